@@ -1,0 +1,79 @@
+import * as v from "valibot";
+import { redact } from "../system/redact.ts";
+import { keepEnd, keepStart, oneLine, printable } from "../system/text.ts";
+
+const LINE_LENGTH = 600;
+const QUOTE_LENGTH = 3000;
+const MOST_LINES = 20;
+
+export const AlertSchema = v.object({
+  /** Follows the product's name on the first line, as in `circuit OPEN (reason=auth)`. */
+  title: v.string(),
+  lines: v.array(v.string()),
+  /** Someone else's words, such as a job's output. Channels set it apart. */
+  quote: v.optional(v.string()),
+  /** Which end of the quote matters when there is no room for all of it. */
+  keep: v.optional(v.picklist(["start", "end"])),
+  /** Good news, which need not wake anybody. */
+  good: v.optional(v.boolean()),
+  /** Alerts with one topic tell one story, so a later one can stand for those held back. */
+  topic: v.optional(v.string()),
+  /** Only a few alerts an hour leave with the same topic and cause. */
+  cause: v.optional(v.string()),
+});
+
+export type Alert = v.InferOutput<typeof AlertSchema>;
+
+function cutQuote({ quote = "", keep }: Alert, length: number): string {
+  return (keep === "start" ? keepStart : keepEnd)(quote, length);
+}
+
+/** The alert as it may be stored and sent: no secrets, no escapes, and bounded. */
+export function sanitize(alert: Alert): Alert {
+  // Redact before cutting, since half a secret has no shape to know it by.
+  const line = (text: string): string => keepStart(redact(oneLine(text)), LINE_LENGTH);
+  const quote = redact(printable(alert.quote ?? "")).trim();
+  return {
+    ...alert,
+    title: line(alert.title),
+    lines: alert.lines.filter(Boolean).slice(0, MOST_LINES).map(line),
+    quote: cutQuote({ ...alert, quote }, QUOTE_LENGTH) || undefined,
+  };
+}
+
+export interface Layout {
+  /** The most that the channel takes, by `measure`. */
+  limit: number;
+  measure?(text: string): number;
+  /** Makes text inert in the channel's markup. */
+  escape?(text: string): string;
+  /** Sets the escaped quote apart. */
+  wrap?(quote: string): string;
+}
+
+/** The alert as one text that fits a channel. The quote gives way before our own lines do. */
+export function render(alert: Alert, layout: Layout): string {
+  const {
+    limit,
+    measure = (text) => text.length,
+    escape = (text) => text,
+    wrap = (quote) => quote.replace(/^/gm, "> "),
+  } = layout;
+  const head = [`claude-quota-guard ${alert.title}`, ...alert.lines].join("\n");
+  const shrink = (length: number): number => Math.floor(length * 0.9);
+  for (let length = alert.quote?.length ?? 0; length > 0; length = shrink(length)) {
+    const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}`;
+    if (measure(text) <= limit) return text;
+  }
+  for (let length = head.length;; length = shrink(length)) {
+    const text = escape(keepStart(head, length));
+    if (measure(text) <= limit) return text;
+  }
+}
+
+const ZERO_WIDTH_SPACE = "\u200b";
+
+/** Breaks up mentions, code fences and masked links in the markup of any chat service. */
+export function defuse(text: string): string {
+  return text.replace(/`|@(?=everyone|here|channel)|<(?=[@!#])|\](?=\()/g, `$&${ZERO_WIDTH_SPACE}`);
+}

@@ -1,0 +1,148 @@
+import { DEFAULT_ACCOUNT } from "../claude/account.ts";
+import { WINDOW_NAMES } from "../claude/usage.ts";
+import { accountName } from "../circuit/file.ts";
+import type { Ending, Notice } from "../circuit/machine.ts";
+import {
+  type Circuit,
+  DEFAULT_MODEL,
+  EVERY_ACCOUNT,
+  keyOf,
+  openCircuits,
+  QUOTA,
+  REPEATED,
+  type State,
+} from "../circuit/state.ts";
+import { formatDuration } from "../system/duration.ts";
+import { zonedTime } from "../system/local_time.ts";
+import type { Settings } from "../system/settings.ts";
+import { count } from "../system/text.ts";
+import type { Alert } from "./alert.ts";
+
+export interface Background {
+  /** The state after the change that is being told. */
+  state: State;
+  now: number;
+  settings: Settings;
+  /** How often each job was skipped during an incident. */
+  skipsDuring(circuit: Circuit): Map<string, number>;
+}
+
+const NEXT_STEPS: Record<string, string> = {
+  [QUOTA]: "Nothing to do. If you buy credits or change plan, run: claude-quota-guard recover",
+  [REPEATED]: "Check the network and https://status.claude.com. Work resumes by itself.",
+  auth: "Log in again (claude auth login) or replace the key. Work then resumes by itself.",
+  billing: "Add credit or fix the payment method. Work then resumes by itself.",
+};
+
+const ENDINGS: Record<Ending, string> = {
+  recovered: "Claude works again, and work has resumed.",
+  reset: "It was closed with --reset, and calls go through again.",
+  narrowed: "The limit turns out to be on one model, so calls to the others go through again.",
+  forgotten: "It ran out a month ago, and no call has been made since.",
+};
+
+/** What the person should do about an open circuit. */
+export function nextStep({ manual, reason }: Circuit): string {
+  return manual ? "To end the pause early, run: claude-quota-guard --reset" : NEXT_STEPS[reason];
+}
+
+export function alertFor(notice: Notice, background: Background): Alert {
+  const { state, now } = background;
+  switch (notice.type) {
+    case "opened":
+      return opened(notice.circuit, notice.again, background);
+    case "closed":
+      return closed(notice.circuit, notice.ending, background);
+    case "failing":
+      return {
+        title: `calls are FAILING (${notice.calls} in a row)`,
+        lines: [
+          accountLine(state, notice.account),
+          "These calls ran outside any job. Nothing is stopped, and this is told once.",
+          "Next: see them with: claude-quota-guard history",
+        ],
+        quote: notice.detail,
+        topic: `calls ${notice.account}`,
+        cause: "failing",
+      };
+    case "near-limit": {
+      const { utilization, resets_at } = notice.gauge;
+      return {
+        title: `quota WARNING: ${WINDOW_NAMES[notice.window]} limit ${
+          Math.round(utilization * 100)
+        }% used`,
+        lines: [
+          accountLine(state, notice.account),
+          resets_at ? `It resets ${when(resets_at, now)}.` : "",
+          "Next: nothing is stopped yet. Jobs with --yield-at leave the rest to the others.",
+        ],
+      };
+    }
+  }
+}
+
+function when(at: number, now: number): string {
+  return `${zonedTime(at)}, in ${formatDuration(at - now)}`;
+}
+
+function accountLine(state: State, id: string): string {
+  return [DEFAULT_ACCOUNT, EVERY_ACCOUNT].includes(id) ? "" : `Account: ${accountName(state, id)}`;
+}
+
+function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic" | "cause"> {
+  const { reason, model, manual } = circuit;
+  return {
+    title: `circuit ${change} (reason=${reason})${model ? ` for ${model}` : ""}`,
+    topic: keyOf(circuit),
+    cause: manual ? undefined : reason,
+  };
+}
+
+function opened(circuit: Circuit, again: boolean, { state, now, settings }: Background): Alert {
+  const { model, aliases, manual, resets_at, open_until } = circuit;
+  const calls = model === null
+    ? "Guarded calls and jobs"
+    : `Calls to ${model}${
+      aliases.includes(DEFAULT_MODEL) ? ", and calls that name no model," : ""
+    }`;
+  const fate = model && settings.fallbackModel
+    ? `run on the fallback model ${settings.fallbackModel} instead`
+    : "are stopped";
+  const probed = !manual && settings.probeSeconds > 0;
+  return {
+    ...heading("OPEN", circuit),
+    lines: [
+      accountLine(state, circuit.account),
+      again ? "This is the same incident, with a new cause or end." : "",
+      `${calls} ${fate}.${model ? " Other models go on." : ""}`,
+      `Work resumes ${when(open_until, now)}${
+        probed ? ", or as soon as a probe is answered" : ""
+      }.`,
+      circuit.reason === QUOTA && !manual && resets_at === null ? "Claude stated no reset." : "",
+      `Next: ${nextStep(circuit)}`,
+    ],
+    quote: circuit.detail,
+    keep: "start",
+  };
+}
+
+function closed(circuit: Circuit, ending: Ending, background: Background): Alert {
+  const { state, now } = background;
+  const down = Math.min(now, circuit.open_until) - circuit.opened_at;
+  const skips = [...background.skipsDuring(circuit)].sort((a, b) => b[1] - a[1]);
+  const runs = skips.reduce((sum, [, times]) => sum + times, 0);
+  const others = openCircuits(state, now).map(({ reason, model }) => `${reason} ${model ?? ""}`);
+  return {
+    ...heading("CLOSED", circuit),
+    good: true,
+    lines: [
+      accountLine(state, circuit.account),
+      ENDINGS[ending],
+      `It was down for ${formatDuration(down)}, from ${zonedTime(circuit.opened_at)}.`,
+      others.length > 0 ? `Still open: ${others.map((text) => text.trim()).join(", ")}.` : "",
+      runs > 0 ? `Skipped: ${count(runs, "run")} of ${count(skips.length, "job")}.` : "",
+    ],
+    quote: skips.map(([job, times]) => `${job}: ${count(times, "time")}`).join("\n"),
+    keep: "start",
+  };
+}

@@ -1,0 +1,293 @@
+import type { Reading, Window } from "../claude/usage.ts";
+import { DAY, HOUR, MINUTE } from "../system/clock.ts";
+import type { Settings } from "../system/settings.ts";
+import {
+  type AccountState,
+  type Caller,
+  type Circuit,
+  covers,
+  EVERY_ACCOUNT,
+  type Gauge,
+  isOpen,
+  keyOf,
+  modelName,
+  newAccount,
+  newCircuit,
+  QUOTA,
+  type State,
+} from "./state.ts";
+
+/** Printed reset times drop their seconds. */
+const RESET_MARGIN = MINUTE;
+const LATE_RESET_WAIT = 5 * MINUTE;
+const FARTHEST_RESET = 400 * DAY;
+const FAILURES_WORTH_TELLING = 5;
+const WARN_AT = 0.9;
+/** How long an incident or an account is kept with no news of it. */
+const FORGET_AFTER = 30 * DAY;
+
+export type Rules = Pick<
+  Settings,
+  "cooldownSeconds" | "failureThreshold" | "failureWindowSeconds" | "probeSeconds"
+>;
+
+/** Something that stops Claude from working, on evidence that is believed. */
+export interface Outage {
+  reason: string;
+  model: string | null;
+  resetsAt: number | null;
+  detail: string;
+}
+
+export type Event =
+  /** Claude answered a call, or with `ours` a probe. */
+  | { type: "answered"; caller: Caller; startedAt: number; ours: boolean; inJob: boolean }
+  | { type: "failed"; caller: Caller; counts: boolean; inJob: boolean; detail: string }
+  | { type: "outage"; caller: Caller; startedAt: number; outage: Outage }
+  /** The probe of one circuit. `unclear` is a network fault or the like. */
+  | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
+  | { type: "usage"; account: string; readings: Reading[]; limited: boolean }
+  | { type: "usage-asked"; account: string }
+  | { type: "seen"; account: string; name: string; configDir?: string }
+  | { type: "pause"; seconds: number; reason: string }
+  | { type: "reset" };
+
+export type Ending = "recovered" | "reset" | "narrowed" | "forgotten";
+
+/** What the person must be told. */
+export type Notice =
+  | { type: "opened"; circuit: Circuit; again: boolean }
+  | { type: "closed"; circuit: Circuit; ending: Ending }
+  | { type: "failing"; account: string; calls: number; detail: string }
+  | { type: "near-limit"; account: string; window: Window; gauge: Gauge };
+
+interface Turn {
+  state: State;
+  notices: Notice[];
+  now: number;
+  rules: Rules;
+}
+
+/** The state after some events, and what to tell of them. Pure. */
+export function step(
+  before: State,
+  events: Event[],
+  { now, rules }: { now: number; rules: Rules },
+): { state: State; notices: Notice[] } {
+  const turn: Turn = { state: structuredClone(before), notices: [], now, rules };
+  for (const event of events) apply(turn, event);
+  forgetOld(turn);
+  return { state: turn.state, notices: turn.notices };
+}
+
+/** When the circuit is next to be probed. Infinity if never. */
+export function nextProbe(circuit: Circuit, now: number, rules: Rules): number {
+  if (circuit.manual || rules.probeSeconds === 0) return Infinity;
+  const clockWentBack = now < circuit.probed_at - 5;
+  if (clockWentBack) return now;
+  const backOff = Math.min(MINUTE * 2 ** circuit.failed_probes, 5 * MINUTE);
+  return circuit.probed_at + (circuit.reason === QUOTA ? rules.probeSeconds : backOff);
+}
+
+export function thresholdReached(state: State, account: string, rules: Rules): boolean {
+  return sharing(state, account).flatMap(({ failures }) => failures).length >=
+    rules.failureThreshold;
+}
+
+/** The account's own record, and that of the failures that the classic guard counted. */
+function sharing(state: State, account: string): AccountState[] {
+  return [state.accounts[account], state.accounts[EVERY_ACCOUNT]].filter(Boolean);
+}
+
+function accountIn({ state }: Turn, id: string): AccountState {
+  return state.accounts[id] ??= newAccount(id);
+}
+
+function apply(turn: Turn, event: Event): void {
+  const { state, now } = turn;
+  switch (event.type) {
+    case "answered":
+      clearFailures(turn, event.caller);
+      if (!event.ours) state.last_success = now;
+      if (!event.ours && !event.inJob) accountIn(turn, event.caller.account).failed_in_a_row = 0;
+      // An open circuit would have refused the call, so the call began before it opened.
+      return close(
+        turn,
+        "recovered",
+        (circuit) =>
+          covers(circuit, event.caller) && !isOpen(circuit, now) &&
+          event.startedAt >= circuit.opened_at,
+      );
+    case "failed":
+      return countFailure(turn, event);
+    case "outage":
+      return meetOutage(turn, event);
+    case "probed":
+      return learnFromProbe(turn, event);
+    case "usage":
+      for (const reading of event.readings) recordReading(turn, event, reading);
+      return;
+    case "usage-asked":
+      accountIn(turn, event.account).usage_asked_at = now;
+      return;
+    case "seen": {
+      const seen = { name: event.name, config_dir: event.configDir, seen_at: now };
+      Object.assign(accountIn(turn, event.account), seen);
+      return;
+    }
+    case "pause":
+      return pause(turn, event);
+    case "reset":
+      for (const account of Object.values(state.accounts)) {
+        Object.assign(account, { failures: [], failed_in_a_row: 0 });
+      }
+      return close(turn, "reset", () => true);
+  }
+}
+
+function clearFailures({ state }: Turn, caller: Caller): void {
+  for (const account of sharing(state, caller.account)) account.failures = [];
+}
+
+function close(turn: Turn, ending: Ending, ends: (circuit: Circuit) => boolean): void {
+  const ended = turn.state.circuits.filter(ends);
+  turn.state.circuits = turn.state.circuits.filter((circuit) => !ended.includes(circuit));
+  for (const circuit of ended) turn.notices.push({ type: "closed", circuit, ending });
+}
+
+function countFailure(turn: Turn, event: Event & { type: "failed" }): void {
+  const { state, now, rules } = turn;
+  if (state.circuits.some((circuit) => isOpen(circuit, now) && covers(circuit, event.caller))) {
+    return;
+  }
+  const own = accountIn(turn, event.caller.account);
+  for (const account of sharing(state, event.caller.account)) {
+    account.failures = account.failures
+      .filter((at) => at <= now && now - at <= rules.failureWindowSeconds);
+  }
+  if (event.counts) own.failures = [...own.failures, now].slice(-rules.failureThreshold);
+  if (!event.inJob && ++own.failed_in_a_row === FAILURES_WORTH_TELLING) {
+    const { caller: { account }, detail } = event;
+    turn.notices.push({ type: "failing", account, calls: own.failed_in_a_row, detail });
+  }
+}
+
+/** The incident that an outage belongs to, if there is one. */
+function incidentFor({ state }: Turn, caller: Caller, outage: Outage): Circuit | undefined {
+  return state.circuits.find((circuit) =>
+    !circuit.manual && circuit.model === outage.model &&
+    [caller.account, EVERY_ACCOUNT].includes(circuit.account)
+  );
+}
+
+function meetOutage(turn: Turn, { caller, outage, startedAt }: Event & { type: "outage" }): void {
+  clearFailures(turn, caller);
+  accountIn(turn, caller.account).failed_in_a_row = 0;
+  const known = incidentFor(turn, caller, outage);
+  const beganBefore = known &&
+    (isOpen(known, turn.now) || (startedAt < known.opened_at && known.opened_at <= turn.now));
+  if (beganBefore) coverCaller(known, caller);
+  else openOrRenew(turn, caller, outage);
+}
+
+function learnFromProbe(turn: Turn, { caller, key, result }: Event & { type: "probed" }): void {
+  const circuit = turn.state.circuits.find((circuit) => keyOf(circuit) === key);
+  if (!circuit || circuit.manual) return;
+  if (result === "answered") {
+    clearFailures(turn, caller);
+    return close(turn, "recovered", (other) => other === circuit);
+  }
+  // After the clock has gone back, a guessed end keeps its length and not its date.
+  const wentBack = Math.max(0, circuit.opened_at - turn.now);
+  circuit.opened_at -= wentBack;
+  if (circuit.resets_at === null) circuit.open_until -= wentBack;
+  circuit.probed_at = turn.now;
+  circuit.failed_probes++;
+  if (result === "unclear") return;
+  if (circuit.model === null && result.model !== null) {
+    close(turn, "narrowed", (other) => other === circuit);
+  }
+  openOrRenew(turn, caller, result);
+}
+
+function coverCaller(circuit: Circuit, caller: Caller): void {
+  if (!covers(circuit, caller)) circuit.aliases = [...circuit.aliases, modelName(caller.model)];
+}
+
+/** The reset to go by. A bare "8am" seen again soon after 8am is that one, not tomorrow's. */
+function resetOf({ resetsAt }: Outage, known: Circuit | undefined, now: number): number | null {
+  if (resetsAt === null || resetsAt > now + FARTHEST_RESET) return null;
+  const earlier = known?.resets_at ?? -Infinity;
+  const repeats = Math.abs(resetsAt - DAY - earlier) < MINUTE && earlier <= now &&
+    now - earlier < 6 * HOUR;
+  return repeats ? earlier : resetsAt;
+}
+
+function openOrRenew(turn: Turn, caller: Caller, outage: Outage): void {
+  const { now, rules } = turn;
+  const { reason, model, detail } = outage;
+  const known = incidentFor(turn, caller, outage);
+  const resets_at = resetOf(outage, known, now);
+  // News with no reset in it leaves the end of an open circuit where it is.
+  if (known && isOpen(known, now) && known.reason === reason && resets_at === null) return;
+
+  const open_until = resets_at === null
+    ? now + rules.cooldownSeconds
+    : resets_at <= now
+    ? now + LATE_RESET_WAIT
+    : resets_at + RESET_MARGIN;
+  // Neither a reset that runs late nor one guess after another is an end that has moved.
+  const moved = known && (resets_at !== null || known.resets_at !== null) &&
+    (resets_at === null || resets_at !== known.resets_at) &&
+    Math.abs(open_until - known.told_until) > HOUR;
+  const worthTelling = !known || known.reason !== reason || moved;
+
+  const circuit = known ??
+    newCircuit({ account: caller.account, model, reason, opened_at: now, open_until });
+  if (!known) turn.state.circuits.push(circuit);
+  if (known && !isOpen(known, now)) circuit.failed_probes = 0;
+  Object.assign(circuit, { reason, open_until, resets_at, detail, probed_at: now });
+  circuit.probe_model = caller.model;
+  coverCaller(circuit, caller);
+  if (!worthTelling) return;
+  circuit.told_until = open_until;
+  turn.notices.push({ type: "opened", circuit: { ...circuit }, again: known !== undefined });
+}
+
+function pause(turn: Turn, { seconds, reason }: Event & { type: "pause" }): void {
+  const { state, now } = turn;
+  const earlier = state.circuits.find((circuit) => circuit.manual && isOpen(circuit, now));
+  const opened_at = earlier?.opened_at ?? now;
+  const fields = { account: EVERY_ACCOUNT, model: null, reason, opened_at };
+  const circuit = { ...newCircuit({ ...fields, open_until: now + seconds }), manual: true };
+  state.circuits = [...state.circuits.filter(({ manual }) => !manual), circuit];
+  turn.notices.push({ type: "opened", circuit, again: false });
+}
+
+function recordReading(turn: Turn, event: Event & { type: "usage" }, reading: Reading): void {
+  const { now } = turn;
+  const { window, utilization, resetsAt } = reading;
+  const { usage } = accountIn(turn, event.account);
+  const warned_until = usage[window]?.warned_until ?? 0;
+  const gauge = usage[window] = { utilization, resets_at: resetsAt, read_at: now, warned_until };
+  const warned = resetsAt === null ? now < warned_until : resetsAt < warned_until + HOUR;
+  if (utilization < WARN_AT || warned) return;
+  gauge.warned_until = resetsAt ?? now + (window === "five_hour" ? 5 * HOUR : 7 * DAY);
+  // At the limit itself, the circuit's alert says it all.
+  if (!event.limited) {
+    turn.notices.push({ type: "near-limit", account: event.account, window, gauge });
+  }
+}
+
+function forgetOld(turn: Turn): void {
+  const { state, now } = turn;
+  close(turn, "forgotten", (circuit) => now - circuit.open_until > FORGET_AFTER);
+  for (const [id, account] of Object.entries(state.accounts)) {
+    const idle = id === EVERY_ACCOUNT
+      ? account.failures.length === 0
+      : account.seen_at > 0 && now - account.seen_at > FORGET_AFTER;
+    if (idle && !state.circuits.some((circuit) => circuit.account === id)) {
+      delete state.accounts[id];
+    }
+  }
+}

@@ -1,0 +1,132 @@
+import * as v from "valibot";
+
+/** The account of a circuit that stops every account: one from `--open` or the classic guard. */
+export const EVERY_ACCOUNT = "*";
+/** Stands for the model of a call that names none. */
+export const DEFAULT_MODEL = "default";
+
+export const QUOTA = "quota-message";
+export const REPEATED = "repeated-exit-1";
+
+const time = v.optional(v.number(), 0);
+
+/**
+ * One incident. It is open until `open_until`, and is kept after that until Claude is seen to
+ * work, so that a limit that is still there is not told twice, and its end is told once.
+ */
+export const CircuitSchema = v.looseObject({
+  account: v.string(),
+  /** A lower-case family, or null for all models. */
+  model: v.nullable(v.string()),
+  reason: v.string(),
+  opened_at: v.number(),
+  open_until: v.number(),
+  /** The reset that Claude stated, if it did. */
+  resets_at: v.optional(v.nullable(v.number()), null),
+  /** Claude's own line, redacted. */
+  detail: v.optional(v.string(), ""),
+  /** From `--open`: never probed, never closed early. */
+  manual: v.optional(v.boolean(), false),
+  /** Other names that were seen to lead to the limited model, such as `default`. */
+  aliases: v.optional(v.array(v.string()), () => []),
+  probe_model: v.optional(v.nullable(v.string()), null),
+  probed_at: time,
+  failed_probes: v.optional(v.number(), 0),
+  /** The end that the person was last told. */
+  told_until: time,
+});
+
+const GaugeSchema = v.looseObject({
+  utilization: v.number(),
+  resets_at: v.nullable(v.number()),
+  read_at: v.number(),
+  /** The end of the last window that was warned of. */
+  warned_until: time,
+});
+
+export const AccountSchema = v.looseObject({
+  name: v.string(),
+  config_dir: v.optional(v.string()),
+  seen_at: time,
+  /** When the recent failures that count towards the threshold happened. */
+  failures: v.optional(v.array(v.number()), () => []),
+  /** Failed calls outside any job since the last good one. */
+  failed_in_a_row: v.optional(v.number(), 0),
+  usage: v.optional(v.record(v.string(), GaugeSchema), () => ({})),
+  usage_asked_at: time,
+});
+
+export type Circuit = v.InferOutput<typeof CircuitSchema>;
+export type Gauge = v.InferOutput<typeof GaugeSchema>;
+export type AccountState = v.InferOutput<typeof AccountSchema>;
+
+export interface State {
+  last_success: number;
+  circuits: Circuit[];
+  accounts: Record<string, AccountState>;
+  /** Keys that someone else put in the file. */
+  unknown: Record<string, unknown>;
+}
+
+/** Whose call it is, and the model that it names. */
+export interface Caller {
+  account: string;
+  model: string | null;
+}
+
+export function emptyState(): State {
+  return { last_success: 0, circuits: [], accounts: {}, unknown: {} };
+}
+
+export function newAccount(name: string): AccountState {
+  return v.parse(AccountSchema, { name });
+}
+
+export function newCircuit(
+  fields: Pick<Circuit, "account" | "model" | "reason" | "opened_at" | "open_until">,
+): Circuit {
+  const { opened_at, open_until } = fields;
+  return v.parse(CircuitSchema, { ...fields, probed_at: opened_at, told_until: open_until });
+}
+
+/** What a circuit stops. There is one circuit at most for each key. */
+export function keyOf({ manual, account, model }: Circuit): string {
+  return manual ? "manual" : `${account}/${model ?? "all"}`;
+}
+
+/** Tells this incident from earlier ones with the same key. */
+export function incidentOf(circuit: Circuit): string {
+  return `${keyOf(circuit)}@${circuit.opened_at}`;
+}
+
+export function isOpen(circuit: Circuit, now: number): boolean {
+  return circuit.open_until > now;
+}
+
+export function modelName(model: string | null): string {
+  return model?.toLowerCase() ?? DEFAULT_MODEL;
+}
+
+export function covers(circuit: Circuit, caller: Caller): boolean {
+  if (circuit.account !== EVERY_ACCOUNT && circuit.account !== caller.account) return false;
+  const name = modelName(caller.model);
+  return circuit.model === null || circuit.aliases.includes(name) ||
+    name.split(/[^a-z]+/).includes(circuit.model);
+}
+
+/** The open circuits, the one that ends last first. */
+export function openCircuits(state: State, now: number): Circuit[] {
+  return state.circuits.filter((circuit) => isOpen(circuit, now))
+    .sort((a, b) => b.open_until - a.open_until);
+}
+
+/** The open circuits that stop this caller, the one that ends last first. */
+export function blocking(state: State, caller: Caller, now: number): Circuit[] {
+  return openCircuits(state, now).filter((circuit) => covers(circuit, caller));
+}
+
+/** The readings that still hold: those of windows that have not reset since. */
+export function currentGauges(account: AccountState | undefined, now: number): [string, Gauge][] {
+  return Object.entries(account?.usage ?? {})
+    .filter(([, gauge]) => (gauge.resets_at ?? gauge.read_at + 5 * 3600) > now);
+}

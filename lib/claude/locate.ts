@@ -1,0 +1,75 @@
+import { attempt } from "../system/errors.ts";
+import { executablePath, PACKED_MARK } from "../system/executable.ts";
+import { namesIn, realPath, statOf } from "../system/files.ts";
+import { basename, shortPath, userPath } from "../system/paths.ts";
+import { isExecutable, pathFolders, which } from "../system/programs.ts";
+
+/** Where installers put claude. A scheduler's PATH has none of these. */
+const USUAL_PLACES = [
+  "~/.local/bin/claude",
+  "~/.claude/local/claude",
+  "~/.npm-global/bin/claude",
+  "~/.bun/bin/claude",
+  "~/.volta/bin/claude",
+];
+const SYSTEM_PLACES = ["/opt/homebrew/bin/claude", "/usr/local/bin/claude", "/usr/bin/claude"];
+
+function versionsFolder(): string {
+  return userPath(`${Deno.env.get("XDG_DATA_HOME") || "~/.local/share"}/claude/versions`);
+}
+
+/** The entries of a folder that are named as versions, newest first. */
+function newestFirst(folder: string): string[] {
+  const order = (name: string): string => name.replace(/\d+/g, (part) => part.padStart(9, "0"));
+  return namesIn(folder).filter((name) => /^v?\d+(\.\d+)+$/.test(name))
+    .sort((a, b) => order(a) < order(b) ? 1 : -1).map((name) => `${folder}/${name}`);
+}
+
+/** Whether this file is the guard: a link to it, a copy of it, or the classic script. */
+export function isGuard(path: string): boolean {
+  const target = realPath(path) ?? path;
+  const self = executablePath();
+  if (target === self || basename(target) === "claude-quota-guard") return true;
+  const head = attempt(() => {
+    using file = Deno.openSync(target);
+    const bytes = new Uint8Array(16 * 1024);
+    const length = file.readSync(bytes) ?? 0;
+    return bytes[0] === 0x23 ? new TextDecoder().decode(bytes.subarray(0, length)) : undefined;
+  });
+  if (head === undefined) return statOf(target)?.size === statOf(self)?.size;
+  return head.includes(PACKED_MARK) ||
+    (head.includes("CLAUDE_QUOTA_JOB_SKIPPED") && head.includes("claude-quota-circuit.json"));
+}
+
+function* candidates(): Generator<string> {
+  yield* pathFolders().map((folder) => `${folder}/claude`);
+  yield* USUAL_PLACES.map(userPath);
+  // The installer creates a version's file before it has filled it.
+  yield* newestFirst(versionsFolder()).filter((path) => statOf(path)?.size);
+  yield* newestFirst(userPath("~/.nvm/versions/node")).map((folder) => `${folder}/bin/claude`);
+  yield* SYSTEM_PLACES;
+}
+
+export interface Located {
+  path?: string;
+  /** Why nothing was found, or why the setting was passed over. */
+  problem?: string;
+}
+
+/** Finds the real claude: the `realBin` setting, then PATH, then the usual places. */
+export function locateClaude(realBin: string | undefined): Located {
+  const chosen = realBin && which(realBin);
+  if (chosen && !isGuard(chosen)) return { path: chosen };
+  const fault = realBin &&
+    `CLAUDE_REAL_BIN (${realBin}) is ${chosen ? "the guard itself" : "not an executable file"}`;
+  for (const path of candidates()) {
+    if (!isExecutable(path) || isGuard(path)) continue;
+    return { path, problem: fault && `${fault}; using ${path}` };
+  }
+  const places = [...USUAL_PLACES, shortPath(versionsFolder()), "~/.nvm", ...SYSTEM_PLACES];
+  return {
+    problem: `Cannot find the real claude. ${fault ? `${fault}. ` : ""}Looked on PATH (${
+      pathFolders().join(":")
+    }) and in ${places.join(", ")}. Install Claude Code, or set CLAUDE_REAL_BIN to its path`,
+  };
+}

@@ -1,0 +1,95 @@
+import { DAY, HOUR, MINUTE } from "../system/clock.ts";
+import { attempt } from "../system/errors.ts";
+import { localZone } from "../system/local_time.ts";
+
+const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
+const WEEKDAYS = "mon tue wed thu fri sat sun".split(" ");
+
+const EPOCH = /limit reached\|(\d{9,13})\b/i;
+const LEAD = /\b(?:resets?|regain access)\b(?: (?:at|on))?:? /gi;
+const RELATIVE =
+  /^in (?:(\d{1,3}) ?d(?:ays?)?,? ?)?(?:(\d{1,3}) ?h(?:(?:ou)?rs?)?,? ?)?(?:(\d{1,4}) ?m(?:in(?:ute)?s?)?\b)?/i;
+const ABSOLUTE = new RegExp(
+  `^(?:(?<word>today|tomorrow|${WEEKDAYS.join("|")})[a-z]*,? )?` +
+    String.raw`(?:(?<iso>\d{4}-\d\d-\d\d)[ T]|(?<month>${MONTHS.join("|")})[a-z]* (?<day>\d\d?)` +
+    String.raw`(?:,? (?<year>\d{4}))?,? )?(?:at )?` +
+    String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d(?:\.\d+)?)?)? ?(?<half>[ap]m)?` +
+    String.raw`(?: ?\((?<zone>[\w/+:-]{1,40})\)| ?(?<offset>UTC|GMT|Z\b|[+-]\d\d:\d\d))?`,
+  "i",
+);
+
+/**
+ * The reset that a limit message states, in Unix seconds. It may be past. A message with no zone is
+ * in the caller's `zone`. A date without a time states no reset.
+ */
+export function parseResetTime(message: string, now: number, zone?: string): number | null {
+  const epoch = EPOCH.exec(message)?.[1];
+  if (epoch) return epoch.length > 11 ? Math.floor(Number(epoch) / 1000) : Number(epoch);
+  const text = message.replace(/\s+/g, " ");
+  for (const lead of text.matchAll(LEAD)) {
+    const rest = text.slice(lead.index + lead[0].length);
+    const [, days = 0, hours = 0, minutes = 0] = RELATIVE.exec(rest) ?? [];
+    const delay = Number(days) * DAY + Number(hours) * HOUR + Number(minutes) * MINUTE;
+    if (delay > 0) return now + delay;
+    const fields = ABSOLUTE.exec(rest)?.groups;
+    // Temporal throws for a zone, date or time that does not exist.
+    const at = fields && attempt(() => resolve(fields, { text, now, zone }));
+    if (at) return at;
+  }
+  return null;
+}
+
+function resolve(
+  fields: Record<string, string | undefined>,
+  { text, now, zone }: { text: string; now: number; zone?: string },
+): number | undefined {
+  const { iso, month, day, year, hour, minute, half, offset } = fields;
+  if (half ? Number(hour) > 12 : minute === undefined) return undefined;
+  const plainTime = new Temporal.PlainTime(
+    half ? Number(hour) % 12 + (half.toLowerCase() === "pm" ? 12 : 0) : Number(hour),
+    Number(minute ?? 0),
+  );
+  const timeZone = fields.zone ?? offset?.replace(/^z$/i, "UTC") ?? zone ?? localZone();
+  const today = Temporal.Instant.fromEpochMilliseconds(now * 1000).toZonedDateTimeISO(timeZone)
+    .toPlainDate();
+
+  /** The first moment on any of these dates that is not over `grace` in the past. */
+  function firstOf(dates: Temporal.PlainDate[], grace: number): number | undefined {
+    const moments = dates.flatMap((date) => {
+      const local = date.toPlainDateTime(plainTime);
+      // When the clocks go back, one local time is two moments.
+      const [first, second] = (["compatible", "later"] as const).map((disambiguation) =>
+        local.toZonedDateTime(timeZone, { disambiguation }).epochMilliseconds / 1000
+      );
+      return first >= now ? [first] : [second];
+    });
+    return moments.find((at) => at >= now - grace);
+  }
+  const daysAround = (length: number): Temporal.PlainDate[] =>
+    Array.from({ length }, (_, index) => today.add({ days: index - 1 }));
+
+  if (iso) return firstOf([Temporal.PlainDate.from(iso)], Infinity);
+  if (month) {
+    const years = year ? [Number(year)] : [today.year - 1, today.year, today.year + 1];
+    const dates = years.flatMap((year) =>
+      attempt(() =>
+        new Temporal.PlainDate(year, MONTHS.indexOf(month.toLowerCase()) + 1, Number(day))
+      ) ?? []
+    );
+    return firstOf(dates, year ? Infinity : 30 * DAY);
+  }
+  const word = fields.word?.toLowerCase();
+  if (word === "today") return firstOf([today], Infinity);
+  if (word === "tomorrow") return firstOf([today.add({ days: 1 })], Infinity);
+  if (word) {
+    const weekday = WEEKDAYS.indexOf(word) + 1;
+    return firstOf(daysAround(9).filter((date) => date.dayOfWeek === weekday), 30 * MINUTE);
+  }
+
+  // A bare time is printed both for a reset that has just passed and for one up to 24 hours away.
+  // A five-hour window never ends 22 hours from now. A weekly one was recorded ending 23.95 hours
+  // away, so its last five minutes are read as tomorrow; the circuit knows if it saw them before.
+  const at = firstOf(daysAround(3), /5-hour|session/i.test(text) ? 2 * HOUR : 30 * MINUTE);
+  const couldBeTomorrow = at !== undefined && at + MINUTE < now && now - at < 5 * MINUTE;
+  return couldBeTomorrow && /weekly/i.test(text) ? firstOf(daysAround(3), 0) : at;
+}

@@ -1,0 +1,30 @@
+import type { Scope } from "../system/permissions.ts";
+import { scratchFolder } from "../system/paths.ts";
+import type { Settings } from "../system/settings.ts";
+import type { Exit } from "../system/signals.ts";
+
+/** What a command line comes to. `main.ts` narrows the process to `scope`, and then calls `run`. */
+export interface Plan {
+  scope: Scope;
+  run(): Exit | number | Promise<Exit | number>;
+}
+
+/** Reads a command's arguments, and changes nothing yet. Throws a UsageError for bad ones. */
+export type Planner = (args: string[], settings: Settings) => Plan | Promise<Plan>;
+
+/** The exports of each file in `commands/`. */
+export interface Command {
+  /** It leads with an example. */
+  help: string;
+  plan: Planner;
+}
+
+export const READ_ONLY: Scope = { writes: [], network: false };
+
+/** The scope of a command that changes our state and sends alerts. */
+export function stateScope(settings: Settings, moreWrites: string[] = []): Scope {
+  return {
+    writes: [settings.stateDir, scratchFolder(), ...moreWrites],
+    network: settings.webhookUrl !== undefined,
+  };
+}

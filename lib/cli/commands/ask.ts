@@ -1,0 +1,54 @@
+import { flush, raise } from "../../alert/outbox.ts";
+import { JOB } from "../../guard/markers.ts";
+import { ask, ASK_FILE, askFileIn } from "../../job/ask.ts";
+import { UsageError } from "../../system/errors.ts";
+import { realPath } from "../../system/files.ts";
+import { print } from "../../system/output.ts";
+import { userPath } from "../../system/paths.ts";
+import type { Settings } from "../../system/settings.ts";
+import { oneLine } from "../../system/text.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { parseOptions } from "../options.ts";
+
+const QUESTION_LENGTH = 10_000;
+
+export const help = `Example:
+  claude-quota-guard ask "Drop the old orders table? Nothing has read it since May."
+
+Puts a question to a person: adds it to ASK.md, sends one alert, and exits 0 so
+that the other work goes on. A question that is still open is not repeated.
+
+Options:
+  --ask-file FILE   Where to write it; the job's ASK.md by default`;
+
+export function plan(args: string[], settings: Settings): Plan {
+  const { options, operands, rest = [] } = parseOptions(args, { "ask-file": "value" });
+  const text = [...operands, ...rest].join(" ");
+  if (!oneLine(text) || text.length > QUESTION_LENGTH) {
+    throw new UsageError(
+      `ask needs a question of up to ${QUESTION_LENGTH} characters, as in: ask "Delete the branch?"`,
+    );
+  }
+  const chosen = options["ask-file"] || Deno.env.get(ASK_FILE);
+  const file = chosen ? userPath(chosen) : askFileIn(settings, Deno.cwd());
+  const job = Deno.env.get(JOB);
+  return {
+    scope: stateScope(settings, [file, realPath(file) ?? file]),
+    async run() {
+      const { path, isNew } = await ask(settings, file, { text, job });
+      if (isNew) {
+        await raise(settings, {
+          title: `QUESTION${job ? ` from job ${job}` : ""}`,
+          lines: [path ? `Next: deal with it, then tick it in ${path}` : "It could not be filed."],
+          quote: text,
+          keep: "start",
+        });
+      }
+      await flush(settings);
+      print(
+        `${isNew ? "Asked" : "Already asked"}${path ? ` in ${path}` : ""}. Do not wait for it.`,
+      );
+      return 0;
+    },
+  };
+}

@@ -1,0 +1,68 @@
+// The classic guard's --status, --reset and --open.
+
+import { flush } from "../../alert/outbox.ts";
+import { circuitStore, statusJson } from "../../circuit/file.ts";
+import type { Event } from "../../circuit/machine.ts";
+import { tryRecord } from "../../guard/record.ts";
+import { now } from "../../system/clock.ts";
+import { requireDuration } from "../../system/duration.ts";
+import { UsageError } from "../../system/errors.ts";
+import { print, warn } from "../../system/output.ts";
+import { redact } from "../../system/redact.ts";
+import type { Settings } from "../../system/settings.ts";
+import { oneLine } from "../../system/text.ts";
+import { type Command, type Plan, READ_ONLY, stateScope } from "../command.ts";
+
+const REASON_LENGTH = 200;
+
+function change(settings: Settings, event: Event): Plan {
+  return {
+    scope: stateScope(settings),
+    async run() {
+      const { saved } = await tryRecord(settings, [event]);
+      // An alert of a change that was not made would mislead.
+      if (saved) await flush(settings);
+      else warn("Nothing was changed");
+      return saved ? 0 : 1;
+    },
+  };
+}
+
+export const status: Command = {
+  help: `Example:
+  claude-quota-guard --status
+
+Prints the circuits as one line of JSON, and writes nothing.`,
+  plan: (_, settings) => ({
+    scope: READ_ONLY,
+    run: () => (print(JSON.stringify(statusJson(circuitStore(settings).read(), now()))), 0),
+  }),
+};
+
+export const reset: Command = {
+  help: `Example:
+  claude-quota-guard --reset
+
+Closes every circuit and clears the failure count, without asking Claude.
+"recover" asks first.`,
+  plan: (_, settings) => change(settings, { type: "reset" }),
+};
+
+export const open: Command = {
+  help: `Example:
+  claude-quota-guard --open 3600 maintenance
+
+Blocks all guarded calls and jobs for that many seconds, or for a duration such
+as 2h. Only --reset ends it early.`,
+  plan([duration, ...words], settings) {
+    const reason = redact(oneLine(words.join(" ")));
+    if (!reason || reason.length > REASON_LENGTH) {
+      throw new UsageError(
+        `--open needs SECONDS and a REASON of up to ${REASON_LENGTH} characters, ` +
+          "as in: --open 3600 maintenance",
+      );
+    }
+    const seconds = Math.ceil(requireDuration("--open", duration));
+    return change(settings, { type: "pause", seconds, reason });
+  },
+};

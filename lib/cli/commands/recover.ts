@@ -1,0 +1,54 @@
+import { flush } from "../../alert/outbox.ts";
+import { accountName, circuitStore } from "../../circuit/file.ts";
+import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
+import { type Account, currentAccount } from "../../claude/account.ts";
+import { credentialFor, probeCircuit } from "../../guard/recovery.ts";
+import { now } from "../../system/clock.ts";
+import { localTime } from "../../system/local_time.ts";
+import { print } from "../../system/output.ts";
+import type { Settings } from "../../system/settings.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+
+export const help = `Example:
+  claude-quota-guard recover
+
+Probes every open circuit now, closes those that answer, says why the others
+stay open, and then runs "health". Exits 1 if a circuit is still open or a check
+is RED.`;
+
+/** Probes one circuit if that can be done, and says what came of it. */
+async function recover(
+  settings: Settings,
+  { state, circuit, own }: { state: State; circuit: Circuit; own: Account },
+): Promise<string> {
+  const account = credentialFor(state, circuit, own);
+  if (circuit.manual) return "still open: a pause from --open ends only with --reset";
+  if (settings.probeSeconds === 0) return "still open: probes are off, so use --reset";
+  if (!account) return "still open: run this where its credential is set";
+  const key = keyOf(circuit);
+  const probed = await probeCircuit(settings, { key, account, force: true });
+  const after = probed.state.circuits.find((other) => keyOf(other) === key);
+  if (!after) return "closed";
+  const why = probed.probe?.detail ?? "another probe is under way";
+  return `still open until ${localTime(after.open_until)}: ${why}`;
+}
+
+export function plan(args: string[], settings: Settings): Plan {
+  operandsOf(parseOptions(args, {}), { usage: "recover" });
+  return {
+    scope: stateScope(settings),
+    async run() {
+      const [store, own] = [circuitStore(settings), await currentAccount()];
+      const state = store.read();
+      const open = openCircuits(state, now());
+      if (open.length === 0) print("No circuit is open.");
+      for (const circuit of open) {
+        const scope = `${accountName(state, circuit.account)}, ${circuit.model ?? "all models"}`;
+        print(`${circuit.reason} (${scope}): ${await recover(settings, { state, circuit, own })}`);
+      }
+      await flush(settings, { retryNow: true });
+      return openCircuits(store.read(), now()).length > 0 ? 1 : 0;
+    },
+  };
+}

@@ -1,0 +1,34 @@
+import { sendTestAlert } from "../../alert/outbox.ts";
+import { print, warn } from "../../system/output.ts";
+import { shortPath } from "../../system/paths.ts";
+import type { Settings } from "../../system/settings.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+
+export const help = `Example:
+  claude-quota-guard test-alert
+
+Sends a test through the notify script and the webhook, and reports on each.
+Exits 1 if neither delivered it.`;
+
+/** Sends a test and prints how each channel did. Says whether any delivered it. */
+export async function testAlert(settings: Settings): Promise<boolean> {
+  const deliveries = await sendTestAlert(settings);
+  for (const { channel, failure } of deliveries) {
+    print(`${channel}: ${failure ? `FAILED, ${failure}` : "delivered"}`);
+  }
+  if (deliveries.length === 0) {
+    warn(
+      `No alert channel is set up, so nobody was told. Set CLAUDE_GUARD_WEBHOOK_URL, or ` +
+        `webhook_url in ${shortPath(settings.configPath)}, or create ${
+          shortPath(settings.notifyScript)
+        }`,
+    );
+  }
+  return deliveries.some(({ failure }) => !failure);
+}
+
+export function plan(args: string[], settings: Settings): Plan {
+  operandsOf(parseOptions(args, {}), { usage: "test-alert" });
+  return { scope: stateScope(settings), run: async () => await testAlert(settings) ? 0 : 1 };
+}

@@ -1,0 +1,33 @@
+export const HELP = `Examples:
+  claude-quota-guard install
+  claude-quota-guard schedule digest --every 1h -- claude -p "Summarise the inbox"
+  claude-quota-guard status
+
+Stands in for claude and wraps scheduled jobs. It sees what went wrong, stops
+what cannot work, tells you once, and resumes by itself.
+
+Set up:
+  install, uninstall     Put the guard in front of claude, or take it away
+  schedule, unschedule   Add or remove a launchd, systemd or cron job
+  test-alert             Send a test through each alert channel
+
+See:
+  status                 Circuits, quota and jobs at a glance
+  health                 What is wrong, and how to fix it
+  history [LABEL]        Calls, runs and incidents, with totals
+
+Act:
+  recover                Probe now, and close the circuits that answer
+  resume LABEL           Let a held or failing job run again
+  ask "QUESTION"         Put a question to a person, from inside a job
+  tick                   The watchdog, which install runs every five minutes
+
+Run:
+  --job LABEL [options] -- COMMAND   Run a command as a guarded job
+  claude ARGS, or -p PROMPT          Call Claude through the guard
+  --status                           Print the circuit as JSON
+  --open SECONDS REASON              Block all guarded calls for that long
+  --reset                            Close every circuit
+
+Each command has its own --help. Settings are read from the environment and
+from ~/.config/claude-quota-guard/config.toml.`;

@@ -1,0 +1,61 @@
+import { CLAUDE_SUBCOMMANDS } from "../claude/arguments.ts";
+import { UsageError } from "../system/errors.ts";
+import { calledName, FORM, VERSION } from "../system/executable.ts";
+import { print, warn } from "../system/output.ts";
+import type { Settings } from "../system/settings.ts";
+import { didYouMean } from "../system/suggest.ts";
+import { keepStart } from "../system/text.ts";
+import { type Command, type Plan, READ_ONLY } from "./command.ts";
+import * as classic from "./commands/classic.ts";
+import * as claude from "./commands/claude.ts";
+
+// A command is loaded only when called, and whole before it runs: our files may be gone later.
+const SUBCOMMANDS: Record<string, () => Promise<Command>> = {
+  "recover": () => import("./commands/recover.ts"),
+  "resume": () => import("./commands/resume.ts"),
+  "ask": () => import("./commands/ask.ts"),
+  "test-alert": () => import("./commands/test_alert.ts"),
+};
+
+const CLASSIC_FLAGS: Record<string, () => Command | Promise<Command>> = {
+  "--status": () => classic.status,
+  "--reset": () => classic.reset,
+  "--open": () => classic.open,
+  "--job": () => import("./commands/job.ts"),
+};
+
+function show(text: string): Plan {
+  return { scope: READ_ONLY, run: () => (print(text), 0) };
+}
+
+function planOurs(command: Command, args: string[], settings: Settings): Plan | Promise<Plan> {
+  const own = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  if (own.includes("--help") || own.includes("-h")) return show(command.help);
+  for (const problem of settings.problems) warn(problem);
+  return command.plan(args, settings);
+}
+
+/** Decides whose the arguments are: ours or Claude's. */
+export async function route(args: string[], settings: Settings): Promise<Plan> {
+  const [first = "--help", ...rest] = args;
+  if (Object.hasOwn(CLASSIC_FLAGS, first)) {
+    return await planOurs(await CLASSIC_FLAGS[first](), rest, settings);
+  }
+  const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
+  if (!mayBeOurs || await calledName() === "claude") return claude.plan(args, settings);
+
+  if (Object.hasOwn(SUBCOMMANDS, first)) {
+    return await planOurs(await SUBCOMMANDS[first](), rest, settings);
+  }
+  if (first === "--help") return show((await import("./help.ts")).HELP);
+  if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
+  if (first === "claude") return claude.plan(rest, settings);
+  if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {
+    return claude.plan(args, settings);
+  }
+  const known = [...Object.keys(SUBCOMMANDS), "--reset", "--open", "--job", "--help", "--version"];
+  throw new UsageError(
+    `Unknown command "${keepStart(first, 60)}".${didYouMean(first, known)} ` +
+      "See --help; to send a prompt to Claude, add -p",
+  );
+}

@@ -1,0 +1,142 @@
+// History: numbered files of JSON lines. A full file starts the next and ends the oldest, so an
+// append costs the same for ever and needs no lock. No prompt, answer or output is ever written.
+
+import type { Kind } from "../claude/wordings.ts";
+import { attempt } from "../system/errors.ts";
+import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../system/files.ts";
+import type { Settings } from "../system/settings.ts";
+import { warnUnwritable } from "../system/store.ts";
+
+export const SEGMENT_BYTES = 4 * 1024 * 1024;
+export const MOST_SEGMENTS = 16;
+
+export interface CallRecord {
+  /** A probe and a diagnosis are calls of our own. */
+  type: "call" | "probe" | "diagnosis";
+  at: number;
+  kind: Kind | "refused";
+  account: string;
+  model?: string;
+  exit?: number;
+  seconds?: number;
+  cost?: number;
+  job?: string;
+  run?: string;
+  /** The key of the circuit that refused the call, or that its failure belongs to. */
+  circuit?: string;
+}
+
+export type RunResult = "ok" | "failed" | "deferred" | "vanished" | "skipped";
+
+export interface RunRecord {
+  type: "run";
+  at: number;
+  job: string;
+  result: RunResult;
+  /** A skip's reason, or a failure's cause in plain words. */
+  reason?: string;
+  exit?: number;
+  seconds?: number;
+  /** The sum of its calls' costs, which their own records hold too. */
+  cost?: number;
+  run?: string;
+  /** The incident that it was skipped for. */
+  incident?: string;
+}
+
+export interface IncidentRecord {
+  type: "incident";
+  at: number;
+  /** `changed` is a new cause or end. */
+  event: "opened" | "changed" | "closed";
+  incident: string;
+  reason: string;
+  account: string;
+  model?: string;
+  opened_at: number;
+  /** When it is to end or, once closed, when it did. */
+  until: number;
+}
+
+export type HistoryRecord = CallRecord | RunRecord | IncidentRecord;
+
+/** A place in the history. */
+export interface Mark {
+  segment: number;
+  offset: number;
+}
+
+function pathOf({ dataDir }: Settings, segment: number): string {
+  return `${dataDir}/history/${String(segment).padStart(6, "0")}.jsonl`;
+}
+
+/** The numbers of the files, oldest first. Never empty: the last may not exist yet. */
+function segments({ dataDir }: Settings): number[] {
+  const names = namesIn(`${dataDir}/history`).filter((name) => /^\d+\.jsonl$/.test(name));
+  return names.length > 0 ? names.map((name) => parseInt(name)) : [1];
+}
+
+export function appendHistory(settings: Settings, record: HistoryRecord): void {
+  const all = segments(settings);
+  const newest = all.at(-1)!;
+  try {
+    using file = openPrivate(pathOf(settings, newest), { read: true, append: true });
+    const size = file.seekSync(0, Deno.SeekMode.End);
+    // A line torn by a crash must not take the next one with it.
+    const last = new Uint8Array([0x0a]);
+    if (size > 0 && file.seekSync(-1, Deno.SeekMode.End) >= 0) file.readSync(last);
+    writeAll(file, `${last[0] === 0x0a ? "" : "\n"}${JSON.stringify({ v: 1, ...record })}\n`);
+    if (size < SEGMENT_BYTES) return;
+    openPrivate(pathOf(settings, newest + 1)).close();
+    for (const old of all.slice(0, 1 - MOST_SEGMENTS)) discard(pathOf(settings, old));
+  } catch (error) {
+    warnUnwritable(pathOf(settings, newest), error);
+  }
+}
+
+/** The records in `text` whose line holds `needle`. Torn lines are passed over. */
+function recordsIn(text: string, needle: string): HistoryRecord[] {
+  const records: HistoryRecord[] = [];
+  for (let hit = text.indexOf(needle); hit >= 0;) {
+    const newline = text.indexOf("\n", hit);
+    const end = newline < 0 ? text.length : newline;
+    const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
+    if (typeof record?.at === "number") records.push(record);
+    hit = text.indexOf(needle, end + 1);
+  }
+  return records;
+}
+
+/** The text that a record with this field holds, to look for before parsing. */
+function field(name: string, value: string): string {
+  return `"${name}":${JSON.stringify(value)}`;
+}
+
+export function markHistory(settings: Settings): Mark {
+  const segment = segments(settings).at(-1)!;
+  return { segment, offset: statOf(pathOf(settings, segment))?.size ?? 0 };
+}
+
+/** The calls that a run has made since `mark`, in the order in which they ended. */
+export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRecord[] {
+  return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
+    const offset = segment === mark.segment ? mark.offset : 0;
+    const text = attempt(() => readFrom(pathOf(settings, segment), offset)) ?? "";
+    return recordsIn(text, field("run", run));
+  }).filter((record): record is CallRecord => record.type === "call");
+}
+
+/** The records from `since` on, oldest first. `where` keeps those with that value in that field. */
+export function readHistory(
+  settings: Settings,
+  since: number,
+  where?: [name: string, value: string],
+): HistoryRecord[] {
+  const parts: HistoryRecord[][] = [];
+  for (const segment of segments(settings).reverse()) {
+    const text = attempt(() => readFrom(pathOf(settings, segment), 0)) ?? "";
+    parts.unshift(recordsIn(text, where ? field(...where) : "{").filter(({ at }) => at >= since));
+    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since) break;
+  }
+  return parts.flat();
+}

@@ -1,0 +1,70 @@
+import { accountName, circuitStore } from "../circuit/file.ts";
+import { nextProbe } from "../circuit/machine.ts";
+import { type Circuit, EVERY_ACCOUNT, keyOf, type State } from "../circuit/state.ts";
+import { type Account, storedLogin } from "../claude/account.ts";
+import { now } from "../system/clock.ts";
+import { attempt } from "../system/errors.ts";
+import { tryLock, waitForLock } from "../system/lock.ts";
+import type { Settings } from "../system/settings.ts";
+import { type Probe, probe, PROBE_SECONDS, probeLockPath } from "./probe.ts";
+import { record } from "./record.ts";
+
+export function isProbeDue(circuit: Circuit, settings: Settings): boolean {
+  return nextProbe(circuit, now(), settings) <= now();
+}
+
+/** The account to probe a circuit with, if this process has its credential. */
+export function credentialFor(state: State, circuit: Circuit, own: Account): Account | undefined {
+  const { account: id } = circuit;
+  if (id === own.id || id === EVERY_ACCOUNT) return own;
+  return storedLogin(id, accountName(state, id), state.accounts[id]?.config_dir);
+}
+
+export interface Probed {
+  state: State;
+  /** Absent if it was not probed after all: someone else was at it, or had just been. */
+  probe?: Probe;
+}
+
+/** Probes one circuit and records the result. With `force`, waits its turn and ignores the timing. */
+export async function probeCircuit(
+  settings: Settings,
+  { key, account, force = false }: { key: string; account: Account; force?: boolean },
+): Promise<Probed> {
+  const path = probeLockPath(settings, key);
+  using lock = force
+    ? await waitForLock(path, PROBE_SECONDS + 10).catch(() => undefined)
+    : attempt(() => tryLock(path));
+  const state = circuitStore(settings).read();
+  const circuit = state.circuits.find((circuit) => keyOf(circuit) === key);
+  if (!lock || !circuit || !(force || isProbeDue(circuit, settings))) return { state };
+
+  const found = await probe(settings, account, circuit.probe_model);
+  const caller = { account: account.id, model: circuit.probe_model };
+  const result = found.result === "failed" || found.result === "unusable"
+    ? "unclear"
+    : found.result;
+  return {
+    state: await record(settings, [...found.observed, { type: "probed", caller, key, result }]),
+    probe: found,
+  };
+}
+
+/** Runs the probes that are due among the circuits that `select` picks from the latest state. */
+export async function runDueProbes(
+  settings: Settings,
+  own: Account,
+  select: (state: State) => Circuit[],
+): Promise<State> {
+  let state = circuitStore(settings).read();
+  const tried = new Set<string>();
+  while (true) {
+    const due = select(state).find((circuit) =>
+      !tried.has(keyOf(circuit)) && isProbeDue(circuit, settings)
+    );
+    if (!due) return state;
+    const [key, account] = [keyOf(due), credentialFor(state, due, own)];
+    tried.add(key);
+    if (account) ({ state } = await probeCircuit(settings, { key, account }));
+  }
+}

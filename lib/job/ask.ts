@@ -1,0 +1,118 @@
+// ASK.md: a checklist of what waits for a person. An entry is open until it is ticked or removed.
+
+import * as v from "valibot";
+import { now } from "../system/clock.ts";
+import { attempt } from "../system/errors.ts";
+import { openPrivate, readText, statOf, writeAll } from "../system/files.ts";
+import { localClock, localDay } from "../system/local_time.ts";
+import { redact } from "../system/redact.ts";
+import type { Settings } from "../system/settings.ts";
+import { Store, warnUnwritable } from "../system/store.ts";
+import { oneLine, printable } from "../system/text.ts";
+import { type Item, openItems, tickItem } from "./checklist.ts";
+import { editOpenItem, lockChecklists } from "./checklist_file.ts";
+
+/** How a job tells `ask` where its ASK.md is. */
+export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
+
+const HEADING = "# Questions for you\n\nTick or delete an entry once you have dealt with it.\n\n";
+const MOST_FILES = 500;
+
+export interface Question {
+  text: string;
+  job?: string;
+  /** Output or the like, quoted under it. */
+  details?: string;
+}
+
+function spareAskFile({ dataDir }: Settings): string {
+  return `${dataDir}/ASK.md`;
+}
+
+/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
+export function askFileIn(settings: Settings, folder: string): string {
+  return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
+}
+
+/** The files that we have written questions to, so that `health` can find them. */
+function askFiles({ dataDir }: Settings): Store<{ paths: string[] }> {
+  const schema = v.looseObject({ paths: v.optional(v.array(v.string()), () => []) });
+  return new Store(`${dataDir}/ask-files.json`, { decode: (json) => v.parse(schema, json) });
+}
+
+function headline({ text, job }: Question): string {
+  return redact(oneLine(`${job ? `(${job}) ` : ""}${text}`));
+}
+
+function isEntryFor(question: Question): (item: Item) => boolean {
+  const wanted = headline(question).toLowerCase();
+  return ({ text }) =>
+    text.split("\n")[0].replace(/^\d{4}-\d\d-\d\d \d\d:\d\d /, "").toLowerCase() === wanted;
+}
+
+/** Appends the question unless it is open already. Says whether it did. */
+function append(path: string, question: Question, mode: number): boolean {
+  const existing = readText(path) ?? "";
+  if (openItems(existing).some(isEntryFor(question))) return false;
+  const details = redact(printable(question.details ?? "")).trim();
+  const entry = [
+    existing === "" ? HEADING : existing.endsWith("\n") ? "" : "\n",
+    `- [ ] ${localDay(now())} ${localClock(now())} ${headline(question)}\n`,
+    details && `${details.replace(/^/gm, "  > ")}\n`,
+  ].join("");
+  using file = openPrivate(path, { append: true, mode });
+  writeAll(file, existing.includes("\r\n") ? entry.replaceAll("\n", "\r\n") : entry);
+  return true;
+}
+
+export interface Asked {
+  /** Where it is written. Absent if it could be written nowhere. */
+  path?: string;
+  isNew: boolean;
+}
+
+/** Writes a question to `preferred` or, if that is read-only, to our own folder. */
+export async function ask(
+  settings: Settings,
+  preferred: string,
+  question: Question,
+): Promise<Asked> {
+  using _lock = await lockChecklists(settings);
+  const spare = spareAskFile(settings);
+  for (const path of new Set([preferred, spare])) {
+    try {
+      const isNew = append(path, question, path === spare ? 0o600 : 0o644);
+      await askFiles(settings).update((known) => {
+        const others = known.paths.filter((other) => other !== path && statOf(other));
+        known.paths = [...others, path].slice(-MOST_FILES);
+      });
+      return { path, isNew };
+    } catch (error) {
+      if (path === spare) warnUnwritable(path, error);
+    }
+  }
+  return { isNew: true };
+}
+
+/** The entry that a hold writes, and that `resume` ticks. */
+export function holdQuestion(job: string, reason: string, resume: string): Question {
+  return { job, text: `The job is held, because ${reason}. Check its work, then run: ${resume}` };
+}
+
+export async function tickQuestion(
+  settings: Settings,
+  preferred: string,
+  question: Question,
+): Promise<void> {
+  for (const path of new Set([preferred, spareAskFile(settings)])) {
+    const change = { matches: isEntryFor(question), edit: tickItem };
+    if (statOf(path)) await editOpenItem(settings, path, change);
+  }
+}
+
+/** How many questions are open in each file that has any. Writes nothing. */
+export function openQuestions(settings: Settings): { path: string; open: number }[] {
+  return [...new Set([...askFiles(settings).load().value.paths, spareAskFile(settings)])]
+    .map((path) => ({ path, open: openItems(attempt(() => readText(path)) ?? "").length }))
+    .filter(({ open }) => open > 0);
+}

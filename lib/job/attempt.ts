@@ -1,0 +1,129 @@
+// Running the command once, and saying how that went.
+
+import { circuitStore } from "../circuit/file.ts";
+import { blocking, keyOf } from "../circuit/state.ts";
+import type { Account } from "../claude/account.ts";
+import { describeKind, isTransient } from "../claude/wordings.ts";
+import { REFUSED } from "../guard/admit.ts";
+import { type CallRecord, callsOfRun, markHistory } from "../guard/history.ts";
+import { RUN } from "../guard/markers.ts";
+import { describeExit, type Environment, type Finished, runSupervised } from "../system/child.ts";
+import { now, wait } from "../system/clock.ts";
+import { formatDuration } from "../system/duration.ts";
+import { warn } from "../system/output.ts";
+import type { Settings } from "../system/settings.ts";
+import type { Exit } from "../system/signals.ts";
+import type { Launch } from "./environment.ts";
+import type { RunLog } from "./log.ts";
+import type { JobOptions } from "./options.ts";
+import { leftoversSince, snapshotStore, takeSnapshot } from "./repo.ts";
+import type { JobFiles } from "./state.ts";
+
+const TIMED_OUT = 124;
+
+/** All that a run has to hand. */
+export interface RunContext {
+  settings: Settings;
+  options: JobOptions;
+  account: Account;
+  files: JobFiles;
+  id: string;
+  launch: Launch;
+  log: RunLog;
+  /** Aborts, with the signal's name, when we are asked to stop. */
+  stop: AbortSignal;
+}
+
+export interface Attempt {
+  result: "ok" | "failed" | "deferred";
+  exit: Exit;
+  cause?: string;
+  cost?: number;
+  /** It failed on a fault of the service that passes by itself. */
+  transient: boolean;
+  /** The key of the circuit that cut it short. */
+  circuit?: string;
+  leftovers: string[];
+  /** The end of what it printed. */
+  output: string;
+}
+
+export function totalCost(parts: { cost?: number }[]): number | undefined {
+  const known = parts.flatMap(({ cost }) => cost ?? []);
+  return known.length > 0 ? known.reduce((sum, cost) => sum + cost) : undefined;
+}
+
+/** The files that we ourselves change, which are no half-applied work. */
+export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions): string[] {
+  return [stateDir, askFile, ...tasks ? [tasks] : []];
+}
+
+/** Runs a command as the job's, with its environment, log and time limit. */
+export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {
+  return runSupervised(command, {
+    env: { ...run.launch.env, [RUN]: run.id, ...env },
+    output: "relay",
+    observe: (chunk) => run.log.write(chunk),
+    timeoutSeconds: run.options.timeout,
+    stop: run.stop,
+  });
+}
+
+function causeOf(run: RunContext, finished: Finished, call: CallRecord | undefined): string {
+  if (finished.endedBy === "timeout") {
+    return `timed out after ${formatDuration(run.options.timeout!)}`;
+  }
+  if (finished.endedBy === "stop") return `killed by ${run.stop.reason}`;
+  if (!call || call.kind === "ok") return describeExit(finished);
+  const what = call.kind === "refused" ? "was refused by an open circuit" : describeKind(call.kind);
+  return `claude ${what} (${describeExit(finished)})`;
+}
+
+function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit {
+  if (endedBy === "timeout") return { code: TIMED_OUT, signal: null };
+  // We ended it with SIGTERM, but whoever sent us a signal expects to see that one.
+  return { code, signal: endedBy && signal ? stop.reason : signal };
+}
+
+async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
+  const { settings, options, account } = run;
+  const before = options.repo ? await takeSnapshot(options.repo) : undefined;
+  if (before) await snapshotStore(run.files.snapshot).update((kept) => Object.assign(kept, before));
+  const mark = markHistory(settings);
+  const finished = await runLogged(run, run.launch.command, env);
+  const calls = callsOfRun(settings, run.id, mark);
+  const last = calls.at(-1);
+
+  // With history unwritable we see no calls, but a refusal's exit status still tells.
+  const [open] = !last && finished.code === REFUSED
+    ? blocking(circuitStore(settings).read(), { account: account.id, model: null }, now())
+    : [];
+  const circuit = last?.circuit ?? (open && keyOf(open));
+  const clean = finished.code === 0 && !finished.endedBy && (last?.kind ?? "ok") === "ok";
+  const result = clean ? "ok" : circuit ? "deferred" : "failed";
+  return {
+    result,
+    circuit,
+    exit: exitOf(run, finished),
+    cause: clean ? undefined : causeOf(run, finished, last),
+    cost: totalCost(calls),
+    transient: result === "failed" && !finished.endedBy && last !== undefined &&
+      last.kind !== "refused" && isTransient(last.kind),
+    leftovers: before && !clean ? await leftoversSince(before, ourFiles(settings, options)) : [],
+    output: `${finished.stdout.slice(-4096)}${finished.stderr.slice(-4096)}`,
+  };
+}
+
+/** Runs the command and, if it is safe to repeat and met a passing fault, once more. */
+export async function runWithRetry(run: RunContext, env: Environment = {}): Promise<Attempt> {
+  const first = await runOnce(run, env);
+  const { retry, retryDelay, label } = run.options;
+  if (!retry || !first.transient || first.leftovers.length > 0) return first;
+  const note = `${first.cause}; trying once more in ${formatDuration(retryDelay)}`;
+  warn(`job ${label}: ${note}`);
+  run.log.note(note);
+  await wait(retryDelay, run.stop);
+  if (run.stop.aborted) return first;
+  const second = await runOnce(run, env);
+  return { ...second, cost: totalCost([first, second]) };
+}

@@ -1,0 +1,84 @@
+// When a job should fire, and how long it should take. Pure.
+
+import { DAY, HOUR, MINUTE } from "../system/clock.ts";
+import type { Job } from "./state.ts";
+
+const FIRINGS_TO_LEARN_FROM = 5;
+
+/** Spans of time, as [from, to], in which the machine was asleep or off. */
+export type Asleep = [number, number][];
+
+export function median(values: number[]): number | undefined {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return sorted.length > 0
+    ? (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2
+    : undefined;
+}
+
+function isWeekend(at: number): boolean {
+  return [0, 6].includes(new Date(at * 1000).getDay());
+}
+
+/** The job after a scheduler has fired it. */
+export function afterFiring(job: Job, now: number): Job {
+  const gap = job.firings > 0 ? now - job.fired_at : 0;
+  // One freak gap must not blind us for ever, so each is forgotten in time.
+  const gaps = job.gaps.filter(([at, seconds]) =>
+    seconds > gap && now - at < Math.max(35 * DAY, 5 * seconds)
+  );
+  return {
+    ...job,
+    firings: job.firings + 1,
+    fired_at: now,
+    fires_at_weekends: job.fires_at_weekends || isWeekend(now),
+    gaps: gap > 0 ? [...gaps.slice(0, 15), [now, gap]] : gaps,
+  };
+}
+
+function awake(from: number, to: number, asleep: Asleep): number {
+  return asleep.reduce(
+    (seconds, [start, end]) => seconds - Math.max(0, Math.min(to, end) - Math.max(from, start)),
+    to - from,
+  );
+}
+
+function awakeOnWeekdays(from: number, to: number, asleep: Asleep): number {
+  let seconds = 0;
+  for (let start = Math.max(from, to - 800 * DAY); start < to;) {
+    const end = Math.min(to, new Date(start * 1000).setHours(24, 0, 0, 0) / 1000);
+    if (!isWeekend(start)) seconds += awake(start, end, asleep);
+    start = end;
+  }
+  return seconds;
+}
+
+export interface Overdue {
+  /** When it last fired or ended a run, or was scheduled. */
+  since: number;
+  expectedEvery: number;
+}
+
+/** Whether a job that is neither running nor waiting has stopped firing. */
+export function overdue(job: Job, now: number, asleep: Asleep): Overdue | undefined {
+  const learned = job.firings >= FIRINGS_TO_LEARN_FROM ? job.gaps[0]?.[1] : undefined;
+  const expectedEvery = job.expect_every ?? learned;
+  if (!expectedEvery || job.fired_at === 0) return undefined;
+  const last = job.runs.at(-1);
+  const since = Math.max(job.fired_at, last ? last.at + Math.floor(last.seconds) : 0);
+  // Until we have seen one weekend pass, a job that has only fired on weekdays may be resting.
+  const mayRest = !job.expect_every && !job.fires_at_weekends && expectedEvery < 2 * DAY;
+  const silence = (mayRest ? awakeOnWeekdays : awake)(since, now, asleep);
+  const grace = Math.max(10 * MINUTE, expectedEvery / (job.expect_every ? 4 : 2));
+  return silence > expectedEvery + grace ? { since, expectedEvery } : undefined;
+}
+
+export function usualSeconds(job: Job): number | undefined {
+  return median(job.runs.filter(({ result }) => result === "ok").map(({ seconds }) => seconds));
+}
+
+/** Whether the run under way is far older than usual. */
+export function looksHung(job: Job, now: number, asleep: Asleep): boolean {
+  if (!job.running || job.running.waiting) return false;
+  return awake(job.running.at, now, asleep) > Math.max(HOUR, 3 * (usualSeconds(job) ?? 0));
+}

@@ -1,0 +1,94 @@
+// What a job's command sees: an environment in which every way to claude leads through the guard.
+
+import { isGuard, locateClaude } from "../claude/locate.ts";
+import { JOB } from "../guard/markers.ts";
+import type { Environment } from "../system/child.ts";
+import { attempt, UsageError } from "../system/errors.ts";
+import { executablePath } from "../system/executable.ts";
+import { discard, namesIn, realPath, statOf } from "../system/files.ts";
+import { ensureLink } from "../system/link.ts";
+import { basename, dirname, installedShim, userPath } from "../system/paths.ts";
+import { pathFolders, which } from "../system/programs.ts";
+import type { Settings } from "../system/settings.ts";
+import { warnUnwritable } from "../system/store.ts";
+import { fingerprint } from "../system/text.ts";
+import { ASK_FILE } from "./ask.ts";
+import type { JobOptions } from "./options.ts";
+
+const OUR_NAMES = ["claude", "claude-quota-guard"];
+
+/** The absolute path of a job's program. Our own two names are left for `prepare` to find. */
+export function findProgram(name: string): string {
+  if (OUR_NAMES.includes(name)) return name;
+  const given = /^(~|\$HOME)\//.test(name) ? userPath(name) : name;
+  const path = which(given);
+  if (path) return path;
+  if (given.includes("/") && statOf(given)) {
+    throw new UsageError(`Cannot run ${given}: it is not an executable file; chmod +x it`, 126);
+  }
+  const fix = /\s/.test(name)
+    ? "give each word as its own argument, or use sh -c '…'"
+    : given.includes("/")
+    ? "check the path"
+    : `give its full path, since PATH is ${pathFolders().join(":")}`;
+  throw new UsageError(`Command not found: ${given}; ${fix}`, 127);
+}
+
+/** Whether running this program would call claude around the guard. */
+export function isRealClaude(settings: Settings, program: string): boolean {
+  const real = locateClaude(settings.realBin).path;
+  return real !== undefined && realPath(real) === realPath(program);
+}
+
+/** A folder in which both of our names lead to this executable. */
+async function linkFolder({ dataDir }: Settings): Promise<string | undefined> {
+  const folder = `${dataDir}/bin/${await fingerprint(executablePath())}`;
+  try {
+    for (const name of OUR_NAMES) await ensureLink(executablePath(), `${folder}/${name}`);
+    return folder;
+  } catch (error) {
+    warnUnwritable(folder, error);
+  }
+}
+
+/** Removes the link folders of executables that are gone. */
+export function pruneLinks({ dataDir }: Settings): void {
+  for (const name of namesIn(`${dataDir}/bin`)) {
+    const target = attempt(() => Deno.readLinkSync(`${dataDir}/bin/${name}/claude`));
+    if (target && !statOf(target)) discard(`${dataDir}/bin/${name}`);
+  }
+}
+
+export interface Launch {
+  command: string[];
+  env: Environment;
+}
+
+export async function prepare(settings: Settings, options: JobOptions): Promise<Launch> {
+  const self = executablePath();
+  const links = await linkFolder(settings);
+  const shim = links ? `${links}/claude` : statOf(installedShim()) && installedShim();
+  const ahead = links ? [links] : shim ? [dirname(shim)] : [];
+  // With no links, our own folder goes last: the real claude may be in it too.
+  const behind = links ? [] : [dirname(self)];
+  const env: Environment = {
+    PATH: [...ahead, Deno.env.get("PATH") ?? "/usr/bin:/bin", ...behind].join(":"),
+    CLAUDE_AUTOMATION_GUARD: "1",
+    CLAUDE: shim ?? self,
+    CLAUDE_BIN: shim ?? self,
+    [JOB]: options.label,
+    [ASK_FILE]: options.askFile,
+  };
+  // The job may change folder, or come to rely on our PATH, before it calls us.
+  if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
+  if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;
+
+  const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
+  if (program === "claude-quota-guard") {
+    return { env, command: [links ? `${links}/${program}` : self, ...args] };
+  }
+  const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
+  if (named) env.CLAUDE_REAL_BIN = program;
+  const guarded = program === "claude" || named || isRealClaude(settings, program);
+  return { env, command: [...guarded ? shim ? [shim] : [self, "claude"] : [program], ...args] };
+}

@@ -1,0 +1,119 @@
+import { DAY, now, sleep } from "../system/clock.ts";
+import { attempt } from "../system/errors.ts";
+import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../system/files.ts";
+import { redact } from "../system/redact.ts";
+import { Ring } from "../system/ring.ts";
+import { warnUnwritable } from "../system/store.ts";
+
+/** A finished log holds this much of the end of the output. */
+export const LOG_BYTES = 1024 * 1024;
+export const MOST_LOGS = 20;
+export const JOB_LOG_BYTES = 5 * 1024 * 1024;
+export const LOG_DAYS = 30;
+
+const FLUSH_SECONDS = 0.25;
+const NEWLINE = 0x0a;
+/** An unfinished line waits for its end up to this length, so that no secret is cut in two. */
+const LINE_BYTES = 4096;
+const CUT = "[earlier output was dropped]\n";
+
+/**
+ * One run's stdout and stderr, redacted. It is written a few times a second from a ring, so the
+ * cost of a log does not grow with the amount of output.
+ */
+export class RunLog {
+  /** Undefined if no log can be written. */
+  path: string | undefined;
+  readonly #ring = new Ring(LOG_BYTES - CUT.length);
+  readonly #closed = new AbortController();
+  #file: Deno.FsFile | undefined;
+  #flushed = 0;
+  /** The position in the output at which the file starts. */
+  #fileStart = 0;
+  #scheduled = false;
+
+  constructor(folder: string, run: string) {
+    const stamp = new Date(now() * 1000).toISOString().replace(/[-:]|\.\d+/g, "");
+    const path = `${folder}/${stamp}-${run.slice(0, 8)}.log`;
+    try {
+      this.#file = openPrivate(path, { append: true });
+      this.path = path;
+    } catch (error) {
+      warnUnwritable(path, error);
+    }
+  }
+
+  write(chunk: Uint8Array): void {
+    this.#ring.push(chunk);
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    sleep(FLUSH_SECONDS, this.#closed.signal).then(() => {
+      this.#scheduled = false;
+      this.#flush(false);
+    });
+  }
+
+  /** A line of our own. */
+  note(text: string): void {
+    this.write(new TextEncoder().encode(`[claude-quota-guard] ${text}\n`));
+  }
+
+  /** Writes out all that has come so far. */
+  sync(): void {
+    this.#flush(true);
+  }
+
+  [Symbol.dispose](): void {
+    this.sync();
+    this.#file?.close();
+    this.#file = undefined;
+    this.#closed.abort();
+  }
+
+  #flush(whole: boolean): void {
+    const [file, ring] = [this.#file, this.#ring];
+    if (!file) return;
+    const slack = whole ? 0 : LOG_BYTES / 2;
+    const rewrite = this.#flushed < ring.start || this.#fileStart + slack < ring.start;
+    let bytes = ring.bytesFrom(rewrite ? 0 : this.#flushed);
+    const unfinished = bytes.length - bytes.lastIndexOf(NEWLINE) - 1;
+    const heldBack = whole || unfinished > LINE_BYTES ? 0 : unfinished;
+    bytes = bytes.subarray(0, bytes.length - heldBack);
+    this.#flushed = ring.end - heldBack;
+    try {
+      if (rewrite) {
+        bytes = bytes.subarray(bytes.subarray(0, LINE_BYTES).indexOf(NEWLINE) + 1);
+        this.#fileStart = ring.start;
+        file.truncateSync(0);
+      }
+      writeAll(file, (rewrite ? CUT : "") + redact(new TextDecoder().decode(bytes)));
+    } catch (error) {
+      warnUnwritable(this.path!, error);
+    }
+  }
+}
+
+/** The last lines of a log, or nothing if it is gone. */
+export function logTail(path: string | undefined, lines = 15): string {
+  const text = path ? attempt(() => readFrom(path, -8192)) ?? "" : "";
+  return text.trimEnd().split("\n").slice(-lines).join("\n");
+}
+
+function startOf(name: string): number {
+  const iso = name.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ).*/, "$1-$2-$3:$4:$5");
+  return Date.parse(iso) / 1000;
+}
+
+/** Removes a job's logs past the caps on age, count and size. `spare` is never removed. */
+export function pruneLogs(folder: string, spare?: string): void {
+  const logs = namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
+    const { size = 0, mtime } = statOf(`${folder}/${name}`) ?? {};
+    return { path: `${folder}/${name}`, at: startOf(name), size, written: Number(mtime) };
+  }).sort((a, b) => b.at - a.at || b.written - a.written);
+  let bytes = 0;
+  for (const [index, { path, at, size }] of logs.entries()) {
+    bytes += size;
+    const past = index >= MOST_LOGS || bytes > JOB_LOG_BYTES || now() - at > LOG_DAYS * DAY;
+    if (past && path !== spare) discard(path);
+  }
+}

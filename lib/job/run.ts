@@ -1,0 +1,122 @@
+// One run: do the work, record the outcome, tell, and go on to `--then`.
+
+import { raise } from "../alert/outbox.ts";
+import type { Account } from "../claude/account.ts";
+import { appendHistory } from "../guard/history.ts";
+import { describeExit } from "../system/child.ts";
+import { now, stopwatch } from "../system/clock.ts";
+import { discard } from "../system/files.ts";
+import type { Settings } from "../system/settings.ts";
+import { catchStop, type Exit } from "../system/signals.ts";
+import { leftoverList, resumeCommand, runAlert, thenAlert } from "./alerts.ts";
+import { ask, holdQuestion } from "./ask.ts";
+import { ourFiles, type RunContext, runLogged, runWithRetry } from "./attempt.ts";
+import { prepare } from "./environment.ts";
+import { pruneLogs, RunLog } from "./log.ts";
+import type { JobOptions } from "./options.ts";
+import { afterRun, afterStart, type Outcome } from "./policy.ts";
+import { leftoversSince, snapshotStore } from "./repo.ts";
+import type { Job, JobFiles } from "./state.ts";
+import { runTasks, type Work } from "./tasks.ts";
+
+/** A firing that holds its job's lock. */
+export interface Firing {
+  settings: Settings;
+  options: JobOptions;
+  account: Account;
+  files: JobFiles;
+  /** Replaces the job's stored state with what `change` makes of it, and returns that. */
+  save(change: (job: Job) => Job | Promise<Job>): Promise<Job>;
+}
+
+export interface Ran {
+  job: Job;
+  result: Outcome["result"];
+  exit: Exit;
+  stopped: boolean;
+}
+
+export async function runJob(firing: Firing): Promise<Ran> {
+  const { settings, options, files } = firing;
+  const launch = await prepare(settings, options);
+  const id = crypto.randomUUID();
+  using stop = catchStop();
+  using log = new RunLog(files.logs, id);
+  const run: RunContext = { ...firing, id, launch, log, stop: stop.signal };
+  const [at, elapsed] = [now(), stopwatch()];
+  const running = { at, pid: Deno.pid, log: log.path, waiting: false, told_hung: false };
+  await firing.save((job) => ({ ...afterStart(job, options, at), running }));
+
+  try {
+    const { exit, circuit, ...work } = await doWork(run);
+    log.sync();
+    const job = await conclude(firing, {
+      ...work,
+      at,
+      seconds: elapsed(),
+      exit: exit.code,
+      log: log.path,
+      cutShort: circuit ? { circuit, account: firing.account.id } : undefined,
+    });
+    if (options.then && work.result === "ok" && work.progressed && !job.hold) {
+      await runThen(firing, run, options.then);
+    }
+    return { job, result: work.result, exit, stopped: stop.signal.aborted };
+  } finally {
+    await firing.save((job) => ({ ...job, running: undefined }));
+    discard(files.snapshot);
+    pruneLogs(files.logs, log.path);
+  }
+}
+
+async function doWork(run: RunContext): Promise<Work> {
+  if (run.options.tasks) return await runTasks(run, run.options.tasks);
+  const { transient: _, output: __, ...attempt } = await runWithRetry(run);
+  return { ...attempt, progressed: attempt.result === "ok" };
+}
+
+/** Records an outcome and raises its alerts. */
+async function conclude(firing: Firing, outcome: Outcome): Promise<Job> {
+  const { settings, options } = firing;
+  const { at, result, cause, exit, seconds, cost } = outcome;
+  const job = await firing.save(async (before) => {
+    const { job, reports } = afterRun(before, outcome, { policy: options, now: now() });
+    for (const report of reports) await raise(settings, runAlert(report, { job, before, outcome }));
+    return result === "vanished" ? { ...job, running: undefined } : job;
+  });
+  const facts = { job: job.label, result, reason: cause, exit, seconds, cost };
+  appendHistory(settings, { type: "run", at, ...facts });
+  if (job.hold) {
+    const question = holdQuestion(job.label, job.hold.reason, resumeCommand(job.label));
+    const details = leftoverList(outcome.leftovers ?? []);
+    await ask(settings, options.askFile, { ...question, details });
+  }
+  return job;
+}
+
+async function runThen(firing: Firing, run: RunContext, command: string): Promise<void> {
+  run.log.note("--then");
+  const finished = await runLogged(run, ["/bin/sh", "-c", command], {});
+  run.log.sync();
+  const then_failing = finished.code !== 0 || finished.endedBy !== undefined;
+  await firing.save(async (job) => {
+    if (then_failing && !job.then_failing) {
+      await raise(run.settings, thenAlert(job.label, describeExit(finished), run.log.path));
+    }
+    return { ...job, then_failing };
+  });
+}
+
+/** Accounts for a run whose guard died before it could. */
+export async function reportVanished(
+  firing: Firing,
+  { at, log }: NonNullable<Job["running"]>,
+): Promise<Job> {
+  const { settings, options, files } = firing;
+  const before = snapshotStore(files.snapshot).read();
+  const leftovers = before.root ? await leftoversSince(before, ourFiles(settings, options)) : [];
+  const cause = "it vanished";
+  const job = await conclude(firing, { at, result: "vanished", cause, seconds: 0, log, leftovers });
+  discard(files.snapshot);
+  return job;
+}

@@ -1,0 +1,173 @@
+import { sleep } from "./clock.ts";
+import { attempt, messageOf } from "./errors.ts";
+import { warn } from "./output.ts";
+import { Reaper } from "./reaper.ts";
+import { isReaderGone, Relay } from "./relay.ts";
+import { type Exit, listen } from "./signals.ts";
+
+/** Variables to add to the inherited environment. Undefined removes one. */
+export type Environment = Record<string, string | undefined>;
+
+export interface ChildOptions {
+  env?: Environment;
+  cwd?: string;
+  /** `inherit` hands over our own streams, `relay` passes them on, `capture` only keeps them. */
+  output: "inherit" | "relay" | "capture";
+  /** Text for its stdin. Otherwise it gets ours, or none if its output is captured. */
+  input?: string;
+  observe?(chunk: Uint8Array): void;
+  keepBytes?: number;
+}
+
+export interface SupervisedOptions extends ChildOptions {
+  timeoutSeconds?: number;
+  stop?: AbortSignal;
+}
+
+export interface Finished extends Exit {
+  /** The tails of its streams. */
+  stdout: string;
+  stderr: string;
+  /** Why we ended it, if we did. */
+  endedBy?: "timeout" | "stop";
+  /** Why some of its stdout went nowhere, if it did. */
+  lostOutput?: "reader-gone" | "write-failed";
+}
+
+interface Started {
+  process: Deno.ChildProcess;
+  /** Call after it has exited. Passes on the rest of its output, unless `giveUp` comes first. */
+  collect(giveUp?: Promise<void>): Promise<Finished>;
+}
+
+function start([program, ...args]: string[], options: ChildOptions, detached: boolean): Started {
+  const { env = {}, cwd, output, input, observe, keepBytes } = options;
+  const stdio = output === "inherit" ? "inherit" : "piped";
+  const stdin = input !== undefined ? "piped" : output === "capture" ? "null" : "inherit";
+  // Deno.Command can add variables but not remove one, so change our own for a moment.
+  const before = Object.keys(env).filter((name) => env[name] === undefined)
+    .map((name) => [name, Deno.env.get(name)] as const);
+  const added = Object.entries(env).filter((pair): pair is [string, string] =>
+    pair[1] !== undefined
+  );
+  let process: Deno.ChildProcess;
+  try {
+    for (const [name] of before) Deno.env.delete(name);
+    process = new Deno.Command(program, {
+      args,
+      cwd,
+      env: Object.fromEntries(added),
+      stdin,
+      stdout: stdio,
+      stderr: stdio,
+      detached,
+    }).spawn();
+  } finally {
+    for (const [name, value] of before) if (value !== undefined) Deno.env.set(name, value);
+  }
+  if (input !== undefined) new Blob([input]).stream().pipeTo(process.stdin).catch(() => {});
+
+  const relay = (name: "stdout" | "stderr"): Relay =>
+    new Relay(process[name], {
+      sink: output === "relay" ? Deno[name] : undefined,
+      observe,
+      keepBytes,
+    });
+  const relays = output === "inherit" ? [] : [relay("stdout"), relay("stderr")];
+
+  async function collect(giveUp?: Promise<void>): Promise<Finished> {
+    const passedOn = Promise.all(relays.map((relay) => relay.finish()));
+    await (giveUp ? Promise.race([passedOn, giveUp]) : passedOn);
+    const { code, signal } = await process.status;
+    const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail.text());
+    const failure = relays[0]?.failure;
+    if (!failure) return { code, signal, stdout, stderr };
+    if (isReaderGone(failure)) return { code, signal, stdout, stderr, lostOutput: "reader-gone" };
+    warn(`Cannot write to stdout (${messageOf(failure)}); some of the output is lost`);
+    return { code, signal, stdout, stderr, lostOutput: "write-failed" };
+  }
+  return { process, collect };
+}
+
+/** The shell's status for a program that could not be started, with the cause as its stderr. */
+function unstartable(program: string, error: unknown, options: ChildOptions): Finished {
+  const stderr = `Cannot run ${program}: ${messageOf(error)}`;
+  if (options.output !== "capture") warn(stderr);
+  const code = error instanceof Deno.errors.NotFound ? 127 : 126;
+  return { code, signal: null, stdout: "", stderr };
+}
+
+/** Runs a program in our place: it keeps our group and terminal, and gets the signals that we get. */
+export async function runInPlace(command: string[], options: ChildOptions): Promise<Finished> {
+  let child: Started;
+  const forward = (signal: Deno.Signal): void => attempt(() => child.process.kill(signal));
+  {
+    using _early = listen(["SIGTERM"], forward);
+    try {
+      child = start(command, options, false);
+    } catch (error) {
+      return unstartable(command[0], error, options);
+    }
+    // Listening only now leaves the child ignoring whatever we were started ignoring, as by nohup.
+    using _late = listen(["SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2"], forward);
+    // The reaper starts while the child is itself starting up, and so adds nothing to the call.
+    const exited = new AbortController();
+    child.process.status.then(() => exited.abort());
+    await sleep(0.05, exited.signal);
+    const reaper = exited.signal.aborted ? undefined : new Reaper(child.process.pid);
+    await child.process.status;
+    await reaper?.finish();
+  }
+  return await child.collect();
+}
+
+/** Runs a program in a group of its own. A timeout, a stop or our own death ends its whole tree. */
+export async function runSupervised(
+  command: string[],
+  options: SupervisedOptions,
+): Promise<Finished> {
+  let child: Started;
+  try {
+    child = start(command, options, true);
+  } catch (error) {
+    return unstartable(command[0], error, options);
+  }
+  const { timeoutSeconds = Infinity, stop } = options;
+  const reaper = new Reaper(child.process.pid);
+  const finished = new AbortController();
+  const cutOff = deadline(
+    timeoutSeconds,
+    AbortSignal.any([finished.signal, ...stop ? [stop] : []]),
+  );
+  const exited = await Promise.race([child.process.status, cutOff]);
+  const endedBy = stop?.aborted ? "stop" : exited ? undefined : "timeout";
+  if (endedBy) reaper.reap();
+  await reaper.finish();
+  // A reader that has stalled must not hold up a run that was told to end.
+  const result = await child.collect(
+    cutOff.then(() => stop?.aborted || endedBy ? sleep(1, finished.signal) : new Promise(() => {})),
+  );
+  finished.abort();
+  return { ...result, endedBy };
+}
+
+/** Like `sleep`, but for any length of time: one timer lasts 24 days at most. */
+async function deadline(seconds: number, signal: AbortSignal): Promise<void> {
+  for (let left = seconds; left > 0 && !signal.aborted; left -= 1e6) {
+    await sleep(Math.min(left, 1e6), signal);
+  }
+}
+
+/** Runs a helper program with a time limit, and keeps its output. Never throws. */
+export function runHelper(
+  command: string[],
+  options: Omit<SupervisedOptions, "output"> = {},
+): Promise<Finished> {
+  return runSupervised(command, { timeoutSeconds: 30, ...options, output: "capture" });
+}
+
+/** How a process ended, in plain words. */
+export function describeExit({ code, signal, endedBy }: Exit & Partial<Finished>): string {
+  if (endedBy === "timeout") return "timed out";
+  return signal ? `killed by ${signal}` : `exit ${code}`;
+}

@@ -1,0 +1,45 @@
+const SIMULATED = "CLAUDE_GUARD_NOW";
+
+export const MINUTE = 60;
+export const HOUR = 3600;
+export const DAY = 86400;
+
+/** The time that CLAUDE_GUARD_NOW sets, if it holds a Unix time. */
+export function simulatedTime(): number | undefined {
+  const value = Deno.env.get(SIMULATED)?.trim() ?? "";
+  return /^\d{1,11}(\.\d+)?$/.test(value) ? Math.floor(Number(value)) : undefined;
+}
+
+/** The time in Unix seconds. A simulated clock stands still, except during `wait`. */
+export function now(): number {
+  return simulatedTime() ?? Math.floor(Date.now() / 1000);
+}
+
+/** Resolves after real time has passed, or as soon as `signal` aborts. */
+export function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
+  // setTimeout would load the runtime's Node layer, which takes 6 ms.
+  const timer = AbortSignal.timeout(Math.min(Math.ceil(seconds * 1000), 2 ** 31 - 1));
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      timer.removeEventListener("abort", wake);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    timer.addEventListener("abort", wake);
+    signal?.addEventListener("abort", wake);
+    if (signal?.aborted) wake();
+  });
+}
+
+/** Sleeps, and moves a simulated clock on by as much, for this process and its children. */
+export async function wait(seconds: number, signal?: AbortSignal): Promise<void> {
+  await sleep(seconds, signal);
+  const simulated = simulatedTime();
+  if (simulated !== undefined) Deno.env.set(SIMULATED, String(simulated + Math.round(seconds)));
+}
+
+/** Starts a stopwatch on the real clock. It reads in seconds, to the hundredth. */
+export function stopwatch(): () => number {
+  const start = Date.now();
+  return () => Math.max(0, Math.round((Date.now() - start) / 10) / 100);
+}

@@ -1,0 +1,49 @@
+import { DAY, HOUR, MINUTE } from "./clock.ts";
+import { UsageError } from "./errors.ts";
+
+const UNITS: [RegExp, number][] = [
+  [/^ms$/, 0.001],
+  [/^s(ec(ond)?s?)?$/, 1],
+  [/^m(in(ute)?s?)?$/, MINUTE],
+  [/^h((ou)?rs?)?$/, HOUR],
+  [/^d(ays?)?$/, DAY],
+  [/^w(eeks?)?$/, 7 * DAY],
+];
+const LONGEST = 3650 * DAY;
+
+/** The seconds in `90`, `90s`, `1.5h`, `1h30m` or `2 days`; undefined for anything else. */
+export function parseDuration(text: string): number | undefined {
+  const typed = text.trim().toLowerCase();
+  if (typed.length > 40) return undefined;
+  const spelled = /^\d+(\.\d+)?$/.test(typed) ? `${typed}s` : typed;
+  let seconds = 0;
+  const rest = spelled.replace(/(\d+(?:\.\d+)?) ?([a-z]+) ?/g, (_, amount, unit) => {
+    seconds += Number(amount) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? NaN);
+    return "";
+  });
+  return spelled !== "" && rest === "" && seconds <= LONGEST ? seconds : undefined;
+}
+
+/** Like `parseDuration`, but a bad value is a usage error that names `what`. */
+export function requireDuration(what: string, text: string): number {
+  const seconds = parseDuration(text);
+  if (seconds !== undefined) return seconds;
+  throw new UsageError(
+    `Cannot read ${what} "${text}": use a duration such as 90s, 30m, 6h or 7d, up to ten years`,
+  );
+}
+
+/** A duration in its two largest units, such as `2h 29m`. */
+export function formatDuration(seconds: number): string {
+  const whole = Math.max(0, Math.round(seconds));
+  const parts: [number, string][] = [
+    [Math.floor(whole / DAY), "d"],
+    [Math.floor((whole % DAY) / HOUR), "h"],
+    [Math.floor((whole % HOUR) / MINUTE), "m"],
+    [whole % MINUTE, "s"],
+  ];
+  const first = parts.findIndex(([amount]) => amount > 0);
+  if (first < 0) return "0s";
+  return parts.slice(first, first + 2).filter(([amount]) => amount > 0)
+    .map((part) => part.join("")).join(" ");
+}

@@ -1,0 +1,83 @@
+import { attempt } from "./errors.ts";
+import { dirname } from "./paths.ts";
+
+/** A file's text, or undefined if there is no such file. */
+export function readText(path: string): string | undefined {
+  try {
+    return Deno.readTextFileSync(path);
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return undefined;
+    if (error instanceof Deno.errors.NotADirectory) return undefined;
+    throw error;
+  }
+}
+
+export function statOf(path: string): Deno.FileInfo | undefined {
+  return attempt(() => Deno.statSync(path));
+}
+
+export function realPath(path: string): string | undefined {
+  return attempt(() => Deno.realPathSync(path));
+}
+
+/** The names in a folder, sorted. None if it cannot be read. */
+export function namesIn(folder: string): string[] {
+  return attempt(() => Array.from(Deno.readDirSync(folder), ({ name }) => name).sort()) ?? [];
+}
+
+export function makePrivateFolder(path: string): void {
+  Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** Removes a file or folder, if it is there and can be removed. */
+export function discard(path: string): void {
+  attempt(() => Deno.removeSync(path, { recursive: true }));
+}
+
+/** Opens a file for writing, creating it and its folder as private to the user. */
+export function openPrivate(path: string, options: Deno.OpenOptions = {}): Deno.FsFile {
+  const open = (): Deno.FsFile =>
+    Deno.openSync(path, { write: true, create: true, mode: 0o600, ...options });
+  try {
+    return open();
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+    makePrivateFolder(dirname(path));
+    return open();
+  }
+}
+
+export function writeAll(file: Deno.FsFile, text: string): void {
+  let rest = new TextEncoder().encode(text);
+  while (rest.length > 0) rest = rest.subarray(file.writeSync(rest));
+}
+
+/**
+ * Replaces a file by rename, so that a reader sees the old text or the new, never a part.
+ * Writers that can race must hold a lock. The draft has one name, so a crash leaves no litter.
+ */
+export function replaceFile(path: string, text: string, mode = 0o600): void {
+  const draft = `${path}.draft`;
+  try {
+    using file = openPrivate(draft, { truncate: true, mode });
+    writeAll(file, text);
+    Deno.renameSync(draft, path);
+  } catch (error) {
+    discard(draft);
+    throw error;
+  }
+}
+
+/** The text of a file from a byte offset to its end. A negative offset counts from the end. */
+export function readFrom(path: string, offset: number): string {
+  using file = Deno.openSync(path);
+  const { size } = file.statSync();
+  const start = offset < 0 ? Math.max(0, size + offset) : Math.min(offset, size);
+  const bytes = new Uint8Array(size - start);
+  file.seekSync(start, Deno.SeekMode.Start);
+  let filled = 0;
+  for (let read; filled < bytes.length && (read = file.readSync(bytes.subarray(filled)));) {
+    filled += read;
+  }
+  return new TextDecoder().decode(bytes.subarray(0, filled));
+}

@@ -1,0 +1,33 @@
+import { redact } from "./redact.ts";
+import { oneLine } from "./text.ts";
+
+function writeLine(stream: typeof Deno.stderr, text: string): void {
+  let rest = new TextEncoder().encode(`${text}\n`);
+  while (rest.length > 0) {
+    try {
+      rest = rest.subarray(stream.writeSync(rest));
+    } catch (error) {
+      // A reader that has gone, or a full disk, must not change how the call ends.
+      if (!(error instanceof Deno.errors.WouldBlock)) return;
+    }
+  }
+}
+
+/** A result, on stdout. */
+export function print(text: string): void {
+  writeLine(Deno.stdout, text);
+}
+
+/** A line on stderr, exactly as given. */
+export function printError(text: string): void {
+  writeLine(Deno.stderr, text);
+}
+
+const warned = new Set<string>();
+
+/** One line of ours on stderr. Of the warnings that share a `topic`, only the first is shown. */
+export function warn(message: string, topic: string = message): void {
+  if (warned.has(topic)) return;
+  warned.add(topic);
+  printError(`claude-quota-guard: ${redact(oneLine(message))}`);
+}

@@ -1,0 +1,52 @@
+import { RUNTIME_VARIABLES } from "./executable.ts";
+
+const READABLE_VARIABLES = [
+  "CLAUDE_*",
+  "ANTHROPIC_*",
+  "XDG_*",
+  "HOME",
+  "PATH",
+  "SHELL",
+  "TMPDIR",
+  "USER",
+  "TERM",
+  "NO_COLOR",
+  "COLUMNS",
+  "AWS_ACCESS_KEY_ID",
+  "AWS_BEARER_TOKEN_BEDROCK",
+  "AWS_PROFILE",
+  "AWS_REGION",
+  "CLOUD_ML_REGION",
+  "GOOGLE_APPLICATION_CREDENTIALS",
+  ...RUNTIME_VARIABLES,
+];
+
+/** What both forms are built with. `narrow` takes away the rest at start-up. */
+export function permissionFlags(): string[] {
+  return [
+    "--no-prompt",
+    `--allow-env=${READABLE_VARIABLES.join(",")}`,
+    // With a bare --allow-write, revoking does nothing.
+    "--allow-read=/",
+    "--allow-write=/",
+    "--allow-net",
+    // Jobs run any command, and a scoped list refuses to spawn while LD_* or DYLD_* is set.
+    "--allow-run",
+    "--allow-sys=hostname,uid",
+  ];
+}
+
+/** What one command needs. */
+export interface Scope {
+  /** Absolute paths of the files and folders that it may write. */
+  writes: string[];
+  network: boolean;
+}
+
+/** Gives up, for the rest of this process, all that is outside `scope`. */
+export function narrow(scope: Scope): void {
+  for (const path of scope.writes) Deno.permissions.requestSync({ name: "write", path });
+  // Revoking any other path drops the grant of "/" that covers it.
+  Deno.permissions.revokeSync({ name: "write", path: "/claude-quota-guard-elsewhere" });
+  if (!scope.network) Deno.permissions.revokeSync({ name: "net" });
+}

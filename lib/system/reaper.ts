@@ -1,0 +1,63 @@
+import { attempt } from "./errors.ts";
+
+export const KILL_GRACE_SECONDS = 5;
+
+// It waits on a pipe from us, so it acts even when we die by `kill -9`. The tree is each process
+// whose parent or group is in it: Claude's own shells leave the group. Without ps, it is the group.
+const SCRIPT = `
+read -r _
+PATH=$PATH:/usr/bin:/bin
+tree() {
+  table=$(ps -A -o pid= -o ppid= -o pgid= -o stat=) || { kill -0 -"$0" && echo -"$0"; return; }
+  echo "$table" | awk -v seeds="$0 $*" '
+    BEGIN { n = split(seeds, list, " "); for (i = 1; i <= n; i++) ours[list[i]] = 1 }
+    $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3 }
+    END {
+      do {
+        grew = 0
+        for (p in parent) if (!(p in ours) && (parent[p] in ours || group[p] in ours)) grew = ours[p] = 1
+      } while (grew)
+      for (p in parent) if (p in ours) printf "%s ", p
+    }'
+}
+left=$(tree)
+kill -TERM $left
+sleep ${KILL_GRACE_SECONDS} & grace=$!
+while left=$(tree $left) && [ -n "$left" ] && kill -0 $grace; do sleep 0.1; done
+kill -KILL $left $grace
+`;
+
+/** Ends a child's whole process tree when asked to, or when this process dies. */
+export class Reaper {
+  readonly #shell: Deno.ChildProcess | undefined;
+  readonly #pid: number;
+  #reaped: Promise<unknown> | undefined;
+
+  constructor(pid: number) {
+    this.#pid = pid;
+    this.#shell = attempt(() =>
+      new Deno.Command("/bin/sh", {
+        args: ["-c", SCRIPT, String(pid)],
+        cwd: "/",
+        stdin: "piped",
+        stdout: "null",
+        stderr: "null",
+        // Outside our group, so that whatever kills the group leaves it to do its work.
+        detached: true,
+      }).spawn()
+    );
+  }
+
+  /** SIGTERM, then SIGKILL after the grace. */
+  reap(): void {
+    const shell = this.#shell;
+    if (shell) this.#reaped ??= shell.stdin.close().then(() => shell.status);
+    else attempt(() => Deno.kill(-this.#pid, "SIGKILL"));
+  }
+
+  /** Waits for a reaping that has begun, or else stands down. */
+  async finish(): Promise<void> {
+    if (!this.#reaped) attempt(() => this.#shell?.kill("SIGKILL"));
+    await (this.#reaped ?? this.#shell?.status.then(() => this.#shell?.stdin.abort()));
+  }
+}

@@ -1,0 +1,94 @@
+import { sleep } from "./clock.ts";
+import { Ring } from "./ring.ts";
+
+/** How much of each stream is kept, and how far a child may run ahead of a slow reader. */
+export const TAIL_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 64 * 1024;
+/** The most that a pipe can hold on Linux, and so the most that a dead child can have left. */
+const PIPE_BYTES = 1024 * 1024;
+const LINGER_SECONDS = 0.1;
+const LINGER_ROUNDS = 5;
+
+export interface RelayOptions {
+  /** Where the bytes go. Without it they are only kept. */
+  sink?: { write(bytes: Uint8Array): Promise<number> };
+  /** Sees each chunk, and must copy what it keeps. */
+  observe?(chunk: Uint8Array): void;
+  keepBytes?: number;
+}
+
+/**
+ * Passes one of a child's streams on, and keeps its tail. One ring is both the queue and the tail,
+ * so each byte is copied once. Writes are asynchronous, so signals get through a stalled reader.
+ */
+export class Relay {
+  readonly tail: Ring;
+  /** Why the sink stopped taking bytes. */
+  failure: unknown;
+  readonly #options: RelayOptions;
+  readonly #reader: ReadableStreamBYOBReader;
+  readonly #reading: Promise<void>;
+  #written = 0;
+  #writing: Promise<void> | undefined;
+  #madeRoom: (() => void) | undefined;
+
+  constructor(source: ReadableStream<Uint8Array>, options: RelayOptions) {
+    this.tail = new Ring(options.keepBytes ?? TAIL_BYTES);
+    this.#options = options;
+    this.#reader = source.getReader({ mode: "byob" });
+    this.#reading = this.#read();
+  }
+
+  /**
+   * Call once the child has exited. Resolves when all its output has been passed on. A grandchild
+   * that still holds the pipe gets half a second, not counting the time that our reader takes.
+   */
+  async finish(): Promise<void> {
+    const ended = new AbortController();
+    this.#reading.then(() => ended.abort());
+    const enough = this.tail.end + PIPE_BYTES + CHUNK_BYTES;
+    for (let idle = 0; idle < LINGER_ROUNDS && !ended.signal.aborted;) {
+      await sleep(LINGER_SECONDS, ended.signal);
+      if (!this.#madeRoom || this.tail.end > enough) idle++;
+    }
+    if (!ended.signal.aborted) await this.#reader.cancel();
+    await this.#reading;
+    await this.#writing;
+  }
+
+  async #read(): Promise<void> {
+    let buffer = new ArrayBuffer(CHUNK_BYTES);
+    while (true) {
+      const { value: chunk, done } = await this.#reader.read(new Uint8Array(buffer));
+      if (done) return;
+      buffer = chunk.buffer;
+      while (this.#writing && this.tail.end + chunk.length - this.#written > this.tail.capacity) {
+        await new Promise<void>((resolve) => this.#madeRoom = resolve);
+        this.#madeRoom = undefined;
+      }
+      this.tail.push(chunk);
+      this.#options.observe?.(chunk);
+      if (this.#options.sink && !this.failure) this.#writing ??= this.#write(this.#options.sink);
+    }
+  }
+
+  async #write(sink: NonNullable<RelayOptions["sink"]>): Promise<void> {
+    while (this.#written < this.tail.end && !this.failure) {
+      try {
+        this.#written += await sink.write(this.tail.viewFrom(this.#written));
+      } catch (error) {
+        // The caller may have handed us a non-blocking pipe.
+        if (error instanceof Deno.errors.WouldBlock) await sleep(0.002);
+        else this.failure = error;
+      }
+      this.#madeRoom?.();
+    }
+    this.#writing = undefined;
+    // Closing our end gives the child the broken pipe that it would have had without us.
+    if (isReaderGone(this.failure)) this.#reader.cancel();
+  }
+}
+
+export function isReaderGone(error: unknown): boolean {
+  return error instanceof Deno.errors.BrokenPipe || error instanceof Deno.errors.ConnectionReset;
+}

@@ -1,0 +1,45 @@
+import { sleep } from "./clock.ts";
+import { attempt } from "./errors.ts";
+
+/** How a process ended. After a signal, `code` is 128 plus its number. */
+export interface Exit {
+  code: number;
+  signal: Deno.Signal | null;
+}
+
+/** Signals that we can die by. The runtime ignores SIGPIPE, and keeps some others for itself. */
+const FATAL: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGKILL", "SIGTERM", "SIGUSR2"];
+
+export function listen(signals: Deno.Signal[], handle: (signal: Deno.Signal) => void): Disposable {
+  const listeners = signals.map((signal) => [signal, () => handle(signal)] as const);
+  for (const [signal, listener] of listeners) Deno.addSignalListener(signal, listener);
+  return {
+    [Symbol.dispose]() {
+      for (const [signal, listener] of listeners) Deno.removeSignalListener(signal, listener);
+    },
+  };
+}
+
+/** Whether we were started with this signal ignored, as under nohup. A child inherits that. */
+function isIgnored(signal: "SIGHUP" | "SIGINT"): boolean {
+  const args = ["-c", `kill -${signal.slice(3)} $$`];
+  return attempt(() => new Deno.Command("/bin/sh", { args }).outputSync().success) ?? false;
+}
+
+/** Turns the signals that ask us to stop into an abort, whose reason is the signal's name. */
+export function catchStop(): Disposable & { signal: AbortSignal } {
+  const stop = new AbortController();
+  const heeded = (["SIGHUP", "SIGINT"] as const).filter((signal) => !isIgnored(signal));
+  const listening = listen(["SIGTERM", "SIGQUIT", ...heeded], (signal) => stop.abort(signal));
+  return { ...listening, signal: stop.signal };
+}
+
+/** Ends this process the way a child ended. */
+export async function exitLike({ code, signal }: Exit): Promise<never> {
+  if (signal && FATAL.includes(signal)) {
+    Deno.kill(Deno.pid, signal);
+    // The runtime takes the default action on another thread.
+    await sleep(0.2);
+  }
+  Deno.exit(code);
+}

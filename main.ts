@@ -1,0 +1,21 @@
+import { route } from "./lib/cli/route.ts";
+import { messageOf, UsageError } from "./lib/system/errors.ts";
+import { start } from "./lib/system/executable.ts";
+import { warn } from "./lib/system/output.ts";
+import { narrow } from "./lib/system/permissions.ts";
+import { loadSettings } from "./lib/system/settings.ts";
+import { type Exit, exitLike } from "./lib/system/signals.ts";
+
+async function main(): Promise<Exit | number> {
+  try {
+    const plan = await route(start(), loadSettings());
+    narrow(plan.scope);
+    return await plan.run();
+  } catch (error) {
+    warn(messageOf(error));
+    return error instanceof UsageError ? error.exitCode : 1;
+  }
+}
+
+// No top-level await: a command's module imports this one's chunk, and would wait for it for ever.
+main().then((exit) => exitLike(typeof exit === "number" ? { code: exit, signal: null } : exit));

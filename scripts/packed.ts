@@ -1,0 +1,54 @@
+// The packed form: a shell header, then a tar archive of this Deno and our bundle.
+
+import { createHash } from "node:crypto";
+import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/system/executable.ts";
+import { namesIn } from "../lib/system/files.ts";
+import { permissionFlags } from "../lib/system/permissions.ts";
+import { shellWord } from "../lib/system/text.ts";
+import { mustRun, ROOT } from "./run.ts";
+
+function header(hash: string): string {
+  const template = Deno.readTextFileSync(`${ROOT}/scripts/packed_header.sh`);
+  const hide = RUNTIME_VARIABLES.map((name) =>
+    `[ -z "\${${name}+set}" ] || { export ${HIDDEN_PREFIX}${name}="$${name}"; unset ${name}; }`
+  );
+  const text = template
+    .replace("@MARK@", PACKED_MARK)
+    .replace("@HIDE@", () => hide.join("\n"))
+    .replace("@FLAGS@", permissionFlags().map(shellWord).join(" "))
+    .replaceAll("@HASH@", hash);
+  return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
+}
+
+/** Bundles into `folder`. Each command is its own chunk, so a call loads only what it uses. */
+async function bundle(folder: string): Promise<void> {
+  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", folder];
+  await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
+  // A package.json in a folder above the cache could change how a .js file loads.
+  for (const name of namesIn(folder)) {
+    const code = Deno.readTextFileSync(`${folder}/${name}`);
+    Deno.removeSync(`${folder}/${name}`);
+    Deno.writeTextFileSync(
+      `${folder}/${name.replace(/\.js$/, ".mjs")}`,
+      code.replace(/("\.\/[\w-]+)\.js"/g, '$1.mjs"'),
+    );
+  }
+}
+
+export async function pack(output: string): Promise<void> {
+  const work = Deno.makeTempDirSync({ dir: `${ROOT}/dist`, prefix: "pack-" });
+  try {
+    await bundle(`${work}/runtime`);
+    const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
+    for (const name of namesIn(`${work}/runtime`)) {
+      digest.update(Deno.readFileSync(`${work}/runtime/${name}`));
+    }
+    const hash = digest.digest("hex").slice(0, 16);
+    Deno.copyFileSync(Deno.execPath(), `${work}/runtime/deno`);
+    Deno.renameSync(`${work}/runtime`, `${work}/${hash}`);
+    Deno.writeTextFileSync(output, header(hash), { mode: 0o755 });
+    await mustRun(["sh", "-c", 'tar -cf - -C "$0" "$1" >> "$2"', work, hash, output]);
+  } finally {
+    Deno.removeSync(work, { recursive: true });
+  }
+}

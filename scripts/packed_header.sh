@@ -1,0 +1,48 @@
+#!/bin/sh
+@MARK@
+# A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
+# Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
+
+is_whole() { [ -x "$1/deno" ] && [ -f "$1/main.mjs" ]; }
+
+# Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.
+unpack() (
+  PATH=/usr/bin:/bin:$PATH
+  umask 077
+  cache=${1%/*}
+  mkdir -p "$cache" && [ -O "$cache" ] && [ ! -L "$cache" ] && [ -w "$cache" ] || exit
+  # Racers give the first a few seconds, so that they do not each fill the disk with a copy.
+  tries=0
+  until ln -s "$$" "$cache/unpacking" || [ $((tries += 1)) -gt 300 ]; do
+    kill -0 "$(readlink "$cache/unpacking")" || rm -f "$cache/unpacking"
+    is_whole "$1" && exit
+    sleep 0.1
+  done
+  draft=$cache/draft.$$
+  trap 'rm -rf "$draft" "$cache/unpacking"' EXIT
+  is_whole "$1" && exit
+  for old in "$cache"/draft.*; do kill -0 "${old##*.}" || rm -rf "$old"; done
+  find "$cache" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
+  mkdir -p "$draft" && tail -n +@FIRST_LINE@ "$0" | tar -xmof - -C "$draft" || exit
+  # If this file was replaced after it started, the archive is another version's.
+  is_whole "$draft/@HASH@" || exit
+  [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
+  mv "$draft/@HASH@" "$cache/"
+  is_whole "$1"
+) </dev/null >/dev/null 2>&1
+
+CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
+if ! is_whole "$CLAUDE_GUARD_RUNTIME" && ! unpack "$CLAUDE_GUARD_RUNTIME"; then
+  CLAUDE_GUARD_RUNTIME=${TMPDIR:-/tmp}/claude-quota-guard-$(command -p id -u)/@HASH@
+  if ! unpack "$CLAUDE_GUARD_RUNTIME"; then
+    command -p head -n @FIRST_LINE@ "$0" | command -p grep -q @HASH@ || exec "$0" "$@"
+    echo "claude-quota-guard: Cannot unpack into ${XDG_CACHE_HOME:-$HOME/.cache} or ${TMPDIR:-/tmp}; free 100 MB there, or set XDG_CACHE_HOME" >&2
+    exit 126
+  fi
+fi
+
+@HIDE@
+export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
+# Without this, Deno puts a stand-in for node on the PATH of its children.
+export DENO_DISABLE_NODE_SHIM=1
+exec "$CLAUDE_GUARD_RUNTIME/deno" run --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$0" "$@"

@@ -1,0 +1,250 @@
+import assert from "node:assert/strict";
+import {
+  DAY,
+  failure,
+  HOUR,
+  LOGGED_OUT,
+  MAX_TURNS,
+  NO_CREDIT,
+  NOW,
+  OFFLINE,
+  OK,
+  WEEKLY_LIMIT,
+  WEEKLY_RESET,
+} from "../support/replies.ts";
+import { e2e, until } from "../support/sandbox.ts";
+
+const NO_PROBES = { env: { CLAUDE_GUARD_PROBE_SECONDS: "0" } };
+
+async function repeat(times, action) {
+  for (let i = 0; i < times; i++) await action();
+}
+
+e2e("a limit opens the circuit until its reset, and the next call is refused", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  const hit = await box.call();
+  assert.deepEqual([hit.code, hit.stdout, hit.stderr], [1, WEEKLY_LIMIT.stdout, ""]);
+
+  const refused = await box.call();
+  const remaining = WEEKLY_RESET + 60 - NOW;
+  assert.deepEqual([refused.code, refused.stdout, refused.stderr], [
+    75,
+    "",
+    `CLAUDE_QUOTA_CIRCUIT_OPEN reason=quota-message remaining=${remaining}s\n`,
+  ]);
+  assert.deepEqual([box.calls.length, box.probes.length], [1, 0]);
+
+  assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
+  for (const part of [Deno.hostname(), WEEKLY_LIMIT.stdout.trim(), "Wed Jan 6 05:01", "Next:"]) {
+    assert.ok(box.alerts[0].includes(part), part);
+  }
+});
+
+e2e("the alert gives the end in local time", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  await box.call([], { env: { TZ: "Asia/Tokyo" } });
+  assert.match(box.alerts[0], /Wed Jan 6 14:01 \(Asia\/Tokyo\)/);
+});
+
+for (
+  const [what, line, seconds] of [
+    ["has just passed means five minutes", "5-hour limit · resets 11:50am (UTC)", 300],
+    ["is not stated means the cooldown", "5-hour limit", 21600],
+    ["is over 400 days away means the cooldown", "limit · resets Mar 1, 2028, 5am (UTC)", 21600],
+  ]
+) {
+  e2e(`a reset that ${what}`, async (box) => {
+    box.claude(failure(`You've hit your ${line}`));
+    await box.call();
+    assert.equal((await box.status()).remaining_seconds, seconds);
+  });
+}
+
+for (
+  const [what, reply, reason] of [
+    ["a login error", LOGGED_OUT, "auth"],
+    ["a billing error", NO_CREDIT, "billing"],
+    ["a match on the classic patterns", failure("Sorry, quota exceeded today"), "quota-message"],
+    ["exit 0 with a limit as its output", { stdout: "You've hit your limit\n" }, "quota-message"],
+    ["exit 0 with a limit on stderr", { stderr: "You've hit your limit\n" }, "quota-message"],
+  ]
+) {
+  e2e(`${what} opens nothing if a probe is answered`, async (box) => {
+    box.claude(reply, OK);
+    await box.call();
+    assert.deepEqual([box.probes.length, (await box.status()).is_open, box.alerts], [1, false, []]);
+  });
+
+  e2e(`${what} opens as ${reason} if a probe confirms it`, async (box) => {
+    box.claude(reply);
+    assert.equal((await box.call()).code, reply.exit ?? 0);
+    const { reason: found, remaining_seconds, last_success } = await box.status();
+    assert.deepEqual([found, remaining_seconds, last_success], [reason, 21600, 0]);
+    assert.deepEqual(box.titles, [`circuit OPEN (reason=${reason})`]);
+  });
+}
+
+e2e("an answer that quotes a limit opens nothing when its probe meets a blip", async (box) => {
+  box.claude({ stdout: WEEKLY_LIMIT.stdout }, OFFLINE);
+  await box.call();
+  assert.equal((await box.status()).is_open, false);
+});
+
+e2e("with probes off, a failed call is believed and exit 0 is not doubted", async (box) => {
+  box.claude({ stdout: WEEKLY_LIMIT.stdout });
+  await box.call([], NO_PROBES);
+  assert.equal((await box.status()).last_success, NOW);
+  box.claude(LOGGED_OUT);
+  await box.call([], NO_PROBES);
+  assert.deepEqual([(await box.status()).reason, box.probes], ["auth", []]);
+});
+
+e2e("a probe is one toolless turn in an empty folder, as the failed call's caller", async (box) => {
+  const seen = `${box.work}/seen`;
+  box.claude(LOGGED_OUT, `echo "$(ls -A)|$CLAUDE_CODE_MAX_RETRIES|$ANTHROPIC_API_KEY" > ${seen}`);
+  await box.call(["--model", "opus", "--bare"], { env: { ANTHROPIC_API_KEY: "key-one" } });
+  const [{ args, cwd }] = box.probes;
+  assert.equal(box.read(seen), "|0|key-one\n");
+  assert.notEqual(cwd, box.work);
+  const after = (flag) => args[args.indexOf(flag) + 1];
+  assert.deepEqual(["--model", "--max-turns", "--tools"].map(after), ["opus", "1", ""]);
+  assert.ok(!args.includes("--bare"));
+});
+
+e2e("a version that rejects the probe's flags gets a plainer form", async (box) => {
+  const old = `case "$*" in *--tools*) echo "error: unknown option '--tools'" >&2; exit 1; esac`;
+  box.claude(LOGGED_OUT, old);
+  await box.call();
+  assert.equal(box.probes.length, 2);
+  assert.match(box.probes[1].args.join(" "), /--max-turns 1 .*--disallowedTools Bash,Write,Edit/);
+  assert.equal((await box.status()).is_open, false);
+});
+
+e2e("three failures in the window open the circuit if the probe fails too", async (box) => {
+  box.claude(OFFLINE);
+  await repeat(2, () => box.call());
+  assert.deepEqual((await box.status()).consecutive_failures, [NOW, NOW]);
+  await box.call();
+  const { reason, remaining_seconds, consecutive_failures } = await box.status();
+  assert.deepEqual([reason, remaining_seconds, consecutive_failures], [
+    "repeated-exit-1",
+    21600,
+    [],
+  ]);
+});
+
+e2e("three failures open nothing if Claude answers, which is no caller's success", async (box) => {
+  box.claude(failure("something odd"), OK);
+  await repeat(3, () => box.call());
+  const { is_open, consecutive_failures, last_success } = await box.status();
+  assert.deepEqual([is_open, consecutive_failures, last_success], [false, [], 0]);
+  assert.equal(box.probes.length, 1);
+});
+
+e2e("a caller's own failures never count towards the threshold", async (box) => {
+  const badFlag = { stderr: "error: unknown option '--x'\n", exit: 1 };
+  for (const reply of [MAX_TURNS, badFlag, failure("Prompt is too long"), "kill -TERM $$"]) {
+    box.claude(reply);
+    await box.call();
+  }
+  assert.deepEqual([(await box.status()).consecutive_failures, box.probes], [[], []]);
+});
+
+e2e("five failed calls in a row, a day apart, send one alert and open nothing", async (box) => {
+  box.claude(OFFLINE);
+  await repeat(7, () => (box.now += DAY, box.call()));
+  assert.deepEqual(box.titles, ["calls are FAILING (5 in a row)"]);
+  assert.deepEqual([(await box.status()).is_open, box.probes], [false, []]);
+});
+
+for (
+  const [verb, ending] of [
+    ["closes", "echo OK"],
+    ["extends", `echo "You've hit your limit · resets Jan 9, 5am (UTC)"; exit 1`],
+  ]
+) {
+  e2e(`a call that began before the circuit opened never ${verb} it`, async (box) => {
+    box.claude(`touch started; until [ -f go ]; do sleep 0.05; done; ${ending}`);
+    const slow = box.call();
+    await until(() => box.read("started") !== undefined);
+    box.claude(WEEKLY_LIMIT);
+    await box.call();
+    box.write("go", "");
+    await slow;
+    assert.deepEqual([(await box.status()).open_until, box.alerts.length], [WEEKLY_RESET + 60, 1]);
+  });
+}
+
+for (const [what, reply] of [["a limit", WEEKLY_LIMIT], ["a login error", LOGGED_OUT]]) {
+  e2e(`fifteen calls that meet ${what} together send one alert`, async (box) => {
+    const together = `touch in.$$; until [ $(ls in.* | wc -l) -ge 15 ]; do sleep 0.1; done`;
+    box.claude(`${together}; echo "${reply.stdout.trim()}"; exit 1`, reply);
+    await Promise.all(Array.from({ length: 15 }, () => box.call()));
+    assert.equal(box.alerts.length, 1);
+    assert.equal(box.probes.length, reply === LOGGED_OUT ? 1 : 0);
+  });
+}
+
+e2e("--status writes nothing", async (box) => {
+  assert.deepEqual(await box.status(), {
+    consecutive_failures: [],
+    last_success: 0,
+    open_until: 0,
+    opened_at: 0,
+    reason: null,
+    version: 1,
+    is_open: false,
+    remaining_seconds: 0,
+    circuits: [],
+  });
+  assert.deepEqual([...Deno.readDirSync(box.home)], []);
+});
+
+e2e("--open blocks every account, is never probed, and ends by time or --reset", async (box) => {
+  await box.run(["--open", "7200", "maintenance"]);
+  box.now += HOUR;
+  const other = await box.call([], { env: { ANTHROPIC_API_KEY: "another" } });
+  assert.equal(other.stderr, "CLAUDE_QUOTA_CIRCUIT_OPEN reason=maintenance remaining=3600s\n");
+  const job = await box.job("nightly", "touch ran");
+  assert.deepEqual([job.code, job.stderr, box.read("ran"), box.probes], [
+    0,
+    "CLAUDE_QUOTA_JOB_SKIPPED job=nightly reason=maintenance remaining=3600s\n",
+    undefined,
+    [],
+  ]);
+  await box.run(["--reset"]);
+  assert.equal((await box.call()).code, 0);
+  assert.deepEqual(box.titles, [
+    "circuit OPEN (reason=maintenance)",
+    "circuit CLOSED (reason=maintenance)",
+  ]);
+});
+
+e2e("--open with a bad time or no reason is a usage error", async (box) => {
+  for (const args of [["soon", "x"], ["60"], []]) {
+    assert.equal((await box.run(["--open", ...args])).code, 2);
+  }
+  assert.equal((await box.status()).is_open, false);
+});
+
+e2e("the classic guard's file opens as it is, and its other keys survive", async (box) => {
+  const classic = {
+    consecutive_failures: [],
+    last_success: 1785280668,
+    open_until: 1785470423,
+    opened_at: 1785448823,
+    reason: "quota-message",
+    version: 1,
+  };
+  box.write(box.stateFile, JSON.stringify({ ...classic, note: { mine: true } }));
+  box.now = classic.opened_at + 60;
+  const { circuits, ...status } = await box.status();
+  assert.deepEqual(status, { ...classic, is_open: true, remaining_seconds: 21540 });
+  assert.deepEqual([circuits.length, circuits[0].model], [1, null]);
+  assert.equal((await box.call()).code, 75);
+
+  box.now += 900;
+  assert.equal((await box.call()).code, 0);
+  const file = JSON.parse(box.read(box.stateFile));
+  assert.deepEqual([file.note, file.open_until, file.reason], [{ mine: true }, 0, null]);
+});

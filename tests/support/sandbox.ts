@@ -1,0 +1,229 @@
+// A scratch home in which to drive the built executable, with a scripted claude, a loopback
+// webhook and a simulated clock.
+
+import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
+import { dirname } from "../../lib/system/paths.ts";
+import { namesIn, readText } from "../../lib/system/files.ts";
+import { shellWord } from "../../lib/system/text.ts";
+import { NOW, OK } from "./replies.ts";
+import { startWebhook } from "./webhook.ts";
+
+export { EXECUTABLE };
+
+/** Logs each call, then runs the script for its kind: a call of the guard's own, or a caller's. */
+const SCRIPTED_CLAUDE = `#!/bin/sh
+script=\${0%/*}/reply
+kind=call
+if [ -n "$CLAUDE_GUARD_OWN_CALL" ]; then
+  kind=own
+  [ -f "$script-own" ] && script=$script-own
+fi
+printf '%s\\037' "$kind" "$PWD" "$@" "$(printf '\\036')" >> "\${0%/*}/calls"
+. "$script"
+`;
+
+function asScript(reply) {
+  if (typeof reply === "string") return reply;
+  const { stdout = "", stderr = "", exit = 0 } = reply;
+  return `printf %s ${shellWord(stdout)}; printf %s ${shellWord(stderr)} >&2; exit ${exit}\n`;
+}
+
+export class Sandbox {
+  /** The simulated time. Set it to undefined for the real clock. */
+  now = NOW;
+  root = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "guard-test-" }));
+  home = `${this.root}/home`;
+  /** The folder that commands start in. */
+  work = `${this.root}/work`;
+  realClaude = `${this.root}/real/claude`;
+  stateFile = `${this.home}/.claude/state/claude-quota-circuit.json`;
+  dataDir = `${this.home}/.claude/state/claude-quota-guard`;
+  configFile = `${this.home}/.config/claude-quota-guard/config.toml`;
+  webhook = startWebhook();
+  /** The whole environment of every command. An undefined value is left out. */
+  env = {
+    HOME: this.home,
+    PATH: `${this.root}/bin:/usr/bin:/bin`,
+    TMPDIR: `${this.root}/tmp`,
+    TZ: "UTC",
+    // Shared, so that the packed form is unpacked once for all tests.
+    XDG_CACHE_HOME: `${ROOT}/.cache/test`,
+    CLAUDE_REAL_BIN: this.realClaude,
+    CLAUDE_GUARD_WEBHOOK_URL: `${this.webhook.origin}/hooks/very-secret-path`,
+  };
+  #started = [];
+
+  constructor() {
+    for (const folder of [this.home, this.work, this.env.TMPDIR]) Deno.mkdirSync(folder);
+    this.script(this.realClaude, SCRIPTED_CLAUDE);
+    this.claude(OK);
+    // No test may reach the real desktop, crontab or service manager.
+    for (const name of ["notify-send", "osascript"]) {
+      this.script(`${this.root}/bin/${name}`, `printf '%s\\n' "$*" >> ${this.root}/desktop`);
+    }
+    for (const name of ["crontab", "launchctl", "systemctl", "loginctl"]) {
+      this.script(`${this.root}/bin/${name}`, "exit 127");
+    }
+  }
+
+  /** An absolute path. Relative ones are taken from the work folder. */
+  path(path) {
+    return path.startsWith("/") ? path : `${this.work}/${path}`;
+  }
+
+  write(path, content, mode = 0o644) {
+    Deno.mkdirSync(dirname(this.path(path)), { recursive: true });
+    const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
+    // By rename, since a running script may be reading the old one.
+    Deno.writeFileSync(`${this.path(path)}.new`, bytes, { mode });
+    Deno.renameSync(`${this.path(path)}.new`, this.path(path));
+    return this.path(path);
+  }
+
+  /** A file's text, or undefined if it is not there. */
+  read(path) {
+    return readText(this.path(path));
+  }
+
+  script(path, body) {
+    return this.write(path, body.startsWith("#!") ? body : `#!/bin/sh\n${body}\n`, 0o755);
+  }
+
+  /** Sets what claude does: `{stdout, stderr, exit}` or shell code. `own` is for probes and diagnoses. */
+  claude(reply, own = reply) {
+    this.write(`${this.root}/real/reply`, asScript(reply));
+    this.write(`${this.root}/real/reply-own`, asScript(own));
+  }
+
+  #calls(wanted) {
+    return (this.read(`${this.root}/real/calls`) ?? "").split("\x1e\x1f").filter(Boolean)
+      .map((entry) => entry.split("\x1f").slice(0, -1))
+      .filter(([kind]) => kind === wanted).map(([, cwd, ...args]) => ({ cwd, args }));
+  }
+
+  /** The callers' calls that reached claude, as `{cwd, args}`. */
+  get calls() {
+    return this.#calls("call");
+  }
+
+  /** The guard's own calls: probes and diagnoses. */
+  get probes() {
+    return this.#calls("own");
+  }
+
+  /** The text of each alert that the webhook has accepted. */
+  get alerts() {
+    return this.webhook.accepted.filter(({ url }) => url.pathname.startsWith("/hooks/"))
+      .map(({ body }) => JSON.parse(body).text);
+  }
+
+  /** The first line of each alert, without the product's name. */
+  get titles() {
+    return this.alerts.map((text) => text.split("\n")[0].replace("claude-quota-guard ", ""));
+  }
+
+  /** The text of every file under a folder, joined: for proving that something is nowhere in it. */
+  everythingIn(folder) {
+    if (!Deno.lstatSync(folder).isDirectory) {
+      return Deno.lstatSync(folder).isFile ? this.read(folder) : "";
+    }
+    return namesIn(folder).map((name) => this.everythingIn(`${folder}/${name}`)).join("\n");
+  }
+
+  /** Starts any program here, and gives its process. Options: env, cwd, stdin, stdout, stderr. */
+  spawn([program, ...args], { env = {}, cwd = this.work, ...streams } = {}) {
+    const all = { ...this.env, CLAUDE_GUARD_NOW: this.now?.toString(), ...env };
+    const child = new Deno.Command(program, {
+      args,
+      cwd,
+      clearEnv: true,
+      env: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)),
+      stdin: "null",
+      stdout: "piped",
+      stderr: "piped",
+      ...streams,
+    }).spawn();
+    this.#started.push(child);
+    return child;
+  }
+
+  /** Starts any program, and gives `{pid, kill, done}`. `input` is text for its stdin. */
+  launch(command, { input, ...options } = {}) {
+    const child = this.spawn(
+      command,
+      input === undefined ? options : { ...options, stdin: "piped" },
+    );
+    if (input !== undefined) new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
+    const decode = (bytes) => new TextDecoder().decode(bytes);
+    const done = child.output().then(({ code, signal, stdout, stderr }) => (
+      { code, signal, bytes: stdout, stdout: decode(stdout), stderr: decode(stderr) }
+    ));
+    return { pid: child.pid, kill: (signal) => child.kill(signal), done };
+  }
+
+  /** Starts the guard without waiting for it. */
+  start(args, options) {
+    return this.launch([EXECUTABLE, ...args], options);
+  }
+
+  /** Runs the guard, and gives `{code, signal, stdout, stderr, bytes}`. */
+  run(args, options) {
+    return this.start(args, options).done;
+  }
+
+  /** Runs shell code in which $GUARD is the executable. */
+  shell(code, options = {}) {
+    const env = { GUARD: EXECUTABLE, ...options.env };
+    return this.launch(["/bin/sh", "-c", code], { ...options, env }).done;
+  }
+
+  /** One `claude -p hi` through the guard. */
+  call(args = [], options) {
+    return this.run(["-p", "hi", ...args], options);
+  }
+
+  /** One firing of a job whose command is shell code. */
+  job(label, code, jobOptions = [], options) {
+    return this.run(["--job", label, ...jobOptions, "--", "sh", "-c", code], options);
+  }
+
+  async status() {
+    return JSON.parse((await this.run(["--status"])).stdout);
+  }
+
+  async [Symbol.asyncDispose]() {
+    for (const child of this.#started) {
+      try {
+        child.kill("SIGKILL");
+      } catch {
+        // It has exited.
+      }
+    }
+    await Promise.all(this.#started.map((child) => child.status));
+    await this.webhook.close();
+    await new Deno.Command("/bin/rm", { args: ["-rf", this.root] }).output();
+  }
+}
+
+/** A test that is given a sandbox of its own. */
+export function e2e(name, body, options = {}) {
+  Deno.test({ name, sanitizeOps: false, sanitizeResources: false, ...options }, async () => {
+    await using box = new Sandbox();
+    await body(box);
+  });
+}
+
+/** Waits until `condition` holds. The limit only keeps a broken test from hanging. */
+export async function until(condition, what = String(condition)) {
+  for (const giveUp = Date.now() + 60_000; !await condition();) {
+    if (Date.now() > giveUp) throw new Error(`Gave up waiting for ${what}`);
+    await new Promise((resolve) => setTimeout(resolve, 20));
+  }
+}
+
+/** Whether a process is still running. A zombie is not. */
+export function isAlive(pid) {
+  const { stdout } = new Deno.Command("ps", { args: ["-o", "stat=", "-p", `${pid}`.trim()] })
+    .outputSync();
+  return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
+}
