@@ -31,7 +31,7 @@ export interface OwnCall extends Omit<SupervisedOptions, "output"> {
   job?: string;
 }
 
-/** Calls the real claude for our own ends, past any circuit. Undefined if there is no claude. */
+/** Calls the real claude for our own ends, past any circuit. Undefined if it cannot be run. */
 export async function callForOurselves(
   settings: Settings,
   { type, account, args, job, ...options }: OwnCall,
@@ -49,6 +49,7 @@ export async function callForOurselves(
     CLAUDECODE: undefined,
   };
   const run = await runHelper([path, ...args], { ...options, env });
+  if (run.code === 126 || run.code === 127) return undefined;
   const facts = { ...run, args, now: now() };
   let judged = judge(facts);
   // Nothing in our prompts could make the model's whole answer a limit message.
@@ -80,7 +81,7 @@ export async function probe(
     if (verdict?.kind !== "usage-error") break;
   }
   discard(cwd);
-  if (!verdict) return { result: "unusable", detail: "claude cannot be found", observed: [] };
+  if (!verdict) return { result: "unusable", detail: "claude cannot be run", observed: [] };
   return {
     result: resultOf(verdict),
     detail: detailOf(verdict) || `claude ${describeKind(verdict.kind)}`,

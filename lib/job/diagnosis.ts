@@ -52,7 +52,7 @@ export async function diagnose(
     cwd: options.folder,
     timeoutSeconds: TIMEOUT_SECONDS,
   });
-  if (!call) return { problem: "claude cannot be found" };
+  if (!call) return { problem: "claude cannot be run" };
   const { kind } = call.verdict;
   if (kind === "usage-error") return { problem: "this claude cannot make a safely read-only call" };
   if (kind !== "ok") return { problem: `claude ${describeKind(kind)}` };

@@ -2,6 +2,7 @@ import { RUNTIME_VARIABLES } from "./executable.ts";
 
 const READABLE_VARIABLES = [
   "CLAUDE_*",
+  "CLAUDECODE",
   "ANTHROPIC_*",
   "XDG_*",
   "HOME",
