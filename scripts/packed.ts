@@ -3,36 +3,21 @@
 import { createHash } from "node:crypto";
 import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/system/executable.ts";
 import { namesIn } from "../lib/system/files.ts";
-import { permissionFlags } from "../lib/system/permissions.ts";
 import { shellWord } from "../lib/system/text.ts";
+import { bundle, RUNTIME_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
   const template = Deno.readTextFileSync(`${ROOT}/scripts/packed_header.sh`);
   const hide = RUNTIME_VARIABLES.map((name) =>
-    `[ -z "\${${name}+set}" ] || { export ${HIDDEN_PREFIX}${name}="$${name}"; unset ${name}; }`
+    `  [ -z "\${${name}+set}" ] || { export ${HIDDEN_PREFIX}${name}="$${name}"; unset ${name}; }`
   );
   const text = template
     .replace("@MARK@", PACKED_MARK)
     .replace("@HIDE@", () => hide.join("\n"))
-    .replace("@FLAGS@", permissionFlags().map(shellWord).join(" "))
+    .replace("@FLAGS@", RUNTIME_FLAGS.map(shellWord).join(" "))
     .replaceAll("@HASH@", hash);
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
-}
-
-/** Bundles into `folder`. Each command is its own chunk, so a call loads only what it uses. */
-async function bundle(folder: string): Promise<void> {
-  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", folder];
-  await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
-  // A package.json in a folder above the cache could change how a .js file loads.
-  for (const name of namesIn(folder)) {
-    const code = Deno.readTextFileSync(`${folder}/${name}`);
-    Deno.removeSync(`${folder}/${name}`);
-    Deno.writeTextFileSync(
-      `${folder}/${name.replace(/\.js$/, ".mjs")}`,
-      code.replace(/("\.\/[\w-]+)\.js"/g, '$1.mjs"'),
-    );
-  }
 }
 
 export async function pack(output: string): Promise<void> {

@@ -5,6 +5,15 @@
 
 is_whole() { [ -x "$1/deno" ] && [ -f "$1/main.mjs" ]; }
 
+# Runs the runtime in $CLAUDE_GUARD_RUNTIME. The first argument is the name that we were called by.
+launch() {
+@HIDE@
+  export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
+  # Without this, Deno puts a stand-in for node on the PATH of its children.
+  export DENO_DISABLE_NODE_SHIM=1
+  exec "$CLAUDE_GUARD_RUNTIME/deno" run --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$@"
+}
+
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.
 unpack() (
   PATH=/usr/bin:/bin:$PATH
@@ -26,8 +35,13 @@ unpack() (
   mkdir -p "$draft" && tail -n +@FIRST_LINE@ "$0" | tar -xmof - -C "$draft" || exit
   # If this file was replaced after it started, the archive is another version's.
   is_whole "$draft/@HASH@" || exit
+  # Written in large blocks it is cached in large pages, and Linux starts it a tenth sooner.
+  dd if="$draft/@HASH@/deno" of="$draft/deno" bs=4194304 && chmod 700 "$draft/deno" &&
+    mv "$draft/deno" "$draft/@HASH@/deno"
   [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
   mv "$draft/@HASH@" "$cache/"
+  # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
+  (launch claude-quota-guard --help)
   is_whole "$1"
 ) </dev/null >/dev/null 2>&1
 
@@ -41,8 +55,4 @@ if ! is_whole "$CLAUDE_GUARD_RUNTIME" && ! unpack "$CLAUDE_GUARD_RUNTIME"; then
   fi
 fi
 
-@HIDE@
-export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
-# Without this, Deno puts a stand-in for node on the PATH of its children.
-export DENO_DISABLE_NODE_SHIM=1
-exec "$CLAUDE_GUARD_RUNTIME/deno" run --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$0" "$@"
+launch "$0" "$@"

@@ -1,4 +1,4 @@
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { redact } from "../system/redact.ts";
 import { keepEnd, keepStart, oneLine, printable } from "../system/text.ts";
 
@@ -6,23 +6,23 @@ const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
 const MOST_LINES = 20;
 
-export const AlertSchema = v.object({
+export const alertShape = is.object({
   /** Follows the product's name on the first line, as in `circuit OPEN (reason=auth)`. */
-  title: v.string(),
-  lines: v.array(v.string()),
+  title: is.string,
+  lines: is.array(is.string),
   /** Someone else's words, such as a job's output. Channels set it apart. */
-  quote: v.optional(v.string()),
+  quote: is.optional(is.string),
   /** Which end of the quote matters when there is no room for all of it. */
-  keep: v.optional(v.picklist(["start", "end"])),
+  keep: is.optional(is.oneOf("start", "end")),
   /** Good news, which need not wake anybody. */
-  good: v.optional(v.boolean()),
+  good: is.optional(is.boolean),
   /** Alerts with one topic tell one story, so a later one can stand for those held back. */
-  topic: v.optional(v.string()),
+  topic: is.optional(is.string),
   /** Only a few alerts an hour leave with the same topic and cause. */
-  cause: v.optional(v.string()),
+  cause: is.optional(is.string),
 });
 
-export type Alert = v.InferOutput<typeof AlertSchema>;
+export type Alert = ReturnType<typeof alertShape>;
 
 function cutQuote({ quote = "", keep }: Alert, length: number): string {
   return (keep === "start" ? keepStart : keepEnd)(quote, length);

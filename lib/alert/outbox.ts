@@ -1,4 +1,3 @@
-import * as v from "valibot";
 import { HOUR, MINUTE, now } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
@@ -12,6 +11,7 @@ import { fingerprint } from "../system/text.ts";
 import { type Alert, sanitize } from "./alert.ts";
 import type { Delivery } from "./channels/channel.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
+import { isOutboxEmpty, outboxPath } from "./outbox_file.ts";
 import * as queues from "./queue.ts";
 import { send, wasDelivered } from "./send.ts";
 
@@ -25,10 +25,8 @@ const raised = new Set<string>();
 /** Those that it could not store. */
 const unstored: Alert[] = [];
 
-export function outboxStore({ dataDir }: Settings): Store<queues.Queue> {
-  return new Store(`${dataDir}/outbox.json`, {
-    decode: (json) => v.parse(queues.QueueSchema, json),
-  });
+export function outboxStore(settings: Settings): Store<queues.Queue> {
+  return new Store(outboxPath(settings), { decode: queues.queueShape });
 }
 
 /** Stores an alert for `flush` to send. It sends nothing, so it may be called under a lock. */
@@ -51,7 +49,7 @@ export async function flush(settings: Settings, { retryNow = false } = {}): Prom
     queues.ready(queue, now()).length > 0 &&
     (retryNow || queues.hasCome(queue.retry_at, now()) ||
       queue.waiting.some(({ id, attempts }) => raised.has(id) && attempts === 0));
-  if (statOf(store.path) && isDue(store.read())) {
+  if (!isOutboxEmpty(settings) && isDue(store.read())) {
     using sender = await senderLock(settings, urgent);
     for (let sent = 0; (sender || urgent) && sent < BATCH + raised.size; sent++) {
       const queue = store.read();
@@ -67,10 +65,10 @@ export async function flushRaised(settings: Settings): Promise<void> {
 }
 
 /** One process sends at a time, so that no alert leaves twice. */
-async function senderLock({ dataDir }: Settings, wait: boolean): Promise<Lock | undefined> {
-  const path = `${dataDir}/sender.lock`;
+async function senderLock(settings: Settings, wait: boolean): Promise<Lock | undefined> {
+  const path = `${settings.dataDir}/locks/sender.lock`;
   if (!wait) return attempt(() => tryLock(path));
-  const progress = (): unknown => statOf(`${dataDir}/outbox.json`)?.mtime?.getTime();
+  const progress = (): unknown => statOf(outboxPath(settings))?.mtime?.getTime();
   return await waitForLock(path, SENDER_PATIENCE, progress).catch(() => undefined);
 }
 

@@ -1,38 +1,38 @@
 // The outbox as a value: what waits, and when it may leave. Pure.
 
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { HOUR, MINUTE } from "../system/clock.ts";
 import { count } from "../system/text.ts";
-import { type Alert, AlertSchema } from "./alert.ts";
+import { type Alert, alertShape } from "./alert.ts";
 
 export const MOST_WAITING = 50;
 const PER_HOUR = 4;
 
-const EntrySchema = v.object({
-  id: v.string(),
-  at: v.number(),
-  alert: AlertSchema,
+const entryShape = is.object({
+  id: is.string,
+  at: is.number,
+  alert: alertShape,
   /** Set while its topic is flapping. */
-  held_until: v.optional(v.number()),
+  held_until: is.optional(is.number),
   /** How many alerts it has taken the place of. */
-  folded: v.optional(v.number(), 0),
-  attempts: v.optional(v.number(), 0),
+  folded: is.or(is.number, 0),
+  attempts: is.or(is.number, 0),
 });
 
-export const QueueSchema = v.looseObject({
-  waiting: v.optional(v.array(EntrySchema), () => []),
+export const queueShape = is.object({
+  waiting: is.array(entryShape),
   /** When the last hour's alerts left or will leave, by topic and cause. */
-  recent: v.optional(v.record(v.string(), v.array(v.number())), () => ({})),
-  dropped: v.optional(v.number(), 0),
-  failures: v.optional(v.number(), 0),
-  last_failure: v.optional(v.string(), ""),
-  retry_at: v.optional(v.number(), 0),
+  recent: is.record(is.array(is.number)),
+  dropped: is.or(is.number, 0),
+  failures: is.or(is.number, 0),
+  last_failure: is.or(is.string, ""),
+  retry_at: is.or(is.number, 0),
   /** A webhook, by fingerprint, that asked to be left alone. With no `until`, it is gone. */
-  spared: v.optional(v.object({ webhook: v.string(), until: v.optional(v.number()) })),
+  spared: is.optional(is.object({ webhook: is.string, until: is.optional(is.number) })),
 });
 
-export type Entry = v.InferOutput<typeof EntrySchema>;
-export type Queue = v.InferOutput<typeof QueueSchema>;
+export type Entry = ReturnType<typeof entryShape>;
+export type Queue = ReturnType<typeof queueShape>;
 
 /** No wait is longer than an hour, so a later time was set under a clock that has gone back. */
 export function hasCome(time: number, now: number): boolean {

@@ -1,12 +1,12 @@
 // The circuit file. The classic guard's six keys sum up our own, which lie beside them.
 
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { now } from "../system/clock.ts";
 import type { Settings } from "../system/settings.ts";
 import { Store } from "../system/store.ts";
 import {
-  AccountSchema,
-  CircuitSchema,
+  accountShape,
+  circuitShape,
   EVERY_ACCOUNT,
   isOpen,
   newAccount,
@@ -17,17 +17,17 @@ import {
   type State,
 } from "./state.ts";
 
-const time = v.nullish(v.number(), 0);
+const time = is.or(is.number, 0);
 
-const FileSchema = v.looseObject({
-  version: v.optional(v.number()),
-  consecutive_failures: v.nullish(v.array(v.number()), () => []),
+const fileShape = is.object({
+  version: is.optional(is.number),
+  consecutive_failures: is.array(is.number),
   last_success: time,
   open_until: time,
   opened_at: time,
-  reason: v.nullish(v.string(), null),
-  circuits: v.optional(v.array(CircuitSchema), () => []),
-  accounts: v.optional(v.record(v.string(), AccountSchema), () => ({})),
+  reason: is.nullable(is.string),
+  circuits: is.array(circuitShape),
+  accounts: is.record(accountShape),
 });
 
 interface ClassicKeys {
@@ -57,8 +57,7 @@ function classicKeys(state: State, now: number): ClassicKeys {
 
 /** Where the six keys disagree with ours, the classic guard or a person wrote them later. */
 export function decodeState(json: unknown, now: number): State {
-  const { version: _, consecutive_failures, open_until, opened_at, reason, ...file } = v.parse(
-    FileSchema,
+  const { version: _, consecutive_failures, open_until, opened_at, reason, ...file } = fileShape(
     json,
   );
   const { last_success, circuits, accounts, ...unknown } = file;

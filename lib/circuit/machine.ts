@@ -13,7 +13,6 @@ import {
   modelName,
   newAccount,
   newCircuit,
-  QUOTA,
   type State,
 } from "./state.ts";
 
@@ -28,7 +27,7 @@ const FORGET_AFTER = 30 * DAY;
 
 export type Rules = Pick<
   Settings,
-  "cooldownSeconds" | "failureThreshold" | "failureWindowSeconds" | "probeSeconds"
+  "cooldownSeconds" | "failureThreshold" | "failureWindowSeconds"
 >;
 
 /** Something that stops Claude from working, on evidence that is believed. */
@@ -78,15 +77,6 @@ export function step(
   for (const event of events) apply(turn, event);
   forgetOld(turn);
   return { state: turn.state, notices: turn.notices };
-}
-
-/** When the circuit is next to be probed. Infinity if never. */
-export function nextProbe(circuit: Circuit, now: number, rules: Rules): number {
-  if (circuit.manual || rules.probeSeconds === 0) return Infinity;
-  const clockWentBack = now < circuit.probed_at - 5;
-  if (clockWentBack) return now;
-  const backOff = Math.min(MINUTE * 2 ** circuit.failed_probes, 5 * MINUTE);
-  return circuit.probed_at + (circuit.reason === QUOTA ? rules.probeSeconds : backOff);
 }
 
 export function thresholdReached(state: State, account: string, rules: Rules): boolean {

@@ -1,4 +1,4 @@
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 
 /** The account of a circuit that stops every account: one from `--open` or the classic guard. */
 export const EVERY_ACCOUNT = "*";
@@ -8,57 +8,57 @@ export const DEFAULT_MODEL = "default";
 export const QUOTA = "quota-message";
 export const REPEATED = "repeated-exit-1";
 
-const time = v.optional(v.number(), 0);
+const time = is.or(is.number, 0);
 
 /**
  * One incident. It is open until `open_until`, and is kept after that until Claude is seen to
  * work, so that a limit that is still there is not told twice, and its end is told once.
  */
-export const CircuitSchema = v.looseObject({
-  account: v.string(),
+export const circuitShape = is.object({
+  account: is.string,
   /** A lower-case family, or null for all models. */
-  model: v.nullable(v.string()),
-  reason: v.string(),
-  opened_at: v.number(),
-  open_until: v.number(),
+  model: is.nullable(is.string),
+  reason: is.string,
+  opened_at: is.number,
+  open_until: is.number,
   /** The reset that Claude stated, if it did. */
-  resets_at: v.optional(v.nullable(v.number()), null),
+  resets_at: is.nullable(is.number),
   /** Claude's own line, redacted. */
-  detail: v.optional(v.string(), ""),
+  detail: is.or(is.string, ""),
   /** From `--open`: never probed, never closed early. */
-  manual: v.optional(v.boolean(), false),
+  manual: is.or(is.boolean, false),
   /** Other names that were seen to lead to the limited model, such as `default`. */
-  aliases: v.optional(v.array(v.string()), () => []),
-  probe_model: v.optional(v.nullable(v.string()), null),
+  aliases: is.array(is.string),
+  probe_model: is.nullable(is.string),
   probed_at: time,
-  failed_probes: v.optional(v.number(), 0),
+  failed_probes: is.or(is.number, 0),
   /** The end that the person was last told. */
   told_until: time,
 });
 
-const GaugeSchema = v.looseObject({
-  utilization: v.number(),
-  resets_at: v.nullable(v.number()),
-  read_at: v.number(),
+const gaugeShape = is.object({
+  utilization: is.number,
+  resets_at: is.nullable(is.number),
+  read_at: is.number,
   /** The end of the last window that was warned of. */
   warned_until: time,
 });
 
-export const AccountSchema = v.looseObject({
-  name: v.string(),
-  config_dir: v.optional(v.string()),
+export const accountShape = is.object({
+  name: is.string,
+  config_dir: is.optional(is.string),
   seen_at: time,
   /** When the recent failures that count towards the threshold happened. */
-  failures: v.optional(v.array(v.number()), () => []),
+  failures: is.array(is.number),
   /** Failed calls outside any job since the last good one. */
-  failed_in_a_row: v.optional(v.number(), 0),
-  usage: v.optional(v.record(v.string(), GaugeSchema), () => ({})),
+  failed_in_a_row: is.or(is.number, 0),
+  usage: is.record(gaugeShape),
   usage_asked_at: time,
 });
 
-export type Circuit = v.InferOutput<typeof CircuitSchema>;
-export type Gauge = v.InferOutput<typeof GaugeSchema>;
-export type AccountState = v.InferOutput<typeof AccountSchema>;
+export type Circuit = ReturnType<typeof circuitShape>;
+export type Gauge = ReturnType<typeof gaugeShape>;
+export type AccountState = ReturnType<typeof accountShape>;
 
 export interface State {
   last_success: number;
@@ -79,14 +79,14 @@ export function emptyState(): State {
 }
 
 export function newAccount(name: string): AccountState {
-  return v.parse(AccountSchema, { name });
+  return accountShape({ name });
 }
 
 export function newCircuit(
   fields: Pick<Circuit, "account" | "model" | "reason" | "opened_at" | "open_until">,
 ): Circuit {
   const { opened_at, open_until } = fields;
-  return v.parse(CircuitSchema, { ...fields, probed_at: opened_at, told_until: open_until });
+  return circuitShape({ ...fields, probed_at: opened_at, told_until: open_until });
 }
 
 /** What a circuit stops. There is one circuit at most for each key. */

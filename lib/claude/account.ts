@@ -1,10 +1,9 @@
 import type { Environment } from "../system/child.ts";
 import { attempt } from "../system/errors.ts";
-import { readText, statOf } from "../system/files.ts";
+import { statOf } from "../system/files.ts";
 import { absolute, shortPath, userPath } from "../system/paths.ts";
 import { keepSecret } from "../system/redact.ts";
 import { fingerprint } from "../system/text.ts";
-import { objectOf } from "./events.ts";
 
 export const DEFAULT_ACCOUNT = "default";
 
@@ -70,20 +69,24 @@ export interface Account {
 
 /** The credentials in Claude's settings files and in --settings, which beat the environment. */
 function overrides(settingsArgument?: string): { env: Record<string, string>; helper?: string } {
-  const sources = [
+  const files = [
     `${Deno.env.get(CONFIG_DIR) || userPath("~/.claude")}/settings.json`,
-    ...statOf(".claude") ? [".claude/settings.json", ".claude/settings.local.json"] : [],
-    ...settingsArgument ? [settingsArgument] : [],
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+  ];
+  // A pipe, as from <(...), can be read only once, and that is for claude to do.
+  if (settingsArgument && statOf(settingsArgument)?.isFile) files.push(settingsArgument);
+  const texts = [
+    ...files.map((path) => attempt(() => Deno.readTextFileSync(path))),
+    settingsArgument,
   ];
   const env: Record<string, string> = {};
   let helper: string | undefined;
-  for (const source of sources) {
-    const inline = /^\s*\{/.test(source);
-    // A pipe, as from <(...), can be read only once, and that is for claude to do.
-    if (!inline && !statOf(source)?.isFile) continue;
-    const json = objectOf(attempt(() => JSON.parse(inline ? source : readText(source)!)));
+  for (const text of texts) {
+    if (!text?.includes('"env"') && !text?.includes('"apiKeyHelper"')) continue;
+    const json = Object(attempt(() => JSON.parse(text)));
     if (typeof json.apiKeyHelper === "string") helper = json.apiKeyHelper;
-    for (const [name, value] of Object.entries(objectOf(json.env))) {
+    for (const [name, value] of Object.entries(Object(json.env))) {
       if (/^(ANTHROPIC_|AWS_|CLOUD_ML_|GOOGLE_|CLAUDE_CODE_(USE|OAUTH)_)/.test(name)) {
         env[name] = String(value);
       }
@@ -100,8 +103,11 @@ export async function currentAccount(settingsArgument?: string): Promise<Account
   const folder = given ? absolute(given) : undefined;
   if (folder) env[CONFIG_DIR] = given!.startsWith("/") ? given! : folder;
   const ownFolder = folder === userPath("~/.claude") ? undefined : folder;
-  const baseUrl = read(BASE_URL).replace(/\/+$/, "").replace("https://api.anthropic.com", "");
-  const provider = Object.keys(PROVIDERS).find((name) => /^(1|true|yes|on)$/i.test(read(name)));
+  const baseUrl = read(BASE_URL) &&
+    read(BASE_URL).replace(/^https:\/\/api\.anthropic\.com\b|\/+$/g, "");
+  const provider = Object.keys(PROVIDERS).find((name) =>
+    ["1", "true", "yes", "on"].includes(read(name).toLowerCase())
+  );
   const secret = Object.keys(SECRETS).find(read);
   if (secret) keepSecret(read(secret));
 

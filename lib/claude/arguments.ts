@@ -7,7 +7,8 @@ export const CLAUDE_SUBCOMMANDS = [...FREE_SUBCOMMANDS, "ultrareview"];
 
 /** Flags that print something or hand a session off: their exit 0 says nothing of the quota. */
 const FREE_FLAGS = "-v --version -h --help --bg --background --desktop".split(" ");
-const FREE_PROMPT = /^\/(usage|cost|context|status|help|release-notes)\s*$/;
+const FREE_PROMPTS = ["/usage", "/cost", "/context", "/status", "/help", "/release-notes"];
+const PRINT_FLAGS = ["-p", "--print", "-cp", "-pc"];
 
 /** Flags whose next word is their value, even if it looks like a flag or a subcommand. */
 const VALUE_FLAGS = new Set((
@@ -64,10 +65,10 @@ export function readArguments(args: string[]): Invocation {
   const words = split(args);
   const valueOf = (flag: string): string | undefined =>
     words.findLast((word) => word.flag === flag)?.value;
-  const print = words.some(({ flag = "" }) => /^(--print|-c?pc?)$/.test(flag));
+  const print = words.some(({ flag = "" }) => PRINT_FLAGS.includes(flag));
   const [first = "", second] = words.filter(({ flag }) => !flag).map(({ value }) => value);
   const free = words.some(({ flag = "" }) => FREE_FLAGS.includes(flag)) ||
-    FREE_PROMPT.test(first) ||
+    FREE_PROMPTS.includes(first.trim()) ||
     (!print && FREE_SUBCOMMANDS.includes(first) && `${first} ${second}` !== "auto-mode critique");
   return {
     print,

@@ -110,16 +110,20 @@ function lastLines(text: string): string[] {
 }
 
 function fromExit0({ stdout, stderr }: CallFacts): Finding {
-  const whole = stdout.length < LINE_LENGTH ? lastLines(stdout) : [];
+  const whole = stdout.length < LINE_LENGTH && mayBeTrouble(stdout) ? lastLines(stdout) : [];
   if (whole.length === 1 && failsOnExit0(whole[0])) {
     return { kind: kindOfLine(whole[0]) ?? "unknown", line: whole[0] };
   }
-  const suspects = [...whole.length === 1 ? whole : [], ...stderr ? lastLines(stderr) : []];
-  // The cheap test spares a good call the cost of compiling every wording.
-  const line = suspects.find((line) =>
-    /limit|usage|cap |credit|disabled/i.test(line) && kindOfLine(line) === "quota"
-  );
+  const suspects = [...whole.length === 1 ? whole : [], ...mayBeTrouble(stderr) ? lastLines(stderr) : []];
+  const line = suspects.find((line) => kindOfLine(line) === "quota");
   return { kind: "ok", line: line ?? "", doubtful: line !== undefined };
+}
+
+/** A cheap test that spares most good calls the compiling of every wording. */
+function mayBeTrouble(text: string): boolean {
+  const lower = text.toLowerCase();
+  return ["error", "limit", "usage", "cap", "credit", "budget", "disabled"]
+    .some((word) => lower.includes(word));
 }
 
 function fromLines(stdout: string[], stderr: string[]): Finding {
@@ -164,7 +168,9 @@ function fromResult(result: CliEvent, events: CliEvent[]): Finding {
     (status === 429 || assistant.error === "rate_limit");
 
   const settled = FIELD_KINDS.get(result.api_error) ?? FIELD_KINDS.get(result.subtype) ??
-    FIELD_KINDS.get(result.terminal_reason) ?? kindOfStatus(status);
+    FIELD_KINDS.get(result.terminal_reason) ??
+    // A 403 may be a proxy's, or a plan that is past due, and only its wording says so.
+    (status === 403 && worded ? undefined : kindOfStatus(status));
   const finding: Finding = settled ? { kind: settled, line } : worded ??
     (refused ? { kind: "quota", line } : classicMatch(lines)) ?? {
     kind: ASSISTANT_KINDS.get(assistant.error) ??

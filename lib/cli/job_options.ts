@@ -1,11 +1,10 @@
-import { askFileIn } from "../job/ask.ts";
-import type { JobOptions } from "../job/options.ts";
+import { askFileIn, type JobOptions } from "../job/options.ts";
 import { DAY } from "../system/clock.ts";
 import { requireDuration } from "../system/duration.ts";
 import { UsageError } from "../system/errors.ts";
 import { userPath } from "../system/paths.ts";
 import type { Settings } from "../system/settings.ts";
-import { keepStart, oneLine } from "../system/text.ts";
+import { keepStart } from "../system/text.ts";
 import { type OptionKind, type Parsed, parseOptions } from "./options.ts";
 
 const LABEL_LENGTH = 128;
@@ -46,8 +45,9 @@ export const JOB_OPTIONS_HELP = `Job options:
   --expect-every 1h    Alert when it has not fired for this long`;
 
 export function isLabel(text = ""): boolean {
-  return text !== "" && text.length <= LABEL_LENGTH && !text.startsWith("-") &&
-    oneLine(text) === text;
+  const hasControls = [...text].some((mark) => mark < " " || (mark >= "\x7f" && mark <= "\x9f"));
+  return text !== "" && text.length <= LABEL_LENGTH && !text.startsWith("-") && !hasControls &&
+    text.trim() === text;
 }
 
 export function requireLabel(text = ""): string {
@@ -57,7 +57,7 @@ export function requireLabel(text = ""): string {
   }
   throw new UsageError(
     `Cannot use the label "${keepStart(text, 40)}": write one line of at most ${LABEL_LENGTH} ` +
-      "characters, with single spaces and none at its ends",
+      "characters, with no space at either end",
   );
 }
 

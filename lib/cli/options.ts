@@ -21,13 +21,14 @@ export function parseOptions<Name extends string>(
   const parsed: Parsed<Name> = { options: {}, operands: [] };
   for (let i = 0; i < args.length; i++) {
     if (args[i] === "--") return { ...parsed, rest: args.slice(i + 1) };
-    const [, flag, attached] = /^(--?[a-z][\w-]*)(?:=(.*))?$/is.exec(args[i]) ?? [];
-    if (!flag) {
+    const [flag] = args[i].split("=", 1);
+    const attached = flag === args[i] ? undefined : args[i].slice(flag.length + 1);
+    if (!flag.startsWith("-") || flag.includes(" ")) {
       parsed.operands.push(args[i]);
       continue;
     }
     const name = flag.slice(2) as Name;
-    if (!Object.hasOwn(kinds, name)) {
+    if (!flag.startsWith("--") || !Object.hasOwn(kinds, name)) {
       const known = Object.keys(kinds).map((name) => `--${name}`);
       const hint = didYouMean(flag, known) || ` The options are: ${known.join(", ") || "none"}`;
       throw new UsageError(`Unknown option ${flag}.${hint}`);

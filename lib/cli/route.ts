@@ -8,20 +8,13 @@ import { keepStart } from "../system/text.ts";
 import { type Command, type Plan, READ_ONLY } from "./command.ts";
 import * as classic from "./commands/classic.ts";
 import * as claude from "./commands/claude.ts";
+import * as job from "./commands/job.ts";
 
-// A command is loaded only when called, and whole before it runs: our files may be gone later.
-const SUBCOMMANDS: Record<string, () => Promise<Command>> = {
-  "recover": () => import("./commands/recover.ts"),
-  "resume": () => import("./commands/resume.ts"),
-  "ask": () => import("./commands/ask.ts"),
-  "test-alert": () => import("./commands/test_alert.ts"),
-};
-
-const CLASSIC_FLAGS: Record<string, () => Command | Promise<Command>> = {
-  "--status": () => classic.status,
-  "--reset": () => classic.reset,
-  "--open": () => classic.open,
-  "--job": () => import("./commands/job.ts"),
+const CLASSIC_FLAGS: Record<string, Command> = {
+  "--status": classic.status,
+  "--reset": classic.reset,
+  "--open": classic.open,
+  "--job": job,
 };
 
 function show(text: string): Plan {
@@ -39,17 +32,16 @@ function planOurs(command: Command, args: string[], settings: Settings): Plan | 
 export async function route(args: string[], settings: Settings): Promise<Plan> {
   const [first = "--help", ...rest] = args;
   if (Object.hasOwn(CLASSIC_FLAGS, first)) {
-    return await planOurs(await CLASSIC_FLAGS[first](), rest, settings);
+    return await planOurs(CLASSIC_FLAGS[first], rest, settings);
   }
   const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
   if (!mayBeOurs || await calledName() === "claude") return claude.plan(args, settings);
 
-  if (Object.hasOwn(SUBCOMMANDS, first)) {
-    return await planOurs(await SUBCOMMANDS[first](), rest, settings);
-  }
-  if (first === "--help") return show((await import("./help.ts")).HELP);
-  if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
   if (first === "claude") return claude.plan(rest, settings);
+  if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
+  const { HELP, SUBCOMMANDS } = await import("./subcommands.ts");
+  if (first === "--help") return show(HELP);
+  if (Object.hasOwn(SUBCOMMANDS, first)) return await planOurs(SUBCOMMANDS[first], rest, settings);
   if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {
     return claude.plan(args, settings);
   }

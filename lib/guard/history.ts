@@ -2,8 +2,7 @@
 // append costs the same for ever and needs no lock. No prompt, answer or output is ever written.
 
 import type { Kind } from "../claude/wordings.ts";
-import { attempt } from "../system/errors.ts";
-import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../system/files.ts";
+import { discard, namesIn, openPrivate, writeAll } from "../system/files.ts";
 import type { Settings } from "../system/settings.ts";
 import { warnUnwritable } from "../system/store.ts";
 
@@ -60,19 +59,15 @@ export interface IncidentRecord {
 
 export type HistoryRecord = CallRecord | RunRecord | IncidentRecord;
 
-/** A place in the history. */
-export interface Mark {
-  segment: number;
-  offset: number;
-}
-
-function pathOf({ dataDir }: Settings, segment: number): string {
+export function segmentPath({ dataDir }: Settings, segment: number): string {
   return `${dataDir}/history/${String(segment).padStart(6, "0")}.jsonl`;
 }
 
 /** The numbers of the files, oldest first. Never empty: the last may not exist yet. */
-function segments({ dataDir }: Settings): number[] {
-  const names = namesIn(`${dataDir}/history`).filter((name) => /^\d+\.jsonl$/.test(name));
+export function segments({ dataDir }: Settings): number[] {
+  const names = namesIn(`${dataDir}/history`).filter((name) =>
+    name.endsWith(".jsonl") && parseInt(name) > 0
+  );
   return names.length > 0 ? names.map((name) => parseInt(name)) : [1];
 }
 
@@ -80,63 +75,16 @@ export function appendHistory(settings: Settings, record: HistoryRecord): void {
   const all = segments(settings);
   const newest = all.at(-1)!;
   try {
-    using file = openPrivate(pathOf(settings, newest), { read: true, append: true });
+    using file = openPrivate(segmentPath(settings, newest), { read: true, append: true });
     const size = file.seekSync(0, Deno.SeekMode.End);
     // A line torn by a crash must not take the next one with it.
     const last = new Uint8Array([0x0a]);
     if (size > 0 && file.seekSync(-1, Deno.SeekMode.End) >= 0) file.readSync(last);
     writeAll(file, `${last[0] === 0x0a ? "" : "\n"}${JSON.stringify({ v: 1, ...record })}\n`);
     if (size < SEGMENT_BYTES) return;
-    openPrivate(pathOf(settings, newest + 1)).close();
-    for (const old of all.slice(0, 1 - MOST_SEGMENTS)) discard(pathOf(settings, old));
+    openPrivate(segmentPath(settings, newest + 1)).close();
+    for (const old of all.slice(0, 1 - MOST_SEGMENTS)) discard(segmentPath(settings, old));
   } catch (error) {
-    warnUnwritable(pathOf(settings, newest), error);
+    warnUnwritable(segmentPath(settings, newest), error);
   }
-}
-
-/** The records in `text` whose line holds `needle`. Torn lines are passed over. */
-function recordsIn(text: string, needle: string): HistoryRecord[] {
-  const records: HistoryRecord[] = [];
-  for (let hit = text.indexOf(needle); hit >= 0;) {
-    const newline = text.indexOf("\n", hit);
-    const end = newline < 0 ? text.length : newline;
-    const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
-    if (typeof record?.at === "number") records.push(record);
-    hit = text.indexOf(needle, end + 1);
-  }
-  return records;
-}
-
-/** The text that a record with this field holds, to look for before parsing. */
-function field(name: string, value: string): string {
-  return `"${name}":${JSON.stringify(value)}`;
-}
-
-export function markHistory(settings: Settings): Mark {
-  const segment = segments(settings).at(-1)!;
-  return { segment, offset: statOf(pathOf(settings, segment))?.size ?? 0 };
-}
-
-/** The calls that a run has made since `mark`, in the order in which they ended. */
-export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRecord[] {
-  return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
-    const offset = segment === mark.segment ? mark.offset : 0;
-    const text = attempt(() => readFrom(pathOf(settings, segment), offset)) ?? "";
-    return recordsIn(text, field("run", run));
-  }).filter((record): record is CallRecord => record.type === "call");
-}
-
-/** The records from `since` on, oldest first. `where` keeps those with that value in that field. */
-export function readHistory(
-  settings: Settings,
-  since: number,
-  where?: [name: string, value: string],
-): HistoryRecord[] {
-  const parts: HistoryRecord[][] = [];
-  for (const segment of segments(settings).reverse()) {
-    const text = attempt(() => readFrom(pathOf(settings, segment), 0)) ?? "";
-    parts.unshift(recordsIn(text, where ? field(...where) : "{").filter(({ at }) => at >= since));
-    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since) break;
-  }
-  return parts.flat();
 }

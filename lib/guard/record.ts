@@ -9,7 +9,8 @@ import { now } from "../system/clock.ts";
 import { redact } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
 import { keepStart } from "../system/text.ts";
-import { appendHistory, readHistory } from "./history.ts";
+import { appendHistory } from "./history.ts";
+import { readHistory } from "./history_reader.ts";
 
 /**
  * Puts events through the state machine, and stores the new state and its alerts. The alerts go
@@ -70,7 +71,7 @@ export function observations({ id, name, configDir }: Account, verdict: Verdict)
 
 /** A verdict's line, fit to store. */
 export function detailOf({ line }: Verdict): string {
-  return keepStart(redact(line), 300);
+  return line && keepStart(redact(line), 300);
 }
 
 /** The outage that a verdict shows or suggests, if any. */

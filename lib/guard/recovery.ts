@@ -1,24 +1,14 @@
-import { accountName, circuitStore } from "../circuit/file.ts";
-import { nextProbe } from "../circuit/machine.ts";
-import { type Circuit, EVERY_ACCOUNT, keyOf, type State } from "../circuit/state.ts";
-import { type Account, storedLogin } from "../claude/account.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { isProbeDue } from "../circuit/probe_timing.ts";
+import { type Circuit, keyOf, type State } from "../circuit/state.ts";
+import type { Account } from "../claude/account.ts";
 import { now } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { tryLock, waitForLock } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
+import { credentialFor } from "./admit.ts";
 import { type Probe, probe, PROBE_SECONDS, probeLockPath } from "./probe.ts";
 import { record } from "./record.ts";
-
-export function isProbeDue(circuit: Circuit, settings: Settings): boolean {
-  return nextProbe(circuit, now(), settings) <= now();
-}
-
-/** The account to probe a circuit with, if this process has its credential. */
-export function credentialFor(state: State, circuit: Circuit, own: Account): Account | undefined {
-  const { account: id } = circuit;
-  if (id === own.id || id === EVERY_ACCOUNT) return own;
-  return storedLogin(id, accountName(state, id), state.accounts[id]?.config_dir);
-}
 
 export interface Probed {
   state: State;
@@ -37,7 +27,9 @@ export async function probeCircuit(
     : attempt(() => tryLock(path));
   const state = circuitStore(settings).read();
   const circuit = state.circuits.find((circuit) => keyOf(circuit) === key);
-  if (!lock || !circuit || !(force || isProbeDue(circuit, settings))) return { state };
+  if (!lock || !circuit || !(force || isProbeDue(circuit, now(), settings.probeSeconds))) {
+    return { state };
+  }
 
   const found = await probe(settings, account, circuit.probe_model);
   const caller = { account: account.id, model: circuit.probe_model };
@@ -60,7 +52,7 @@ export async function runDueProbes(
   const tried = new Set<string>();
   while (true) {
     const due = select(state).find((circuit) =>
-      !tried.has(keyOf(circuit)) && isProbeDue(circuit, settings)
+      !tried.has(keyOf(circuit)) && isProbeDue(circuit, now(), settings.probeSeconds)
     );
     if (!due) return state;
     const [key, account] = [keyOf(due), credentialFor(state, due, own)];

@@ -1,6 +1,6 @@
 // ASK.md: a checklist of what waits for a person. An entry is open until it is ticked or removed.
 
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { now } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { openPrivate, readText, statOf, writeAll } from "../system/files.ts";
@@ -11,6 +11,7 @@ import { Store, warnUnwritable } from "../system/store.ts";
 import { oneLine, printable } from "../system/text.ts";
 import { type Item, openItems, tickItem } from "./checklist.ts";
 import { editOpenItem, lockChecklists } from "./checklist_file.ts";
+import { spareAskFile } from "./options.ts";
 
 /** How a job tells `ask` where its ASK.md is. */
 export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
@@ -25,19 +26,10 @@ export interface Question {
   details?: string;
 }
 
-function spareAskFile({ dataDir }: Settings): string {
-  return `${dataDir}/ASK.md`;
-}
-
-/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
-export function askFileIn(settings: Settings, folder: string): string {
-  return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
-}
-
 /** The files that we have written questions to, so that `health` can find them. */
 function askFiles({ dataDir }: Settings): Store<{ paths: string[] }> {
-  const schema = v.looseObject({ paths: v.optional(v.array(v.string()), () => []) });
-  return new Store(`${dataDir}/ask-files.json`, { decode: (json) => v.parse(schema, json) });
+  const shape = is.object({ paths: is.array(is.string) });
+  return new Store(`${dataDir}/ask-files.json`, { decode: shape });
 }
 
 function headline({ text, job }: Question): string {

@@ -1,52 +1,34 @@
-// One firing of a job, from taking its lock to its exit status.
+// What every firing has and records, even one that is skipped.
 
-import { flushRaised, raise } from "../alert/outbox.ts";
-import { currentAccount } from "../claude/account.ts";
+import { type Account, currentAccount } from "../claude/account.ts";
 import { refusalFields } from "../guard/admit.ts";
 import { appendHistory } from "../guard/history.ts";
 import { now } from "../system/clock.ts";
-import { formatDuration } from "../system/duration.ts";
 import { type Lock, tryLock } from "../system/lock.ts";
-import { printError, warn } from "../system/output.ts";
-import { redact } from "../system/redact.ts";
+import { printError } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Exit } from "../system/signals.ts";
 import { warnUnwritable } from "../system/store.ts";
-import { brokenAlert, degradedAlert, hungAlert, startLimitAlert } from "./alerts.ts";
-import { afterFiring, type Asleep, looksHung } from "./cadence.ts";
-import { diagnose } from "./diagnosis.ts";
-import { findProgram } from "./environment.ts";
-import { obstacle, waitOut } from "./gate.ts";
+import { afterFiring } from "./cadence.ts";
 import type { JobOptions } from "./options.ts";
-import { afterExplaining, afterSkip, decide, type Skip, startLimitIsNews } from "./policy.ts";
-import { type Firing, type Ran, reportVanished, runJob } from "./run.ts";
-import { type Job, jobFiles } from "./state.ts";
+import { afterSkip, type Skip } from "./policy.ts";
+import { type Job, type JobFiles, jobFiles } from "./state.ts";
 
-const SKIPPED: Exit = { code: 0, signal: null };
+/** One start of `--job`, whether or not it comes to a run. */
+export interface Firing {
+  settings: Settings;
+  options: JobOptions;
+  account: Account;
+  files: JobFiles;
+  /** Replaces the job's stored state with what `change` makes of it, and returns that. */
+  save(change: (job: Job) => Job | Promise<Job>): Promise<Job>;
+}
 
-function atTerminal(): boolean {
+/** Whether a person started this, and not a scheduler. */
+export function atTerminal(): boolean {
   return Deno.stdin.isTerminal() || Deno.stderr.isTerminal();
 }
 
-export async function fire(settings: Settings, options: JobOptions): Promise<Exit> {
-  findProgram(options.command[0]);
-  const firing = await begin(settings, options);
-  using lock = takeLock(firing.files.lock);
-  if (!lock) return await skip(firing, { reason: "already-running" });
-
-  let job = firing.files.store.read();
-  if (job.running && !job.running.waiting) job = await reportVanished(firing, job.running);
-  const deadline = now() + (options.catchUp ?? 0);
-  const first = await pass(firing, job, deadline);
-  if (!("result" in first)) return first;
-  const again = first.result === "deferred" && options.retry && options.catchUp !== undefined &&
-    first.job.cut_short && !first.job.hold && !first.stopped;
-  if (!again) return first.exit;
-  const second = await pass(firing, first.job, deadline);
-  return "result" in second ? second.exit : first.exit;
-}
-
-async function begin(settings: Settings, options: JobOptions): Promise<Firing> {
+export async function beginFiring(settings: Settings, options: JobOptions): Promise<Firing> {
   const [files, account] = [await jobFiles(settings, options.label), await currentAccount()];
   // The firing is noted with the first save, so that a skip costs one write.
   let noted = atTerminal();
@@ -62,7 +44,7 @@ async function begin(settings: Settings, options: JobOptions): Promise<Firing> {
 }
 
 /** Undefined if another firing has it. If no lock can be made, the job runs without one. */
-function takeLock(path: string): Lock | undefined {
+export function takeLock(path: string): Lock | undefined {
   try {
     return tryLock(path);
   } catch (error) {
@@ -71,75 +53,24 @@ function takeLock(path: string): Lock | undefined {
   }
 }
 
-/** Skips, explains or runs, after waiting for Claude if the job catches up. */
-async function pass(firing: Firing, job: Job, deadline: number): Promise<Exit | Ran> {
-  const { settings, options, account } = firing;
-  const decision = decide(job, options, now());
-  if (decision.action === "skip") return await skip(firing, decision.skip);
-
-  const applicant = { options, account, job };
-  let inTheWay = await obstacle(settings, applicant);
-  if (inTheWay && now() < deadline) {
-    const longest = formatDuration(deadline - now());
-    warn(`job ${options.label} is waiting (reason=${inTheWay.reason}), for ${longest} at most`);
-    const running = { at: now(), pid: Deno.pid, waiting: true, told_hung: false };
-    await firing.save((job) => ({ ...job, running }));
-    await flushRaised(settings);
-    inTheWay = await waitOut(settings, applicant, deadline);
-    // A scheduler does not fire while we wait, and that is no gap in the schedule.
-    await firing.save((job) => ({ ...job, running: undefined, fired_at: job.fired_at && now() }));
-  }
-  if (inTheWay) return await skip(firing, inTheWay);
-  // A probe on the way here may have ended an outage, and the job may run for hours.
-  await flushRaised(settings);
-  return decision.action === "explain" ? await explain(firing, job) : await runJob(firing);
-}
-
-async function explain(firing: Firing, before: Job): Promise<Exit> {
-  const { settings, options, account } = firing;
-  const diagnosis = await diagnose(settings, { options, account, job: before });
-  const { backoff_until } = await firing.save(async (job) => {
-    const explained = afterExplaining(job, options, now());
-    await raise(settings, degradedAlert(explained, diagnosis));
-    return explained;
-  });
-  return await skip(firing, { reason: "degraded", until: backoff_until });
-}
-
-async function skip({ settings, options, save }: Firing, skip: Skip): Promise<Exit> {
+/** Says that the firing is skipped, and records it. `tell` may raise an alert of it. */
+export async function recordSkip(
+  { settings, options: { label }, save }: Firing,
+  skip: Skip,
+  tell?: (job: Job) => Promise<void>,
+): Promise<void> {
   const { reason, until = 0, model, incident } = skip;
-  printError(
-    `CLAUDE_QUOTA_JOB_SKIPPED job=${options.label} ${refusalFields(reason, until, model)}`,
-  );
+  printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${label} ${refusalFields(reason, until, model)}`);
   await save(async (job) => {
-    if (reason === "start-limit" && startLimitIsNews(job, options, now())) {
-      await raise(settings, startLimitAlert(options, until));
-    }
-    if (reason === "already-running") await tellIfHung(settings, job, []);
+    await tell?.(job);
     return afterSkip(job, skip, now());
   });
-  const skipped = { job: options.label, result: "skipped", reason, incident } as const;
-  appendHistory(settings, { type: "run", at: now(), ...skipped });
-  return SKIPPED;
-}
-
-/** Alerts once of a run that looks hung, and notes that in `job`. Call it while updating `job`. */
-export async function tellIfHung(settings: Settings, job: Job, asleep: Asleep): Promise<void> {
-  if (!job.running || job.running.told_hung || !looksHung(job, now(), asleep)) return;
-  await raise(settings, hungAlert(job, now()));
-  job.running.told_hung = true;
-}
-
-/** Alerts once of a job that cannot start, unless a person is there to read the message. */
-export async function tellBroken(
-  settings: Settings,
-  label: string,
-  mistake: string,
-): Promise<void> {
-  if (atTerminal()) return;
-  const message = redact(mistake);
-  await (await jobFiles(settings, label)).store.update(async (job) => {
-    if (job.broken?.message !== message) await raise(settings, brokenAlert(label, message));
-    job.broken = { at: now(), message };
+  appendHistory(settings, {
+    type: "run",
+    at: now(),
+    job: label,
+    result: "skipped",
+    reason,
+    incident,
   });
 }

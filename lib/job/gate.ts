@@ -1,7 +1,7 @@
-// Whether Claude can take a job now, and waiting until it can.
+// Whether a job may go ahead. Most skips end here, with none of the code that runs a job loaded.
 
-import { flushRaised } from "../alert/outbox.ts";
-import { nextProbe } from "../circuit/machine.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { isProbeDue } from "../circuit/probe_timing.ts";
 import {
   type Circuit,
   covers,
@@ -12,20 +12,13 @@ import {
   type State,
 } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { usableFallback, worthProbing } from "../guard/admit.ts";
-import { credentialFor, runDueProbes } from "../guard/recovery.ts";
-import { readGauges } from "../guard/usage.ts";
-import { now, sleep, wait } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { readText, replaceFile } from "../system/files.ts";
-import { waitForLock } from "../system/lock.ts";
+import { credentialFor, standing, usableFallback } from "../guard/admit.ts";
+import { now } from "../system/clock.ts";
 import type { Settings } from "../system/settings.ts";
+import { type Firing, recordSkip } from "./firing.ts";
 import type { JobOptions } from "./options.ts";
-import type { Skip } from "./policy.ts";
+import { decide, type Skip } from "./policy.ts";
 import type { Job } from "./state.ts";
-
-const POLL_SECONDS = 2;
-const STAGGER_SECONDS = 10;
 
 export interface Applicant {
   options: JobOptions;
@@ -33,7 +26,7 @@ export interface Applicant {
   job: Job;
 }
 
-function circuitsInTheWay(
+export function circuitsInTheWay(
   settings: Settings,
   state: State,
   { account, job }: Applicant,
@@ -48,58 +41,31 @@ function circuitsInTheWay(
     if (circuit.model !== null && usableFallback(state, circuit.account, settings)) return false;
     // When only the job's own script has the credential, only a run can learn that it works again.
     const onlyARunCanProbe = circuit.reason !== QUOTA && !credentialFor(state, circuit, account);
-    return !(onlyARunCanProbe && nextProbe(circuit, now(), settings) <= now());
+    return !(onlyARunCanProbe && isProbeDue(circuit, now(), settings.probeSeconds));
   });
 }
 
-/** Why the job cannot run now, after any probe that is due. */
-export async function obstacle(
-  settings: Settings,
-  applicant: Applicant,
-): Promise<Skip | undefined> {
-  const { account, options: { yieldAt } } = applicant;
-  const inTheWay = (state: State): Circuit[] => circuitsInTheWay(settings, state, applicant);
-  const state = await runDueProbes(settings, account, (state) => worthProbing(inTheWay(state)));
-  const [circuit] = inTheWay(state);
-  if (circuit) {
-    const { reason, open_until, model } = circuit;
-    return { reason, until: open_until, model, incident: incidentOf(circuit) };
-  }
-  if (yieldAt === undefined) return undefined;
-  const full = (await readGauges(settings, account)).filter((gauge) =>
-    gauge.utilization >= yieldAt
-  );
-  if (full.length === 0) return undefined;
-  return { reason: "yield", until: Math.max(...full.map(({ resets_at }) => resets_at ?? 0)) };
+export function skipFor(circuit: Circuit): Skip {
+  const { reason, open_until, model } = circuit;
+  return { reason, until: open_until, model, incident: incidentOf(circuit) };
 }
 
-/**
- * Waits until nothing is in the way, or gives the obstacle that is still there at `deadline`.
- * It looks at the wall clock each time round, since timers stand still while the machine sleeps.
- */
-export async function waitOut(
-  settings: Settings,
-  applicant: Applicant,
-  deadline: number,
-): Promise<Skip | undefined> {
-  while (true) {
-    const skip = await obstacle(settings, applicant) ?? await takeTurn(settings, applicant);
-    if (!skip || now() >= deadline) return skip;
-    await flushRaised(settings);
-    await wait(Math.min(POLL_SECONDS, deadline - now()));
+/** Skips a firing if the stored state settles that, with nothing to probe, tell or wait for. */
+export async function skipAtOnce(firing: Firing): Promise<boolean> {
+  const { settings, options, account, files } = firing;
+  const job = files.store.read();
+  if (job.running) return false;
+  const decision = decide(job, options, now());
+  let skip = decision.action === "skip" ? decision.skip : undefined;
+  if (!skip && options.catchUp === undefined) {
+    const state = circuitStore(settings).read();
+    const circuit = standing(
+      circuitsInTheWay(settings, state, { options, account, job }),
+      settings,
+    );
+    skip = circuit && skipFor(circuit);
   }
-}
-
-/** Lets waiters go one at a time, since starting all at once gets throttled. */
-async function takeTurn(settings: Settings, applicant: Applicant): Promise<Skip | undefined> {
-  const path = `${settings.dataDir}/locks/catch-up`;
-  const lastStart = (): number => Number(attempt(() => readText(path))) || 0;
-  using _turn = await waitForLock(`${path}.lock`, 3 * STAGGER_SECONDS, lastStart)
-    .catch(() => undefined);
-  const since = (Date.now() - lastStart()) / 1000;
-  if (since >= 0 && since < STAGGER_SECONDS) await sleep(STAGGER_SECONDS - since);
-  // A waiter that went before may have met the limit again.
-  const skip = await obstacle(settings, applicant);
-  if (!skip) attempt(() => replaceFile(path, String(Date.now())));
-  return skip;
+  if (!skip || skip.reason === "start-limit") return false;
+  await recordSkip(firing, skip);
+  return true;
 }

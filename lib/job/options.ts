@@ -1,3 +1,5 @@
+import type { Settings } from "../system/settings.ts";
+
 /** One `--job` command line. Times are in seconds, and paths are absolute. */
 export interface JobOptions {
   label: string;
@@ -22,4 +24,13 @@ export interface JobOptions {
   tasks?: string;
   askFile: string;
   expectEvery?: number;
+}
+
+export function spareAskFile({ dataDir }: Settings): string {
+  return `${dataDir}/ASK.md`;
+}
+
+/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
+export function askFileIn(settings: Settings, folder: string): string {
+  return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
 }

@@ -1,6 +1,6 @@
 // What a run left behind in a git repository.
 
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { describeExit, runHelper } from "../system/child.ts";
 import { attempt, messageOf, UsageError } from "../system/errors.ts";
 import { realPath, statOf } from "../system/files.ts";
@@ -13,20 +13,20 @@ const OUTPUT_BYTES = 64 * 1024 * 1024;
 const HASHED_BYTES = 1024 * 1024;
 const HASHED_FILES = 2000;
 
-const SnapshotSchema = v.object({
+const snapshotShape = is.object({
   /** Empty if there is no snapshot. */
-  root: v.optional(v.string(), ""),
+  root: is.or(is.string, ""),
   /** Each changed or untracked file, with a mark of its content. */
-  changes: v.optional(v.array(v.tuple([v.string(), v.string()])), () => []),
+  changes: is.array(is.tuple(is.string, is.string)),
   /** The commits that HEAD and the branches were at. */
-  tips: v.optional(v.array(v.string()), () => []),
+  tips: is.array(is.string),
 });
 
-export type Snapshot = v.InferOutput<typeof SnapshotSchema>;
+export type Snapshot = ReturnType<typeof snapshotShape>;
 
 /** A snapshot is stored so that the next firing can judge a run that vanished. */
 export function snapshotStore(path: string): Store<Snapshot> {
-  return new Store(path, { decode: (json) => v.parse(SnapshotSchema, json) });
+  return new Store(path, { decode: snapshotShape });
 }
 
 async function git(folder: string, args: string[], input?: string): Promise<string> {

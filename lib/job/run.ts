@@ -1,33 +1,21 @@
 // One run: do the work, record the outcome, tell, and go on to `--then`.
 
 import { raise } from "../alert/outbox.ts";
-import type { Account } from "../claude/account.ts";
 import { appendHistory } from "../guard/history.ts";
 import { describeExit } from "../system/child.ts";
 import { now, stopwatch } from "../system/clock.ts";
 import { discard } from "../system/files.ts";
-import type { Settings } from "../system/settings.ts";
 import { catchStop, type Exit } from "../system/signals.ts";
 import { leftoverList, resumeCommand, runAlert, thenAlert } from "./alerts.ts";
 import { ask, holdQuestion } from "./ask.ts";
 import { ourFiles, type RunContext, runLogged, runWithRetry } from "./attempt.ts";
 import { prepare } from "./environment.ts";
+import type { Firing } from "./firing.ts";
 import { pruneLogs, RunLog } from "./log.ts";
-import type { JobOptions } from "./options.ts";
 import { afterRun, afterStart, type Outcome } from "./policy.ts";
 import { leftoversSince, snapshotStore } from "./repo.ts";
-import type { Job, JobFiles } from "./state.ts";
+import type { Job } from "./state.ts";
 import { runTasks, type Work } from "./tasks.ts";
-
-/** A firing that holds its job's lock. */
-export interface Firing {
-  settings: Settings;
-  options: JobOptions;
-  account: Account;
-  files: JobFiles;
-  /** Replaces the job's stored state with what `change` makes of it, and returns that. */
-  save(change: (job: Job) => Job | Promise<Job>): Promise<Job>;
-}
 
 export interface Ran {
   job: Job;

@@ -1,72 +1,72 @@
-import * as v from "valibot";
+import * as is from "../system/shape.ts";
 import { discard, namesIn } from "../system/files.ts";
 import { isLocked } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
 import { type Loaded, Store } from "../system/store.ts";
 import { fingerprint } from "../system/text.ts";
 
-const zero = v.optional(v.number(), 0);
+const zero = is.or(is.number, 0);
 
-const RunSchema = v.looseObject({
-  at: v.number(),
-  result: v.picklist(["ok", "failed", "deferred", "vanished"]),
-  seconds: v.number(),
+const runShape = is.object({
+  at: is.number,
+  result: is.oneOf("ok", "failed", "deferred", "vanished"),
+  seconds: is.number,
   /** Why it was not ok, in plain words. */
-  cause: v.optional(v.string()),
-  exit: v.optional(v.number()),
+  cause: is.optional(is.string),
+  exit: is.optional(is.number),
   /** Known only when its calls print JSON. */
-  cost: v.optional(v.number()),
+  cost: is.optional(is.number),
   /** How many tasks it ran, with `--tasks`. */
-  tasks: v.optional(v.number()),
-  log: v.optional(v.string()),
+  tasks: is.optional(is.number),
+  log: is.optional(is.string),
 });
 
-const JobSchema = v.looseObject({
-  label: v.optional(v.string(), ""),
+const jobShape = is.object({
+  label: is.or(is.string, ""),
   /** The latest runs, oldest first. */
-  runs: v.optional(v.array(RunSchema), () => []),
+  runs: is.array(runShape),
   /** Set while the latest firing was skipped. */
-  skipped: v.optional(v.object({ at: v.number(), reason: v.string() })),
+  skipped: is.optional(is.object({ at: is.number, reason: is.string })),
   /** Firings by local day: how many ran well, failed, and were skipped or deferred. */
-  days: v.optional(v.record(v.string(), v.tuple([v.number(), v.number(), v.number()])), () => ({})),
+  days: is.record(is.tuple(is.number, is.number, is.number)),
 
   streak: zero,
   /** Whether this streak has had its diagnosis. */
-  explained: v.optional(v.boolean(), false),
+  explained: is.or(is.boolean, false),
   backoff_until: zero,
-  hold: v.optional(v.object({ at: v.number(), reason: v.string(), ask_file: v.string() })),
+  hold: is.optional(is.object({ at: is.number, reason: is.string, ask_file: is.string })),
   /** Its command line could not be used. */
-  broken: v.optional(v.object({ at: v.number(), message: v.string() })),
+  broken: is.optional(is.object({ at: is.number, message: is.string })),
   /** The circuit that cut its last run short, and the account that the job had then. */
-  cut_short: v.optional(v.object({ circuit: v.string(), account: v.string() })),
+  cut_short: is.optional(is.object({ circuit: is.string, account: is.string })),
   /** Set by the holder of the job's lock. With the lock free, it is the trace of a vanished run. */
-  running: v.optional(v.object({
-    at: v.number(),
-    pid: v.number(),
-    waiting: v.optional(v.boolean(), false),
-    log: v.optional(v.string()),
-    told_hung: v.optional(v.boolean(), false),
+  running: is.optional(is.object({
+    at: is.number,
+    pid: is.number,
+    waiting: is.or(is.boolean, false),
+    log: is.optional(is.string),
+    told_hung: is.or(is.boolean, false),
   })),
-  starts: v.optional(v.array(v.number()), () => []),
+  starts: is.array(is.number),
   start_limit_at: zero,
-  then_failing: v.optional(v.boolean(), false),
+  then_failing: is.or(is.boolean, false),
   /** Failures of each open task, by the fingerprint of its text. */
-  task_failures: v.optional(v.record(v.string(), v.number()), () => ({})),
+  task_failures: is.record(is.number),
 
-  expect_every: v.optional(v.number()),
+  expect_every: is.optional(is.number),
   /** Firings with no terminal, which are taken to be a scheduler's. */
   firings: zero,
   fired_at: zero,
-  fires_at_weekends: v.optional(v.boolean(), false),
+  fires_at_weekends: is.or(is.boolean, false),
   /** Gaps between firings as [when it ended, seconds], each longer than all that came later. */
-  gaps: v.optional(v.array(v.tuple([v.number(), v.number()])), () => []),
+  gaps: is.array(is.tuple(is.number, is.number)),
 });
 
-export type Run = v.InferOutput<typeof RunSchema>;
-export type Job = v.InferOutput<typeof JobSchema>;
+export type Run = ReturnType<typeof runShape>;
+export type Job = ReturnType<typeof jobShape>;
 
 export function newJob(label: string): Job {
-  return v.parse(JobSchema, { label });
+  return jobShape({ label });
 }
 
 /** Where one job's things are kept. */
@@ -81,7 +81,7 @@ export interface JobFiles {
 
 function filesNamed({ dataDir }: Settings, name: string, label: string): JobFiles {
   const decode = (json: unknown): Job => {
-    const job = v.parse(JobSchema, json);
+    const job = jobShape(json);
     job.label ||= label;
     return job;
   };

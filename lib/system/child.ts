@@ -5,6 +5,8 @@ import { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
 import { type Exit, listen } from "./signals.ts";
 
+const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
+
 /** Variables to add to the inherited environment. Undefined removes one. */
 export type Environment = Record<string, string | undefined>;
 
@@ -100,16 +102,14 @@ function unstartable(program: string, error: unknown, options: ChildOptions): Fi
 /** Runs a program in our place: it keeps our group and terminal, and gets the signals that we get. */
 export async function runInPlace(command: string[], options: ChildOptions): Promise<Finished> {
   let child: Started;
-  const forward = (signal: Deno.Signal): void => attempt(() => child.process.kill(signal));
+  try {
+    child = start(command, options, false);
+  } catch (error) {
+    return unstartable(command[0], error, options);
+  }
   {
-    using _early = listen(["SIGTERM"], forward);
-    try {
-      child = start(command, options, false);
-    } catch (error) {
-      return unstartable(command[0], error, options);
-    }
     // Listening only now leaves the child ignoring whatever we were started ignoring, as by nohup.
-    using _late = listen(["SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2"], forward);
+    using _listening = listen(FORWARDED, (signal) => attempt(() => child.process.kill(signal)));
     // The reaper starts while the child is itself starting up, and so adds nothing to the call.
     const exited = new AbortController();
     child.process.status.then(() => exited.abort());

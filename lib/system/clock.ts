@@ -6,8 +6,8 @@ export const DAY = 86400;
 
 /** The time that CLAUDE_GUARD_NOW sets, if it holds a Unix time. */
 export function simulatedTime(): number | undefined {
-  const value = Deno.env.get(SIMULATED)?.trim() ?? "";
-  return /^\d{1,11}(\.\d+)?$/.test(value) ? Math.floor(Number(value)) : undefined;
+  const value = Number(Deno.env.get(SIMULATED)?.trim() || NaN);
+  return value >= 0 && value < 1e11 ? Math.floor(value) : undefined;
 }
 
 /** The time in Unix seconds. A simulated clock stands still, except during `wait`. */

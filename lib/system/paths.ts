@@ -16,7 +16,10 @@ export function absolute(path: string): string {
 
 /** A path as a person wrote it, made absolute. launchd expands neither `~` nor `$HOME`. */
 export function userPath(path: string): string {
-  return absolute(path.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, home));
+  const [first] = path.split("/", 1);
+  return absolute(
+    ["~", "$HOME", "${HOME}"].includes(first) ? home() + path.slice(first.length) : path,
+  );
 }
 
 /** A path for people to read, with the home folder as `~`. */

@@ -28,7 +28,8 @@ const known = new Set<string>();
 
 /** Hides this exact value from now on. For a URL, the part after the host is hidden alone too. */
 export function keepSecret(value: string): void {
-  for (const part of [value, value.replace(/^\w+:\/\/[^/]*/, "")]) {
+  const path = value.includes("://") ? `/${value.split("/").slice(3).join("/")}` : "";
+  for (const part of [value, path]) {
     if (part.length >= 8) known.add(part);
   }
 }

@@ -2,7 +2,7 @@ import { parse, TomlError } from "smol-toml";
 import { simulatedTime } from "./clock.ts";
 import { parseDuration } from "./duration.ts";
 import { messageOf } from "./errors.ts";
-import { readText, statOf } from "./files.ts";
+import { readText } from "./files.ts";
 import { userPath } from "./paths.ts";
 import { keepSecret } from "./redact.ts";
 import { didYouMean } from "./suggest.ts";
@@ -72,15 +72,16 @@ const HTTP_URL: ValueType<string> = {
 };
 
 export function isHttpUrl(text: string): boolean {
-  return /^https?:\/\/\S+$/i.test(text) && URL.canParse(text);
+  return (text.startsWith("https://") || text.startsWith("http://")) && !text.includes(" ") &&
+    URL.canParse(text);
 }
 
 function readConfig(path: string, problems: string[]): Record<string, unknown> {
   try {
-    const size = statOf(path)?.size;
-    if (size === undefined) return {};
-    if (size > MAX_CONFIG_BYTES) throw new Error("it is over the limit of 64 KiB");
-    return parse((readText(path) ?? "").replace(/^\ufeff/, ""));
+    const text = readText(path);
+    if (text === undefined) return {};
+    if (text.length > MAX_CONFIG_BYTES) throw new Error("it is over the limit of 64 KiB");
+    return parse(text.startsWith("\ufeff") ? text.slice(1) : text);
   } catch (error) {
     // The parser's message goes on to quote the line, which may hold a secret.
     const why = error instanceof TomlError

@@ -29,8 +29,11 @@ function isIgnored(signal: "SIGHUP" | "SIGINT"): boolean {
 /** Turns the signals that ask us to stop into an abort, whose reason is the signal's name. */
 export function catchStop(): Disposable & { signal: AbortSignal } {
   const stop = new AbortController();
-  const heeded = (["SIGHUP", "SIGINT"] as const).filter((signal) => !isIgnored(signal));
-  const listening = listen(["SIGTERM", "SIGQUIT", ...heeded], (signal) => stop.abort(signal));
+  // The runtime's first listener undoes the ignoring, so an ignored signal needs a listener too.
+  const ignored: Deno.Signal[] = (["SIGHUP", "SIGINT"] as const).filter(isIgnored);
+  const listening = listen(["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"], (signal) => {
+    if (!ignored.includes(signal)) stop.abort(signal);
+  });
   return { ...listening, signal: stop.signal };
 }
 

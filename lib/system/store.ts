@@ -1,8 +1,8 @@
-import * as v from "valibot";
 import { messageOf } from "./errors.ts";
 import { readText, replaceFile, statOf } from "./files.ts";
 import { type Lock, waitForLock } from "./lock.ts";
 import { warn } from "./output.ts";
+import { ShapeError } from "./shape.ts";
 
 const VERSION = 1;
 const LOCK_SECONDS = 3;
@@ -51,14 +51,14 @@ export class Store<T> {
       return unusable(`cannot be read (${messageOf(error)})`, false);
     }
     try {
-      const json = text === undefined ? {} : JSON.parse(text.replace(/^\ufeff/, ""));
+      const json = text === undefined ? {} : JSON.parse(text.trim());
       if (json?.constructor !== Object) return unusable("is damaged (not a JSON object)", true);
       if (json.version > VERSION) {
         return unusable(`has format ${json.version}: upgrade claude-quota-guard to read it`, false);
       }
       return { value: this.#format.decode(json) };
     } catch (error) {
-      const why = v.isValiError(error) ? `bad ${v.getDotPath(error.issues[0])}` : "not valid JSON";
+      const why = error instanceof ShapeError ? `bad ${error.path.join(".")}` : "not valid JSON";
       return unusable(`is damaged (${why})`, true);
     }
   }

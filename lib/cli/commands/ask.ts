@@ -1,6 +1,7 @@
 import { flush, raise } from "../../alert/outbox.ts";
 import { JOB } from "../../guard/markers.ts";
-import { ask, ASK_FILE, askFileIn } from "../../job/ask.ts";
+import { ask, ASK_FILE } from "../../job/ask.ts";
+import { askFileIn } from "../../job/options.ts";
 import { UsageError } from "../../system/errors.ts";
 import { realPath } from "../../system/files.ts";
 import { print } from "../../system/output.ts";

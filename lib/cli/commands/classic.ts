@@ -1,9 +1,7 @@
 // The classic guard's --status, --reset and --open.
 
-import { flush } from "../../alert/outbox.ts";
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import type { Event } from "../../circuit/machine.ts";
-import { tryRecord } from "../../guard/record.ts";
 import { now } from "../../system/clock.ts";
 import { requireDuration } from "../../system/duration.ts";
 import { UsageError } from "../../system/errors.ts";
@@ -19,6 +17,7 @@ function change(settings: Settings, event: Event): Plan {
   return {
     scope: stateScope(settings),
     async run() {
+      const { flush, tryRecord } = await import("../engine.ts");
       const { saved } = await tryRecord(settings, [event]);
       // An alert of a change that was not made would mislead.
       if (saved) await flush(settings);

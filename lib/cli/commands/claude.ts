@@ -1,21 +1,36 @@
-import { flush } from "../../alert/outbox.ts";
+import { isOutboxEmpty } from "../../alert/outbox_file.ts";
 import { readArguments } from "../../claude/arguments.ts";
-import { guardedCall, isGuarded, runClaude } from "../../guard/call.ts";
+import { admitAtOnce, isGuarded, readRequest, REFUSED, type Request } from "../../guard/admit.ts";
+import { runClaude, runRequest } from "../../guard/run.ts";
 import { warn } from "../../system/output.ts";
 import type { Settings } from "../../system/settings.ts";
+import type { Exit } from "../../system/signals.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+
+/** Admit, run, judge and record, tell. */
+async function guardedCall(settings: Settings, request: Request): Promise<Exit | number> {
+  const admission = admitAtOnce(settings, request);
+  if (admission === "refused" && isOutboxEmpty(settings)) return REFUSED;
+  // The engine loads while claude starts.
+  let running = admission === "clear" ? runRequest(settings, request) : undefined;
+  const { admitAfterProbes, concludeCall, flush } = await import("../engine.ts");
+  if (admission === "unsettled") {
+    const admitted = await admitAfterProbes(settings, request);
+    running = admitted && runRequest(settings, admitted);
+  }
+  const exit = running ? await concludeCall(settings, await running) : REFUSED;
+  await flush(settings);
+  return exit;
+}
 
 export function plan(args: string[], settings: Settings): Plan {
   for (const problem of settings.problems) warn(problem);
-  if (!isGuarded(readArguments(args))) {
+  const invocation = readArguments(args);
+  if (!isGuarded(invocation)) {
     return { scope: READ_ONLY, run: () => runClaude(settings, args, "inherit") };
   }
   return {
     scope: stateScope(settings),
-    async run() {
-      const exit = await guardedCall(settings, args);
-      await flush(settings);
-      return exit;
-    },
+    run: async () => guardedCall(settings, await readRequest(args, invocation)),
   };
 }

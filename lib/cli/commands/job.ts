@@ -1,11 +1,13 @@
-import { flush } from "../../alert/outbox.ts";
-import { fire, tellBroken } from "../../job/firing.ts";
+import { isOutboxEmpty } from "../../alert/outbox_file.ts";
+import { beginFiring, takeLock } from "../../job/firing.ts";
+import { skipAtOnce } from "../../job/gate.ts";
 import type { JobOptions } from "../../job/options.ts";
 import { UsageError } from "../../system/errors.ts";
 import { realPath } from "../../system/files.ts";
 import { warn } from "../../system/output.ts";
 import { dirname } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
+import type { Exit } from "../../system/signals.ts";
 import { type Plan, stateScope } from "../command.ts";
 import {
   isLabel,
@@ -29,27 +31,40 @@ ${JOB_OPTIONS_HELP}`;
 function userFiles({ askFile, tasks }: JobOptions): string[] {
   const list = tasks && (realPath(tasks) ?? tasks);
   const folder = list && dirname(list);
-  return [askFile, realPath(askFile) ?? askFile, ...folder ? [folder] : []];
+  return folder ? [askFile, folder] : [askFile];
+}
+
+async function fire(settings: Settings, options: JobOptions): Promise<Exit | number> {
+  const firing = await beginFiring(settings, options);
+  const lock = takeLock(firing.files.lock);
+  const skipped = lock && await skipAtOnce(firing);
+  if (skipped && isOutboxEmpty(settings)) return 0;
+  const { flush, supervise } = await import("../job_engine.ts");
+  const exit = skipped ? 0 : await supervise(firing, lock !== undefined);
+  // A slow alert must not make the next firing look like an overlap.
+  lock?.[Symbol.dispose]();
+  await flush(settings);
+  return exit;
+}
+
+/** Tells of a command line that cannot be used: a broken plist is otherwise silent for ever. */
+async function reject(settings: Settings, label: string, error: unknown): Promise<number> {
+  if (!(error instanceof UsageError)) throw error;
+  warn(error.message);
+  const { flush, tellBroken } = await import("../job_engine.ts");
+  await tellBroken(settings, isLabel(label) ? label : "(no label)", error.message);
+  await flush(settings);
+  return error.exitCode;
 }
 
 export function plan(args: string[], settings: Settings): Plan {
-  // A broken plist is otherwise silent for ever.
-  async function refuse(error: unknown): Promise<number> {
-    if (!(error instanceof UsageError)) throw error;
-    warn(error.message);
-    await tellBroken(settings, isLabel(args[0]) ? args[0] : "(no label)", error.message);
-    await flush(settings);
-    return error.exitCode;
-  }
-
-  let options: JobOptions;
   try {
-    options = toJobOptions(splitJobLine(args, JOB_OPTIONS), settings);
+    const options = toJobOptions(splitJobLine(args, JOB_OPTIONS), settings);
+    return {
+      scope: stateScope(settings, userFiles(options)),
+      run: () => fire(settings, options).catch((error) => reject(settings, options.label, error)),
+    };
   } catch (error) {
-    return { scope: stateScope(settings), run: () => refuse(error) };
+    return { scope: stateScope(settings), run: () => reject(settings, args[0], error) };
   }
-  return {
-    scope: stateScope(settings, userFiles(options)),
-    run: () => fire(settings, options).then((exit) => flush(settings).then(() => exit), refuse),
-  };
 }

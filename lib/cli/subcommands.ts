@@ -1,3 +1,18 @@
+// With this, the bundler need not cut the engines into smaller chunks, each one more file to load.
+import "./job_engine.ts";
+import type { Command } from "./command.ts";
+import * as ask from "./commands/ask.ts";
+import * as recover from "./commands/recover.ts";
+import * as resume from "./commands/resume.ts";
+import * as testAlert from "./commands/test_alert.ts";
+
+export const SUBCOMMANDS: Record<string, Command> = {
+  recover,
+  resume,
+  ask,
+  "test-alert": testAlert,
+};
+
 export const HELP = `Examples:
   claude-quota-guard install
   claude-quota-guard schedule digest --every 1h -- claude -p "Summarise the inbox"

@@ -1,0 +1,57 @@
+import { attempt } from "../system/errors.ts";
+import { readFrom, statOf } from "../system/files.ts";
+import type { Settings } from "../system/settings.ts";
+import { type CallRecord, type HistoryRecord, segmentPath, segments } from "./history.ts";
+
+/** A place in the history. */
+export interface Mark {
+  segment: number;
+  offset: number;
+}
+
+/** The records in `text` whose line holds `needle`. Torn lines are passed over. */
+function recordsIn(text: string, needle: string): HistoryRecord[] {
+  const records: HistoryRecord[] = [];
+  for (let hit = text.indexOf(needle); hit >= 0;) {
+    const newline = text.indexOf("\n", hit);
+    const end = newline < 0 ? text.length : newline;
+    const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
+    if (typeof record?.at === "number") records.push(record);
+    hit = text.indexOf(needle, end + 1);
+  }
+  return records;
+}
+
+/** The text that a record with this field holds, to look for before parsing. */
+function field(name: string, value: string): string {
+  return `"${name}":${JSON.stringify(value)}`;
+}
+
+export function markHistory(settings: Settings): Mark {
+  const segment = segments(settings).at(-1)!;
+  return { segment, offset: statOf(segmentPath(settings, segment))?.size ?? 0 };
+}
+
+/** The calls that a run has made since `mark`, in the order in which they ended. */
+export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRecord[] {
+  return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
+    const offset = segment === mark.segment ? mark.offset : 0;
+    const text = attempt(() => readFrom(segmentPath(settings, segment), offset)) ?? "";
+    return recordsIn(text, field("run", run));
+  }).filter((record): record is CallRecord => record.type === "call");
+}
+
+/** The records from `since` on, oldest first. `where` keeps those with that value in that field. */
+export function readHistory(
+  settings: Settings,
+  since: number,
+  where?: [name: string, value: string],
+): HistoryRecord[] {
+  const parts: HistoryRecord[][] = [];
+  for (const segment of segments(settings).reverse()) {
+    const text = attempt(() => readFrom(segmentPath(settings, segment), 0)) ?? "";
+    parts.unshift(recordsIn(text, where ? field(...where) : "{").filter(({ at }) => at >= since));
+    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since) break;
+  }
+  return parts.flat();
+}

@@ -1,0 +1,105 @@
+// Sees one firing through, from its lock to its exit status.
+
+import { flushRaised, raise } from "../alert/outbox.ts";
+import { now } from "../system/clock.ts";
+import { formatDuration } from "../system/duration.ts";
+import { warn } from "../system/output.ts";
+import { redact } from "../system/redact.ts";
+import type { Settings } from "../system/settings.ts";
+import type { Exit } from "../system/signals.ts";
+import { brokenAlert, degradedAlert, hungAlert, startLimitAlert } from "./alerts.ts";
+import { type Asleep, looksHung } from "./cadence.ts";
+import { obstacle, waitOut } from "./catch_up.ts";
+import { diagnose } from "./diagnosis.ts";
+import { findProgram } from "./environment.ts";
+import { atTerminal, type Firing, recordSkip } from "./firing.ts";
+import { afterExplaining, decide, type Skip, startLimitIsNews } from "./policy.ts";
+import { type Ran, reportVanished, runJob } from "./run.ts";
+import { type Job, jobFiles } from "./state.ts";
+
+const SKIPPED: Exit = { code: 0, signal: null };
+
+/** `locked` says whether this firing has the job's lock. */
+export async function supervise(firing: Firing, locked: boolean): Promise<Exit> {
+  const { options } = firing;
+  findProgram(options.command[0]);
+  if (!locked) return await skip(firing, { reason: "already-running" });
+
+  let job = firing.files.store.read();
+  if (job.running && !job.running.waiting) job = await reportVanished(firing, job.running);
+  const deadline = now() + (options.catchUp ?? 0);
+  const first = await pass(firing, job, deadline);
+  if (!("result" in first)) return first;
+  const again = first.result === "deferred" && options.retry && options.catchUp !== undefined &&
+    first.job.cut_short && !first.job.hold && !first.stopped;
+  if (!again) return first.exit;
+  const second = await pass(firing, first.job, deadline);
+  return "result" in second ? second.exit : first.exit;
+}
+
+/** Skips, explains or runs, after waiting for Claude if the job catches up. */
+async function pass(firing: Firing, job: Job, deadline: number): Promise<Exit | Ran> {
+  const { settings, options, account } = firing;
+  const decision = decide(job, options, now());
+  if (decision.action === "skip") return await skip(firing, decision.skip);
+
+  const applicant = { options, account, job };
+  let inTheWay = await obstacle(settings, applicant);
+  if (inTheWay && now() < deadline) {
+    const longest = formatDuration(deadline - now());
+    warn(`job ${options.label} is waiting (reason=${inTheWay.reason}), for ${longest} at most`);
+    const running = { at: now(), pid: Deno.pid, waiting: true, told_hung: false };
+    await firing.save((job) => ({ ...job, running }));
+    await flushRaised(settings);
+    inTheWay = await waitOut(settings, applicant, deadline);
+    // A scheduler does not fire while we wait, and that is no gap in the schedule.
+    await firing.save((job) => ({ ...job, running: undefined, fired_at: job.fired_at && now() }));
+  }
+  if (inTheWay) return await skip(firing, inTheWay);
+  // A probe on the way here may have ended an outage, and the job may run for hours.
+  await flushRaised(settings);
+  return decision.action === "explain" ? await explain(firing, job) : await runJob(firing);
+}
+
+async function explain(firing: Firing, before: Job): Promise<Exit> {
+  const { settings, options, account } = firing;
+  const diagnosis = await diagnose(settings, { options, account, job: before });
+  const { backoff_until } = await firing.save(async (job) => {
+    const explained = afterExplaining(job, options, now());
+    await raise(settings, degradedAlert(explained, diagnosis));
+    return explained;
+  });
+  return await skip(firing, { reason: "degraded", until: backoff_until });
+}
+
+async function skip(firing: Firing, skip: Skip): Promise<Exit> {
+  const { settings, options } = firing;
+  await recordSkip(firing, skip, async (job) => {
+    if (skip.reason === "start-limit" && startLimitIsNews(job, options, now())) {
+      await raise(settings, startLimitAlert(options, skip.until!));
+    }
+    if (skip.reason === "already-running") await tellIfHung(settings, job, []);
+  });
+  return SKIPPED;
+}
+
+/** Alerts once of a run that looks hung, and notes that in `job`. Call it while updating `job`. */
+export async function tellIfHung(settings: Settings, job: Job, asleep: Asleep): Promise<void> {
+  if (!job.running || job.running.told_hung || !looksHung(job, now(), asleep)) return;
+  await raise(settings, hungAlert(job, now()));
+  job.running.told_hung = true;
+}
+
+/** Alerts once of a job that cannot start, unless a person is there to read the message. */
+export async function tellBroken(
+  settings: Settings,
+  label: string,
+  mistake: string,
+): Promise<void> {
+  if (atTerminal()) return;
+  const message = redact(mistake);
+  await (await jobFiles(settings, label)).store.update(async (job) => {
+    if (job.broken?.message !== message) await raise(settings, brokenAlert(label, message));
+    job.broken = { at: now(), message };
+  });
+}

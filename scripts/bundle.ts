@@ -1,0 +1,68 @@
+// Bundles the program into a few modules, and shapes them for a fast start.
+
+import { discard, namesIn } from "../lib/system/files.ts";
+import { permissionFlags } from "../lib/system/permissions.ts";
+import { compileEagerly } from "./eager.ts";
+import { mustRun } from "./run.ts";
+
+/** What both forms run with. V8's helper threads cost more to wake than so short a run gains. */
+export const RUNTIME_FLAGS = [...permissionFlags(), "--v8-flags=--single-threaded"];
+
+/** The invocations whose start-up matters. The others only set the scene for them. */
+const REHEARSAL: [args: string[], everyday: boolean][] = [
+  [["-p", "hi"], false],
+  [["-p", "hi", "--output-format", "text"], true],
+  [["--job", "rehearsal", "--", "true"], false],
+  [["--open", "60", "rehearsal"], false],
+  [["-p", "hi"], true],
+  [["--job", "rehearsal", "--timeout", "1h", "--", "true"], true],
+  [["--status"], true],
+];
+
+/** Runs the bundle in a scratch home, and gives the offsets of the functions used, by file name. */
+async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
+  const home = Deno.makeTempDirSync();
+  const used = new Map(namesIn(folder).map((name) => [name, new Set<number>()]));
+  try {
+    Deno.writeTextFileSync(`${home}/config.toml`, `# Comment\nreal_bin = "/bin/echo"\n`);
+    for (const [args, everyday] of REHEARSAL) {
+      const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
+      await new Deno.Command(Deno.execPath(), {
+        args: ["run", "-A", "--no-config", ...coverage, `${folder}/main.mjs`, "claude", ...args],
+        cwd: home,
+        clearEnv: true,
+        // With no PATH, the alert of --open reaches no desktop.
+        env: { HOME: home, PATH: "", CLAUDE_GUARD_CONFIG: `${home}/config.toml`, DENO_NO_UPDATE_CHECK: "1" },
+      }).output();
+    }
+    for (const name of namesIn(`${home}/coverage`).filter((name) => name.endsWith(".json"))) {
+      const { url, functions } = JSON.parse(Deno.readTextFileSync(`${home}/coverage/${name}`));
+      for (const { ranges: [{ count, endOffset }] } of functions) {
+        if (count > 0) used.get(url.split("/").at(-1))?.add(endOffset);
+      }
+    }
+    if (!used.get("main.mjs")?.size) throw new Error("The bundle did not run");
+    return used;
+  } finally {
+    discard(home);
+  }
+}
+
+/** Writes main.mjs and its chunks into `folder`. */
+export async function bundle(folder: string): Promise<void> {
+  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", folder];
+  await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
+  for (const name of namesIn(folder)) {
+    const code = Deno.readTextFileSync(`${folder}/${name}`)
+      // A package.json in a folder above the cache could change how a .js file loads.
+      .replace(/("\.\/[\w-]+)\.js"/g, '$1.mjs"')
+      // Deno reads ahead every module that it can see being imported.
+      .replace(/\bimport\(("[^"]+")\)/g, "import(String($1))");
+    Deno.removeSync(`${folder}/${name}`);
+    Deno.writeTextFileSync(`${folder}/${name.replace(/\.js$/, ".mjs")}`, code);
+  }
+  for (const [name, ends] of await rehearse(folder)) {
+    const path = `${folder}/${name}`;
+    Deno.writeTextFileSync(path, compileEagerly(Deno.readTextFileSync(path), ends));
+  }
+}
