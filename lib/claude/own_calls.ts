@@ -16,8 +16,15 @@ const SECRET_FILES = [
   "*.pfx",
   "*.jks",
   "*.keystore",
-  "*.tfstate",
-  "*.tfvars",
+  "*.ppk",
+  "*.kdbx",
+  "*.tfstate*",
+  "*.tfvars*",
+  "*_key",
+  "*-key.json",
+  "*service*account*.json",
+  "token.json",
+  "*.token",
   "id_rsa*",
   "id_dsa*",
   "id_ecdsa*",
@@ -28,12 +35,17 @@ const SECRET_FILES = [
   ".npmrc",
   ".pypirc",
   ".pgpass",
+  ".htpasswd",
+  ".dev.vars",
+  ".claude.json",
   ".mcp.json",
   ".git/config",
   ".claude/settings*.json",
   ".ssh/**",
   ".aws/**",
   ".gnupg/**",
+  ".kube/**",
+  ".docker/config.json",
 ];
 
 function settingsFlag({ apiKeyHelper }: Account, more: object = {}): string[] {
@@ -60,6 +72,14 @@ export function probeForms(account: Account, model: string | null): string[][] {
 }
 
 /**
+ * Claude attaches the file that an `@path` in a prompt names, even with no tools, and a job's output
+ * may hold any text. An `@` inside a word, as in an address, names nothing.
+ */
+function withoutMentions(prompt: string): string {
+  return prompt.replace(/(?<!\w)@/g, "\\@");
+}
+
+/**
  * A call that can change nothing, and reads only inside its folder if it may read at all. It has no
  * plainer form: a version that rejects these flags cannot make the call safely.
  */
@@ -67,9 +87,10 @@ export function readOnlyArguments(
   account: Account,
   { prompt, mayRead }: { prompt: string; mayRead: boolean },
 ): string[] {
-  const deny = SECRET_FILES.map((pattern) => `Read(**/${pattern})`);
+  const deny = mayRead ? SECRET_FILES.map((pattern) => `Read(**/${pattern})`) : ["Read"];
   return [
-    ...["-p", prompt, "--output-format", "json", "--max-turns", "8", "--max-budget-usd", "0.50"],
+    ...["-p", withoutMentions(prompt), "--output-format", "json"],
+    ...["--max-turns", "8", "--max-budget-usd", "0.50"],
     ...["--tools", mayRead ? "Read,Glob,Grep" : ""],
     ...["--disallowedTools", "Bash,Write,Edit,NotebookEdit,mcp__*", "--strict-mcp-config"],
     // --restricted confines the file tools to the folder, whatever the user's settings allow.
