@@ -20,14 +20,15 @@ export type Kind =
  * the start of the line, or of the text after `API Error:`, so that prose about limits matches none.
  */
 const WORDINGS: [Kind, RegExp][] = [
-  // These three mention limits or credits, and stop nobody but the caller.
+  // These mention limits or credits, and stop nobody but the caller.
   ["rate-limited", /^Server is temporarily limiting requests/i],
-  ["bad-request", /^(usage credits|extra usage)( is| are)? required for (1M|long) context/i],
+  ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?(rate|fast) limit/i],
+  ["bad-request", /^(429\b.*)?(usage credits|extra usage)( is| are)? required for (1M|long) /i],
+  ["bad-request", /^Fast mode (requires|needs) /i],
+  ["bad-request", /^(You('ve| have) (hit|reached) (your|the) )?context (window )?limit/i],
   ["max-budget", /^(Exceeded USD budget|Budget limit reached|Reached maximum budget)/i],
 
-  ["bad-request", /^(You('ve| have) (hit|reached) (your|the) )?context (window )?limit/i],
-  ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?rate limit/i],
-  ["quota", /^You('ve| have) (hit|reached) your [^.·]{0,50}(limit|budget|cap)s?\b/i],
+  ["quota", /^You('ve| have) (hit|reached) your ([^.·]|\.\d){0,50}(limit|budget|cap)s?\b/i],
   ["quota", /^(You're|You are|Your (org|organization|team) is) out of (extra )?(usage|credits)/i],
   [
     "quota",
@@ -35,72 +36,73 @@ const WORDINGS: [Kind, RegExp][] = [
   ],
   ["quota", /^Your (usage allocation has been disabled|seat type doesn't include)/i],
   ["quota", /^(Your [\w' ]{0,20}usage limit is set to|This service is disabled for your org)/i],
-  ["quota", /^(\w+ ){1,3}requires usage credits/i],
-  [
-    "quota",
-    /^(\d{3}|Request rejected).*(reached your [\w ]{0,30}usage limits|spend limit reached)/i,
-  ],
+  ["quota", /^Your [\w' ]{0,20}usage credit(s are (capped|used up)| cap is reached)/i],
+  ["quota", /^([\w.]+ ){1,3}requires usage credits/i],
+  ["quota", /^(\d{3}|Request rejected).*reached your [\w ]{0,30}usage limits/i],
+  ["quota", /^(\d{3}|Request rejected).*(spend limit reached|You're out of (extra )?usage)/i],
 
   ["billing", /^(Your )?credit balance (is )?too low|^400\b.*credit balance is too low|^402\b/i],
+  ["billing", /^(Claude Code can't use your Claude subscription|Your [\w ]{0,20}trial has ended)/i],
 
-  [
-    "auth",
-    /^(Not logged in|Login expired|Invalid (API key|auth|bearer)|Authentication (error|fail))/i,
-  ],
-  [
-    "auth",
-    /^(Failed to (authenticate|refresh OAuth)|OAuth (token|session|authentication|refresh))/i,
-  ],
+  // A proxy's refusal, though its status is that of a bad login.
+  ["network", /^403\b.*host.not.(allowed|in allowlist)/i],
+
+  ["auth", /^(Not logged in|Please run \/login|Authentication (error|fail|required))/i],
+  ["auth", /^(Claude\.ai )?Login (expired|was rejected|reached its time limit)/i],
+  ["auth", /^(Your )?(session (has )?expired|sign-in was not accepted)/i],
+  ["auth", /^(Invalid (API key|auth|bearer)|Missing API key|Invalid [^·]{1,40} · Fix )/i],
+  ["auth", /^(Failed to authenticate|OAuth (token|session|authentication|refresh|account))/i],
+  ["auth", /^(Failed to|Could not|JWT) refresh (OAuth|your login|access token|failed)/i],
   ["auth", /^Your (apiKeyHelper|ANTHROPIC_\w+ belongs|account (does not have access|is on hold))/i],
   ["auth", /^(400\b.*)?(Your|This) organization (has (been )?disabled|does not have access)/i],
-  [
-    "auth",
-    /^(AWS|Google Cloud|Azure|Microsoft Foundry|Anthropic profile) .{0,40}(credential|auth|login)/i,
-  ],
-  ["auth", /^(Could not (load .{0,30}credentials|resolve authentication)|40[13]\b)/i],
+  ["auth", /^(AWS|GCP|Google Cloud|Azure|Microsoft Foundry) .{0,40}(credential|auth|login)/i],
+  ["auth", /^(Anthropic profile .{0,40}(credential|auth|login)|40[13]\b)/i],
+  ["auth", /^(Could not|Failed to) (load|resolve) .{0,30}(credentials|authentication)/i],
+  ["auth", /^(Gateway refused the request|Not (connected|signed in) to .{0,20}gateway)/i],
+  ["auth", /^Claude Code (did not send this request\. Your org|can't use the .{0,30}sign-in)/i],
 
-  ["rate-limited", /^(Request rejected \(429\)|429\b)/i],
-  [
-    "overloaded",
-    /^((Repeated )?529\b|Overloaded|\w+( [\d.]+)? is experiencing high (load|demand))/i,
-  ],
+  ["rate-limited", /^(Request rejected \(429\)|429\b|Too many (requests|tokens))/i],
+  ["overloaded", /^((Repeated )?529\b|Overloaded|The API is at capacity)/i],
+  ["overloaded", /^\w+( [\d.]+)? is experiencing high (load|demand)/i],
   ["overloaded", /^\{.*"overloaded_error"/],
-  ["server", /^(5\d\d\b|(Internal )?Server error)/i],
+  ["server", /^(5\d\d\b|(Internal )?Server error|spend limit unavailable)/i],
+  ["server", /^\{.*"api_error"/],
+  ["server", /^\S{1,60}( [\d.]+)? is temporarily unavailable.{0,40} so auto mode cannot/i],
 
   ["network", /^(Unable to|Can't|Cannot|Couldn't|Could not) (connect|reach)\b/i],
-  [
-    "network",
-    /^Connection (error|refused|dropped|closed|lost|reset|stalled|timed out|to .{0,20}lost)/i,
-  ],
+  ["network", /^Connection (error|refused|dropped|closed|lost|reset|stalled|timed out)/i],
+  ["network", /^(Connection to .{0,20}lost|Waiting for API response)/i],
   ["network", /^(Request timed out|The operation timed out|Stream idle timeout|408\b)/i],
   ["network", /^(No internet route|No response from API|Network error|fetch failed|terminated$)/i],
-  ["network", /^((The )?response (stopped arriving|stalled)|Your computer went to sleep)/i],
+  ["network", /^(The )?response (stopped arriving|stalled|stream was malformed)/i],
+  ["network", /^(Your computer went to sleep|Streaming response ended before)/i],
   ["network", /^(SSL |Self-signed cert|(The )?Socket (is closed|connection|hang up))/i],
-  ["network", /^API returned an empty or malformed response/i],
+  ["network", /^(getaddrinfo|connect|read|write) E(NOTFOUND|AI_AGAIN|CONN|TIMEDOUT|\w+UNREACH)/],
+  ["network", /^(API returned an empty or malformed response|Bedrock streaming response has)/i],
 
   ["max-turns", /^Reached max(imum number of)? turns/i],
 
-  [
-    "bad-request",
-    /^(Prompt is too long|Input is too long|Request too large|Conversation too long)/i,
-  ],
-  ["bad-request", /^(There's an issue with the selected model|Input must be provided|4\d\d\b)/i],
+  ["bad-request", /^((Prompt|Input) is too long|Request too large|Conversation too long)/i],
+  ["bad-request", /^(Context exceeds the|Error during compaction|Autocompact is thrashing)/i],
+  ["bad-request", /^(Input (must be provided|contained only whitespace)|Blank prompt|4\d\d\b)/i],
+  ["bad-request", /^(There's an issue with the selected model|Claude's response exceeded)/i],
+  ["bad-request", /^Model \S{1,100} is (not a recognized|restricted by)/i],
   ["bad-request", /^(Claude )?\w+( [\d.]+)? is not available with/i],
+  ["bad-request", /^Claude Code \S+ (does not support this model|is older than the minimum)/i],
   ["bad-request", /^(Image|PDF|The PDF)( file)? (was|is|too) |^Unable to resize image/i],
-  [
-    "bad-request",
-    /^(Error during compaction|Claude's response exceeded|Claude Code is unable to)/i,
-  ],
+  ["bad-request", /^(Claude Code is unable to|Output blocked by content filtering)/i],
+  ["bad-request", /^[\w.' -]{1,40} (can't help with this\.|(safeguards|measures that) flagged)/i],
 
   ["usage-error", /^(unknown (option|command)|option '|(missing|too many) (required )?argument)/i],
   ["usage-error", /^(When using --print|--[a-z-]+\b|No conversation found|Session ID )/i],
   ["usage-error", /^(Invalid (MCP config|session ID|JSON|setting)|[\w ]{1,30} file not found)/i],
+  ["usage-error", /^(Settings file exceeds|Failed to resume |MCP tool \S+ \(passed via)/i],
   ["usage-error", /^(Claude Code cannot be launched inside|claude-quota-guard: )/],
 
-  ["killed", /^Execution error$/],
+  ["killed", /^(Execution error|Request was aborted\.)$/],
 
   // Advice that the CLI appends, whatever came before it.
-  ["auth", /· Please run \/login$/],
+  ["auth", /· (Please run|Run) \/login\b[^·]{0,120}$/],
 ];
 
 /** Failures that some versions print as their whole output, and yet exit 0. */
@@ -112,7 +114,7 @@ export const CLASSIC_PATTERNS =
   /weekly (usage )?limit|usage limit|rate limit|quota (exceeded|limit|reached)|hit your limit|limit reached|resets? (at|in|on|tomorrow)/i;
 
 const LIMITED_MODEL =
-  /\b(Opus|Sonnet|Haiku|Fable)( [\d.]+)?( weekly)? (limit|requires)|keep using (Opus|Sonnet|Haiku|Fable)/i;
+  /\b(Opus|Sonnet|Haiku|Fable)( [\d.]+)?( weekly| usage)? (limit|requires)|keep using (Opus|Sonnet|Haiku|Fable)/i;
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
