@@ -32,7 +32,12 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
         cwd: home,
         clearEnv: true,
         // With no PATH, the alert of --open reaches no desktop.
-        env: { HOME: home, PATH: "", CLAUDE_GUARD_CONFIG: `${home}/config.toml`, DENO_NO_UPDATE_CHECK: "1" },
+        env: {
+          HOME: home,
+          PATH: "",
+          CLAUDE_GUARD_CONFIG: `${home}/config.toml`,
+          DENO_NO_UPDATE_CHECK: "1",
+        },
       }).output();
     }
     for (const name of namesIn(`${home}/coverage`).filter((name) => name.endsWith(".json"))) {

@@ -14,7 +14,9 @@ export function compileEagerly(code: string, ends: Set<number>): string {
       if (ends.has(end)) marks.push([start, "("], [end, ")"]);
     },
     FunctionDeclaration({ id, start, end }, _, ancestors) {
-      if (id && ends.has(end) && ancestors.length === 2) hoisted.push({ name: id.name, start, end });
+      if (id && ends.has(end) && ancestors.length === 2) {
+        hoisted.push({ name: id.name, start, end });
+      }
     },
   });
   marks.sort((a, b) => a[0] - b[0]);

@@ -1,9 +1,8 @@
 import type { Environment } from "../system/child.ts";
-import { attempt } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
 import { absolute, shortPath, userPath } from "../system/paths.ts";
 import { keepSecret } from "../system/redact.ts";
 import { fingerprint } from "../system/text.ts";
+import { credentialSettings } from "./settings_files.ts";
 
 export const DEFAULT_ACCOUNT = "default";
 
@@ -67,37 +66,9 @@ export interface Account {
   apiKeyHelper?: string;
 }
 
-/** The credentials in Claude's settings files and in --settings, which beat the environment. */
-function overrides(settingsArgument?: string): { env: Record<string, string>; helper?: string } {
-  const files = [
-    `${Deno.env.get(CONFIG_DIR) || userPath("~/.claude")}/settings.json`,
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-  ];
-  // A pipe, as from <(...), can be read only once, and that is for claude to do.
-  if (settingsArgument && statOf(settingsArgument)?.isFile) files.push(settingsArgument);
-  const texts = [
-    ...files.map((path) => attempt(() => Deno.readTextFileSync(path))),
-    settingsArgument,
-  ];
-  const env: Record<string, string> = {};
-  let helper: string | undefined;
-  for (const text of texts) {
-    if (!text?.includes('"env"') && !text?.includes('"apiKeyHelper"')) continue;
-    const json = Object(attempt(() => JSON.parse(text)));
-    if (typeof json.apiKeyHelper === "string") helper = json.apiKeyHelper;
-    for (const [name, value] of Object.entries(Object(json.env))) {
-      if (/^(ANTHROPIC_|AWS_|CLOUD_ML_|GOOGLE_|CLAUDE_CODE_(USE|OAUTH)_)/.test(name)) {
-        env[name] = String(value);
-      }
-    }
-  }
-  return { env, helper };
-}
-
 /** The account that claude would use if it were called now, from here. */
 export async function currentAccount(settingsArgument?: string): Promise<Account> {
-  const { env, helper } = overrides(settingsArgument);
+  const { env, helper } = credentialSettings(settingsArgument);
   const read = (name: string): string => env[name] ?? Deno.env.get(name) ?? "";
   const given = Deno.env.get(CONFIG_DIR);
   const folder = given ? absolute(given) : undefined;

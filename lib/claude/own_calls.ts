@@ -1,6 +1,7 @@
 // The command lines of the calls that the guard itself makes.
 
 import type { Account } from "./account.ts";
+import { userChoices } from "./settings_files.ts";
 
 /** Every tool that can change something, in the versions that cannot switch tools off. */
 const WRITING_TOOLS = "Bash,Write,Edit,MultiEdit,NotebookEdit,Task,WebFetch,WebSearch";
@@ -87,6 +88,7 @@ export function readOnlyArguments(
   account: Account,
   { prompt, mayRead }: { prompt: string; mayRead: boolean },
 ): string[] {
+  const { deny: forbidden, model } = userChoices();
   const deny = mayRead ? SECRET_FILES.map((pattern) => `Read(**/${pattern})`) : ["Read"];
   return [
     ...["-p", withoutMentions(prompt), "--output-format", "json"],
@@ -95,6 +97,6 @@ export function readOnlyArguments(
     ...["--disallowedTools", "Bash,Write,Edit,NotebookEdit,mcp__*", "--strict-mcp-config"],
     // --restricted confines the file tools to the folder, whatever the user's settings allow.
     ...["--permission-mode", "dontAsk", "--restricted", "--safe-mode", "--no-session-persistence"],
-    ...settingsFlag(account, { permissions: { deny } }),
+    ...settingsFlag(account, { model, permissions: { deny: [...deny, ...forbidden] } }),
   ];
 }

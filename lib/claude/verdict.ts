@@ -114,7 +114,10 @@ function fromExit0({ stdout, stderr }: CallFacts): Finding {
   if (whole.length === 1 && failsOnExit0(whole[0])) {
     return { kind: kindOfLine(whole[0]) ?? "unknown", line: whole[0] };
   }
-  const suspects = [...whole.length === 1 ? whole : [], ...mayBeTrouble(stderr) ? lastLines(stderr) : []];
+  const suspects = [
+    ...whole.length === 1 ? whole : [],
+    ...mayBeTrouble(stderr) ? lastLines(stderr) : [],
+  ];
   const line = suspects.find((line) => kindOfLine(line) === "quota");
   return { kind: "ok", line: line ?? "", doubtful: line !== undefined };
 }

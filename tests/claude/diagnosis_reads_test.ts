@@ -115,3 +115,11 @@ withClaude("secrets are redacted from a diagnosis's question and answer", async 
   assert.match(box.alerts.at(-1), /The key \[redacted\] has expired/);
   assert.ok(!box.alerts.join().includes(FAKE_KEY));
 });
+
+withClaude("a diagnosis obeys the user's own deny rules", async (box, api) => {
+  userSettings(box, { permissions: { deny: ["Read(./customers.csv)"] } });
+  api.answer = useTools({ read: ["Read", { file_path: box.write("customers.csv", PRIVATE) }] });
+  await degrade(box);
+  assert.match(api.requests.at(-1).results.read, /denied/);
+  assertNothingPrivateSent(api);
+});

@@ -65,3 +65,11 @@ for (
     assert.match(box.alerts.at(-1), /The input is missing/);
   });
 }
+
+withClaude("a diagnosis goes through the proxy in the user's settings", async (box, api) => {
+  userSettings(box, { env: { HTTP_PROXY: api.origin } });
+  box.env.ANTHROPIC_BASE_URL = "http://stand-in.invalid";
+  api.answer = say("The input is missing.");
+  await degrade(box);
+  assert.match(box.alerts.at(-1), /The input is missing/);
+});
