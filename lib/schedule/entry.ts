@@ -1,0 +1,63 @@
+// A scheduler entry: what it runs, what it is called, and how we know it as ours.
+
+import type { Settings } from "../system/settings.ts";
+import { fingerprint } from "../system/text.ts";
+import type { Timing } from "./timing.ts";
+
+export interface EntryId {
+  /** Null for the watchdog. */
+  label: string | null;
+  /** Safe in a file name, a launchd label and a unit name. */
+  name: string;
+}
+
+export interface Entry extends EntryId {
+  timing: Timing;
+  /** Its program is an absolute path. */
+  command: string[];
+  folder: string;
+  env: Record<string, string>;
+  log: string;
+}
+
+export const WATCHDOG: EntryId = { label: null, name: "tick" };
+
+/** Two labels never share a name, even where the disk ignores case, nor take the watchdog's. */
+export async function entryId(label: string | null): Promise<EntryId> {
+  if (label === null) return WATCHDOG;
+  const plain = /^[a-z0-9][a-z0-9._-]*$/.test(label) && !label.includes("__") &&
+    label !== WATCHDOG.name;
+  if (plain) return { label, name: label };
+  const stem = label.match(/[a-z0-9]+/gi)?.join("-").slice(0, 40) ?? "job";
+  return { label, name: `${stem}__${await fingerprint(label)}` };
+}
+
+/** Where a scheduler appends what an entry prints. */
+export function schedulerLogs({ dataDir }: Settings): string {
+  return `${dataDir}/scheduler-logs`;
+}
+
+export function logOf(settings: Settings, { name }: EntryId): string {
+  return `${schedulerLogs(settings)}/${name}.log`;
+}
+
+/** The text of the comment that makes a definition ours. */
+export function markOf({ label }: EntryId): string {
+  if (label === null) return "claude-quota-guard watchdog";
+  // These would end or extend a comment in XML, a unit or a crontab.
+  const escape = (sign: string): string => `=${sign.charCodeAt(0).toString(16)}`;
+  return `claude-quota-guard job: ${label.replace(/[=%#\\<>]|-(?=-)/g, escape)}`;
+}
+
+const MARK = /(?:^| )(?:#|<!--) claude-quota-guard (?:watchdog|job: ([^#<>\n]+?))(?: -->)?$/m;
+
+/** The label in a definition's mark: null for the watchdog, and undefined if it has no mark. */
+export function markedLabel(definition: string): string | null | undefined {
+  const match = MARK.exec(definition);
+  if (!match) return undefined;
+  return match[1]?.replace(
+    /=([0-9a-f]{2})/g,
+    (_, code) => String.fromCharCode(parseInt(code, 16)),
+  ) ??
+    null;
+}

@@ -1,0 +1,17 @@
+import type { Settings } from "../system/settings.ts";
+import { cron } from "./cron.ts";
+import { readCrontab } from "./crontab.ts";
+import { launchd } from "./launchd.ts";
+import type { Scheduler, SchedulerName } from "./scheduler.ts";
+import { hasUserManager, systemd } from "./systemd.ts";
+
+export function schedulers(settings: Settings): Record<SchedulerName, Scheduler> {
+  return { launchd, systemd, cron: cron(settings) };
+}
+
+/** The scheduler that works for this user on this machine, if any does. */
+export async function detectScheduler(): Promise<SchedulerName | undefined> {
+  if (Deno.build.os === "darwin") return "launchd";
+  if (await hasUserManager()) return "systemd";
+  return await readCrontab().then(() => "cron" as const, () => undefined);
+}

@@ -1,0 +1,130 @@
+// When an entry fires: what `--every` and `--cron` mean, whatever the scheduler. Pure.
+
+import { CronPattern } from "croner";
+import { DAY, HOUR, MINUTE } from "../system/clock.ts";
+import { requireDuration } from "../system/duration.ts";
+import { messageOf, UsageError } from "../system/errors.ts";
+import { keepStart } from "../system/text.ts";
+
+/** The values that a field allows, in order. Undefined allows them all. */
+export type Field = number[] | undefined;
+
+export interface Calendar {
+  /** Five fields that every cron reads alike. */
+  expression: string;
+  minutes: Field;
+  hours: Field;
+  days: Field;
+  months: Field;
+  /** Sunday is 0. */
+  weekdays: Field;
+  /** Whether a date needs only one of `days` and `weekdays`. If so, both are set. */
+  eitherDay: boolean;
+}
+
+export type Timing = { every: number } | Calendar;
+
+const NICKNAMES: Record<string, string> = {
+  "@hourly": "0 * * * *",
+  "@daily": "0 0 * * *",
+  "@midnight": "0 0 * * *",
+  "@weekly": "0 0 * * 0",
+  "@monthly": "0 0 1 * *",
+  "@yearly": "0 0 1 1 *",
+  "@annually": "0 0 1 1 *",
+};
+const NAMES = /jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|sun|mon|tue|wed|thu|fri|sat/g;
+const ITEM = /^((\*|\d+-\d+)(\/\d+)?|\d+)$/;
+/** Dates and weekdays repeat every 28 years, so twice that holds every gap whole. */
+const DAYS_TO_SEARCH = 56 * 366;
+
+export function parseEvery(text: string): Timing {
+  const every = requireDuration("--every", text);
+  if (every >= 1 && Number.isInteger(every)) return { every };
+  throw new UsageError(`Cannot read --every "${text}": use whole seconds or more, such as 15m`);
+}
+
+export function parseCron(text: string): Calendar {
+  function refuse(why: string): never {
+    throw new UsageError(`Cannot use --cron "${keepStart(text, 60)}": ${why}`);
+  }
+  const typed = text.trim().toLowerCase();
+  const fields = (Object.hasOwn(NICKNAMES, typed) ? NICKNAMES[typed] : typed).split(/\s+/);
+  if (fields.length !== 5) {
+    refuse("write five fields (minute hour day month weekday) in quotes, such as '0 6 * * 1-5'");
+  }
+  // The parser knows L, W, # and ?, which no scheduler here does.
+  const odd = fields.join(",").split(",").find((item) => !ITEM.test(item.replace(NAMES, "1")));
+  if (odd !== undefined) refuse(`"${odd}" is not a number, name, range, */step or range/step`);
+  let pattern: CronPattern;
+  try {
+    pattern = new CronPattern(fields.join(" "));
+  } catch (error) {
+    refuse(messageOf(error).replace(/^CronPattern: /, ""));
+  }
+
+  const allowed = [pattern.minute, pattern.hour, pattern.day, pattern.month, pattern.dayOfWeek];
+  const [minutes, hours, days, months, weekdays] = allowed.map((flags, index) => {
+    const first = index === 2 || index === 3 ? 1 : 0;
+    return flags.every(Boolean) ? undefined : flags.flatMap((on, at) => on ? [at + first] : []);
+  });
+  // In cron, the two day fields mean "either" unless one of them starts with a star.
+  const either = !fields[2].startsWith("*") && !fields[4].startsWith("*");
+  const everyDay = either && !(days && weekdays);
+  // Not every cron reads names in a list or range, so they are written as numbers.
+  const numeric = [minutes, hours, days, months, weekdays].map((values, index) =>
+    /[a-z]/.test(fields[index]) ? values?.join(",") ?? (index === 4 ? "0-6" : "*") : fields[index]
+  );
+  const calendar: Calendar = {
+    expression: numeric.join(" "),
+    minutes,
+    hours,
+    months,
+    ...everyDay ? { days: undefined, weekdays: undefined } : { days, weekdays },
+    eitherDay: either && !everyDay,
+  };
+  if (firingDays(calendar).length === 0) refuse("no such date exists, so it would never fire");
+  return calendar;
+}
+
+/** The days on which it fires, counted from 1970. */
+function firingDays({ days, months, weekdays, eitherDay }: Calendar): number[] {
+  const allows = (field: Field, value: number): boolean => field?.includes(value) ?? true;
+  return upTo(DAYS_TO_SEARCH).filter((day) => {
+    const date = new Date(day * DAY * 1000);
+    const [byDate, byWeekday] = [
+      allows(days, date.getUTCDate()),
+      allows(weekdays, date.getUTCDay()),
+    ];
+    return allows(months, date.getUTCMonth() + 1) &&
+      (eitherDay ? byDate || byWeekday : byDate && byWeekday);
+  });
+}
+
+function upTo(length: number): number[] {
+  return Array.from({ length }, (_, index) => index);
+}
+
+function widestStep(values: number[]): number {
+  return values.slice(1).reduce((widest, value, at) => Math.max(widest, value - values[at]), 0);
+}
+
+/** The longest time from one firing to the next, in seconds. Clock changes are not counted. */
+export function longestGap(timing: Timing): number {
+  if ("every" in timing) return timing.every;
+  const times = (timing.hours ?? upTo(24))
+    .flatMap((hour) => (timing.minutes ?? upTo(60)).map((minute) => hour * HOUR + minute * MINUTE));
+  const betweenDays = widestStep(firingDays(timing)) * DAY + times[0] - times.at(-1)!;
+  return Math.max(widestStep(times), betweenDays);
+}
+
+/** A duration in the largest unit that loses nothing, such as `90m`. */
+export function exactDuration(seconds: number): string {
+  const [size, unit] = ([[DAY, "d"], [HOUR, "h"], [MINUTE, "m"]] as const)
+    .find(([size]) => seconds % size === 0) ?? [1, "s"];
+  return `${seconds / size}${unit}`;
+}
+
+export function describeTiming(timing: Timing): string {
+  return "every" in timing ? `every ${exactDuration(timing.every)}` : `at "${timing.expression}"`;
+}
