@@ -2,15 +2,23 @@
 import "./job_engine.ts";
 import type { Command } from "./command.ts";
 import * as ask from "./commands/ask.ts";
+import * as install from "./commands/install.ts";
 import * as recover from "./commands/recover.ts";
 import * as resume from "./commands/resume.ts";
+import * as schedule from "./commands/schedule.ts";
 import * as testAlert from "./commands/test_alert.ts";
+import * as uninstall from "./commands/uninstall.ts";
+import * as unschedule from "./commands/unschedule.ts";
 
 export const SUBCOMMANDS: Record<string, Command> = {
   recover,
   resume,
   ask,
   "test-alert": testAlert,
+  install,
+  uninstall,
+  schedule,
+  unschedule,
 };
 
 export const HELP = `Examples:

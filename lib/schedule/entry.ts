@@ -49,7 +49,8 @@ export function markOf({ label }: EntryId): string {
   return `claude-quota-guard job: ${label.replace(/[=%#\\<>]|-(?=-)/g, escape)}`;
 }
 
-const MARK = /(?:^| )(?:#|<!--) claude-quota-guard (?:watchdog|job: ([^#<>\n]+?))(?: -->)?$/m;
+const MARK =
+  /(?:^|\s)(?:#|<!--) claude-quota-guard (?:watchdog|job: ([^#<>\n]+?))(?: -->)?(?:\n|$)/;
 
 /** The label in a definition's mark: null for the watchdog, and undefined if it has no mark. */
 export function markedLabel(definition: string): string | null | undefined {

@@ -1,0 +1,157 @@
+import { locateClaude } from "../../claude/locate.ts";
+import { oneLevelDown } from "../../guard/markers.ts";
+import { configChanges, configWrites } from "../../schedule/config_file.ts";
+import { WATCHDOG } from "../../schedule/entry.ts";
+import { leftBehind } from "../../schedule/environment.ts";
+import { watchdogEntry } from "../../schedule/make_entry.ts";
+import { holdersOf, placement } from "../../schedule/placement.ts";
+import { installChanges } from "../../schedule/program_files.ts";
+import { failureOf } from "../../schedule/scheduler.ts";
+import { runHelper } from "../../system/child.ts";
+import { UsageError } from "../../system/errors.ts";
+import { statOf } from "../../system/files.ts";
+import { warn } from "../../system/output.ts";
+import {
+  basename,
+  dirname,
+  home,
+  installedExecutable,
+  installedShim,
+  shortPath,
+} from "../../system/paths.ts";
+import { pathFolders, which } from "../../system/programs.ts";
+import { keepSecret } from "../../system/redact.ts";
+import { isHttpUrl, type Settings } from "../../system/settings.ts";
+import { keepStart, oneLine } from "../../system/text.ts";
+import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+import {
+  chooseScheduler,
+  CONSENT_HELP,
+  readSetup,
+  say,
+  schedulerNotes,
+  SETUP_OPTIONS,
+  setupScope,
+  showAndApply,
+} from "../setup.ts";
+import { askSecret, canAsk } from "../terminal.ts";
+import { testAlert } from "./test_alert.ts";
+
+export const help = `Example:
+  claude-quota-guard install
+
+Copies the guard to ~/.local/bin, makes the link that stands in for claude,
+writes a private config, tests your webhook and schedules the watchdog. It
+leaves the real claude alone. Run it again to upgrade, even while jobs run.
+
+Options:
+  --webhook URL        Where alerts go. Without it: CLAUDE_GUARD_WEBHOOK_URL,
+                       or a question, which keeps it out of your shell history
+  --scheduler NAME     launchd, systemd, cron or none; detected by default
+${CONSENT_HELP}`;
+
+const URL_FIX = "give the whole URL, starting with https://";
+const INTERRUPTED = 130;
+
+/** The real claude, in words. Throws if it cannot be found or run. */
+async function checkClaude(settings: Settings): Promise<string> {
+  const { path, problem } = locateClaude(settings.realBin);
+  if (!path) throw new Error(`${problem}. Nothing was changed`);
+  if (problem) warn(problem);
+  const ran = await runHelper([path, "--version"], { env: oneLevelDown() });
+  if (ran.code === 0) return `${shortPath(path)}, ${keepStart(oneLine(ran.stdout), 40)}`;
+  throw new Error(
+    `The real claude does not run: ${failureOf(`${path} --version`, ran)}. ` +
+      "Repair it, or set CLAUDE_REAL_BIN to one that works. Nothing was changed",
+  );
+}
+
+function givenWebhook(flag: string | undefined): string | undefined {
+  if (flag === undefined) {
+    const variable = Deno.env.get("CLAUDE_GUARD_WEBHOOK_URL")?.trim() ?? "";
+    return isHttpUrl(variable) ? variable : undefined;
+  }
+  if (isHttpUrl(flag.trim())) return flag.trim();
+  throw new UsageError(`Cannot use the value of --webhook: ${URL_FIX}`);
+}
+
+/** A URL, or "" if the person has none. Undefined after Ctrl-C. */
+function askWebhook(): string | undefined {
+  while (true) {
+    const answer = askSecret("Webhook URL for alerts (not shown; Enter to skip): ");
+    if (!answer || isHttpUrl(answer)) return answer;
+    warn(`That is not a URL: ${URL_FIX}`, crypto.randomUUID());
+  }
+}
+
+/** The line that puts the shim ahead of the real claude, for the user's shell. */
+function pathAdvice(): string {
+  const [shims, bin] = [dirname(installedShim()), dirname(installedExecutable())];
+  const missing = pathFolders().includes(bin) ? [shims] : [shims, bin];
+  if (missing.length === 1 && which("claude") === installedShim()) {
+    return "claude on your PATH already leads through the guard.";
+  }
+  const folders = missing.map((folder) =>
+    `$HOME${folder.slice(home().replace(/\/+$/, "").length)}`
+  );
+  const line = basename(Deno.env.get("SHELL") ?? "") === "fish"
+    ? `set -gx PATH ${folders.join(" ")} $PATH`
+    : `export PATH="${folders.join(":")}:$PATH"`;
+  return `To guard claude in your shell too, end your shell's profile with:\n\n  ${line}`;
+}
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
+  const parsed = parseOptions(args, { ...SETUP_OPTIONS, webhook: "value" });
+  if (parsed.operands.some(isHttpUrl)) throw new UsageError("Write --webhook before the URL");
+  operandsOf(parsed, { usage: "install [options]" });
+  const setup = readSetup(parsed.options, settings);
+  const given = givenWebhook(parsed.options.webhook);
+  const asks = !given && !settings.webhookUrl && !setup.yes && !setup.dryRun && canAsk();
+
+  const isUpgrade = statOf(installedShim()) !== undefined;
+  const files = await installChanges();
+  const holders = setup.scheduler === "none" ? [] : await holdersOf(settings, WATCHDOG);
+  const scheduler = await chooseScheduler(setup, holders);
+  const watchdog = scheduler ? [placement(watchdogEntry(settings), { scheduler, holders })] : [];
+
+  async function run(): Promise<number> {
+    say(`The real claude is ${await checkClaude(settings)}. It stays as it is.\n`);
+    const answer = asks ? askWebhook() : given ?? "";
+    if (answer === undefined) return INTERRUPTED;
+    const webhook = answer || undefined;
+    keepSecret(answer);
+    const notes = [
+      ...leftBehind(settings).filter((note) => !webhook || !note.includes("WEBHOOK_URL")),
+      ...await schedulerNotes(scheduler),
+    ];
+    if (!scheduler) {
+      notes.push(
+        `${setup.scheduler ? "" : "Neither a systemd user session nor cron was found. "}` +
+          `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,
+      );
+    }
+    const changes = [...files, ...configChanges(settings, webhook), ...watchdog];
+    const stopped = await showAndApply(setup, { changes, notes });
+    if (stopped !== undefined) return stopped;
+
+    const webhookUrl = webhook ?? settings.webhookUrl;
+    const hasChannel = webhookUrl !== undefined || statOf(settings.notifyScript) !== undefined;
+    const tests = hasChannel && (webhook !== undefined || !isUpgrade);
+    const failed = tests && !await testAlert({ ...settings, webhookUrl });
+    say(`Installed. ${pathAdvice()}`);
+    if (failed || !hasChannel) {
+      const fault = failed ? "The test alert was not delivered" : "No alert channel is set up";
+      warn(`${fault}, so nobody would be told. Run: claude-quota-guard install --webhook URL`);
+    }
+    return failed ? 1 : 0;
+  }
+
+  const writes = [
+    ...setupScope(setup, [...files, ...watchdog]).writes,
+    ...configWrites(settings),
+    ...stateScope(settings).writes,
+  ];
+  const network = asks || (given ?? settings.webhookUrl) !== undefined;
+  return { scope: setup.dryRun ? READ_ONLY : { writes, network }, run };
+}

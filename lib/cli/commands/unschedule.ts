@@ -1,0 +1,65 @@
+import { forgetJob, jobFiles } from "../../job/state.ts";
+import { entryId } from "../../schedule/entry.ts";
+import { holdersOf, removal } from "../../schedule/placement.ts";
+import { statOf } from "../../system/files.ts";
+import { isLocked } from "../../system/lock.ts";
+import { shortPath } from "../../system/paths.ts";
+import type { Settings } from "../../system/settings.ts";
+import type { Plan } from "../command.ts";
+import { unknownJob } from "../known_jobs.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+import {
+  CONSENT_HELP,
+  mayTouch,
+  readSetup,
+  say,
+  SETUP_OPTIONS,
+  setupScope,
+  showAndApply,
+} from "../setup.ts";
+
+export const help = `Example:
+  claude-quota-guard unschedule digest
+
+Removes the entry that "schedule" made, and forgets the job's state and logs, so
+that it is never overdue. It also forgets a job that you scheduled yourself.
+
+Options:
+  --scheduler NAME     Touch only launchd, systemd or cron, or none
+${CONSENT_HELP}`;
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
+  const parsed = parseOptions(args, SETUP_OPTIONS);
+  const [label] = operandsOf(parsed, { least: 1, usage: "unschedule LABEL [options]" });
+  const setup = readSetup(parsed.options, settings);
+  const [id, files] = [await entryId(label), await jobFiles(settings, label)];
+  const holders = await holdersOf(settings, id);
+  if (holders.length === 0 && !statOf(files.store.path)) throw unknownJob(settings, label);
+
+  const removals = holders.filter((holder) => mayTouch(setup, holder))
+    .map((holder) => removal(settings, holder, id));
+  const changes = [...removals, {
+    summary: `Forget the state and logs of ${label}; its history stays`,
+    writes: [files.store.path, files.logs, files.snapshot],
+    apply() {
+      forgetJob(files);
+      if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);
+    },
+  }];
+  const notes = holders.filter((holder) => !mayTouch(setup, holder))
+    .map(({ name, where }) => `Its ${name} entry (${shortPath(where(id.name))}) stays.`);
+  if (holders.length === 0) {
+    notes.push('"schedule" made no entry for it. If one of yours starts it, remove that too.');
+  }
+  if (isLocked(files.lock)) {
+    notes.push("It is running now. Under launchd that run is ended; otherwise it goes on.");
+  }
+  return {
+    scope: setupScope(setup, changes),
+    async run() {
+      const stopped = await showAndApply(setup, { changes, notes });
+      if (stopped === undefined) say(`${removals.length > 0 ? "Unscheduled" : "Forgot"} ${label}.`);
+      return stopped ?? 0;
+    },
+  };
+}

@@ -1,0 +1,123 @@
+// What the commands that set things up share: their flags, and showing a change before making it.
+
+import type { Change } from "../schedule/change.ts";
+import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/scheduler.ts";
+import { detectScheduler, schedulers } from "../schedule/schedulers.ts";
+import { lingers } from "../schedule/systemd.ts";
+import { attempt, messageOf, UsageError } from "../system/errors.ts";
+import { tryLock, waitForLock } from "../system/lock.ts";
+import { print, warn } from "../system/output.ts";
+import type { Scope } from "../system/permissions.ts";
+import { redact } from "../system/redact.ts";
+import type { Settings } from "../system/settings.ts";
+import { didYouMean } from "../system/suggest.ts";
+import { printable } from "../system/text.ts";
+import { READ_ONLY } from "./command.ts";
+import type { OptionKind, Parsed } from "./options.ts";
+import { canAsk, confirm } from "./terminal.ts";
+
+const LOCK_SECONDS = 120;
+
+export const SETUP_OPTIONS = {
+  "yes": "flag",
+  "dry-run": "flag",
+  "scheduler": "value",
+} as const satisfies Record<string, OptionKind>;
+
+export const CONSENT_HELP = `  --yes                Do not ask first
+  --dry-run            Show what would change, and stop`;
+
+export interface Setup {
+  settings: Settings;
+  yes: boolean;
+  dryRun: boolean;
+  scheduler?: SchedulerName | "none";
+}
+
+export function readSetup(
+  options: Parsed<keyof typeof SETUP_OPTIONS>["options"],
+  settings: Settings,
+): Setup {
+  const names = [...SCHEDULER_NAMES, "none"] as const;
+  const scheduler = names.find((name) => name === options.scheduler);
+  if (options.scheduler && !scheduler) {
+    throw new UsageError(
+      `Cannot read --scheduler "${options.scheduler}": use launchd, systemd, cron or none.` +
+        didYouMean(options.scheduler, names),
+    );
+  }
+  return { settings, yes: "yes" in options, dryRun: "dry-run" in options, scheduler };
+}
+
+/** The one that was asked for, else the one that has the entry now, else the one that works. */
+export async function chooseScheduler(
+  { settings, scheduler }: Setup,
+  holders: Scheduler[],
+): Promise<Scheduler | undefined> {
+  const name = scheduler ?? holders[0]?.name ?? await detectScheduler();
+  return name && name !== "none" ? schedulers(settings)[name] : undefined;
+}
+
+/** Whether a command that removes entries may touch this scheduler. */
+export function mayTouch({ scheduler }: Setup, { name }: Scheduler): boolean {
+  return scheduler === undefined || scheduler === name;
+}
+
+export async function schedulerNotes(scheduler: Scheduler | undefined): Promise<string[]> {
+  if (scheduler?.name !== "systemd" || await lingers()) return [];
+  return ["systemd stops your timers when you log out, unless you run: loginctl enable-linger"];
+}
+
+function lockPath({ dataDir }: Settings): string {
+  return `${dataDir}/locks/setup.lock`;
+}
+
+export function setupScope({ settings, dryRun }: Setup, changes: Change[]): Scope {
+  if (dryRun) return READ_ONLY;
+  const writes = [`${settings.dataDir}/locks`, ...changes.flatMap(({ writes }) => writes)];
+  return { writes, network: false };
+}
+
+export function say(text: string): void {
+  print(redact(printable(text)));
+}
+
+/** Two at once could each drop the other's crontab line. With no lock to be had, it goes on. */
+async function takeTurn(settings: Settings): Promise<Disposable | undefined> {
+  const path = lockPath(settings);
+  const first = attempt(() => ({ lock: tryLock(path) }));
+  if (!first || first.lock) return first?.lock;
+  const lock = await waitForLock(path, LOCK_SECONDS);
+  if (lock) return lock;
+  throw new Error(`Another install or schedule is stuck holding ${path}: end it, and try again`);
+}
+
+/** Shows the changes and notes, asks, and makes them. Gives an exit status if it stopped short. */
+export async function showAndApply(
+  { settings, yes, dryRun }: Setup,
+  { changes, notes = [] }: { changes: Change[]; notes?: string[] },
+): Promise<number | undefined> {
+  say("This will:");
+  for (const { summary, details } of changes) {
+    say(`  - ${summary}`);
+    if (details) say(details.replace(/^(?=.)/gm, "      "));
+  }
+  for (const note of notes) say(`\n${note}`);
+  say("");
+  if (dryRun) return say("Nothing was changed (--dry-run)."), 0;
+  if (!yes && !canAsk()) {
+    return warn("Nothing was changed: there is no terminal to ask on. Add --yes to go ahead"), 2;
+  }
+  if (!yes && !confirm("Go ahead?")) return say("Nothing was changed."), 1;
+
+  using _turn = await takeTurn(settings);
+  for (const [index, { summary, apply }] of changes.entries()) {
+    try {
+      await apply();
+    } catch (error) {
+      const step = summary[0].toLowerCase() + summary.slice(1);
+      const done = index > 0 ? ". The steps before it were made" : "";
+      throw new Error(`Could not ${step}: ${messageOf(error)}${done}`);
+    }
+  }
+}
