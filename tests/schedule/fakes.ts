@@ -1,0 +1,83 @@
+// Stand-ins for the schedulers' control programs. Each keeps its state in the sandbox, logs its
+// calls, and replies as its manual says.
+
+import { namesIn } from "../../lib/system/files.ts";
+
+function fake(box, name, body) {
+  const state = `${box.root}/${name}`;
+  Deno.mkdirSync(state, { recursive: true });
+  box.script(`${box.root}/bin/${name}`, `S=${state}\necho "$*" >> $S.calls\n${body}`);
+  return {
+    state,
+    get calls() {
+      return (box.read(`${state}.calls`) ?? "").split("\n").filter(Boolean);
+    },
+    /** Makes it answer with `code` in place of its usual reply. */
+    set(file, code) {
+      box.write(`${state}.${file}`, code);
+    },
+  };
+}
+
+export function fakeCrontab(box) {
+  const crontab = fake(
+    box,
+    "crontab",
+    `case $1 in
+  -l) [ -s $S.list ] && . $S.list
+      [ -f $S/tab ] || { echo "no crontab for me" >&2; exit 1; }
+      cat $S/tab ;;
+  -) [ -s $S.write ] && . $S.write
+     cat > $S/new.$$ && mv $S/new.$$ $S/tab ;;
+  *) exit 2 ;;
+esac`,
+  );
+  const file = `${crontab.state}/tab`;
+  return Object.assign(crontab, { file, text: () => box.read(file) ?? "" });
+}
+
+/** Each loaded label is a file that holds its last exit status. */
+export function fakeLaunchctl(box) {
+  const launchctl = fake(
+    box,
+    "launchctl",
+    `[ -s $S.$1 ] && . $S.$1
+case $1 in
+  bootstrap) label=$(basename "$3" .plist)
+    [ -f "$3" ] && [ ! -f "$S/$label" ] || { echo "Bootstrap failed: 5: Input/output error" >&2; exit 5; }
+    echo 0 > "$S/$label" ;;
+  bootout) rm "$S/\${2##*/}" 2>/dev/null || { echo "Boot-out failed: 3: No such process" >&2; exit 3; } ;;
+  print) [ -f "$S/\${2##*/}" ] || { echo "Could not find service" >&2; exit 113; } ;;
+  list) printf 'PID\\tStatus\\tLabel\\n412\\t0\\tcom.apple.Finder\\n'
+    for label in $(ls $S); do printf -- '-\\t%s\\t%s\\n' "$(cat "$S/$label")" "$label"; done ;;
+  enable) ;;
+  *) exit 64 ;;
+esac`,
+  );
+  return Object.assign(launchctl, { loaded: () => namesIn(launchctl.state) });
+}
+
+/** Each active timer is a file, and so is each service that has run, holding its properties. */
+export function fakeSystemctl(box) {
+  const systemctl = fake(
+    box,
+    "systemctl",
+    `[ "$1" = --user ] || exit 1
+shift
+[ -s $S.$1 ] && . $S.$1
+for unit; do :; done
+case $1 in
+  enable|restart) [ -f "$HOME/.config/systemd/user/$unit" ] || { echo "Unit file $unit does not exist." >&2; exit 1; }
+    touch "$S/$unit" ;;
+  disable) rm -f "$S/$unit" ;;
+  is-active) [ -f "$S/$unit" ] || exit 3 ;;
+  show) shift 2
+    for unit; do
+      case $unit in *.service) cat "$S/$unit" 2>/dev/null || printf 'ExecMainCode=0\\nExecMainStatus=0\\n' ;; esac
+      [ -f "$S/$unit" ] && state=active || state=inactive
+      printf 'Id=%s\\nActiveState=%s\\n\\n' "$unit" $state
+    done ;;
+esac`,
+  );
+  return Object.assign(systemctl, { active: () => namesIn(systemctl.state) });
+}
