@@ -6,6 +6,7 @@ import type { Settings } from "../system/settings.ts";
 import { Store } from "../system/store.ts";
 import {
   accountShape,
+  type Circuit,
   circuitShape,
   EVERY_ACCOUNT,
   isOpen,
@@ -119,4 +120,9 @@ export function statusJson(state: State, now: number): object {
 
 export function accountName(state: State, id: string): string {
   return id === EVERY_ACCOUNT ? "every account" : state.accounts[id]?.name ?? id;
+}
+
+/** What a circuit stops, as in `all models, default login`. */
+export function describeScope(state: State, { model, account }: Circuit): string {
+  return `${model ?? "all models"}, ${accountName(state, account)}`;
 }

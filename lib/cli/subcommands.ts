@@ -2,15 +2,22 @@
 import "./job_engine.ts";
 import type { Command } from "./command.ts";
 import * as ask from "./commands/ask.ts";
+import * as health from "./commands/health.ts";
+import * as history from "./commands/history.ts";
 import * as install from "./commands/install.ts";
 import * as recover from "./commands/recover.ts";
 import * as resume from "./commands/resume.ts";
 import * as schedule from "./commands/schedule.ts";
+import * as status from "./commands/status.ts";
 import * as testAlert from "./commands/test_alert.ts";
+import * as tick from "./commands/tick.ts";
 import * as uninstall from "./commands/uninstall.ts";
 import * as unschedule from "./commands/unschedule.ts";
 
 export const SUBCOMMANDS: Record<string, Command> = {
+  status,
+  health,
+  history,
   recover,
   resume,
   ask,
@@ -19,11 +26,12 @@ export const SUBCOMMANDS: Record<string, Command> = {
   uninstall,
   schedule,
   unschedule,
+  tick,
 };
 
 export const HELP = `Examples:
   claude-quota-guard install
-  claude-quota-guard schedule digest --every 1h -- claude -p "Summarise the inbox"
+  claude-quota-guard schedule digest --every 1h -- claude -p "Sum up the inbox"
   claude-quota-guard status
 
 Stands in for claude and wraps scheduled jobs. It sees what went wrong, stops

@@ -1,3 +1,4 @@
+import { DAY } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { readFrom, statOf } from "../system/files.ts";
 import type { Settings } from "../system/settings.ts";
@@ -9,15 +10,17 @@ export interface Mark {
   offset: number;
 }
 
-/** The records in `text` whose line holds `needle`. Torn lines are passed over. */
-function recordsIn(text: string, needle: string): HistoryRecord[] {
+/** The records in `text` whose line holds any of `needles`. Torn lines are passed over. */
+function recordsIn(text: string, needles: string[]): HistoryRecord[] {
   const records: HistoryRecord[] = [];
-  for (let hit = text.indexOf(needle); hit >= 0;) {
-    const newline = text.indexOf("\n", hit);
-    const end = newline < 0 ? text.length : newline;
-    const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
-    if (typeof record?.at === "number") records.push(record);
-    hit = text.indexOf(needle, end + 1);
+  for (const needle of needles) {
+    for (let hit = text.indexOf(needle); hit >= 0;) {
+      const newline = text.indexOf("\n", hit);
+      const end = newline < 0 ? text.length : newline;
+      const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
+      if (typeof record?.at === "number" && typeof record.type === "string") records.push(record);
+      hit = text.indexOf(needle, end + 1);
+    }
   }
   return records;
 }
@@ -37,21 +40,24 @@ export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRec
   return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
     const offset = segment === mark.segment ? mark.offset : 0;
     const text = attempt(() => readFrom(segmentPath(settings, segment), offset)) ?? "";
-    return recordsIn(text, field("run", run));
+    return recordsIn(text, [field("run", run)]);
   }).filter((record): record is CallRecord => record.type === "call");
 }
 
-/** The records from `since` on, oldest first. `where` keeps those with that value in that field. */
+/** The records from `since` on. Given any fields in `anyOf`, only those that have one of them. */
 export function readHistory(
   settings: Settings,
   since: number,
-  where?: [name: string, value: string],
+  anyOf: Record<string, string> = {},
 ): HistoryRecord[] {
+  const needles = Object.entries(anyOf).map(([name, value]) => field(name, value));
   const parts: HistoryRecord[][] = [];
   for (const segment of segments(settings).reverse()) {
     const text = attempt(() => readFrom(segmentPath(settings, segment), 0)) ?? "";
-    parts.unshift(recordsIn(text, where ? field(...where) : "{").filter(({ at }) => at >= since));
-    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since) break;
+    const records = recordsIn(text, needles.length > 0 ? needles : ["{"]);
+    parts.unshift(records.filter(({ at }) => at >= since));
+    // A run is recorded at its end with the time of its start, so the order is not exact.
+    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since - DAY) break;
   }
-  return parts.flat();
+  return ([] as HistoryRecord[]).concat(...parts);
 }

@@ -117,3 +117,8 @@ export function pruneLogs(folder: string, spare?: string): void {
     if (past && path !== spare) discard(path);
   }
 }
+
+/** Whether a job has a log past the cap on age, by the names alone. */
+export function hasExpiredLogs(folder: string): boolean {
+  return now() - startOf(namesIn(folder)[0] ?? "") > LOG_DAYS * DAY;
+}

@@ -123,5 +123,7 @@ export function listJobs(settings: Settings): StoredJob[] {
 
 /** Forgets a job's state and logs. Its history stays. */
 export function forgetJob({ store, logs, snapshot }: JobFiles): void {
-  for (const path of [store.path, logs, snapshot]) discard(path);
+  for (const path of [store.path, `${store.path}.lock`, logs, snapshot, `${snapshot}.lock`]) {
+    discard(path);
+  }
 }

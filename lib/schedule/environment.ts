@@ -4,6 +4,7 @@ import { ACCOUNT_VARIABLES } from "../claude/account.ts";
 import { realPath, statOf } from "../system/files.ts";
 import { dirname, home, installedShim, shortPath, userPath } from "../system/paths.ts";
 import { pathFolders } from "../system/programs.ts";
+import { SECRET_VARIABLES } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
 import { configValue } from "./config_file.ts";
 
@@ -25,11 +26,6 @@ const VALUES = [
   "CLAUDE_GUARD_WEBHOOK_KIND",
 ];
 const SECRET_KEYS = ["webhook_url", "heartbeat_url"];
-const SECRET_VARIABLES = [
-  ...ACCOUNT_VARIABLES.filter((name) => /_(KEY|TOKEN)$/.test(name)),
-  "ANTHROPIC_FOUNDRY_API_KEY",
-  "AWS_BEARER_TOKEN_BEDROCK",
-];
 
 /** The folders of the present PATH that will mean the same later, behind the shim's. */
 function workingPath({ dataDir }: Settings, withShim: boolean): string {

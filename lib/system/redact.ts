@@ -1,6 +1,6 @@
 const HIDDEN = "[redacted]";
 
-const SECRET_VARIABLES = [
+export const SECRET_VARIABLES = [
   "ANTHROPIC_API_KEY",
   "ANTHROPIC_AUTH_TOKEN",
   "ANTHROPIC_FOUNDRY_API_KEY",

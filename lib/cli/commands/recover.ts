@@ -1,5 +1,5 @@
 import { flush } from "../../alert/outbox.ts";
-import { accountName, circuitStore } from "../../circuit/file.ts";
+import { circuitStore, describeScope } from "../../circuit/file.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
 import { credentialFor } from "../../guard/admit.ts";
@@ -10,6 +10,7 @@ import { print } from "../../system/output.ts";
 import type { Settings } from "../../system/settings.ts";
 import { type Plan, stateScope } from "../command.ts";
 import { operandsOf, parseOptions } from "../options.ts";
+import { checkHealth } from "./health.ts";
 
 export const help = `Example:
   claude-quota-guard recover
@@ -45,11 +46,12 @@ export function plan(args: string[], settings: Settings): Plan {
       const open = openCircuits(state, now());
       if (open.length === 0) print("No circuit is open.");
       for (const circuit of open) {
-        const scope = `${accountName(state, circuit.account)}, ${circuit.model ?? "all models"}`;
-        print(`${circuit.reason} (${scope}): ${await recover(settings, { state, circuit, own })}`);
+        const result = await recover(settings, { state, circuit, own });
+        print(`${circuit.reason} (${describeScope(state, circuit)}): ${result}`);
       }
       await flush(settings, { retryNow: true });
-      return openCircuits(store.read(), now()).length > 0 ? 1 : 0;
+      print("");
+      return await checkHealth(settings) || Number(openCircuits(store.read(), now()).length > 0);
     },
   };
 }

@@ -1,0 +1,49 @@
+import { flush, raise } from "../../alert/outbox.ts";
+import { runChecks, worstOf } from "../../health/checks.ts";
+import { gatherFacts } from "../../health/facts.ts";
+import { healthAlert } from "../../health/health_alert.ts";
+import { print } from "../../system/output.ts";
+import type { Settings } from "../../system/settings.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+import { healthLines, presentable } from "../views/health_view.ts";
+
+export const help = `Example:
+  claude-quota-guard health
+
+Checks the guard, the circuits, the jobs and their scheduler entries. Prints one
+OK, WARN or RED line for each, with the fix. Exits 1 only for RED.
+
+Options:
+  --json     Print {level, checks: [{check, level, message, fix}]}
+  --notify   Also send the problems, if there are any, as an alert`;
+
+/** Runs and prints the checks, and gives the exit status. */
+export async function checkHealth(
+  settings: Settings,
+  { json = false, notify = false } = {},
+): Promise<number> {
+  const results = runChecks(await gatherFacts(settings));
+  const level = worstOf(results);
+  print(
+    json
+      ? JSON.stringify({ level, checks: results.map(presentable) })
+      : healthLines(results).join("\n"),
+  );
+  if (notify && level !== "OK") {
+    await raise(settings, healthAlert(results.filter(({ level }) => level !== "OK")));
+    await flush(settings);
+  }
+  return level === "RED" ? 1 : 0;
+}
+
+export function plan(args: string[], settings: Settings): Plan {
+  const parsed = parseOptions(args, { json: "flag", notify: "flag" });
+  operandsOf(parsed, { usage: "health [--json] [--notify]" });
+  const [json, notify] = ["json" in parsed.options, "notify" in parsed.options];
+  const { writes, network } = stateScope(settings);
+  return {
+    scope: { writes, network: network && notify },
+    run: () => checkHealth(settings, { json, notify }),
+  };
+}

@@ -1,0 +1,20 @@
+import { tick } from "../../health/watchdog.ts";
+import type { Settings } from "../../system/settings.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { operandsOf, parseOptions } from "../options.ts";
+
+export const help = `Example:
+  claude-quota-guard tick
+
+The watchdog, which "install" schedules every five minutes. Sends waiting alerts,
+runs due probes, alerts of new problems and of jobs that hang or stop firing,
+prunes old logs, and pings the heartbeat URL. Prints nothing when all is well.`;
+
+export function plan(args: string[], settings: Settings): Plan {
+  operandsOf(parseOptions(args, {}), { usage: "tick" });
+  const { writes, network } = stateScope(settings);
+  return {
+    scope: { writes, network: network || settings.heartbeatUrl !== undefined },
+    run: () => tick(settings).then(() => 0),
+  };
+}

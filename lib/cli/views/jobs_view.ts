@@ -1,0 +1,134 @@
+import { type Asleep, overdue } from "../../job/cadence.ts";
+import type { StoredJob } from "../../job/state.ts";
+import { formatDuration } from "../../system/duration.ts";
+import { localDay } from "../../system/local_time.ts";
+import { dollars } from "../../system/text.ts";
+import { type Colour, fit, paint, widthOf } from "./layout.ts";
+
+const DAYS = 14;
+/** What the other columns leave of 80, for the label and the result. */
+const FREE_COLUMNS = 42;
+
+/** One job, as `status --json` gives it. It only ever gains fields. */
+export interface JobSummary {
+  label: string;
+  state: "idle" | "running" | "waiting" | "held" | "broken" | "overdue" | "unreadable";
+  last_result: "ok" | "failed" | "deferred" | "vanished" | "skipped" | null;
+  last_reason: string | null;
+  last_at: number | null;
+  streak: number;
+  hold_reason: string | null;
+  /** Of its last run. Null unless its calls print JSON. */
+  cost_usd: number | null;
+  log: string | null;
+  /** Oldest first, ending today. */
+  days: { day: string; ran: number; failed: number; skipped: number }[];
+}
+
+export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSummary[] {
+  const days = Array.from({ length: DAYS }, (_, index) => {
+    const date = new Date(now * 1000);
+    return localDay(date.setDate(date.getDate() - (DAYS - 1 - index)) / 1000);
+  });
+  return jobs.map((stored): JobSummary => {
+    const { job, active } = stored;
+    const run = job.runs.at(-1);
+    const vanished = !active && job.running && !job.running.waiting ? job.running : undefined;
+    const last = vanished
+      ? { at: vanished.at, result: "vanished" as const, reason: undefined }
+      : job.skipped
+      ? { ...job.skipped, result: "skipped" as const }
+      : run && { ...run, reason: run.cause };
+    return {
+      label: job.label,
+      state: stateOf(stored, now, asleep),
+      last_result: last?.result ?? null,
+      last_reason: last?.reason ?? null,
+      last_at: last?.at ?? null,
+      streak: job.streak,
+      hold_reason: job.hold?.reason ?? null,
+      cost_usd: run?.cost ?? null,
+      log: job.running?.log ?? run?.log ?? null,
+      days: days.map((day) => {
+        const [ran, failed, skipped] = job.days[day] ?? [0, 0, 0];
+        return { day, ran, failed, skipped };
+      }),
+    };
+  }).sort((a, b) => a.label < b.label ? -1 : 1);
+}
+
+function stateOf(
+  { job, active, problem }: StoredJob,
+  now: number,
+  asleep: Asleep,
+): JobSummary["state"] {
+  if (problem) return "unreadable";
+  if (active) return job.running?.waiting ? "waiting" : "running";
+  if (job.hold) return "held";
+  if (job.broken) return "broken";
+  return overdue(job, now, asleep) ? "overdue" : "idle";
+}
+
+function resultOf({ state, last_result, last_reason }: JobSummary): [string, Colour?] {
+  if (state === "running" || state === "waiting") return [state];
+  if (state !== "idle") return [state.toUpperCase(), "red"];
+  switch (last_result) {
+    case null:
+      return ["not fired yet", "dim"];
+    case "ok":
+      return ["ok", "green"];
+    case "failed":
+      return [`FAILED: ${last_reason?.replace(/^claude /, "")}`, "red"];
+    case "vanished":
+      return ["VANISHED", "red"];
+    case "deferred":
+      return ["deferred", "yellow"];
+    case "skipped":
+      return [`skipped: ${last_reason}`, "yellow"];
+  }
+}
+
+function dayMark({ ran, failed, skipped }: JobSummary["days"][number]): string {
+  if (failed > 0) return paint("x", "red");
+  if (skipped > 0) return paint(ran > 0 ? "~" : "-", "yellow");
+  return ran > 0 ? paint("o", "green") : paint(".", "dim");
+}
+
+export function jobLines(jobs: JobSummary[], now: number): string[] {
+  if (jobs.length === 0) {
+    return ["", "No job yet. Add one with: claude-quota-guard schedule --help"];
+  }
+  const labelWidth = Math.min(26, Math.max(3, ...jobs.map(({ label }) => widthOf(label))));
+  const row = (cells: string[], colour?: Colour): string => {
+    const [label, result, age, streak, cost, days] = cells;
+    return [
+      fit(label, labelWidth),
+      paint(fit(result, FREE_COLUMNS - labelWidth), colour),
+      `${fit(age, 4, "right")} ${fit(streak, 6, "right")} ${fit(cost, 6, "right")}`,
+      days,
+    ].join("  ");
+  };
+  const rows = jobs.map((job) => {
+    const [result, colour] = resultOf(job);
+    const age = job.last_at === null ? "" : formatDuration(now - job.last_at).split(" ")[0];
+    const { cost_usd } = job;
+    const cost = cost_usd === null
+      ? "?"
+      : cost_usd < 100
+      ? dollars(cost_usd)
+      : `$${Math.round(cost_usd)}`;
+    return row(
+      [job.label, result, age, `${job.streak}`, cost, job.days.map(dayMark).join("")],
+      colour,
+    );
+  });
+  const costMissing = jobs.some(({ cost_usd }) => cost_usd === null);
+  return [
+    "",
+    paint(row(["JOB", "LAST RESULT", "AGO", "STREAK", "COST", `LAST ${DAYS} DAYS`]), "bold"),
+    ...rows,
+    "",
+    paint("o ran   x failed   - skipped   ~ some skipped   . did not fire", "dim"),
+    ...costMissing ? [paint("? cost is known only for calls with JSON output", "dim")] : [],
+  ];
+}

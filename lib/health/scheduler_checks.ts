@@ -1,0 +1,50 @@
+// Checks of what launchd, systemd and cron have been told to run.
+
+import { REFUSED } from "../guard/admit.ts";
+import type { Job } from "../job/state.ts";
+import type { EntryState } from "../schedule/entries.ts";
+import { schedulerLogs } from "../schedule/entry.ts";
+import { shortPath } from "../system/paths.ts";
+import { count } from "../system/text.ts";
+import type { Facts } from "./facts.ts";
+import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
+
+function entryProblems(entry: EntryState, job: Job | undefined, logs: string): Finding[] {
+  const name = `the ${entry.scheduler} entry of ${
+    entry.label === null ? "tick" : `job ${entry.label}`
+  }`;
+  if (entry.loaded === undefined) {
+    const why = `${entry.scheduler} could not be asked (${entry.problem})`;
+    return [warning(`could not be checked: ${why}`, "check again from a login session")];
+  }
+  if (!entry.loaded) return [red(`${name} is not loaded`, entry.reload, `unloaded ${name}`)];
+  const last = job?.runs.at(-1);
+  if (!entry.lastExit || entry.lastExit === REFUSED || last?.result === "deferred") return [];
+  const jobHasTold = job?.broken || (last && last.result !== "ok");
+  const news = jobHasTold ? undefined : `failed ${name}`;
+  return [red(`${name} last exited with ${entry.lastExit}`, `read its log in ${logs}`, news)];
+}
+
+export function entries({ entries, jobs, settings }: Facts): Finding[] {
+  if (entries instanceof Error) return [unchecked(entries.message)];
+  const byLabel = new Map(jobs.map(({ job }) => [job.label, job]));
+  const logs = shortPath(schedulerLogs(settings));
+  const problems = entries.flatMap((entry) =>
+    entryProblems(entry, entry.label === null ? undefined : byLabel.get(entry.label), logs)
+  );
+  // A scheduler that cannot be asked gives the same finding for each of its entries.
+  const distinct = new Map(problems.map((finding) => [finding.message, finding]));
+  const fine = entries.length > 0
+    ? `${count(entries.length, "definition")} loaded`
+    : "none is ours";
+  return orOk([...distinct.values()], fine);
+}
+
+export function agents({ agents }: Facts): Finding[] {
+  if (agents instanceof Error) return [unchecked(agents.message)];
+  const problems = agents.map(({ file, severity, problem, fix }) => {
+    const message = `${shortPath(file)}: ${problem}`;
+    return severity === "RED" ? red(message, fix, message) : warning(message, fix);
+  });
+  return orOk(problems, "no mistake found in your own");
+}

@@ -1,0 +1,108 @@
+// Checks of the guard's own set-up.
+
+import { kindOfUrl } from "../alert/channels/webhook.ts";
+import { type Entry, ready } from "../alert/queue.ts";
+import { formatDuration } from "../system/duration.ts";
+import { dirname, installedShim, shortPath } from "../system/paths.ts";
+import { count, shellWord } from "../system/text.ts";
+import type { Facts } from "./facts.ts";
+import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
+import { LONGEST_TICK_GAP } from "./watch.ts";
+
+export function alertChannel({ settings, notifyScript }: Facts): Finding[] {
+  const { webhookUrl, webhookKind } = settings;
+  const script = shortPath(settings.notifyScript);
+  const channels = [
+    ...notifyScript === "ready" ? [script] : [],
+    ...webhookUrl ? [`${webhookKind ?? kindOfUrl(webhookUrl)} webhook`] : [],
+  ];
+  const chmod = `chmod +x ${shellWord(settings.notifyScript)}`;
+  if (channels.length === 0) {
+    const fix = notifyScript === "not executable"
+      ? chmod
+      : `set webhook_url in ${
+        shortPath(settings.configPath)
+      }, then run: claude-quota-guard test-alert`;
+    return [red("there is no alert channel, so nobody is told of anything", fix, "channel")];
+  }
+  if (notifyScript === "not executable") return [warning(`${script} is not executable`, chmod)];
+  return [ok(channels.join(", then "))];
+}
+
+/** The alerts that have been tried and have not left. */
+export function stuckAlerts({ outbox, now }: Facts): Entry[] {
+  return ready(outbox.value, now).filter(({ attempts }) => attempts > 0);
+}
+
+export function outbox(facts: Facts): Finding[] {
+  const { value, problem } = facts.outbox;
+  if (problem) return [unchecked(problem.message)];
+  const stuck = stuckAlerts(facts);
+  if (stuck.length === 0) return [ok("no alert is stuck")];
+  // No news: an alert of this would only join the others.
+  return [red(
+    `${count(stuck.length, "alert")} stuck in the outbox for ${
+      formatDuration(facts.now - stuck[0].at)
+    } (${value.last_failure})`,
+    "repair the channel, then run: claude-quota-guard test-alert",
+  )];
+}
+
+export function realClaude({ claude: { path, problem } }: Facts): Finding[] {
+  const fix = "install Claude Code, or set real_bin in the config";
+  if (!path) return [red("the real claude cannot be found", fix, "claude")];
+  return [problem ? warning(problem, "correct or remove that setting") : ok(shortPath(path))];
+}
+
+export function stateFolder({ settings, unwritable, circuits }: Facts): Finding[] {
+  if (unwritable) {
+    const fix = "free some space or correct its owner, or set CLAUDE_GUARD_STATE_DIR";
+    return [red(`the state is not writable (${unwritable})`, fix, "state")];
+  }
+  const { problem } = circuits;
+  if (!problem) return [ok(`${shortPath(settings.stateDir)} is writable`)];
+  return problem.damaged
+    ? [warning(problem.message, "none needed: the next call puts it aside and starts anew")]
+    : [red(problem.message, "until then no circuit can open", "state")];
+}
+
+export function config({ settings, configMode }: Facts): Finding[] {
+  const path = shortPath(settings.configPath);
+  const problems = settings.problems.map((problem) =>
+    red(problem, `correct it in ${path} or the environment`, `config ${problem}`)
+  );
+  if (configMode !== undefined && (configMode & 0o077) !== 0) {
+    const fix = `chmod 600 ${shellWord(settings.configPath)}`;
+    problems.push(warning(`others can read ${path}, and a webhook URL is a secret`, fix));
+  }
+  return orOk(problems, configMode === undefined ? "no file, so the defaults apply" : path);
+}
+
+export function clock({ simulated }: Facts): Finding[] {
+  const problem = warning(
+    "CLAUDE_GUARD_NOW is set, so time stands still",
+    "unset CLAUDE_GUARD_NOW",
+  );
+  return [simulated ? problem : ok("the real clock")];
+}
+
+export function path({ onPath }: Facts): Finding[] {
+  if (!onPath) return [ok("no claude on PATH gets around the guard")];
+  if (onPath.guarded) return [ok("claude on PATH is the guard")];
+  const folder = shortPath(dirname(installedShim())).replace("~", "$HOME");
+  return [warning(
+    `claude on PATH (${shortPath(onPath.path)}) bypasses the guard`,
+    `after install, add to your shell's profile: export PATH="${folder}:$PATH"`,
+  )];
+}
+
+export function tick({ watch, now }: Facts): Finding[] {
+  if (watch.problem) return [unchecked(watch.problem.message)];
+  const { ticked_at } = watch.value;
+  const last = ticked_at ? `last ran ${formatDuration(now - ticked_at)} ago` : "has not run yet";
+  if (ticked_at && now - ticked_at <= LONGEST_TICK_GAP) return [ok(`the watchdog ${last}`)];
+  return [warning(
+    `tick is not running (it ${last}), so a job that stops firing goes unnoticed`,
+    "claude-quota-guard install schedules it; it then runs within five minutes",
+  )];
+}

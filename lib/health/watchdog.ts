@@ -1,0 +1,80 @@
+// One tick: all that is due and that no call or job is there to do.
+
+import { post } from "../alert/channels/webhook.ts";
+import { flush, raise } from "../alert/outbox.ts";
+import { type Circuit, isOpen, QUOTA, type State } from "../circuit/state.ts";
+import { currentAccount } from "../claude/account.ts";
+import { runDueProbes } from "../guard/recovery.ts";
+import { looksHung } from "../job/cadence.ts";
+import { tellIfHung } from "../job/supervisor.ts";
+import { DAY, HOUR, now } from "../system/clock.ts";
+import { messageOf } from "../system/errors.ts";
+import { warn } from "../system/output.ts";
+import type { Settings } from "../system/settings.ts";
+import { type Result, runChecks } from "./checks.ts";
+import { type Facts, gatherFacts } from "./facts.ts";
+import { healthAlert } from "./health_alert.ts";
+import { prune } from "./prune.ts";
+import { stuckAlerts } from "./setup_checks.ts";
+import { afterTick, type Watch, watchStore } from "./watch.ts";
+
+/** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
+function toProbe(state: State): Circuit[] {
+  if (state.circuits.some((circuit) => circuit.manual && isOpen(circuit, now()))) return [];
+  return state.circuits.filter((circuit) =>
+    isOpen(circuit, now()) || (circuit.reason === QUOTA && circuit.resets_at !== null)
+  );
+}
+
+export async function tick(settings: Settings): Promise<void> {
+  await flush(settings, { retryNow: true });
+  const state = await runDueProbes(settings, await currentAccount(), toProbe);
+  const facts = await gatherFacts(settings);
+  const pruneDue = await watchStore(settings).update(async (watch) => {
+    Object.assign(watch, afterTick(watch, facts.now));
+    if (state.circuits.some((circuit) => isOpen(circuit, facts.now))) {
+      watch.circuit_open_at = facts.now;
+    }
+    facts.watch = { value: watch };
+    await announce(settings, watch, runChecks(facts));
+    const due = Math.abs(facts.now - watch.pruned_at) >= HOUR;
+    if (due) watch.pruned_at = facts.now;
+    return due;
+  });
+  for (const { job, active, files } of facts.jobs) {
+    const { asleep } = facts.watch.value;
+    if (!active || job.running?.told_hung || !looksHung(job, now(), asleep)) continue;
+    await files.store.update((job) => tellIfHung(settings, job, asleep));
+  }
+  if (pruneDue) prune(settings);
+  await flush(settings);
+  await ping(facts);
+}
+
+/** Raises one alert for the problems that are new, and one for those last told a day ago. */
+async function announce(settings: Settings, watch: Watch, results: Result[]): Promise<void> {
+  const problems = results.filter(({ news }) => news !== undefined);
+  const fresh = problems.filter(({ news }) => !Object.hasOwn(watch.told, news!));
+  const lasting = problems.filter(({ news }) => Math.abs(now() - watch.told[news!]) >= DAY);
+  if (fresh.length > 0) await raise(settings, healthAlert(fresh));
+  if (lasting.length > 0) await raise(settings, healthAlert(lasting, { reminder: true }));
+  watch.told = Object.fromEntries(problems.map((problem) => [
+    problem.news!,
+    fresh.includes(problem) || lasting.includes(problem) ? now() : watch.told[problem.news!],
+  ]));
+}
+
+/** Says that this machine is alive. When our own alerts cannot leave, the service can still tell. */
+async function ping(facts: Facts): Promise<void> {
+  if (!facts.settings.heartbeatUrl) return;
+  const url = new URL(facts.settings.heartbeatUrl);
+  const stuck = stuckAlerts(facts).length > 0;
+  if (stuck) url.pathname = `${url.pathname.replace(/\/$/, "")}/fail`;
+  try {
+    const body = stuck ? "Alerts are stuck in the outbox. Run: claude-quota-guard health" : "";
+    const [response] = await post({ url, headers: {}, body });
+    if (!response.ok) throw new Error(`HTTP ${response.status}`);
+  } catch (error) {
+    warn(`Cannot ping the heartbeat URL: ${messageOf(error)}`);
+  }
+}
