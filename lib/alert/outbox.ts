@@ -4,7 +4,7 @@ import { statOf } from "../system/files.ts";
 import { zonedTime } from "../system/local_time.ts";
 import { type Lock, tryLock, waitForLock } from "../system/lock.ts";
 import { warn } from "../system/output.ts";
-import { scratchFolder } from "../system/paths.ts";
+import { makeScratch, scratchPath } from "../system/scratch.ts";
 import type { Settings } from "../system/settings.ts";
 import { Store } from "../system/store.ts";
 import { fingerprint } from "../system/text.ts";
@@ -111,9 +111,9 @@ function whySpared({ spared }: queues.Queue, webhook: string): string | undefine
 /** With no outbox, a mark in the temporary folder keeps each firing from sending the same alert. */
 async function sendUnstored(settings: Settings, alert: Alert): Promise<void> {
   const about = [settings.dataDir, alert.title, Math.floor(now() / (6 * HOUR))];
-  const mark = `${scratchFolder()}/${await fingerprint(about.join())}`;
-  attempt(() => Deno.mkdirSync(scratchFolder(), { mode: 0o700 }));
+  const mark = `${scratchPath()}/${await fingerprint(about.join())}`;
   try {
+    makeScratch();
     Deno.mkdirSync(mark);
   } catch (error) {
     if (error instanceof Deno.errors.AlreadyExists) return;

@@ -70,13 +70,14 @@ function resolve(
 
   if (iso) return firstOf([Temporal.PlainDate.from(iso)], Infinity);
   if (month) {
-    const years = year ? [Number(year)] : [today.year - 1, today.year, today.year + 1];
-    const dates = years.flatMap((year) =>
-      attempt(() =>
-        new Temporal.PlainDate(year, MONTHS.indexOf(month.toLowerCase()) + 1, Number(day))
-      ) ?? []
-    );
-    return firstOf(dates, year ? Infinity : 30 * DAY);
+    const inYear = (year: number, grace: number): number | undefined =>
+      attempt(() => {
+        const date = new Temporal.PlainDate(year, MONTHS.indexOf(month.toLowerCase()) + 1, Number(day));
+        return firstOf([date], grace);
+      });
+    if (year) return inYear(Number(year), Infinity);
+    // Some versions leave the year out even across New Year.
+    return inYear(today.year - 1, DAY) ?? inYear(today.year, 180 * DAY) ?? inYear(today.year + 1, 0);
   }
   const word = fields.word?.toLowerCase();
   if (word === "today") return firstOf([today], Infinity);

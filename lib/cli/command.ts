@@ -1,5 +1,5 @@
 import type { Scope } from "../system/permissions.ts";
-import { scratchFolder } from "../system/paths.ts";
+import { scratchPath } from "../system/scratch.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Exit } from "../system/signals.ts";
 
@@ -24,7 +24,7 @@ export const READ_ONLY: Scope = { writes: [], network: false };
 /** The scope of a command that changes our state and sends alerts. */
 export function stateScope(settings: Settings, moreWrites: string[] = []): Scope {
   return {
-    writes: [settings.stateDir, scratchFolder(), ...moreWrites],
+    writes: [settings.stateDir, scratchPath(), ...moreWrites],
     network: settings.webhookUrl !== undefined,
   };
 }

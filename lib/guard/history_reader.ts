@@ -11,7 +11,7 @@ export interface Mark {
 }
 
 /** The records in `text` whose line holds any of `needles`. Torn lines are passed over. */
-function recordsIn(text: string, needles: string[]): HistoryRecord[] {
+function recordsIn(text: string, needles: string[], onTorn?: () => void): HistoryRecord[] {
   const records: HistoryRecord[] = [];
   for (const needle of needles) {
     for (let hit = text.indexOf(needle); hit >= 0;) {
@@ -19,6 +19,7 @@ function recordsIn(text: string, needles: string[]): HistoryRecord[] {
       const end = newline < 0 ? text.length : newline;
       const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
       if (typeof record?.at === "number" && typeof record.type === "string") records.push(record);
+      else onTorn?.();
       hit = text.indexOf(needle, end + 1);
     }
   }
@@ -48,13 +49,13 @@ export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRec
 export function readHistory(
   settings: Settings,
   since: number,
-  anyOf: Record<string, string> = {},
+  { anyOf = {}, onTorn }: { anyOf?: Record<string, string>; onTorn?(): void } = {},
 ): HistoryRecord[] {
   const needles = Object.entries(anyOf).map(([name, value]) => field(name, value));
   const parts: HistoryRecord[][] = [];
   for (const segment of segments(settings).reverse()) {
     const text = attempt(() => readFrom(segmentPath(settings, segment), 0)) ?? "";
-    const records = recordsIn(text, needles.length > 0 ? needles : ["{"]);
+    const records = recordsIn(text, needles.length > 0 ? needles : ["{"], onTorn);
     parts.unshift(records.filter(({ at }) => at >= since));
     // A run is recorded at its end with the time of its start, so the order is not exact.
     if (Number(/"at":(\d+)/.exec(text)?.[1]) < since - DAY) break;

@@ -39,7 +39,11 @@ export function tryRecord(
 
 function countSkips(settings: Settings, circuit: Circuit): Map<string, number> {
   const skips = new Map<string, number>();
-  for (const run of readHistory(settings, circuit.opened_at, { incident: incidentOf(circuit) })) {
+  for (
+    const run of readHistory(settings, circuit.opened_at, {
+      anyOf: { incident: incidentOf(circuit) },
+    })
+  ) {
     if (run.type === "run") skips.set(run.job, (skips.get(run.job) ?? 0) + 1);
   }
   return skips;

@@ -9,6 +9,7 @@ import { discard, namesIn, realPath, statOf } from "../system/files.ts";
 import { ensureLink } from "../system/link.ts";
 import { basename, dirname, installedShim, userPath } from "../system/paths.ts";
 import { pathFolders, which } from "../system/programs.ts";
+import { makeScratch } from "../system/scratch.ts";
 import type { Settings } from "../system/settings.ts";
 import { warnUnwritable } from "../system/store.ts";
 import { fingerprint } from "../system/text.ts";
@@ -42,12 +43,15 @@ export function isRealClaude(settings: Settings, program: string): boolean {
 
 /** A folder in which both of our names lead to this executable. */
 async function linkFolder({ dataDir }: Settings): Promise<string | undefined> {
-  const folder = `${dataDir}/bin/${await fingerprint(executablePath())}`;
-  try {
-    for (const name of OUR_NAMES) await ensureLink(executablePath(), `${folder}/${name}`);
-    return folder;
-  } catch (error) {
-    warnUnwritable(folder, error);
+  const name = await fingerprint(executablePath());
+  for (const parent of [() => dataDir, makeScratch]) {
+    try {
+      const folder = `${parent()}/bin/${name}`;
+      for (const name of OUR_NAMES) await ensureLink(executablePath(), `${folder}/${name}`);
+      return folder;
+    } catch (error) {
+      warnUnwritable(`${dataDir}/bin`, error);
+    }
   }
 }
 
@@ -67,28 +71,25 @@ export interface Launch {
 export async function prepare(settings: Settings, options: JobOptions): Promise<Launch> {
   const self = executablePath();
   const links = await linkFolder(settings);
-  const shim = links ? `${links}/claude` : statOf(installedShim()) && installedShim();
-  const ahead = links ? [links] : shim ? [dirname(shim)] : [];
-  // With no links, our own folder goes last: the real claude may be in it too.
-  const behind = links ? [] : [dirname(self)];
+  const path = Deno.env.get("PATH") ?? "/usr/bin:/bin";
   const env: Environment = {
-    PATH: [...ahead, Deno.env.get("PATH") ?? "/usr/bin:/bin", ...behind].join(":"),
+    // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
+    PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
     CLAUDE_AUTOMATION_GUARD: "1",
-    CLAUDE: shim ?? self,
-    CLAUDE_BIN: shim ?? self,
+    CLAUDE: links ? `${links}/claude` : self,
+    CLAUDE_BIN: links ? `${links}/claude` : self,
     [JOB]: options.label,
     [ASK_FILE]: options.askFile,
   };
-  // The job may change folder, or come to rely on our PATH, before it calls us.
+  // These may be relative, and the job may change folder before it calls us.
   if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
   if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;
 
   const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
-  if (program === "claude-quota-guard") {
-    return { env, command: [links ? `${links}/${program}` : self, ...args] };
-  }
+  const guard = links ? `${links}/claude-quota-guard` : self;
+  if (program === "claude-quota-guard") return { env, command: [guard, ...args] };
   const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
   if (named) env.CLAUDE_REAL_BIN = program;
-  const guarded = program === "claude" || named || isRealClaude(settings, program);
-  return { env, command: [...guarded ? shim ? [shim] : [self, "claude"] : [program], ...args] };
+  const isClaude = program === "claude" || named || isRealClaude(settings, program);
+  return { env, command: [...isClaude ? [guard, "claude"] : [program], ...args] };
 }

@@ -4,6 +4,7 @@ import { warn } from "./output.ts";
 import { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
 import { type Exit, listen } from "./signals.ts";
+import { writeSome } from "./streams.ts";
 
 const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
 
@@ -71,7 +72,7 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
 
   const relay = (name: "stdout" | "stderr"): Relay =>
     new Relay(process[name], {
-      sink: output === "relay" ? Deno[name] : undefined,
+      sink: output === "relay" ? (bytes) => writeSome(name, bytes) : undefined,
       observe,
       keepBytes,
     });

@@ -1,16 +1,15 @@
+import { attempt } from "./errors.ts";
 import { redact } from "./redact.ts";
+import { makeRoomFor } from "./streams.ts";
 import { oneLine } from "./text.ts";
 
 function writeLine(stream: typeof Deno.stderr, text: string): void {
   let rest = new TextEncoder().encode(`${text}\n`);
-  while (rest.length > 0) {
-    try {
-      rest = rest.subarray(stream.writeSync(rest));
-    } catch (error) {
-      // A reader that has gone, or a full disk, must not change how the call ends.
-      if (!(error instanceof Deno.errors.WouldBlock)) return;
-    }
-  }
+  makeRoomFor(rest);
+  // A reader that has gone, or a full disk, must not change how the call ends.
+  attempt(() => {
+    while (rest.length > 0) rest = rest.subarray(stream.writeSync(rest));
+  });
 }
 
 /** A result, on stdout. */

@@ -44,8 +44,3 @@ export function installedExecutable(): string {
 export function installedShim(): string {
   return userPath("~/.local/share/claude-quota-guard/bin/claude");
 }
-
-/** Our folder among the temporary files, for when the state folder cannot be written. */
-export function scratchFolder(): string {
-  return absolute(`${Deno.env.get("TMPDIR") || "/tmp"}/claude-quota-guard-marks-${Deno.uid()}`);
-}

@@ -11,7 +11,7 @@ const LINGER_ROUNDS = 5;
 
 export interface RelayOptions {
   /** Where the bytes go. Without it they are only kept. */
-  sink?: { write(bytes: Uint8Array): Promise<number> };
+  sink?(bytes: Uint8Array): Promise<number>;
   /** Sees each chunk, and must copy what it keeps. */
   observe?(chunk: Uint8Array): void;
   keepBytes?: number;
@@ -75,11 +75,9 @@ export class Relay {
   async #write(sink: NonNullable<RelayOptions["sink"]>): Promise<void> {
     while (this.#written < this.tail.end && !this.failure) {
       try {
-        this.#written += await sink.write(this.tail.viewFrom(this.#written));
+        this.#written += await sink(this.tail.viewFrom(this.#written));
       } catch (error) {
-        // The caller may have handed us a non-blocking pipe.
-        if (error instanceof Deno.errors.WouldBlock) await sleep(0.002);
-        else this.failure = error;
+        this.failure = error;
       }
       this.#madeRoom?.();
     }

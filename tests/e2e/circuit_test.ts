@@ -12,13 +12,9 @@ import {
   WEEKLY_LIMIT,
   WEEKLY_RESET,
 } from "../support/replies.ts";
-import { e2e, until } from "../support/sandbox.ts";
+import { e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const NO_PROBES = { env: { CLAUDE_GUARD_PROBE_SECONDS: "0" } };
-
-async function repeat(times, action) {
-  for (let i = 0; i < times; i++) await action();
-}
 
 e2e("a limit opens the circuit until its reset, and the next call is refused", async (box) => {
   box.claude(WEEKLY_LIMIT);
@@ -164,7 +160,7 @@ for (
   ]
 ) {
   e2e(`a call that began before the circuit opened never ${verb} it`, async (box) => {
-    box.claude(`touch started; until [ -f go ]; do sleep 0.05; done; ${ending}`);
+    box.claude(`${PAUSE}; ${ending}`);
     const slow = box.call();
     await until(() => box.read("started") !== undefined);
     box.claude(WEEKLY_LIMIT);

@@ -1,6 +1,7 @@
 // A scratch home in which to drive the built executable, with a scripted claude, a loopback
 // webhook and a simulated clock.
 
+import assert from "node:assert/strict";
 import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
 import { dirname } from "../../lib/system/paths.ts";
 import { namesIn, readText } from "../../lib/system/files.ts";
@@ -177,6 +178,18 @@ export class Sandbox {
     return this.launch(["/bin/sh", "-c", code], { ...options, env }).done;
   }
 
+  /** Runs any program on a terminal. Both of its streams come back as stdout. */
+  inTerminal(command, options) {
+    const script = `import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
+try:
+    while data := os.read(terminal, 4096): os.write(1, data)
+except OSError: pass
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
+    return this.launch(["python3", "-c", script, ...command], options).done;
+  }
+
   /** One `claude -p hi` through the guard. */
   call(args = [], options) {
     return this.run(["-p", "hi", ...args], options);
@@ -227,3 +240,15 @@ export function isAlive(pid) {
     .outputSync();
   return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
 }
+
+export async function repeat(times, action) {
+  for (let i = 0; i < times; i++) await action(i);
+}
+
+/** Asserts that `text` holds each of `parts`. */
+export function assertHas(text, ...parts) {
+  for (const part of parts) assert.ok(text?.includes(part), `"${part}" is not in:\n${text}`);
+}
+
+/** Shell code that says it has started, and then waits for a file named `go`. */
+export const PAUSE = "echo $$ > started; until [ -f go ]; do sleep 0.05; done";

@@ -14,7 +14,7 @@ import { parseOptions } from "../options.ts";
 const QUESTION_LENGTH = 10_000;
 
 export const help = `Example:
-  claude-quota-guard ask "Drop the old orders table? Nothing has read it since May."
+  claude-quota-guard ask "Drop the old orders table? It is unused since May."
 
 Puts a question to a person: adds it to ASK.md, sends one alert, and exits 0 so
 that the other work goes on. A question that is still open is not repeated.

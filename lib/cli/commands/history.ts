@@ -5,8 +5,9 @@ import { jobFiles } from "../../job/state.ts";
 import { now } from "../../system/clock.ts";
 import { requireDuration } from "../../system/duration.ts";
 import { statOf } from "../../system/files.ts";
-import { print } from "../../system/output.ts";
+import { print, warn } from "../../system/output.ts";
 import type { Settings } from "../../system/settings.ts";
+import { count } from "../../system/text.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { unknownJob } from "../known_jobs.ts";
 import { operandsOf, parseOptions } from "../options.ts";
@@ -30,8 +31,13 @@ export function plan(args: string[], settings: Settings): Plan {
   return {
     scope: READ_ONLY,
     async run() {
-      const records = readHistory(settings, since, label ? { job: label, type: "incident" } : {})
+      let torn = 0;
+      const anyOf = label ? { job: label, type: "incident" } : undefined;
+      const records = readHistory(settings, since, { anyOf, onTorn: () => torn++ })
         .sort((a, b) => a.at - b.at);
+      if (torn > 0) {
+        warn(`Passed over ${count(torn, "damaged line")}, as a crash or a full disk leaves`);
+      }
       const unknown = label && records.every(({ type }) => type === "incident") &&
         !statOf((await jobFiles(settings, label)).store.path);
       if (unknown) throw unknownJob(settings, label);

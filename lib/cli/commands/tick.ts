@@ -6,9 +6,10 @@ import { operandsOf, parseOptions } from "../options.ts";
 export const help = `Example:
   claude-quota-guard tick
 
-The watchdog, which "install" schedules every five minutes. Sends waiting alerts,
-runs due probes, alerts of new problems and of jobs that hang or stop firing,
-prunes old logs, and pings the heartbeat URL. Prints nothing when all is well.`;
+The watchdog, which "install" schedules every five minutes. It sends waiting
+alerts, runs due probes, tells of new problems and of jobs that hang or stop
+firing, prunes old logs, and pings the heartbeat URL. When all is well it prints
+nothing.`;
 
 export function plan(args: string[], settings: Settings): Plan {
   operandsOf(parseOptions(args, {}), { usage: "tick" });

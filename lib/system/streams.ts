@@ -1,0 +1,31 @@
+// Our own stdout and stderr, for output of any size.
+
+import { attempt } from "./errors.ts";
+
+/** Less than any pipe holds. */
+const SMALL_BYTES = 16 * 1024;
+const CLEAR_NONBLOCK = "fcntl($_, F_SETFL, fcntl($_, F_GETFL, 0) & ~O_NONBLOCK) for STDOUT, STDERR";
+
+let total = 0;
+
+/**
+ * When a non-blocking stdout fills, Deno loses count of what it has written, so the write can be
+ * neither retried nor skipped. Before there is enough output for that, we make the streams blocking,
+ * as libuv does for every child. Deno has no fcntl, and perl is on macOS and nearly every Linux.
+ */
+export function makeRoomFor(bytes: Uint8Array): void {
+  const wasSmall = total <= SMALL_BYTES;
+  total += bytes.length;
+  if (!wasSmall || total <= SMALL_BYTES) return;
+  const args = ["-MFcntl", "-e", CLEAR_NONBLOCK];
+  const streams = { stdout: "inherit", stderr: "inherit" } as const;
+  attempt(() =>
+    new Deno.Command("/usr/bin/perl", { args, clearEnv: true, ...streams }).outputSync()
+  );
+}
+
+/** Writes some of `bytes`, and gives how many. */
+export function writeSome(stream: "stdout" | "stderr", bytes: Uint8Array): Promise<number> {
+  makeRoomFor(bytes);
+  return Deno[stream].write(bytes);
+}

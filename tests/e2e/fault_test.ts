@@ -1,0 +1,197 @@
+// In each fault, the call's result is untouched, nothing stored is lost, and the user is told.
+
+import assert from "node:assert/strict";
+import { namesIn } from "../../lib/system/files.ts";
+import { DAY, NOW, OFFLINE, OK, OPUS_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
+
+const ONE_LINE = /^claude-quota-guard: [^\n]+\n$/;
+
+async function history(box) {
+  return JSON.parse((await box.run(["history", "--json"])).stdout).records;
+}
+
+/** Stores a circuit that later calls do not meet, so that a test can see whether it survives. */
+async function storeSomething(box) {
+  box.claude(OPUS_LIMIT);
+  await box.call(["--model", "opus"]);
+  box.claude(OK);
+}
+
+async function assertStillStored(box) {
+  assertHas((await box.status()).circuits.map(({ model }) => model).join(), "opus");
+}
+
+e2e("200 calls at once lose no update, and a limit among them is told once", async (box) => {
+  const all = () => Promise.all(Array.from({ length: 200 }, () => box.call()));
+  box.env.CLAUDE_GUARD_FAILURE_THRESHOLD = "1000";
+  box.env.CLAUDE_GUARD_RUN = "in-a-job";
+  box.claude(OFFLINE);
+  for (const { code, stdout, stderr } of await all()) {
+    assert.deepEqual([code, stdout, stderr], [1, OFFLINE.stdout, ""]);
+  }
+  assert.equal((await box.status()).consecutive_failures.length, 200);
+  box.claude(WEEKLY_LIMIT);
+  await all();
+  assert.equal(box.alerts.length, 1);
+  assert.equal((await history(box)).filter(({ type }) => type === "call").length, 400);
+});
+
+e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
+  await storeSomething(box);
+  box.claude(WEEKLY_LIMIT);
+  for (let delay = 0; delay < 150; delay += 3) {
+    const env = { ANTHROPIC_API_KEY: `key-number-${delay}` };
+    const guard = box.start(delay % 2 ? ["-p", "hi"] : ["--job", "j", "--", "claude", "-p", "hi"], {
+      env,
+    });
+    await new Promise((resolve) => setTimeout(resolve, delay));
+    try {
+      guard.kill("SIGKILL");
+    } catch {
+      // It had finished.
+    }
+    await guard.done;
+  }
+  box.claude(OK);
+  assert.deepEqual(await box.job("j", "claude -p hi").then((r) => [r.stdout, r.stderr]), [
+    "OK\n",
+    "",
+  ]);
+  await repeat(5, () => box.run(["tick"]));
+  await assertStillStored(box);
+  for (const { account_name } of (await box.status()).circuits.filter(({ model }) => !model)) {
+    assertHas(box.alerts.join(), account_name);
+  }
+  assert.doesNotMatch((await box.run(["health"])).stdout, /damaged|could not be checked/);
+});
+
+/** Runs shell code where it may mount file systems that only it sees. */
+function withMounts(box, code) {
+  const sudo = Deno.uid() === 0 ? "-m" : "-rm";
+  return box.launch(["unshare", sudo, "sh", "-ec", code], { env: { GUARD: EXECUTABLE } }).done;
+}
+
+const CANNOT_MOUNT = Deno.build.os !== "linux" ||
+  (Deno.env.get("CLAUDE_GUARD_TEST_TOOLS") !== "required" &&
+    !new Deno.Command("unshare", { args: ["-rm", "true"] }).outputSync().success);
+
+for (
+  const [fault, cause, arrange] of [
+    ["a full disk", "No space left", "cat /dev/zero > $HOME/filler 2>/dev/null || true"],
+    ["a read-only home", "Read-only file system", "mount -o remount,ro $HOME"],
+  ]
+) {
+  e2e(`with ${fault}, calls and jobs run, and a limit is still told once`, async (box) => {
+    await storeSomething(box);
+    const before = box.read(box.stateFile);
+    box.claude(`[ "$2" = hi ] && exec echo OK; echo "${WEEKLY_LIMIT.stdout.trim()}"; exit 1`);
+    const { code, stdout } = await withMounts(
+      box,
+      `cp -a $HOME saved; mount -t tmpfs -o size=256k none $HOME; cp -a saved/. $HOME; ${arrange}
+      "$GUARD" -p hi 2> said; "$GUARD" --job j -- sh -c '"$CLAUDE" -p hi; claude -p hi' 2> job-said
+      for i in 1 2 3; do "$GUARD" -p limit > /dev/null 2>&1 || true; done
+      cp ${box.stateFile} after`,
+    );
+    assert.deepEqual([code, stdout, box.read("after")], [0, "OK\nOK\nOK\n", before]);
+    assert.match(box.read("said"), ONE_LINE);
+    assertHas(box.read("said") + box.read("job-said"), cause);
+    assert.equal(box.alerts.length, 2);
+    assertHas(box.alerts[1], "circuit OPEN", "cannot write");
+  }, { ignore: CANNOT_MOUNT });
+}
+
+e2e("a stdout that cannot be written is no silent success", async (box) => {
+  const { code, stderr } = await box.shell('"$GUARD" -p hi > /dev/full');
+  assert.equal(code, 1);
+  assertHas(stderr, "Cannot write to stdout");
+}, { ignore: Deno.build.os !== "linux" });
+
+e2e("a lock held by a stopped process does not hold up the call", async (box) => {
+  await storeSomething(box);
+  const hold = `import fcntl, os, signal
+lock = open("${box.stateFile}.lock"); fcntl.flock(lock, fcntl.LOCK_EX)
+open("held", "w").write("yes"); os.kill(os.getpid(), signal.SIGSTOP)`;
+  box.launch(["python3", "-c", hold]);
+  await until(() => box.read("held"));
+  const { code, stdout, stderr } = await box.call();
+  assert.deepEqual([code, stdout], [0, "OK\n"]);
+  assert.match(stderr, ONE_LINE);
+  assertHas(stderr, "stuck holding the lock");
+  await assertStillStored(box);
+});
+
+for (
+  const [what, text] of [
+    ["truncated", '{"consecutive_failures": [], "open_u'],
+    ["empty", ""],
+    ["mistyped", '{"open_until": "tomorrow", "version": 1}'],
+    ["not an object", "[1]"],
+  ]
+) {
+  e2e(`a state file that is ${what} is told of once, and kept aside`, async (box) => {
+    box.write(box.stateFile, text);
+    const { code, stdout, stderr } = await box.call();
+    assert.deepEqual([code, stdout], [0, "OK\n"]);
+    assert.match(stderr, ONE_LINE);
+    const folder = `${box.home}/.claude/state`;
+    const aside = namesIn(folder).find((name) => name.includes(".damaged-"));
+    assert.equal(box.read(`${folder}/${aside}`), text);
+    assert.deepEqual([(await box.call()).stderr, (await box.status()).last_success], ["", NOW]);
+  });
+}
+
+e2e("a state file from a newer version is told of, and left as it is", async (box) => {
+  const text = '{"version": 2, "circuits": {"new": "shape"}}';
+  box.write(box.stateFile, text);
+  const { stdout, stderr } = await box.call();
+  assert.deepEqual([stdout, box.read(box.stateFile)], ["OK\n", text]);
+  assert.match(stderr, ONE_LINE);
+  assertHas(stderr, "upgrade");
+});
+
+e2e("a damaged job file or outbox stops no job", async (box) => {
+  box.write(`${box.dataDir}/jobs/j.json`, '{"streak": "many"}');
+  box.write(`${box.dataDir}/outbox.json`, "{");
+  const { stdout, stderr } = await box.job("j", "echo ran; false");
+  assert.deepEqual([stdout, box.titles], ["ran\n", ["job j FAILED"]]);
+  assertHas(stderr, "j.json is damaged (bad streak)", "outbox.json is damaged");
+});
+
+e2e("a torn history line costs only itself, and is told of", async (box) => {
+  await box.call();
+  const path = `${box.dataDir}/history/000001.jsonl`;
+  box.write(path, `${box.read(path)}{"v":1,"type":"call","at":17`);
+  await box.call();
+  assert.equal((await history(box)).length, 2);
+  assertHas((await box.run(["history"])).stderr, "1 damaged line");
+});
+
+for (const [way, jump] of [["forward", 20 * DAY], ["back", -400 * DAY]]) {
+  e2e(`after the clock jumps ${way}, work goes on and the outage's end is told`, async (box) => {
+    await repeat(4, () => box.job("j", "false"));
+    box.claude(WEEKLY_LIMIT);
+    box.webhook.answer = () => new Response("", { status: 500 });
+    await box.call();
+    box.webhook.answer = () => new Response("ok");
+    box.claude(OK);
+    box.now += jump;
+    assert.equal((await box.job("j", "claude -p hi")).stdout, "OK\n");
+    assert.deepEqual(box.titles.slice(3).map((title) => title.split(" (")[0]), [
+      "circuit OPEN",
+      "circuit CLOSED",
+      "job j RECOVERED",
+    ]);
+  });
+}
+
+e2e("a job outlives the replacing of the executable and the loss of its cache", async (box) => {
+  box.env.XDG_CACHE_HOME = `${box.root}/cache`;
+  await box.shell('cp "$GUARD" guard');
+  const code = `${PAUSE}; claude -p hi; rm -rf ${box.root}/cache; exit 3`;
+  const job = box.launch([box.path("guard"), "--job", "j", "--", "sh", "-c", code]);
+  await until(() => box.read("started"));
+  await box.shell(`cp "$GUARD" new && mv new guard && rm -rf ${box.root}/cache && touch go`);
+  const { code: exit, stdout, stderr } = await job.done;
+  assert.deepEqual([exit, stdout, stderr, box.titles], [3, "OK\n", "", ["job j FAILED"]]);
+});

@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { HOUR, LOGGED_OUT, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+
+async function health(box, options) {
+  const { code, stdout } = await box.run(["health", "--json"], options);
+  return { code, ...JSON.parse(stdout) };
+}
+
+e2e("when all is well, every line is OK", async (box) => {
+  box.now = undefined;
+  await box.job("j", "claude -p hi");
+  await box.run(["tick"]);
+  const { code, stdout } = await box.run(["health"]);
+  assert.equal(code, 0);
+  assert.deepEqual(stdout.trimEnd().split("\n").filter((line) => !line.startsWith("OK ")), []);
+  await box.run(["health", "--notify"]);
+  assert.deepEqual(box.alerts, []);
+});
+
+const meet = (reply) => (box) => (box.claude(reply), box.call());
+
+const PLIST = `<plist version="1.0"><dict><key>ProgramArguments</key><array>
+<string>~/bin/claude-quota-guard</string><string>--job</string><string>a</string>
+</array></dict></plist>`;
+
+for (
+  const [level, check, message, arrange] of [
+    ["RED", "alerts", "no alert channel", (box) => delete box.env.CLAUDE_GUARD_WEBHOOK_URL],
+    ["RED", "outbox", "1 alert stuck", (box) => {
+      box.webhook.answer = () => new Response("", { status: 500 });
+      return box.run(["ask", "Why?"]);
+    }],
+    ["RED", "state", "not writable", (box) => box.write(`${box.home}/.claude/state`, "a file")],
+    [
+      "RED",
+      "config",
+      'Did you mean "webhook_url"?',
+      (box) => box.write(box.configFile, "webhok_url = 1", 0o600),
+    ],
+    ["RED", "circuits", "auth", meet(LOGGED_OUT)],
+    ["RED", "jobs", "job j is failing", (box) => box.job("j", "false")],
+    [
+      "RED",
+      "jobs",
+      "job j is held",
+      (box) => box.job("j", "false", ["--degrade-after=1", "--on-streak=hold"]),
+    ],
+    ["RED", "jobs", "job j cannot start", (box) => box.run(["--job", "j", "true"])],
+    ["RED", "jobs", "job j is overdue", async (box) => {
+      await box.job("j", "true", ["--expect-every", "1h"]);
+      box.now += 2 * HOUR;
+    }],
+    [
+      "RED",
+      "launch-agents",
+      "~/Library/LaunchAgents/mine.plist",
+      (box) => box.write(`${box.home}/Library/LaunchAgents/mine.plist`, PLIST),
+    ],
+    ["WARN", "circuits", "open until Wed Jan 6 05:01", meet(WEEKLY_LIMIT)],
+    ["WARN", "circuits", "could not be checked", (box) => box.write(box.stateFile, "{")],
+    ["WARN", "last-success", "for 30 hours", async (box) => {
+      await box.call();
+      box.now += 30 * HOUR;
+    }],
+    ["WARN", "clock", "CLAUDE_GUARD_NOW", () => {}],
+    ["WARN", "path", "bypasses the guard", (box) => box.env.PATH += `:${box.root}/real`],
+    ["WARN", "tick", "not running", () => {}],
+    ["WARN", "questions", "1 open question", (box) => box.run(["ask", "Why?"])],
+    ["WARN", "config", "others can read", (box) => box.write(box.configFile, "", 0o644)],
+  ]
+) {
+  e2e(`${check} is ${level} for "${message}", with a fix`, async (box) => {
+    await arrange(box);
+    const report = await health(box);
+    const found = report.checks.find((result) => result.check === check && result.level === level);
+    assertHas(found?.message, message);
+    assert.ok(found.fix);
+    assert.deepEqual([report.level, report.code], [level, level === "RED" ? 1 : 0]);
+  });
+}
+
+e2e("an entry of ours is RED if it failed or is not loaded, and WARN if unknown", async (box) => {
+  const launchctl = (list) =>
+    box.script(`${box.root}/bin/launchctl`, `case $1 in list) ${list};; print) exit 113;; esac`);
+  const listing = (exit) =>
+    launchctl(`printf 'PID\\tStatus\\tLabel\\n-\\t${exit}\\tclaude-quota-guard.j\\n'`);
+  const entry = async () => (await health(box)).checks.find(({ check }) => check === "scheduler");
+  listing(0);
+  await box.run([
+    "schedule",
+    "j",
+    "--every",
+    "1h",
+    "--scheduler",
+    "launchd",
+    "--yes",
+    "--",
+    "true",
+  ]);
+  assert.equal((await entry()).message, "1 definition loaded");
+
+  listing(1);
+  assertHas(Object.values(await entry()).join(), "RED", "last exited with 1");
+  box.claude(WEEKLY_LIMIT);
+  await box.job("j", "claude -p hi");
+  assert.equal((await entry()).level, "OK");
+
+  launchctl("printf 'PID\\tStatus\\tLabel\\n'");
+  assertHas(Object.values(await entry()).join(), "RED", "not loaded", "launchctl bootstrap");
+  launchctl("exit 1");
+  assertHas(Object.values(await entry()).join(), "WARN", "could not be checked");
+});
+
+e2e("--notify sends the problems each time that it is asked", async (box) => {
+  box.write(box.configFile, "cooldown_seconds = 'long'", 0o600);
+  await repeat(2, () => box.run(["health", "--notify"]));
+  assert.equal(box.alerts.length, 2);
+  assertHas(box.alerts[0], "health RED", "cooldown_seconds", "Next:");
+});

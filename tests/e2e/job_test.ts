@@ -1,0 +1,210 @@
+import assert from "node:assert/strict";
+import { namesIn } from "../../lib/system/files.ts";
+import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
+
+const logIn = (alert) => /Log: (\S+)/.exec(alert)[1];
+const startJob = (box, code, options = []) =>
+  box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
+
+e2e("a good job passes its streams through, and every way to claude is guarded", async (box) => {
+  const code = `cat; echo $CLAUDE_AUTOMATION_GUARD >&2; cd /
+    for claude in claude "$CLAUDE" "$CLAUDE_BIN"; do "$claude" -p hi; done
+    claude-quota-guard --version >/dev/null`;
+  box.claude('echo "depth $CLAUDE_GUARD_DEPTH"');
+  const env = { PATH: `${box.root}/real:${box.env.PATH}` };
+  const { code: exit, stdout, stderr } = await box.job("j", code, [], { input: "in\n", env });
+  assert.deepEqual([exit, stdout, stderr], [0, `in\n${"depth 1\n".repeat(3)}`, "1\n"]);
+  assert.deepEqual(box.alerts, []);
+});
+
+e2e("a command that is the real claude runs through the guard", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  await box.run(["--job", "j", "--", box.realClaude, "-p", "hi"]);
+  assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
+});
+
+e2e("a failure is told first, at the streak's limit and on recovery", async (box) => {
+  const options = ["--degrade-after", "4"];
+  assert.equal((await box.job("j", "echo out; echo err >&2; exit 4", options)).code, 4);
+  assertHas(box.alerts[0], "job j FAILED", "exit 4", "1 failure", "> out", "> err");
+  const log = logIn(box.alerts[0]);
+  assert.deepEqual(box.read(log).split("\n").sort(), ["", "err", "out"]);
+  assert.equal(Deno.statSync(log).mode & 0o777, 0o600);
+
+  await repeat(3, () => box.job("j", "exit 4", options));
+  await repeat(2, () => box.job("j", "true", ["--degrade-after", "0"]));
+  assert.deepEqual(box.titles, [
+    "job j FAILED",
+    "job j FAILED 4 times in a row",
+    "job j RECOVERED",
+  ]);
+});
+
+e2e("a run fails if its last claude call did, though the script swallowed it", async (box) => {
+  box.claude({ stdout: MAX_TURNS.stdout, exit: 0 });
+  assert.equal((await box.job("j", "claude -p hi || true")).code, 0);
+  assertHas(box.alerts[0], "job j FAILED", "max turns");
+
+  box.claude(`[ "$2" = good ] || exit 1`);
+  await box.job("j", "claude -p bad; claude -p good");
+  assert.equal(box.titles.at(-1), "job j RECOVERED");
+});
+
+e2e("a run cut short by a limit adds to no streak, and sends no alert of its own", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  await repeat(4, async () => {
+    assert.equal((await box.job("j", "claude -p hi; exit 9")).code, 9);
+    await box.run(["--reset"]);
+  });
+  assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
+});
+
+e2e("logs are capped in size, keeping the end, and in count and age", async (box) => {
+  await box.job("j", "seq 2000000; exit 1");
+  const log = box.read(logIn(box.alerts[0]));
+  assert.ok(log.length <= 1024 * 1024 && log.length > 1_000_000);
+  assert.match(log, /^\[earlier output was dropped\]\n18\d{5}\n[^]*\n2000000\n$/);
+
+  await repeat(22, () => (box.now++, box.job("j", "true")));
+  assert.equal(namesIn(`${box.dataDir}/logs/j`).length, 20);
+  box.now += 31 * DAY;
+  await box.run(["tick"]);
+  assert.deepEqual(namesIn(`${box.dataDir}/logs/j`), []);
+});
+
+e2e(
+  "an overlapping firing is skipped, and a run far older than usual is told once",
+  async (box) => {
+    const first = startJob(box, PAUSE);
+    await until(() => box.read("started"));
+    const { code, stderr } = await box.job("j", "echo twice");
+    assert.deepEqual([code, box.alerts], [0, []]);
+    assertHas(stderr, "CLAUDE_QUOTA_JOB_SKIPPED job=j reason=already-running");
+
+    box.now += HOUR + 1;
+    await repeat(2, () => box.job("j", "echo twice"));
+    assert.deepEqual(box.titles, ["job j has probably HUNG"]);
+    assertHas(box.alerts[0], `kill ${first.pid}`);
+    box.write("go", "");
+    await first.done;
+  },
+);
+
+/** A child, one in a session of its own, and one whose parent has gone. */
+const TREE = `sleep 600 & echo $! >> pids
+  python3 -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)' >> pids &
+  (sleep 600 & echo $! >> pids); echo $$ >> pids; wait`;
+
+async function treeOf(box) {
+  await until(() => box.read("pids")?.trim().split("\n").length === 4);
+  return box.read("pids").trim().split("\n");
+}
+
+e2e("a timeout ends the whole tree and exits 124, even past an ignored SIGTERM", async (box) => {
+  const job = startJob(box, `trap '' TERM; ${TREE}`, ["--timeout", "3s"]);
+  const pids = await treeOf(box);
+  assert.equal((await job.done).code, 124);
+  await until(() => !pids.some(isAlive));
+  assertHas(box.alerts[0], "timed out after 3s");
+});
+
+for (const signal of ["SIGTERM", "SIGINT"]) {
+  e2e(`${signal} ends the whole tree, and is told`, async (box) => {
+    const job = startJob(box, TREE);
+    const pids = await treeOf(box);
+    job.kill(signal);
+    assert.equal((await job.done).signal, signal);
+    assert.deepEqual(pids.filter(isAlive), []);
+    assertHas(box.alerts[0], `killed by ${signal}`);
+  });
+}
+
+e2e("after kill -9 the job ends too, and the next firing reports that and runs", async (box) => {
+  const job = startJob(box, TREE);
+  const pids = await treeOf(box);
+  job.kill("SIGKILL");
+  await until(() => !pids.some(isAlive));
+  await repeat(2, async () => assert.equal((await box.job("j", "echo ran")).stdout, "ran\n"));
+  assert.deepEqual(box.titles, ["job j VANISHED"]);
+});
+
+e2e("--retry runs once more after a passing fault, and after nothing else", async (box) => {
+  const runs = async (label, reply, options = ["--retry", "--retry-delay", "0"]) => {
+    box.claude(reply, OK);
+    return (await box.job(label, "echo began; claude -p hi", options)).stdout.match(/began/g)
+      .length;
+  };
+  assert.equal(await runs("overloaded", OVERLOADED), 2);
+  assert.equal(await runs("own-fault", MAX_TURNS), 1);
+  assert.equal(await runs("script", "exit 3"), 1);
+  assert.equal(await runs("undeclared", OVERLOADED, []), 1);
+
+  const alerts = box.alerts.length;
+  const onlyAtFirst = "[ -f seen ] && exit 0; touch seen; echo 'API Error: 500 Oops'; exit 1";
+  assert.deepEqual([await runs("mended", onlyAtFirst), box.alerts.length], [2, alerts]);
+});
+
+e2e("--max-starts brakes a scheduler that fires too fast, and says so once", async (box) => {
+  const fire = () => box.job("j", "echo ran", ["--max-starts", "2/10m"]);
+  await repeat(2, fire);
+  await repeat(
+    2,
+    async () => assertHas((await fire()).stderr, "reason=start-limit remaining=600s"),
+  );
+  box.now += 600;
+  assert.deepEqual([(await fire()).stdout, box.alerts.length], ["ran\n", 1]);
+});
+
+e2e("--then runs only after a clean run, and its failure is told", async (box) => {
+  const then = ["--then", "echo then >> trace"];
+  await box.job("good", "true", then);
+  await box.job("bad", "false", then);
+  box.claude(MAX_TURNS);
+  await box.job("swallowed", "claude -p hi; true", then);
+  assert.equal((await box.job("later", "true", ["--then", "echo oops; exit 5"])).code, 0);
+  assertHas(box.alerts.at(-1), "--then", "exit 5", "oops");
+  await box.run(["--open", "60", "pause"]);
+  await box.job("good", "true", then);
+  assert.equal(box.read("trace"), "then\n");
+});
+
+for (
+  const [args, code, message] of [
+    [["j", "./run.sh"], 2, '"--" is missing'],
+    [["j", "--timout", "5m", "--", "true"], 2, 'Did you mean "--timeout"?'],
+    [["j", "--timeout", "soon", "--", "true"], 2, 'Cannot read --timeout "soon": use a duration'],
+    [["j", "--timeout", "--", "true"], 2, "--timeout needs a value"],
+    [["j", "--catch-up", "6h", "--", "true"], 2, "--catch-up=6h"],
+    [["j", "--yield-at", "180%", "--", "true"], 2, "such as 80%"],
+    [["j", "--"], 2, "The command is missing"],
+    [["--", "true"], 2, "label is missing"],
+    [["x".repeat(129), "--", "true"], 2, "at most 128"],
+    [["j", "--repo", "/", "--", "true"], 2, "git repository"],
+    [["j", "--tasks", "nope.md", "--", "true"], 2, "nope.md"],
+    [["j", "--", "no-such-program"], 127, "Command not found: no-such-program"],
+  ]
+) {
+  e2e(`a job that cannot start says "${message}", and alerts once`, async (box) => {
+    await repeat(2, async () => {
+      const result = await box.run(["--job", ...args]);
+      assert.equal(result.code, code);
+      assertHas(result.stderr, message);
+    });
+    assert.equal(box.alerts.length, 1);
+    assertHas(box.alerts[0], "CANNOT START", message);
+  });
+}
+
+e2e("a mistake at a terminal is not alerted", async (box) => {
+  assert.equal((await box.inTerminal([EXECUTABLE, "--job", "j", "true"])).code, 2);
+  assert.deepEqual(box.alerts, []);
+});
+
+e2e("no label reaches outside the state folder, and no two share a file", async (box) => {
+  const labels = ["../../../../escape", "/etc/x", "..", "a b", "A B", "a_b", "日報", "__proto__"];
+  for (const label of labels) await box.job(label, "exit 1");
+  assert.equal(box.alerts.length, labels.length);
+  assert.deepEqual(namesIn(`${box.home}/.claude/state`), ["claude-quota-guard"]);
+  assert.equal(namesIn(`${box.dataDir}/logs`).length, labels.length);
+});

@@ -1,0 +1,163 @@
+import assert from "node:assert/strict";
+import {
+  DAY,
+  failure,
+  HOUR,
+  LOGGED_OUT,
+  NOW,
+  OFFLINE,
+  OK,
+  SESSION_LIMIT,
+  SESSION_RESET,
+  WEEKLY_LIMIT,
+  WEEKLY_RESET,
+} from "../support/replies.ts";
+import { assertHas, e2e, isAlive, repeat, until } from "../support/sandbox.ts";
+
+const OPENED = "circuit OPEN (reason=quota-message)";
+const CLOSED = "circuit CLOSED (reason=quota-message)";
+
+async function meet(box, reply) {
+  box.claude(reply);
+  await box.call();
+}
+
+async function callAt(box, time, options) {
+  box.now = time;
+  return (await box.call([], options)).code;
+}
+
+e2e("a limit that lifts early is found by the first caller with a probe due", async (box) => {
+  await meet(box, WEEKLY_LIMIT);
+  await repeat(3, () => box.job("digest", "true"));
+  await box.job("backup", "true");
+  box.claude(OK);
+  assert.equal(await callAt(box, NOW + 899), 75);
+  assert.equal(await callAt(box, NOW + 900), 0);
+  assert.deepEqual([box.probes.length, box.titles], [1, [OPENED, CLOSED]]);
+  assertHas(box.alerts[1], "down for 15m", "digest: 3 times", "backup: 1 time");
+});
+
+e2e("a login error is probed after 60 s, doubling up to 5 minutes", async (box) => {
+  await meet(box, LOGGED_OUT);
+  let at = NOW;
+  for (const [index, gap] of [60, 120, 240, 300, 300].entries()) {
+    await callAt(box, at + gap - 1);
+    assert.equal(box.probes.length, index + 1);
+    await callAt(box, at += gap);
+    assert.equal(box.probes.length, index + 2);
+  }
+  assert.equal(box.alerts.length, 1);
+});
+
+e2e("others are refused during a probe, and a killed prober blocks nobody", async (box) => {
+  await meet(box, WEEKLY_LIMIT);
+  box.claude(OK, `echo $$ > ${box.work}/probing; exec sleep 600`);
+  box.now += 900;
+  const prober = box.start(["-p", "hi"]);
+  await until(() => box.read("probing"));
+  assert.deepEqual([(await box.call()).code, box.probes.length], [75, 1]);
+
+  prober.kill("SIGKILL");
+  await until(() => !isAlive(box.read("probing")));
+  box.claude(OK);
+  assert.equal((await box.call()).code, 0);
+});
+
+e2e(
+  "a probe's network blip keeps the reset, and its login error changes the reason",
+  async (box) => {
+    await meet(box, WEEKLY_LIMIT);
+    box.claude(OFFLINE);
+    await callAt(box, NOW + 900);
+    const { reason, open_until } = await box.status();
+    assert.deepEqual([reason, open_until, box.titles], ["quota-message", WEEKLY_RESET + 60, [
+      OPENED,
+    ]]);
+
+    box.claude(LOGGED_OUT);
+    await callAt(box, NOW + 1800);
+    assert.equal((await box.status()).reason, "auth");
+    box.claude(SESSION_LIMIT);
+    await callAt(box, NOW + 2100);
+    assert.equal((await box.status()).open_until, SESSION_RESET + 60);
+    assert.deepEqual(box.titles, [OPENED, "circuit OPEN (reason=auth)", OPENED]);
+  },
+);
+
+e2e("a circuit opened under a clock that has gone back is probed at once", async (box) => {
+  box.now = NOW + 300 * DAY;
+  await meet(box, failure("You've hit your limit"));
+  assert.equal(await callAt(box, NOW), 75);
+  assert.deepEqual([box.probes.length, (await box.status()).remaining_seconds], [1, 21600]);
+});
+
+e2e("after its end, calls go through unprobed, and the first success is told", async (box) => {
+  await meet(box, SESSION_LIMIT);
+  box.claude(OK);
+  assert.equal(await callAt(box, NOW + DAY), 0);
+  await box.call();
+  assert.deepEqual([box.probes, box.titles], [[], [OPENED, CLOSED]]);
+  assertHas(box.alerts[1], "down for 3h 1m");
+});
+
+e2e("a limit that outlasts its reset is the same incident, however late", async (box) => {
+  await meet(box, failure("You've hit your weekly limit · resets 3pm (UTC)"));
+  for (const late of [90, 600, 2 * HOUR]) {
+    assert.equal(await callAt(box, SESSION_RESET + late), 1);
+    const { opened_at, remaining_seconds } = await box.status();
+    assert.deepEqual([opened_at, remaining_seconds], [NOW, 300]);
+  }
+  assert.deepEqual(box.titles, [OPENED]);
+});
+
+e2e("an end that moves is told again only if it moves by over an hour", async (box) => {
+  await meet(box, SESSION_LIMIT);
+  box.now = SESSION_RESET + 60;
+  await meet(box, failure("You've hit your 5-hour limit · resets 3:50pm (UTC)"));
+  assert.deepEqual(box.titles, [OPENED]);
+  box.now += HOUR;
+  await meet(box, WEEKLY_LIMIT);
+  assert.deepEqual(box.titles, [OPENED, OPENED]);
+  assertHas(box.alerts[1], "same incident", "Jan 6");
+});
+
+e2e("a flapping service sends a few alerts an hour, and how it ended", async (box) => {
+  await repeat(12, async () => {
+    await meet(box, LOGGED_OUT);
+    box.now += 120;
+    await meet(box, OK);
+    box.now += 120;
+  });
+  assert.equal(box.alerts.length, 4);
+  await callAt(box, NOW + HOUR);
+  assert.equal(box.alerts.length, 5);
+  assertHas(box.alerts[4], "circuit CLOSED", "flapping");
+});
+
+e2e("with probes off, a circuit stays open until its end", async (box) => {
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  await meet(box, WEEKLY_LIMIT);
+  box.claude(OK);
+  assert.deepEqual([await callAt(box, NOW + DAY), box.probes], [75, []]);
+});
+
+e2e("recover closes what answers, says what does not, and ends with health", async (box) => {
+  await meet(box, WEEKLY_LIMIT);
+  await box.call([], { env: { ANTHROPIC_API_KEY: "another-key" } });
+  const early = await box.run(["recover"]);
+  assert.equal(early.code, 1);
+  assertHas(early.stdout, "still open until Wed Jan 6 05:01: You've hit", "its credential is set");
+
+  box.claude(OK);
+  const late = await box.run(["recover"], { env: { ANTHROPIC_API_KEY: "another-key" } });
+  assert.deepEqual([late.code, (await box.status()).circuits], [0, []]);
+  assert.match(late.stdout, /: closed\n.*: closed\n\nOK +alerts/);
+  assert.equal((await box.status()).last_success, 0);
+});
+
+e2e("recover leaves a manual pause alone", async (box) => {
+  await box.run(["--open", "600", "pause"]);
+  assertHas((await box.run(["recover"])).stdout, "only with --reset");
+  assert.deepEqual([(await box.status()).is_open, box.probes], [true, []]);
+});

@@ -1,0 +1,106 @@
+import assert from "node:assert/strict";
+import { SUBCOMMANDS } from "../../lib/cli/subcommands.ts";
+import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
+
+const SEARCHING = { CLAUDE_REAL_BIN: undefined };
+/** With one of these, a search that should fail would find and run the machine's own claude. */
+const HAS_CLAUDE = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin"].some((folder) => {
+  try {
+    return Deno.statSync(`${folder}/claude`).isFile;
+  } catch {
+    return false;
+  }
+});
+
+function link(path) {
+  Deno.mkdirSync(path.slice(0, path.lastIndexOf("/")), { recursive: true });
+  Deno.symlinkSync(EXECUTABLE, path);
+  return path;
+}
+
+e2e("named claude, everything but the classic flags is Claude's", async (box) => {
+  const claude = link(`${box.root}/shim/claude`);
+  const theirs = [["--help"], ["--version"], ["status"], ["install"], []];
+  for (const args of theirs) await box.launch([claude, ...args]).done;
+  assert.deepEqual(box.calls.map(({ args }) => args), theirs);
+  assertHas((await box.launch([claude, "--status"]).done).stdout, '"is_open":false');
+});
+
+e2e("under our own name, flags and Claude's subcommands are Claude's", async (box) => {
+  const theirs = [["--model", "opus", "hi"], ["mcp", "list"], ["hello", "-p"], ["x", "--print"]];
+  for (const args of theirs) await box.run(args);
+  await box.run(["claude", "status"]);
+  assert.deepEqual(box.calls.map(({ args }) => args), [...theirs, ["status"]]);
+});
+
+e2e("a mistyped command is a usage error with a suggestion, never a prompt", async (box) => {
+  const { code, stderr } = await box.run(["helth"]);
+  assert.deepEqual([code, box.calls], [2, []]);
+  assertHas(stderr, 'Did you mean "health"?');
+});
+
+e2e("--version names the form", async (box) => {
+  const form = Deno.env.get("CLAUDE_GUARD_BUILD") || "(compiled|packed)";
+  assert.match(
+    (await box.run(["--version"])).stdout,
+    RegExp(`^claude-quota-guard [\\d.]+ \\(${form}\\)`),
+  );
+});
+
+e2e("every command's help leads with an example and fits 80 columns", async (box) => {
+  const commands = [...Object.keys(SUBCOMMANDS), "--job", "--open", "--reset", "--status"];
+  for (const args of [[], ["--help"], ...commands.map((name) => [name, "--help"])]) {
+    const { code, stdout } = await box.run(args);
+    assert.equal(code, 0);
+    assert.match(stdout, /^Examples?:\n {2}claude-quota-guard /);
+    assert.deepEqual(stdout.split("\n").filter((line) => line.length > 80), []);
+  }
+});
+
+e2e("the search passes over links to the guard, copies, and the classic script", async (box) => {
+  link(`${box.root}/a/claude`);
+  await box.shell(`mkdir ${box.root}/b && cp "$GUARD" ${box.root}/b/claude`);
+  box.script(
+    `${box.root}/c/claude`,
+    "# CLAUDE_QUOTA_JOB_SKIPPED claude-quota-circuit.json\nexit 9",
+  );
+  const PATH = ["a", "b", "c", "real"].map((name) => `${box.root}/${name}:`).join("") +
+    box.env.PATH;
+  box.claude('echo "$CLAUDE_GUARD_DEPTH"');
+  assert.equal((await box.call([], { env: { ...SEARCHING, PATH } })).stdout, "1\n");
+});
+
+e2e("with none on PATH, the native installer's newest version runs", async (box) => {
+  link(`${box.home}/.local/bin/claude`);
+  for (const version of ["2.1.9", "2.1.100", "2.0.300"]) {
+    box.script(`${box.home}/.local/share/claude/versions/${version}`, `echo ${version}`);
+  }
+  assert.equal((await box.call([], { env: SEARCHING })).stdout, "2.1.100\n");
+}, { ignore: HAS_CLAUDE });
+
+e2e("a setting that leads nowhere is named, and the search goes on", async (box) => {
+  const env = { CLAUDE_REAL_BIN: "~/gone", PATH: `${box.root}/real:${box.env.PATH}` };
+  const { stdout, stderr } = await box.call([], { env });
+  assert.equal(stdout, "OK\n");
+  assertHas(stderr, `CLAUDE_REAL_BIN (${box.home}/gone)`);
+});
+
+e2e("a missing claude exits 127 and says where we looked", async (box) => {
+  const { code, stderr } = await box.call([], { env: SEARCHING });
+  assert.equal(code, 127);
+  assertHas(stderr, box.env.PATH, "~/.local/bin/claude", "CLAUDE_REAL_BIN");
+}, { ignore: HAS_CLAUDE });
+
+e2e("a loop through a wrapper ends within ten levels, and opens nothing", async (box) => {
+  box.claude(`${EXECUTABLE} claude "$@" || exit 1`);
+  const { code, stderr } = await box.call();
+  assert.notEqual(code, 0);
+  assertHas(stderr, "Stopped a loop");
+  assert.ok(box.calls.length < 10);
+  assert.deepEqual([(await box.status()).is_open, box.probes], [false, []]);
+});
+
+e2e("a genuine nested call works", async (box) => {
+  box.claude(`if [ "$2" = hi ]; then ${EXECUTABLE} -p inner; else echo "from $2"; fi`);
+  assert.equal((await box.call()).stdout, "from inner\n");
+});

@@ -1,0 +1,69 @@
+import assert from "node:assert/strict";
+import { failure } from "../support/replies.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+
+/** Hits a limit with no reset, and gives the cooldown that was used and what we said. */
+async function cooldown(box, env) {
+  box.claude(failure("You've hit your limit"));
+  const { stderr, code } = await box.call([], { env });
+  assert.equal(code, 1);
+  const { remaining_seconds } = await box.status();
+  await box.run(["--reset"]);
+  return [remaining_seconds, stderr];
+}
+
+e2e("the config reads the same with CRLF or a BOM, and the environment beats it", async (box) => {
+  for (
+    const text of ["cooldown_seconds = 90\n", "\ufeff# Mine\r\ncooldown_seconds = '1m30s'\r\n"]
+  ) {
+    box.write(box.configFile, text);
+    assert.deepEqual(await cooldown(box), [90, ""]);
+  }
+  assert.deepEqual(await cooldown(box, { CLAUDE_GUARD_COOLDOWN_SECONDS: "30" }), [30, ""]);
+});
+
+e2e("a leading ~ or $HOME in a path is expanded", async (box) => {
+  box.script(`${box.home}/bin/real`, "echo found");
+  box.write(`${box.home}/my.toml`, 'real_bin = "$HOME/bin/real"\nstate_dir = "~/elsewhere"');
+  const env = { CLAUDE_GUARD_CONFIG: "~/my.toml", CLAUDE_REAL_BIN: undefined };
+  assert.equal((await box.call([], { env })).stdout, "found\n");
+  assertHas(box.read(`${box.home}/elsewhere/claude-quota-circuit.json`), "last_success");
+});
+
+for (
+  const [what, text, message] of [
+    ["a misspelt key", "cooldown_second = 5", 'Did you mean "cooldown_seconds"?'],
+    ["a bad value", "cooldown_seconds = -5", "use a number of seconds"],
+    ["a bad URL", 'heartbeat_url = "hush.example/hush"', "starts with https://"],
+    ["a line that is not TOML", "\nwebhook_url = https://hush.example/hush", "line 2"],
+    ["a file over the limit", `#${"x".repeat(70_000)}`, "limit of 64 KiB"],
+  ]
+) {
+  e2e(`${what} gets one clear line, and the call runs`, async (box) => {
+    box.write(box.configFile, text);
+    const [seconds, stderr] = await cooldown(box);
+    assert.equal(seconds, 21600);
+    assert.match(stderr, /^claude-quota-guard: [^\n]+\n$/);
+    assertHas(stderr, message, "config.toml");
+    assert.doesNotMatch(stderr, /hush/);
+  });
+}
+
+e2e("a home whose .claude is a link works as any other", async (box) => {
+  await box.shell("mkdir ../dotfiles && ln -s ../dotfiles ../home/.claude && ln -s work ../here");
+  box.write("TODO.md", "- [ ] one\n");
+  const here = `${box.root}/here`;
+  const options = ["--tasks", `${here}/TODO.md`, "--ask-file", `${here}/ASK.md`];
+  const { stderr } = await box.job("j", "claude -p hi; claude-quota-guard ask Why?", options);
+  assert.deepEqual([stderr, box.read("TODO.md")], ["", "- [x] one\n"]);
+  assertHas(box.read("ASK.md"), "Why?");
+  assertHas(box.read(`${box.root}/dotfiles/state/claude-quota-circuit.json`), "last_success");
+});
+
+e2e("what we store is private to the user", async (box) => {
+  await box.job("j", "claude -p hi; false");
+  const open = await box.shell(
+    `find ${box.dataDir} ${box.stateFile} ! -type l \\( -perm -040 -o -perm -004 \\)`,
+  );
+  assert.deepEqual([open.code, open.stdout], [0, ""]);
+});

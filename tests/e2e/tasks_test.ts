@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+
+const TASKS = ["--tasks", "TODO.md"];
+const ECHO = `printf '<%s>' "$CLAUDE_GUARD_TASK"`;
+const FAIL_BAD = `${ECHO}; case $CLAUDE_GUARD_TASK in bad*) echo ' it broke'; exit 3; esac`;
+
+e2e("each open item runs once and is ticked, and no other byte changes", async (box) => {
+  const list = (mark) =>
+    `\ufeff- [${mark}] one $(x) "q"\r\n\r\nProse.\r\n\`\`\`\r\n- [ ] code\r\n\`\`\`\r\n` +
+    `  * [${mark}] 二\r\n    more\r\n- [X] done\r\n1. [${mark}] three`;
+  box.write("real.md", list(" "), 0o664);
+  await box.shell("chmod 664 real.md; ln -s real.md TODO.md");
+  assert.equal((await box.job("j", ECHO, TASKS)).stdout, `<one $(x) "q"><二\nmore><three>`);
+  assert.equal(
+    new TextDecoder("utf-8", { ignoreBOM: true }).decode(Deno.readFileSync(box.path("real.md"))),
+    list("x"),
+  );
+  assert.equal(Deno.statSync(box.path("real.md")).mode & 0o777, 0o664);
+  assert.equal((await box.job("j", ECHO, TASKS)).stdout, "");
+});
+
+e2e("edits made while the job runs are kept and heeded", async (box) => {
+  box.write("TODO.md", "- [ ] one\n- [ ] dropped\n");
+  const edit = `${ECHO}; printf '# New\\n- [ ] added\\n- [ ] one\\n' > TODO.md`;
+  assert.equal((await box.job("j", edit, TASKS)).stdout, "<one>");
+  assert.equal(box.read("TODO.md"), "# New\n- [ ] added\n- [x] one\n");
+});
+
+e2e("a failed item is passed over, and moves to ASK.md at its third failure", async (box) => {
+  box.write("TODO.md", "- [ ] bad one\n  its detail\n- [ ] good\n");
+  await repeat(2, () => box.job("j", FAIL_BAD, TASKS));
+  assert.deepEqual([box.read("TODO.md"), box.alerts], [
+    "- [ ] bad one\n  its detail\n- [x] good\n",
+    [],
+  ]);
+  assert.equal((await box.job("j", FAIL_BAD, TASKS)).code, 3);
+  assert.equal(box.read("TODO.md"), "- [x] good\n");
+  assertHas(box.read("ASK.md"), "bad one", "its detail", "exit 3", "it broke");
+  assert.deepEqual(box.titles, ["job j: a task needs you"]);
+  assert.equal((await box.job("j", "true", TASKS)).stderr, "");
+});
+
+e2e("when two or more run and all fail, the job is blamed and no item", async (box) => {
+  const list = "- [ ] bad one\n- [ ] bad two\n";
+  box.write("TODO.md", list);
+  await repeat(4, () => box.job("j", FAIL_BAD, TASKS));
+  assert.deepEqual([box.read("TODO.md"), box.read("ASK.md")], [list, undefined]);
+  assert.equal(box.titles.at(-1), "job j DEGRADED");
+});
+
+for (const [what, reply] of [["a limit", WEEKLY_LIMIT], ["an overload", OVERLOADED]]) {
+  e2e(`${what} blames neither the item nor the job`, async (box) => {
+    box.write("TODO.md", "- [ ] one\n- [ ] two\n");
+    box.claude(reply, OK);
+    await repeat(4, async () => {
+      await box.job("j", "claude -p hi", TASKS);
+      await box.run(["--reset"]);
+    });
+    assert.equal(box.calls.length, reply === WEEKLY_LIMIT ? 4 : 8);
+    assert.equal(box.read("TODO.md"), "- [ ] one\n- [ ] two\n");
+    assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
+  });
+}
+
+for (
+  const [what, content, message] of [
+    ["too large", "- [ ] x\n".repeat(200_000), "limit of 1 MiB"],
+    ["UTF-16", new Uint8Array([0xff, 0xfe, 0x2d, 0, 0x20, 0]), "save it as UTF-8"],
+  ]
+) {
+  e2e(`a list that is ${what} is refused, and nothing runs`, async (box) => {
+    box.write("TODO.md", content);
+    const { code, stdout, stderr } = await box.job("j", ECHO, TASKS);
+    assert.deepEqual([code, stdout], [2, ""]);
+    assertHas(stderr, message);
+  });
+}
