@@ -1,0 +1,75 @@
+// A scratch home for one of the two guards, cut off from the real one and from the schedulers.
+
+import { discard, replaceFile } from "../../lib/system/files.ts";
+import { EXECUTABLE, ROOT } from "../run.ts";
+import { python } from "./python.ts";
+
+export type Guard = "ours" | "classic";
+
+const SHADOWED = ["crontab", "launchctl", "systemctl", "loginctl", "notify-send", "osascript"];
+
+export interface Output {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+export class Home {
+  readonly root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "guard-bench-" }));
+  readonly path: string = `${this.root}/home`;
+  readonly claude: string = `${this.root}/real/claude`;
+  readonly config: string = `${this.path}/.config/claude-quota-guard/config.toml`;
+  /** The words that start the guard. */
+  readonly command: string[];
+  /** The whole environment of every command. */
+  readonly env: Record<string, string> = {
+    HOME: this.path,
+    PATH: `${this.root}/bin:/usr/bin:/bin`,
+    TMPDIR: this.root,
+    TZ: "UTC",
+    // Shared, so that the packed form is unpacked once.
+    XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
+  };
+
+  constructor(guard: Guard) {
+    for (const name of SHADOWED) this.script(`${this.root}/bin/${name}`, "exit 127");
+    // A job's "$CLAUDE" starts the classic guard by its first line, which looks on PATH.
+    Deno.symlinkSync(python().path, `${this.root}/bin/python3`);
+    this.script(this.claude, "echo OK");
+    this.onAlert("exit 0");
+    if (guard === "classic") {
+      this.command = [python().path, `${import.meta.dirname}/classic_guard.py`];
+      this.env.CLAUDE_REAL_BIN = this.claude;
+    } else {
+      this.command = [EXECUTABLE];
+      replaceFile(this.config, `real_bin = ${JSON.stringify(this.claude)}\n`);
+    }
+  }
+
+  script(path: string, body: string): string {
+    replaceFile(path, `#!/bin/sh\n${body}\n`, 0o755);
+    return path;
+  }
+
+  /** Sets the notify script that both guards call, with the message as `$2`. */
+  onAlert(body: string): void {
+    this.script(`${this.path}/.discord/notify.sh`, body);
+  }
+
+  async guard(args: string[], env: Record<string, string> = {}): Promise<Output> {
+    const [program, ...first] = this.command;
+    const { code, stdout, stderr } = await new Deno.Command(program, {
+      args: [...first, ...args],
+      cwd: this.path,
+      clearEnv: true,
+      env: { ...this.env, ...env },
+      stdin: "null",
+    }).output();
+    const decoder = new TextDecoder();
+    return { code, stdout: decoder.decode(stdout), stderr: decoder.decode(stderr) };
+  }
+
+  [Symbol.dispose](): void {
+    discard(this.root);
+  }
+}

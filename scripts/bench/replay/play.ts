@@ -1,0 +1,85 @@
+// One guard takes one week, firing by firing. Calls take no simulated time, and alerts always arrive.
+
+import { OWN_CALL } from "../../../lib/guard/markers.ts";
+import { discard, readText, replaceFile } from "../../../lib/system/files.ts";
+import { shellWord } from "../../../lib/system/text.ts";
+import { type Guard, Home } from "../home.ts";
+import { answer, failureIn, stdoutOf } from "./replies.ts";
+import { type Firing, FORMATS, MODELS, stops, type Week } from "./week.ts";
+
+/** What was seen from outside the guard during one firing. */
+export interface Played extends Firing {
+  /** How the job's call ended, unless it never reached Claude. */
+  call?: Outcome;
+  /** The calls that the guard made for itself. */
+  probes: Outcome[];
+  alerts: string[];
+}
+
+type Outcome = "ok" | "failed";
+
+const CLAUDE = `model=opus format=text
+while [ $# -gt 0 ]; do
+  case $1 in --model) model=$2 ;; --output-format) format=$2 ;; esac
+  shift
+done
+reply() {
+  echo "\${${OWN_CALL}:+own-}$1" >> "$HOME/calls"
+  printf %s "$2"
+  [ "$1" = ok ]
+}
+. "$HOME/replies"`;
+
+/** Shell code for all that could be asked at this moment, since a probe may name another model. */
+function repliesFor({ at, incident, talk }: Firing): string {
+  const arms = [...new Set(MODELS.map((model) => model ?? "opus"))].flatMap((model) =>
+    FORMATS.map((format) => {
+      const reply = stops(incident, model) ? failureIn(incident, at) : answer(talk);
+      const outcome: Outcome = reply.failed ? "failed" : "ok";
+      return `${model}/${format}) reply ${outcome} ${shellWord(stdoutOf(reply, format))} ;;`;
+    })
+  );
+  return `case $model/$format in\n${arms.join("\n")}\n*) reply unscripted ;;\nesac\n`;
+}
+
+/** The entries of a log since it was last taken. */
+function take(path: string, separator: string): string[] {
+  const entries = (readText(path) ?? "").split(separator).filter(Boolean);
+  discard(path);
+  return entries;
+}
+
+async function fire(home: Home, firing: Firing): Promise<Played> {
+  const { at, job: { label } } = firing;
+  replaceFile(`${home.path}/replies`, repliesFor(firing));
+  const { stderr } = await home.guard(["--job", label, "--", `${home.path}/${label}`], {
+    CLAUDE_GUARD_NOW: String(at),
+  });
+  const calls = take(`${home.path}/calls`, "\n");
+  const outcomes = (prefix: string): Outcome[] =>
+    calls.flatMap((call) => (["ok", "failed"] as const).filter((end) => call === prefix + end));
+  const [[call], probes] = [outcomes(""), outcomes("own-")];
+  // A guard that crashed must not pass for one that chose to skip.
+  const explained = call !== undefined || /^CLAUDE_QUOTA_(CIRCUIT_OPEN|JOB_SKIPPED) /m.test(stderr);
+  if (!explained || calls.length !== probes.length + (call ? 1 : 0)) {
+    throw new Error(`${label} went wrong at ${at}, with the calls [${calls}]: ${stderr}`);
+  }
+  return { ...firing, call, probes, alerts: take(`${home.path}/alerts`, "\0") };
+}
+
+export async function play(guard: Guard, { jobs, firings }: Week): Promise<Played[]> {
+  using home = new Home(guard);
+  home.script(home.claude, CLAUDE);
+  home.onAlert(`printf '%s\\0' "$2" >> "$HOME/alerts"`);
+  for (const { label, model, format } of jobs) {
+    const flags = [
+      ...model ? ["--model", model] : [],
+      ...["--output-format", format],
+      ...format === "stream-json" ? ["--verbose"] : [],
+    ];
+    home.script(`${home.path}/${label}`, `"$CLAUDE" -p "Do the hourly work" ${flags.join(" ")}`);
+  }
+  const played: Played[] = [];
+  for (const firing of firings) played.push(await fire(home, firing));
+  return played;
+}

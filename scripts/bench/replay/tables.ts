@@ -1,0 +1,94 @@
+import { median } from "../../../lib/job/cadence.ts";
+import { formatDuration } from "../../../lib/system/duration.ts";
+import type { Guard } from "../home.ts";
+import { must, table, times } from "../report.ts";
+import { type Episode, isUnseen, isUntold, TALK } from "./measures.ts";
+import { isKnownLimit, TROUBLES } from "./week.ts";
+
+export type Results = Record<Guard, Episode[]>;
+
+type Count = "lost" | "failed" | "probes" | "failedProbes" | "alerts" | "falseAlerts";
+type Row = (string | number)[];
+
+function total(episodes: Episode[], count: Count): number {
+  return episodes.reduce((sum, episode) => sum + episode[count], 0);
+}
+
+function both<T>({ ours, classic }: Results, measure: (episodes: Episode[]) => T): [T, T] {
+  return [measure(ours), measure(classic)];
+}
+
+function only(results: Results, keep: (cause: Episode["cause"]) => boolean): Results {
+  const [ours, classic] = both(results, (all) => all.filter(({ cause }) => keep(cause)));
+  return { ours, classic };
+}
+
+function timeToAlert(episodes: Episode[]): string {
+  const delays = episodes.flatMap(({ toldAfter }) => toldAfter ?? []);
+  if (delays.length === 0) return "–";
+  return `${formatDuration(median(delays)!)} (${formatDuration(Math.max(...delays))})`;
+}
+
+/** The mean and the range, over the incidents that made a call fail. */
+function alertsEach(episodes: Episode[]): string {
+  const met = episodes.filter(({ failed }) => failed > 0);
+  if (met.length === 0) return "–";
+  const counts = met.map(({ alerts }) => alerts);
+  const mean = total(met, "alerts") / met.length;
+  return `${mean.toFixed(1)} (${Math.min(...counts)} to ${Math.max(...counts)})`;
+}
+
+export function summaryTable(results: Results): void {
+  const totals = (count: Count): [number, number] => both(results, (all) => total(all, count));
+  function fewer(name: string, count: Count, ratio: number): Row {
+    const [ours, classic] = totals(count);
+    const cell = must(name, `${ratio}× fewer`, ours * ratio <= classic);
+    return [name, ours, classic, `${cell} (${times(classic / ours)})`];
+  }
+  function none(name: string, counts: (episode: Episode) => boolean): Row {
+    const [ours, classic] = both(results, (all) => all.filter(counts).length);
+    return [name, ours, classic, must(name, "none", ours === 0)];
+  }
+  function twoAlerts(name: string, limits: Results): Row {
+    const met = limits.ours.every(({ harmful, alerts }) => !harmful || alerts === 2);
+    return [name, ...both(limits, alertsEach), must(name, "2 each", met)];
+  }
+  table(["Measure", "Ours", "Classic", "Must"], [
+    fewer("Runs lost while Claude was available", "lost", 20),
+    fewer("Failed calls", "failed", 2),
+    ["Probes", ...totals("probes")],
+    ["Probes that failed", ...totals("failedProbes")],
+    ["Time to the alert: median (worst)", ...both(results, timeToAlert)],
+    none("Incidents never told", isUntold),
+    none("Incidents unseen behind an earlier stop", isUnseen),
+    ["Alerts per incident: mean (range)", ...both(results, alertsEach)],
+    twoAlerts(
+      "Alerts per limit in known words",
+      only(results, (cause) => cause !== TALK && isKnownLimit(cause)),
+    ),
+    twoAlerts(
+      "Alerts per limit in unknown words",
+      only(results, (cause) => cause === "unknown wording"),
+    ),
+    ["False alerts", ...totals("falseAlerts")],
+  ]);
+}
+
+/** So that a reader whose weeks are different can weigh the causes anew. */
+export function causeTable(results: Results): void {
+  table(
+    ["Cause (ours / classic)", "Met", "Runs lost", "Failed calls", "Probes", "Alerts", "Untold"],
+    [...TROUBLES.map(([trouble]) => trouble), TALK].map((name) => {
+      const measures: ((episodes: Episode[]) => number)[] = [
+        (all) => all.filter(({ cause, failed }) => cause === TALK || failed > 0).length,
+        (all) => total(all, "lost"),
+        (all) => total(all, "failed"),
+        (all) => total(all, "probes"),
+        (all) => total(all, "alerts") + total(all, "falseAlerts"),
+        (all) => all.filter(isUntold).length,
+      ];
+      const part = only(results, (cause) => cause === name);
+      return [name, ...measures.map((measure) => both(part, measure).join(" / "))];
+    }),
+  );
+}

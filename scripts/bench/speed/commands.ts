@@ -1,0 +1,57 @@
+// The commands that the classic guard does not have, beside one of our refused calls.
+
+import { must, paragraph, table, times } from "../report.ts";
+import { REFUSAL } from "./calls.ts";
+import { timeCell } from "./cells.ts";
+import { AGES, CALL, type Homes } from "./homes.ts";
+import { LABEL } from "./large_home.ts";
+import { guardCase, type Rounds, timeAll } from "./timing.ts";
+
+/** How many refused calls a command that runs all day may cost on the large home. */
+const MOST_REFUSALS = 10;
+
+const COMMANDS: { args: string[]; name?: string; bounded?: boolean }[] = [
+  { args: ["status"], bounded: true },
+  { args: ["status", "--json"], bounded: true },
+  { args: ["health"], bounded: true },
+  { args: ["tick"], bounded: true },
+  { args: ["history"] },
+  { args: ["history", LABEL], name: "history LABEL" },
+  { args: ["history", "--since", "365d"] },
+  { args: ["recover"] },
+  { args: ["resume", LABEL], name: "resume LABEL" },
+  // A question that has been asked before would be neither filed nor sent.
+  { args: ["ask", "Delete branch ROUND?"], name: "ask QUESTION" },
+  { args: ["test-alert"] },
+  {
+    args: ["schedule", "nightly", "--every", "1h", "--print", "--", "/bin/echo", "hi"],
+    name: "schedule … --print",
+  },
+  { args: ["--help"] },
+];
+
+export async function timeCommands(working: Homes, stopped: Homes, rounds: Rounds): Promise<void> {
+  const refusal = guardCase(stopped.large, CALL, REFUSAL);
+  const cases = COMMANDS.map(({ args }) => AGES.map((age) => guardCase(working[age], args)));
+  const timingOf = await timeAll([refusal, ...cases.flat()], rounds);
+
+  paragraph(
+    `### Other commands\n\nMedians of ${rounds.timed} rounds, with no circuit open. In the same ` +
+      `rounds a refused call on the large home took ${timeCell("Refusal", timingOf(refusal))}.`,
+  );
+  table(
+    ["Command", "New home", "Large home", "In refused calls", "Must", "Peak memory, large home"],
+    COMMANDS.map(({ args, name = args.join(" "), bounded }, index) => {
+      const [subject, timings] = [`\`${name}\``, cases[index].map(timingOf)];
+      const { ms, peak, problem } = timings[1];
+      const ratio = ms / timingOf(refusal).ms;
+      return [
+        subject,
+        ...AGES.map((age, column) => timeCell(`${subject}, ${age} home`, timings[column])),
+        times(ratio),
+        bounded ? must(subject, `at most ${MOST_REFUSALS}×`, ratio <= MOST_REFUSALS) : "",
+        problem ? "" : `${peak.toFixed(0)} MB`,
+      ];
+    }),
+  );
+}

@@ -1,0 +1,30 @@
+import { paragraph, progress } from "../report.ts";
+import { timeCalls } from "./calls.ts";
+import { timeCommands } from "./commands.ts";
+import { stoppedHomes, workingHomes } from "./homes.ts";
+import { timeOutput } from "./throughput.ts";
+import { MB, type Rounds } from "./timing.ts";
+
+export async function speed(quick: boolean): Promise<void> {
+  const scale = quick ? 1 / 16 : 1;
+  const rounds = (warmUp: number, timed: number): Rounds => ({ warmUp, timed: quick ? 3 : timed });
+  using stack = new DisposableStack();
+  progress("filling the homes");
+  const { homes, size } = await workingHomes(stack, scale);
+  const stopped = await stoppedHomes(stack, scale);
+
+  paragraph("## Speed");
+  paragraph(
+    "Each time is from starting the process to its exit, with nothing subtracted. The commands " +
+      "of a table take turns in a shuffled order, after a warm-up, and every exit is checked. " +
+      `The large home has ${size.jobs} jobs with full state and logs, and a year of history: ` +
+      `${size.records} records in ${(size.bytes / MB).toFixed(0)} MB. The classic guard keeps ` +
+      "no history, so it has one time for both homes.",
+  );
+  progress("timing calls");
+  await timeCalls(homes, stopped, rounds(5, 101));
+  progress("timing the other commands");
+  await timeCommands(homes, stopped, rounds(2, 15));
+  progress("timing output");
+  await timeOutput(homes, 1024 * scale, rounds(1, 5));
+}
