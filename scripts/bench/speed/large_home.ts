@@ -2,12 +2,8 @@
 
 import { DEFAULT_ACCOUNT } from "../../../lib/claude/account.ts";
 import { QUOTA } from "../../../lib/circuit/state.ts";
-import {
-  type HistoryRecord,
-  MOST_SEGMENTS,
-  readHistory,
-  SEGMENT_BYTES,
-} from "../../../lib/guard/history.ts";
+import { type HistoryRecord, MOST_SEGMENTS, SEGMENT_BYTES } from "../../../lib/guard/history.ts";
+import { readHistory } from "../../../lib/guard/history_reader.ts";
 import { afterFiring } from "../../../lib/job/cadence.ts";
 import { MOST_LOGS, RunLog } from "../../../lib/job/log.ts";
 import { afterRun, type Policy } from "../../../lib/job/policy.ts";
