@@ -1,16 +1,19 @@
-// Writes dist/claude-quota-guard. Arguments, such as --target, go to `deno compile`.
+// Writes dist/claude-quota-guard, compiled if it can and packed if it must.
 
-import { discard } from "../lib/system/files.ts";
-import { permissionFlags } from "../lib/system/permissions.ts";
+import { discard, namesIn } from "../lib/system/files.ts";
+import { bundle, RUNTIME_FLAGS } from "./bundle.ts";
 import { pack } from "./packed.ts";
-import { EXECUTABLE, ROOT } from "./run.ts";
+import { EXECUTABLE, mustRun, ROOT } from "./run.ts";
 
 /** Whether it compiled. False only if the base runtime could not be downloaded. */
-async function compile(output: string, mayPack: boolean): Promise<boolean> {
+async function compile(modules: string, output: string, mayPack: boolean): Promise<boolean> {
+  // The bundle hides its dynamic imports, so each module is named.
+  const included = namesIn(modules).flatMap((name) => ["--include", name]);
+  const flags = ["--no-config", "--no-lock", ...RUNTIME_FLAGS, ...included, "--output", output];
   const { success, stderr } = await new Deno.Command(Deno.execPath(), {
-    args: ["compile", ...permissionFlags(), ...Deno.args, "--output", output, "main.ts"],
-    cwd: ROOT,
-    env: { NO_COLOR: "1" },
+    args: ["compile", ...flags, "main.mjs"],
+    cwd: modules,
+    env: { NO_COLOR: "1", DENO_NO_PACKAGE_JSON: "1" },
   }).output();
   if (success) return true;
   const said = new TextDecoder().decode(stderr);
@@ -19,31 +22,33 @@ async function compile(output: string, mayPack: boolean): Promise<boolean> {
   throw new Error(`deno compile failed:\n${error}`);
 }
 
-async function build(form: string, draft: string): Promise<string> {
+/** Builds into `output`, using the folder `work`, and gives the form. */
+async function build(form: string, work: string, output: string): Promise<string> {
   if (!["", "compiled", "packed"].includes(form)) {
     throw new Error(`Cannot read CLAUDE_GUARD_BUILD "${form}": use compiled or packed`);
   }
+  await mustRun([Deno.execPath(), "check", "--quiet", "main.ts"]);
+  const modules = `${work}/modules`;
+  await bundle(modules);
   if (form !== "packed") {
-    if (await compile(draft, form === "")) return "compiled";
+    if (await compile(modules, output, form === "")) return "compiled";
     console.error("Cannot download Deno's base runtime, so building the packed form instead.");
   }
-  await pack(draft);
+  await pack(modules, output);
   return "packed";
 }
 
 Deno.mkdirSync(`${ROOT}/dist`, { recursive: true });
 // The old file may be running, and macOS crashes a program that is overwritten in place.
-const drafts = Deno.makeTempDirSync({ dir: `${ROOT}/dist`, prefix: "draft-" });
+const work = Deno.makeTempDirSync({ dir: `${ROOT}/dist`, prefix: "draft-" });
 try {
-  const form = await build(
-    Deno.env.get("CLAUDE_GUARD_BUILD") ?? "",
-    `${drafts}/claude-quota-guard`,
-  );
-  Deno.renameSync(`${drafts}/claude-quota-guard`, EXECUTABLE);
+  const draft = `${work}/claude-quota-guard`;
+  const form = await build(Deno.env.get("CLAUDE_GUARD_BUILD") ?? "", work, draft);
+  Deno.renameSync(draft, EXECUTABLE);
   console.error(`Built dist/claude-quota-guard (${form})`);
 } catch (error) {
   console.error((error as Error).message);
   Deno.exitCode = 1;
 } finally {
-  discard(drafts);
+  discard(work);
 }

@@ -3,8 +3,9 @@
 import { createHash } from "node:crypto";
 import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/system/executable.ts";
 import { namesIn } from "../lib/system/files.ts";
+import { dirname } from "../lib/system/paths.ts";
 import { shellWord } from "../lib/system/text.ts";
-import { bundle, RUNTIME_FLAGS } from "./bundle.ts";
+import { RUNTIME_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
@@ -20,20 +21,14 @@ function header(hash: string): string {
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
 }
 
-export async function pack(output: string): Promise<void> {
-  const work = Deno.makeTempDirSync({ dir: `${ROOT}/dist`, prefix: "pack-" });
-  try {
-    await bundle(`${work}/runtime`);
-    const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
-    for (const name of namesIn(`${work}/runtime`)) {
-      digest.update(Deno.readFileSync(`${work}/runtime/${name}`));
-    }
-    const hash = digest.digest("hex").slice(0, 16);
-    Deno.copyFileSync(Deno.execPath(), `${work}/runtime/deno`);
-    Deno.renameSync(`${work}/runtime`, `${work}/${hash}`);
-    Deno.writeTextFileSync(output, header(hash), { mode: 0o755 });
-    await mustRun(["sh", "-c", 'tar -cf - -C "$0" "$1" >> "$2"', work, hash, output]);
-  } finally {
-    Deno.removeSync(work, { recursive: true });
-  }
+/** Packs the folder `modules`, which it uses up. */
+export async function pack(modules: string, output: string): Promise<void> {
+  const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
+  for (const name of namesIn(modules)) digest.update(Deno.readFileSync(`${modules}/${name}`));
+  const hash = digest.digest("hex").slice(0, 16);
+  const work = dirname(modules);
+  Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);
+  Deno.renameSync(modules, `${work}/${hash}`);
+  Deno.writeTextFileSync(output, header(hash), { mode: 0o755 });
+  await mustRun(["sh", "-c", 'tar -cf - -C "$0" "$1" >> "$2"', work, hash, output]);
 }

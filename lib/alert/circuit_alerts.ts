@@ -28,7 +28,7 @@ export interface Background {
 }
 
 const NEXT_STEPS: Record<string, string> = {
-  [QUOTA]: "Nothing to do. If you buy credits or change plan, run: claude-quota-guard recover",
+  [QUOTA]: "Nothing to do. After buying credits, run: claude-quota-guard recover",
   [REPEATED]: "Check the network and https://status.claude.com. Work resumes by itself.",
   auth: "Log in again (claude auth login) or replace the key. Work then resumes by itself.",
   billing: "Add credit or fix the payment method. Work then resumes by itself.",

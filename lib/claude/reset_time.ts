@@ -72,12 +72,17 @@ function resolve(
   if (month) {
     const inYear = (year: number, grace: number): number | undefined =>
       attempt(() => {
-        const date = new Temporal.PlainDate(year, MONTHS.indexOf(month.toLowerCase()) + 1, Number(day));
+        const date = new Temporal.PlainDate(
+          year,
+          MONTHS.indexOf(month.toLowerCase()) + 1,
+          Number(day),
+        );
         return firstOf([date], grace);
       });
     if (year) return inYear(Number(year), Infinity);
     // Some versions leave the year out even across New Year.
-    return inYear(today.year - 1, DAY) ?? inYear(today.year, 180 * DAY) ?? inYear(today.year + 1, 0);
+    return inYear(today.year - 1, DAY) ?? inYear(today.year, 180 * DAY) ??
+      inYear(today.year + 1, 0);
   }
   const word = fields.word?.toLowerCase();
   if (word === "today") return firstOf([today], Infinity);

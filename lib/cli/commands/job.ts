@@ -20,8 +20,8 @@ import {
 export const help = `Example:
   claude-quota-guard --job nightly --timeout 30m --catch-up -- ./nightly.sh
 
-Runs a command as a guarded job: skipped during an outage, one at a time, logged,
-and alerted when it fails.
+Runs a command as a guarded job: skipped during an outage, one at a time,
+logged, and alerted when it fails.
 
 Use: claude-quota-guard --job LABEL [options] -- COMMAND [ARG...]
 
