@@ -1,6 +1,8 @@
 // A scratch home for one of the two guards, cut off from the real one and from the schedulers.
 
+import { configChanges } from "../../lib/schedule/config_file.ts";
 import { discard, replaceFile } from "../../lib/system/files.ts";
+import { loadSettings, type Settings } from "../../lib/system/settings.ts";
 import { EXECUTABLE, ROOT } from "../run.ts";
 import { python } from "./python.ts";
 
@@ -14,11 +16,25 @@ export interface Output {
   stderr: string;
 }
 
+/** What the product's own code does under these variables. */
+export function withEnv<T>(env: Record<string, string>, action: () => T): T {
+  for (const [name, value] of Object.entries(env)) Deno.env.set(name, value);
+  try {
+    return action();
+  } finally {
+    for (const name of Object.keys(env)) Deno.env.delete(name);
+  }
+}
+
 export class Home {
   readonly root: string = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "guard-bench-" }));
   readonly path: string = `${this.root}/home`;
-  readonly claude: string = `${this.root}/real/claude`;
-  readonly config: string = `${this.path}/.config/claude-quota-guard/config.toml`;
+  /** First on PATH, where our guard finds it on each call. */
+  readonly claude: string = `${this.root}/bin/claude`;
+  readonly settings: Settings = withEnv({
+    CLAUDE_GUARD_CONFIG: `${this.path}/.config/claude-quota-guard/config.toml`,
+    CLAUDE_GUARD_STATE_DIR: `${this.path}/.claude/state`,
+  }, loadSettings);
   /** The words that start the guard. */
   readonly command: string[];
   /** The whole environment of every command. */
@@ -31,7 +47,8 @@ export class Home {
     XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
   };
 
-  constructor(guard: Guard) {
+  /** Ours gets the config that `install` writes, with `webhook` if there is one. */
+  constructor(guard: Guard, webhook?: string) {
     for (const name of SHADOWED) this.script(`${this.root}/bin/${name}`, "exit 127");
     // A job's "$CLAUDE" starts the classic guard by its first line, which looks on PATH.
     Deno.symlinkSync(python().path, `${this.root}/bin/python3`);
@@ -42,7 +59,7 @@ export class Home {
       this.env.CLAUDE_REAL_BIN = this.claude;
     } else {
       this.command = [EXECUTABLE];
-      replaceFile(this.config, `real_bin = ${JSON.stringify(this.claude)}\n`);
+      for (const change of configChanges(this.settings, webhook)) change.apply();
     }
   }
 

@@ -10,7 +10,7 @@ import { guardCase, type Rounds, timeAll } from "./timing.ts";
 /** How many refused calls a command that runs all day may cost on the large home. */
 const MOST_REFUSALS = 10;
 
-const COMMANDS: { args: string[]; name?: string; bounded?: boolean }[] = [
+const COMMANDS: { args: string[]; name?: string; bounded?: boolean; stderr?: RegExp }[] = [
   { args: ["status"], bounded: true },
   { args: ["status", "--json"], bounded: true },
   { args: ["health"], bounded: true },
@@ -24,15 +24,18 @@ const COMMANDS: { args: string[]; name?: string; bounded?: boolean }[] = [
   { args: ["ask", "Delete branch ROUND?"], name: "ask QUESTION" },
   { args: ["test-alert"] },
   {
-    args: ["schedule", "nightly", "--every", "1h", "--print", "--", "/bin/echo", "hi"],
+    args: ["schedule", "nightly", "--every", "1h", "--print", "--", "true"],
     name: "schedule … --print",
+    stderr: /^(claude-quota-guard: The guard is not installed, .*\n)?$/,
   },
   { args: ["--help"] },
 ];
 
 export async function timeCommands(working: Homes, stopped: Homes, rounds: Rounds): Promise<void> {
   const refusal = guardCase(stopped.large, CALL, REFUSAL);
-  const cases = COMMANDS.map(({ args }) => AGES.map((age) => guardCase(working[age], args)));
+  const cases = COMMANDS.map(({ args, stderr }) =>
+    AGES.map((age) => guardCase(working[age], args, { stderr }))
+  );
   const timingOf = await timeAll([refusal, ...cases.flat()], rounds);
 
   paragraph(

@@ -10,9 +10,9 @@ import { afterRun, type Policy } from "../../../lib/job/policy.ts";
 import { jobFiles, newJob } from "../../../lib/job/state.ts";
 import { DAY, HOUR, now } from "../../../lib/system/clock.ts";
 import { replaceFile } from "../../../lib/system/files.ts";
-import { loadSettings, type Settings } from "../../../lib/system/settings.ts";
+import type { Settings } from "../../../lib/system/settings.ts";
 import { jsonLines } from "../events.ts";
-import type { Home } from "../home.ts";
+import { type Home, withEnv } from "../home.ts";
 
 const JOBS = 150;
 const YEAR = 365 * DAY;
@@ -33,16 +33,6 @@ export interface Size {
 
 function labelOf(index: number): string {
   return `job-${String(index).padStart(3, "0")}`;
-}
-
-/** What the product's own code does under these variables. */
-function withEnv<T>(env: Record<string, string>, action: () => T): T {
-  for (const [name, value] of Object.entries(env)) Deno.env.set(name, value);
-  try {
-    return action();
-  } finally {
-    for (const name of Object.keys(env)) Deno.env.delete(name);
-  }
 }
 
 /** One firing's records. One in a hundred fails, and one in a thousand meets a limit. */
@@ -102,11 +92,7 @@ async function writeJob(settings: Settings, label: string): Promise<void> {
 }
 
 /** `scale` is 1 for the full size. */
-export async function fillHome(home: Home, scale: number): Promise<Size> {
-  const settings = withEnv({
-    CLAUDE_GUARD_CONFIG: home.config,
-    CLAUDE_GUARD_STATE_DIR: `${home.path}/.claude/state`,
-  }, loadSettings);
+export async function fillHome({ settings }: Home, scale: number): Promise<Size> {
   const jobs = Math.ceil(JOBS * scale);
   for (let index = 0; index < jobs; index++) await writeJob(settings, labelOf(index));
   return { jobs, ...writeHistory(settings, jobs, Math.ceil(MOST_SEGMENTS * scale)) };

@@ -8,10 +8,15 @@ import { MB, type Rounds } from "./timing.ts";
 export async function speed(quick: boolean): Promise<void> {
   const scale = quick ? 1 / 16 : 1;
   const rounds = (warmUp: number, timed: number): Rounds => ({ warmUp, timed: quick ? 3 : timed });
+  await using server = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => new Response("ok"),
+  );
   using stack = new DisposableStack();
+  const setup = { stack, scale, webhook: `http://127.0.0.1:${server.addr.port}/alerts` };
   progress("filling the homes");
-  const { homes, size } = await workingHomes(stack, scale);
-  const stopped = await stoppedHomes(stack, scale);
+  const { homes, size } = await workingHomes(setup);
+  const stopped = await stoppedHomes(setup);
 
   paragraph("## Speed");
   paragraph(
