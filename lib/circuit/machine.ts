@@ -204,13 +204,16 @@ function coverCaller(circuit: Circuit, caller: Caller): void {
   if (!covers(circuit, caller)) circuit.aliases = [...circuit.aliases, modelName(caller.model)];
 }
 
-/** The reset to go by. A bare "8am" seen again soon after 8am is that one, not tomorrow's. */
+/** The reset to go by. A bare "8am" that is a day from the one that we know is the one that we know. */
 function resetOf({ resetsAt }: Outage, known: Circuit | undefined, now: number): number | null {
   if (resetsAt === null || resetsAt > now + FARTHEST_RESET) return null;
   const earlier = known?.resets_at ?? -Infinity;
-  const repeats = Math.abs(resetsAt - DAY - earlier) < MINUTE && earlier <= now &&
-    now - earlier < 6 * HOUR;
-  return repeats ? earlier : resetsAt;
+  const isNear = (at: number): boolean => Math.abs(at - earlier) <= MINUTE;
+  // Its date is dropped a day ahead, when it looks just past; once past, it looks a day ahead.
+  const same = earlier > now
+    ? resetsAt <= now && isNear(resetsAt + DAY)
+    : now - earlier < 6 * HOUR && isNear(resetsAt - DAY);
+  return same ? earlier : resetsAt;
 }
 
 function openOrRenew(turn: Turn, caller: Caller, outage: Outage): void {

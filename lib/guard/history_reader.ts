@@ -45,20 +45,32 @@ export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRec
   }).filter((record): record is CallRecord => record.type === "call");
 }
 
-/** The records from `since` on. Given any fields in `anyOf`, only those that have one of them. */
-export function readHistory(
+export interface Filter {
+  /** Given any fields, only the records that have one of them. */
+  anyOf?: Record<string, string>;
+  onTorn?(): void;
+}
+
+function firstTime(path: string): number {
+  using file = attempt(() => Deno.openSync(path));
+  const start = new Uint8Array(256);
+  file?.readSync(start);
+  return Number(/"at":(\d+)/.exec(new TextDecoder().decode(start))?.[1]);
+}
+
+/** The records from `since` on, oldest first, one file's worth at a time to keep memory flat. */
+export function* readHistory(
   settings: Settings,
   since: number,
-  { anyOf = {}, onTorn }: { anyOf?: Record<string, string>; onTorn?(): void } = {},
-): HistoryRecord[] {
+  { anyOf = {}, onTorn }: Filter = {},
+): Generator<HistoryRecord[]> {
   const needles = Object.entries(anyOf).map(([name, value]) => field(name, value));
-  const parts: HistoryRecord[][] = [];
-  for (const segment of segments(settings).reverse()) {
-    const text = attempt(() => readFrom(segmentPath(settings, segment), 0)) ?? "";
-    const records = recordsIn(text, needles.length > 0 ? needles : ["{"], onTorn);
-    parts.unshift(records.filter(({ at }) => at >= since));
-    // A run is recorded at its end with the time of its start, so the order is not exact.
-    if (Number(/"at":(\d+)/.exec(text)?.[1]) < since - DAY) break;
+  const paths = segments(settings).map((segment) => segmentPath(settings, segment));
+  // A run is recorded at its end with the time of its start, so the order is not exact.
+  const first = paths.findLastIndex((path) => firstTime(path) < since - DAY);
+  for (const path of paths.slice(Math.max(0, first))) {
+    const text = attempt(() => readFrom(path, 0)) ?? "";
+    yield recordsIn(text, needles.length > 0 ? needles : ["{"], onTorn)
+      .filter(({ at }) => at >= since).sort((a, b) => a.at - b.at);
   }
-  return ([] as HistoryRecord[]).concat(...parts);
 }

@@ -19,7 +19,7 @@ export interface Totals {
 
 /** Sums up the records from `since` to `now`. `current` are the incidents not yet closed. Pure. */
 export function totalsOf(
-  records: HistoryRecord[],
+  records: Iterable<HistoryRecord>,
   { since, now, current }: { since: number; now: number; current: Circuit[] },
 ): Totals {
   const spans = new Map<string, [number, number]>();

@@ -39,11 +39,8 @@ export function tryRecord(
 
 function countSkips(settings: Settings, circuit: Circuit): Map<string, number> {
   const skips = new Map<string, number>();
-  for (
-    const run of readHistory(settings, circuit.opened_at, {
-      anyOf: { incident: incidentOf(circuit) },
-    })
-  ) {
+  const anyOf = { incident: incidentOf(circuit) };
+  for (const run of [...readHistory(settings, circuit.opened_at, { anyOf })].flat()) {
     if (run.type === "run") skips.set(run.job, (skips.get(run.job) ?? 0) + 1);
   }
   return skips;

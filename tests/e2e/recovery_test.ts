@@ -111,6 +111,13 @@ e2e("a limit that outlasts its reset is the same incident, however late", async 
   assert.deepEqual(box.titles, [OPENED]);
 });
 
+e2e("a day before its reset, a limit that drops its date has not just passed", async (box) => {
+  await meet(box, WEEKLY_LIMIT);
+  box.claude(failure("You've hit your weekly limit · resets 5am (UTC)"));
+  await callAt(box, WEEKLY_RESET - DAY + 600);
+  assert.deepEqual([(await box.status()).open_until, box.titles], [WEEKLY_RESET + 60, [OPENED]]);
+});
+
 e2e("an end that moves is told again only if it moves by over an hour", async (box) => {
   await meet(box, SESSION_LIMIT);
   box.now = SESSION_RESET + 60;

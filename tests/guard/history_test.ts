@@ -10,11 +10,11 @@ const FILLER = "x".repeat(SEGMENT_BYTES / 2);
 e2e("history is bounded, and drops its oldest records", (box) => {
   for (let day = 0; day < 60; day++) appendHistory(box, call(NOW + day * DAY, { model: FILLER }));
   assert.equal(segments(box).length, MOST_SEGMENTS);
-  assert.deepEqual(readHistory(box, NOW + 58 * DAY).map(({ at }) => at), [
+  assert.deepEqual([...readHistory(box, NOW + 58 * DAY)].flat().map(({ at }) => at), [
     NOW + 58 * DAY,
     NOW + 59 * DAY,
   ]);
-  assert.ok(readHistory(box, 0)[0].at > NOW);
+  assert.ok([...readHistory(box, 0)].flat()[0].at > NOW);
 });
 
 e2e("a run finds its own calls across a change of file", (box) => {

@@ -1,4 +1,5 @@
 import { circuitStore } from "../../circuit/file.ts";
+import type { HistoryRecord } from "../../guard/history.ts";
 import { readHistory } from "../../guard/history_reader.ts";
 import { totalsOf } from "../../guard/history_totals.ts";
 import { jobFiles } from "../../job/state.ts";
@@ -24,30 +25,41 @@ Options:
   --since 7d   How far back to go
   --json       Print {since, totals, records}`;
 
-export function plan(args: string[], settings: Settings): Plan {
+/** Prints the records as they are read, and passes them on to be summed up. */
+function* printing(parts: Iterable<HistoryRecord[]>, json: boolean): Generator<HistoryRecord> {
+  let comma = "";
+  for (const records of parts) {
+    if (records.length === 0) continue;
+    print(json ? comma + JSON.stringify(records).slice(1, -1) : recordLines(records).join("\n"));
+    comma = ",";
+    yield* records;
+  }
+}
+
+async function isKnown(settings: Settings, label: string): Promise<boolean> {
+  return statOf((await jobFiles(settings, label)).store.path) !== undefined ||
+    readHistory(settings, 0, { anyOf: { job: label } }).some((records) => records.length > 0);
+}
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const parsed = parseOptions(args, { since: "value", json: "flag" });
   const [label] = operandsOf(parsed, { most: 1, usage: "history [LABEL] [--since 7d] [--json]" });
   const since = now() - Math.ceil(requireDuration("--since", parsed.options.since ?? "7d"));
+  const json = "json" in parsed.options;
+  if (label && !await isKnown(settings, label)) throw unknownJob(settings, label);
   return {
     scope: READ_ONLY,
-    async run() {
+    run() {
       let torn = 0;
       const anyOf = label ? { job: label, type: "incident" } : undefined;
-      const records = readHistory(settings, since, { anyOf, onTorn: () => torn++ })
-        .sort((a, b) => a.at - b.at);
+      const parts = readHistory(settings, since, { anyOf, onTorn: () => torn++ });
+      const current = circuitStore(settings).read().circuits;
+      if (json) print(`{"since":${since},"records":[`);
+      const totals = totalsOf(printing(parts, json), { since, now: now(), current });
+      print(json ? `],"totals":${JSON.stringify(totals)}}` : totalLines(totals, since).join("\n"));
       if (torn > 0) {
         warn(`Passed over ${count(torn, "damaged line")}, as a crash or a full disk leaves`);
       }
-      const unknown = label && records.every(({ type }) => type === "incident") &&
-        !statOf((await jobFiles(settings, label)).store.path);
-      if (unknown) throw unknownJob(settings, label);
-      const current = circuitStore(settings).read().circuits;
-      const totals = totalsOf(records, { since, now: now(), current });
-      print(
-        "json" in parsed.options
-          ? JSON.stringify({ since, totals, records })
-          : [...recordLines(records), "", ...totalLines(totals, since)].join("\n").trimStart(),
-      );
       return 0;
     },
   };

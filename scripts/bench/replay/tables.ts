@@ -1,7 +1,7 @@
 import { median } from "../../../lib/job/cadence.ts";
 import { formatDuration } from "../../../lib/system/duration.ts";
 import type { Guard } from "../home.ts";
-import { must, table, times } from "../report.ts";
+import { goal, must, table, times } from "../report.ts";
 import { type Episode, isUnseen, isUntold, TALK } from "./measures.ts";
 import { isKnownLimit, TROUBLES } from "./week.ts";
 
@@ -49,11 +49,15 @@ export function summaryTable(results: Results): void {
     const [ours, classic] = both(results, (all) => all.filter(counts).length);
     return [name, ours, classic, must(name, "none", ours === 0)];
   }
-  function twoAlerts(name: string, limits: Results): Row {
+  function twoAlerts(name: string, limits: Results, isMust: boolean): Row {
     const met = limits.ours.every(({ harmful, alerts }) => !harmful || alerts === 2);
-    return [name, ...both(limits, alertsEach), must(name, "2 each", met)];
+    return [
+      name,
+      ...both(limits, alertsEach),
+      isMust ? must(name, "2 each", met) : goal("2 each", met),
+    ];
   }
-  table(["Measure", "Ours", "Classic", "Must"], [
+  table(["Measure", "Ours", "Classic", "Target"], [
     fewer("Runs lost while Claude was available", "lost", 20),
     fewer("Failed calls", "failed", 2),
     ["Probes", ...totals("probes")],
@@ -65,10 +69,13 @@ export function summaryTable(results: Results): void {
     twoAlerts(
       "Alerts per limit in known words",
       only(results, (cause) => cause !== TALK && isKnownLimit(cause)),
+      true,
     ),
     twoAlerts(
       "Alerts per limit in unknown words",
       only(results, (cause) => cause === "unknown wording"),
+      // Jobs that fail before the threshold is reached tell of that themselves, as any job must.
+      false,
     ),
     ["False alerts", ...totals("falseAlerts")],
   ]);

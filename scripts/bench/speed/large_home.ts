@@ -70,7 +70,7 @@ function writeHistory(settings: Settings, jobs: number, segments: number): Omit<
     replaceFile(`${settings.dataDir}/history/${String(segment).padStart(6, "0")}.jsonl`, text);
     bytes += text.length;
   }
-  if (readHistory(settings, 0).length !== records) {
+  if (readHistory(settings, 0).reduce((sum, part) => sum + part.length, 0) !== records) {
     throw new Error("The guard cannot read the large home's history: has its format changed?");
   }
   return { records, bytes };
