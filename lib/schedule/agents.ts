@@ -1,6 +1,5 @@
 // Reads the LaunchAgents that a person wrote.
 
-import { parse } from "plist";
 import { runHelper } from "../system/child.ts";
 import { attempt, messageOf } from "../system/errors.ts";
 import { namesIn, statOf } from "../system/files.ts";
@@ -44,7 +43,8 @@ function mentionsClaude(text: string): boolean {
 }
 
 /** The XML parser prints its complaints, quoting the file, as well as throwing them. */
-function parseQuietly(plist: string | Uint8Array): Agent | undefined {
+async function parseQuietly(plist: string | Uint8Array): Promise<Agent | undefined> {
+  const { parse } = await import("plist");
   const { error, warn } = console;
   console.error = console.warn = () => {};
   const agent = attempt(() => toAgent(parse(plist)));
@@ -55,7 +55,7 @@ function parseQuietly(plist: string | Uint8Array): Agent | undefined {
 async function convertWithPlutil(file: string): Promise<Agent | undefined> {
   // Without `-o -`, plutil rewrites the file.
   const { code, stdout } = await runHelper(["plutil", "-convert", "xml1", "-o", "-", file]);
-  return code === 0 ? parseQuietly(stdout) : undefined;
+  return code === 0 ? await parseQuietly(stdout) : undefined;
 }
 
 async function readAgent(file: string): Promise<AgentFile | undefined> {
@@ -71,7 +71,7 @@ async function readAgent(file: string): Promise<AgentFile | undefined> {
   if (ours && !raw.includes("<key>KeepAlive</key>")) return undefined;
   // A binary plist may hold its strings as UTF-16.
   if (!mentionsClaude(`${basename(file)} ${raw.replaceAll("\0", "")}`)) return undefined;
-  const agent = parseQuietly(bytes) ?? await convertWithPlutil(file);
+  const agent = await parseQuietly(bytes) ?? await convertWithPlutil(file);
   return agent ? { file, agent } : { file, problem: "it is not a valid property list" };
 }
 

@@ -80,7 +80,7 @@ async function ask(ids: EntryId[]): Promise<Standing[]> {
 export const launchd: Scheduler = {
   name: "launchd",
   paths: (name) => [plistPath(name)],
-  define: (entry) => [agentPlist(entry)],
+  define: async (entry) => [await agentPlist(entry)],
   where: plistPath,
   load,
   async unload({ name }, removeFiles) {

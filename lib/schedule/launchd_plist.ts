@@ -1,6 +1,5 @@
 // An entry as a LaunchAgent. Pure.
 
-import { build } from "plist";
 import { UsageError } from "../system/errors.ts";
 import { type Entry, markOf } from "./entry.ts";
 import type { Calendar, Field, Timing } from "./timing.ts";
@@ -56,7 +55,7 @@ function startKey(timing: Timing): Record<string, number | Moment[]> {
   );
 }
 
-export function agentPlist(entry: Entry): string {
+export async function agentPlist(entry: Entry): Promise<string> {
   const { name, timing, command, folder, env, log } = entry;
   const [banned] = NOT_IN_XML.exec([...command, ...Object.values(env), folder, log].join("")) ?? [];
   if (banned) {
@@ -66,6 +65,8 @@ export function agentPlist(entry: Entry): string {
         "put the command in a script, and schedule that",
     );
   }
+  // It takes 10 ms to load, which no other command should pay.
+  const { build } = await import("plist");
   const xml = build({
     Label: agentLabel(name),
     ProgramArguments: command,

@@ -40,8 +40,8 @@ function takeOut(scheduler: Scheduler, id: EntryId): Promise<void> {
 }
 
 /** The definition as a person would save it. Of several files, each is headed by its path. */
-export function definitionText(scheduler: Scheduler, entry: Entry): string {
-  const [texts, paths] = [scheduler.define(entry), scheduler.paths(entry.name)];
+export async function definitionText(scheduler: Scheduler, entry: Entry): Promise<string> {
+  const [texts, paths] = [await scheduler.define(entry), scheduler.paths(entry.name)];
   const headed = texts.map((text, index) => `# ${paths[index]}\n${text}`);
   return (texts.length > 1 ? headed.join("\n") : texts[0]).trimEnd();
 }
@@ -58,11 +58,11 @@ export function removal(settings: Settings, scheduler: Scheduler, id: EntryId): 
 }
 
 /** Writes and loads `entry`, in place of what the `holders` have under its label. */
-export function placement(
+export async function placement(
   entry: Entry,
   { scheduler, holders }: { scheduler: Scheduler; holders: Scheduler[] },
-): Change {
-  const [texts, paths] = [scheduler.define(entry), scheduler.paths(entry.name)];
+): Promise<Change> {
+  const [texts, paths] = [await scheduler.define(entry), scheduler.paths(entry.name)];
   const foreign = paths.find((path) => isTaken(path) && !isOurs(path, entry));
   if (foreign) throw new Error(`${foreign} is in the way, and is not ours: rename or remove it`);
   const leaving = holders.filter(({ name }) => name !== scheduler.name);

@@ -24,7 +24,7 @@ export interface Scheduler {
   /** Every file that an entry of this name may have. The first is always there. */
   paths(name: string): string[];
   /** The text for each of `paths` that it needs. Throws a UsageError for what it cannot express. */
-  define(entry: Entry): string[];
+  define(entry: Entry): string[] | Promise<string[]>;
   /** Where a person finds the entry. */
   where(name: string): string;
   /** Makes the files take effect, in place of whatever had that name. */

@@ -42,13 +42,13 @@ e2e(
   },
 );
 
-e2e("any argument and variable comes back from a plist", (box) => {
-  const files = SAMPLES.map((args, index) =>
+e2e("any argument and variable comes back from a plist", async (box) => {
+  const files = await Promise.all(SAMPLES.map(async (args, index) =>
     box.write(
       `${index}.plist`,
-      agentPlist(entryOf(box, ["/bin/x", ...args], { env: { V: args[0] } })),
+      await agentPlist(entryOf(box, ["/bin/x", ...args], { env: { V: args[0] } })),
     )
-  );
+  ));
   assert.deepEqual(
     readPlists(...files).map((plist) => [plist.EnvironmentVariables.V, plist.ProgramArguments]),
     SAMPLES.map((args) => [args[0], ["/bin/x", ...args]]),
@@ -96,7 +96,7 @@ e2e("any label gets a safe name of its own, and is read back from each definitio
   for (const id of ids) {
     assert.match(id.name, /^[A-Za-z0-9][\w.-]{0,127}$/);
     const entry = entryOf(box, ["/bin/x", " # claude-quota-guard job: other\r"], id);
-    const texts = [agentPlist(entry), serviceUnit(entry), timerUnit(entry)];
+    const texts = [await agentPlist(entry), serviceUnit(entry), timerUnit(entry)];
     for (const text of [...texts, ...cronDefinition(entry, "/none")]) {
       assert.equal(markedLabel(text), id.label);
     }

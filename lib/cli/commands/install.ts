@@ -113,7 +113,9 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const files = await installChanges();
   const holders = setup.scheduler === "none" ? [] : await holdersOf(settings, WATCHDOG);
   const scheduler = await chooseScheduler(setup, holders);
-  const watchdog = scheduler ? [placement(watchdogEntry(settings), { scheduler, holders })] : [];
+  const watchdog = scheduler
+    ? [await placement(watchdogEntry(settings), { scheduler, holders })]
+    : [];
 
   async function run(): Promise<number> {
     say(`The real claude is ${await checkClaude(settings)}. It stays as it is.\n`);

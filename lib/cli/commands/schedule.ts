@@ -123,14 +123,14 @@ function cautions(settings: Settings, { command }: Entry): string[] {
   return notes;
 }
 
-function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Plan {
-  if (scheduler.name === "cron" && scheduler.define(entry).length > 1) {
+async function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Promise<Plan> {
+  if (scheduler.name === "cron" && (await scheduler.define(entry)).length > 1) {
     throw new UsageError(
       "cron cannot express this on one line of 1000 bytes: shorten the command or PATH, " +
         "or leave out --print, and it is kept in a script",
     );
   }
-  const text = definitionText(scheduler, entry);
+  const text = await definitionText(scheduler, entry);
   function run(): number {
     for (const note of cautions(settings, entry)) warn(note);
     print(text);
@@ -164,7 +164,10 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
 
   const files = await jobFiles(settings, label);
   const changes = [
-    { ...placement(entry, { scheduler, holders }), details: definitionText(scheduler, entry) },
+    {
+      ...await placement(entry, { scheduler, holders }),
+      details: await definitionText(scheduler, entry),
+    },
     registration(files, expectEvery),
   ];
   return {
