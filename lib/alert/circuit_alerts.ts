@@ -3,6 +3,7 @@ import { WINDOW_NAMES } from "../claude/usage.ts";
 import { accountName } from "../circuit/file.ts";
 import type { Ending, Notice } from "../circuit/machine.ts";
 import {
+  blocking,
   type Circuit,
   DEFAULT_MODEL,
   EVERY_ACCOUNT,
@@ -105,7 +106,8 @@ function opened(circuit: Circuit, again: boolean, { state, now, settings }: Back
     : `Calls to ${model}${
       aliases.includes(DEFAULT_MODEL) ? ", and calls that name no model," : ""
     }`;
-  const fate = model && settings.fallbackModel
+  const fallback = { account: circuit.account, model: settings.fallbackModel ?? null };
+  const fate = fallback.model && blocking(state, fallback, now).length === 0
     ? `run on the fallback model ${settings.fallbackModel} instead`
     : "are stopped";
   const probed = !manual && settings.probeSeconds > 0;
@@ -118,7 +120,9 @@ function opened(circuit: Circuit, again: boolean, { state, now, settings }: Back
       `Work resumes ${when(open_until, now)}${
         probed ? ", or as soon as a probe is answered" : ""
       }.`,
-      circuit.reason === QUOTA && !manual && resets_at === null ? "Claude stated no reset." : "",
+      !manual && resets_at === null
+        ? "That time is a guess: if the fault lasts, so does the stop."
+        : "",
       `Next: ${nextStep(circuit)}`,
     ],
     quote: circuit.detail,

@@ -1,4 +1,4 @@
-import { HOUR, MINUTE, now } from "../system/clock.ts";
+import { DAY, HOUR, MINUTE, now } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
 import { zonedTime } from "../system/local_time.ts";
@@ -29,14 +29,19 @@ export function outboxStore(settings: Settings): Store<queues.Queue> {
   return new Store(outboxPath(settings), { decode: queues.queueShape });
 }
 
-/** Stores an alert for `flush` to send. It sends nothing, so it may be called under a lock. */
-export async function raise(settings: Settings, given: Alert): Promise<void> {
+/**
+ * Stores an alert for `flush` to send. It sends nothing, so it may be called under a lock. If its
+ * cause could not be `remembered`, every invocation will raise it anew, so it goes unstored.
+ */
+export async function raise(
+  settings: Settings,
+  given: Alert,
+  { remembered = true } = {},
+): Promise<void> {
   const alert = sanitize({ ...given, lines: [`Host: ${Deno.hostname()}`, ...given.lines] });
   const id = crypto.randomUUID();
-  const { saved } = await outboxStore(settings).tryUpdate((queue) =>
-    queues.enqueue(queue, alert, { id, now: now() })
-  );
-  if (saved) raised.add(id);
+  const enqueue = (queue: queues.Queue): void => queues.enqueue(queue, alert, { id, now: now() });
+  if (remembered && (await outboxStore(settings).tryUpdate(enqueue)).saved) raised.add(id);
   else unstored.push(alert);
 }
 
@@ -110,7 +115,7 @@ function whySpared({ spared }: queues.Queue, webhook: string): string | undefine
 
 /** With no outbox, a mark in the temporary folder keeps each firing from sending the same alert. */
 async function sendUnstored(settings: Settings, alert: Alert): Promise<void> {
-  const about = [settings.dataDir, alert.title, Math.floor(now() / (6 * HOUR))];
+  const about = [settings.dataDir, alert.title, Math.floor(now() / DAY)];
   const mark = `${scratchPath()}/${await fingerprint(about.join())}`;
   try {
     makeScratch();
@@ -118,7 +123,10 @@ async function sendUnstored(settings: Settings, alert: Alert): Promise<void> {
   } catch (error) {
     if (error instanceof Deno.errors.AlreadyExists) return;
   }
-  const lines = [...alert.lines, `The guard cannot write to ${settings.dataDir}: fix that too.`];
+  const lines = [
+    ...alert.lines,
+    `The guard cannot write its state in ${settings.stateDir}: fix that too.`,
+  ];
   const deliveries = await send({ ...alert, lines }, settings);
   if (!wasDelivered(deliveries)) attempt(() => Deno.removeSync(mark));
   await report(alert, deliveries, "It could not be stored either");

@@ -42,6 +42,8 @@ export type Event =
   /** Claude answered a call, or with `ours` a probe. */
   | { type: "answered"; caller: Caller; startedAt: number; ours: boolean; inJob: boolean }
   | { type: "failed"; caller: Caller; counts: boolean; inJob: boolean; detail: string }
+  /** A probe has shown that the failure which reached the threshold was no outage. */
+  | { type: "excused"; caller: Caller; detail: string }
   | { type: "outage"; caller: Caller; startedAt: number; outage: Outage }
   /** The probe of one circuit. `unclear` is a network fault or the like. */
   | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
@@ -99,7 +101,7 @@ function apply(turn: Turn, event: Event): void {
     case "answered":
       clearFailures(turn, event.caller);
       if (!event.ours) state.last_success = now;
-      if (!event.ours && !event.inJob) accountIn(turn, event.caller.account).failed_in_a_row = 0;
+      if (!event.ours && !event.inJob) endStreak(accountIn(turn, event.caller.account));
       // An open circuit would have refused the call, so the call began before it opened.
       return close(
         turn,
@@ -110,6 +112,8 @@ function apply(turn: Turn, event: Event): void {
       );
     case "failed":
       return countFailure(turn, event);
+    case "excused":
+      return tellIfFailing(turn, event);
     case "outage":
       return meetOutage(turn, event);
     case "probed":
@@ -129,7 +133,8 @@ function apply(turn: Turn, event: Event): void {
       return pause(turn, event);
     case "reset":
       for (const account of Object.values(state.accounts)) {
-        Object.assign(account, { failures: [], failed_in_a_row: 0 });
+        account.failures = [];
+        endStreak(account);
       }
       return close(turn, "reset", () => true);
   }
@@ -156,10 +161,27 @@ function countFailure(turn: Turn, event: Event & { type: "failed" }): void {
       .filter((at) => at <= now && now - at <= rules.failureWindowSeconds);
   }
   if (event.counts) own.failures = [...own.failures, now].slice(-rules.failureThreshold);
-  if (!event.inJob && ++own.failed_in_a_row === FAILURES_WORTH_TELLING) {
-    const { caller: { account }, detail } = event;
-    turn.notices.push({ type: "failing", account, calls: own.failed_in_a_row, detail });
+  if (!event.inJob) own.failed_in_a_row++;
+  // At the threshold a circuit may be about to open, and its alert would say it all.
+  if (!event.counts || !thresholdReached(state, event.caller.account, rules)) {
+    tellIfFailing(turn, event);
   }
+}
+
+function tellIfFailing(turn: Turn, { caller, detail }: { caller: Caller; detail: string }): void {
+  const own = accountIn(turn, caller.account);
+  if (own.failed_in_a_row < FAILURES_WORTH_TELLING || own.told_failing) return;
+  own.told_failing = true;
+  turn.notices.push({
+    type: "failing",
+    account: caller.account,
+    calls: own.failed_in_a_row,
+    detail,
+  });
+}
+
+function endStreak(account: AccountState): void {
+  Object.assign(account, { failed_in_a_row: 0, told_failing: false });
 }
 
 /** The incident that an outage belongs to, if there is one. */
@@ -172,7 +194,7 @@ function incidentFor({ state }: Turn, caller: Caller, outage: Outage): Circuit |
 
 function meetOutage(turn: Turn, { caller, outage, startedAt }: Event & { type: "outage" }): void {
   clearFailures(turn, caller);
-  accountIn(turn, caller.account).failed_in_a_row = 0;
+  endStreak(accountIn(turn, caller.account));
   const known = incidentFor(turn, caller, outage);
   const beganBefore = known &&
     (isOpen(known, turn.now) || (startedAt < known.opened_at && known.opened_at <= turn.now));
@@ -187,10 +209,10 @@ function learnFromProbe(turn: Turn, { caller, key, result }: Event & { type: "pr
     clearFailures(turn, caller);
     return close(turn, "recovered", (other) => other === circuit);
   }
-  // After the clock has gone back, a guessed end keeps its length and not its date.
+  // After the clock has gone back, an end keeps its length and not its date.
   const wentBack = Math.max(0, circuit.opened_at - turn.now);
-  circuit.opened_at -= wentBack;
-  if (circuit.resets_at === null) circuit.open_until -= wentBack;
+  for (const time of ["opened_at", "open_until", "told_until"] as const) circuit[time] -= wentBack;
+  if (wentBack > 0) circuit.resets_at = null;
   circuit.probed_at = turn.now;
   circuit.failed_probes++;
   if (result === "unclear") return;
@@ -233,14 +255,16 @@ function openOrRenew(turn: Turn, caller: Caller, outage: Outage): void {
   const moved = known && (resets_at !== null || known.resets_at !== null) &&
     (resets_at === null || resets_at !== known.resets_at) &&
     Math.abs(open_until - known.told_until) > HOUR;
-  const worthTelling = !known || known.reason !== reason || moved;
+  const worthTelling = !known || known.reason !== reason || moved ||
+    now - known.open_until > rules.cooldownSeconds;
 
   const circuit = known ??
     newCircuit({ account: caller.account, model, reason, opened_at: now, open_until });
   if (!known) turn.state.circuits.push(circuit);
   if (known && !isOpen(known, now)) circuit.failed_probes = 0;
   Object.assign(circuit, { reason, open_until, resets_at, detail, probed_at: now });
-  circuit.probe_model = caller.model;
+  // A probe runs elsewhere, where no model at all may mean another.
+  circuit.probe_model = caller.model ?? model;
   coverCaller(circuit, caller);
   if (!worthTelling) return;
   circuit.told_until = open_until;

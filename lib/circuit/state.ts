@@ -52,6 +52,7 @@ export const accountShape = is.object({
   failures: is.array(is.number),
   /** Failed calls outside any job since the last good one. */
   failed_in_a_row: is.or(is.number, 0),
+  told_failing: is.or(is.boolean, false),
   usage: is.record(gaugeShape),
   usage_asked_at: time,
 });
@@ -72,10 +73,6 @@ export interface State {
 export interface Caller {
   account: string;
   model: string | null;
-}
-
-export function emptyState(): State {
-  return { last_success: 0, circuits: [], accounts: {}, unknown: {} };
 }
 
 export function newAccount(name: string): AccountState {

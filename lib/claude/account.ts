@@ -2,7 +2,7 @@ import type { Environment } from "../system/child.ts";
 import { absolute, shortPath, userPath } from "../system/paths.ts";
 import { keepSecret } from "../system/redact.ts";
 import { fingerprint } from "../system/text.ts";
-import { credentialSettings } from "./settings_files.ts";
+import { callerSettings } from "./settings_files.ts";
 
 export const DEFAULT_ACCOUNT = "default";
 
@@ -64,11 +64,13 @@ export interface Account {
   /** What a call from another folder needs in order to use this credential. */
   env: Environment;
   apiKeyHelper?: string;
+  /** The model that its settings choose for a call that names none. */
+  model?: string;
 }
 
 /** The account that claude would use if it were called now, from here. */
 export async function currentAccount(settingsArgument?: string): Promise<Account> {
-  const { env, helper } = credentialSettings(settingsArgument);
+  const { env, helper, model } = callerSettings(settingsArgument);
   const read = (name: string): string => env[name] ?? Deno.env.get(name) ?? "";
   const given = Deno.env.get(CONFIG_DIR);
   const folder = given ? absolute(given) : undefined;
@@ -83,9 +85,9 @@ export async function currentAccount(settingsArgument?: string): Promise<Account
   if (secret) keepSecret(read(secret));
 
   if (!provider && !secret && !helper && !baseUrl) {
-    if (!ownFolder) return { id: DEFAULT_ACCOUNT, name: "default login", env };
+    if (!ownFolder) return { id: DEFAULT_ACCOUNT, name: "default login", env, model };
     const id = await fingerprint(ownFolder);
-    return { id, name: `login in ${shortPath(ownFolder)}`, configDir: env[CONFIG_DIR], env };
+    return { id, name: `login in ${shortPath(ownFolder)}`, configDir: env[CONFIG_DIR], env, model };
   }
   const details = provider ? PROVIDERS[provider].variables.map(read) : secret && read(secret);
   const id = await fingerprint(JSON.stringify([provider, details, helper, baseUrl, ownFolder]));
@@ -98,7 +100,7 @@ export async function currentAccount(settingsArgument?: string): Promise<Account
     : "login";
   const host = baseUrl && URL.parse(baseUrl)?.host;
   const name = `${kind} ${id.slice(0, 6)}${host ? ` via ${host}` : ""}`;
-  return { id, name, env, apiKeyHelper: helper };
+  return { id, name, env, model, apiKeyHelper: helper };
 }
 
 /** A stored account, if its credential is a login that this process can use too. */

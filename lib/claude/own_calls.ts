@@ -1,7 +1,7 @@
 // The command lines of the calls that the guard itself makes.
 
 import type { Account } from "./account.ts";
-import { userChoices } from "./settings_files.ts";
+import { denyRules } from "./settings_files.ts";
 
 /** Every tool that can change something, in the versions that cannot switch tools off. */
 const WRITING_TOOLS = "Bash,Write,Edit,MultiEdit,NotebookEdit,Task,WebFetch,WebSearch";
@@ -88,7 +88,6 @@ export function readOnlyArguments(
   account: Account,
   { prompt, mayRead }: { prompt: string; mayRead: boolean },
 ): string[] {
-  const { deny: forbidden, model } = userChoices();
   const deny = mayRead ? SECRET_FILES.map((pattern) => `Read(**/${pattern})`) : ["Read"];
   return [
     ...["-p", withoutMentions(prompt), "--output-format", "json"],
@@ -97,6 +96,9 @@ export function readOnlyArguments(
     ...["--disallowedTools", "Bash,Write,Edit,NotebookEdit,mcp__*", "--strict-mcp-config"],
     // --restricted confines the file tools to the folder, whatever the user's settings allow.
     ...["--permission-mode", "dontAsk", "--restricted", "--safe-mode", "--no-session-persistence"],
-    ...settingsFlag(account, { model, permissions: { deny: [...deny, ...forbidden] } }),
+    ...settingsFlag(account, {
+      model: account.model,
+      permissions: { deny: [...deny, ...denyRules()] },
+    }),
   ];
 }

@@ -5,16 +5,20 @@ import { localZone } from "../system/local_time.ts";
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 const WEEKDAYS = "mon tue wed thu fri sat sun".split(" ");
 
-const EPOCH = /limit reached\|(\d{9,13})\b/i;
+const EPOCH = /(?:limit reached\||resets at )(\d{9,13})\b/i;
 const LEAD = /\b(?:resets?|regain access)\b(?: (?:at|on))?:? /gi;
 const RELATIVE =
-  /^in (?:(\d{1,3}) ?d(?:ays?)?,? ?)?(?:(\d{1,3}) ?h(?:(?:ou)?rs?)?,? ?)?(?:(\d{1,4}) ?m(?:in(?:ute)?s?)?\b)?/i;
+  /^in (?:(\d{1,3}) ?d(?:ays?)?,? ?)?(?:(\d{1,3}) ?h(?:(?:ou)?rs?)?,? ?)?(?:(\d{1,4}) ?m(?:in(?:ute)?s?)?\b,? ?)?(?:(\d{1,5}) ?s(?:ec(?:ond)?s?)?\b)?/i;
 const ABSOLUTE = new RegExp(
   `^(?:(?<word>today|tomorrow|${WEEKDAYS.join("|")})[a-z]*,? )?` +
-    String.raw`(?:(?<iso>\d{4}-\d\d-\d\d)[ T]|(?<month>${MONTHS.join("|")})[a-z]* (?<day>\d\d?)` +
+    String.raw`(?:(?<iso>\d{4}-\d\d-\d\d)[ T]|(?<month>${
+      MONTHS.join("|")
+    })[a-z]*\.? (?<day>\d\d?)(?:st|nd|rd|th)?` +
     String.raw`(?:,? (?<year>\d{4}))?,? )?(?:at )?` +
     String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d(?:\.\d+)?)?)? ?(?<half>[ap]m)?` +
-    String.raw`(?: ?\((?<zone>[\w/+:-]{1,40})\)| ?(?<offset>UTC|GMT|Z\b|[+-]\d\d:\d\d))?`,
+    String.raw`(?: ?\((?<zone>[\w/+:-]{1,40})\)|` +
+    String
+      .raw` ?(?<bareZone>(?:UTC|GMT)?[+-]\d\d?(?::\d\d)?|(?:UTC|Z|(?!at|but|next)[a-z]{1,3}T)\b))?`,
   "i",
 );
 
@@ -25,11 +29,15 @@ const ABSOLUTE = new RegExp(
 export function parseResetTime(message: string, now: number, zone?: string): number | null {
   const epoch = EPOCH.exec(message)?.[1];
   if (epoch) return epoch.length > 11 ? Math.floor(Number(epoch) / 1000) : Number(epoch);
-  const text = message.replace(/\s+/g, " ");
+  const text = message.replace(/\s+/g, " ").replace(/\bnoon\b/, "12pm").replace(
+    /\bmidnight\b/,
+    "12am",
+  );
   for (const lead of text.matchAll(LEAD)) {
     const rest = text.slice(lead.index + lead[0].length);
-    const [, days = 0, hours = 0, minutes = 0] = RELATIVE.exec(rest) ?? [];
-    const delay = Number(days) * DAY + Number(hours) * HOUR + Number(minutes) * MINUTE;
+    const [, days = 0, hours = 0, minutes = 0, seconds = 0] = RELATIVE.exec(rest) ?? [];
+    const delay = Number(days) * DAY + Number(hours) * HOUR + Number(minutes) * MINUTE +
+      Number(seconds);
     if (delay > 0) return now + delay;
     const fields = ABSOLUTE.exec(rest)?.groups;
     // Temporal throws for a zone, date or time that does not exist.
@@ -39,17 +47,24 @@ export function parseResetTime(message: string, now: number, zone?: string): num
   return null;
 }
 
+/** A printed zone as Temporal takes it. An abbreviation that it does not know is left to throw. */
+function zoneId(printed: string | undefined): string | undefined {
+  const [, sign, hours, minutes = "00"] =
+    /^(?:UTC|GMT)?([+-])(\d\d?)(?::(\d\d))?$/i.exec(printed ?? "") ?? [];
+  return sign ? `${sign}${hours.padStart(2, "0")}:${minutes}` : printed?.replace(/^z$/i, "UTC");
+}
+
 function resolve(
   fields: Record<string, string | undefined>,
   { text, now, zone }: { text: string; now: number; zone?: string },
 ): number | undefined {
-  const { iso, month, day, year, hour, minute, half, offset } = fields;
+  const { iso, month, day, year, hour, minute, half } = fields;
   if (half ? Number(hour) > 12 : minute === undefined) return undefined;
   const plainTime = new Temporal.PlainTime(
     half ? Number(hour) % 12 + (half.toLowerCase() === "pm" ? 12 : 0) : Number(hour),
     Number(minute ?? 0),
   );
-  const timeZone = fields.zone ?? offset?.replace(/^z$/i, "UTC") ?? zone ?? localZone();
+  const timeZone = zoneId(fields.zone ?? fields.bareZone) ?? zone ?? localZone();
   const today = Temporal.Instant.fromEpochMilliseconds(now * 1000).toZonedDateTimeISO(timeZone)
     .toPlainDate();
 

@@ -22,27 +22,30 @@ function settingsWith(keys: string[], argument?: string): Record<string, unknown
     .map((text) => Object(attempt(() => JSON.parse(text!.trim()))));
 }
 
-/** The credentials in the settings, which beat those in the environment. */
-export function credentialSettings(
-  argument?: string,
-): { env: Record<string, string>; helper?: string } {
-  const env: Record<string, string> = {};
-  let helper: string | undefined;
-  for (const settings of settingsWith(["env", "apiKeyHelper"], argument)) {
-    if (typeof settings.apiKeyHelper === "string") helper = settings.apiKeyHelper;
-    for (const [name, value] of Object.entries(Object(settings.env))) {
-      if (CARRIED.test(name)) env[name] = String(value);
-    }
-  }
-  return { env, helper };
+export interface CallerSettings {
+  /** These beat the environment. */
+  env: Record<string, string>;
+  helper?: string;
+  model?: string;
 }
 
-/** The user's choices that a call which ignores their settings must still respect. */
-export function userChoices(): { deny: string[]; model?: string } {
-  const all = settingsWith(["deny", "model"]);
-  const isText = (value: unknown): value is string => typeof value === "string";
-  return {
-    deny: all.flatMap(({ permissions }) => Object(permissions).deny).filter(isText),
-    model: all.map(({ model }) => model).findLast(isText),
-  };
+/** What the settings say of a call's credential and model. */
+export function callerSettings(argument?: string): CallerSettings {
+  const found: CallerSettings = { env: {} };
+  for (
+    const { env, apiKeyHelper, model } of settingsWith(["env", "apiKeyHelper", "model"], argument)
+  ) {
+    if (typeof apiKeyHelper === "string") found.helper = apiKeyHelper;
+    if (typeof model === "string") found.model = model;
+    for (const [name, value] of Object.entries(Object(env))) {
+      if (CARRIED.test(name)) found.env[name] = String(value);
+    }
+  }
+  return found;
+}
+
+/** The user's deny rules, which a call that ignores their settings must still obey. */
+export function denyRules(): string[] {
+  return settingsWith(["deny"]).flatMap(({ permissions }) => Object(permissions).deny)
+    .filter((rule) => typeof rule === "string");
 }

@@ -3,7 +3,14 @@ import { readArguments } from "./arguments.ts";
 import { type CliEvent, numberOf, objectOf, readEvents } from "./events.ts";
 import { parseResetTime } from "./reset_time.ts";
 import { rateLimitInfos, type Reading, readUsage } from "./usage.ts";
-import { CLASSIC_PATTERNS, failsOnExit0, type Kind, kindOfLine, limitedModel } from "./wordings.ts";
+import {
+  CLASSIC_PATTERNS,
+  failsOnExit0,
+  type Kind,
+  kindOfLine,
+  limitedModel,
+  RESET_CLAUSE,
+} from "./wordings.ts";
 
 /** A finished call. `stdout` and `stderr` may be only the tails. */
 export interface CallFacts {
@@ -93,10 +100,11 @@ export function judge(facts: CallFacts): Verdict {
 
 function find(facts: CallFacts, events: CliEvent[], result: CliEvent | undefined): Finding {
   if (result && (result.is_error === true || String(result.subtype).startsWith("error"))) {
-    return fromResult(result, events);
+    const finding = fromResult(result, events);
+    return finding.kind === "unknown" && knownWording(lastLines(facts.stderr)) || finding;
   }
   if (facts.signal || SIGNAL_CODES.includes(facts.code ?? 0)) return { kind: "killed", line: "" };
-  if (facts.code === 0) return result ? { kind: "ok", line: "" } : fromExit0(facts);
+  if (facts.code === 0) return fromExit0(result ? "" : facts.stdout, facts.stderr);
   // Events carry what the model wrote and what tools returned, which is no evidence.
   const structured = readArguments(facts.args).structured;
   const stdout = lastLines(facts.stdout).filter((line) => !structured || !/^[[{]|":/.test(line));
@@ -109,23 +117,21 @@ function lastLines(text: string): string[] {
     .slice(-LINES_READ);
 }
 
-function fromExit0({ stdout, stderr }: CallFacts): Finding {
+function fromExit0(stdout: string, stderr: string): Finding {
   const whole = stdout.length < LINE_LENGTH && mayBeTrouble(stdout) ? lastLines(stdout) : [];
   if (whole.length === 1 && failsOnExit0(whole[0])) {
     return { kind: kindOfLine(whole[0]) ?? "unknown", line: whole[0] };
   }
-  const suspects = [
-    ...whole.length === 1 ? whole : [],
-    ...mayBeTrouble(stderr) ? lastLines(stderr) : [],
-  ];
-  const line = suspects.find((line) => kindOfLine(line) === "quota");
+  const warnings = mayBeTrouble(stderr) ? lastLines(stderr) : [];
+  const line = [...whole.length === 1 ? whole : [], ...warnings]
+    .find((line) => kindOfLine(line) === "quota") ?? classicMatch(warnings)?.line;
   return { kind: "ok", line: line ?? "", doubtful: line !== undefined };
 }
 
 /** A cheap test that spares most good calls the compiling of every wording. */
 function mayBeTrouble(text: string): boolean {
   const lower = text.toLowerCase();
-  return ["error", "limit", "usage", "cap", "credit", "budget", "disabled"]
+  return ["error", "limit", "usage", "cap", "credit", "budget", "disabled", "quota", "reset"]
     .some((word) => lower.includes(word));
 }
 
@@ -145,7 +151,7 @@ function knownWording(lines: string[]): Finding | undefined {
 }
 
 function classicMatch(lines: string[]): Finding | undefined {
-  const line = lines.findLast((line) => CLASSIC_PATTERNS.test(line));
+  const line = lines.findLast((line) => CLASSIC_PATTERNS.test(line) || RESET_CLAUSE.test(line));
   return line === undefined ? undefined : { kind: "quota", line, doubtful: true };
 }
 

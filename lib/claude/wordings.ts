@@ -26,13 +26,17 @@ const WORDINGS: [Kind, RegExp][] = [
   ["bad-request", /^(429\b.*)?(usage credits|extra usage)( is| are)? required for (1M|long) /i],
   ["bad-request", /^Fast mode (requires|needs) /i],
   ["bad-request", /^(You('ve| have) (hit|reached) (your|the) )?context (window )?limit/i],
+  ["bad-request", /^You('ve| have) (hit|reached) your [\w ]{0,20}(token|turn)s? limit/i],
   ["max-budget", /^(Exceeded USD budget|Budget limit reached|Reached maximum budget)/i],
 
   ["quota", /^You('ve| have) (hit|reached) your ([^.·]|\.\d){0,50}(limit|budget|cap)s?\b/i],
-  ["quota", /^(You're|You are|Your (org|organization|team) is) out of (extra )?(usage|credits)/i],
   [
     "quota",
-    /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable) ){0,4}(limit|cap) reached/i,
+    /^(You're |You are |You've run |Your (org|organization|team) is )?out of (extra )?(usage|credits)/i,
+  ],
+  [
+    "quota",
+    /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable) ){0,4}(limit|cap) reached($|[.|:]| [·∙(—-]| resets)/i,
   ],
   ["quota", /^Your (usage allocation has been disabled|seat type doesn't include)/i],
   ["quota", /^(Your [\w' ]{0,20}usage limit is set to|This service is disabled for your org)/i],
@@ -40,6 +44,7 @@ const WORDINGS: [Kind, RegExp][] = [
   ["quota", /^([\w.]+ ){1,3}requires usage credits/i],
   ["quota", /^(\d{3}|Request rejected).*reached your [\w ]{0,30}usage limits/i],
   ["quota", /^(\d{3}|Request rejected).*(spend limit reached|You're out of (extra )?usage)/i],
+  ["quota", /^429\b.*"You've hit your [\w -]{0,20}limit ·/i],
 
   ["billing", /^(Your )?credit balance (is )?too low|^400\b.*credit balance is too low|^402\b/i],
   ["billing", /^(Claude Code can't use your Claude subscription|Your [\w ]{0,20}trial has ended)/i],
@@ -109,12 +114,19 @@ const WORDINGS: [Kind, RegExp][] = [
 const FAILURE_ON_EXIT_0 =
   /^(Error: (Reached max turns|Exceeded USD budget) \([\d.]+\)|Execution error|API Error: Rate limit reached)$/;
 
+/** How the CLI appends a reset to any limit, however it words the rest. */
+export const RESET_CLAUSE = /[·∙] resets /;
+
 /** The classic guard's seven patterns: the last resort, and never believed without a probe. */
 export const CLASSIC_PATTERNS =
   /weekly (usage )?limit|usage limit|rate limit|quota (exceeded|limit|reached)|hit your limit|limit reached|resets? (at|in|on|tomorrow)/i;
 
-const LIMITED_MODEL =
-  /\b(Opus|Sonnet|Haiku|Fable)( [\d.]+)?( weekly| usage)? (limit|requires)|keep using (Opus|Sonnet|Haiku|Fable)/i;
+const FAMILY = "(Opus|Sonnet|Haiku|Fable)";
+const LIMITED_MODEL = new RegExp(
+  String.raw`\b${FAMILY}(?: [\d.]+)?(?: weekly| usage| session| 5-hour)? (?:limit|requires)|` +
+    `(?:keep using|limit for) ${FAMILY}`,
+  "i",
+);
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
@@ -128,7 +140,7 @@ export function failsOnExit0(output: string): boolean {
 /** The model family that a limit message is about, if it names one. */
 export function limitedModel(line: string): string | null {
   const match = LIMITED_MODEL.exec(line);
-  return (match?.[1] ?? match?.[5])?.toLowerCase() ?? null;
+  return (match?.[1] ?? match?.[2])?.toLowerCase() ?? null;
 }
 
 const PLAIN_WORDS: Record<Kind, string> = {

@@ -28,7 +28,8 @@ export function isGuarded({ print, needsQuota }: Invocation): boolean {
 
 export async function readRequest(args: string[], invocation: Invocation): Promise<Request> {
   const account = await currentAccount(invocation.settings);
-  const model = invocation.model || account.env.ANTHROPIC_MODEL || Deno.env.get("ANTHROPIC_MODEL");
+  const model = invocation.model || account.env.ANTHROPIC_MODEL ||
+    Deno.env.get("ANTHROPIC_MODEL") || account.model;
   return { args, account, model: model || null };
 }
 

@@ -4,7 +4,7 @@
 import type { Kind } from "../claude/wordings.ts";
 import { discard, namesIn, openPrivate, writeAll } from "../system/files.ts";
 import type { Settings } from "../system/settings.ts";
-import { warnUnwritable } from "../system/store.ts";
+import { warnUnwritable } from "../system/output.ts";
 
 export const SEGMENT_BYTES = 4 * 1024 * 1024;
 export const MOST_SEGMENTS = 16;

@@ -8,6 +8,7 @@ import { type Finished, runHelper, type SupervisedOptions } from "../system/chil
 import { now, stopwatch } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
 import { discard, makePrivateFolder } from "../system/files.ts";
+import { makeScratch } from "../system/scratch.ts";
 import type { Settings } from "../system/settings.ts";
 import { appendHistory } from "./history.ts";
 import { oneLevelDown, OWN_CALL } from "./markers.ts";
@@ -52,8 +53,11 @@ export async function callForOurselves(
   if (run.code === 126 || run.code === 127) return undefined;
   const facts = { ...run, args, now: now() };
   let judged = judge(facts);
-  // Nothing in our prompts could make the model's whole answer a limit message.
-  if (judged.kind === "ok" && judged.doubtful) judged = judge({ ...facts, code: 1 });
+  if (judged.kind === "ok" && judged.doubtful) {
+    // Nothing in our prompts could make the model's whole answer a limit message.
+    const asFailure = judge({ ...facts, code: 1 });
+    judged = judged.structured || asFailure.doubtful ? { ...judged, doubtful: false } : asFailure;
+  }
   const verdict: Verdict = run.endedBy
     ? { ...judged, kind: "network", line: `No answer in ${options.timeoutSeconds} s` }
     : judged;
@@ -72,8 +76,8 @@ export async function probe(
   const cwd = attempt(() => {
     makePrivateFolder(`${settings.dataDir}/probes`);
     return Deno.makeTempDirSync({ dir: `${settings.dataDir}/probes` });
-  });
-  if (!cwd) return { result: "unusable", detail: "the state folder is read-only", observed: [] };
+  }) ?? attempt(() => Deno.makeTempDirSync({ dir: makeScratch() }));
+  if (!cwd) return { result: "unusable", detail: "there is nowhere to run a probe", observed: [] };
   let verdict: Verdict | undefined;
   for (const args of probeForms(account, model)) {
     const call = { type: "probe", account, args, cwd, timeoutSeconds: PROBE_SECONDS } as const;

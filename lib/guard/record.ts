@@ -25,13 +25,16 @@ export function tryRecord(
   settings: Settings,
   events: Event[],
 ): Promise<{ result: State; saved: boolean }> {
-  return circuitStore(settings).tryUpdate(async (stored) => {
+  return circuitStore(settings).tryUpdate(async (stored, canSave) => {
     const at = now();
     const { state, notices } = step(stored, events, { now: at, rules: settings });
-    for (const notice of notices) {
+    // A pause or a reset that cannot be saved has not happened. An outage has, and is told anyway.
+    const byHand = events.some(({ type }) => type === "pause" || type === "reset");
+    for (const notice of canSave || !byHand ? notices : []) {
       const skipsDuring = (circuit: Circuit): Map<string, number> => countSkips(settings, circuit);
-      await raise(settings, alertFor(notice, { state, now: at, settings, skipsDuring }));
-      noteIncident(settings, notice, at);
+      const alert = alertFor(notice, { state, now: at, settings, skipsDuring });
+      await raise(settings, alert, { remembered: canSave });
+      if (canSave) noteIncident(settings, notice, at);
     }
     return Object.assign(stored, state);
   });

@@ -3,8 +3,7 @@ import { isProbeDue } from "../circuit/probe_timing.ts";
 import { type Circuit, keyOf, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { now } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { tryLock, waitForLock } from "../system/lock.ts";
+import { tryLockOrDoWithout, waitForLock } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
 import { credentialFor } from "./admit.ts";
 import { type Probe, probe, PROBE_SECONDS, probeLockPath } from "./probe.ts";
@@ -24,15 +23,20 @@ export async function probeCircuit(
   const path = probeLockPath(settings, key);
   using lock = force
     ? await waitForLock(path, PROBE_SECONDS + 10).catch(() => undefined)
-    : attempt(() => tryLock(path));
+    : tryLockOrDoWithout(path);
   const state = circuitStore(settings).read();
   const circuit = state.circuits.find((circuit) => keyOf(circuit) === key);
   if (!lock || !circuit || !(force || isProbeDue(circuit, now(), settings.probeSeconds))) {
     return { state };
   }
 
-  const found = await probe(settings, account, circuit.probe_model);
   const caller = { account: account.id, model: circuit.probe_model };
+  let found = await probe(settings, account, caller.model);
+  // The call that opened it may have named a model that does not exist.
+  if (found.result === "unusable" && circuit.model === null && caller.model !== null) {
+    caller.model = null;
+    found = await probe(settings, account, null);
+  }
   const result = found.result === "failed" || found.result === "unusable"
     ? "unclear"
     : found.result;

@@ -7,8 +7,7 @@ import type { Account } from "../claude/account.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import { describeKind, isCallersOwn, type Kind } from "../claude/wordings.ts";
 import { now } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { tryLock, waitForLock } from "../system/lock.ts";
+import { tryLockOrDoWithout, waitForLock } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
 import { probe, PROBE_SECONDS, probeLockPath } from "./probe.ts";
 import { detailOf, observations, outageIn, record } from "./record.ts";
@@ -53,7 +52,12 @@ export async function settle(settings: Settings, call: Call): Promise<Settled> {
     const believed = !probing || (kind === "quota" && !doubtful);
     const state = believed
       ? await record(settings, [...observed, outageEvent(call, suspected)])
-      : await inquire(settings, call, { observed, suspected, otherwise: [failed(false)] });
+      // A doubtful line may be some other service's, and so may the reset in it.
+      : await inquire(settings, call, {
+        observed,
+        suspected: { ...suspected, resetsAt: null },
+        otherwise: [failed(false)],
+      });
     return settled(state, kind);
   }
 
@@ -63,7 +67,11 @@ export async function settle(settings: Settings, call: Call): Promise<Settled> {
   const repeated = { reason: REPEATED, model: null, resetsAt: null, detail: detailOf(verdict) };
   return settled(
     probing
-      ? await inquire(settings, call, { observed: [], suspected: repeated, otherwise: [] })
+      ? await inquire(settings, call, {
+        observed: [],
+        suspected: repeated,
+        otherwise: [{ type: "excused", caller, detail }],
+      })
       : await record(settings, [outageEvent(call, repeated)]),
     kind,
   );
@@ -86,8 +94,8 @@ async function inquire(settings: Settings, call: Call, doubt: Doubt): Promise<St
   const { account, caller } = call;
   const { observed, suspected, otherwise } = doubt;
   const path = probeLockPath(settings, `${caller.account}/doubt/${caller.model ?? ""}`);
-  using first = attempt(() => tryLock(path) ?? null);
-  if (first === null) {
+  using first = tryLockOrDoWithout(path);
+  if (!first) {
     // Whatever the other probe finds will be in the state by the time that it lets go.
     using turn = await waitForLock(path, PROBE_SECONDS + 10).catch(() => undefined);
     if (turn) return await recordUnlessStopped();

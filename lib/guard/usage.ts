@@ -1,4 +1,5 @@
 import { circuitStore } from "../circuit/file.ts";
+import type { Event } from "../circuit/machine.ts";
 import { currentGauges, type Gauge, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { MINUTE, now } from "../system/clock.ts";
@@ -36,12 +37,13 @@ export async function readGauges(settings: Settings, account: Account): Promise<
   if (willDo(state)) return freshGauges(state, account);
   const [caller, startedAt] = [{ account: account.id, model: GAUGE_MODEL }, now()];
   const { result, observed } = await probe(settings, account, GAUGE_MODEL);
-  state = await record(settings, [
-    ...observed,
-    { type: "usage-asked", account: account.id },
-    ...result === "answered"
-      ? [{ type: "answered", caller, startedAt, ours: true, inJob: true } as const]
-      : [],
-  ]);
+  const events: Event[] = [...observed, { type: "usage-asked", account: account.id }];
+  if (typeof result === "object") {
+    events.push({ type: "outage", caller, startedAt, outage: result });
+  }
+  if (result === "answered") {
+    events.push({ type: "answered", caller, startedAt, ours: true, inJob: true });
+  }
+  state = await record(settings, events);
   return freshGauges(state, account);
 }

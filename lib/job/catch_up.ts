@@ -1,6 +1,7 @@
 // What stands in a job's way once probes have run, and waiting until it has gone.
 
 import { flushRaised } from "../alert/outbox.ts";
+import { circuitStore } from "../circuit/file.ts";
 import { worthProbing } from "../circuit/probe_timing.ts";
 import type { Circuit, State } from "../circuit/state.ts";
 import { runDueProbes } from "../guard/recovery.ts";
@@ -27,9 +28,11 @@ export async function obstacle(
   const [circuit] = inTheWay(state);
   if (circuit) return skipFor(circuit);
   if (yieldAt === undefined) return undefined;
-  const full = (await readGauges(settings, account)).filter((gauge) =>
-    gauge.utilization >= yieldAt
-  );
+  const gauges = await readGauges(settings, account);
+  // The probe for a reading may have met the limit itself.
+  const [opened] = inTheWay(circuitStore(settings).read());
+  if (opened) return skipFor(opened);
+  const full = gauges.filter((gauge) => gauge.utilization >= yieldAt);
   if (full.length === 0) return undefined;
   return { reason: "yield", until: Math.max(...full.map(({ resets_at }) => resets_at ?? 0)) };
 }

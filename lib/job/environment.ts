@@ -11,7 +11,7 @@ import { basename, dirname, installedShim, userPath } from "../system/paths.ts";
 import { pathFolders, which } from "../system/programs.ts";
 import { makeScratch } from "../system/scratch.ts";
 import type { Settings } from "../system/settings.ts";
-import { warnUnwritable } from "../system/store.ts";
+import { warnUnwritable } from "../system/output.ts";
 import { fingerprint } from "../system/text.ts";
 import { ASK_FILE } from "./ask.ts";
 import type { JobOptions } from "./options.ts";

@@ -4,10 +4,8 @@ import { type Account, currentAccount } from "../claude/account.ts";
 import { refusalFields } from "../guard/admit.ts";
 import { appendHistory } from "../guard/history.ts";
 import { now } from "../system/clock.ts";
-import { type Lock, tryLock } from "../system/lock.ts";
 import { printError } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
-import { warnUnwritable } from "../system/store.ts";
 import { afterFiring } from "./cadence.ts";
 import type { JobOptions } from "./options.ts";
 import { afterSkip, type Skip } from "./policy.ts";
@@ -41,16 +39,6 @@ export async function beginFiring(settings: Settings, options: JobOptions): Prom
       return Object.assign(stored, await change(job));
     });
   return { settings, options, account, files, save };
-}
-
-/** Undefined if another firing has it. If no lock can be made, the job runs without one. */
-export function takeLock(path: string): Lock | undefined {
-  try {
-    return tryLock(path);
-  } catch (error) {
-    warnUnwritable(path, error);
-    return { [Symbol.dispose]() {} };
-  }
 }
 
 /** Says that the firing is skipped, and records it. `tell` may raise an alert of it. */

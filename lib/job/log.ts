@@ -3,7 +3,7 @@ import { attempt } from "../system/errors.ts";
 import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../system/files.ts";
 import { redact } from "../system/redact.ts";
 import { Ring } from "../system/ring.ts";
-import { warnUnwritable } from "../system/store.ts";
+import { warnUnwritable } from "../system/output.ts";
 
 /** A finished log holds this much of the end of the output. */
 export const LOG_BYTES = 1024 * 1024;

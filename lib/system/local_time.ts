@@ -1,5 +1,7 @@
 // Date does all of this without Intl, which takes several milliseconds to load.
 
+import { attempt } from "./errors.ts";
+
 function two(value: number): string {
   return String(value).padStart(2, "0");
 }
@@ -22,8 +24,15 @@ export function localTime(at: number): string {
   return `${date.toDateString().slice(0, 7)} ${date.getDate()} ${localClock(at)}`;
 }
 
+/** The zone's name or, where TZ is empty or a POSIX rule such as JST-9, its offset. */
 export function localZone(): string {
-  return Temporal.Now.timeZoneId();
+  const zoned = attempt(() => Temporal.Now.zonedDateTimeISO());
+  const minutes = -new Date().getTimezoneOffset();
+  if (zoned?.offsetNanoseconds === minutes * 6e10 && zoned.timeZoneId !== "Etc/Unknown") {
+    return zoned.timeZoneId;
+  }
+  const size = Math.abs(minutes);
+  return size ? `${minutes < 0 ? "-" : "+"}${two(Math.floor(size / 60))}:${two(size % 60)}` : "UTC";
 }
 
 /** A local time with its zone, for a reader who may be elsewhere. */

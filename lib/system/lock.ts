@@ -1,6 +1,7 @@
 import { sleep } from "./clock.ts";
 import { attempt } from "./errors.ts";
 import { openPrivate } from "./files.ts";
+import { warnUnwritable } from "./output.ts";
 
 /** An exclusive flock. It ends when disposed of, or with the process, even after `kill -9`. */
 export type Lock = Disposable;
@@ -10,6 +11,16 @@ export function tryLock(path: string): Lock | undefined {
   const file = openPrivate(path);
   if (file.tryLockSync(true)) return file;
   file.close();
+}
+
+/** Undefined only if another process has the lock. If no lock can be made, work goes on without. */
+export function tryLockOrDoWithout(path: string): Lock | undefined {
+  try {
+    return tryLock(path);
+  } catch (error) {
+    warnUnwritable(path, error);
+    return { [Symbol.dispose]() {} };
+  }
 }
 
 /**

@@ -1,4 +1,4 @@
-import { attempt } from "./errors.ts";
+import { attempt, messageOf } from "./errors.ts";
 import { redact } from "./redact.ts";
 import { makeRoomFor } from "./streams.ts";
 import { oneLine } from "./text.ts";
@@ -29,4 +29,9 @@ export function warn(message: string, topic: string = message): void {
   if (warned.has(topic)) return;
   warned.add(topic);
   printError(`claude-quota-guard: ${redact(oneLine(message))}`);
+}
+
+/** Says, once, that we cannot write. Whatever else fails in this process has the same cause. */
+export function warnUnwritable(path: string, error: unknown): void {
+  warn(`Cannot write ${path} (${messageOf(error)}); going on without recording this`, "unwritable");
 }

@@ -1,7 +1,7 @@
 import { messageOf } from "./errors.ts";
 import { readText, replaceFile, statOf } from "./files.ts";
 import { type Lock, waitForLock } from "./lock.ts";
-import { warn } from "./output.ts";
+import { warn, warnUnwritable } from "./output.ts";
 import { ShapeError } from "./shape.ts";
 
 const VERSION = 1;
@@ -22,11 +22,6 @@ export interface Loaded<T> {
 
 /** Locks that have timed out once. A call waits for each only that once. */
 const stuck = new Set<string>();
-
-/** Says, once, that we cannot write. Whatever else fails in this process has the same cause. */
-export function warnUnwritable(path: string, error: unknown): void {
-  warn(`Cannot write ${path} (${messageOf(error)}); going on without recording this`, "unwritable");
-}
 
 /** A versioned JSON file that many processes share. Trouble with it is told, and never thrown. */
 export class Store<T> {
@@ -77,11 +72,14 @@ export class Store<T> {
   }
 
   /** Like `update`, and says whether the change was saved. */
-  async tryUpdate<R>(change: (value: T) => R | Promise<R>): Promise<{ result: R; saved: boolean }> {
+  async tryUpdate<R>(
+    change: (value: T, canSave: boolean) => R | Promise<R>,
+  ): Promise<{ result: R; saved: boolean }> {
     using lock = await this.#lock();
     const { value, problem } = this.#loadAndWarn();
-    const result = await change(value);
-    if (!lock || (problem && !problem.damaged)) return { result, saved: false };
+    const canSave = lock !== undefined && (!problem || problem.damaged);
+    const result = await change(value, canSave);
+    if (!canSave) return { result, saved: false };
     try {
       if (problem) Deno.renameSync(this.path, `${this.path}.damaged-${Date.now()}`);
       const json = { ...(this.#format.encode?.(value) ?? value), version: VERSION };

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { decodeState, encodeState } from "../../lib/circuit/file.ts";
 import { step } from "../../lib/circuit/machine.ts";
 import { nextProbe } from "../../lib/circuit/probe_timing.ts";
-import { blocking, emptyState, keyOf, openCircuits } from "../../lib/circuit/state.ts";
+import { blocking, keyOf, openCircuits } from "../../lib/circuit/state.ts";
 import { property } from "../support/property.ts";
 import { DAY, HOUR, NOW } from "../support/replies.ts";
 
@@ -60,7 +60,7 @@ function eventOf(
 
 /** Plays the moves, calling `check` after each, and gives the end. */
 function play(moves, check = () => {}) {
-  let [state, now] = [emptyState(), NOW];
+  let [state, now] = [decodeState({}, NOW), NOW];
   for (const move of moves) {
     now += move.wait;
     const [before, frozen, event] = [state, structuredClone(state), eventOf(move, state, now)];
@@ -138,10 +138,14 @@ property("the file keeps every state as it is", [moves], (moves) => {
 Deno.test("what the classic guard writes over our file is heeded", () => {
   const caller = { account: "default", model: null };
   const outage = { reason: "auth", model: null, resetsAt: null, detail: "" };
-  const { state } = step(emptyState(), [{ type: "outage", caller, outage, startedAt: NOW }], {
-    now: NOW,
-    rules,
-  });
+  const { state } = step(
+    decodeState({}, NOW),
+    [{ type: "outage", caller, outage, startedAt: NOW }],
+    {
+      now: NOW,
+      rules,
+    },
+  );
   const after = (change) =>
     openCircuits(decodeState({ ...encodeState(state, NOW), ...change }, NOW), NOW);
   assert.deepEqual(after({ open_until: 0, opened_at: 0, reason: null }), []);

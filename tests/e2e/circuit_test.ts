@@ -61,6 +61,11 @@ for (
     ["a login error", LOGGED_OUT, "auth"],
     ["a billing error", NO_CREDIT, "billing"],
     ["a match on the classic patterns", failure("Sorry, quota exceeded today"), "quota-message"],
+    [
+      "prose that starts like a limit",
+      failure("Daily limit reached on the shop's API"),
+      "quota-message",
+    ],
     ["exit 0 with a limit as its output", { stdout: "You've hit your limit\n" }, "quota-message"],
     ["exit 0 with a limit on stderr", { stderr: "You've hit your limit\n" }, "quota-message"],
   ]
@@ -243,4 +248,17 @@ e2e("the classic guard's file opens as it is, and its other keys survive", async
   assert.equal((await box.call()).code, 0);
   const file = JSON.parse(box.read(box.stateFile));
   assert.deepEqual([file.note, file.open_until, file.reason], [{ mine: true }, 0, null]);
+});
+
+e2e("a doubtful line's reset is not believed when its probe meets a blip", async (box) => {
+  box.claude(failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"), OFFLINE);
+  await box.call();
+  assert.equal((await box.status()).remaining_seconds, 21600);
+});
+
+e2e("calls that fail together while a probe runs send only the circuit's alert", async (box) => {
+  const allCounted = `until grep -q '"failed_in_a_row":8' ${box.stateFile}; do sleep 0.1; done`;
+  box.claude(OFFLINE, `${allCounted}; exit 1`);
+  await Promise.all(Array.from({ length: 8 }, () => box.call()));
+  assert.deepEqual(box.titles, ["circuit OPEN (reason=repeated-exit-1)"]);
 });

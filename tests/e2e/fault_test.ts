@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/system/files.ts";
-import { DAY, NOW, OFFLINE, OK, OPUS_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
+import { DAY, LOGGED_OUT, NOW, OFFLINE, OK, OPUS_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const ONE_LINE = /^claude-quota-guard: [^\n]+\n$/;
@@ -118,6 +118,9 @@ open("held", "w").write("yes"); os.kill(os.getpid(), signal.SIGSTOP)`;
   assert.deepEqual([code, stdout], [0, "OK\n"]);
   assert.match(stderr, ONE_LINE);
   assertHas(stderr, "stuck holding the lock");
+  assert.equal((await box.run(["--reset"])).code, 1);
+  await box.run(["tick"]);
+  assert.equal(box.alerts.length, 1);
   await assertStillStored(box);
 });
 
@@ -194,4 +197,11 @@ e2e("a job outlives the replacing of the executable and the loss of its cache", 
   await box.shell(`cp "$GUARD" new && mv new guard && rm -rf ${box.root}/cache && touch go`);
   const { code: exit, stdout, stderr } = await job.done;
   assert.deepEqual([exit, stdout, stderr, box.titles], [3, "OK\n", "", ["job j FAILED"]]);
+});
+
+e2e("with no state folder at all, an expired login is still probed and told once", async (box) => {
+  box.env.CLAUDE_GUARD_STATE_DIR = `${box.write("file", "")}/state`;
+  box.claude(LOGGED_OUT);
+  await repeat(3, () => box.call());
+  assert.deepEqual(box.titles, ["circuit OPEN (reason=auth)"]);
 });

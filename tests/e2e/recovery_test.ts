@@ -168,3 +168,10 @@ e2e("recover leaves a manual pause alone", async (box) => {
   assertHas((await box.run(["recover"])).stdout, "only with --reset");
   assert.deepEqual([(await box.status()).is_open, box.probes], [true, []]);
 });
+
+e2e("a circuit that a call with a mistyped model opened still closes", async (box) => {
+  box.claude(LOGGED_OUT);
+  await box.call(["--model", "typo"]);
+  box.claude(`case "$*" in *typo*) echo "There's an issue with the selected model"; exit 1; esac`);
+  assert.equal(await callAt(box, NOW + 60), 0);
+});

@@ -110,3 +110,19 @@ e2e("a job that a model's limit cut short is skipped until it lifts; others run"
   assert.equal((await box.job("deep", onOpus)).stdout, "began\nOK\n");
   assert.equal(box.alerts.length, 2);
 });
+
+e2e("a model that the settings choose is the call's model, and its probe's", async (box) => {
+  box.write(".claude/settings.json", '{"model": "opus"}');
+  await limitOpus(box, []);
+  box.now += 900;
+  assert.equal((await box.call()).code, 75);
+  assertHas(box.probes[0].args.join(" "), "--model opus");
+  box.write(".claude/settings.json", '{"model": "sonnet"}');
+  assert.equal((await box.call()).code, 0);
+});
+
+e2e("a limit that an unnamed model hit is probed on the limited one", async (box) => {
+  await limitOpus(box, []);
+  await box.run(["recover"], { env: { ANTHROPIC_MODEL: "sonnet" } });
+  assertHas(box.probes[0].args.join(" "), "--model opus");
+});

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import {
   OFFLINE,
   OK,
+  SESSION_LIMIT,
   SESSION_RESET,
   STREAM_JSON,
   streamed,
@@ -58,4 +59,10 @@ e2e("it runs if no reading can be had, and does not ask at every firing", async 
     );
     assert.equal(box.probes.length, index + 1);
   }
+});
+
+e2e("a probe for a reading that meets the limit opens the circuit", async (box) => {
+  box.claude(SESSION_LIMIT);
+  assertHas((await box.job("low", "echo ran", YIELD)).stderr, "reason=quota-message");
+  assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
 });

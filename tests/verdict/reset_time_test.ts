@@ -44,6 +44,7 @@ for (
       "2027-01-01T12:00Z",
       "2027-01-02T00:00Z",
     ],
+    ["an offset", "resets Jan. 6th, noon UTC+2", "2027-01-01T12:00Z", "2027-01-06T10:00Z"],
     ["an epoch", "usage limit reached|1799211600", "2027-01-01T12:00Z", "2027-01-06T05:00Z"],
     ["a delay", "resets in 2h 30m", "2027-01-01T12:00Z", "2027-01-01T14:30Z"],
   ]
@@ -55,7 +56,13 @@ for (
 
 Deno.test("what states no moment gives none", () => {
   for (
-    const message of ["limit reached|0", "resets Oct 24", "resets 25pm", "resets 8am (Mars/Base)"]
+    const message of [
+      "limit reached|0",
+      "resets Oct 24",
+      "resets 25pm",
+      "resets 3pm PDT",
+      "resets 8am (Mars/Base)",
+    ]
   ) {
     assert.equal(parseResetTime(message, seconds("2027-01-01T12:00Z"), "UTC"), null, message);
   }

@@ -19,7 +19,6 @@ function change(settings: Settings, event: Event): Plan {
     async run() {
       const { flush, tryRecord } = await import("../engine.ts");
       const { saved } = await tryRecord(settings, [event]);
-      // An alert of a change that was not made would mislead.
       if (saved) await flush(settings);
       else warn("Nothing was changed");
       return saved ? 0 : 1;

@@ -1,9 +1,10 @@
 import { isOutboxEmpty } from "../../alert/outbox_file.ts";
-import { beginFiring, takeLock } from "../../job/firing.ts";
+import { beginFiring } from "../../job/firing.ts";
 import { skipAtOnce } from "../../job/gate.ts";
 import type { JobOptions } from "../../job/options.ts";
 import { UsageError } from "../../system/errors.ts";
 import { realPath } from "../../system/files.ts";
+import { tryLockOrDoWithout } from "../../system/lock.ts";
 import { warn } from "../../system/output.ts";
 import { dirname } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
@@ -36,7 +37,7 @@ function userFiles({ askFile, tasks }: JobOptions): string[] {
 
 async function fire(settings: Settings, options: JobOptions): Promise<Exit | number> {
   const firing = await beginFiring(settings, options);
-  const lock = takeLock(firing.files.lock);
+  const lock = tryLockOrDoWithout(firing.files.lock);
   const skipped = lock && await skipAtOnce(firing);
   if (skipped && isOutboxEmpty(settings)) return 0;
   const { flush, supervise } = await import("../job_engine.ts");
