@@ -11,7 +11,7 @@ launch() {
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  exec "$CLAUDE_GUARD_RUNTIME/deno" run --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$@"
+  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$@"
 }
 
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.

@@ -25,20 +25,28 @@ function newestFirst(folder: string): string[] {
     .sort((a, b) => order(a) < order(b) ? 1 : -1).map((name) => `${folder}/${name}`);
 }
 
-/** Whether this file is the guard: a link to it, a copy of it, or the classic script. */
-export function isGuard(path: string): boolean {
+/** Whether this file is a link to us or a copy of us, or the classic script. */
+export function guardIn(path: string): "ours" | "classic" | undefined {
   const target = realPath(path) ?? path;
   const self = executablePath();
-  if (target === self || basename(target) === "claude-quota-guard") return true;
-  const head = attempt(() => {
+  if (target === self) return "ours";
+  const script = attempt(() => {
     using file = Deno.openSync(target);
     const bytes = new Uint8Array(16 * 1024);
     const length = file.readSync(bytes) ?? 0;
     return bytes[0] === 0x23 ? new TextDecoder().decode(bytes.subarray(0, length)) : undefined;
   });
-  if (head === undefined) return statOf(target)?.size === statOf(self)?.size;
-  return head.includes(PACKED_MARK) ||
-    (head.includes("CLAUDE_QUOTA_JOB_SKIPPED") && head.includes("claude-quota-circuit.json"));
+  if (
+    script?.includes("CLAUDE_QUOTA_JOB_SKIPPED") && script.includes("claude-quota-circuit.json")
+  ) {
+    return script.includes(PACKED_MARK) ? "ours" : "classic";
+  }
+  const isCopy = script?.includes(PACKED_MARK) ?? statOf(target)?.size === statOf(self)?.size;
+  return isCopy || basename(target) === "claude-quota-guard" ? "ours" : undefined;
+}
+
+export function isGuard(path: string): boolean {
+  return guardIn(path) !== undefined;
 }
 
 function* candidates(): Generator<string> {

@@ -29,7 +29,7 @@ export const JOB_OPTIONS = {
 export type JobOptionName = keyof typeof JOB_OPTIONS;
 
 export const JOB_OPTIONS_HELP = `Job options:
-  --timeout 30m        End the run and all its children; exit 124
+  --timeout 30m        End the command and all its children; exit 124
   --retry              Safe to repeat: run once more after a passing fault
   --retry-delay 30s    How long to wait before that
   --catch-up[=7d]      Wait out an outage, then run, instead of skipping

@@ -4,18 +4,19 @@ import { outboxStore } from "../alert/outbox.ts";
 import type { Queue } from "../alert/queue.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
-import { isGuard, locateClaude, type Located } from "../claude/locate.ts";
+import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { openQuestions } from "../job/ask.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
 import { type AgentFinding, lintAgents } from "../schedule/agent_lint.ts";
+import { configValue } from "../schedule/config_file.ts";
 import { type EntryState, entryStates } from "../schedule/entries.ts";
 import { now, simulatedTime } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
-import { discard, replaceFile, statOf } from "../system/files.ts";
+import { discard, replaceFile, requireListable, statOf } from "../system/files.ts";
 import { isExecutable, which } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Loaded } from "../system/store.ts";
-import { type Watch, watchStore } from "./watch.ts";
+import { type Watch, watchStore } from "../job/watch.ts";
 
 export interface Facts {
   now: number;
@@ -25,16 +26,19 @@ export interface Facts {
   configMode?: number;
   notifyScript: "ready" | "missing" | "not executable";
   claude: Located;
-  /** The claude that PATH leads to, and whether it is the guard. */
-  onPath?: { path: string; guarded: boolean };
+  /** The claude that PATH leads to, and which guard it is, if any. */
+  onPath?: { path: string; guard?: "ours" | "classic" };
   /** Why we cannot write our state, if we cannot. */
   unwritable?: string;
   circuits: Loaded<State>;
   outbox: Loaded<Queue>;
   watch: Loaded<Watch>;
+  /** Whether a scheduled run, which has only the config, can send an alert. */
+  webhookInConfig: boolean;
   jobs: StoredJob[];
-  questions: { path: string; open: number }[];
-  /** An Error if the look itself failed. */
+  /** Each of these is an Error if the look itself failed. */
+  jobsFolder: void | Error;
+  questions: { path: string; open: number }[] | Error;
   entries: EntryState[] | Error;
   agents: AgentFinding[] | Error;
 }
@@ -51,11 +55,18 @@ function tryWriting({ stateDir, dataDir }: Settings): string | undefined {
   }
 }
 
+async function look<T>(action: () => T | Promise<T>): Promise<T | Error> {
+  try {
+    return await action();
+  } catch (error) {
+    return new Error(error instanceof Error ? error.message : String(error));
+  }
+}
+
 export async function gatherFacts(settings: Settings): Promise<Facts> {
-  const asError = (error: unknown): Error => new Error(messageOf(error));
   // These ask other programs, which can answer while we read the rest.
-  const entries = entryStates(settings).catch(asError);
-  const agents = lintAgents(settings).catch(asError);
+  const entries = look(() => entryStates(settings));
+  const agents = look(() => lintAgents(settings));
   const path = which("claude");
   const { notifyScript } = settings;
   return {
@@ -69,13 +80,15 @@ export async function gatherFacts(settings: Settings): Promise<Facts> {
       ? "not executable"
       : "missing",
     claude: locateClaude(settings.realBin),
-    onPath: path ? { path, guarded: isGuard(path) } : undefined,
+    onPath: path ? { path, guard: guardIn(path) } : undefined,
     unwritable: tryWriting(settings),
     circuits: circuitStore(settings).load(),
     outbox: outboxStore(settings).load(),
     watch: watchStore(settings).load(),
     jobs: listJobs(settings),
-    questions: openQuestions(settings),
+    webhookInConfig: configValue(settings, "webhook_url") !== undefined,
+    jobsFolder: await look(() => requireListable(`${settings.dataDir}/jobs`)),
+    questions: await look(() => openQuestions(settings)),
     entries: await entries,
     agents: await agents,
   };

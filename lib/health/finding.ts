@@ -11,6 +11,8 @@ export interface Finding {
    * or a circuit has told of it already.
    */
   news?: string;
+  /** The check could not run, so what it found before may still hold. */
+  unchecked?: boolean;
 }
 
 /** One check. It gives an OK finding, or one finding for each problem. */
@@ -29,11 +31,8 @@ export function red(message: string, fix: string, news?: string): Finding {
 }
 
 /** A check that could not run is never OK. */
-export function unchecked(why: string): Finding {
-  return warning(
-    `could not be checked: ${why}`,
-    "repair or remove what is named, then check again",
-  );
+export function unchecked(why: string, fix = "repair or remove what is named"): Finding {
+  return { ...warning(`could not be checked: ${why}`, fix), unchecked: true };
 }
 
 export function orOk(problems: Finding[], message: string): Finding[] {

@@ -9,18 +9,24 @@ import { count } from "../system/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
 
+const CANNOT_START = [2, 126, 127];
+
 function entryProblems(entry: EntryState, job: Job | undefined, logs: string): Finding[] {
   const name = `the ${entry.scheduler} entry of ${
     entry.label === null ? "tick" : `job ${entry.label}`
   }`;
   if (entry.loaded === undefined) {
     const why = `${entry.scheduler} could not be asked (${entry.problem})`;
-    return [warning(`could not be checked: ${why}`, "check again from a login session")];
+    return [unchecked(why, "check again from a login session")];
   }
   if (!entry.loaded) return [red(`${name} is not loaded`, entry.reload, `unloaded ${name}`)];
   const last = job?.runs.at(-1);
   if (!entry.lastExit || entry.lastExit === REFUSED || last?.result === "deferred") return [];
-  const jobHasTold = job?.broken || (last && last.result !== "ok");
+  // A job tells of its own failures, and of a command line that it cannot use.
+  const jobHasTold = job && (job.broken || CANNOT_START.includes(entry.lastExit) ||
+    job.runs.some(({ result, exit }) =>
+      result === "vanished" || (result !== "ok" && exit === entry.lastExit)
+    ));
   const news = jobHasTold ? undefined : `failed ${name}`;
   return [red(`${name} last exited with ${entry.lastExit}`, `read its log in ${logs}`, news)];
 }

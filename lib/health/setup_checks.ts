@@ -7,9 +7,11 @@ import { dirname, installedShim, shortPath } from "../system/paths.ts";
 import { count, shellWord } from "../system/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
-import { LONGEST_TICK_GAP } from "./watch.ts";
+import { LONGEST_TICK_GAP } from "../job/watch.ts";
 
-export function alertChannel({ settings, notifyScript }: Facts): Finding[] {
+export function alertChannel(
+  { settings, notifyScript, webhookInConfig, entries }: Facts,
+): Finding[] {
   const { webhookUrl, webhookKind } = settings;
   const script = shortPath(settings.notifyScript);
   const channels = [
@@ -26,6 +28,14 @@ export function alertChannel({ settings, notifyScript }: Facts): Finding[] {
     return [red("there is no alert channel, so nobody is told of anything", fix, "channel")];
   }
   if (notifyScript === "not executable") return [warning(`${script} is not executable`, chmod)];
+  if (
+    notifyScript !== "ready" && !webhookInConfig && Array.isArray(entries) && entries.length > 0
+  ) {
+    const fix = "store it with: claude-quota-guard install";
+    return [
+      warning("the webhook is set only in this shell, and scheduled runs cannot see it", fix),
+    ];
+  }
   return [ok(channels.join(", then "))];
 }
 
@@ -88,7 +98,11 @@ export function clock({ simulated }: Facts): Finding[] {
 
 export function path({ onPath }: Facts): Finding[] {
   if (!onPath) return [ok("no claude on PATH gets around the guard")];
-  if (onPath.guarded) return [ok("claude on PATH is the guard")];
+  if (onPath.guard === "classic") {
+    const fix = "remove it, and reinstall Claude Code if it took the real one's place";
+    return [warning(`claude on PATH (${shortPath(onPath.path)}) is the classic guard`, fix)];
+  }
+  if (onPath.guard) return [ok("claude on PATH is the guard")];
   const folder = shortPath(dirname(installedShim())).replace("~", "$HOME");
   return [warning(
     `claude on PATH (${shortPath(onPath.path)}) bypasses the guard`,

@@ -16,7 +16,7 @@ import { type Facts, gatherFacts } from "./facts.ts";
 import { healthAlert } from "./health_alert.ts";
 import { prune } from "./prune.ts";
 import { stuckAlerts } from "./setup_checks.ts";
-import { afterTick, type Watch, watchStore } from "./watch.ts";
+import { afterTick, type Watch, watchStore } from "../job/watch.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
 function toProbe(state: State): Circuit[] {
@@ -53,15 +53,21 @@ export async function tick(settings: Settings): Promise<void> {
 
 /** Raises one alert for the problems that are new, and one for those last told a day ago. */
 async function announce(settings: Settings, watch: Watch, results: Result[]): Promise<void> {
+  const keyOf = ({ check, news }: Result): string => `${check} ${news}`;
   const problems = results.filter(({ news }) => news !== undefined);
-  const fresh = problems.filter(({ news }) => !Object.hasOwn(watch.told, news!));
-  const lasting = problems.filter(({ news }) => Math.abs(now() - watch.told[news!]) >= DAY);
+  const fresh = problems.filter((problem) => !(keyOf(problem) in watch.told));
+  const lasting = problems.filter((problem) => Math.abs(now() - watch.told[keyOf(problem)]) >= DAY);
   if (fresh.length > 0) await raise(settings, healthAlert(fresh));
   if (lasting.length > 0) await raise(settings, healthAlert(lasting, { reminder: true }));
-  watch.told = Object.fromEntries(problems.map((problem) => [
-    problem.news!,
-    fresh.includes(problem) || lasting.includes(problem) ? now() : watch.told[problem.news!],
-  ]));
+
+  const mayLast = (key: string): boolean =>
+    results.some((result) =>
+      result.unchecked ? key.startsWith(`${result.check} `) : key === keyOf(result)
+    );
+  watch.told = Object.fromEntries([
+    ...Object.entries(watch.told).filter(([key]) => mayLast(key)),
+    ...[...fresh, ...lasting].map((problem) => [keyOf(problem), now()]),
+  ]);
 }
 
 /** Says that this machine is alive. When our own alerts cannot leave, the service can still tell. */

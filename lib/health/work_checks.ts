@@ -4,7 +4,7 @@ import { nextStep } from "../alert/circuit_alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import { resumeCommand } from "../job/alerts.ts";
-import { looksHung, overdue } from "../job/cadence.ts";
+import { isLongSilence, looksHung, overdue } from "../job/cadence.ts";
 import type { StoredJob } from "../job/state.ts";
 import { DAY, HOUR } from "../system/clock.ts";
 import { formatDuration } from "../system/duration.ts";
@@ -26,7 +26,7 @@ export function circuits({ circuits: { value: state, problem }, now }: Facts): F
   return orOk(open, "none is open");
 }
 
-export function lastSuccess({ circuits, watch: { value: watch }, now }: Facts): Finding[] {
+export function lastSuccess({ circuits, watch: { value: watch }, jobs, now }: Facts): Finding[] {
   if (circuits.problem) return [unchecked(circuits.problem.message)];
   const { last_success, circuits: incidents } = circuits.value;
   if (last_success > 0 && now - last_success < DAY) {
@@ -43,7 +43,9 @@ export function lastSuccess({ circuits, watch: { value: watch }, now }: Facts): 
       ? `no successful call for ${Math.floor((now - last_success) / HOUR)} hours`
       : "no successful call has been recorded yet",
     "see that your jobs fire and call claude through the guard: claude-quota-guard history",
-    now - excusedUntil >= DAY ? "stale" : undefined,
+    isLongSilence(jobs.map(({ job }) => job), { since: excusedUntil, now, asleep: watch.asleep })
+      ? "stale"
+      : undefined,
   )];
 }
 
@@ -90,12 +92,14 @@ function jobProblems({ job, active, problem }: StoredJob, { now, watch }: Facts)
 }
 
 export function jobs(facts: Facts): Finding[] {
+  if (facts.jobsFolder instanceof Error) return [unchecked(facts.jobsFolder.message)];
   const fine = `${count(facts.jobs.length, "job")}, none held, failing or overdue`;
   const problems = facts.jobs.flatMap((stored) => jobProblems(stored, facts));
   return orOk(problems, facts.jobs.length > 0 ? fine : "none has fired yet");
 }
 
 export function questions({ questions }: Facts): Finding[] {
+  if (questions instanceof Error) return [unchecked(questions.message)];
   const open = questions.map(({ path, open }) =>
     warning(`${count(open, "open question")} in ${shortPath(path)}`, "deal with each, then tick it")
   );

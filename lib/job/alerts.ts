@@ -52,7 +52,11 @@ export function runAlert(
       return {
         ...story,
         title: `${name} RECOVERED`,
-        lines: [`It ran well after ${count(before.streak, "failure")} in a row.`],
+        lines: [
+          before.streak
+            ? `It ran well after ${count(before.streak, "failure")} in a row.`
+            : "It starts again, and ran well.",
+        ],
         good: true,
       };
     case "vanished":
@@ -110,7 +114,7 @@ export function hungAlert(job: Job, now: number): Alert {
         usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`
       }. Its other firings are skipped.`,
       logLine(log),
-      `Next: end it with: kill ${pid}. A --timeout would do that for you.`,
+      `Next: if so, end it with: kill ${pid}`,
     ],
     quote: logTail(log),
   };

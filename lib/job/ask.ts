@@ -2,10 +2,10 @@
 
 import * as is from "../system/shape.ts";
 import { now } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
+import { messageOf } from "../system/errors.ts";
 import { openPrivate, readText, statOf, writeAll } from "../system/files.ts";
 import { localClock, localDay } from "../system/local_time.ts";
-import { warnUnwritable } from "../system/output.ts";
+import { warn, warnUnwritable } from "../system/output.ts";
 import { redact } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
 import { Store } from "../system/store.ts";
@@ -25,6 +25,8 @@ export interface Question {
   job?: string;
   /** Output or the like, quoted under it. */
   details?: string;
+  /** The user's own text that is being moved here. It is kept as it is, and always written. */
+  moved?: string;
 }
 
 /** The files that we have written questions to, so that `health` can find them. */
@@ -46,8 +48,9 @@ function isEntryFor(question: Question): (item: Item) => boolean {
 /** Appends the question unless it is open already. Says whether it did. */
 function append(path: string, question: Question, mode: number): boolean {
   const existing = readText(path) ?? "";
-  if (openItems(existing).some(isEntryFor(question))) return false;
-  const details = redact(printable(question.details ?? "")).trim();
+  if (!question.moved && openItems(existing).some(isEntryFor(question))) return false;
+  const details = [question.moved, redact(printable(question.details ?? "")).trim()]
+    .filter(Boolean).join("\n\n");
   const entry = [
     existing === "" ? HEADING : existing.endsWith("\n") ? "" : "\n",
     `- [ ] ${localDay(now())} ${localClock(now())} ${headline(question)}\n`,
@@ -82,6 +85,7 @@ export async function ask(
       return { path, isNew };
     } catch (error) {
       if (path === spare) warnUnwritable(path, error);
+      else warn(`Cannot write ${path} (${messageOf(error)}); using ${spare}`);
     }
   }
   return { isNew: true };
@@ -103,9 +107,11 @@ export async function tickQuestion(
   }
 }
 
-/** How many questions are open in each file that has any. Writes nothing. */
+/** How many questions are open in each file that has any. Writes nothing, and throws if it cannot tell. */
 export function openQuestions(settings: Settings): { path: string; open: number }[] {
-  return [...new Set([...askFiles(settings).load().value.paths, spareAskFile(settings)])]
-    .map((path) => ({ path, open: openItems(attempt(() => readText(path)) ?? "").length }))
+  const { value, problem } = askFiles(settings).load();
+  if (problem) throw new Error(problem.message);
+  return [...new Set([...value.paths, spareAskFile(settings)])]
+    .map((path) => ({ path, open: openItems(readText(path) ?? "").length }))
     .filter(({ open }) => open > 0);
 }

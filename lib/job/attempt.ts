@@ -2,7 +2,6 @@
 
 import { circuitStore } from "../circuit/file.ts";
 import { blocking, keyOf } from "../circuit/state.ts";
-import type { Account } from "../claude/account.ts";
 import { describeKind, isTransient } from "../claude/wordings.ts";
 import { REFUSED } from "../guard/admit.ts";
 import type { CallRecord } from "../guard/history.ts";
@@ -11,23 +10,20 @@ import { RUN } from "../guard/markers.ts";
 import { describeExit, type Environment, type Finished, runSupervised } from "../system/child.ts";
 import { now, wait } from "../system/clock.ts";
 import { formatDuration } from "../system/duration.ts";
+import { attempt } from "../system/errors.ts";
 import { warn } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Exit } from "../system/signals.ts";
+import { type Exit, listen, stillIgnoring } from "../system/signals.ts";
 import type { Launch } from "./environment.ts";
+import type { Firing } from "./firing.ts";
 import type { RunLog } from "./log.ts";
 import type { JobOptions } from "./options.ts";
 import { leftoversSince, snapshotStore, takeSnapshot } from "./repo.ts";
-import type { JobFiles } from "./state.ts";
 
 const TIMED_OUT = 124;
 
 /** All that a run has to hand. */
-export interface RunContext {
-  settings: Settings;
-  options: JobOptions;
-  account: Account;
-  files: JobFiles;
+export interface RunContext extends Firing {
   id: string;
   launch: Launch;
   log: RunLog;
@@ -45,7 +41,7 @@ export interface Attempt {
   /** The key of the circuit that cut it short. */
   circuit?: string;
   leftovers: string[];
-  /** The end of what it printed. */
+  /** The last lines that it printed, if it did not succeed. */
   output: string;
 }
 
@@ -61,12 +57,19 @@ export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions)
 
 /** Runs a command as the job's, with its environment, log and time limit. */
 export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {
-  return runSupervised(command, {
+  return runSupervised(stillIgnoring(command), {
     env: { ...run.launch.env, [RUN]: run.id, ...env },
     output: "relay",
     observe: (chunk) => run.log.write(chunk),
     timeoutSeconds: run.options.timeout,
     stop: run.stop,
+    async onStart(process) {
+      await run.save((job) => ({
+        ...job,
+        running: job.running && { ...job.running, group: process.pid },
+      }));
+      return listen(["SIGUSR1", "SIGUSR2"], (signal) => attempt(() => process.kill(signal)));
+    },
   });
 }
 
@@ -84,6 +87,12 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
   if (endedBy === "timeout") return { code: TIMED_OUT, signal: null };
   // We ended it with SIGTERM, but whoever sent us a signal expects to see that one.
   return { code, signal: endedBy && signal ? stop.reason : signal };
+}
+
+function lastOutput({ stdout, stderr }: Finished): string {
+  const lines = `${stdout.slice(-4096)}${stderr.slice(-4096)}`.trimEnd().split("\n");
+  // A copy, since a slice would keep the whole megabyte alive.
+  return structuredClone(lines.slice(-10).join("\n"));
 }
 
 async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
@@ -111,7 +120,7 @@ async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
     transient: result === "failed" && !finished.endedBy && last !== undefined &&
       last.kind !== "refused" && isTransient(last.kind),
     leftovers: before && !clean ? await leftoversSince(before, ourFiles(settings, options)) : [],
-    output: `${finished.stdout.slice(-4096)}${finished.stderr.slice(-4096)}`,
+    output: clean ? "" : lastOutput(finished),
   };
 }
 
@@ -124,7 +133,6 @@ export async function runWithRetry(run: RunContext, env: Environment = {}): Prom
   warn(`job ${label}: ${note}`);
   run.log.note(note);
   await wait(retryDelay, run.stop);
-  if (run.stop.aborted) return first;
   const second = await runOnce(run, env);
   return { ...second, cost: totalCost([first, second]) };
 }

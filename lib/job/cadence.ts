@@ -59,18 +59,41 @@ export interface Overdue {
   expectedEvery: number;
 }
 
+interface Silence {
+  since: number;
+  now: number;
+  asleep: Asleep;
+}
+
+function cadenceOf(job: Job): number | undefined {
+  return job.expect_every ?? (job.firings >= FIRINGS_TO_LEARN_FROM ? job.gaps[0]?.[1] : undefined);
+}
+
+/** Whether a job that fires this often should have fired during a silence. */
+function shouldHaveFired(job: Job, every: number, { since, now, asleep }: Silence): boolean {
+  // Until we have seen one weekend pass, a job that has only fired on weekdays may be resting.
+  const mayRest = !job.expect_every && !job.fires_at_weekends && every < 2 * DAY;
+  const grace = Math.max(10 * MINUTE, every / (job.expect_every ? 4 : 2));
+  return (mayRest ? awakeOnWeekdays : awake)(since, now, asleep) > every + grace;
+}
+
 /** Whether a job that is neither running nor waiting has stopped firing. */
 export function overdue(job: Job, now: number, asleep: Asleep): Overdue | undefined {
-  const learned = job.firings >= FIRINGS_TO_LEARN_FROM ? job.gaps[0]?.[1] : undefined;
-  const expectedEvery = job.expect_every ?? learned;
+  const expectedEvery = cadenceOf(job);
   if (!expectedEvery || job.fired_at === 0) return undefined;
   const last = job.runs.at(-1);
   const since = Math.max(job.fired_at, last ? last.at + Math.floor(last.seconds) : 0);
-  // Until we have seen one weekend pass, a job that has only fired on weekdays may be resting.
-  const mayRest = !job.expect_every && !job.fires_at_weekends && expectedEvery < 2 * DAY;
-  const silence = (mayRest ? awakeOnWeekdays : awake)(since, now, asleep);
-  const grace = Math.max(10 * MINUTE, expectedEvery / (job.expect_every ? 4 : 2));
-  return silence > expectedEvery + grace ? { since, expectedEvery } : undefined;
+  return shouldHaveFired(job, expectedEvery, { since, now, asleep })
+    ? { since, expectedEvery }
+    : undefined;
+}
+
+/** Whether a time with no success is over a day, and not explained by the jobs' schedules or sleep. */
+export function isLongSilence(jobs: Job[], silence: Silence): boolean {
+  const { since, now, asleep } = silence;
+  if (jobs.length === 0 || !jobs.every(cadenceOf)) return now - since >= DAY;
+  return awake(since, now, asleep) >= DAY &&
+    jobs.some((job) => shouldHaveFired(job, cadenceOf(job)!, silence));
 }
 
 export function usualSeconds(job: Job): number | undefined {

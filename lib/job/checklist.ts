@@ -21,13 +21,19 @@ function indentOf(line: string): number {
   return /^\s*/.exec(line.replace("\ufeff", ""))![0].replaceAll("\t", "    ").length;
 }
 
-export function parseChecklist(text: string): Item[] {
+export interface Checklist {
+  items: Item[];
+  /** The number of the line that opens a code block or comment which never ends. */
+  unclosedAt?: number;
+}
+
+export function parseChecklist(text: string): Checklist {
   const lines = linesOf(text);
   const items: Item[] = [];
   let current: Item | undefined;
   /** What ends the code block or comment that we are in. */
   let closer: RegExp | undefined;
-  let indent = 0;
+  let [indent, hanging, openedAt] = [0, 0, 0];
   for (const [index, line] of lines.entries()) {
     const box = closer ? null : BOX.exec(line);
     if (box) {
@@ -37,11 +43,16 @@ export function parseChecklist(text: string): Item[] {
       items.push(current);
       continue;
     }
-    if (current && (closer || (line.trim() !== "" && indentOf(line) > indent))) {
-      current.text += `\n${line.trim()}`;
+    // The first line under an item sets the indent that its text is read without.
+    if (current && index === current.start + 1) hanging = line.length - line.trimStart().length;
+    if (current && (line.trim() === "" ? closer : indentOf(line) > indent)) {
+      current.text += `\n${
+        line.trimEnd().slice(Math.min(hanging, line.length - line.trimStart().length))
+      }`;
       current.end = index + 1;
     } else current = undefined;
 
+    if (!closer) openedAt = index + 1;
     if (closer) closer = closer.test(line) ? undefined : closer;
     else if (/^\s*<!--/.test(line) && !line.includes("-->")) closer = /-->/;
     else {
@@ -49,11 +60,11 @@ export function parseChecklist(text: string): Item[] {
       if (fence) closer = new RegExp(`^\\s*${fence[0]}{${fence.length},}\\s*$`);
     }
   }
-  return items.filter(({ text }) => text !== "");
+  return { items: items.filter(({ text }) => text !== ""), unclosedAt: closer && openedAt };
 }
 
 export function openItems(text: string): Item[] {
-  return parseChecklist(text).filter(({ done }) => !done);
+  return parseChecklist(text).items.filter(({ done }) => !done);
 }
 
 export function tickItem(text: string, { start }: Item): string {

@@ -1,4 +1,4 @@
-import { messageOf, UsageError } from "../system/errors.ts";
+import { attempt, messageOf, UsageError } from "../system/errors.ts";
 import { realPath, replaceFile } from "../system/files.ts";
 import { waitForLock } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
@@ -26,18 +26,26 @@ export function lockChecklists({ dataDir }: Settings): Promise<Disposable | unde
   return waitForLock(`${dataDir}/locks/checklists.lock`, 3).catch(() => undefined);
 }
 
+export interface Edit {
+  matches(item: Item): boolean;
+  edit(text: string, item: Item): string;
+}
+
 /** Edits the first open item that matches, in the file as it is now. Nothing if it has gone. */
 export async function editOpenItem(
   settings: Settings,
   path: string,
-  { matches, edit }: { matches(item: Item): boolean; edit(text: string, item: Item): string },
+  { matches, edit }: Edit,
 ): Promise<void> {
   using _lock = await lockChecklists(settings);
   const target = realPath(path) ?? path;
   const text = readChecklist(target);
   const item = openItems(text).find(matches);
   if (!item) return;
-  const mode = Deno.statSync(target).mode! & 0o777;
-  replaceFile(target, edit(text, item), mode);
-  Deno.chmodSync(target, mode);
+  const { mode, uid, gid, nlink } = Deno.statSync(target);
+  // A rename would part it from its other names.
+  if (nlink! > 1) return Deno.writeTextFileSync(target, edit(text, item));
+  replaceFile(target, edit(text, item), mode! & 0o777, `${target}.claude-quota-guard-draft`);
+  attempt(() => Deno.chownSync(target, uid, gid));
+  Deno.chmodSync(target, mode! & 0o777);
 }

@@ -4,6 +4,7 @@ import { type Account, currentAccount } from "../claude/account.ts";
 import { refusalFields } from "../guard/admit.ts";
 import { appendHistory } from "../guard/history.ts";
 import { now } from "../system/clock.ts";
+import { statOf } from "../system/files.ts";
 import { printError } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
 import { afterFiring } from "./cadence.ts";
@@ -30,14 +31,19 @@ export async function beginFiring(settings: Settings, options: JobOptions): Prom
   const [files, account] = [await jobFiles(settings, options.label), await currentAccount()];
   // The firing is noted with the first save, so that a skip costs one write.
   let noted = atTerminal();
-  const save: Firing["save"] = (change) =>
-    files.store.update(async (stored) => {
-      const job = noted
-        ? stored
-        : { ...afterFiring(stored, now()), expect_every: options.expectEvery };
+  let lastSaved: Job | undefined;
+  async function save(change: (job: Job) => Job | Promise<Job>): Promise<Job> {
+    // It has been unscheduled since, and must stay forgotten.
+    if (lastSaved && !statOf(files.store.path) && statOf(files.lock)) return lastSaved;
+    const { result, saved } = await files.store.tryUpdate(async (stored) => {
+      const expect_every = options.expectEvery ?? stored.expect_every;
+      const job = noted ? stored : { ...afterFiring(stored, now()), expect_every };
       noted = true;
       return Object.assign(stored, await change(job));
     });
+    if (saved) lastSaved = result;
+    return result;
+  }
   return { settings, options, account, files, save };
 }
 

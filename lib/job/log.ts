@@ -12,9 +12,8 @@ export const JOB_LOG_BYTES = 5 * 1024 * 1024;
 export const LOG_DAYS = 30;
 
 const FLUSH_SECONDS = 0.25;
-const NEWLINE = 0x0a;
 /** An unfinished line waits for its end up to this length, so that no secret is cut in two. */
-const LINE_BYTES = 4096;
+const LINE_LENGTH = 4096;
 const CUT = "[earlier output was dropped]\n";
 
 /**
@@ -24,12 +23,12 @@ const CUT = "[earlier output was dropped]\n";
 export class RunLog {
   /** Undefined if no log can be written. */
   path: string | undefined;
-  readonly #ring = new Ring(LOG_BYTES - CUT.length);
+  readonly #ring = new Ring(LOG_BYTES);
   readonly #closed = new AbortController();
+  readonly #decoder = new TextDecoder();
   #file: Deno.FsFile | undefined;
   #flushed = 0;
-  /** The position in the output at which the file starts. */
-  #fileStart = 0;
+  #heldBack = "";
   #scheduled = false;
 
   constructor(folder: string, run: string) {
@@ -73,24 +72,31 @@ export class RunLog {
   #flush(whole: boolean): void {
     const [file, ring] = [this.#file, this.#ring];
     if (!file) return;
-    const slack = whole ? 0 : LOG_BYTES / 2;
-    const rewrite = this.#flushed < ring.start || this.#fileStart + slack < ring.start;
-    let bytes = ring.bytesFrom(rewrite ? 0 : this.#flushed);
-    const unfinished = bytes.length - bytes.lastIndexOf(NEWLINE) - 1;
-    const heldBack = whole || unfinished > LINE_BYTES ? 0 : unfinished;
-    bytes = bytes.subarray(0, bytes.length - heldBack);
-    this.#flushed = ring.end - heldBack;
+    const overrun = this.#flushed < ring.start;
+    const fresh = this.#decoder.decode(ring.bytesFrom(this.#flushed), { stream: !whole });
+    const text = overrun ? fresh : this.#heldBack + fresh;
+    const end = whole ? text.length : safeEnd(text);
+    [this.#flushed, this.#heldBack] = [ring.end, text.slice(end)];
     try {
-      if (rewrite) {
-        bytes = bytes.subarray(bytes.subarray(0, LINE_BYTES).indexOf(NEWLINE) + 1);
-        this.#fileStart = ring.start;
-        file.truncateSync(0);
-      }
-      writeAll(file, (rewrite ? CUT : "") + redact(new TextDecoder().decode(bytes)));
+      if (overrun) file.truncateSync(0);
+      writeAll(file, redact(text.slice(0, end)));
+      if (!overrun && file.statSync().size <= LOG_BYTES * (whole ? 1 : 1.5)) return;
+      const kept = readFrom(this.path!, CUT.length + 8 - LOG_BYTES);
+      file.truncateSync(0);
+      // Its first line is cut, and half a secret has no shape to know it by.
+      writeAll(file, CUT + kept.slice(kept.slice(0, LINE_LENGTH).indexOf("\n") + 1));
     } catch (error) {
       warnUnwritable(this.path!, error);
     }
   }
+}
+
+/** How much of `text` can be redacted without the rest: not an unfinished line or private key. */
+function safeEnd(text: string): number {
+  const key = text.lastIndexOf("-----BEGIN ");
+  const inKey = key >= 0 && text.length - key < 4 * LINE_LENGTH && !text.includes("-----END ", key);
+  const end = inKey ? key : text.lastIndexOf("\n") + 1;
+  return inKey || text.length - end <= LINE_LENGTH ? end : text.length;
 }
 
 /** The last lines of a log, or nothing if it is gone. */

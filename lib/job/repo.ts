@@ -18,7 +18,7 @@ const snapshotShape = is.object({
   root: is.or(is.string, ""),
   /** Each changed or untracked file, with a mark of its content. */
   changes: is.array(is.tuple(is.string, is.string)),
-  /** The commits that HEAD and the branches were at. */
+  /** The commits that HEAD, the branches and the stash were at. */
   tips: is.array(is.string),
 });
 
@@ -65,6 +65,7 @@ export async function takeSnapshot(folder: string): Promise<Snapshot> {
       "--ignore-missing",
       "--branches",
       "HEAD",
+      "refs/stash",
     ]);
     return { root, changes, tips: tips.split("\n").filter(Boolean) };
   } catch (error) {
@@ -94,7 +95,7 @@ export async function leftoversSince(before: Snapshot, ours: string[]): Promise<
     const log = ["log", "--format=commit %h %s", "--no-show-signature", "--ignore-missing"];
     const commits = await git(
       root,
-      [...log, "--stdin", "--branches", "HEAD", "--not", "--remotes", "--"],
+      [...log, "--stdin", "--branches", "HEAD", "refs/stash", "--not", "--remotes", "--"],
       before.tips.map((tip) => `^${tip}\n`).join(""),
     );
     return [...commits.split("\n").filter(Boolean), ...leftovers];

@@ -5,6 +5,7 @@ import { appendHistory } from "../guard/history.ts";
 import { describeExit } from "../system/child.ts";
 import { now, stopwatch } from "../system/clock.ts";
 import { discard } from "../system/files.ts";
+import { waitUntilReaped } from "../system/reaper.ts";
 import { catchStop, type Exit } from "../system/signals.ts";
 import { leftoverList, resumeCommand, runAlert, thenAlert } from "./alerts.ts";
 import { ask, holdQuestion } from "./ask.ts";
@@ -70,7 +71,8 @@ async function conclude(firing: Firing, outcome: Outcome): Promise<Job> {
   const job = await firing.save(async (before) => {
     const { job, reports } = afterRun(before, outcome, { policy: options, now: now() });
     for (const report of reports) await raise(settings, runAlert(report, { job, before, outcome }));
-    return result === "vanished" ? { ...job, running: undefined } : job;
+    const running = result === "vanished" ? undefined : job.running;
+    return { ...job, running: running && { ...running, concluded: true } };
   });
   const facts = { job: job.label, result, reason: cause, exit, seconds, cost };
   appendHistory(settings, { type: "run", at, ...facts });
@@ -86,24 +88,30 @@ async function runThen(firing: Firing, run: RunContext, command: string): Promis
   run.log.note("--then");
   const finished = await runLogged(run, ["/bin/sh", "-c", command], {});
   run.log.sync();
-  const then_failing = finished.code !== 0 || finished.endedBy !== undefined;
-  await firing.save(async (job) => {
-    if (then_failing && !job.then_failing) {
-      await raise(run.settings, thenAlert(job.label, describeExit(finished), run.log.path));
+  const failed = finished.code !== 0 || finished.endedBy !== undefined;
+  await concludeThen(firing, failed ? describeExit(finished) : undefined, run.log.path);
+}
+
+function concludeThen(firing: Firing, failure?: string, log?: string): Promise<Job> {
+  return firing.save(async (job) => {
+    if (failure && !job.then_failing) {
+      await raise(firing.settings, thenAlert(job.label, failure, log));
     }
-    return { ...job, then_failing };
+    return { ...job, then_failing: failure !== undefined, running: undefined };
   });
 }
 
 /** Accounts for a run whose guard died before it could. */
 export async function reportVanished(
   firing: Firing,
-  { at, log }: NonNullable<Job["running"]>,
+  { at, log, group, concluded }: NonNullable<Job["running"]>,
 ): Promise<Job> {
   const { settings, options, files } = firing;
+  const cause = "it vanished";
+  if (group) await waitUntilReaped(group);
+  if (concluded) return await concludeThen(firing, options.then && cause, log);
   const before = snapshotStore(files.snapshot).read();
   const leftovers = before.root ? await leftoversSince(before, ourFiles(settings, options)) : [];
-  const cause = "it vanished";
   const job = await conclude(firing, { at, result: "vanished", cause, seconds: 0, log, leftovers });
   discard(files.snapshot);
   return job;

@@ -21,7 +21,7 @@ const runShape = is.object({
   log: is.optional(is.string),
 });
 
-const jobShape = is.object({
+export const jobShape = is.object({
   label: is.or(is.string, ""),
   /** The latest runs, oldest first. */
   runs: is.array(runShape),
@@ -43,6 +43,10 @@ const jobShape = is.object({
   running: is.optional(is.object({
     at: is.number,
     pid: is.number,
+    /** The process group of its command. */
+    group: is.optional(is.number),
+    /** The run has been recorded, and this is its --then. */
+    concluded: is.optional(is.boolean),
     waiting: is.or(is.boolean, false),
     log: is.optional(is.string),
     told_hung: is.or(is.boolean, false),
@@ -64,10 +68,6 @@ const jobShape = is.object({
 
 export type Run = ReturnType<typeof runShape>;
 export type Job = ReturnType<typeof jobShape>;
-
-export function newJob(label: string): Job {
-  return jobShape({ label });
-}
 
 /** Where one job's things are kept. */
 export interface JobFiles {

@@ -6,7 +6,7 @@ import { formatDuration } from "../system/duration.ts";
 import { warn } from "../system/output.ts";
 import { redact } from "../system/redact.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Exit } from "../system/signals.ts";
+import { type Exit, ignoredSignals } from "../system/signals.ts";
 import { brokenAlert, degradedAlert, hungAlert, startLimitAlert } from "./alerts.ts";
 import { type Asleep, looksHung } from "./cadence.ts";
 import { obstacle, waitOut } from "./catch_up.ts";
@@ -16,6 +16,7 @@ import { atTerminal, type Firing, recordSkip } from "./firing.ts";
 import { afterExplaining, decide, type Skip, startLimitIsNews } from "./policy.ts";
 import { type Ran, reportVanished, runJob } from "./run.ts";
 import { type Job, jobFiles } from "./state.ts";
+import { watchStore } from "./watch.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 
@@ -25,6 +26,8 @@ export async function supervise(firing: Firing, locked: boolean): Promise<Exit> 
   findProgram(options.command[0]);
   if (!locked) return await skip(firing, { reason: "already-running" });
 
+  // From here on we may live long, as a waiter does.
+  ignoredSignals();
   let job = firing.files.store.read();
   if (job.running && !job.running.waiting) job = await reportVanished(firing, job.running);
   const deadline = now() + (options.catchUp ?? 0);
@@ -44,21 +47,32 @@ async function pass(firing: Firing, job: Job, deadline: number): Promise<Exit | 
   if (decision.action === "skip") return await skip(firing, decision.skip);
 
   const applicant = { options, account, job };
-  let inTheWay = await obstacle(settings, applicant);
-  if (inTheWay && now() < deadline) {
-    const longest = formatDuration(deadline - now());
-    warn(`job ${options.label} is waiting (reason=${inTheWay.reason}), for ${longest} at most`);
-    const running = { at: now(), pid: Deno.pid, waiting: true, told_hung: false };
-    await firing.save((job) => ({ ...job, running }));
-    await flushRaised(settings);
-    inTheWay = await waitOut(settings, applicant, deadline);
-    // A scheduler does not fire while we wait, and that is no gap in the schedule.
-    await firing.save((job) => ({ ...job, running: undefined, fired_at: job.fired_at && now() }));
-  }
-  if (inTheWay) return await skip(firing, inTheWay);
+  const inTheWay = await obstacle(settings, applicant);
   // A probe on the way here may have ended an outage, and the job may run for hours.
   await flushRaised(settings);
-  return decision.action === "explain" ? await explain(firing, job) : await runJob(firing);
+  if (!inTheWay) return await act(firing, job);
+  if (now() >= deadline) return await skip(firing, inTheWay);
+
+  const longest = formatDuration(deadline - now());
+  warn(`job ${options.label} is waiting (reason=${inTheWay.reason}), for ${longest} at most`);
+  const running = { at: now(), pid: Deno.pid, waiting: true, told_hung: false };
+  await firing.save((job) => ({ ...job, running }));
+  const stillInTheWay = await waitOut(settings, applicant, deadline);
+  // A scheduler does not fire while we wait, and that is no gap in the schedule.
+  const later = await firing.save((job) => ({
+    ...job,
+    running: undefined,
+    fired_at: job.fired_at && now(),
+  }));
+  await flushRaised(settings);
+  return stillInTheWay ? await skip(firing, stillInTheWay) : await act(firing, later);
+}
+
+/** Does what the ladder says of the job as it is now: `resume` may have come while it waited. */
+function act(firing: Firing, job: Job): Promise<Exit | Ran> {
+  const decision = decide(job, firing.options, now());
+  if (decision.action === "skip") return skip(firing, decision.skip);
+  return decision.action === "explain" ? explain(firing, job) : runJob(firing);
 }
 
 async function explain(firing: Firing, before: Job): Promise<Exit> {
@@ -78,7 +92,8 @@ async function skip(firing: Firing, skip: Skip): Promise<Exit> {
     if (skip.reason === "start-limit" && startLimitIsNews(job, options, now())) {
       await raise(settings, startLimitAlert(options, skip.until!));
     }
-    if (skip.reason === "already-running") await tellIfHung(settings, job, []);
+    if (skip.reason !== "already-running") return;
+    await tellIfHung(settings, job, watchStore(settings).read().asleep);
   });
   return SKIPPED;
 }

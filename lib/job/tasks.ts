@@ -2,10 +2,11 @@
 
 import { raise } from "../alert/outbox.ts";
 import { messageOf } from "../system/errors.ts";
+import { warn } from "../system/output.ts";
 import { count, fingerprint, keepStart } from "../system/text.ts";
 import { ask } from "./ask.ts";
 import { type Attempt, type RunContext, runWithRetry, totalCost } from "./attempt.ts";
-import { type Item, openItems, removeItem, tickItem } from "./checklist.ts";
+import { type Item, openItems, parseChecklist, removeItem, tickItem } from "./checklist.ts";
 import { editOpenItem, readChecklist } from "./checklist_file.ts";
 
 /** A variable's value cannot be much longer on Linux. */
@@ -17,48 +18,77 @@ export interface Work extends Omit<Attempt, "transient" | "output"> {
   progressed: boolean;
 }
 
-interface Tried extends Attempt {
-  text: string;
+/** An open item, and how to know it again after the file has been edited. */
+interface Task {
+  /** Its first line if no other has that, so that notes may be added under it; else all its text. */
+  name: string;
+  matches(item: Item): boolean;
 }
 
-function openTasks(path: string): string[] {
-  return openItems(readChecklist(path)).map(({ text }) => text);
+type Tried = Attempt & Task;
+
+function titleOf({ text }: Pick<Item, "text">): string {
+  return text.split("\n", 1)[0];
+}
+
+function openTasks(path: string): Task[] {
+  const items = openItems(readChecklist(path));
+  const byTitle = Map.groupBy(items, titleOf);
+  return items.map((item) => {
+    const nameOf = byTitle.get(titleOf(item))!.length === 1 ? titleOf : ({ text }: Item) => text;
+    return { name: nameOf(item), matches: (other) => nameOf(other) === nameOf(item) };
+  });
+}
+
+function itemsOf(path: string, { matches }: Task): Item[] {
+  return openItems(readChecklist(path)).filter(matches);
 }
 
 export async function runTasks(run: RunContext, path: string): Promise<Work> {
-  const tried: Tried[] = [];
-  let fault: string | undefined;
-  for (const text of openTasks(path)) {
-    try {
-      // Someone may have ticked or removed it since, or it may have just failed under its twin.
-      const failedAlready = tried.some((task) => task.text === text && task.result !== "ok");
-      if (failedAlready || !openTasks(path).includes(text)) continue;
-      run.log.note(`task: ${text.split("\n")[0]}`);
-      const task = { ...await runTask(run, text), text };
-      tried.push(task);
-      if (task.result === "ok") {
-        await editOpenItem(run.settings, path, { matches: hasText(text), edit: tickItem });
-      }
-      if (task.result === "deferred" || task.leftovers.length > 0 || run.stop.aborted) break;
-    } catch (error) {
-      // Going on without ticking would do the same work again at every firing.
-      fault = `cannot go on with ${path}: ${messageOf(error)}`;
-      break;
-    }
+  const { unclosedAt } = parseChecklist(readChecklist(path));
+  if (unclosedAt) {
+    warn(`The code block or comment at ${path}:${unclosedAt} never ends, so no item after it runs`);
   }
-  const work = sumUp(tried, run.stop.aborted);
-  if (fault) return { ...work, result: "failed", blameless: false, cause: fault };
-  await blame(run, path, work.blameless || work.progressed ? itemFailures(tried, run) : []);
-  return work;
+  const tried: Tried[] = [];
+  try {
+    for (const task of openTasks(path)) {
+      // It may have just failed under its twin, or someone may have ticked or removed it.
+      if (tried.some(({ name, result }) => name === task.name && result !== "ok")) continue;
+      const items = itemsOf(path, task);
+      if (items.length === 0) continue;
+      const attempt = await runTask(run, items[0]);
+      tried.push({ ...attempt, ...task });
+      // If the command has ticked its own item, what still matches is a twin.
+      if (
+        attempt.result === "ok" &&
+        (items.length === 1 || itemsOf(path, task).length >= items.length)
+      ) {
+        await editOpenItem(run.settings, path, { matches: task.matches, edit: tickItem });
+      }
+      const stopped = run.stop.aborted && attempt.result !== "ok";
+      if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) break;
+    }
+    const work = sumUp(tried, run.stop.aborted);
+    await blame(run, path, work.blameless || work.progressed ? itemFailures(tried, run) : []);
+    return work;
+  } catch (error) {
+    // Going on without ticking would do the same work again at every firing.
+    const cause = `cannot go on with ${path}: ${messageOf(error)}`;
+    warn(cause);
+    const exit = { code: 1, signal: null };
+    return { ...sumUp(tried, false), result: "failed", blameless: false, cause, exit };
+  }
 }
 
-function runTask(run: RunContext, text: string): Promise<Attempt> {
-  if (text.length <= TASK_LENGTH) return runWithRetry(run, { CLAUDE_GUARD_TASK: text });
-  throw new Error(`an item is over the limit of ${TASK_LENGTH} characters; shorten it`);
-}
-
-function hasText(text: string): (item: Item) => boolean {
-  return (item) => item.text === text;
+async function runTask(run: RunContext, item: Item): Promise<Attempt> {
+  run.log.note(`task: ${keepStart(titleOf(item), 200)}`);
+  if (item.text.length <= TASK_LENGTH) {
+    return await runWithRetry(run, { CLAUDE_GUARD_TASK: item.text });
+  }
+  const cause = `it is over the limit of ${TASK_LENGTH} characters; shorten it`;
+  warn(`Cannot run the task "${keepStart(item.text, 40)}": ${cause}`);
+  const exit = { code: 2, signal: null };
+  return { result: "failed", exit, cause, transient: false, leftovers: [], output: "" };
 }
 
 /** The failures that may be an item's own: not an outage, and not our being stopped. */
@@ -91,37 +121,54 @@ function sumUp(tried: Tried[], stopped: boolean): Work {
 
 /** Counts failures against their items, and hands to a person each that has failed too often. */
 async function blame(run: RunContext, path: string, failed: Tried[]): Promise<void> {
-  const { settings, options: { label, degradeAfter, askFile } } = run;
-  const stillOpen = new Set(await Promise.all(openTasks(path).map(fingerprint)));
-  const keys = await Promise.all(failed.map(({ text }) => fingerprint(text)));
-  const counts = await run.files.store.update((job) => {
+  const keysOf = (tasks: Task[]): Promise<string[]> =>
+    Promise.all(tasks.map(({ name }) => fingerprint(name)));
+  const [stillOpen, keys] = [new Set(await keysOf(openTasks(path))), await keysOf(failed)];
+  const { task_failures } = await run.save((job) => {
     const kept = Object.entries(job.task_failures).filter(([key]) => stillOpen.has(key));
-    job.task_failures = Object.fromEntries(kept);
-    return keys.map((key) => job.task_failures[key] = (job.task_failures[key] ?? 0) + 1);
+    const counted = keys.map((key) => [key, (job.task_failures[key] ?? 0) + 1]);
+    return { ...job, task_failures: Object.fromEntries([...kept, ...counted]) };
   });
 
-  for (const [index, { text, cause, output }] of failed.entries()) {
-    if (degradeAfter === 0 || counts[index] < degradeAfter) continue;
-    const [title, ...rest] = text.split("\n");
-    const error = output.trimEnd().split("\n").slice(-10).join("\n");
-    const why = `failed ${count(counts[index], "time")} (${cause})`;
-    const asked = await ask(settings, askFile, {
-      job: label,
-      text: `This task ${why}: ${title}`,
-      details: [...rest, error].join("\n"),
-    });
-    // It leaves the list only once it is safely in the other file.
-    if (!asked.path) continue;
-    await editOpenItem(settings, path, { matches: hasText(text), edit: removeItem });
-    await run.files.store.update((job) => delete job.task_failures[keys[index]]);
-    await raise(settings, {
-      title: `job ${label}: a task needs you`,
+  const { degradeAfter } = run.options;
+  for (const [index, task] of failed.entries()) {
+    const failures = task_failures[keys[index]];
+    const why = `failed ${count(failures, "time")} (${task.cause})`;
+    const movedTo = degradeAfter > 0 && failures >= degradeAfter &&
+      await move(run, path, task, why);
+    if (movedTo) {
+      await run.save((job) => (delete job.task_failures[keys[index]], job));
+    }
+    // An item that is never to be moved would otherwise fail for ever untold.
+    if (!movedTo && !(degradeAfter === 0 && failures === 1)) continue;
+    await raise(run.settings, {
+      title: `job ${run.options.label}: a task needs you`,
       lines: [
-        `Task: ${keepStart(title, 400)}`,
-        `It ${why}, and has been moved to ${asked.path}. The other tasks go on.`,
-        `Next: put it back in ${path} once it can succeed.`,
+        `Task: ${titleOf({ text: task.name })}`,
+        `It ${why}${movedTo ? `, and has been moved to ${movedTo}` : ""}. The other tasks go on.`,
+        movedTo ? `Next: put it back in ${path} once it can succeed.` : `Next: mend it in ${path}.`,
       ],
-      quote: error,
+      quote: task.output,
     });
   }
+}
+
+/** Moves an item to ASK.md, and says where that is. It leaves the list only once it is there. */
+async function move(
+  { settings, options }: RunContext,
+  path: string,
+  task: Tried,
+  why: string,
+): Promise<string | undefined> {
+  const [item] = itemsOf(path, task);
+  if (!item) return undefined;
+  const question = {
+    job: options.label,
+    text: `This task ${why}:`,
+    moved: item.text,
+    details: task.output,
+  };
+  const asked = await ask(settings, options.askFile, question);
+  if (asked.path) await editOpenItem(settings, path, { matches: task.matches, edit: removeItem });
+  return asked.path;
 }

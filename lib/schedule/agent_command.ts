@@ -1,4 +1,4 @@
-// What a LaunchAgent runs, seen through `env`, the guard and a shell.
+// What a LaunchAgent runs, seen through wrappers such as `env`, the guard and a shell.
 
 import { isGuard } from "../claude/locate.ts";
 import { absolute, basename, userPath } from "../system/paths.ts";
@@ -8,6 +8,8 @@ import type { Agent } from "./agents.ts";
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 export const HOME_PREFIX = /^(~|\$HOME|\$\{HOME\})(\/|$)/;
 
+const WRAPPER = /^(env|nice|nohup|caffeinate|python[\d.]*)$/;
+const WRAPPER_ARGUMENT = /^(\w+=|-\w|\d+$)/;
 const SHELL = /^(ba|da|k|z|fi|t?c)?sh$/;
 
 export interface AgentCommand {
@@ -38,10 +40,16 @@ export function commandOf(agent: Agent): AgentCommand {
   }
 
   let command = argv;
-  if (basename(command[0]) === "env") {
-    for (command = command.slice(1); /^\w+=/.test(command[0] ?? ""); command = command.slice(1)) {
+  while (WRAPPER.test(basename(command[0] ?? "")) && command.length > 1) {
+    const runsTheGuard = command[2] === "--job" || command[3] === "--job";
+    if (basename(command[0]).startsWith("python") && !runsTheGuard) break;
+    for (
+      command = command.slice(1);
+      WRAPPER_ARGUMENT.test(command[0] ?? "");
+      command = command.slice(1)
+    ) {
       const [name, ...value] = command[0].split("=");
-      env[name] = value.join("=");
+      if (value.length > 0) env[name] = value.join("=");
     }
   }
   let job: string[] | undefined;

@@ -14,8 +14,6 @@ import { type Agent, usersAgents } from "./agents.ts";
 
 export interface AgentFinding {
   file: string;
-  /** Set when the file could not be checked. */
-  unreadable?: boolean;
   severity: "WARN" | "RED";
   problem: string;
   fix: string;
@@ -40,10 +38,10 @@ function shown(text: string): string {
 
 function missingSeparator({ job, command, code = "" }: AgentCommand): Fault[] {
   const inShell = /claude[\w-]*["']?\s+--job\s/.test(code) && !/\s--\s/.test(code);
-  if (!inShell && !(job && command.length === 0)) return [];
+  if (!inShell && !(job && (job.length === 0 || command.length === 0))) return [];
   return [{
     severity: "RED",
-    problem: '"--" and a command must follow the label of --job, so the job never runs',
+    problem: 'a label, "--" and a command must follow --job, so the job never runs',
     fix: "put <string>--</string> before the command: --job LABEL -- COMMAND",
   }];
 }
@@ -155,7 +153,7 @@ export async function lintAgents(settings: Settings): Promise<AgentFinding[]> {
     if ("problem" in read) {
       const fix = `check it with: plutil -lint ${shellWord(file)}`;
       const problem = `it could not be checked: ${read.problem}`;
-      return [{ file, unreadable: true, severity: "WARN", problem, fix }];
+      return [{ file, severity: "WARN", problem, fix }];
     }
     const runs = commandOf(read.agent);
     if (read.agent.Disabled || isDesktopApp(file, runs)) return [];

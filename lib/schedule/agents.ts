@@ -2,7 +2,7 @@
 
 import { runHelper } from "../system/child.ts";
 import { attempt, messageOf } from "../system/errors.ts";
-import { namesIn, statOf } from "../system/files.ts";
+import { namesIn, requireListable, statOf } from "../system/files.ts";
 import { basename, home } from "../system/paths.ts";
 import { object } from "../system/shape.ts";
 import { markedLabel } from "./entry.ts";
@@ -77,6 +77,7 @@ async function readAgent(file: string): Promise<AgentFile | undefined> {
 
 /** The agents that mention the guard or claude, and those that cannot be read to find out. */
 export async function usersAgents(): Promise<AgentFile[]> {
+  requireListable(agentsFolder());
   const files = namesIn(agentsFolder()).filter((name) => name.endsWith(".plist"))
     .map((name) => `${agentsFolder()}/${name}`).filter((file) => statOf(file)?.isFile);
   return (await Promise.all(files.map(readAgent))).filter((agent) => agent !== undefined);

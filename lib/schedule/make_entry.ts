@@ -2,7 +2,7 @@
 
 import { isGuard } from "../claude/locate.ts";
 import { findProgram, isRealClaude } from "../job/environment.ts";
-import { MINUTE } from "../system/clock.ts";
+import { TICK_SECONDS } from "../job/watch.ts";
 import { UsageError } from "../system/errors.ts";
 import { executablePath } from "../system/executable.ts";
 import { home, installedExecutable, installedShim } from "../system/paths.ts";
@@ -56,7 +56,7 @@ export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<E
 export function watchdogEntry(settings: Settings): Entry {
   return {
     ...WATCHDOG,
-    timing: { every: 5 * MINUTE },
+    timing: { every: TICK_SECONDS },
     command: [installedExecutable(), "tick"],
     folder: home(),
     env: carriedEnvironment(settings, true),

@@ -1,5 +1,7 @@
 import { sleep } from "./clock.ts";
 import { attempt, messageOf } from "./errors.ts";
+import { closeDebugger } from "./executable.ts";
+import { statOf } from "./files.ts";
 import { warn } from "./output.ts";
 import { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
@@ -25,6 +27,8 @@ export interface ChildOptions {
 export interface SupervisedOptions extends ChildOptions {
   timeoutSeconds?: number;
   stop?: AbortSignal;
+  /** What it gives is disposed of when the program has ended. */
+  onStart?(process: Deno.ChildProcess): Promise<Disposable>;
 }
 
 export interface Finished extends Exit {
@@ -94,7 +98,9 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
 
 /** The shell's status for a program that could not be started, with the cause as its stderr. */
 function unstartable(program: string, error: unknown, options: ChildOptions): Finished {
-  const stderr = `Cannot run ${program}: ${messageOf(error)}`;
+  const hint = statOf(program) ? "; check its #! line, and that its line ends are not CRLF" : "";
+  const stderr = `Cannot run ${program}: ${messageOf(error)}${hint}`;
+  options.observe?.(new TextEncoder().encode(`${stderr}\n`));
   if (options.output !== "capture") warn(stderr);
   const code = error instanceof Deno.errors.NotFound ? 127 : 126;
   return { code, signal: null, stdout: "", stderr };
@@ -110,7 +116,10 @@ export async function runInPlace(command: string[], options: ChildOptions): Prom
   }
   {
     // Listening only now leaves the child ignoring whatever we were started ignoring, as by nohup.
-    using _listening = listen(FORWARDED, (signal) => attempt(() => child.process.kill(signal)));
+    using _listening = listen(FORWARDED, (signal) => {
+      attempt(() => child.process.kill(signal));
+      if (signal === "SIGUSR1") closeDebugger();
+    });
     // The reaper starts while the child is itself starting up, and so adds nothing to the call.
     const exited = new AbortController();
     child.process.status.then(() => exited.abort());
@@ -127,21 +136,25 @@ export async function runSupervised(
   command: string[],
   options: SupervisedOptions,
 ): Promise<Finished> {
+  const { timeoutSeconds = Infinity, stop, onStart } = options;
+  if (stop?.aborted) {
+    return { code: 143, signal: "SIGTERM", stdout: "", stderr: "", endedBy: "stop" };
+  }
   let child: Started;
   try {
     child = start(command, options, true);
   } catch (error) {
     return unstartable(command[0], error, options);
   }
-  const { timeoutSeconds = Infinity, stop } = options;
   const reaper = new Reaper(child.process.pid);
   const finished = new AbortController();
   const cutOff = deadline(
     timeoutSeconds,
     AbortSignal.any([finished.signal, ...stop ? [stop] : []]),
   );
+  using _started = await onStart?.(child.process);
   const exited = await Promise.race([child.process.status, cutOff]);
-  const endedBy = stop?.aborted ? "stop" : exited ? undefined : "timeout";
+  const endedBy = stop?.aborted && !exited?.success ? "stop" : exited ? undefined : "timeout";
   if (endedBy) reaper.reap();
   await reaper.finish();
   // A reader that has stalled must not hold up a run that was told to end.

@@ -1,6 +1,7 @@
 // All that differs between the compiled form and the packed form.
 
 import manifest from "../../deno.json" with { type: "json" };
+import { sleep } from "./clock.ts";
 import { realPath } from "./files.ts";
 import { absolute, basename } from "./paths.ts";
 
@@ -52,4 +53,12 @@ export function executablePath(): string {
 /** The name that we were called by. Slow in the compiled form, so ask only when it matters. */
 export async function calledName(): Promise<string> {
   return basename(compiled ? (await import("node:process")).argv0 : Deno.args[0]);
+}
+
+/** `deno run` answers SIGUSR1 by opening a debugger's port, and has no switch against that. */
+export async function closeDebugger(): Promise<void> {
+  if (compiled) return;
+  const { close } = await import("node:inspector");
+  // The runtime may get to the signal after we do.
+  for (const seconds of [0, 0.1]) await sleep(seconds).then(close).catch(() => {});
 }

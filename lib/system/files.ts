@@ -25,6 +25,11 @@ export function namesIn(folder: string): string[] {
   return attempt(() => Array.from(Deno.readDirSync(folder), ({ name }) => name).sort()) ?? [];
 }
 
+/** Throws if a folder is there and cannot be listed, where `namesIn` would give nothing. */
+export function requireListable(folder: string): void {
+  if (statOf(folder)) Array.from(Deno.readDirSync(folder));
+}
+
 export function makePrivateFolder(path: string): void {
   Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
 }
@@ -56,8 +61,12 @@ export function writeAll(file: Deno.FsFile, text: string): void {
  * Replaces a file by rename, so that a reader sees the old text or the new, never a part.
  * Writers that can race must hold a lock. The draft has one name, so a crash leaves no litter.
  */
-export function replaceFile(path: string, text: string, mode = 0o600): void {
-  const draft = `${path}.draft`;
+export function replaceFile(
+  path: string,
+  text: string,
+  mode = 0o600,
+  draft = `${path}.draft`,
+): void {
   try {
     using file = openPrivate(draft, { truncate: true, mode });
     writeAll(file, text);

@@ -1,21 +1,26 @@
+import { sleep } from "./clock.ts";
 import { attempt } from "./errors.ts";
 
 export const KILL_GRACE_SECONDS = 5;
 
+/** The ps of macOS cannot show a session. */
+const SESSION = Deno.build.os === "linux" ? " -o sid=" : "";
+
 // It waits on a pipe from us, so it acts even when we die by `kill -9`. The tree is each process
-// whose parent or group is in it: Claude's own shells leave the group. Without ps, it is the group.
+// whose parent, group or session is in it: Claude's shells leave the group. With no ps, the group.
 const SCRIPT = `
 read -r _
 PATH=$PATH:/usr/bin:/bin
 tree() {
-  table=$(ps -A -o pid= -o ppid= -o pgid= -o stat=) || { kill -0 -"$0" && echo -"$0"; return; }
+  table=$(ps -A -o pid= -o ppid= -o pgid= -o stat=${SESSION}) || { kill -0 -"$0" && echo -"$0"; return; }
   echo "$table" | awk -v seeds="$0 $*" '
     BEGIN { n = split(seeds, list, " "); for (i = 1; i <= n; i++) ours[list[i]] = 1 }
-    $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3 }
+    $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3; session[$1] = $5 }
     END {
       do {
         grew = 0
-        for (p in parent) if (!(p in ours) && (parent[p] in ours || group[p] in ours)) grew = ours[p] = 1
+        for (p in parent) if (!(p in ours))
+          if (parent[p] in ours || group[p] in ours || session[p] in ours) grew = ours[p] = 1
       } while (grew)
       for (p in parent) if (p in ours) printf "%s ", p
     }'
@@ -60,4 +65,10 @@ export class Reaper {
     if (!this.#reaped) attempt(() => this.#shell?.kill("SIGKILL"));
     await (this.#reaped ?? this.#shell?.status.then(() => this.#shell?.stdin.abort()));
   }
+}
+
+/** Gives the reaper of a guard that has died its time to end this process group. */
+export async function waitUntilReaped(group: number): Promise<void> {
+  const isThere = (): boolean => attempt(() => (Deno.kill(-group, 0), true)) ?? false;
+  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isThere(); left -= 0.1) await sleep(0.1);
 }

@@ -20,7 +20,9 @@ const SHAPES: RegExp[] = [
   /()\beyJ[\w-]{8,400}\.[\w-]{8,}\.[\w-]*/g,
   /(\b|bot)\d{8,12}:[\w-]{30,}/g,
   /(\bBearer |Authorization: (?:Basic|token) )(?=[\w.~+/=-]{8})(?!token\b)[\w.~+/=-]+/gi,
-  /((?:secret|token|passw(?:or)?d|(?:api|access|private|secret)[_-]?key)["']?(?:=| = |": ?|: (?=\S{0,40}\d)))(?:"[^"\n]{1,400}"|'[^'\n]{1,400}'|[^\s"'&,;]{4,})/gi,
+  /((?:secret|token|passw(?:or)?d|(?:api|access|private|secret)[_-]?key)["']?(?:=| = |["']: ?|: (?=\S{0,40}\d)))(?:"[^"\n]{1,400}"|'[^'\n]{1,400}'|[^\s"'&,;]{4,})/gi,
+  /((?:SECRET|PASS|TOKEN|_KEY)(?:_[A-Z_]{1,30})?=)(?:"[^"\n]{1,400}"|'[^'\n]{1,400}'|[^\s"'&,;]{4,})/g,
+  /( (?:-u|--user) ['"]?[\w.@-]{1,100}:)(?!\d+\s)[^\s'"]+/g,
   /(--(?:password|token|api-key|secret) )[^\s-]\S*/g,
 ];
 

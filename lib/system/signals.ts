@@ -1,5 +1,6 @@
 import { sleep } from "./clock.ts";
 import { attempt } from "./errors.ts";
+import { closeDebugger } from "./executable.ts";
 
 /** How a process ended. After a signal, `code` is 128 plus its number. */
 export interface Exit {
@@ -26,15 +27,33 @@ function isIgnored(signal: "SIGHUP" | "SIGINT"): boolean {
   return attempt(() => new Deno.Command("/bin/sh", { args }).outputSync().success) ?? false;
 }
 
+let ignored: Deno.Signal[] | undefined;
+
+/**
+ * The signals that we were started ignoring. The runtime's first listener undoes that, so from the
+ * first call on they are kept ignored here.
+ */
+export function ignoredSignals(): Deno.Signal[] {
+  if (!ignored) {
+    ignored = (["SIGHUP", "SIGINT"] as const).filter(isIgnored);
+    listen(ignored, () => {});
+    listen(["SIGUSR1"], closeDebugger);
+  }
+  return ignored;
+}
+
 /** Turns the signals that ask us to stop into an abort, whose reason is the signal's name. */
 export function catchStop(): Disposable & { signal: AbortSignal } {
   const stop = new AbortController();
-  // The runtime's first listener undoes the ignoring, so an ignored signal needs a listener too.
-  const ignored: Deno.Signal[] = (["SIGHUP", "SIGINT"] as const).filter(isIgnored);
-  const listening = listen(["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"], (signal) => {
-    if (!ignored.includes(signal)) stop.abort(signal);
-  });
-  return { ...listening, signal: stop.signal };
+  const heeded = (["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const)
+    .filter((signal) => !ignoredSignals().includes(signal));
+  return { ...listen(heeded, (signal) => stop.abort(signal)), signal: stop.signal };
+}
+
+/** A command that starts out ignoring what we were started ignoring. */
+export function stillIgnoring(command: string[]): string[] {
+  const names = ignoredSignals().map((signal) => signal.slice(3)).join(" ");
+  return names ? ["/bin/sh", "-c", `trap "" ${names}; exec "$@"`, "sh", ...command] : command;
 }
 
 /** Ends this process the way a child ended. */

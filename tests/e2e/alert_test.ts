@@ -134,3 +134,11 @@ e2e("test-alert reports each channel, and fails only if none delivered", async (
   box.webhook.answer = down;
   assert.equal((await box.run(["test-alert"])).code, 1);
 });
+
+e2e("test-alert also sends what was stuck", async (box) => {
+  box.webhook.answer = down;
+  await limit(box);
+  box.webhook.answer = up;
+  await box.run(["test-alert"]);
+  assert.deepEqual(box.titles, ["test alert", "circuit OPEN (reason=quota-message)"]);
+});

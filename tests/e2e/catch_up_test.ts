@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { OK, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
 
 async function stateOf(box, label) {
   const { jobs } = JSON.parse((await box.run(["status", "--json"])).stdout);
@@ -81,4 +81,13 @@ e2e("a run that had begun when the limit hit is repeated only with --retry", asy
   await box.run(["--reset"]);
   const { code, stdout } = await waiter.done;
   assert.deepEqual([code, stdout], [0, `began\n${WEEKLY_LIMIT.stdout}began\nOK\n`]);
+});
+
+e2e("a degraded job that is resumed while it waits runs, and does not explain", async (box) => {
+  await repeat(3, () => box.job("j", "false"));
+  await box.run(["--open", "86400", "pause"]);
+  const waiter = await startWaiter(box, "j", "echo ran");
+  await box.run(["resume", "j"]);
+  await box.run(["--reset"]);
+  assert.deepEqual([(await waiter.done).stdout, box.probes], ["ran\n", []]);
 });

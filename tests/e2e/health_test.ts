@@ -63,6 +63,23 @@ for (
       await box.call();
       box.now += 30 * HOUR;
     }],
+    [
+      "WARN",
+      "questions",
+      "could not be checked",
+      (box) => box.write(`${box.dataDir}/ask-files.json`, "{"),
+    ],
+    ["WARN", "jobs", "could not be checked", (box) => box.write(`${box.dataDir}/jobs`, "a file")],
+    [
+      "WARN",
+      "path",
+      "the classic guard",
+      (box) =>
+        box.script(
+          `${box.root}/bin/claude`,
+          "# CLAUDE_QUOTA_JOB_SKIPPED claude-quota-circuit.json",
+        ),
+    ],
     ["WARN", "clock", "CLAUDE_GUARD_NOW", () => {}],
     ["WARN", "path", "bypasses the guard", (box) => box.env.PATH += `:${box.root}/real`],
     ["WARN", "tick", "not running", () => {}],

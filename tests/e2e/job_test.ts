@@ -61,7 +61,7 @@ e2e("a run cut short by a limit adds to no streak, and sends no alert of its own
 });
 
 e2e("logs are capped in size, keeping the end, and in count and age", async (box) => {
-  await box.job("j", "seq 2000000; exit 1");
+  await box.job("j", "seq -f %.0f 2000000; exit 1");
   const log = box.read(logIn(box.alerts[0]));
   assert.ok(log.length <= 1024 * 1024 && log.length > 1_000_000);
   assert.match(log, /^\[earlier output was dropped\]\n18\d{5}\n[^]*\n2000000\n$/);
@@ -207,4 +207,43 @@ e2e("no label reaches outside the state folder, and no two share a file", async 
   assert.equal(box.alerts.length, labels.length);
   assert.deepEqual(namesIn(`${box.home}/.claude/state`), ["claude-quota-guard"]);
   assert.equal(namesIn(`${box.dataDir}/logs`).length, labels.length);
+});
+
+e2e(
+  "after kill -9, the next firing does not overlap a command that is slow to die",
+  async (box) => {
+    const job = startJob(box, `trap '' TERM; ${PAUSE}`);
+    await until(() =>
+      box.read("started") && box.read(`${box.dataDir}/jobs/j.json`).includes('"group"')
+    );
+    job.kill("SIGKILL");
+    await job.done;
+    const { stdout } = await box.job("j", "ps -o stat= -p $(cat started); echo ran");
+    assert.match(stdout, /^(Z.*\n)?ran\n$/);
+  },
+);
+
+e2e("a private key that comes in two parts reaches neither log nor alert", async (box) => {
+  box.write("first", "-----BEGIN PRIVATE KEY-----\nhushAAAA\n");
+  await box.job(
+    "j",
+    "cat first; sleep 0.6; printf 'hushBBBB\\n-----END PRIVATE KEY-----\\n'; exit 1",
+  );
+  assert.doesNotMatch(box.alerts[0] + box.read(logIn(box.alerts[0])), /hush/);
+});
+
+e2e("a script saved with CRLF is told with that cause", async (box) => {
+  await box.run(["--job", "j", "--", box.script("run.sh", "#!/bin/sh\r\ntrue\r\n")]);
+  assertHas(box.alerts[0], "CRLF");
+});
+
+e2e("a job that is unscheduled while it runs stays forgotten", async (box) => {
+  const job = startJob(box, `${PAUSE}; exit 1`);
+  await until(() =>
+    box.read("started") && box.read(`${box.dataDir}/jobs/j.json`).includes('"group"')
+  );
+  await box.run(["unschedule", "j", "--yes"]);
+  box.write("go", "");
+  await job.done;
+  assert.deepEqual([namesIn(`${box.dataDir}/jobs`), box.alerts], [[], []]);
 });

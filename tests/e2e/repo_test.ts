@@ -91,3 +91,41 @@ e2e("a repository with no commit yet can be watched", async (box) => {
   await box.job("j", "touch half.txt; exit 1", REPO);
   assertHas(box.alerts[0], "?? half.txt");
 });
+
+e2e("work that a failed run stashed holds the job", async (box) => {
+  await makeRepo(box);
+  await box.job("j", "echo half >> kept.txt; git stash -q; exit 1", REPO);
+  assert.equal(await isHeld(box), true);
+});
+
+e2e("a stop that comes before the command keeps it from starting", async (box) => {
+  await makeRepo(box);
+  box.script(`${box.root}/bin/git`, `${PAUSE}; exec /usr/bin/git "$@"`);
+  const job = box.start(["--job", "j", ...REPO, "--", "echo", "ran"]);
+  await until(() => box.read("started"));
+  job.kill("SIGTERM");
+  await box.status();
+  box.write("go", "");
+  const { signal, stdout } = await job.done;
+  assert.deepEqual([signal, stdout], ["SIGTERM", ""]);
+});
+
+e2e("a good run whose guard dies during --then is not half applied", async (box) => {
+  await makeRepo(box);
+  const line = [
+    "--job",
+    "j",
+    ...REPO,
+    "--then",
+    `[ -f started ] || { ${PAUSE}; }`,
+    "--",
+    "touch",
+    "new",
+  ];
+  const job = box.start(line);
+  await until(() => box.read("started"));
+  job.kill("SIGKILL");
+  await job.done;
+  assert.equal((await box.run(line)).stderr, "");
+  assert.deepEqual(box.titles, ["job j: its --then command FAILED"]);
+});

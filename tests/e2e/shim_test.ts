@@ -24,7 +24,9 @@ e2e("the environment is the caller's, bar our markers", async (box) => {
   box.claude("env");
   const env = { NODE_OPTIONS: "--require /no/such.js", DENO_DIR: "/mine", OTHER: "x y" };
   const lines = ({ stdout }) =>
-    stdout.split("\n").filter((line) => !/^(CLAUDE_GUARD_DEPTH|_|SHLVL)=/.test(line)).sort();
+    stdout.split("\n").filter((line) =>
+      !/^(CLAUDE_GUARD_DEPTH|_|SHLVL|__CF_USER_TEXT_ENCODING)=/.test(line)
+    ).sort();
   const direct = await box.launch([box.realClaude], { env }).done;
   assert.deepEqual(lines(await box.call([], { env })), lines(direct));
 });
@@ -65,7 +67,7 @@ e2e("a limit after a very long line is seen, whatever floods stderr", async (box
 
 for (const name of ["TERM", "INT", "HUP", "USR1"]) {
   e2e(`SIG${name} reaches claude, whose exit status stands`, async (box) => {
-    box.claude(`trap 'echo caught; exit 7' ${name}; sleep 0.2; ${PAUSE}`);
+    box.claude(`trap 'echo caught; exit 7' ${name}; sleep 0.7; ${PAUSE}`);
     const guard = box.start(["-p", "hi"]);
     await started(box);
     guard.kill(`SIG${name}`);
@@ -145,4 +147,9 @@ e2e("an answer is not judged by what it says", async (box) => {
   box.claude({ stdout: `The log says:\n${failure("You've hit your limit").stdout}rate limit\n` });
   await box.call();
   assert.deepEqual([(await box.status()).last_success, box.probes, box.alerts], [NOW, [], []]);
+});
+
+e2e("under nohup, a job's command ignores a hangup too", async (box) => {
+  const { stdout } = await box.shell(`nohup "$GUARD" --job j -- sh -c 'kill -HUP $$; echo alive'`);
+  assert.equal(stdout, "alive\n");
 });

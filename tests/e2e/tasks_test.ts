@@ -77,3 +77,33 @@ for (
     assertHas(stderr, message);
   });
 }
+
+e2e("an item that gains a note is still ticked, and its twin is not", async (box) => {
+  box.write("TODO.md.draft", "mine");
+  box.write("TODO.md", "- [ ] post\n");
+  await box.job("j", "echo '  note: posted' >> TODO.md", TASKS);
+  assert.equal(box.read("TODO.md"), "- [x] post\n  note: posted\n");
+  assert.equal(box.read("TODO.md.draft"), "mine");
+
+  box.write("TODO.md", "- [ ] same\n- [ ] same\n");
+  const ticksItself = `${ECHO}; printf '%s\\n' '- [x] same' '- [ ] same' > TODO.md`;
+  assert.equal((await box.job("j", ticksItself, TASKS)).stdout, "<same><same>");
+});
+
+e2e("items with one title each move whole, and nothing else moves with them", async (box) => {
+  const rest = "# Notes\n```\n- [x] good\n";
+  box.write(
+    "TODO.md",
+    `- [ ] good\n- [ ] bad\n  a.md token=abcd\n- [ ] bad\n  b.md\n  ~~~\n${rest}`,
+  );
+  const { stderr } = await box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "1"]);
+  assertHas(stderr, "TODO.md:6 never ends");
+  assertHas(box.read("ASK.md"), "a.md token=abcd", "b.md");
+  assert.equal(box.read("TODO.md"), `- [x] good\n${rest}`);
+});
+
+e2e("an item that is never to be moved is told of once", async (box) => {
+  box.write("TODO.md", "- [ ] bad\n");
+  await repeat(3, () => box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "0"]));
+  assert.deepEqual([box.titles, box.read("TODO.md")], [["job j: a task needs you"], "- [ ] bad\n"]);
+});

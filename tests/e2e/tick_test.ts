@@ -118,3 +118,18 @@ e2e("with no --expect-every, five firings teach it the cadence", async (box) => 
   await tickFor(box, 2 * HOUR);
   assert.deepEqual(box.titles, ["health RED: job known is overdue"]);
 });
+
+e2e(
+  "a weekday job's weekend is no stale success, and a run by hand keeps its cadence",
+  async (box) => {
+    await box.job("j", "claude -p hi", ["--expect-every", "3d"]);
+    await box.job("j", "true");
+    box.now += 2 * DAY;
+    await tick(box);
+    assert.deepEqual(box.titles, []);
+    Deno.removeSync(`${box.dataDir}/watchdog.json`);
+    box.now += 2 * DAY;
+    await tick(box);
+    assertHas(box.alerts[0], "job j is overdue", "no successful call for 96 hours");
+  },
+);

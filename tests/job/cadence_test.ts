@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { afterFiring, looksHung, overdue } from "../../lib/job/cadence.ts";
-import { newJob } from "../../lib/job/state.ts";
+import { jobShape } from "../../lib/job/state.ts";
 import { DAY, HOUR } from "../support/replies.ts";
 
 /** Six in the morning, local time, on Monday 2027-01-04. */
 const MONDAY = new Date(2027, 0, 4, 6).getTime() / 1000;
 
 function firedOn(days) {
-  return days.map((day) => MONDAY + day * DAY).reduce(afterFiring, newJob("j"));
+  return days.map((day) => MONDAY + day * DAY).reduce(afterFiring, jobShape({}));
 }
 
 const isOverdue = (job, day, asleep = []) => overdue(job, MONDAY + day * DAY, asleep) !== undefined;
@@ -36,7 +36,7 @@ Deno.test("one long gap is forgotten in time", () => {
 
 Deno.test("a run looks hung past an hour and three times its median, not counting sleep", () => {
   const runs = [HOUR, HOUR, 9 * HOUR].map((seconds) => ({ at: 0, result: "ok", seconds }));
-  const job = { ...newJob("j"), runs, running: { at: MONDAY, waiting: false } };
+  const job = { ...jobShape({}), runs, running: { at: MONDAY, waiting: false } };
   assert.equal(looksHung(job, MONDAY + 3 * HOUR, []), false);
   assert.equal(looksHung(job, MONDAY + 4 * HOUR, []), true);
   assert.equal(looksHung(job, MONDAY + 4 * HOUR, [[MONDAY, MONDAY + 2 * HOUR]]), false);

@@ -32,8 +32,8 @@ property("a tick changes one character, and one item", [list, fc.nat()], (text, 
   const ticked = tickItem(text, item);
   assert.equal(ticked.split("").filter((mark, index) => mark !== text[index]).length, 1);
   assert.deepEqual(
-    parseChecklist(ticked),
-    parseChecklist(text).map((other) =>
+    parseChecklist(ticked).items,
+    parseChecklist(text).items.map((other) =>
       other.start === item.start ? { ...other, done: true } : other
     ),
   );

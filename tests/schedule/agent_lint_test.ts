@@ -29,7 +29,7 @@ e2e("each known mistake in a user's agent is named once, with a fix", async (box
   const job = [guard, "--job", "x", "--"];
   const env = (EnvironmentVariables) => ({ EnvironmentVariables });
   const cases = {
-    "no-dashes": [/^RED "--" and a command/, [guard, "--job", "x", script]],
+    "no-dashes": [/^RED a label, "--" and a command/, [guard, "--job", "x", script]],
     "no-dashes-in-shell": [/^RED "--"/, ["/bin/sh", "-c", `${guard} --job x ${script}`]],
     "tilde-program": [/^RED its program has ~/, ["~/.local/bin/claude-quota-guard", "tick"]],
     "tilde-script": [/^RED an argument has ~\/job.sh/, [...job, "/bin/sh", "~/job.sh"]],
@@ -108,6 +108,6 @@ e2e("a binary plist is read as well", async (box) => {
 e2e("a plist that cannot be parsed is a warning that quotes none of it", async (box) => {
   const file = box.write(agentPath(box, "cut"), "<plist><dict><key>claude-hunter2</key>");
   const findings = await lint(box);
-  assert.deepEqual(findings.map((f) => [f.file, f.severity, f.unreadable]), [[file, "WARN", true]]);
+  assert.deepEqual(findings.map((f) => [f.file, f.severity]), [[file, "WARN"]]);
   assert.ok(!JSON.stringify(findings).includes("hunter2"));
 });

@@ -32,7 +32,8 @@ function asScript(reply) {
 export class Sandbox {
   /** The simulated time. Set it to undefined for the real clock. */
   now = NOW;
-  root = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "guard-test-" }));
+  // Not in macOS's own temporary folder, whose long name overfills a cron line.
+  root = Deno.realPathSync(Deno.makeTempDirSync({ dir: "/tmp", prefix: "guard-test-" }));
   home = `${this.root}/home`;
   /** The folder that commands start in. */
   work = `${this.root}/work`;
@@ -47,6 +48,8 @@ export class Sandbox {
     PATH: `${this.root}/bin:/usr/bin:/bin`,
     TMPDIR: `${this.root}/tmp`,
     TZ: "UTC",
+    // Apple's Python would write a cache into the home.
+    PYTHONDONTWRITEBYTECODE: "1",
     // Shared, so that the packed form is unpacked once for all tests.
     XDG_CACHE_HOME: `${ROOT}/.cache/test`,
     CLAUDE_REAL_BIN: this.realClaude,

@@ -17,6 +17,9 @@ Deno.test("tokens, keys and webhook URLs are hidden", () => {
       `{"api_key": "${HUSH}"}`,
       `password: ${HUSH}`,
       `--token ${HUSH}`,
+      `curl -u bob:${HUSH}`,
+      `SECRET_KEY_BASE=${HUSH} DB_PASS=${HUSH}`,
+      "{'password': 'hush'}",
       `-----BEGIN RSA PRIVATE KEY-----\n${HUSH}\n${HUSH}`,
     ]
   ) assert.doesNotMatch(redact(text), /hush/, text);

@@ -111,7 +111,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
 
   const isUpgrade = statOf(installedShim()) !== undefined;
   const files = await installChanges();
-  const holders = setup.scheduler === "none" ? [] : await holdersOf(settings, WATCHDOG);
+  const holders = await holdersOf(settings, WATCHDOG);
   const scheduler = await chooseScheduler(setup, holders);
   const watchdog = scheduler
     ? [await placement(watchdogEntry(settings), { scheduler, holders })]
@@ -127,7 +127,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
       ...leftBehind(settings).filter((note) => !webhook || !note.includes("WEBHOOK_URL")),
       ...await schedulerNotes(scheduler),
     ];
-    if (!scheduler) {
+    if (!scheduler && holders.length === 0) {
       notes.push(
         `${setup.scheduler ? "" : "Neither a systemd user session nor cron was found. "}` +
           `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,

@@ -22,7 +22,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "resume LABEL" });
   const { store } = await jobFiles(settings, label);
   if (!statOf(store.path)) throw unknownJob(settings, label);
-  const { hold, streak } = store.read();
+  const { hold, streak, broken } = store.read();
   const askFolder = hold ? [dirname(realPath(hold.ask_file) ?? hold.ask_file)] : [];
   return {
     scope: { ...stateScope(settings, askFolder), network: false },
@@ -38,6 +38,8 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
         ? `was held, because ${hold.reason}`
         : streak > 0
         ? `had failed ${count(streak, "time")} in a row`
+        : broken
+        ? "could not start"
         : "was neither held nor failing";
       print(`${label} ${was}. It runs at its next firing.`);
       return 0;

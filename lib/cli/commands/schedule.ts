@@ -1,3 +1,4 @@
+import { resumeCommand } from "../../job/alerts.ts";
 import type { JobOptions } from "../../job/options.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
@@ -176,6 +177,9 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
       const notes = [...cautions(settings, entry), ...await schedulerNotes(scheduler)];
       if (holders.some(({ name }) => name === "launchd") && isLocked(files.lock)) {
         notes.push("The job is running now, and launchd ends a run when its entry changes.");
+      }
+      if (files.store.read().hold) {
+        notes.push(`The job is held until you run: ${resumeCommand(label)}`);
       }
       const stopped = await showAndApply(setup, { changes, notes });
       if (stopped === undefined) {

@@ -1,6 +1,6 @@
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import { currentGauges, type State } from "../../circuit/state.ts";
-import { watchStore } from "../../health/watch.ts";
+import { watchStore } from "../../job/watch.ts";
 import { listJobs } from "../../job/state.ts";
 import { now } from "../../system/clock.ts";
 import { print } from "../../system/output.ts";

@@ -1,4 +1,5 @@
-import { sendTestAlert } from "../../alert/outbox.ts";
+import { flush, sendTestAlert } from "../../alert/outbox.ts";
+import { wasDelivered } from "../../alert/send.ts";
 import { print, warn } from "../../system/output.ts";
 import { shortPath } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
@@ -25,7 +26,9 @@ export async function testAlert(settings: Settings): Promise<boolean> {
         }`,
     );
   }
-  return deliveries.some(({ failure }) => !failure);
+  const delivered = wasDelivered(deliveries);
+  if (delivered) await flush(settings, { retryNow: true });
+  return delivered;
 }
 
 export function plan(args: string[], settings: Settings): Plan {

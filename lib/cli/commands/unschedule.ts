@@ -3,7 +3,7 @@ import { entryId } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
 import { statOf } from "../../system/files.ts";
 import { isLocked } from "../../system/lock.ts";
-import { shortPath } from "../../system/paths.ts";
+import { dirname, shortPath } from "../../system/paths.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Plan } from "../command.ts";
 import { unknownJob } from "../known_jobs.ts";
@@ -40,7 +40,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     .map((holder) => removal(settings, holder, id));
   const changes = [...removals, {
     summary: `Forget the state and logs of ${label}; its history stays`,
-    writes: [files.store.path, files.logs, files.snapshot],
+    writes: [dirname(files.store.path), files.logs, dirname(files.snapshot)],
     apply() {
       forgetJob(files);
       if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);

@@ -47,7 +47,14 @@ export function wrap(text: string, indent: string): string[] {
   for (let rest = text; rest !== ""; rest = rest.slice(lines.at(-1)!.length).trimStart()) {
     const line = head(rest, width);
     const space = line === rest ? -1 : rest.lastIndexOf(" ", line.length);
-    lines.push(space > 0 ? line.slice(0, space) : line);
+    // A long path is left whole, so that it can be copied.
+    lines.push(
+      space > 0
+        ? line.slice(0, space)
+        : rest.startsWith("~/") || rest.startsWith("/")
+        ? rest.split(" ", 1)[0]
+        : line,
+    );
   }
   return lines.map((line) => indent + line);
 }

@@ -7,7 +7,7 @@ import { readHistory } from "../../../lib/guard/history_reader.ts";
 import { afterFiring } from "../../../lib/job/cadence.ts";
 import { MOST_LOGS, RunLog } from "../../../lib/job/log.ts";
 import { afterRun, type Policy } from "../../../lib/job/policy.ts";
-import { jobFiles, newJob } from "../../../lib/job/state.ts";
+import { jobFiles, jobShape } from "../../../lib/job/state.ts";
 import { DAY, HOUR, now } from "../../../lib/system/clock.ts";
 import { replaceFile } from "../../../lib/system/files.ts";
 import type { Settings } from "../../../lib/system/settings.ts";
@@ -78,7 +78,7 @@ function writeHistory(settings: Settings, jobs: number, segments: number): Omit<
 
 async function writeJob(settings: Settings, label: string): Promise<void> {
   const { store, logs } = await jobFiles(settings, label);
-  let job = newJob(label);
+  let job = jobShape({ label });
   for (let hoursAgo = DAYS_OF_STATE * 24; hoursAgo >= 0; hoursAgo--) {
     const at = now() - 60 - hoursAgo * HOUR;
     using log = hoursAgo < MOST_LOGS

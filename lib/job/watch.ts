@@ -1,6 +1,6 @@
 // What the watchdog remembers from one tick to the next.
 
-import type { Asleep } from "../job/cadence.ts";
+import type { Asleep } from "./cadence.ts";
 import { MINUTE } from "../system/clock.ts";
 import type { Settings } from "../system/settings.ts";
 import * as is from "../system/shape.ts";
