@@ -5,8 +5,12 @@ import { permissionFlags } from "../lib/system/permissions.ts";
 import { compileEagerly } from "./eager.ts";
 import { mustRun } from "./run.ts";
 
-/** What both forms run with. V8's helper threads cost more to wake than so short a run gains. */
-export const RUNTIME_FLAGS = [...permissionFlags(), "--v8-flags=--single-threaded"];
+/** So short a run gains less from V8's helper threads and its first compiler than they cost. */
+const V8_FLAGS =
+  "--v8-flags=--single-threaded,--no-sparkplug,--invocation-count-for-feedback-allocation=100";
+
+/** What both forms run with. */
+export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
 
 /** The invocations whose start-up matters. The others only set the scene for them. */
 const REHEARSAL: [args: string[], everyday: boolean][] = [
@@ -28,7 +32,16 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
     for (const [args, everyday] of REHEARSAL) {
       const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
       await new Deno.Command(Deno.execPath(), {
-        args: ["run", "-A", "--no-config", ...coverage, `${folder}/main.mjs`, "claude", ...args],
+        args: [
+          "run",
+          "-A",
+          "--no-config",
+          V8_FLAGS,
+          ...coverage,
+          `${folder}/main.mjs`,
+          "claude",
+          ...args,
+        ],
         cwd: home,
         clearEnv: true,
         // With no PATH, the alert of --open reaches no desktop.
@@ -46,7 +59,9 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
         if (count > 0) used.get(url.split("/").at(-1))?.add(endOffset);
       }
     }
-    if (!used.get("main.mjs")?.size) throw new Error("The bundle did not run");
+    if (!used.get("main.mjs")?.size) {
+      throw new Error("The bundle does not run on this Deno: use 2.9.6");
+    }
     return used;
   } finally {
     discard(home);

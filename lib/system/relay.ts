@@ -28,6 +28,7 @@ export class Relay {
   readonly #options: RelayOptions;
   readonly #reader: ReadableStreamBYOBReader;
   readonly #reading: Promise<void>;
+  readonly #ended = new AbortController();
   #written = 0;
   #writing: Promise<void> | undefined;
   #madeRoom: (() => void) | undefined;
@@ -36,7 +37,7 @@ export class Relay {
     this.tail = new Ring(options.keepBytes ?? TAIL_BYTES);
     this.#options = options;
     this.#reader = source.getReader({ mode: "byob" });
-    this.#reading = this.#read();
+    this.#reading = this.#read().finally(() => this.#ended.abort());
   }
 
   /**
@@ -44,14 +45,13 @@ export class Relay {
    * that still holds the pipe gets half a second, not counting the time that our reader takes.
    */
   async finish(): Promise<void> {
-    const ended = new AbortController();
-    this.#reading.then(() => ended.abort());
+    const ended = this.#ended.signal;
     const enough = this.tail.end + PIPE_BYTES + CHUNK_BYTES;
-    for (let idle = 0; idle < LINGER_ROUNDS && !ended.signal.aborted;) {
-      await sleep(LINGER_SECONDS, ended.signal);
+    for (let idle = 0; idle < LINGER_ROUNDS && !ended.aborted;) {
+      await sleep(LINGER_SECONDS, ended);
       if (!this.#madeRoom || this.tail.end > enough) idle++;
     }
-    if (!ended.signal.aborted) await this.#reader.cancel();
+    if (!ended.aborted) await this.#reader.cancel();
     await this.#reading;
     await this.#writing;
   }

@@ -21,10 +21,14 @@ export function listen(signals: Deno.Signal[], handle: (signal: Deno.Signal) => 
   };
 }
 
-/** Whether we were started with this signal ignored, as under nohup. A child inherits that. */
-function isIgnored(signal: "SIGHUP" | "SIGINT"): boolean {
-  const args = ["-c", `kill -${signal.slice(3)} $$`];
-  return attempt(() => new Deno.Command("/bin/sh", { args }).outputSync().success) ?? false;
+/** A shell inherits what we ignore, and cannot trap it. */
+function findIgnored(): Deno.Signal[] {
+  const code = "for s in HUP INT; do trap 'echo SIG$s' $s; kill -$s $$; done";
+  const run = attempt(() => new Deno.Command("/bin/sh", { args: ["-c", code] }).outputSync());
+  const trapped = new TextDecoder().decode(run?.stdout);
+  return (["SIGHUP", "SIGINT"] as const).filter((signal) =>
+    run?.success && !trapped.includes(signal)
+  );
 }
 
 let ignored: Deno.Signal[] | undefined;
@@ -35,7 +39,7 @@ let ignored: Deno.Signal[] | undefined;
  */
 export function ignoredSignals(): Deno.Signal[] {
   if (!ignored) {
-    ignored = (["SIGHUP", "SIGINT"] as const).filter(isIgnored);
+    ignored = findIgnored();
     listen(ignored, () => {});
     listen(["SIGUSR1"], closeDebugger);
   }
