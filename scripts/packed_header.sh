@@ -35,8 +35,8 @@ unpack() (
   mkdir -p "$draft" && tail -n +@FIRST_LINE@ "$0" | tar -xmof - -C "$draft" || exit
   # If this file was replaced after it started, the archive is another version's.
   is_whole "$draft/@HASH@" || exit
-  # Written in large blocks it is cached in large pages, and Linux starts it a tenth sooner.
-  dd if="$draft/@HASH@/deno" of="$draft/deno" bs=4194304 && chmod 700 "$draft/deno" &&
+  # Written in larger blocks than tar's, it is cached in larger pages, and Linux starts it sooner.
+  dd if="$draft/@HASH@/deno" of="$draft/deno" bs=262144 && chmod 700 "$draft/deno" &&
     mv "$draft/deno" "$draft/@HASH@/deno"
   [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
   mv "$draft/@HASH@" "$cache/"

@@ -12,6 +12,7 @@ export const JOB_LOG_BYTES = 5 * 1024 * 1024;
 export const LOG_DAYS = 30;
 
 const FLUSH_SECONDS = 0.25;
+const GLIMPSE_BYTES = 32 * 1024;
 /** An unfinished line waits for its end up to this length, so that no secret is cut in two. */
 const LINE_LENGTH = 4096;
 const CUT = "[earlier output was dropped]\n";
@@ -29,6 +30,7 @@ export class RunLog {
   #file: Deno.FsFile | undefined;
   #flushed = 0;
   #heldBack = "";
+  #glimpsed = false;
   #scheduled = false;
 
   constructor(folder: string, run: string) {
@@ -72,8 +74,11 @@ export class RunLog {
   #flush(whole: boolean): void {
     const [file, ring] = [this.#file, this.#ring];
     if (!file) return;
-    const overrun = this.#flushed < ring.start;
-    const fresh = this.#decoder.decode(ring.bytesFrom(this.#flushed), { stream: !whole });
+    // In a flood, the log shows only a glimpse until the run is over.
+    const overrun = this.#flushed < ring.start || (whole && this.#glimpsed);
+    if (overrun) this.#glimpsed = !whole;
+    const from = !overrun ? this.#flushed : whole ? 0 : ring.end - GLIMPSE_BYTES;
+    const fresh = this.#decoder.decode(ring.bytesFrom(from), { stream: !whole });
     const text = overrun ? fresh : this.#heldBack + fresh;
     const end = whole ? text.length : safeEnd(text);
     [this.#flushed, this.#heldBack] = [ring.end, text.slice(end)];
