@@ -5,7 +5,7 @@ import { HOUR, MINUTE } from "../system/clock.ts";
 import { count } from "../system/text.ts";
 import { type Alert, alertShape } from "./alert.ts";
 
-export const MOST_WAITING = 50;
+const MOST_WAITING = 50;
 const PER_HOUR = 4;
 
 const entryShape = is.object({

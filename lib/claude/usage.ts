@@ -1,6 +1,6 @@
 import { type CliEvent, numberOf, objectOf } from "./events.ts";
 
-export const WINDOWS = ["five_hour", "seven_day"] as const;
+const WINDOWS = ["five_hour", "seven_day"] as const;
 export type Window = typeof WINDOWS[number];
 
 export const WINDOW_NAMES: Record<Window, string> = { five_hour: "5-hour", seven_day: "weekly" };

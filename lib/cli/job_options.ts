@@ -50,7 +50,7 @@ export function isLabel(text = ""): boolean {
     text.trim() === text;
 }
 
-export function requireLabel(text = ""): string {
+function requireLabel(text = ""): string {
   if (isLabel(text)) return text;
   if (!text || text.startsWith("-")) {
     throw new UsageError("The job's label is missing: put a name such as nightly-report first");

@@ -1,7 +1,7 @@
 // The variables by which one invocation of the guard speaks to those below it.
 
 /** How many guards lie above this one. */
-export const DEPTH = "CLAUDE_GUARD_DEPTH";
+const DEPTH = "CLAUDE_GUARD_DEPTH";
 /** Set under a call of our own, which a wrapper may lead back through the guard. */
 export const OWN_CALL = "CLAUDE_GUARD_OWN_CALL";
 export const JOB = "CLAUDE_GUARD_JOB";

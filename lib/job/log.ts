@@ -6,10 +6,10 @@ import { Ring } from "../system/ring.ts";
 import { warnUnwritable } from "../system/output.ts";
 
 /** A finished log holds this much of the end of the output. */
-export const LOG_BYTES = 1024 * 1024;
+const LOG_BYTES = 1024 * 1024;
 export const MOST_LOGS = 20;
-export const JOB_LOG_BYTES = 5 * 1024 * 1024;
-export const LOG_DAYS = 30;
+const JOB_LOG_BYTES = 5 * 1024 * 1024;
+const LOG_DAYS = 30;
 
 const FLUSH_SECONDS = 0.25;
 const GLIMPSE_BYTES = 32 * 1024;

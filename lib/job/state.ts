@@ -94,7 +94,7 @@ function filesNamed({ dataDir }: Settings, name: string, label: string): JobFile
 }
 
 /** A file name for any label. Two labels never share one, even where the disk ignores case. */
-export async function fileNameOf(label: string): Promise<string> {
+async function fileNameOf(label: string): Promise<string> {
   if (/^[a-z0-9][a-z0-9._-]*$/.test(label)) return label;
   return `${label.replace(/[^\w-]+/g, "_").slice(0, 40)}~${await fingerprint(label)}`;
 }

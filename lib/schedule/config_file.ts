@@ -58,7 +58,7 @@ export function configValue({ configPath }: Settings, key: string): unknown {
 }
 
 /** The config with `webhook_url` set and all else as it was. Undefined if that cannot be done. */
-export function withWebhook(config: string, url: string): string | undefined {
+function withWebhook(config: string, url: string): string | undefined {
   const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];
   const line = stringify({ webhook_url: url }).trim();
   const place = [WEBHOOK_LINE, WEBHOOK_EXAMPLE].find((pattern) => pattern.test(text));

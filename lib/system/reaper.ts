@@ -1,7 +1,7 @@
 import { sleep } from "./clock.ts";
 import { attempt } from "./errors.ts";
 
-export const KILL_GRACE_SECONDS = 5;
+const KILL_GRACE_SECONDS = 5;
 
 /** The ps of macOS cannot show a session. */
 const SESSION = Deno.build.os === "linux" ? " -o sid=" : "";

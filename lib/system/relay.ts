@@ -2,7 +2,7 @@ import { sleep } from "./clock.ts";
 import { Ring } from "./ring.ts";
 
 /** How much of each stream is kept, and how far a child may run ahead of a slow reader. */
-export const TAIL_BYTES = 1024 * 1024;
+const TAIL_BYTES = 1024 * 1024;
 const CHUNK_BYTES = 64 * 1024;
 /** The most that a pipe can hold on Linux, and so the most that a dead child can have left. */
 const PIPE_BYTES = 1024 * 1024;

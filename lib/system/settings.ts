@@ -7,7 +7,7 @@ import { userPath } from "./paths.ts";
 import { keepSecret } from "./redact.ts";
 import { didYouMean } from "./suggest.ts";
 
-export const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
+const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
 export type WebhookKind = typeof WEBHOOK_KINDS[number];
 
 const MAX_CONFIG_BYTES = 64 * 1024;
