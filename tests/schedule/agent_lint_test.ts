@@ -30,7 +30,7 @@ e2e("each known mistake in a user's agent is named once, with a fix", async (box
   const env = (EnvironmentVariables) => ({ EnvironmentVariables });
   const cases = {
     "no-dashes": [/^RED a label, "--" and a command/, [guard, "--job", "x", script]],
-    "no-dashes-in-shell": [/^RED "--"/, ["/bin/sh", "-c", `${guard} --job x ${script}`]],
+    "no-dashes-in-shell": [/^RED a label, "--"/, ["/bin/sh", "-c", `${guard} --job x ${script}`]],
     "tilde-program": [/^RED its program has ~/, ["~/.local/bin/claude-quota-guard", "tick"]],
     "tilde-script": [/^RED an argument has ~\/job.sh/, [...job, "/bin/sh", "~/job.sh"]],
     "tilde-variable": [
