@@ -5,7 +5,7 @@ import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import { resumeCommand } from "../job/alerts.ts";
 import { isLongSilence, looksHung, overdue } from "../job/cadence.ts";
-import type { StoredJob } from "../job/state.ts";
+import type { Job, StoredJob } from "../job/state.ts";
 import { DAY, HOUR } from "../system/clock.ts";
 import { formatDuration } from "../system/duration.ts";
 import { localTime } from "../system/local_time.ts";
@@ -49,6 +49,14 @@ export function lastSuccess({ circuits, watch: { value: watch }, jobs, now }: Fa
   )];
 }
 
+const STALLED_AFTER = 5;
+
+/** Tasks that keep meeting a passing fault blame nobody, and with no circuit nobody is told. */
+function isStalled({ runs, cut_short }: Job): boolean {
+  const deferred = runs.slice(-STALLED_AFTER).filter(({ result }) => result === "deferred");
+  return !cut_short && deferred.length === STALLED_AFTER;
+}
+
 function jobProblems({ job, active, problem }: StoredJob, { now, watch }: Facts): Finding[] {
   if (problem) return [unchecked(problem.message)];
   const name = `job ${job.label}`;
@@ -68,6 +76,10 @@ function jobProblems({ job, active, problem }: StoredJob, { now, watch }: Facts)
         resumeCommand(job.label)
       }`,
     ));
+  } else if (isStalled(job)) {
+    const { cause, log } = job.runs.at(-1)!;
+    const message = `${name} has been deferred ${STALLED_AFTER} times in a row (${cause})`;
+    findings.push(red(message, `read ${shortPath(log ?? "its output")}`, `stalled ${job.label}`));
   }
   if (active && looksHung(job, now, watch.value.asleep)) {
     const { at, pid } = job.running!;

@@ -133,7 +133,8 @@ export function afterRun(
     broken: undefined,
   };
   const blamed = run.result === "failed" && !blameless;
-  const recovered = (before.streak > 0 || before.broken) && !blamed && progressed;
+  const recovered = (before.streak > 0 || before.broken) && !blamed &&
+    (progressed || run.result === "ok");
   if (recovered) Object.assign(job, { streak: 0, explained: false, backoff_until: 0 });
   if (blamed) job.streak++;
   if (blamed && job.explained) job.backoff_until = now + backoff(job, policy);

@@ -7,7 +7,7 @@ import { count, fingerprint, keepStart } from "../system/text.ts";
 import { ask } from "./ask.ts";
 import { type Attempt, type RunContext, runWithRetry, totalCost } from "./attempt.ts";
 import { type Item, openItems, parseChecklist, removeItem, tickItem } from "./checklist.ts";
-import { editOpenItem, readChecklist } from "./checklist_file.ts";
+import { type Edit, editOpenItem, readChecklist } from "./checklist_file.ts";
 
 /** A variable's value cannot be much longer on Linux. */
 const TASK_LENGTH = 32_000;
@@ -25,7 +25,7 @@ interface Task {
   matches(item: Item): boolean;
 }
 
-type Tried = Attempt & Task;
+type Tried = Attempt & Task & Pick<Item, "text">;
 
 function titleOf({ text }: Pick<Item, "text">): string {
   return text.split("\n", 1)[0];
@@ -40,8 +40,21 @@ function openTasks(path: string): Task[] {
   });
 }
 
-function itemsOf(path: string, { matches }: Task): Item[] {
-  return openItems(readChecklist(path)).filter(matches);
+/** The items that go by a task's name now. */
+function itemsOf(path: string, { matches }: Task): { open: Item[]; ticked: number } {
+  const all = parseChecklist(readChecklist(path)).items.filter(matches);
+  const open = all.filter(({ done }) => !done);
+  return { open, ticked: all.length - open.length };
+}
+
+/** The item that ran with this text, though it may have gained a note, or a namesake above it. */
+function findAgain(items: Item[], ran: string): Item | undefined {
+  return items.find(({ text }) => text === ran) ??
+    items.find(({ text }) => text.startsWith(ran)) ?? items[0];
+}
+
+function editItem(run: RunContext, path: string, item: Item, edit: Edit["edit"]): Promise<void> {
+  return editOpenItem(run.settings, path, { matches: ({ text }) => text === item.text, edit });
 }
 
 export async function runTasks(run: RunContext, path: string): Promise<Work> {
@@ -54,16 +67,15 @@ export async function runTasks(run: RunContext, path: string): Promise<Work> {
     for (const task of openTasks(path)) {
       // It may have just failed under its twin, or someone may have ticked or removed it.
       if (tried.some(({ name, result }) => name === task.name && result !== "ok")) continue;
-      const items = itemsOf(path, task);
-      if (items.length === 0) continue;
-      const attempt = await runTask(run, items[0]);
-      tried.push({ ...attempt, ...task });
-      // If the command has ticked its own item, what still matches is a twin.
-      if (
-        attempt.result === "ok" &&
-        (items.length === 1 || itemsOf(path, task).length >= items.length)
-      ) {
-        await editOpenItem(run.settings, path, { matches: task.matches, edit: tickItem });
+      const before = itemsOf(path, task);
+      const [item] = before.open;
+      if (!item) continue;
+      const attempt = await runTask(run, item);
+      tried.push({ ...attempt, ...task, text: item.text });
+      const { open, ticked } = itemsOf(path, task);
+      // If the command has ticked or removed its own item, what still goes by its name is another.
+      if (attempt.result === "ok" && open.length >= before.open.length && ticked <= before.ticked) {
+        await editItem(run, path, findAgain(open, item.text)!, tickItem);
       }
       const stopped = run.stop.aborted && attempt.result !== "ok";
       if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) break;
@@ -144,7 +156,7 @@ async function blame(run: RunContext, path: string, failed: Tried[]): Promise<vo
     await raise(run.settings, {
       title: `job ${run.options.label}: a task needs you`,
       lines: [
-        `Task: ${titleOf({ text: task.name })}`,
+        `Task: ${titleOf(task)}`,
         `It ${why}${movedTo ? `, and has been moved to ${movedTo}` : ""}. The other tasks go on.`,
         movedTo ? `Next: put it back in ${path} once it can succeed.` : `Next: mend it in ${path}.`,
       ],
@@ -155,20 +167,20 @@ async function blame(run: RunContext, path: string, failed: Tried[]): Promise<vo
 
 /** Moves an item to ASK.md, and says where that is. It leaves the list only once it is there. */
 async function move(
-  { settings, options }: RunContext,
+  run: RunContext,
   path: string,
   task: Tried,
   why: string,
 ): Promise<string | undefined> {
-  const [item] = itemsOf(path, task);
+  const item = findAgain(itemsOf(path, task).open, task.text);
   if (!item) return undefined;
   const question = {
-    job: options.label,
+    job: run.options.label,
     text: `This task ${why}:`,
     moved: item.text,
     details: task.output,
   };
-  const asked = await ask(settings, options.askFile, question);
-  if (asked.path) await editOpenItem(settings, path, { matches: task.matches, edit: removeItem });
+  const asked = await ask(run.settings, run.options.askFile, question);
+  if (asked.path) await editItem(run, path, item, removeItem);
   return asked.path;
 }

@@ -107,3 +107,41 @@ e2e("an item that is never to be moved is told of once", async (box) => {
   await repeat(3, () => box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "0"]));
   assert.deepEqual([box.titles, box.read("TODO.md")], [["job j: a task needs you"], "- [ ] bad\n"]);
 });
+
+for (
+  const [what, edited, expected] of [
+    [
+      "added above it",
+      "- [ ] fix\n  lexer\n- [ ] fix\n  parser\n",
+      "- [ ] fix\n  lexer\n- [x] fix\n  parser\n",
+    ],
+    [
+      "left as its follow-up",
+      "- [x] fix\n  parser\n- [ ] fix\n  lexer\n",
+      "- [x] fix\n  parser\n- [ ] fix\n  lexer\n",
+    ],
+  ]
+) {
+  e2e(`an item with the same title that was ${what} is not ticked`, async (box) => {
+    box.write("TODO.md", "- [ ] fix\n  parser\n");
+    box.write("edited.md", edited);
+    await box.job("j", "cp edited.md TODO.md", TASKS);
+    assert.equal(box.read("TODO.md"), expected);
+  });
+}
+
+e2e("a task that only ever meets a passing fault is told by the watchdog", async (box) => {
+  box.write("TODO.md", "- [ ] one\n");
+  box.claude(OVERLOADED);
+  await repeat(5, () => (box.now += 3600, box.job("j", "claude -p hi", TASKS)));
+  await box.run(["tick"]);
+  assertHas(box.alerts.join(), "job j has been deferred 5 times");
+});
+
+e2e("a failing job whose list is finished by hand recovers", async (box) => {
+  box.write("TODO.md", "- [ ] bad one\n- [ ] bad two\n");
+  await box.job("j", FAIL_BAD, TASKS);
+  box.write("TODO.md", "- [x] bad one\n- [x] bad two\n");
+  await box.job("j", FAIL_BAD, TASKS);
+  assert.deepEqual(box.titles, ["job j FAILED", "job j RECOVERED"]);
+});
