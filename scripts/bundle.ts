@@ -1,5 +1,6 @@
 // Bundles the program into a few modules, and shapes them for a fast start.
 
+import { rollup } from "rollup";
 import { discard, namesIn } from "../lib/system/files.ts";
 import { permissionFlags } from "../lib/system/permissions.ts";
 import { compileEagerly } from "./eager.ts";
@@ -11,6 +12,9 @@ const V8_FLAGS =
 
 /** What both forms run with. */
 export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
+
+/** Only `tick` would use this URL. */
+const CONFIG = `# Comment\nreal_bin = "/bin/echo"\nheartbeat_url = "http://127.0.0.1/unused"\n`;
 
 /** The invocations whose start-up matters. The others only set the scene for them. */
 const REHEARSAL: [args: string[], everyday: boolean][] = [
@@ -28,7 +32,7 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
   const home = Deno.makeTempDirSync();
   const used = new Map(namesIn(folder).map((name) => [name, new Set<number>()]));
   try {
-    Deno.writeTextFileSync(`${home}/config.toml`, `# Comment\nreal_bin = "/bin/echo"\n`);
+    Deno.writeTextFileSync(`${home}/config.toml`, CONFIG);
     for (const [args, everyday] of REHEARSAL) {
       const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
       await new Deno.Command(Deno.execPath(), {
@@ -68,19 +72,29 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
   }
 }
 
+/** Joins the chunks that always load together. Each module that a call loads costs it 0.15 ms. */
+async function joinChunks(from: string, to: string): Promise<void> {
+  const chunks = await rollup({
+    input: `${from}/main.js`,
+    external: /^node:/,
+    preserveEntrySignatures: false,
+    // Deno reads ahead every module that it can see being imported.
+    plugins: [{
+      name: "hide",
+      renderDynamicImport: () => ({ left: "import(String(", right: "))" }),
+    }],
+  });
+  // A package.json in a folder above the cache could change how a .js file loads.
+  const names = { entryFileNames: "[name].mjs", chunkFileNames: "[name].mjs" };
+  await chunks.write({ dir: to, compact: true, hoistTransitiveImports: false, ...names });
+}
+
 /** Writes main.mjs and its chunks into `folder`. */
 export async function bundle(folder: string): Promise<void> {
-  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", folder];
+  const pieces = `${folder}-pieces`;
+  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", pieces];
   await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
-  for (const name of namesIn(folder)) {
-    const code = Deno.readTextFileSync(`${folder}/${name}`)
-      // A package.json in a folder above the cache could change how a .js file loads.
-      .replace(/("\.\/[\w-]+)\.js"/g, '$1.mjs"')
-      // Deno reads ahead every module that it can see being imported.
-      .replace(/\bimport\(("[^"]+")\)/g, "import(String($1))");
-    Deno.removeSync(`${folder}/${name}`);
-    Deno.writeTextFileSync(`${folder}/${name.replace(/\.js$/, ".mjs")}`, code);
-  }
+  await joinChunks(pieces, folder);
   for (const [name, ends] of await rehearse(folder)) {
     const path = `${folder}/${name}`;
     Deno.writeTextFileSync(path, compileEagerly(Deno.readTextFileSync(path), ends));

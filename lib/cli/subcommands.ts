@@ -1,4 +1,4 @@
-// With this, the bundler need not cut the engines into smaller chunks, each one more file to load.
+// With this, the engines stay in one chunk each, and a call has fewer files to load.
 import "./job_engine.ts";
 import type { Command } from "./command.ts";
 import * as ask from "./commands/ask.ts";

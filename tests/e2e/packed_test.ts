@@ -57,3 +57,13 @@ packed("a project's Node and Deno files change nothing", async (box) => {
   const { stdout, stderr } = await box.call();
   assert.deepEqual([stdout, stderr], ["OK\n", ""]);
 });
+
+packed("however the cache's path is spelt, a call runs once", async (box) => {
+  await box.shell("mkdir 'a b%20#?日' && ln -s 'a b%20#?日' link");
+  const spellings = [`${box.work}/a b%20#?日`, `${box.work}//link/`, "link", "./link/../link"];
+  for (const XDG_CACHE_HOME of spellings) {
+    const { stdout, stderr } = await box.call([], { env: { XDG_CACHE_HOME } });
+    assert.deepEqual([stdout, stderr], ["OK\n", ""], XDG_CACHE_HOME);
+  }
+  assert.equal(box.calls.length, spellings.length);
+});
