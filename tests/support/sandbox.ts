@@ -253,5 +253,5 @@ export function assertHas(text, ...parts) {
   for (const part of parts) assert.ok(text?.includes(part), `"${part}" is not in:\n${text}`);
 }
 
-/** Shell code that says it has started, and then waits for a file named `go`. */
-export const PAUSE = "echo $$ > started; until [ -f go ]; do sleep 0.05; done";
+/** Shell code that says it has started, and then waits for a file named `go`, or the sandbox's end. */
+export const PAUSE = "echo $$ > started; while [ -f started ] && [ ! -f go ]; do sleep 0.05; done";
