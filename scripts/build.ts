@@ -45,6 +45,8 @@ try {
   const draft = `${work}/claude-quota-guard`;
   const form = await build(Deno.env.get("CLAUDE_GUARD_BUILD") ?? "", work, draft);
   Deno.renameSync(draft, EXECUTABLE);
+  // Tests and benchmarks would otherwise keep an unpacked runtime of every build.
+  for (const name of ["test", "bench"]) discard(`${ROOT}/.cache/${name}`);
   console.error(`Built dist/claude-quota-guard (${form})`);
 } catch (error) {
   console.error((error as Error).message);
