@@ -3,7 +3,6 @@ import { WINDOW_NAMES } from "../claude/usage.ts";
 import { accountName } from "../circuit/file.ts";
 import type { Ending, Notice } from "../circuit/machine.ts";
 import {
-  blocking,
   type Circuit,
   DEFAULT_MODEL,
   EVERY_ACCOUNT,
@@ -12,6 +11,7 @@ import {
   QUOTA,
   REPEATED,
   type State,
+  usableFallback,
 } from "../circuit/state.ts";
 import { formatDuration } from "../system/duration.ts";
 import { zonedTime } from "../system/local_time.ts";
@@ -106,8 +106,8 @@ function opened(circuit: Circuit, again: boolean, { state, now, settings }: Back
     : `Calls to ${model}${
       aliases.includes(DEFAULT_MODEL) ? ", and calls that name no model," : ""
     }`;
-  const fallback = { account: circuit.account, model: settings.fallbackModel ?? null };
-  const fate = fallback.model && blocking(state, fallback, now).length === 0
+  const fallback = { account: circuit.account, model: settings.fallbackModel };
+  const fate = usableFallback(state, fallback, now)
     ? `run on the fallback model ${settings.fallbackModel} instead`
     : "are stopped";
   const probed = !manual && settings.probeSeconds > 0;

@@ -122,6 +122,15 @@ export function blocking(state: State, caller: Caller, now: number): Circuit[] {
   return openCircuits(state, now).filter((circuit) => covers(circuit, caller));
 }
 
+/** The fallback model, if there is one and no circuit stops it. */
+export function usableFallback(
+  state: State,
+  { account, model }: { account: string; model: string | undefined },
+  now: number,
+): string | undefined {
+  return model && blocking(state, { account, model }, now).length === 0 ? model : undefined;
+}
+
 /** The readings that still hold: those of windows that have not reset since. */
 export function currentGauges(account: AccountState | undefined, now: number): [string, Gauge][] {
   return Object.entries(account?.usage ?? {})

@@ -1,6 +1,5 @@
-import { attempt } from "../system/errors.ts";
 import { executablePath, PACKED_MARK } from "../system/executable.ts";
-import { namesIn, realPath, statOf } from "../system/files.ts";
+import { namesIn, readStart, realPath, statOf } from "../system/files.ts";
 import { basename, shortPath, userPath } from "../system/paths.ts";
 import { isExecutable, pathFolders, which } from "../system/programs.ts";
 
@@ -30,18 +29,16 @@ export function guardIn(path: string): "ours" | "classic" | undefined {
   const target = realPath(path) ?? path;
   const self = executablePath();
   if (target === self) return "ours";
-  const script = attempt(() => {
-    using file = Deno.openSync(target);
-    const bytes = new Uint8Array(16 * 1024);
-    const length = file.readSync(bytes) ?? 0;
-    return bytes[0] === 0x23 ? new TextDecoder().decode(bytes.subarray(0, length)) : undefined;
-  });
+  const start = readStart(target, 16 * 1024);
+  const script = start[0] === 0x23 ? new TextDecoder().decode(start) : undefined;
+  // First, since the packed form holds our code, and with it the classic guard's words.
+  if (script?.includes(PACKED_MARK)) return "ours";
   if (
     script?.includes("CLAUDE_QUOTA_JOB_SKIPPED") && script.includes("claude-quota-circuit.json")
   ) {
-    return script.includes(PACKED_MARK) ? "ours" : "classic";
+    return "classic";
   }
-  const isCopy = script?.includes(PACKED_MARK) ?? statOf(target)?.size === statOf(self)?.size;
+  const isCopy = script === undefined && statOf(target)?.size === statOf(self)?.size;
   return isCopy || basename(target) === "claude-quota-guard" ? "ours" : undefined;
 }
 

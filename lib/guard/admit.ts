@@ -2,7 +2,14 @@
 
 import { accountName, circuitStore } from "../circuit/file.ts";
 import { isProbeDue, worthProbing } from "../circuit/probe_timing.ts";
-import { blocking, type Circuit, EVERY_ACCOUNT, keyOf, type State } from "../circuit/state.ts";
+import {
+  blocking,
+  type Circuit,
+  EVERY_ACCOUNT,
+  keyOf,
+  type State,
+  usableFallback,
+} from "../circuit/state.ts";
 import { type Account, currentAccount, storedLogin } from "../claude/account.ts";
 import type { Invocation } from "../claude/arguments.ts";
 import { now } from "../system/clock.ts";
@@ -43,16 +50,6 @@ export function standing(circuits: Circuit[], { probeSeconds }: Settings): Circu
   return due ? undefined : circuits[0];
 }
 
-/** The fallback model, if there is one and no circuit stops it. */
-export function usableFallback(
-  state: State,
-  account: string,
-  settings: Settings,
-): string | undefined {
-  const model = settings.fallbackModel;
-  return model && blocking(state, { account, model }, now()).length === 0 ? model : undefined;
-}
-
 /** The account to probe a circuit with, if this process has its credential. */
 export function credentialFor(state: State, circuit: Circuit, own: Account): Account | undefined {
   const { account: id } = circuit;
@@ -69,7 +66,8 @@ export function admitAtOnce(
   const circuits = circuitsAgainst(state, request);
   if (circuits.length === 0) return "clear";
   const circuit = standing(circuits, settings);
-  if (!circuit || usableFallback(state, request.account.id, settings)) return "unsettled";
+  const fallback = { account: request.account.id, model: settings.fallbackModel };
+  if (!circuit || usableFallback(state, fallback, now())) return "unsettled";
   refuse(settings, request, circuit);
   return "refused";
 }

@@ -2,7 +2,7 @@
 
 import { flushRaised } from "../alert/outbox.ts";
 import { worthProbing } from "../circuit/probe_timing.ts";
-import { type Circuit, keyOf, type State } from "../circuit/state.ts";
+import { type Circuit, keyOf, type State, usableFallback } from "../circuit/state.ts";
 import { withModel } from "../claude/arguments.ts";
 import { judge } from "../claude/verdict.ts";
 import { now } from "../system/clock.ts";
@@ -11,7 +11,7 @@ import { zonedTime } from "../system/local_time.ts";
 import { warn } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Exit } from "../system/signals.ts";
-import { circuitsAgainst, noteCall, refuse, type Request, usableFallback } from "./admit.ts";
+import { circuitsAgainst, noteCall, refuse, type Request } from "./admit.ts";
 import { RUN } from "./markers.ts";
 import { runDueProbes } from "./recovery.ts";
 import type { FinishedCall } from "./run.ts";
@@ -29,7 +29,11 @@ export async function admitAfterProbes(
   await flushRaised(settings);
   const [circuit] = circuitsAgainst(state, request);
   if (!circuit) return request;
-  const model = usableFallback(state, account.id, settings);
+  const model = usableFallback(
+    state,
+    { account: account.id, model: settings.fallbackModel },
+    now(),
+  );
   if (!model) return void refuse(settings, request, circuit);
   const until = zonedTime(circuit.open_until);
   warn(`${circuit.model} is at its limit until ${until}; running on ${model} instead`);

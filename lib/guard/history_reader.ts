@@ -1,6 +1,6 @@
 import { DAY } from "../system/clock.ts";
 import { attempt } from "../system/errors.ts";
-import { readFrom, statOf } from "../system/files.ts";
+import { readFrom, readStart, statOf } from "../system/files.ts";
 import type { Settings } from "../system/settings.ts";
 import { type CallRecord, type HistoryRecord, segmentPath, segments } from "./history.ts";
 
@@ -52,9 +52,7 @@ export interface Filter {
 }
 
 function firstTime(path: string): number {
-  using file = attempt(() => Deno.openSync(path));
-  const start = new Uint8Array(256);
-  file?.readSync(start);
+  const start = readStart(path, 256);
   return Number(/"at":(\d+)/.exec(new TextDecoder().decode(start))?.[1]);
 }
 

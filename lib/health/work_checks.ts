@@ -5,7 +5,7 @@ import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import { resumeCommand } from "../job/alerts.ts";
 import { isLongSilence, looksHung, overdue } from "../job/cadence.ts";
-import type { Job, StoredJob } from "../job/state.ts";
+import { type Job, lastFailure, type StoredJob, unfinishedRun } from "../job/state.ts";
 import { DAY, HOUR } from "../system/clock.ts";
 import { formatDuration } from "../system/duration.ts";
 import { localTime } from "../system/local_time.ts";
@@ -61,7 +61,7 @@ function jobProblems({ job, active, problem }: StoredJob, { now, watch }: Facts)
   if (problem) return [unchecked(problem.message)];
   const name = `job ${job.label}`;
   const retire = `if it is retired, run: claude-quota-guard unschedule ${shellWord(job.label)}`;
-  const failure = job.runs.findLast(({ result }) => result === "failed");
+  const failure = lastFailure(job);
   const findings: Finding[] = [];
   if (job.hold) {
     const fix = `check its work, then run: ${resumeCommand(job.label)}`;
@@ -86,8 +86,9 @@ function jobProblems({ job, active, problem }: StoredJob, { now, watch }: Facts)
     const message = `${name} has probably hung: running for ${formatDuration(now - at)}`;
     findings.push(red(message, `end it with: kill ${pid}`));
   }
-  if (!active && job.running && !job.running.waiting) {
-    const message = `${name}'s run of ${localTime(job.running.at)} vanished`;
+  const vanished = !active && unfinishedRun(job);
+  if (vanished) {
+    const message = `${name}'s run of ${localTime(vanished.at)} vanished`;
     findings.push(warning(message, "none needed: its next firing reports that, and runs"));
   }
   const late = active || job.broken ? undefined : overdue(job, now, watch.value.asleep);

@@ -6,7 +6,7 @@ import { usualSeconds } from "./cadence.ts";
 import { logTail } from "./log.ts";
 import type { JobOptions } from "./options.ts";
 import type { Outcome, Report } from "./policy.ts";
-import type { Job } from "./state.ts";
+import { type Job, lastFailure } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;
 
@@ -20,7 +20,7 @@ function logLine(log: string | undefined): string {
 
 /** A failure's facts, for every alert that speaks of one. */
 function failureLines(job: Job): string[] {
-  const { cause, log } = job.runs.findLast(({ result }) => result === "failed") ?? {};
+  const { cause, log } = lastFailure(job) ?? {};
   return [`Cause: ${cause}.`, `Streak: ${count(job.streak, "failure")} in a row.`, logLine(log)];
 }
 
@@ -88,7 +88,7 @@ export function runAlert(
 
 /** The alert of a firing that explains. Without a diagnosis, it has the plain facts. */
 export function degradedAlert(job: Job, diagnosis: { text?: string; problem?: string }): Alert {
-  const log = job.runs.findLast(({ result }) => result === "failed")?.log;
+  const log = lastFailure(job)?.log;
   return {
     title: `job ${job.label} DEGRADED`,
     lines: [

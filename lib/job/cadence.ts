@@ -1,7 +1,7 @@
 // When a job should fire, and how long it should take. Pure.
 
 import { DAY, HOUR, MINUTE } from "../system/clock.ts";
-import type { Job } from "./state.ts";
+import { type Job, unfinishedRun } from "./state.ts";
 
 const FIRINGS_TO_LEARN_FROM = 5;
 
@@ -102,6 +102,7 @@ export function usualSeconds(job: Job): number | undefined {
 
 /** Whether the run under way is far older than usual. */
 export function looksHung(job: Job, now: number, asleep: Asleep): boolean {
-  if (!job.running || job.running.waiting) return false;
-  return awake(job.running.at, now, asleep) > Math.max(HOUR, 3 * (usualSeconds(job) ?? 0));
+  const run = unfinishedRun(job);
+  if (!run) return false;
+  return awake(run.at, now, asleep) > Math.max(HOUR, 3 * (usualSeconds(job) ?? 0));
 }

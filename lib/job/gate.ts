@@ -10,9 +10,10 @@ import {
   openCircuits,
   QUOTA,
   type State,
+  usableFallback,
 } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { credentialFor, standing, usableFallback } from "../guard/admit.ts";
+import { credentialFor, standing } from "../guard/admit.ts";
 import { now } from "../system/clock.ts";
 import type { Settings } from "../system/settings.ts";
 import { type Firing, recordSkip } from "./firing.ts";
@@ -38,7 +39,8 @@ export function circuitsInTheWay(
     if (keyOf(circuit) !== job.cut_short?.circuit || job.cut_short.account !== account.id) {
       return false;
     }
-    if (circuit.model !== null && usableFallback(state, circuit.account, settings)) return false;
+    const fallback = { account: circuit.account, model: settings.fallbackModel };
+    if (circuit.model !== null && usableFallback(state, fallback, now())) return false;
     // When only the job's own script has the credential, only a run can learn that it works again.
     const onlyARunCanProbe = circuit.reason !== QUOTA && !credentialFor(state, circuit, account);
     return !(onlyARunCanProbe && isProbeDue(circuit, now(), settings.probeSeconds));

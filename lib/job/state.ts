@@ -69,6 +69,15 @@ export const jobShape = is.object({
 export type Run = ReturnType<typeof runShape>;
 export type Job = ReturnType<typeof jobShape>;
 
+export function lastFailure(job: Job): Run | undefined {
+  return job.runs.findLast(({ result }) => result === "failed");
+}
+
+/** The run that has begun and not ended. With the job's lock free, it has vanished. */
+export function unfinishedRun({ running }: Job): Job["running"] {
+  return running?.waiting ? undefined : running;
+}
+
 /** Where one job's things are kept. */
 export interface JobFiles {
   store: Store<Job>;

@@ -15,7 +15,7 @@ import { findProgram } from "./environment.ts";
 import { atTerminal, type Firing, recordSkip } from "./firing.ts";
 import { afterExplaining, decide, type Skip, startLimitIsNews } from "./policy.ts";
 import { type Ran, reportVanished, runJob } from "./run.ts";
-import { type Job, jobFiles } from "./state.ts";
+import { type Job, jobFiles, unfinishedRun } from "./state.ts";
 import { watchStore } from "./watch.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
@@ -29,7 +29,8 @@ export async function supervise(firing: Firing, locked: boolean): Promise<Exit> 
   // From here on we may live long, as a waiter does.
   ignoredSignals();
   let job = firing.files.store.read();
-  if (job.running && !job.running.waiting) job = await reportVanished(firing, job.running);
+  const vanished = unfinishedRun(job);
+  if (vanished) job = await reportVanished(firing, vanished);
   const deadline = now() + (options.catchUp ?? 0);
   const first = await pass(firing, job, deadline);
   if (!("result" in first)) return first;

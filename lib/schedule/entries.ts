@@ -6,8 +6,6 @@ export interface EntryState extends Standing {
   /** Null for the tick entry. */
   label: string | null;
   scheduler: SchedulerName;
-  /** A file's path, or "crontab". */
-  where: string;
   /** The command that loads it again. */
   reload: string;
 }
@@ -18,7 +16,6 @@ async function statesIn(scheduler: Scheduler): Promise<EntryState[]> {
   return ids.map(({ label, name }, index) => ({
     label,
     scheduler: scheduler.name,
-    where: scheduler.where(name),
     ...standings[index],
     reload: scheduler.loadCommand(name),
   }));

@@ -4,7 +4,7 @@ import { isGuard } from "../claude/locate.ts";
 import { runHelper } from "../system/child.ts";
 import { attempt } from "../system/errors.ts";
 import { executablePath, PACKED_MARK, VERSION } from "../system/executable.ts";
-import { discard, realPath, statOf } from "../system/files.ts";
+import { discard, readStart, realPath, statOf } from "../system/files.ts";
 import { ensureLink } from "../system/link.ts";
 import {
   dirname,
@@ -23,11 +23,7 @@ export type Occupant = "none" | "ours" | "classic" | "foreign";
 export async function occupantOf(path: string): Promise<Occupant> {
   if (!isTaken(path)) return "none";
   if (realPath(path) === executablePath()) return "ours";
-  const head = attempt(() => {
-    using file = Deno.openSync(path);
-    const bytes = new Uint8Array(SCRIPT_BYTES);
-    return new TextDecoder().decode(bytes.subarray(0, file.readSync(bytes) ?? 0));
-  }) ?? "";
+  const head = new TextDecoder().decode(readStart(path, SCRIPT_BYTES));
   if (head.split("\n", 2)[1] === PACKED_MARK) return "ours";
   if (head.startsWith("#!")) {
     return head.includes("claude-quota-circuit.json") ? "classic" : "foreign";

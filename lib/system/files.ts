@@ -90,3 +90,13 @@ export function readFrom(path: string, offset: number): string {
   }
   return new TextDecoder().decode(bytes.subarray(0, filled));
 }
+
+/** Up to `length` bytes from the start of a file. None if it cannot be read. */
+export function readStart(path: string, length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  const read = attempt(() => {
+    using file = Deno.openSync(path);
+    return file.readSync(bytes);
+  });
+  return bytes.subarray(0, read ?? 0);
+}

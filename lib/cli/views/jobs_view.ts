@@ -1,5 +1,5 @@
 import { type Asleep, overdue } from "../../job/cadence.ts";
-import type { StoredJob } from "../../job/state.ts";
+import { type StoredJob, unfinishedRun } from "../../job/state.ts";
 import { formatDuration } from "../../system/duration.ts";
 import { localDay } from "../../system/local_time.ts";
 import { dollars } from "../../system/text.ts";
@@ -33,7 +33,7 @@ export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSu
   return jobs.map((stored): JobSummary => {
     const { job, active } = stored;
     const run = job.runs.at(-1);
-    const vanished = !active && job.running && !job.running.waiting ? job.running : undefined;
+    const vanished = !active && unfinishedRun(job);
     const last = vanished
       ? { at: vanished.at, result: "vanished" as const, reason: undefined }
       : job.skipped
