@@ -1,4 +1,4 @@
-import { sleep } from "./clock.ts";
+import { endsWithin, sleep } from "./clock.ts";
 import { attempt, messageOf } from "./errors.ts";
 import { closeDebugger } from "./executable.ts";
 import { statOf } from "./files.ts";
@@ -121,10 +121,8 @@ export async function runInPlace(command: string[], options: ChildOptions): Prom
       if (signal === "SIGUSR1") closeDebugger();
     });
     // The reaper starts while the child is itself starting up, and so adds nothing to the call.
-    const exited = new AbortController();
-    child.process.status.then(() => exited.abort());
-    await sleep(0.05, exited.signal);
-    const reaper = exited.signal.aborted ? undefined : new Reaper(child.process.pid);
+    const exited = await endsWithin(0.05, child.process.status);
+    const reaper = exited ? undefined : new Reaper(child.process.pid);
     await child.process.status;
     await reaper?.finish();
   }

@@ -15,10 +15,14 @@ export function now(): number {
   return simulatedTime() ?? Math.floor(Date.now() / 1000);
 }
 
+/** setTimeout would load the runtime's Node layer, which takes 6 ms. */
+function timerFor(seconds: number): AbortSignal {
+  return AbortSignal.timeout(Math.min(Math.ceil(seconds * 1000), 2 ** 31 - 1));
+}
+
 /** Resolves after real time has passed, or as soon as `signal` aborts. */
 export function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
-  // setTimeout would load the runtime's Node layer, which takes 6 ms.
-  const timer = AbortSignal.timeout(Math.min(Math.ceil(seconds * 1000), 2 ** 31 - 1));
+  const timer = timerFor(seconds);
   return new Promise((resolve) => {
     const wake = (): void => {
       timer.removeEventListener("abort", wake);
@@ -28,6 +32,16 @@ export function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
     timer.addEventListener("abort", wake);
     signal?.addEventListener("abort", wake);
     if (signal?.aborted) wake();
+  });
+}
+
+/** Whether `work` ends within this time. */
+export function endsWithin(seconds: number, work: Promise<unknown>): Promise<boolean> {
+  const timer = timerFor(seconds);
+  return new Promise((resolve, reject) => {
+    const late = (): void => resolve(false);
+    timer.addEventListener("abort", late);
+    work.then(() => resolve(true), reject).then(() => timer.removeEventListener("abort", late));
   });
 }
 

@@ -1,4 +1,4 @@
-import { sleep } from "./clock.ts";
+import { endsWithin } from "./clock.ts";
 import { attempt } from "./errors.ts";
 import { openPrivate } from "./files.ts";
 import { warnUnwritable } from "./output.ts";
@@ -34,13 +34,11 @@ export async function waitForLock(
 ): Promise<Lock | undefined> {
   const file = openPrivate(path);
   if (file.tryLockSync(true)) return file;
-  const settled = new AbortController();
-  const granted = file.lock(true).then(() => settled.abort());
+  const granted = file.lock(true);
   let seen: unknown;
   do {
     seen = progress();
-    await Promise.race([granted, sleep(seconds, settled.signal)]);
-    if (settled.signal.aborted) return file;
+    if (await endsWithin(seconds, granted)) return file;
   } while (seen !== progress());
   // A request cannot be withdrawn, so let go as soon as it is granted.
   granted.finally(() => file.close()).catch(() => {});

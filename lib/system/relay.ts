@@ -1,4 +1,4 @@
-import { sleep } from "./clock.ts";
+import { endsWithin } from "./clock.ts";
 import { Ring } from "./ring.ts";
 
 /** How much of each stream is kept, and how far a child may run ahead of a slow reader. */
@@ -28,7 +28,6 @@ export class Relay {
   readonly #options: RelayOptions;
   readonly #reader: ReadableStreamBYOBReader;
   readonly #reading: Promise<void>;
-  readonly #ended = new AbortController();
   #written = 0;
   #writing: Promise<void> | undefined;
   #madeRoom: (() => void) | undefined;
@@ -37,7 +36,7 @@ export class Relay {
     this.tail = new Ring(options.keepBytes ?? TAIL_BYTES);
     this.#options = options;
     this.#reader = source.getReader({ mode: "byob" });
-    this.#reading = this.#read().finally(() => this.#ended.abort());
+    this.#reading = this.#read();
   }
 
   /**
@@ -45,14 +44,11 @@ export class Relay {
    * that still holds the pipe gets half a second, not counting the time that our reader takes.
    */
   async finish(): Promise<void> {
-    const ended = this.#ended.signal;
     const enough = this.tail.end + PIPE_BYTES + CHUNK_BYTES;
-    for (let idle = 0; idle < LINGER_ROUNDS && !ended.aborted;) {
-      await sleep(LINGER_SECONDS, ended);
+    for (let idle = 0; !await endsWithin(LINGER_SECONDS, this.#reading);) {
       if (!this.#madeRoom || this.tail.end > enough) idle++;
+      if (idle === LINGER_ROUNDS) await this.#reader.cancel();
     }
-    if (!ended.aborted) await this.#reader.cancel();
-    await this.#reading;
     await this.#writing;
   }
 
