@@ -75,7 +75,8 @@ export function step(
   events: Event[],
   { now, rules }: { now: number; rules: Rules },
 ): { state: State; notices: Notice[] } {
-  const turn: Turn = { state: structuredClone(before), notices: [], now, rules };
+  // The state is plain JSON, and the runtime takes longer to set up structuredClone than to do this.
+  const turn: Turn = { state: JSON.parse(JSON.stringify(before)), notices: [], now, rules };
   for (const event of events) apply(turn, event);
   forgetOld(turn);
   return { state: turn.state, notices: turn.notices };

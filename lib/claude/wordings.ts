@@ -1,3 +1,5 @@
+import { once } from "../system/once.ts";
+
 /** How a call ended. */
 export type Kind =
   | "ok"
@@ -19,7 +21,7 @@ export type Kind =
  * What the CLI prints when it fails. The first row that matches a line wins. Rows are anchored to
  * the start of the line, or of the text after `API Error:`, so that prose about limits matches none.
  */
-const WORDINGS: [Kind, RegExp][] = [
+const wordings = once((): [Kind, RegExp][] => [
   // These mention limits or credits, and stop nobody but the caller.
   ["rate-limited", /^Server is temporarily limiting requests/i],
   ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?(rate|fast) limit/i],
@@ -108,7 +110,7 @@ const WORDINGS: [Kind, RegExp][] = [
 
   // Advice that the CLI appends, whatever came before it.
   ["auth", /· (Please run|Run) \/login\b[^·]{0,120}$/],
-];
+]);
 
 /** Failures that some versions print as their whole output, and yet exit 0. */
 const FAILURE_ON_EXIT_0 =
@@ -130,7 +132,7 @@ const LIMITED_MODEL = new RegExp(
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
-  return WORDINGS.find(([, wording]) => wording.test(message))?.[0];
+  return wordings().find(([, wording]) => wording.test(message))?.[0];
 }
 
 export function failsOnExit0(output: string): boolean {

@@ -1,3 +1,5 @@
+import { once } from "./once.ts";
+
 const HIDDEN = "[redacted]";
 
 export const SECRET_VARIABLES = [
@@ -10,7 +12,7 @@ export const SECRET_VARIABLES = [
 
 // Each pattern starts with a literal and bounds what it skips, so that none can match slowly.
 // The first group, where there is one, is kept.
-const SHAPES: RegExp[] = [
+const shapes = once(() => [
   /()-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*(?:-----END [A-Z ]{0,30}KEY-----)?/g,
   /()https?:\/\/[\w.:-]{1,100}\/api\/(?:v\d+\/)?webhooks\/[^\s"'<>]+/g,
   /()https?:\/\/(?:hooks\.slack\.com|hc-ping\.com|ntfy\.sh|api\.telegram\.org)\/[^\s"'<>]+/g,
@@ -24,7 +26,7 @@ const SHAPES: RegExp[] = [
   /((?:SECRET|PASS|TOKEN|_KEY)(?:_[A-Z_]{1,30})?=)(?:"[^"\n]{1,400}"|'[^'\n]{1,400}'|[^\s"'&,;]{4,})/g,
   /( (?:-u|--user) ['"]?[\w.@-]{1,100}:)(?!\d+\s)[^\s'"]+/g,
   /(--(?:password|token|api-key|secret) )[^\s-]\S*/g,
-];
+]);
 
 const known = new Set<string>();
 
@@ -41,6 +43,6 @@ export function redact(text: string): string {
   for (const name of SECRET_VARIABLES) keepSecret(Deno.env.get(name) ?? "");
   let safe = text;
   for (const secret of known) safe = safe.replaceAll(secret, HIDDEN);
-  for (const shape of SHAPES) safe = safe.replace(shape, `$1${HIDDEN}`);
+  for (const shape of shapes()) safe = safe.replace(shape, `$1${HIDDEN}`);
   return safe;
 }

@@ -76,12 +76,17 @@ export function isHttpUrl(text: string): boolean {
     URL.canParse(text);
 }
 
+/** The parser takes 0.5 ms over the comments that `install` writes. A long string may hold a #. */
+function withoutComments(text: string): string {
+  return text.includes('"""') || text.includes("'''") ? text : text.replace(/^#[^\r\n]*/gm, "");
+}
+
 function readConfig(path: string, problems: string[]): Record<string, unknown> {
   try {
     const text = readText(path);
     if (text === undefined) return {};
     if (text.length > MAX_CONFIG_BYTES) throw new Error("it is over the limit of 64 KiB");
-    return parse(text.startsWith("\ufeff") ? text.slice(1) : text);
+    return parse(withoutComments(text.startsWith("\ufeff") ? text.slice(1) : text));
   } catch (error) {
     // The parser's message goes on to quote the line, which may hold a secret.
     const why = error instanceof TomlError

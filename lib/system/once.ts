@@ -1,0 +1,5 @@
+/** A value that is made when first asked for. Even an unused regular expression costs a parse. */
+export function once<T extends object>(make: () => T): () => T {
+  let value: T | undefined;
+  return () => value ??= make();
+}
