@@ -31,7 +31,7 @@ async function build(form: string, work: string, output: string): Promise<string
   const modules = `${work}/modules`;
   await bundle(modules);
   if (form !== "packed") {
-    if (await compile(modules, output, form === "")) return "compiled";
+    if (await compile(`${modules}/call`, output, form === "")) return "compiled";
     console.error("Cannot download Deno's base runtime, so building the packed form instead.");
   }
   await pack(modules, output);

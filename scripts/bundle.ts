@@ -1,14 +1,22 @@
 // Bundles the program into a few modules, and shapes them for a fast start.
 
 import { rollup } from "rollup";
+import { minify } from "terser";
 import { discard, namesIn } from "../lib/system/files.ts";
+import { basename } from "../lib/system/paths.ts";
 import { permissionFlags } from "../lib/system/permissions.ts";
 import { compileEagerly } from "./eager.ts";
 import { mustRun } from "./run.ts";
 
-/** So short a run gains less from V8's helper threads and its first compiler than they cost. */
-const V8_FLAGS =
-  "--v8-flags=--single-threaded,--no-sparkplug,--invocation-count-for-feedback-allocation=100";
+const V8_FLAGS = `--v8-flags=${[
+  // So short a run gains less from these threads and optimisers than they cost.
+  "--single-threaded",
+  "--no-sparkplug",
+  "--no-ignition-reo",
+  "--invocation-count-for-feedback-allocation=100",
+  // Or each file that is absent has the functions that looked for it compiled a second time.
+  "--no-enable-lazy-source-positions",
+]}`;
 
 /** What both forms run with. */
 export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
@@ -16,24 +24,43 @@ export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
 /** Only `tick` would use this URL. */
 const CONFIG = `# Comment\nreal_bin = "/bin/echo"\nheartbeat_url = "http://127.0.0.1/unused"\n`;
 
-/** The invocations whose start-up matters. The others only set the scene for them. */
-const REHEARSAL: [args: string[], everyday: boolean][] = [
-  [["-p", "hi"], false],
-  [["-p", "hi", "--output-format", "text"], true],
-  [["--job", "rehearsal", "--", "true"], false],
-  [["--open", "60", "rehearsal"], false],
-  [["-p", "hi"], true],
-  [["--job", "rehearsal", "--timeout", "1h", "--", "true"], true],
-  [["--status"], true],
-];
+/** The whole program, cut so that some invocations find all that they need in its first module. */
+interface Cut {
+  /** The modules that the source imports on demand, and this cut loads from the start. */
+  upFront: string[];
+  /** The invocations whose start-up matters. The others only set the scene for them. */
+  rehearsal: [args: string[], everyday: boolean][];
+}
+
+/** The packed form's header chooses between these. The compiled form has the first. */
+export const CUTS = {
+  call: {
+    upFront: ["claude", "engine"],
+    rehearsal: [
+      [["-p", "hi"], false],
+      [["-p", "hi", "--output-format", "text"], true],
+      [["--open", "60", "rehearsal"], false],
+      [["-p", "hi"], true],
+    ],
+  },
+  job: {
+    upFront: ["job"],
+    rehearsal: [
+      [["--job", "rehearsal", "--", "true"], false],
+      [["--open", "60", "rehearsal"], false],
+      [["--job", "rehearsal", "--timeout", "1h", "--", "true"], true],
+      [["--status"], true],
+    ],
+  },
+} satisfies Record<string, Cut>;
 
 /** Runs the bundle in a scratch home, and gives the offsets of the functions used, by file name. */
-async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
+async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string, Set<number>>> {
   const home = Deno.makeTempDirSync();
   const used = new Map(namesIn(folder).map((name) => [name, new Set<number>()]));
   try {
     Deno.writeTextFileSync(`${home}/config.toml`, CONFIG);
-    for (const [args, everyday] of REHEARSAL) {
+    for (const [args, everyday] of rehearsal) {
       const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
       await new Deno.Command(Deno.execPath(), {
         args: [
@@ -73,30 +100,40 @@ async function rehearse(folder: string): Promise<Map<string, Set<number>>> {
 }
 
 /** Joins the chunks that always load together. Each module that a call loads costs it 0.15 ms. */
-async function joinChunks(from: string, to: string): Promise<void> {
+async function joinChunks(from: string, to: string, { upFront }: Cut): Promise<void> {
+  const first = upFront.map((name) => namesIn(from).find((file) => file.startsWith(`${name}-`)));
+  const imports = [...first, "main.js"].map((file) => `import "./${file}";`);
+  Deno.writeTextFileSync(`${from}/entry.js`, imports.join(""));
   const chunks = await rollup({
-    input: `${from}/main.js`,
+    input: { main: `${from}/entry.js` },
     external: /^node:/,
     preserveEntrySignatures: false,
-    // Deno reads ahead every module that it can see being imported.
     plugins: [{
-      name: "hide",
+      name: "cut",
+      // Rollup would drop the import of a module that only declares things.
+      transform: (_, id) =>
+        first.includes(basename(id)) ? { moduleSideEffects: "no-treeshake" } : null,
+      // Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes.
+      renderChunk: async (code) => (await minify(code, { module: true, compress: false })).code,
+      // Deno reads ahead every module that it can see being imported.
       renderDynamicImport: () => ({ left: "import(String(", right: "))" }),
     }],
   });
   // A package.json in a folder above the cache could change how a .js file loads.
   const names = { entryFileNames: "[name].mjs", chunkFileNames: "[name].mjs" };
-  await chunks.write({ dir: to, compact: true, hoistTransitiveImports: false, ...names });
+  await chunks.write({ dir: to, hoistTransitiveImports: false, ...names });
 }
 
-/** Writes main.mjs and its chunks into `folder`. */
+/** Writes each cut, as main.mjs and its chunks, into a folder of its name within `folder`. */
 export async function bundle(folder: string): Promise<void> {
   const pieces = `${folder}-pieces`;
-  const flags = ["--quiet", "--minify", "--code-splitting", "--outdir", pieces];
+  const flags = ["--quiet", "--code-splitting", "--outdir", pieces];
   await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
-  await joinChunks(pieces, folder);
-  for (const [name, ends] of await rehearse(folder)) {
-    const path = `${folder}/${name}`;
-    Deno.writeTextFileSync(path, compileEagerly(Deno.readTextFileSync(path), ends));
+  for (const [name, cut] of Object.entries<Cut>(CUTS)) {
+    await joinChunks(pieces, `${folder}/${name}`, cut);
+    for (const [file, ends] of await rehearse(`${folder}/${name}`, cut)) {
+      const path = `${folder}/${name}/${file}`;
+      Deno.writeTextFileSync(path, compileEagerly(Deno.readTextFileSync(path), ends));
+    }
   }
 }

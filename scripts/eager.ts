@@ -1,37 +1,52 @@
-import { parse } from "acorn";
+import { type AnyNode, parse } from "acorn";
 import { ancestor } from "acorn-walk";
+import MagicString from "magic-string";
 
 /**
- * Puts in parentheses the functions of a module that end at these offsets. V8 compiles such a
- * function at load, and Deno caches only what was compiled at load: the rest is compiled anew in
- * every process that calls it.
+ * Rewrites, as expressions in parentheses, the functions of a module that end at these offsets. V8
+ * compiles such a function at load, and Deno caches only what was compiled at load: the rest is
+ * compiled anew in every process that calls it.
  */
 export function compileEagerly(code: string, ends: Set<number>): string {
-  const marks: [offset: number, text: string][] = [];
-  const hoisted: { name: string; start: number; end: number }[] = [];
+  const text = new MagicString(code);
+
+  function wrap({ start, end }: AnyNode, before: string, after: string): void {
+    text.prependRight(start, before).appendLeft(end, after);
+  }
+
+  /** A declaration is usable from the top of its scope, so its replacement has to go there. */
+  function hoist({ start, end }: AnyNode, scope: AnyNode): void {
+    const top = scope.type === "Program" ? 0 : scope.start + 1;
+    if (start !== top) text.appendLeft(start, ";").move(start, end, top);
+  }
+
+  /** Makes a method of an object into a property, and one of a class into a field. */
+  function unmethod(member: AnyNode, joint: string, after: string): void {
+    if (member.type !== "Property" && member.type !== "MethodDefinition") return;
+    const { start, key, value, computed } = member;
+    if (value.type !== "FunctionExpression" || !ends.has(value.end) || computed) return;
+    if (value.generator || code.slice(value.start, value.end).includes("super")) return;
+    if (start < key.start) text.remove(start, key.start);
+    wrap(value, `${joint}(${value.async ? "async " : ""}function`, `)${after}`);
+  }
+
   ancestor(parse(code, { ecmaVersion: "latest", sourceType: "module" }), {
-    ArrowFunctionExpression({ start, end }) {
-      if (ends.has(end)) marks.push([start, "("], [end, ")"]);
+    ArrowFunctionExpression(node) {
+      if (ends.has(node.end)) wrap(node, "(", ")");
     },
-    FunctionDeclaration({ id, start, end }, _, ancestors) {
-      if (id && ends.has(end) && ancestors.length === 2) {
-        hoisted.push({ name: id.name, start, end });
-      }
+    FunctionDeclaration(node, _, ancestors) {
+      const [scope, owner] = ancestors.toReversed().slice(1) as AnyNode[];
+      if (!node.id || !ends.has(node.end)) return;
+      if (scope.type !== "Program" && !owner.type.includes("Function")) return;
+      wrap(node, `var ${node.id.name}=(`, ");");
+      hoist(node, scope);
+    },
+    Property(node) {
+      if (node.method) unmethod(node, ":", "");
+    },
+    MethodDefinition(node) {
+      if (node.kind === "method" && !node.static) unmethod(node, "=", ";");
     },
   });
-  marks.sort((a, b) => a[0] - b[0]);
-
-  function slice(start: number, end: number): string {
-    let [text, from] = ["", start];
-    for (const [offset, mark] of marks.filter(([offset]) => offset > start && offset <= end)) {
-      text += code.slice(from, offset) + mark;
-      from = offset;
-    }
-    return text + code.slice(from, end);
-  }
-  // A declaration is usable from the top of its module, so its replacement has to go there.
-  const top = hoisted.map(({ name, start, end }) => `var ${name}=(${slice(start, end)});`);
-  const starts = [0, ...hoisted.map(({ end }) => end)];
-  const rest = starts.map((start, index) => slice(start, hoisted[index]?.start ?? code.length));
-  return top.join("") + rest.join(";");
+  return text.toString();
 }

@@ -24,7 +24,11 @@ function header(hash: string): string {
 /** Packs the folder `modules`, which it uses up. */
 export async function pack(modules: string, output: string): Promise<void> {
   const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
-  for (const name of namesIn(modules)) digest.update(Deno.readFileSync(`${modules}/${name}`));
+  // Its flags decide what Deno has cached.
+  digest.update(header(""));
+  for (const cut of namesIn(modules).map((name) => `${modules}/${name}`)) {
+    for (const name of namesIn(cut)) digest.update(Deno.readFileSync(`${cut}/${name}`));
+  }
   const hash = digest.digest("hex").slice(0, 16);
   const work = dirname(modules);
   Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);

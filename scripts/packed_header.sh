@@ -3,15 +3,34 @@
 # A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
 # Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
 
-is_whole() { [ -x "$1/deno" ] && [ -f "$1/main.mjs" ]; }
+is_whole() { [ -x "$1/deno" ] && [ -f "$1/call/main.mjs" ] && [ -f "$1/job/main.mjs" ]; }
 
-# Runs the runtime in $CLAUDE_GUARD_RUNTIME. The first argument is the name that we were called by.
-launch() {
+# Becomes the Deno in $CLAUDE_GUARD_RUNTIME.
+runtime() {
 @HIDE@
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$@"
+  # It starts sooner if malloc asks the kernel for memory once, and not for each large block.
+  export GLIBC_TUNABLES=glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=4194304
+  exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
+}
+
+# Runs the guard. The first argument is the name that we were called by.
+launch() {
+  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/$CLAUDE_GUARD_CUT/main.mjs" "$@"
+}
+
+# Deno saves compiled code only when it has time to spare, which a refused call never gives it.
+warm_up() {
+  for CLAUDE_GUARD_CUT in call job; do
+    (launch claude-quota-guard --help)
+    (export CLAUDE_REAL_BIN=/usr/bin/true && launch claude --version)
+  done
+  # Nor does it ever fold SQLite's log into these caches, so each start would replay the log.
+  runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
+    for (const path of Deno.args) new DatabaseSync(path).exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  ' "$CLAUDE_GUARD_RUNTIME"/cache/*_v2
 }
 
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.
@@ -40,8 +59,7 @@ unpack() (
     mv "$draft/deno" "$draft/@HASH@/deno"
   [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
   mv "$draft/@HASH@" "$cache/"
-  # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
-  (launch claude-quota-guard --help)
+  (warm_up)
   is_whole "$1"
 ) </dev/null >/dev/null 2>&1
 
@@ -55,4 +73,6 @@ if ! is_whole "$CLAUDE_GUARD_RUNTIME" && ! unpack "$CLAUDE_GUARD_RUNTIME"; then
   fi
 fi
 
+# Either cut of the bundle can do everything. Each starts sooner at its own work.
+case $1 in --job | --status) CLAUDE_GUARD_CUT=job ;; *) CLAUDE_GUARD_CUT=call ;; esac
 launch "$0" "$@"

@@ -7,14 +7,11 @@ import { didYouMean } from "../system/suggest.ts";
 import { keepStart } from "../system/text.ts";
 import { type Command, type Plan, READ_ONLY } from "./command.ts";
 import * as classic from "./commands/classic.ts";
-import * as claude from "./commands/claude.ts";
-import * as job from "./commands/job.ts";
 
 const CLASSIC_FLAGS: Record<string, Command> = {
   "--status": classic.status,
   "--reset": classic.reset,
   "--open": classic.open,
-  "--job": job,
 };
 
 function show(text: string): Plan {
@@ -28,22 +25,27 @@ function planOurs(command: Command, args: string[], settings: Settings): Plan | 
   return command.plan(args, settings);
 }
 
+async function planClaude(args: string[], settings: Settings): Promise<Plan> {
+  return (await import("./commands/claude.ts")).plan(args, settings);
+}
+
 /** Decides whose the arguments are: ours or Claude's. */
 export async function route(args: string[], settings: Settings): Promise<Plan> {
   const [first = "--help", ...rest] = args;
+  if (first === "--job") return planOurs(await import("./commands/job.ts"), rest, settings);
   if (Object.hasOwn(CLASSIC_FLAGS, first)) {
     return await planOurs(CLASSIC_FLAGS[first], rest, settings);
   }
   const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
-  if (!mayBeOurs || await calledName() === "claude") return claude.plan(args, settings);
+  if (!mayBeOurs || await calledName() === "claude") return planClaude(args, settings);
 
-  if (first === "claude") return claude.plan(rest, settings);
+  if (first === "claude") return planClaude(rest, settings);
   if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
   const { HELP, SUBCOMMANDS } = await import("./subcommands.ts");
   if (first === "--help") return show(HELP);
   if (Object.hasOwn(SUBCOMMANDS, first)) return await planOurs(SUBCOMMANDS[first], rest, settings);
   if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {
-    return claude.plan(args, settings);
+    return planClaude(args, settings);
   }
   const known = [...Object.keys(SUBCOMMANDS), "--reset", "--open", "--job", "--help", "--version"];
   throw new UsageError(

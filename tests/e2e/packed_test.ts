@@ -39,9 +39,9 @@ packed("a first run that is killed leaves nothing half unpacked in use", async (
 packed("a runtime that has lost a file is unpacked again", async (box, cache) => {
   await box.call();
   const runtime = `${cache}/${namesIn(cache)[0]}`;
-  Deno.removeSync(`${runtime}/main.mjs`);
+  Deno.removeSync(`${runtime}/call/main.mjs`);
   assert.equal((await box.call()).stdout, "OK\n");
-  assert.ok(statOf(`${runtime}/main.mjs`));
+  assert.ok(statOf(`${runtime}/call/main.mjs`));
 });
 
 packed("with no cache to write to, it runs from the temporary folder", async (box) => {
