@@ -21,6 +21,9 @@ const V8_FLAGS = `--v8-flags=${[
 /** What both forms run with. */
 export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
 
+/** Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes. */
+const MINIFY = { module: true, compress: false, format: { ascii_only: true } } as const;
+
 /** Only `tick` would use this URL. */
 const CONFIG = `# Comment\nreal_bin = "/bin/echo"\nheartbeat_url = "http://127.0.0.1/unused"\n`;
 
@@ -113,10 +116,16 @@ async function joinChunks(from: string, to: string, { upFront }: Cut): Promise<v
       // Rollup would drop the import of a module that only declares things.
       transform: (_, id) =>
         first.includes(basename(id)) ? { moduleSideEffects: "no-treeshake" } : null,
-      // Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes.
-      renderChunk: async (code) => (await minify(code, { module: true, compress: false })).code,
+      renderChunk: async (code) => (await minify(code, MINIFY)).code,
+      // Deno tidies up once the first module has run, which takes 0.3 ms. So that module goes on
+      // running until it imports another, which has to wait for it.
+      intro: ({ isEntry }) => isEntry ? "const $needed = Promise.withResolvers();" : "",
+      outro: ({ isEntry }) => isEntry ? "await $needed.promise;" : "",
       // Deno reads ahead every module that it can see being imported.
-      renderDynamicImport: () => ({ left: "import(String(", right: "))" }),
+      renderDynamicImport: ({ chunk }) => ({
+        left: `(${chunk.isEntry ? "$needed.resolve(), " : ""}import(String(`,
+        right: ")))",
+      }),
     }],
   });
   // A package.json in a folder above the cache could change how a .js file loads.
