@@ -6,7 +6,7 @@ import { warn } from "./output.ts";
 import { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
 import { type Exit, listen } from "./signals.ts";
-import { writeSome } from "./streams.ts";
+import { widenStdout, writeSome } from "./streams.ts";
 
 const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
 
@@ -79,6 +79,7 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
       sink: output === "relay" ? (bytes) => writeSome(name, bytes) : undefined,
       observe,
       keepBytes,
+      widen: (bytes) => output === "relay" && name === "stdout" && widenStdout(process.pid, bytes),
     });
   const relays = output === "inherit" ? [] : [relay("stdout"), relay("stderr")];
 
@@ -86,7 +87,7 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
     const passedOn = Promise.all(relays.map((relay) => relay.finish()));
     await (giveUp ? Promise.race([passedOn, giveUp]) : passedOn);
     const { code, signal } = await process.status;
-    const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail.text());
+    const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail());
     const failure = relays[0]?.failure;
     if (!failure) return { code, signal, stdout, stderr };
     if (isReaderGone(failure)) return { code, signal, stdout, stderr, lostOutput: "reader-gone" };

@@ -45,7 +45,7 @@ export class Ring {
     return bytes;
   }
 
-  text(): string {
-    return this.#end === 0 ? "" : new TextDecoder().decode(this.bytesFrom(0));
+  textFrom(position: number): string {
+    return this.#end === 0 ? "" : new TextDecoder().decode(this.bytesFrom(position));
   }
 }

@@ -6,12 +6,19 @@ import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, until } from "../support/sa
 const started = (box) => until(() => box.read("started")).then(() => box.read("started"));
 
 e2e("both streams pass byte for byte, with stdin and the exit status", async (box) => {
-  const bytes = new Uint8Array(randomBytes(3_000_000));
+  const bytes = new Uint8Array(randomBytes(12_000_000));
   box.write("bytes", bytes);
   box.claude("cat bytes; cat >&2; exit 42");
   const result = await box.call([], { input: "typed ✓" });
   assert.deepEqual([result.code, result.stderr], [42, "typed ✓"]);
   assert.ok(Buffer.from(result.bytes).equals(bytes));
+});
+
+e2e("a flood passes whole, and spares a file that claude has made its stdout", async (box) => {
+  box.write("notes", "mine\n");
+  box.claude("exec 3>&1 >> notes; head -c 12000000 /dev/zero >&3; echo more");
+  const { bytes, stderr } = await box.call();
+  assert.deepEqual([bytes.length, stderr, box.read("notes")], [12_000_000, "", "mine\nmore\n"]);
 });
 
 e2e("arguments arrive as they were given", async (box) => {
@@ -22,13 +29,21 @@ e2e("arguments arrive as they were given", async (box) => {
 
 e2e("the environment is the caller's, bar our markers", async (box) => {
   box.claude("env");
-  const env = { NODE_OPTIONS: "--require /no/such.js", DENO_DIR: "/mine", OTHER: "x y" };
+  const env = {
+    NODE_OPTIONS: "--require /no/such.js",
+    DENO_DIR: "/mine",
+    GLIBC_TUNABLES: "glibc.malloc.arena_max=2",
+    OTHER: "x y",
+  };
   const lines = ({ stdout }) =>
     stdout.split("\n").filter((line) =>
       !/^(CLAUDE_GUARD_DEPTH|_|SHLVL|__CF_USER_TEXT_ENCODING)=/.test(line)
     ).sort();
   const direct = await box.launch([box.realClaude], { env }).done;
   assert.deepEqual(lines(await box.call([], { env })), lines(direct));
+  const unset = { env: { OTHER: "x y" } };
+  const bare = await box.launch([box.realClaude], unset).done;
+  assert.deepEqual(lines(await box.call([], unset)), lines(bare));
 });
 
 e2e("output arrives while claude is still running", async (box) => {

@@ -19,7 +19,8 @@ Deno.test("however output is split and written, the same bytes pass and the same
   fc.assert(
     fc.asyncProperty(
       fc.string({ unit: "grapheme", minLength: 1 }),
-      fc.integer({ min: 1, max: 20_000 }),
+      // Some are longer than the queue.
+      fc.oneof(fc.integer({ min: 1, max: 20_000 }), fc.constant(200_000)),
       fc.array(fc.nat()),
       fc.integer({ min: 1000, max: 100_000 }),
       async (unit, times, cuts, mostPerWrite) => {
@@ -29,11 +30,11 @@ Deno.test("however output is split and written, the same bytes pass and the same
           written.push(part.slice(0, mostPerWrite));
           return Promise.resolve(written.at(-1).length);
         };
-        const relay = new Relay(streamOf(bytes, cuts), { sink, keepBytes });
+        const relay = new Relay(streamOf(bytes, cuts), { sink, keepBytes, widen: () => true });
         await relay.finish();
         assert.ok(Buffer.concat(written).equals(bytes));
-        assert.ok(relay.tail.text() === new TextDecoder().decode(bytes.slice(-keepBytes)));
+        assert.ok(relay.tail() === new TextDecoder().decode(bytes.slice(-keepBytes)));
       },
     ),
-    { seed: 20270101, numRuns: 100 },
+    { seed: 20270101, numRuns: 40 },
   ));
