@@ -12,6 +12,7 @@ const V8_FLAGS = `--v8-flags=${[
   // So short a run gains less from these threads and optimisers than they cost.
   "--single-threaded",
   "--no-sparkplug",
+  "--no-turbofan",
   "--no-ignition-reo",
   "--invocation-count-for-feedback-allocation=100",
   // Or each file that is absent has the functions that looked for it compiled a second time.
@@ -25,7 +26,7 @@ export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
 const MINIFY = { module: true, compress: false, format: { ascii_only: true } } as const;
 
 /** Only `tick` would use this URL. */
-const CONFIG = `# Comment\nreal_bin = "/bin/echo"\nheartbeat_url = "http://127.0.0.1/unused"\n`;
+const CONFIG = `# Comment\nheartbeat_url = "http://127.0.0.1/unused"\n`;
 
 /** The whole program, cut so that some invocations find all that they need in its first module. */
 interface Cut {
@@ -63,6 +64,7 @@ async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string,
   const used = new Map(namesIn(folder).map((name) => [name, new Set<number>()]));
   try {
     Deno.writeTextFileSync(`${home}/config.toml`, CONFIG);
+    Deno.writeTextFileSync(`${home}/claude`, "#!/bin/sh\necho OK\n", { mode: 0o700 });
     for (const [args, everyday] of rehearsal) {
       const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
       await new Deno.Command(Deno.execPath(), {
@@ -78,10 +80,10 @@ async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string,
         ],
         cwd: home,
         clearEnv: true,
-        // With no PATH, the alert of --open reaches no desktop.
+        // With only claude on PATH, the alert of --open reaches no desktop.
         env: {
           HOME: home,
-          PATH: "",
+          PATH: home,
           CLAUDE_GUARD_CONFIG: `${home}/config.toml`,
           DENO_NO_UPDATE_CHECK: "1",
         },

@@ -21,6 +21,13 @@ launch() {
   runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/$CLAUDE_GUARD_CUT/main.mjs" "$@"
 }
 
+# Either cut of the bundle can do everything. Each starts sooner at its own work.
+case $1 in --job | --status) CLAUDE_GUARD_CUT=job ;; *) CLAUDE_GUARD_CUT=call ;; esac
+CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
+is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
+
+# The shell reads on from here only when there is no runtime yet.
+
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
   for CLAUDE_GUARD_CUT in call job; do
@@ -63,8 +70,7 @@ unpack() (
   is_whole "$1"
 ) </dev/null >/dev/null 2>&1
 
-CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
-if ! is_whole "$CLAUDE_GUARD_RUNTIME" && ! unpack "$CLAUDE_GUARD_RUNTIME"; then
+if ! unpack "$CLAUDE_GUARD_RUNTIME"; then
   CLAUDE_GUARD_RUNTIME=${TMPDIR:-/tmp}/claude-quota-guard-$(command -p id -u)/@HASH@
   if ! unpack "$CLAUDE_GUARD_RUNTIME"; then
     command -p head -n @FIRST_LINE@ "$0" | command -p grep -q @HASH@ || exec "$0" "$@"
@@ -72,7 +78,4 @@ if ! is_whole "$CLAUDE_GUARD_RUNTIME" && ! unpack "$CLAUDE_GUARD_RUNTIME"; then
     exit 126
   fi
 fi
-
-# Either cut of the bundle can do everything. Each starts sooner at its own work.
-case $1 in --job | --status) CLAUDE_GUARD_CUT=job ;; *) CLAUDE_GUARD_CUT=call ;; esac
 launch "$0" "$@"

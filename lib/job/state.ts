@@ -3,7 +3,7 @@ import { discard, namesIn } from "../system/files.ts";
 import { isLocked } from "../system/lock.ts";
 import type { Settings } from "../system/settings.ts";
 import { type Loaded, Store } from "../system/store.ts";
-import { fingerprint } from "../system/text.ts";
+import { DIGITS, fingerprint, leading, LETTERS } from "../system/text.ts";
 
 const zero = is.or(is.number, 0);
 
@@ -104,7 +104,8 @@ function filesNamed({ dataDir }: Settings, name: string, label: string): JobFile
 
 /** A file name for any label. Two labels never share one, even where the disk ignores case. */
 async function fileNameOf(label: string): Promise<string> {
-  if (/^[a-z0-9][a-z0-9._-]*$/.test(label)) return label;
+  const plain = LETTERS + DIGITS;
+  if (leading(label, plain) && leading(label, `${plain}._-`) === label) return label;
   return `${label.replace(/[^\w-]+/g, "_").slice(0, 40)}~${await fingerprint(label)}`;
 }
 

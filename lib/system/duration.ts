@@ -1,13 +1,14 @@
 import { DAY, HOUR, MINUTE } from "./clock.ts";
 import { UsageError } from "./errors.ts";
+import { DIGITS, leading, LETTERS } from "./text.ts";
 
-const UNITS: [RegExp, number][] = [
-  [/^ms$/, 0.001],
-  [/^s(ec(ond)?s?)?$/, 1],
-  [/^m(in(ute)?s?)?$/, MINUTE],
-  [/^h((ou)?rs?)?$/, HOUR],
-  [/^d(ays?)?$/, DAY],
-  [/^w(eeks?)?$/, 7 * DAY],
+const UNITS: [string[], number][] = [
+  [["ms"], 0.001],
+  [["s", "sec", "secs", "second", "seconds"], 1],
+  [["m", "min", "mins", "minute", "minutes"], MINUTE],
+  [["h", "hr", "hrs", "hour", "hours"], HOUR],
+  [["d", "day", "days"], DAY],
+  [["w", "week", "weeks"], 7 * DAY],
 ];
 const LONGEST = 3650 * DAY;
 
@@ -15,13 +16,20 @@ const LONGEST = 3650 * DAY;
 export function parseDuration(text: string): number | undefined {
   const typed = text.trim().toLowerCase();
   if (typed.length > 40) return undefined;
-  const spelled = /^\d+(\.\d+)?$/.test(typed) ? `${typed}s` : typed;
+  let rest = leading(typed, `${DIGITS}.`) === typed ? `${typed}s` : typed;
+  const take = (characters: string): string => {
+    const taken = leading(rest, characters);
+    rest = rest.slice(taken.length).trimStart();
+    return taken;
+  };
   let seconds = 0;
-  const rest = spelled.replace(/(\d+(?:\.\d+)?) ?([a-z]+) ?/g, (_, amount, unit) => {
-    seconds += Number(amount) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? NaN);
-    return "";
-  });
-  return spelled !== "" && rest === "" && seconds <= LONGEST ? seconds : undefined;
+  while (rest !== "") {
+    const [amount, unit] = [take(`${DIGITS}.`), take(LETTERS)];
+    const size = UNITS.find(([names]) => names.includes(unit))?.[1];
+    if (!size || amount.split(".").includes("")) return undefined;
+    seconds += Number(amount) * size;
+  }
+  return seconds <= LONGEST ? seconds : undefined;
 }
 
 /** Like `parseDuration`, but a bad value is a usage error that names `what`. */

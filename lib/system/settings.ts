@@ -78,7 +78,10 @@ export function isHttpUrl(text: string): boolean {
 
 /** The parser takes 0.5 ms over the comments that `install` writes. A long string may hold a #. */
 function withoutComments(text: string): string {
-  return text.includes('"""') || text.includes("'''") ? text : text.replace(/^#[^\r\n]*/gm, "");
+  if (text.includes('"""') || text.includes("'''")) return text;
+  // A line that ends in CR alone is an error, and must not vanish with the comment before it.
+  const isComment = (line: string): boolean => line[0] === "#" && !line.slice(0, -1).includes("\r");
+  return text.split("\n").map((line) => isComment(line) ? "" : line).join("\n");
 }
 
 function readConfig(path: string, problems: string[]): Record<string, unknown> {
@@ -86,7 +89,7 @@ function readConfig(path: string, problems: string[]): Record<string, unknown> {
     const text = readText(path);
     if (text === undefined) return {};
     if (text.length > MAX_CONFIG_BYTES) throw new Error("it is over the limit of 64 KiB");
-    return parse(withoutComments(text.startsWith("\ufeff") ? text.slice(1) : text));
+    return parse(withoutComments(text));
   } catch (error) {
     // The parser's message goes on to quote the line, which may hold a secret.
     const why = error instanceof TomlError

@@ -22,6 +22,12 @@ e2e("the config reads the same with CRLF or a BOM, and the environment beats it"
   assert.deepEqual(await cooldown(box, { CLAUDE_GUARD_COOLDOWN_SECONDS: "30" }), [30, ""]);
 });
 
+e2e("a # at the start of a line in a long string is no comment", async (box) => {
+  box.script(`${box.home}/#real`, "echo found");
+  box.write(box.configFile, '# Mine\nreal_bin = """~/\\\n#real"""\n');
+  assert.equal((await box.call([], { env: { CLAUDE_REAL_BIN: undefined } })).stdout, "found\n");
+});
+
 e2e("a leading ~ or $HOME in a path is expanded", async (box) => {
   box.script(`${box.home}/bin/real`, "echo found");
   box.write(`${box.home}/my.toml`, 'real_bin = "$HOME/bin/real"\nstate_dir = "~/elsewhere"');
@@ -36,6 +42,8 @@ for (
     ["a bad value", "cooldown_seconds = -5", "use a number of seconds"],
     ["a bad URL", 'heartbeat_url = "hush.example/hush"', "starts with https://"],
     ["a line that is not TOML", "\nwebhook_url = https://hush.example/hush", "line 2"],
+    ["a mistake after comments", "# One\r\n# Two\r\ncooldown_seconds 90\r\n", "line 3"],
+    ["a file with lines that end in CR", "# Mine\rcooldown_seconds = 90\r", "line 1"],
     ["a file over the limit", `#${"x".repeat(70_000)}`, "limit of 64 KiB"],
   ]
 ) {

@@ -16,7 +16,8 @@ Deno.test("durations are read as people type them", () => {
 });
 
 Deno.test("what is not plainly a duration is refused", () => {
-  for (const text of ["", "m", "-5m", "1h30", "1,5h", "6x", "1mo", "1e9", "9999d", "5m later"]) {
+  const texts = ["", "m", "-5m", "1h30", "1,5h", "6x", "1mo", "1e9", "9999d", "5m later"];
+  for (const text of [...texts, ".", ".5h", "1.h", "1.2.3s", "1 2h"]) {
     assert.equal(parseDuration(text), undefined, text);
   }
 });
