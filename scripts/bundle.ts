@@ -32,7 +32,7 @@ const CONFIG = `# Comment\nheartbeat_url = "http://127.0.0.1/unused"\n`;
 interface Cut {
   /** The modules that the source imports on demand, and this cut loads from the start. */
   upFront: string[];
-  /** The invocations whose start-up matters. The others only set the scene for them. */
+  /** Invocations to learn from. Only the everyday ones may add to the first module. */
   rehearsal: [args: string[], everyday: boolean][];
 }
 
@@ -50,7 +50,7 @@ export const CUTS = {
   job: {
     upFront: ["job"],
     rehearsal: [
-      [["--job", "rehearsal", "--", "true"], false],
+      [["--job", "rehearsal", "--", "/bin/echo", "OK"], false],
       [["--open", "60", "rehearsal"], false],
       [["--job", "rehearsal", "--timeout", "1h", "--", "true"], true],
       [["--status"], true],
@@ -66,14 +66,14 @@ async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string,
     Deno.writeTextFileSync(`${home}/config.toml`, CONFIG);
     Deno.writeTextFileSync(`${home}/claude`, "#!/bin/sh\necho OK\n", { mode: 0o700 });
     for (const [args, everyday] of rehearsal) {
-      const coverage = everyday ? [`--coverage=${home}/coverage`] : [];
+      const coverage = `${home}/coverage`;
       await new Deno.Command(Deno.execPath(), {
         args: [
           "run",
           "-A",
           "--no-config",
           V8_FLAGS,
-          ...coverage,
+          `--coverage=${coverage}`,
           `${folder}/main.mjs`,
           "claude",
           ...args,
@@ -88,12 +88,14 @@ async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string,
           DENO_NO_UPDATE_CHECK: "1",
         },
       }).output();
-    }
-    for (const name of namesIn(`${home}/coverage`).filter((name) => name.endsWith(".json"))) {
-      const { url, functions } = JSON.parse(Deno.readTextFileSync(`${home}/coverage/${name}`));
-      for (const { ranges: [{ count, endOffset }] } of functions) {
-        if (count > 0) used.get(url.split("/").at(-1))?.add(endOffset);
+      for (const name of namesIn(coverage).filter((name) => name.endsWith(".json"))) {
+        const { url, functions } = JSON.parse(Deno.readTextFileSync(`${coverage}/${name}`));
+        if (!everyday && basename(url) === "main.mjs") continue;
+        for (const { ranges: [{ count, endOffset }] } of functions) {
+          if (count > 0) used.get(basename(url))?.add(endOffset);
+        }
       }
+      discard(coverage);
     }
     if (!used.get("main.mjs")?.size) {
       throw new Error("The bundle does not run on this Deno: use 2.9.6");

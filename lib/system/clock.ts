@@ -35,13 +35,11 @@ export function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Whether `work` ends within this time. */
+/** Whether `work` ends within this time. The timer runs on, and `Deno.exit` does not wait for it. */
 export function endsWithin(seconds: number, work: Promise<unknown>): Promise<boolean> {
-  const timer = timerFor(seconds);
   return new Promise((resolve, reject) => {
-    const late = (): void => resolve(false);
-    timer.addEventListener("abort", late);
-    work.then(() => resolve(true), reject).then(() => timer.removeEventListener("abort", late));
+    timerFor(seconds).addEventListener("abort", () => resolve(false));
+    work.then(() => resolve(true), reject);
   });
 }
 

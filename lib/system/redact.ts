@@ -40,6 +40,7 @@ export function keepSecret(value: string): void {
 
 /** Text without the secrets that we hold, nor anything shaped like a token, key or webhook. */
 export function redact(text: string): string {
+  if (text === "") return text;
   for (const name of SECRET_VARIABLES) keepSecret(Deno.env.get(name) ?? "");
   let safe = text;
   for (const secret of known) safe = safe.replaceAll(secret, HIDDEN);

@@ -35,6 +35,7 @@ export class Relay {
   readonly #options: RelayOptions;
   readonly #reader: ReadableStreamBYOBReader;
   readonly #reading: Promise<void>;
+  #ended = false;
   #written = 0;
   #writing: Promise<void> | undefined;
   #madeRoom: (() => void) | undefined;
@@ -53,7 +54,7 @@ export class Relay {
    */
   async finish(): Promise<void> {
     const enough = this.#ring.end + PIPE_BYTES + WIDE_BYTES;
-    for (let idle = 0; !await endsWithin(LINGER_SECONDS, this.#reading);) {
+    for (let idle = 0; !this.#ended && !await endsWithin(LINGER_SECONDS, this.#reading);) {
       if (!this.#madeRoom || this.#ring.end > enough) idle++;
       if (idle === LINGER_ROUNDS) await this.#reader.cancel();
     }
@@ -70,7 +71,7 @@ export class Relay {
     let buffer = new ArrayBuffer(CHUNK_BYTES);
     while (true) {
       const { value: chunk, done } = await this.#reader.read(new Uint8Array(buffer));
-      if (done) return;
+      if (done) break;
       buffer = chunk.buffer;
       if (widen && ring.end > QUEUE_BYTES) {
         if (widen(WIDE_BYTES)) buffer = new ArrayBuffer(WIDE_BYTES);
@@ -84,6 +85,7 @@ export class Relay {
       this.#options.observe?.(chunk);
       if (this.#options.sink && !this.failure) this.#writing ??= this.#write(this.#options.sink);
     }
+    this.#ended = true;
   }
 
   async #write(sink: NonNullable<RelayOptions["sink"]>): Promise<void> {
