@@ -2,10 +2,9 @@
 
 import { rollup } from "rollup";
 import { minify } from "terser";
-import { discard, namesIn } from "../lib/system/files.ts";
-import { basename } from "../lib/system/paths.ts";
+import { namesIn } from "../lib/system/files.ts";
+import { basename, dirname } from "../lib/system/paths.ts";
 import { permissionFlags } from "../lib/system/permissions.ts";
-import { compileEagerly } from "./eager.ts";
 import { mustRun } from "./run.ts";
 
 const V8_FLAGS = `--v8-flags=${[
@@ -15,6 +14,8 @@ const V8_FLAGS = `--v8-flags=${[
   "--no-turbofan",
   "--no-ignition-reo",
   "--invocation-count-for-feedback-allocation=100",
+  // Deno caches only what V8 compiled at load. The rest would be compiled anew in every process.
+  "--no-lazy",
   // Or each file that is absent has the functions that looked for it compiled a second time.
   "--no-enable-lazy-source-positions",
 ]}`;
@@ -22,92 +23,20 @@ const V8_FLAGS = `--v8-flags=${[
 /** What both forms run with. */
 export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
 
-/** Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes. */
+/**
+ * Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes. One
+ * character outside ASCII would make V8 hold the whole source in two bytes each.
+ */
 const MINIFY = { module: true, compress: false, format: { ascii_only: true } } as const;
 
-/** Only `tick` would use this URL. */
-const CONFIG = `# Comment\nheartbeat_url = "http://127.0.0.1/unused"\n`;
-
-/** The whole program, cut so that some invocations find all that they need in its first module. */
-interface Cut {
-  /** The modules that the source imports on demand, and this cut loads from the start. */
-  upFront: string[];
-  /** Invocations to learn from. Only the everyday ones may add to the first module. */
-  rehearsal: [args: string[], everyday: boolean][];
-}
-
-/** The packed form's header chooses between these. The compiled form has the first. */
-export const CUTS = {
-  call: {
-    upFront: ["claude", "engine"],
-    rehearsal: [
-      [["-p", "hi"], false],
-      [["-p", "hi", "--output-format", "text"], true],
-      [["--open", "60", "rehearsal"], false],
-      [["-p", "hi"], true],
-    ],
-  },
-  job: {
-    upFront: ["job"],
-    rehearsal: [
-      [["--job", "rehearsal", "--", "/bin/echo", "OK"], false],
-      [["--open", "60", "rehearsal"], false],
-      [["--job", "rehearsal", "--timeout", "1h", "--", "true"], true],
-      [["--status"], true],
-    ],
-  },
-} satisfies Record<string, Cut>;
-
-/** Runs the bundle in a scratch home, and gives the offsets of the functions used, by file name. */
-async function rehearse(folder: string, { rehearsal }: Cut): Promise<Map<string, Set<number>>> {
-  const home = Deno.makeTempDirSync();
-  const used = new Map(namesIn(folder).map((name) => [name, new Set<number>()]));
-  try {
-    Deno.writeTextFileSync(`${home}/config.toml`, CONFIG);
-    Deno.writeTextFileSync(`${home}/claude`, "#!/bin/sh\necho OK\n", { mode: 0o700 });
-    for (const [args, everyday] of rehearsal) {
-      const coverage = `${home}/coverage`;
-      await new Deno.Command(Deno.execPath(), {
-        args: [
-          "run",
-          "-A",
-          "--no-config",
-          V8_FLAGS,
-          `--coverage=${coverage}`,
-          `${folder}/main.mjs`,
-          "claude",
-          ...args,
-        ],
-        cwd: home,
-        clearEnv: true,
-        // With only claude on PATH, the alert of --open reaches no desktop.
-        env: {
-          HOME: home,
-          PATH: home,
-          CLAUDE_GUARD_CONFIG: `${home}/config.toml`,
-          DENO_NO_UPDATE_CHECK: "1",
-        },
-      }).output();
-      for (const name of namesIn(coverage).filter((name) => name.endsWith(".json"))) {
-        const { url, functions } = JSON.parse(Deno.readTextFileSync(`${coverage}/${name}`));
-        if (!everyday && basename(url) === "main.mjs") continue;
-        for (const { ranges: [{ count, endOffset }] } of functions) {
-          if (count > 0) used.get(basename(url))?.add(endOffset);
-        }
-      }
-      discard(coverage);
-    }
-    if (!used.get("main.mjs")?.size) {
-      throw new Error("The bundle does not run on this Deno: use 2.9.6");
-    }
-    return used;
-  } finally {
-    discard(home);
-  }
-}
+/**
+ * Each cut is the whole program, with these modules in its first file, though the source imports
+ * them on demand. The packed form's header chooses a cut. The compiled form has the first.
+ */
+const CUTS = { call: ["claude", "engine"], job: ["job"] };
 
 /** Joins the chunks that always load together. Each module that a call loads costs it 0.15 ms. */
-async function joinChunks(from: string, to: string, { upFront }: Cut): Promise<void> {
+async function joinChunks(from: string, to: string, upFront: string[]): Promise<void> {
   const first = upFront.map((name) => namesIn(from).find((file) => file.startsWith(`${name}-`)));
   const imports = [...first, "main.js"].map((file) => `import "./${file}";`);
   Deno.writeTextFileSync(`${from}/entry.js`, imports.join(""));
@@ -137,16 +66,26 @@ async function joinChunks(from: string, to: string, { upFront }: Cut): Promise<v
   await chunks.write({ dir: to, hoistTransitiveImports: false, ...names });
 }
 
+async function requireRuns(module: string): Promise<void> {
+  const { success } = await new Deno.Command(Deno.execPath(), {
+    args: ["run", "--no-config", ...RUNTIME_FLAGS, module, "claude-quota-guard", "--version"],
+    clearEnv: true,
+    env: {
+      HOME: dirname(module),
+      DENO_DIR: `${dirname(dirname(module))}-cache`,
+      DENO_NO_UPDATE_CHECK: "1",
+    },
+  }).output();
+  if (!success) throw new Error("The bundle does not run on this Deno: use 2.9.6");
+}
+
 /** Writes each cut, as main.mjs and its chunks, into a folder of its name within `folder`. */
 export async function bundle(folder: string): Promise<void> {
   const pieces = `${folder}-pieces`;
   const flags = ["--quiet", "--code-splitting", "--outdir", pieces];
   await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
-  for (const [name, cut] of Object.entries<Cut>(CUTS)) {
-    await joinChunks(pieces, `${folder}/${name}`, cut);
-    for (const [file, ends] of await rehearse(`${folder}/${name}`, cut)) {
-      const path = `${folder}/${name}/${file}`;
-      Deno.writeTextFileSync(path, compileEagerly(Deno.readTextFileSync(path), ends));
-    }
+  for (const [name, upFront] of Object.entries(CUTS)) {
+    await joinChunks(pieces, `${folder}/${name}`, upFront);
+    await requireRuns(`${folder}/${name}/main.mjs`);
   }
 }
