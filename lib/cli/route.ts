@@ -1,4 +1,3 @@
-import { CLAUDE_SUBCOMMANDS } from "../claude/arguments.ts";
 import { UsageError } from "../system/errors.ts";
 import { calledName, FORM, VERSION } from "../system/executable.ts";
 import { print, warn } from "../system/output.ts";
@@ -41,7 +40,7 @@ export async function route(args: string[], settings: Settings): Promise<Plan> {
 
   if (first === "claude") return planClaude(rest, settings);
   if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
-  const { HELP, SUBCOMMANDS } = await import("./subcommands.ts");
+  const { CLAUDE_SUBCOMMANDS, HELP, SUBCOMMANDS } = await import("./subcommands.ts");
   if (first === "--help") return show(HELP);
   if (Object.hasOwn(SUBCOMMANDS, first)) return await planOurs(SUBCOMMANDS[first], rest, settings);
   if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {

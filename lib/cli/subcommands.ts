@@ -14,6 +14,8 @@ import * as tick from "./commands/tick.ts";
 import * as uninstall from "./commands/uninstall.ts";
 import * as unschedule from "./commands/unschedule.ts";
 
+export { CLAUDE_SUBCOMMANDS } from "../claude/arguments.ts";
+
 export const SUBCOMMANDS: Record<string, Command> = {
   status,
   health,

@@ -5,8 +5,9 @@ import { flush, raise } from "../alert/outbox.ts";
 import { type Circuit, isOpen, QUOTA, type State } from "../circuit/state.ts";
 import { currentAccount } from "../claude/account.ts";
 import { runDueProbes } from "../guard/recovery.ts";
-import { looksHung } from "../job/cadence.ts";
+import { looksHung } from "../job/lateness.ts";
 import { tellIfHung } from "../job/supervisor.ts";
+import { afterTick, type Watch, watchStore } from "../job/watch.ts";
 import { DAY, HOUR, now } from "../system/clock.ts";
 import { messageOf } from "../system/errors.ts";
 import { warn } from "../system/output.ts";
@@ -16,7 +17,6 @@ import { type Facts, gatherFacts } from "./facts.ts";
 import { healthAlert } from "./health_alert.ts";
 import { prune } from "./prune.ts";
 import { stuckAlerts } from "./setup_checks.ts";
-import { afterTick, type Watch, watchStore } from "../job/watch.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
 function toProbe(state: State): Circuit[] {

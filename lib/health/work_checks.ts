@@ -4,7 +4,7 @@ import { nextStep } from "../alert/circuit_alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import { resumeCommand } from "../job/alerts.ts";
-import { isLongSilence, looksHung, overdue } from "../job/cadence.ts";
+import { isLongSilence, looksHung, overdue } from "../job/lateness.ts";
 import { type Job, lastFailure, type StoredJob, unfinishedRun } from "../job/state.ts";
 import { DAY, HOUR } from "../system/clock.ts";
 import { formatDuration } from "../system/duration.ts";

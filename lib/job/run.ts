@@ -13,7 +13,8 @@ import { ourFiles, type RunContext, runLogged, runWithRetry } from "./attempt.ts
 import { prepare } from "./environment.ts";
 import type { Firing } from "./firing.ts";
 import { pruneLogs, RunLog } from "./log.ts";
-import { afterRun, afterStart, type Outcome } from "./policy.ts";
+import { afterRun, type Outcome } from "./outcome.ts";
+import { afterStart } from "./policy.ts";
 import { leftoversSince, snapshotStore } from "./repo.ts";
 import type { Job } from "./state.ts";
 import { runTasks, type Work } from "./tasks.ts";

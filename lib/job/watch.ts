@@ -1,10 +1,10 @@
 // What the watchdog remembers from one tick to the next.
 
-import type { Asleep } from "./cadence.ts";
 import { MINUTE } from "../system/clock.ts";
 import type { Settings } from "../system/settings.ts";
 import * as is from "../system/shape.ts";
 import { Store } from "../system/store.ts";
+import type { Asleep } from "./lateness.ts";
 
 export const TICK_SECONDS = 5 * MINUTE;
 /** Longer than this between two ticks, and the machine was asleep or off. */

@@ -1,6 +1,6 @@
 // Writes the user's config file. `lib/system/settings.ts` reads it.
 
-import { parse, stringify } from "smol-toml";
+import { parse } from "smol-toml";
 import { attempt } from "../system/errors.ts";
 import { readText, realPath, replaceFile } from "../system/files.ts";
 import { shortPath } from "../system/paths.ts";
@@ -60,7 +60,8 @@ export function configValue({ configPath }: Settings, key: string): unknown {
 /** The config with `webhook_url` set and all else as it was. Undefined if that cannot be done. */
 function withWebhook(config: string, url: string): string | undefined {
   const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];
-  const line = stringify({ webhook_url: url }).trim();
+  // The library's writer would be loaded by every call. The result is parsed and checked below.
+  const line = `webhook_url = ${JSON.stringify(url)}`;
   const place = [WEBHOOK_LINE, WEBHOOK_EXAMPLE].find((pattern) => pattern.test(text));
   // At the end it could fall under a [section].
   const edited = place

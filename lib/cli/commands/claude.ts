@@ -11,7 +11,6 @@ import { type Plan, READ_ONLY, stateScope } from "../command.ts";
 async function guardedCall(settings: Settings, request: Request): Promise<Exit | number> {
   const admission = admitAtOnce(settings, request);
   if (admission === "refused" && isOutboxEmpty(settings)) return REFUSED;
-  // The engine loads while claude starts.
   let running = admission === "clear" ? runRequest(settings, request) : undefined;
   const { admitAfterProbes, concludeCall, flush } = await import("../engine.ts");
   if (admission === "unsettled") {

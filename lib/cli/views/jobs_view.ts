@@ -1,4 +1,4 @@
-import { type Asleep, overdue } from "../../job/cadence.ts";
+import { type Asleep, overdue } from "../../job/lateness.ts";
 import { type StoredJob, unfinishedRun } from "../../job/state.ts";
 import { formatDuration } from "../../system/duration.ts";
 import { localDay } from "../../system/local_time.ts";

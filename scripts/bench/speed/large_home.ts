@@ -1,12 +1,13 @@
 // A home after a year of heavy use: many jobs with full state and logs, and history at its cap.
 
-import { DEFAULT_ACCOUNT } from "../../../lib/claude/account.ts";
 import { QUOTA } from "../../../lib/circuit/state.ts";
+import { DEFAULT_ACCOUNT } from "../../../lib/claude/account.ts";
 import { type HistoryRecord, MOST_SEGMENTS, SEGMENT_BYTES } from "../../../lib/guard/history.ts";
 import { readHistory } from "../../../lib/guard/history_reader.ts";
 import { afterFiring } from "../../../lib/job/cadence.ts";
 import { MOST_LOGS, RunLog } from "../../../lib/job/log.ts";
-import { afterRun, type Policy } from "../../../lib/job/policy.ts";
+import { afterRun } from "../../../lib/job/outcome.ts";
+import type { Policy } from "../../../lib/job/policy.ts";
 import { jobFiles, jobShape } from "../../../lib/job/state.ts";
 import { DAY, HOUR, now } from "../../../lib/system/clock.ts";
 import { replaceFile } from "../../../lib/system/files.ts";

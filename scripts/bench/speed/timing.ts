@@ -1,4 +1,4 @@
-import { median } from "../../../lib/job/cadence.ts";
+import { median } from "../../../lib/system/median.ts";
 import { oneLine } from "../../../lib/system/text.ts";
 import type { Home } from "../home.ts";
 import { python } from "../python.ts";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { afterFiring, looksHung, overdue } from "../../lib/job/cadence.ts";
+import { afterFiring } from "../../lib/job/cadence.ts";
+import { looksHung, overdue } from "../../lib/job/lateness.ts";
 import { jobShape } from "../../lib/job/state.ts";
 import { DAY, HOUR } from "../support/replies.ts";
 
