@@ -1,7 +1,7 @@
 // Writes dist/claude-quota-guard, compiled if it can and packed if it must.
 
 import { discard, namesIn } from "../lib/system/files.ts";
-import { bundle, RUNTIME_FLAGS } from "./bundle.ts";
+import { bundle, COMPILED_FLAGS } from "./bundle.ts";
 import { pack } from "./packed.ts";
 import { EXECUTABLE, mustRun, ROOT } from "./run.ts";
 
@@ -9,7 +9,7 @@ import { EXECUTABLE, mustRun, ROOT } from "./run.ts";
 async function compile(modules: string, output: string, mayPack: boolean): Promise<boolean> {
   // The bundle hides its dynamic imports, so each module is named.
   const included = namesIn(modules).flatMap((name) => ["--include", name]);
-  const flags = ["--no-config", "--no-lock", ...RUNTIME_FLAGS, ...included, "--output", output];
+  const flags = ["--no-config", "--no-lock", ...COMPILED_FLAGS, ...included, "--output", output];
   const { success, stderr } = await new Deno.Command(Deno.execPath(), {
     args: ["compile", ...flags, "main.mjs"],
     cwd: modules,

@@ -7,21 +7,24 @@ import { basename, dirname } from "../lib/system/paths.ts";
 import { permissionFlags } from "../lib/system/permissions.ts";
 import { mustRun } from "./run.ts";
 
-const V8_FLAGS = `--v8-flags=${[
+const V8_FLAGS = [
   // So short a run gains less from these threads and optimisers than they cost.
   "--single-threaded",
   "--no-sparkplug",
   "--no-turbofan",
   "--no-ignition-reo",
   "--invocation-count-for-feedback-allocation=100",
-  // Deno caches only what V8 compiled at load. The rest would be compiled anew in every process.
-  "--no-lazy",
   // Or each file that is absent has the functions that looked for it compiled a second time.
   "--no-enable-lazy-source-positions",
-]}`;
+];
 
-/** What both forms run with. */
-export const RUNTIME_FLAGS = [...permissionFlags(), V8_FLAGS];
+export const COMPILED_FLAGS = [...permissionFlags(), `--v8-flags=${V8_FLAGS}`];
+
+/**
+ * Deno caches only what V8 compiled at load, so the packed form has it compile everything then. The
+ * compiled form would lose by that: it caches its first module alone.
+ */
+export const PACKED_FLAGS = [...permissionFlags(), `--v8-flags=${V8_FLAGS},--no-lazy`];
 
 /**
  * Only names and spaces go. Deno's own minifier inlines a `using`, which then never disposes. One
@@ -68,7 +71,7 @@ async function joinChunks(from: string, to: string, upFront: string[]): Promise<
 
 async function requireRuns(module: string): Promise<void> {
   const { success } = await new Deno.Command(Deno.execPath(), {
-    args: ["run", "--no-config", ...RUNTIME_FLAGS, module, "claude-quota-guard", "--version"],
+    args: ["run", "--no-config", ...PACKED_FLAGS, module, "claude-quota-guard", "--version"],
     clearEnv: true,
     env: {
       HOME: dirname(module),

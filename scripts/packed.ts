@@ -5,7 +5,7 @@ import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/system/exe
 import { namesIn } from "../lib/system/files.ts";
 import { dirname } from "../lib/system/paths.ts";
 import { shellWord } from "../lib/system/text.ts";
-import { RUNTIME_FLAGS } from "./bundle.ts";
+import { PACKED_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
@@ -16,7 +16,7 @@ function header(hash: string): string {
   const text = template
     .replace("@MARK@", PACKED_MARK)
     .replace("@HIDE@", () => hide.join("\n"))
-    .replace("@FLAGS@", RUNTIME_FLAGS.map(shellWord).join(" "))
+    .replace("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
     .replaceAll("@HASH@", hash);
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
 }

@@ -3,7 +3,7 @@
 import { REFUSED } from "../../../lib/guard/admit.ts";
 import { replaceFile } from "../../../lib/system/files.ts";
 import { which } from "../../../lib/system/programs.ts";
-import { RUNTIME_FLAGS } from "../../bundle.ts";
+import { PACKED_FLAGS } from "../../bundle.ts";
 import { Home } from "../home.ts";
 import { python } from "../python.ts";
 import { goal, must, paragraph, table, times } from "../report.ts";
@@ -34,7 +34,7 @@ function floors(home: Home): [string, Case][] {
   // As the packed form does: a copy written in large blocks starts sooner.
   const deno = `${home.root}/runtime`;
   Deno.writeFileSync(deno, Deno.readFileSync(Deno.execPath()), { mode: 0o700 });
-  const flags = ["--no-config", "--no-lock", "--no-npm", "--no-remote", ...RUNTIME_FLAGS];
+  const flags = ["--no-config", "--no-lock", "--no-npm", "--no-remote", ...PACKED_FLAGS];
   return [
     ["An empty script in Deno", { home, command: [deno, "run", ...flags, empty] }],
     ["An empty script in Python", { home, command: [python().path, empty] }],
