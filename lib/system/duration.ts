@@ -41,17 +41,13 @@ export function requireDuration(what: string, text: string): number {
   );
 }
 
+const PAIRS = [[DAY, "d", HOUR, "h"], [HOUR, "h", MINUTE, "m"], [MINUTE, "m", 1, "s"]] as const;
+
 /** A duration in its two largest units, such as `2h 29m`. */
 export function formatDuration(seconds: number): string {
-  const whole = Math.max(0, Math.round(seconds));
-  const parts: [number, string][] = [
-    [Math.floor(whole / DAY), "d"],
-    [Math.floor((whole % DAY) / HOUR), "h"],
-    [Math.floor((whole % HOUR) / MINUTE), "m"],
-    [whole % MINUTE, "s"],
-  ];
-  const first = parts.findIndex(([amount]) => amount > 0);
-  if (first < 0) return "0s";
-  return parts.slice(first, first + 2).filter(([amount]) => amount > 0)
-    .map((part) => part.join("")).join(" ");
+  const whole = Math.max(0, Math.round(seconds) || 0);
+  if (whole < MINUTE) return `${whole}s`;
+  const [large, largeName, small, smallName] = PAIRS.find(([size]) => whole >= size)!;
+  const rest = Math.floor(whole % large / small);
+  return `${Math.floor(whole / large)}${largeName}${rest > 0 ? ` ${rest}${smallName}` : ""}`;
 }

@@ -25,13 +25,18 @@ Options:
   --since 7d   How far back to go
   --json       Print {since, totals, records}`;
 
+/** Text in small pieces is freed sooner. */
+const BATCH = 500;
+
 /** Prints the records as they are read, and passes them on to be summed up. */
 function* printing(parts: Iterable<HistoryRecord[]>, json: boolean): Generator<HistoryRecord> {
   let comma = "";
   for (const records of parts) {
-    if (records.length === 0) continue;
-    print(json ? comma + JSON.stringify(records).slice(1, -1) : recordLines(records).join("\n"));
-    comma = ",";
+    for (let start = 0; start < records.length; start += BATCH) {
+      const batch = records.slice(start, start + BATCH);
+      print(json ? comma + JSON.stringify(batch).slice(1, -1) : recordLines(batch).join("\n"));
+      comma = ",";
+    }
     yield* records;
   }
 }
