@@ -9,6 +9,7 @@ import { type Exit, listen } from "./signals.ts";
 import { widenStdout, writeSome } from "./streams.ts";
 
 const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
+const STOPPED = { code: 143, signal: "SIGTERM", endedBy: "stop" } as const;
 
 /** Variables to add to the inherited environment. Undefined removes one. */
 export type Environment = Record<string, string | undefined>;
@@ -38,7 +39,7 @@ export interface Finished extends Exit {
   /** Why we ended it, if we did. */
   endedBy?: "timeout" | "stop";
   /** Why some of its stdout went nowhere, if it did. */
-  lostOutput?: "reader-gone" | "write-failed";
+  lostOutput?: "reader-gone" | "reader-stalled" | "write-failed";
 }
 
 interface Started {
@@ -85,9 +86,10 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
 
   async function collect(giveUp?: Promise<void>): Promise<Finished> {
     const passedOn = Promise.all(relays.map((relay) => relay.finish()));
-    await (giveUp ? Promise.race([passedOn, giveUp]) : passedOn);
+    const whole = await (giveUp ? Promise.race([passedOn, giveUp]) : passedOn);
     const { code, signal } = await process.status;
     const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail());
+    if (!whole) return { code, signal, stdout, stderr, lostOutput: "reader-stalled" };
     const failure = relays[0]?.failure;
     if (!failure) return { code, signal, stdout, stderr };
     if (isReaderGone(failure)) return { code, signal, stdout, stderr, lostOutput: "reader-gone" };
@@ -136,9 +138,7 @@ export async function runSupervised(
   options: SupervisedOptions,
 ): Promise<Finished> {
   const { timeoutSeconds = Infinity, stop, onStart } = options;
-  if (stop?.aborted) {
-    return { code: 143, signal: "SIGTERM", stdout: "", stderr: "", endedBy: "stop" };
-  }
+  if (stop?.aborted) return { stdout: "", stderr: "", ...STOPPED };
   let child: Started;
   try {
     child = start(command, options, true);
@@ -161,6 +161,8 @@ export async function runSupervised(
     cutOff.then(() => stop?.aborted || endedBy ? sleep(1, finished.signal) : new Promise(() => {})),
   );
   finished.abort();
+  // Without our queue, it would still have been writing when it was stopped.
+  if (!endedBy && result.lostOutput === "reader-stalled") return { ...result, ...STOPPED };
   return { ...result, endedBy };
 }
 

@@ -120,6 +120,15 @@ for (const signal of ["SIGTERM", "SIGINT"]) {
   });
 }
 
+e2e("a stop that cuts off output still waiting for its reader is no success", async (box) => {
+  const code = "head -c 900000 /dev/zero; echo $$ > started";
+  const job = box.spawn([EXECUTABLE, "--job", "j", "--", "sh", "-c", code]);
+  await until(() => box.read("started") && !isAlive(box.read("started")));
+  job.kill("SIGTERM");
+  assert.equal((await job.status).signal, "SIGTERM");
+  assertHas(box.alerts[0], "killed by SIGTERM");
+});
+
 e2e("after kill -9 the job ends too, and the next firing reports that and runs", async (box) => {
   const job = startJob(box, TREE);
   const pids = await treeOf(box);
