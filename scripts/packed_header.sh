@@ -32,7 +32,7 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 warm_up() {
   for CLAUDE_GUARD_CUT in call job; do
     (launch claude-quota-guard --help)
-    (export CLAUDE_REAL_BIN=/usr/bin/true && launch claude --version)
+    (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && launch claude --version)
   done
   # Nor does it ever fold SQLite's log into these caches, so each start would replay the log.
   runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
