@@ -7,8 +7,6 @@ import { loadSettings } from "./lib/system/settings.ts";
 import { type Exit, exitLike } from "./lib/system/signals.ts";
 
 async function main(): Promise<Exit | number> {
-  // While this module is still loading, each exception costs a millisecond, even one that is caught.
-  await null;
   try {
     const plan = await route(start(), loadSettings());
     narrow(plan.scope);
@@ -22,5 +20,6 @@ async function main(): Promise<Exit | number> {
 // We show no stack trace, so do not take one for each file that is absent.
 Error.stackTraceLimit = 0;
 
-// No top-level await: a command's module imports this one's chunk, and would wait for it for ever.
+// A command's module imports this one's chunk, and would wait for ever on a top-level await here.
+// The build adds one that gives way to such an import.
 main().then((exit) => exitLike(typeof exit === "number" ? { code: exit, signal: null } : exit));

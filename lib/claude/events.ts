@@ -31,14 +31,18 @@ function lastElements(line: string): string[] {
 }
 
 /** Lines without one of these cannot change the verdict, and are not worth parsing. */
-const OF_INTEREST = /"(result|rate_limit_event|error)"/;
+const OF_INTEREST = ['"result"', '"rate_limit_event"', '"error"'];
+/** The first line of JSON that is spread over many. */
+const OPENINGS = ["{", "[", "[{"];
 
 /** The events in the tail of `json`, `json --verbose` or `stream-json` output, oldest first. */
 export function readEvents(stdout: string): CliEvent[] {
   const parse = (text: string): unknown => attempt(() => JSON.parse(text));
-  const whole = /^(\[\s*)?\{\s*\n/.test(stdout) ? parse(stdout) : undefined;
-  const values = whole ? [whole] : stdout.split("\n").map((line) => line.trim())
-    .filter((line) => /[}\]]/.test(line.slice(-1)) && OF_INTEREST.test(line))
+  const lines = stdout.split("\n").map((line) => line.trim());
+  const whole = OPENINGS.includes(lines[0]) ? parse(stdout) : undefined;
+  const values = whole ? [whole] : lines
+    .filter((line) => line.endsWith("}") || line.endsWith("]"))
+    .filter((line) => OF_INTEREST.some((word) => line.includes(word)))
     .map((line) => parse(line) ?? (line.endsWith("}]") ? lastElements(line).map(parse) : []));
   return values.flat().map(objectOf);
 }
