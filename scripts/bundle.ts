@@ -12,7 +12,6 @@ const V8_FLAGS = [
   "--single-threaded",
   "--no-sparkplug",
   "--no-turbofan",
-  "--no-ignition-reo",
   "--invocation-count-for-feedback-allocation=100",
   // Or each file that is absent has the functions that looked for it compiled a second time.
   "--no-enable-lazy-source-positions",
