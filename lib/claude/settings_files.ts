@@ -10,11 +10,11 @@ const CARRIED =
 
 /** The settings that mention any of `keys`, weakest first. `argument` is the value of --settings. */
 function settingsWith(keys: string[], argument?: string): Record<string, unknown>[] {
-  const files = [
-    `${Deno.env.get("CLAUDE_CONFIG_DIR") || userPath("~/.claude")}/settings.json`,
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-  ];
+  const project = `${attempt(() => Deno.cwd()) ?? "."}/.claude`;
+  const user = Deno.env.get("CLAUDE_CONFIG_DIR") || userPath("~/.claude");
+  // They are one folder where cron starts a job, in the home.
+  const files = [...new Set([user, project])].map((folder) => `${folder}/settings.json`);
+  files.push(`${project}/settings.local.json`);
   // A pipe, as from <(...), can be read only once, and that is for claude to do.
   if (argument && statOf(argument)?.isFile) files.push(argument);
   return [...files.map((path) => attempt(() => Deno.readTextFileSync(path))), argument]

@@ -7,6 +7,7 @@ import { now } from "../system/clock.ts";
 import { statOf } from "../system/files.ts";
 import { printError } from "../system/output.ts";
 import type { Settings } from "../system/settings.ts";
+import type { Loaded } from "../system/store.ts";
 import { afterFiring } from "./cadence.ts";
 import type { JobOptions } from "./options.ts";
 import { afterSkip, type Skip } from "./policy.ts";
@@ -18,6 +19,8 @@ export interface Firing {
   options: JobOptions;
   account: Account;
   files: JobFiles;
+  /** The job's stored state, which the next save may reuse and alter. */
+  peek(): Job;
   /** Replaces the job's stored state with what `change` makes of it, and returns that. */
   save(change: (job: Job) => Job | Promise<Job>): Promise<Job>;
 }
@@ -32,19 +35,23 @@ export async function beginFiring(settings: Settings, options: JobOptions): Prom
   // The firing is noted with the first save, so that a skip costs one write.
   let noted = atTerminal();
   let lastSaved: Job | undefined;
+  let peeked: Loaded<Job> | undefined;
+  const peek = (): Job => (peeked = files.store.load()).value;
   async function save(change: (job: Job) => Job | Promise<Job>): Promise<Job> {
     // It has been unscheduled since, and must stay forgotten.
     if (lastSaved && !statOf(files.store.path) && statOf(files.lock)) return lastSaved;
+    const earlier = peeked;
+    peeked = undefined;
     const { result, saved } = await files.store.tryUpdate(async (stored) => {
       const expect_every = options.expectEvery ?? stored.expect_every;
       const job = noted ? stored : { ...afterFiring(stored, now()), expect_every };
       noted = true;
       return Object.assign(stored, await change(job));
-    });
+    }, earlier);
     if (saved) lastSaved = result;
     return result;
   }
-  return { settings, options, account, files, save };
+  return { settings, options, account, files, peek, save };
 }
 
 /** Says that the firing is skipped, and records it. `tell` may raise an alert of it. */

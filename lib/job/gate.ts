@@ -54,8 +54,8 @@ export function skipFor(circuit: Circuit): Skip {
 
 /** Skips a firing if the stored state settles that, with nothing to probe, tell or wait for. */
 export async function skipAtOnce(firing: Firing): Promise<boolean> {
-  const { settings, options, account, files } = firing;
-  const job = files.store.read();
+  const { settings, options, account } = firing;
+  const job = firing.peek();
   if (job.running) return false;
   const decision = decide(job, options, now());
   let skip = decision.action === "skip" ? decision.skip : undefined;
