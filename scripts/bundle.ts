@@ -32,15 +32,15 @@ export const PACKED_FLAGS = [...permissionFlags(), `--v8-flags=${V8_FLAGS},--no-
 const MINIFY = { module: true, compress: false, format: { ascii_only: true } } as const;
 
 /**
- * Each cut is the whole program, with these modules in its first file, though the source imports
- * them on demand. The packed form's header chooses a cut. The compiled form has the first.
+ * Each cut is the whole program, with this command in its first file, though the source imports it on
+ * demand. The packed form's header chooses a cut. The compiled form has the first.
  */
-const CUTS = { call: ["claude", "engine"], job: ["job"] };
+const CUTS = { call: "claude", job: "job" };
 
 /** Joins the chunks that always load together. Each module that a call loads costs it 0.15 ms. */
-async function joinChunks(from: string, to: string, upFront: string[]): Promise<void> {
-  const first = upFront.map((name) => namesIn(from).find((file) => file.startsWith(`${name}-`)));
-  const imports = [...first, "main.js"].map((file) => `import "./${file}";`);
+async function joinChunks(from: string, to: string, command: string): Promise<void> {
+  const first = namesIn(from).find((file) => file.startsWith(`${command}-`));
+  const imports = [first, "main.js"].map((file) => `import "./${file}";`);
   Deno.writeTextFileSync(`${from}/entry.js`, imports.join(""));
   const chunks = await rollup({
     input: { main: `${from}/entry.js` },
@@ -49,8 +49,7 @@ async function joinChunks(from: string, to: string, upFront: string[]): Promise<
     plugins: [{
       name: "cut",
       // Rollup would drop the import of a module that only declares things.
-      transform: (_, id) =>
-        first.includes(basename(id)) ? { moduleSideEffects: "no-treeshake" } : null,
+      transform: (_, id) => basename(id) === first ? { moduleSideEffects: "no-treeshake" } : null,
       renderChunk: async (code) => (await minify(code, MINIFY)).code,
       // Deno tidies up once the first module has run, which takes 0.3 ms. So that module goes on
       // running until it imports another, which has to wait for it.
@@ -86,8 +85,8 @@ export async function bundle(folder: string): Promise<void> {
   const pieces = `${folder}-pieces`;
   const flags = ["--quiet", "--code-splitting", "--outdir", pieces];
   await mustRun([Deno.execPath(), "bundle", ...flags, "main.ts"]);
-  for (const [name, upFront] of Object.entries(CUTS)) {
-    await joinChunks(pieces, `${folder}/${name}`, upFront);
+  for (const [name, command] of Object.entries(CUTS)) {
+    await joinChunks(pieces, `${folder}/${name}`, command);
     await requireRuns(`${folder}/${name}/main.mjs`);
   }
 }

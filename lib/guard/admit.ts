@@ -1,4 +1,4 @@
-// Whether a call may go ahead. A refusal ends here, with none of the code that runs a call loaded.
+// Whether a call may go ahead, by the stored state alone.
 
 import { accountName, circuitStore } from "../circuit/file.ts";
 import { isProbeDue, worthProbing } from "../circuit/probe_timing.ts";

@@ -33,7 +33,7 @@ export interface FinishedCall extends Request, Finished {
   seconds: number;
 }
 
-/** Runs a call that has been admitted. Claude has started by the time that this returns. */
+/** Runs a call that has been admitted. */
 export async function runRequest(settings: Settings, request: Request): Promise<FinishedCall> {
   const [startedAt, elapsed] = [now(), stopwatch()];
   const finished = await runClaude(settings, request.args, "relay");

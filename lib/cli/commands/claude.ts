@@ -6,18 +6,17 @@ import { warn } from "../../system/output.ts";
 import type { Settings } from "../../system/settings.ts";
 import type { Exit } from "../../system/signals.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+import { admitAfterProbes, concludeCall, flush } from "../engine.ts";
 
 /** Admit, run, judge and record, tell. */
 async function guardedCall(settings: Settings, request: Request): Promise<Exit | number> {
   const admission = admitAtOnce(settings, request);
   if (admission === "refused" && isOutboxEmpty(settings)) return REFUSED;
-  let running = admission === "clear" ? runRequest(settings, request) : undefined;
-  const { admitAfterProbes, concludeCall, flush } = await import("../engine.ts");
-  if (admission === "unsettled") {
-    const admitted = await admitAfterProbes(settings, request);
-    running = admitted && runRequest(settings, admitted);
-  }
-  const exit = running ? await concludeCall(settings, await running) : REFUSED;
+  let admitted = admission === "clear" ? request : undefined;
+  if (admission === "unsettled") admitted = await admitAfterProbes(settings, request);
+  const exit = admitted
+    ? await concludeCall(settings, await runRequest(settings, admitted))
+    : REFUSED;
   await flush(settings);
   return exit;
 }
