@@ -49,7 +49,7 @@ const WEBHOOK_LINE =
 const WEBHOOK_EXAMPLE = /^# webhook_url = "https:\/\/discord\.com\/api\/webhooks\/ID\/TOKEN"/m;
 
 function parsed(text: string): Record<string, unknown> | undefined {
-  return attempt(() => parse(text.replace(/^\ufeff/, "")));
+  return attempt(() => parse(text));
 }
 
 /** A key's value in the file itself, whatever the environment says. */
