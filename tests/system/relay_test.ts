@@ -36,5 +36,5 @@ Deno.test("however output is split and written, the same bytes pass and the same
         assert.ok(relay.tail() === new TextDecoder().decode(bytes.slice(-keepBytes)));
       },
     ),
-    { seed: 20270101, numRuns: 40 },
+    { seed: 20270101, numRuns: 100 },
   ));
