@@ -1,10 +1,10 @@
 import { route } from "./lib/cli/route.ts";
-import { messageOf, UsageError } from "./lib/system/errors.ts";
-import { start } from "./lib/system/executable.ts";
-import { warn } from "./lib/system/output.ts";
-import { narrow } from "./lib/system/permissions.ts";
-import { loadSettings } from "./lib/system/settings.ts";
-import { type Exit, exitLike } from "./lib/system/signals.ts";
+import { messageOf, UsageError } from "./lib/base/errors.ts";
+import { start } from "./lib/config/executable.ts";
+import { warn } from "./lib/base/output.ts";
+import { narrow } from "./lib/config/permissions.ts";
+import { loadSettings } from "./lib/config/settings.ts";
+import { type Exit, exitLike } from "./lib/process/signals.ts";
 
 async function main(): Promise<Exit | number> {
   try {

@@ -1,7 +1,7 @@
 // Measures the built executable beside the classic guard, and prints Markdown.
 
 import { parseArgs } from "node:util";
-import { messageOf } from "../lib/system/errors.ts";
+import { messageOf } from "../lib/base/errors.ts";
 import { CAPTURES } from "./bench/corpus.ts";
 import { describeMachine } from "./bench/machine.ts";
 import { replay } from "./bench/replay/replay.ts";

@@ -1,6 +1,6 @@
 // Writes dist/claude-quota-guard, compiled if it can and packed if it must.
 
-import { discard, namesIn } from "../lib/system/files.ts";
+import { discard, namesIn } from "../lib/base/files.ts";
 import { bundle, COMPILED_FLAGS } from "./bundle.ts";
 import { pack } from "./packed.ts";
 import { EXECUTABLE, mustRun, ROOT } from "./run.ts";

@@ -2,9 +2,9 @@
 
 import { rollup } from "rollup";
 import { minify } from "terser";
-import { namesIn } from "../lib/system/files.ts";
-import { basename, dirname } from "../lib/system/paths.ts";
-import { permissionFlags } from "../lib/system/permissions.ts";
+import { namesIn } from "../lib/base/files.ts";
+import { basename, dirname } from "../lib/base/paths.ts";
+import { permissionFlags } from "../lib/config/permissions.ts";
 import { mustRun } from "./run.ts";
 
 const V8_FLAGS = [

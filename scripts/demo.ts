@@ -1,8 +1,8 @@
 // Shows one outage from start to end, in a scratch home with a scripted claude.
 
 import { styleText } from "node:util";
-import { discard } from "../lib/system/files.ts";
-import { shellWord } from "../lib/system/text.ts";
+import { discard } from "../lib/base/files.ts";
+import { shellWord } from "../lib/base/text.ts";
 import { EXECUTABLE } from "./run.ts";
 
 /** Friday 2027-01-01 12:00 UTC. */

@@ -1,10 +1,10 @@
 // The packed form: a shell header, then a tar archive of this Deno and our bundle.
 
 import { createHash } from "node:crypto";
-import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/system/executable.ts";
-import { namesIn } from "../lib/system/files.ts";
-import { dirname } from "../lib/system/paths.ts";
-import { shellWord } from "../lib/system/text.ts";
+import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/config/executable.ts";
+import { namesIn } from "../lib/base/files.ts";
+import { dirname } from "../lib/base/paths.ts";
+import { shellWord } from "../lib/base/text.ts";
 import { PACKED_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 

@@ -1,6 +1,6 @@
-// The real Claude Code that tests/claude/ drives, and the conditions under which it may run.
+// The real Claude Code that tests/real_claude/ drives, and the conditions under which it may run.
 
-import { statOf } from "../lib/system/files.ts";
+import { statOf } from "../lib/base/files.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 export const VERSION = "2.1.358";

@@ -1,4 +1,4 @@
-// Runs tests/claude/: the real Claude Code, behind the built guard, against a stand-in API.
+// Runs tests/real_claude/: the real Claude Code, behind the built guard, against a stand-in API.
 // Arguments, such as a file or --filter, go to `deno test`.
 
 import { installClaude } from "./pinned_claude.ts";
@@ -21,7 +21,7 @@ async function isolation(): Promise<string[]> {
 try {
   const prefix = await isolation();
   await installClaude();
-  const files = Deno.args.some((arg) => arg.endsWith(".ts")) ? [] : ["tests/claude"];
+  const files = Deno.args.some((arg) => arg.endsWith(".ts")) ? [] : ["tests/real_claude"];
   const test = [Deno.execPath(), "test", "-A", "--no-check", "--parallel", ...files, ...Deno.args];
   await mustRun([...prefix, ...test], { env: { DENO_NO_UPDATE_CHECK: "1" } });
 } catch (error) {

@@ -1,6 +1,6 @@
-import * as is from "../system/shape.ts";
-import { redact } from "../system/redact.ts";
-import { keepEnd, keepStart, oneLine, printable } from "../system/text.ts";
+import * as is from "../store/shape.ts";
+import { redact } from "../base/redact.ts";
+import { keepEnd, keepStart, oneLine, printable } from "../base/text.ts";
 
 const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;

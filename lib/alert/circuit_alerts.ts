@@ -13,10 +13,10 @@ import {
   type State,
   usableFallback,
 } from "../circuit/state.ts";
-import { formatDuration } from "../system/duration.ts";
-import { zonedTime } from "../system/local_time.ts";
-import type { Settings } from "../system/settings.ts";
-import { count } from "../system/text.ts";
+import { formatDuration } from "../base/duration.ts";
+import { zonedTime } from "../base/local_time.ts";
+import type { Settings } from "../config/settings.ts";
+import { count } from "../base/text.ts";
 import type { Alert } from "./alert.ts";
 
 export interface Background {

@@ -1,13 +1,13 @@
-import { DAY, HOUR, MINUTE, now } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
-import { zonedTime } from "../system/local_time.ts";
-import { type Lock, tryLock, waitForLock } from "../system/lock.ts";
-import { warn } from "../system/output.ts";
-import { makeScratch, scratchPath } from "../system/scratch.ts";
-import type { Settings } from "../system/settings.ts";
-import { Store } from "../system/store.ts";
-import { fingerprint } from "../system/text.ts";
+import { DAY, HOUR, MINUTE, now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { statOf } from "../base/files.ts";
+import { zonedTime } from "../base/local_time.ts";
+import { type Lock, tryLock, waitForLock } from "../store/lock.ts";
+import { warn } from "../base/output.ts";
+import { makeScratch, scratchPath } from "../config/scratch.ts";
+import type { Settings } from "../config/settings.ts";
+import { Store } from "../store/store.ts";
+import { fingerprint } from "../base/text.ts";
 import { type Alert, sanitize } from "./alert.ts";
 import type { Delivery } from "./channels/channel.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
@@ -71,7 +71,7 @@ export async function flushRaised(settings: Settings): Promise<void> {
 
 /** One process sends at a time, so that no alert leaves twice. */
 async function senderLock(settings: Settings, wait: boolean): Promise<Lock | undefined> {
-  const path = `${settings.dataDir}/locks/sender.lock`;
+  const path = settings.paths.lock("sender");
   if (!wait) return attempt(() => tryLock(path));
   const progress = (): unknown => statOf(outboxPath(settings))?.mtime?.getTime();
   return await waitForLock(path, SENDER_PATIENCE, progress).catch(() => undefined);
@@ -115,7 +115,7 @@ function whySpared({ spared }: queues.Queue, webhook: string): string | undefine
 
 /** With no outbox, a mark in the temporary folder keeps each firing from sending the same alert. */
 async function sendUnstored(settings: Settings, alert: Alert): Promise<void> {
-  const about = [settings.dataDir, alert.title, Math.floor(now() / DAY)];
+  const about = [settings.paths.data, alert.title, Math.floor(now() / DAY)];
   const mark = `${scratchPath()}/${await fingerprint(about.join())}`;
   try {
     makeScratch();

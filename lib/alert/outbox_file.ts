@@ -1,8 +1,8 @@
-import { attempt } from "../system/errors.ts";
-import type { Settings } from "../system/settings.ts";
+import { attempt } from "../base/errors.ts";
+import type { Settings } from "../config/settings.ts";
 
-export function outboxPath({ dataDir }: Settings): string {
-  return `${dataDir}/outbox.json`;
+export function outboxPath({ paths }: Settings): string {
+  return paths.outbox;
 }
 
 /** The look that every invocation takes, with none of the code that sends alerts loaded. */

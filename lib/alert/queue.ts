@@ -1,8 +1,8 @@
 // The outbox as a value: what waits, and when it may leave. Pure.
 
-import * as is from "../system/shape.ts";
-import { HOUR, MINUTE } from "../system/clock.ts";
-import { count } from "../system/text.ts";
+import * as is from "../store/shape.ts";
+import { HOUR, MINUTE } from "../base/clock.ts";
+import { count } from "../base/text.ts";
 import { type Alert, alertShape } from "./alert.ts";
 
 const MOST_WAITING = 50;

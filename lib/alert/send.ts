@@ -1,6 +1,6 @@
-import { sleep } from "../system/clock.ts";
-import { statOf } from "../system/files.ts";
-import type { Settings } from "../system/settings.ts";
+import { sleep } from "../base/clock.ts";
+import { statOf } from "../base/files.ts";
+import type { Settings } from "../config/settings.ts";
 import type { Alert } from "./alert.ts";
 import type { Delivery } from "./channels/channel.ts";
 import { sendToScript } from "./channels/script.ts";

@@ -1,9 +1,9 @@
 // The circuit file. The classic guard's six keys sum up our own, which lie beside them.
 
-import * as is from "../system/shape.ts";
-import { now } from "../system/clock.ts";
-import type { Settings } from "../system/settings.ts";
-import { Store } from "../system/store.ts";
+import * as is from "../store/shape.ts";
+import { now } from "../base/clock.ts";
+import type { Settings } from "../config/settings.ts";
+import { Store } from "../store/store.ts";
 import {
   accountShape,
   type Circuit,
@@ -89,8 +89,8 @@ export function encodeState(state: State, now: number): object {
   return { ...unknown, ...classicKeys(state, now), circuits, accounts };
 }
 
-export function circuitStore({ stateDir }: Settings): Store<State> {
-  return new Store(`${stateDir}/claude-quota-circuit.json`, {
+export function circuitStore({ paths }: Settings): Store<State> {
+  return new Store(paths.circuit, {
     decode: (json) => decodeState(json, now()),
     encode: (state) => encodeState(state, now()),
   });

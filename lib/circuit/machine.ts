@@ -1,6 +1,6 @@
 import type { Reading, Window } from "../claude/usage.ts";
-import { DAY, HOUR, MINUTE } from "../system/clock.ts";
-import type { Settings } from "../system/settings.ts";
+import { DAY, HOUR, MINUTE } from "../base/clock.ts";
+import type { Settings } from "../config/settings.ts";
 import {
   type AccountState,
   type Caller,

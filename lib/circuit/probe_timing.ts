@@ -1,4 +1,4 @@
-import { MINUTE } from "../system/clock.ts";
+import { MINUTE } from "../base/clock.ts";
 import { type Circuit, QUOTA } from "./state.ts";
 
 /** When the circuit is next to be probed. Infinity if never. */

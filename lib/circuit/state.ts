@@ -1,4 +1,4 @@
-import * as is from "../system/shape.ts";
+import * as is from "../store/shape.ts";
 
 /** The account of a circuit that stops every account: one from `--open` or the classic guard. */
 export const EVERY_ACCOUNT = "*";

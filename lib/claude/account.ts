@@ -1,7 +1,7 @@
-import type { Environment } from "../system/child.ts";
-import { absolute, shortPath, userPath } from "../system/paths.ts";
-import { keepSecret } from "../system/redact.ts";
-import { fingerprint } from "../system/text.ts";
+import type { Environment } from "../process/child.ts";
+import { absolute, shortPath, userPath } from "../base/paths.ts";
+import { keepSecret } from "../base/redact.ts";
+import { fingerprint } from "../base/text.ts";
 import { callerSettings } from "./settings_files.ts";
 
 export const DEFAULT_ACCOUNT = "default";

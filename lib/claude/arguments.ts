@@ -22,7 +22,7 @@ const VALUE_FLAGS = new Set((
 ).split(" "));
 const OPTIONAL_VALUE_FLAGS = "-r --resume -d --debug -w --worktree --from-pr --teleport".split(" ");
 
-interface Word {
+export interface Word {
   /** Absent for an operand. */
   flag?: string;
   value?: string;
@@ -30,7 +30,7 @@ interface Word {
   raw: string[];
 }
 
-function split(args: string[]): Word[] {
+export function split(args: string[]): Word[] {
   const words: Word[] = [];
   for (let i = 0; i < args.length; i++) {
     const arg = args[i];

@@ -1,4 +1,4 @@
-import { attempt } from "../system/errors.ts";
+import { attempt } from "../base/errors.ts";
 
 /** One object of the CLI's JSON output. No field can be relied on to have its documented type. */
 export type CliEvent = Record<string, unknown>;

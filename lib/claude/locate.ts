@@ -1,7 +1,7 @@
-import { executablePath, PACKED_MARK } from "../system/executable.ts";
-import { namesIn, readStart, realPath, statOf } from "../system/files.ts";
-import { basename, shortPath, userPath } from "../system/paths.ts";
-import { isExecutable, pathFolders, which } from "../system/programs.ts";
+import { executablePath, PACKED_MARK } from "../config/executable.ts";
+import { namesIn, readStart, realPath, statOf } from "../base/files.ts";
+import { basename, shortPath, userPath } from "../base/paths.ts";
+import { isExecutable, pathFolders, which } from "../process/programs.ts";
 
 /** Where installers put claude. A scheduler's PATH has none of these. */
 const USUAL_PLACES = [

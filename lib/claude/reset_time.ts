@@ -1,7 +1,7 @@
-import { DAY, HOUR, MINUTE } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { localZone } from "../system/local_time.ts";
-import { once } from "../system/once.ts";
+import { DAY, HOUR, MINUTE } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { localZone } from "../base/local_time.ts";
+import { once } from "../base/once.ts";
 
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 const WEEKDAYS = "mon tue wed thu fri sat sun".split(" ");

@@ -1,8 +1,8 @@
 // Claude's own settings files, as far as they bear on whose call it is.
 
-import { attempt } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
-import { userPath } from "../system/paths.ts";
+import { attempt } from "../base/errors.ts";
+import { statOf } from "../base/files.ts";
+import { userPath } from "../base/paths.ts";
 
 /** What a settings file's `env` may say of who calls the API, and by what route. */
 const CARRIED =

@@ -1,4 +1,4 @@
-import { printable } from "../system/text.ts";
+import { printable } from "../base/text.ts";
 import { readArguments } from "./arguments.ts";
 import { type CliEvent, numberOf, objectOf, readEvents } from "./events.ts";
 import { parseResetTime } from "./reset_time.ts";

@@ -1,4 +1,4 @@
-import { once } from "../system/once.ts";
+import { once } from "../base/once.ts";
 
 /** How a call ended. */
 export type Kind =

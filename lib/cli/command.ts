@@ -1,7 +1,7 @@
-import type { Scope } from "../system/permissions.ts";
-import { scratchPath } from "../system/scratch.ts";
-import type { Settings } from "../system/settings.ts";
-import type { Exit } from "../system/signals.ts";
+import type { Scope } from "../config/permissions.ts";
+import { scratchPath } from "../config/scratch.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Exit } from "../process/signals.ts";
 
 /** What a command line comes to. `main.ts` narrows the process to `scope`, and then calls `run`. */
 export interface Plan {

@@ -2,5 +2,5 @@
 // only when they do. They load it whole and first: our files may be gone by a job's end.
 
 export { flush } from "../alert/outbox.ts";
-export { admitAfterProbes, concludeCall } from "../guard/call.ts";
-export { tryRecord } from "../guard/record.ts";
+export { admitAfterProbes, concludeCall } from "../call/call.ts";
+export { tryRecord } from "../probe/record.ts";

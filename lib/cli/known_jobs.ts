@@ -1,8 +1,8 @@
 import { listJobs } from "../job/state.ts";
-import { UsageError } from "../system/errors.ts";
-import type { Settings } from "../system/settings.ts";
-import { didYouMean } from "../system/suggest.ts";
-import { keepStart } from "../system/text.ts";
+import { UsageError } from "../base/errors.ts";
+import type { Settings } from "../config/settings.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { keepStart } from "../base/text.ts";
 
 /** The error for a label that no job has. */
 export function unknownJob(settings: Settings, label: string): UsageError {

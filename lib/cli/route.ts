@@ -1,9 +1,9 @@
-import { UsageError } from "../system/errors.ts";
-import { calledName, FORM, VERSION } from "../system/executable.ts";
-import { print, warn } from "../system/output.ts";
-import type { Settings } from "../system/settings.ts";
-import { didYouMean } from "../system/suggest.ts";
-import { keepStart } from "../system/text.ts";
+import { UsageError } from "../base/errors.ts";
+import { calledName, FORM, VERSION } from "../config/executable.ts";
+import { print, warn } from "../base/output.ts";
+import type { Settings } from "../config/settings.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { keepStart } from "../base/text.ts";
 import { type Command, type Plan, READ_ONLY } from "./command.ts";
 import * as classic from "./commands/classic.ts";
 

@@ -3,17 +3,17 @@
 import type { Change } from "../schedule/change.ts";
 import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/scheduler.ts";
 import { detectScheduler, schedulers } from "../schedule/schedulers.ts";
-import { lingers } from "../schedule/systemd.ts";
-import { attempt, messageOf, UsageError } from "../system/errors.ts";
-import { tryLock, waitForLock } from "../system/lock.ts";
-import { print, warn } from "../system/output.ts";
-import type { Scope } from "../system/permissions.ts";
-import { redact } from "../system/redact.ts";
-import type { Settings } from "../system/settings.ts";
-import { didYouMean } from "../system/suggest.ts";
-import { printable } from "../system/text.ts";
+import { lingers } from "../schedule/systemd/systemd.ts";
+import { attempt, messageOf, UsageError } from "../base/errors.ts";
+import { tryLock, waitForLock } from "../store/lock.ts";
+import { print, warn } from "../base/output.ts";
+import type { Scope } from "../config/permissions.ts";
+import { redact } from "../base/redact.ts";
+import type { Settings } from "../config/settings.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { printable } from "../base/text.ts";
 import { READ_ONLY } from "./command.ts";
-import type { OptionKind, Parsed } from "./options.ts";
+import type { OptionKind, Parsed } from "../base/options.ts";
 import { canAsk, confirm } from "./terminal.ts";
 
 const LOCK_SECONDS = 120;
@@ -68,13 +68,13 @@ export async function schedulerNotes(scheduler: Scheduler | undefined): Promise<
   return ["systemd stops your timers when you log out, unless you run: loginctl enable-linger"];
 }
 
-function lockPath({ dataDir }: Settings): string {
-  return `${dataDir}/locks/setup.lock`;
+function lockPath({ paths }: Settings): string {
+  return paths.lock("setup");
 }
 
 export function setupScope({ settings, dryRun }: Setup, changes: Change[]): Scope {
   if (dryRun) return READ_ONLY;
-  const writes = [`${settings.dataDir}/locks`, ...changes.flatMap(({ writes }) => writes)];
+  const writes = [settings.paths.locks, ...changes.flatMap(({ writes }) => writes)];
   return { writes, network: false };
 }
 

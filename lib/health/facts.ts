@@ -5,18 +5,18 @@ import type { Queue } from "../alert/queue.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
-import { openQuestions } from "../job/ask.ts";
+import { openQuestions } from "../job/tasks/ask.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
-import { type AgentFinding, lintAgents } from "../schedule/agent_lint.ts";
-import { configValue } from "../schedule/config_file.ts";
-import { type EntryState, entryStates } from "../schedule/entries.ts";
-import { now, simulatedTime } from "../system/clock.ts";
-import { messageOf } from "../system/errors.ts";
-import { discard, replaceFile, requireListable, statOf } from "../system/files.ts";
-import { isExecutable, which } from "../system/programs.ts";
-import type { Settings } from "../system/settings.ts";
-import type { Loaded } from "../system/store.ts";
-import { type Watch, watchStore } from "../job/watch.ts";
+import { type AgentFinding, lintAgents } from "../schedule/launchd/agent_lint.ts";
+import { configValue } from "../install/config_file.ts";
+import { type EntryState, entryStates } from "../schedule/find_installed.ts";
+import { now, simulatedTime } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { discard, replaceFile, requireListable, statOf } from "../base/files.ts";
+import { isExecutable, which } from "../process/programs.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Loaded } from "../store/store.ts";
+import { type Watch, watchStore } from "./watchdog_state.ts";
 
 export interface Facts {
   now: number;
@@ -43,8 +43,8 @@ export interface Facts {
   agents: AgentFinding[] | Error;
 }
 
-function tryWriting({ stateDir, dataDir }: Settings): string | undefined {
-  for (const folder of [dataDir, stateDir]) {
+function tryWriting({ stateDir, paths }: Settings): string | undefined {
+  for (const folder of [paths.data, stateDir]) {
     const path = `${folder}/.claude-quota-guard-check-${Deno.pid}`;
     try {
       replaceFile(path, "check");
@@ -87,7 +87,7 @@ export async function gatherFacts(settings: Settings): Promise<Facts> {
     watch: watchStore(settings).load(),
     jobs: listJobs(settings),
     webhookInConfig: configValue(settings, "webhook_url") !== undefined,
-    jobsFolder: await look(() => requireListable(`${settings.dataDir}/jobs`)),
+    jobsFolder: await look(() => requireListable(settings.paths.jobs)),
     questions: await look(() => openQuestions(settings)),
     entries: await entries,
     agents: await agents,

@@ -1,5 +1,5 @@
 import type { Alert } from "../alert/alert.ts";
-import { keepStart } from "../system/text.ts";
+import { keepStart } from "../base/text.ts";
 import { type Result, worstOf } from "./checks.ts";
 
 const PROBLEMS_SHOWN = 8;

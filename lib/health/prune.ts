@@ -1,10 +1,10 @@
 import { pruneLinks } from "../job/environment.ts";
 import { hasExpiredLogs, pruneLogs } from "../job/log.ts";
-import { schedulerLogs } from "../schedule/entry.ts";
-import { DAY } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { discard, namesIn, readFrom, statOf } from "../system/files.ts";
-import type { Settings } from "../system/settings.ts";
+import { basename } from "../base/paths.ts";
+import { DAY } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { discard, namesIn, readFrom, statOf } from "../base/files.ts";
+import type { Settings } from "../config/settings.ts";
 
 const SCHEDULER_LOG_BYTES = 1024 * 1024;
 const DAMAGED_DAYS = 30;
@@ -21,17 +21,17 @@ function discardOlder(paths: string[], seconds: number): void {
 
 /** Removes what no run will: the old logs of idle jobs, and what crashes have left. */
 export function prune(settings: Settings): void {
-  const { stateDir, dataDir } = settings;
-  for (const folder of pathsIn(`${dataDir}/logs`).filter(hasExpiredLogs)) pruneLogs(folder);
-  for (const path of pathsIn(schedulerLogs(settings))) {
+  const { stateDir, paths } = settings;
+  for (const folder of pathsIn(paths.logs).filter(hasExpiredLogs)) pruneLogs(folder);
+  for (const path of pathsIn(paths.schedulerLogs)) {
     if ((statOf(path)?.size ?? 0) <= SCHEDULER_LOG_BYTES) continue;
     // In place, since the scheduler may have it open.
     attempt(() => Deno.writeTextFileSync(path, readFrom(path, -SCHEDULER_LOG_BYTES / 16)));
   }
-  discardOlder(pathsIn(`${dataDir}/probes`), DAY);
+  discardOlder(pathsIn(paths.probes), DAY);
   discardOlder([
-    ...pathsIn(stateDir, "claude-quota-circuit.json.damaged-"),
-    ...[dataDir, `${dataDir}/jobs`].flatMap((folder) => pathsIn(folder, ".json.damaged-")),
+    ...pathsIn(stateDir, `${basename(paths.circuit)}.damaged-`),
+    ...[paths.data, paths.jobs].flatMap((folder) => pathsIn(folder, ".json.damaged-")),
   ], DAMAGED_DAYS * DAY);
   pruneLinks(settings);
 }

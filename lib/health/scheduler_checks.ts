@@ -1,11 +1,10 @@
 // Checks of what launchd, systemd and cron have been told to run.
 
-import { REFUSED } from "../guard/admit.ts";
+import { REFUSED } from "../call/admit.ts";
 import type { Job } from "../job/state.ts";
-import type { EntryState } from "../schedule/entries.ts";
-import { schedulerLogs } from "../schedule/entry.ts";
-import { shortPath } from "../system/paths.ts";
-import { count } from "../system/text.ts";
+import type { EntryState } from "../schedule/find_installed.ts";
+import { shortPath } from "../base/paths.ts";
+import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
 
@@ -34,7 +33,7 @@ function entryProblems(entry: EntryState, job: Job | undefined, logs: string): F
 export function entries({ entries, jobs, settings }: Facts): Finding[] {
   if (entries instanceof Error) return [unchecked(entries.message)];
   const byLabel = new Map(jobs.map(({ job }) => [job.label, job]));
-  const logs = shortPath(schedulerLogs(settings));
+  const logs = shortPath(settings.paths.schedulerLogs);
   const problems = entries.flatMap((entry) =>
     entryProblems(entry, entry.label === null ? undefined : byLabel.get(entry.label), logs)
   );

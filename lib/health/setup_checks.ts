@@ -2,12 +2,12 @@
 
 import { kindOfUrl } from "../alert/channels/webhook.ts";
 import { type Entry, ready } from "../alert/queue.ts";
-import { formatDuration } from "../system/duration.ts";
-import { dirname, installedShim, shortPath } from "../system/paths.ts";
-import { count, shellWord } from "../system/text.ts";
+import { formatDuration } from "../base/duration.ts";
+import { dirname, installedShim, shortPath } from "../base/paths.ts";
+import { count, shellWord } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
-import { LONGEST_TICK_GAP } from "../job/watch.ts";
+import { LONGEST_TICK_GAP } from "./watchdog_state.ts";
 
 export function alertChannel(
   { settings, notifyScript, webhookInConfig, entries }: Facts,

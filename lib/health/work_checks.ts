@@ -6,11 +6,11 @@ import { openCircuits } from "../circuit/state.ts";
 import { resumeCommand } from "../job/alerts.ts";
 import { isLongSilence, looksHung, overdue } from "../job/lateness.ts";
 import { type Job, lastFailure, type StoredJob, unfinishedRun } from "../job/state.ts";
-import { DAY, HOUR } from "../system/clock.ts";
-import { formatDuration } from "../system/duration.ts";
-import { localTime } from "../system/local_time.ts";
-import { shortPath } from "../system/paths.ts";
-import { count, shellWord } from "../system/text.ts";
+import { DAY, HOUR } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { localTime } from "../base/local_time.ts";
+import { shortPath } from "../base/paths.ts";
+import { count, shellWord } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
 

@@ -1,11 +1,11 @@
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration } from "../system/duration.ts";
-import { zonedTime } from "../system/local_time.ts";
-import { count, shellWord } from "../system/text.ts";
+import { formatDuration } from "../base/duration.ts";
+import { zonedTime } from "../base/local_time.ts";
+import { count, shellWord } from "../base/text.ts";
 import { usualSeconds } from "./lateness.ts";
 import { logTail } from "./log.ts";
-import type { JobOptions } from "./options.ts";
-import type { Outcome, Report } from "./outcome.ts";
+import type { JobOptions } from "./definition/options.ts";
+import type { Outcome, Report } from "./ladder/outcome.ts";
 import { type Job, lastFailure } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;

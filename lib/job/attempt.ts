@@ -3,33 +3,21 @@
 import { circuitStore } from "../circuit/file.ts";
 import { blocking, keyOf } from "../circuit/state.ts";
 import { describeKind, isTransient } from "../claude/wordings.ts";
-import { REFUSED } from "../guard/admit.ts";
-import type { CallRecord } from "../guard/history.ts";
-import { callsOfRun, markHistory } from "../guard/history_reader.ts";
-import { RUN } from "../guard/markers.ts";
-import { describeExit, type Environment, type Finished, runSupervised } from "../system/child.ts";
-import { now, wait } from "../system/clock.ts";
-import { formatDuration } from "../system/duration.ts";
-import { attempt } from "../system/errors.ts";
-import { warn } from "../system/output.ts";
-import type { Settings } from "../system/settings.ts";
-import { type Exit, listen, stillIgnoring } from "../system/signals.ts";
-import type { Launch } from "./environment.ts";
-import type { Firing } from "./firing.ts";
-import type { RunLog } from "./log.ts";
-import type { JobOptions } from "./options.ts";
+import { REFUSED } from "../call/admit.ts";
+import type { CallRecord } from "../history/append.ts";
+import { callsOfRun, markHistory } from "../history/read.ts";
+import { describeExit, type Environment, type Finished } from "../process/child.ts";
+import { now, wait } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { warn } from "../base/output.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Exit } from "../process/signals.ts";
+import type { JobOptions } from "./definition/options.ts";
+import { runLogged } from "./command.ts";
+import type { RunContext } from "./run_context.ts";
 import { leftoversSince, snapshotStore, takeSnapshot } from "./repo.ts";
 
 const TIMED_OUT = 124;
-
-/** All that a run has to hand. */
-export interface RunContext extends Firing {
-  id: string;
-  launch: Launch;
-  log: RunLog;
-  /** Aborts, with the signal's name, when we are asked to stop. */
-  stop: AbortSignal;
-}
 
 export interface Attempt {
   result: "ok" | "failed" | "deferred";
@@ -53,24 +41,6 @@ export function totalCost(parts: { cost?: number }[]): number | undefined {
 /** The files that we ourselves change, which are no half-applied work. */
 export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions): string[] {
   return [stateDir, askFile, ...tasks ? [tasks] : []];
-}
-
-/** Runs a command as the job's, with its environment, log and time limit. */
-export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {
-  return runSupervised(stillIgnoring(command), {
-    env: { ...run.launch.env, [RUN]: run.id, ...env },
-    output: "relay",
-    observe: (chunk) => run.log.write(chunk),
-    timeoutSeconds: run.options.timeout,
-    stop: run.stop,
-    async onStart(process) {
-      await run.save((job) => ({
-        ...job,
-        running: job.running && { ...job.running, group: process.pid },
-      }));
-      return listen(["SIGUSR1", "SIGUSR2"], (signal) => attempt(() => process.kill(signal)));
-    },
-  });
 }
 
 function causeOf(run: RunContext, finished: Finished, call: CallRecord | undefined): string {

@@ -1,6 +1,6 @@
 // How often a job fires, as learnt from its firings. Pure.
 
-import { DAY } from "../system/clock.ts";
+import { DAY } from "../base/clock.ts";
 import type { Job } from "./state.ts";
 
 export function isWeekend(at: number): boolean {

@@ -4,15 +4,15 @@ import { flushRaised } from "../alert/outbox.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { worthProbing } from "../circuit/probe_timing.ts";
 import type { Circuit, State } from "../circuit/state.ts";
-import { runDueProbes } from "../guard/recovery.ts";
-import { readGauges } from "../guard/usage.ts";
-import { now, sleep, wait } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { readText, replaceFile } from "../system/files.ts";
-import { waitForLock } from "../system/lock.ts";
-import type { Settings } from "../system/settings.ts";
+import { runDueProbes } from "../probe/recovery.ts";
+import { readGauges } from "../quota/readings.ts";
+import { now, sleep, wait } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { readText, replaceFile } from "../base/files.ts";
+import { waitForLock } from "../store/lock.ts";
+import type { Settings } from "../config/settings.ts";
 import { type Applicant, circuitsInTheWay, skipFor } from "./gate.ts";
-import type { Skip } from "./policy.ts";
+import type { Skip } from "./ladder/policy.ts";
 
 const POLL_SECONDS = 2;
 const STAGGER_SECONDS = 10;
@@ -56,7 +56,7 @@ export async function waitOut(
 
 /** Lets waiters go one at a time, since starting all at once gets throttled. */
 async function takeTurn(settings: Settings, applicant: Applicant): Promise<Skip | undefined> {
-  const path = `${settings.dataDir}/locks/catch-up`;
+  const path = `${settings.paths.locks}/catch-up`;
   const lastStart = (): number => Number(attempt(() => readText(path))) || 0;
   using _turn = await waitForLock(`${path}.lock`, 3 * STAGGER_SECONDS, lastStart)
     .catch(() => undefined);

@@ -1,20 +1,20 @@
 // What a job's command sees: an environment in which every way to claude leads through the guard.
 
 import { isGuard, locateClaude } from "../claude/locate.ts";
-import { JOB } from "../guard/markers.ts";
-import type { Environment } from "../system/child.ts";
-import { attempt, UsageError } from "../system/errors.ts";
-import { executablePath } from "../system/executable.ts";
-import { discard, namesIn, realPath, statOf } from "../system/files.ts";
-import { ensureLink } from "../system/link.ts";
-import { basename, dirname, installedShim, userPath } from "../system/paths.ts";
-import { pathFolders, which } from "../system/programs.ts";
-import { makeScratch } from "../system/scratch.ts";
-import type { Settings } from "../system/settings.ts";
-import { warnUnwritable } from "../system/output.ts";
-import { fingerprint } from "../system/text.ts";
-import { ASK_FILE } from "./ask.ts";
-import type { JobOptions } from "./options.ts";
+import { JOB } from "../config/markers.ts";
+import type { Environment } from "../process/child.ts";
+import { attempt, UsageError } from "../base/errors.ts";
+import { executablePath } from "../config/executable.ts";
+import { discard, namesIn, realPath, statOf } from "../base/files.ts";
+import { ensureLink } from "../process/link.ts";
+import { basename, dirname, installedShim, userPath } from "../base/paths.ts";
+import { pathFolders, which } from "../process/programs.ts";
+import { makeScratch } from "../config/scratch.ts";
+import type { Settings } from "../config/settings.ts";
+import { warnUnwritable } from "../base/output.ts";
+import { fingerprint } from "../base/text.ts";
+import { ASK_FILE } from "./tasks/ask.ts";
+import type { JobOptions } from "./definition/options.ts";
 
 const OUR_NAMES = ["claude", "claude-quota-guard"];
 
@@ -42,24 +42,24 @@ export function isRealClaude(settings: Settings, program: string): boolean {
 }
 
 /** A folder in which both of our names lead to this executable. */
-async function linkFolder({ dataDir }: Settings): Promise<string | undefined> {
+async function linkFolder({ paths }: Settings): Promise<string | undefined> {
   const name = await fingerprint(executablePath());
-  for (const parent of [() => dataDir, makeScratch]) {
+  for (const parent of [() => paths.links, () => `${makeScratch()}/bin`]) {
     try {
-      const folder = `${parent()}/bin/${name}`;
+      const folder = `${parent()}/${name}`;
       for (const name of OUR_NAMES) await ensureLink(executablePath(), `${folder}/${name}`);
       return folder;
     } catch (error) {
-      warnUnwritable(`${dataDir}/bin`, error);
+      warnUnwritable(paths.links, error);
     }
   }
 }
 
 /** Removes the link folders of executables that are gone. */
-export function pruneLinks({ dataDir }: Settings): void {
-  for (const name of namesIn(`${dataDir}/bin`)) {
-    const target = attempt(() => Deno.readLinkSync(`${dataDir}/bin/${name}/claude`));
-    if (target && !statOf(target)) discard(`${dataDir}/bin/${name}`);
+export function pruneLinks({ paths }: Settings): void {
+  for (const name of namesIn(paths.links)) {
+    const target = attempt(() => Deno.readLinkSync(`${paths.links}/${name}/claude`));
+    if (target && !statOf(target)) discard(`${paths.links}/${name}`);
   }
 }
 

@@ -1,16 +1,16 @@
 // What every firing has and records, even one that is skipped.
 
 import { type Account, currentAccount } from "../claude/account.ts";
-import { refusalFields } from "../guard/admit.ts";
-import { appendHistory } from "../guard/history.ts";
-import { now } from "../system/clock.ts";
-import { statOf } from "../system/files.ts";
-import { printError } from "../system/output.ts";
-import type { Settings } from "../system/settings.ts";
-import type { Loaded } from "../system/store.ts";
+import { refusalFields } from "../call/admit.ts";
+import { appendHistory } from "../history/append.ts";
+import { now } from "../base/clock.ts";
+import { statOf } from "../base/files.ts";
+import { printError } from "../base/output.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Loaded } from "../store/store.ts";
 import { afterFiring } from "./cadence.ts";
-import type { JobOptions } from "./options.ts";
-import { afterSkip, type Skip } from "./policy.ts";
+import type { JobOptions } from "./definition/options.ts";
+import { afterSkip, type Skip } from "./ladder/policy.ts";
 import { type Job, type JobFiles, jobFiles } from "./state.ts";
 
 /** One start of `--job`, whether or not it comes to a run. */

@@ -13,12 +13,12 @@ import {
   usableFallback,
 } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { credentialFor, standing } from "../guard/admit.ts";
-import { now } from "../system/clock.ts";
-import type { Settings } from "../system/settings.ts";
+import { credentialFor, standing } from "../call/admit.ts";
+import { now } from "../base/clock.ts";
+import type { Settings } from "../config/settings.ts";
 import { type Firing, recordSkip } from "./firing.ts";
-import type { JobOptions } from "./options.ts";
-import { decide, type Skip } from "./policy.ts";
+import type { JobOptions } from "./definition/options.ts";
+import { decide, type Skip } from "./ladder/policy.ts";
 import type { Job } from "./state.ts";
 
 export interface Applicant {

@@ -1,9 +1,9 @@
-import { DAY, now, sleep } from "../system/clock.ts";
-import { attempt } from "../system/errors.ts";
-import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../system/files.ts";
-import { redact } from "../system/redact.ts";
-import { Ring } from "../system/ring.ts";
-import { warnUnwritable } from "../system/output.ts";
+import { DAY, now, sleep } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../base/files.ts";
+import { redact } from "../base/redact.ts";
+import { Ring } from "../process/ring.ts";
+import { warnUnwritable } from "../base/output.ts";
 
 /** A finished log holds this much of the end of the output. */
 const LOG_BYTES = 1024 * 1024;

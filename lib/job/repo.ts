@@ -1,12 +1,12 @@
 // What a run left behind in a git repository.
 
-import * as is from "../system/shape.ts";
-import { describeExit, runHelper } from "../system/child.ts";
-import { attempt, messageOf, UsageError } from "../system/errors.ts";
-import { realPath, statOf } from "../system/files.ts";
-import { basename, dirname } from "../system/paths.ts";
-import { Store } from "../system/store.ts";
-import { fingerprint } from "../system/text.ts";
+import * as is from "../store/shape.ts";
+import { describeExit, runHelper } from "../process/child.ts";
+import { attempt, messageOf, UsageError } from "../base/errors.ts";
+import { realPath, statOf } from "../base/files.ts";
+import { basename, dirname } from "../base/paths.ts";
+import { Store } from "../store/store.ts";
+import { fingerprint } from "../base/text.ts";
 
 const OUTPUT_BYTES = 64 * 1024 * 1024;
 /** Past these, a file is compared by its size and time, and not by its content. */

@@ -1,23 +1,25 @@
 // One run: do the work, record the outcome, tell, and go on to `--then`.
 
 import { raise } from "../alert/outbox.ts";
-import { appendHistory } from "../guard/history.ts";
-import { describeExit } from "../system/child.ts";
-import { now, stopwatch } from "../system/clock.ts";
-import { discard } from "../system/files.ts";
-import { waitUntilReaped } from "../system/reaper.ts";
-import { catchStop, type Exit } from "../system/signals.ts";
+import { appendHistory } from "../history/append.ts";
+import { describeExit } from "../process/child.ts";
+import { now, stopwatch } from "../base/clock.ts";
+import { discard } from "../base/files.ts";
+import { waitUntilReaped } from "../process/reaper.ts";
+import { catchStop, type Exit } from "../process/signals.ts";
 import { leftoverList, resumeCommand, runAlert, thenAlert } from "./alerts.ts";
-import { ask, holdQuestion } from "./ask.ts";
-import { ourFiles, type RunContext, runLogged, runWithRetry } from "./attempt.ts";
+import { ask, holdQuestion } from "./tasks/ask.ts";
+import { ourFiles, runWithRetry } from "./attempt.ts";
+import { runLogged } from "./command.ts";
+import type { RunContext } from "./run_context.ts";
 import { prepare } from "./environment.ts";
 import type { Firing } from "./firing.ts";
 import { pruneLogs, RunLog } from "./log.ts";
-import { afterRun, type Outcome } from "./outcome.ts";
-import { afterStart } from "./policy.ts";
+import { afterRun, type Outcome } from "./ladder/outcome.ts";
+import { afterStart } from "./ladder/policy.ts";
 import { leftoversSince, snapshotStore } from "./repo.ts";
 import type { Job } from "./state.ts";
-import { runTasks, type Work } from "./tasks.ts";
+import { runTasks, type Work } from "./tasks/run_tasks.ts";
 
 export interface Ran {
   job: Job;

@@ -1,9 +1,9 @@
-import * as is from "../system/shape.ts";
-import { discard, namesIn } from "../system/files.ts";
-import { isLocked } from "../system/lock.ts";
-import type { Settings } from "../system/settings.ts";
-import { type Loaded, Store } from "../system/store.ts";
-import { DIGITS, fingerprint, leading, LETTERS } from "../system/text.ts";
+import * as is from "../store/shape.ts";
+import { discard, namesIn } from "../base/files.ts";
+import { isLocked } from "../store/lock.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Loaded, Store } from "../store/store.ts";
+import { fileNameOf } from "./definition/label.ts";
 
 const zero = is.or(is.number, 0);
 
@@ -14,8 +14,9 @@ const runShape = is.object({
   /** Why it was not ok, in plain words. */
   cause: is.optional(is.string),
   exit: is.optional(is.number),
-  /** Known only when its calls print JSON. */
   cost: is.optional(is.number),
+  /** Claude's transcripts of its latest conversations, oldest first. */
+  transcripts: is.optional(is.array(is.string)),
   /** How many tasks it ran, with `--tasks`. */
   tasks: is.optional(is.number),
   log: is.optional(is.string),
@@ -35,6 +36,10 @@ export const jobShape = is.object({
   explained: is.or(is.boolean, false),
   backoff_until: zero,
   hold: is.optional(is.object({ at: is.number, reason: is.string, ask_file: is.string })),
+  /** From `pause`. With no `until`, it lasts until `resume`. */
+  paused: is.optional(is.object({ at: is.number, until: is.optional(is.number) })),
+  /** Its last run's folder, and the words after its label, redacted. */
+  line: is.optional(is.object({ folder: is.string, words: is.array(is.string) })),
   /** Its command line could not be used. */
   broken: is.optional(is.object({ at: is.number, message: is.string })),
   /** The circuit that cut its last run short, and the account that the job had then. */
@@ -49,6 +54,8 @@ export const jobShape = is.object({
     concluded: is.optional(is.boolean),
     waiting: is.or(is.boolean, false),
     log: is.optional(is.string),
+    /** The path of the run's ledger. */
+    ledger: is.optional(is.string),
     told_hung: is.or(is.boolean, false),
   })),
   starts: is.array(is.number),
@@ -88,29 +95,22 @@ export interface JobFiles {
   snapshot: string;
 }
 
-function filesNamed({ dataDir }: Settings, name: string, label: string): JobFiles {
+function filesNamed({ paths }: Settings, name: string, label: string): JobFiles {
   const decode = (json: unknown): Job => {
     const job = jobShape(json);
     job.label ||= label;
     return job;
   };
   return {
-    store: new Store(`${dataDir}/jobs/${name}.json`, { decode }),
-    lock: `${dataDir}/locks/job-${name}.lock`,
-    logs: `${dataDir}/logs/${name}`,
-    snapshot: `${dataDir}/snapshots/${name}.json`,
+    store: new Store(`${paths.jobs}/${name}.json`, { decode }),
+    lock: paths.lock(`job-${name}`),
+    logs: `${paths.logs}/${name}`,
+    snapshot: `${paths.snapshots}/${name}.json`,
   };
 }
 
-/** A file name for any label. Two labels never share one, even where the disk ignores case. */
-async function fileNameOf(label: string): Promise<string> {
-  const plain = LETTERS + DIGITS;
-  if (leading(label, plain) && leading(label, `${plain}._-`) === label) return label;
-  return `${label.replace(/[^\w-]+/g, "_").slice(0, 40)}~${await fingerprint(label)}`;
-}
-
 export async function jobFiles(settings: Settings, label: string): Promise<JobFiles> {
-  return filesNamed(settings, await fileNameOf(label), label);
+  return filesNamed(settings, await fileNameOf(label, "state"), label);
 }
 
 export interface StoredJob {
@@ -123,7 +123,7 @@ export interface StoredJob {
 
 /** Every job that we know of. Writes nothing. */
 export function listJobs(settings: Settings): StoredJob[] {
-  return namesIn(`${settings.dataDir}/jobs`).filter((name) => name.endsWith(".json"))
+  return namesIn(settings.paths.jobs).filter((name) => name.endsWith(".json"))
     .map((name) => {
       const files = filesNamed(settings, name.slice(0, -5), name.slice(0, -5));
       const { value: job, problem } = files.store.load();

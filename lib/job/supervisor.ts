@@ -1,22 +1,22 @@
 // Sees one firing through, from its lock to its exit status.
 
 import { flushRaised, raise } from "../alert/outbox.ts";
-import { now } from "../system/clock.ts";
-import { formatDuration } from "../system/duration.ts";
-import { warn } from "../system/output.ts";
-import { redact } from "../system/redact.ts";
-import type { Settings } from "../system/settings.ts";
-import { type Exit, ignoredSignals } from "../system/signals.ts";
+import { now } from "../base/clock.ts";
+import { formatDuration } from "../base/duration.ts";
+import { warn } from "../base/output.ts";
+import { redact } from "../base/redact.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Exit, ignoredSignals } from "../process/signals.ts";
 import { brokenAlert, degradedAlert, hungAlert, startLimitAlert } from "./alerts.ts";
 import { obstacle, waitOut } from "./catch_up.ts";
-import { diagnose } from "./diagnosis.ts";
+import { diagnose } from "./ladder/diagnosis.ts";
 import { findProgram } from "./environment.ts";
 import { atTerminal, type Firing, recordSkip } from "./firing.ts";
 import { type Asleep, looksHung } from "./lateness.ts";
-import { afterExplaining, decide, type Skip, startLimitIsNews } from "./policy.ts";
+import { afterExplaining, decide, type Skip, startLimitIsNews } from "./ladder/policy.ts";
 import { type Ran, reportVanished, runJob } from "./run.ts";
 import { type Job, jobFiles, unfinishedRun } from "./state.ts";
-import { watchStore } from "./watch.ts";
+import { watchStore } from "../health/watchdog_state.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 

@@ -1,5 +1,5 @@
-import { statOf } from "../system/files.ts";
-import { dirname } from "../system/paths.ts";
+import { statOf } from "../base/files.ts";
+import { dirname } from "../base/paths.ts";
 
 /** One step of setting up, which can be shown before it is made. */
 export interface Change {

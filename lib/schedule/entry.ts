@@ -1,7 +1,7 @@
 // A scheduler entry: what it runs, what it is called, and how we know it as ours.
 
-import type { Settings } from "../system/settings.ts";
-import { fingerprint } from "../system/text.ts";
+import type { Settings } from "../config/settings.ts";
+import { fileNameOf } from "../job/definition/label.ts";
 import type { Timing } from "./timing.ts";
 
 export interface EntryId {
@@ -22,23 +22,13 @@ export interface Entry extends EntryId {
 
 export const WATCHDOG: EntryId = { label: null, name: "tick" };
 
-/** Two labels never share a name, even where the disk ignores case, nor take the watchdog's. */
 export async function entryId(label: string | null): Promise<EntryId> {
   if (label === null) return WATCHDOG;
-  const plain = /^[a-z0-9][a-z0-9._-]*$/.test(label) && !label.includes("__") &&
-    label !== WATCHDOG.name;
-  if (plain) return { label, name: label };
-  const stem = label.match(/[a-z0-9]+/gi)?.join("-").slice(0, 40) ?? "job";
-  return { label, name: `${stem}__${await fingerprint(label)}` };
-}
-
-/** Where a scheduler appends what an entry prints. */
-export function schedulerLogs({ dataDir }: Settings): string {
-  return `${dataDir}/scheduler-logs`;
+  return { label, name: await fileNameOf(label, "scheduler", WATCHDOG.name) };
 }
 
 export function logOf(settings: Settings, { name }: EntryId): string {
-  return `${schedulerLogs(settings)}/${name}.log`;
+  return `${settings.paths.schedulerLogs}/${name}.log`;
 }
 
 /** The text of the comment that makes a definition ours. */

@@ -1,12 +1,12 @@
 // A scheduler sees none of the user's shell. This is what goes across, and what must not.
 
 import { ACCOUNT_VARIABLES } from "../claude/account.ts";
-import { realPath, statOf } from "../system/files.ts";
-import { dirname, home, installedShim, shortPath, userPath } from "../system/paths.ts";
-import { pathFolders } from "../system/programs.ts";
-import { SECRET_VARIABLES } from "../system/redact.ts";
-import type { Settings } from "../system/settings.ts";
-import { configValue } from "./config_file.ts";
+import { realPath, statOf } from "../base/files.ts";
+import { dirname, home, installedShim, shortPath, userPath } from "../base/paths.ts";
+import { pathFolders } from "../process/programs.ts";
+import { SECRET_VARIABLES } from "../base/redact.ts";
+import type { Settings } from "../config/settings.ts";
+import { configValue } from "../install/config_file.ts";
 
 const PATHS = [
   "CLAUDE_GUARD_STATE_DIR",
@@ -28,11 +28,11 @@ const VALUES = [
 const SECRET_KEYS = ["webhook_url", "heartbeat_url"];
 
 /** The folders of the present PATH that will mean the same later, behind the shim's. */
-function workingPath({ dataDir }: Settings, withShim: boolean): string {
+function workingPath({ paths }: Settings, withShim: boolean): string {
   const lasting = (Deno.env.get("PATH") ?? "").split(":").filter((folder) => /^[/~]/.test(folder));
   // A job's own link folder is pruned along with its executable.
   const folders = pathFolders(lasting.join(":"))
-    .filter((folder) => statOf(folder)?.isDirectory && !folder.startsWith(`${dataDir}/`));
+    .filter((folder) => statOf(folder)?.isDirectory && !folder.startsWith(`${paths.data}/`));
   const shim = withShim ? [dirname(installedShim())] : [];
   return [...new Set([...shim, ...folders, "/usr/bin", "/bin"])].join(":");
 }

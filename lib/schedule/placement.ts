@@ -1,11 +1,11 @@
 // Puts an entry in a scheduler or takes it out, whole or not at all.
 
-import { attempt, messageOf } from "../system/errors.ts";
-import { discard, openPrivate, readText, replaceFile } from "../system/files.ts";
-import { dirname, shortPath } from "../system/paths.ts";
-import type { Settings } from "../system/settings.ts";
+import { attempt, messageOf } from "../base/errors.ts";
+import { discard, openPrivate, readText, replaceFile } from "../base/files.ts";
+import { dirname, shortPath } from "../base/paths.ts";
+import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, removeFile, toReplace } from "./change.ts";
-import { readCrontab } from "./crontab.ts";
+import { readCrontab } from "./cron/crontab.ts";
 import { type Entry, type EntryId, logOf, markedLabel } from "./entry.ts";
 import type { Scheduler } from "./scheduler.ts";
 import { schedulers } from "./schedulers.ts";

@@ -1,10 +1,10 @@
 // What launchd, systemd and cron have in common: files that define an entry, and a way to load them.
 
-import { describeExit, type Finished } from "../system/child.ts";
-import { attempt } from "../system/errors.ts";
-import { namesIn, readText } from "../system/files.ts";
-import { basename, dirname } from "../system/paths.ts";
-import { keepStart, oneLine } from "../system/text.ts";
+import { describeExit, type Finished } from "../process/child.ts";
+import { attempt } from "../base/errors.ts";
+import { namesIn, readText } from "../base/files.ts";
+import { basename, dirname } from "../base/paths.ts";
+import { keepStart, oneLine } from "../base/text.ts";
 import { type Entry, type EntryId, entryId, markedLabel } from "./entry.ts";
 
 export const SCHEDULER_NAMES = ["launchd", "systemd", "cron"] as const;

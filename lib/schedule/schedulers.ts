@@ -1,9 +1,9 @@
-import type { Settings } from "../system/settings.ts";
-import { cron } from "./cron.ts";
-import { readCrontab } from "./crontab.ts";
-import { launchd } from "./launchd.ts";
+import type { Settings } from "../config/settings.ts";
+import { cron } from "./cron/cron.ts";
+import { readCrontab } from "./cron/crontab.ts";
+import { launchd } from "./launchd/launchd.ts";
 import type { Scheduler, SchedulerName } from "./scheduler.ts";
-import { hasUserManager, systemd } from "./systemd.ts";
+import { hasUserManager, systemd } from "./systemd/systemd.ts";
 
 export function schedulers(settings: Settings): Record<SchedulerName, Scheduler> {
   return { launchd, systemd, cron: cron(settings) };

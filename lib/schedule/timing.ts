@@ -1,10 +1,10 @@
 // When an entry fires: what `--every` and `--cron` mean, whatever the scheduler. Pure.
 
 import { CronPattern } from "croner";
-import { DAY, HOUR, MINUTE } from "../system/clock.ts";
-import { requireDuration } from "../system/duration.ts";
-import { messageOf, UsageError } from "../system/errors.ts";
-import { keepStart } from "../system/text.ts";
+import { DAY, HOUR, MINUTE } from "../base/clock.ts";
+import { requireDuration } from "../base/duration.ts";
+import { messageOf, UsageError } from "../base/errors.ts";
+import { keepStart } from "../base/text.ts";
 
 /** The values that a field allows, in order. Undefined allows them all. */
 export type Field = number[] | undefined;

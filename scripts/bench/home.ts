@@ -1,8 +1,8 @@
 // A scratch home for one of the two guards, cut off from the real one and from the schedulers.
 
-import { configChanges } from "../../lib/schedule/config_file.ts";
-import { discard, replaceFile } from "../../lib/system/files.ts";
-import { loadSettings, type Settings } from "../../lib/system/settings.ts";
+import { configChanges } from "../../lib/install/config_file.ts";
+import { discard, replaceFile } from "../../lib/base/files.ts";
+import { loadSettings, type Settings } from "../../lib/config/settings.ts";
 import { EXECUTABLE, ROOT } from "../run.ts";
 import { python } from "./python.ts";
 

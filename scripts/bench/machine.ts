@@ -1,5 +1,5 @@
 import { cpus, totalmem } from "node:os";
-import { attempt } from "../../lib/system/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { Home } from "./home.ts";
 import { python } from "./python.ts";
 

@@ -1,4 +1,4 @@
-import { attempt } from "../../lib/system/errors.ts";
+import { attempt } from "../../lib/base/errors.ts";
 
 interface Python {
   path: string;

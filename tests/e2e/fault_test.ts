@@ -1,7 +1,7 @@
 // In each fault, the call's result is untouched, nothing stored is lost, and the user is told.
 
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/system/files.ts";
+import { namesIn } from "../../lib/base/files.ts";
 import { DAY, LOGGED_OUT, NOW, OFFLINE, OK, OPUS_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { namesIn, statOf } from "../../lib/system/files.ts";
+import { namesIn, statOf } from "../../lib/base/files.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { needs } from "../schedule/tools.ts";
 import { e2e, EXECUTABLE, until } from "../support/sandbox.ts";

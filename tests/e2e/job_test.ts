@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/system/files.ts";
+import { namesIn } from "../../lib/base/files.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { namesIn, statOf } from "../../lib/system/files.ts";
+import { namesIn, statOf } from "../../lib/base/files.ts";
 import { e2e, EXECUTABLE } from "../support/sandbox.ts";
 
 function isPacked() {

@@ -2,8 +2,8 @@
 // machine's crontabs are neither changed nor run.
 
 import assert from "node:assert/strict";
-import { statOf } from "../../lib/system/files.ts";
-import { which } from "../../lib/system/programs.ts";
+import { statOf } from "../../lib/base/files.ts";
+import { which } from "../../lib/process/programs.ts";
 import { AWKWARD, onlyIf, recorder, run } from "../schedule/tools.ts";
 import { e2e, EXECUTABLE } from "../support/sandbox.ts";
 

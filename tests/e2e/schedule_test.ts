@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/system/files.ts";
+import { namesIn } from "../../lib/base/files.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import {
   AWKWARD,

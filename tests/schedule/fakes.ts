@@ -1,7 +1,7 @@
 // Stand-ins for the schedulers' control programs. Each keeps its state in the sandbox, logs its
 // calls, and replies as its manual says.
 
-import { namesIn } from "../../lib/system/files.ts";
+import { namesIn } from "../../lib/base/files.ts";
 
 function fake(box, name, body) {
   const state = `${box.root}/${name}`;

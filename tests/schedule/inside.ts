@@ -4,7 +4,7 @@ import { ROOT } from "../../scripts/run.ts";
 /** Calls `name(settings)` from a module of lib/schedule, in the sandbox, with no right to write. */
 export async function callInside(box, module, name) {
   const code = `import { ${name} } from "${ROOT}/lib/schedule/${module}.ts";
-    import { loadSettings } from "${ROOT}/lib/system/settings.ts";
+    import { loadSettings } from "${ROOT}/lib/config/settings.ts";
     console.log(JSON.stringify(await ${name}(loadSettings())));`;
   const flags = [
     "--no-check",

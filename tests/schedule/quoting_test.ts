@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { isLabel } from "../../lib/cli/job_options.ts";
-import { cronDefinition } from "../../lib/schedule/cron_line.ts";
+import { isLabel } from "../../lib/job/definition/label.ts";
+import { cronDefinition } from "../../lib/schedule/cron/line.ts";
 import { entryId, markedLabel, WATCHDOG } from "../../lib/schedule/entry.ts";
-import { agentPlist } from "../../lib/schedule/launchd_plist.ts";
-import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/systemd_units.ts";
+import { agentPlist } from "../../lib/schedule/launchd/plist.ts";
+import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/systemd/units.ts";
 import { e2e } from "../support/sandbox.ts";
 import { AWKWARD, cronCommand, execStarts, needs, readPlists, run, verifyUnits } from "./tools.ts";
 

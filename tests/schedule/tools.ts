@@ -1,7 +1,7 @@
 // The real parsers that check what we write.
 
 import assert from "node:assert/strict";
-import { which } from "../../lib/system/programs.ts";
+import { which } from "../../lib/process/programs.ts";
 
 const REQUIRED = Deno.build.os === "linux" && Deno.env.get("CI") === "true" &&
   Deno.env.get("CLAUDE_GUARD_TEST_TOOLS") === "required";

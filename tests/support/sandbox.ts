@@ -3,9 +3,9 @@
 
 import assert from "node:assert/strict";
 import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
-import { dirname } from "../../lib/system/paths.ts";
-import { namesIn, readText } from "../../lib/system/files.ts";
-import { shellWord } from "../../lib/system/text.ts";
+import { dirname } from "../../lib/base/paths.ts";
+import { namesIn, readText } from "../../lib/base/files.ts";
+import { shellWord } from "../../lib/base/text.ts";
 import { NOW, OK } from "./replies.ts";
 import { startWebhook } from "./webhook.ts";
 

@@ -1,5 +1,5 @@
-import { runHelper } from "../../system/child.ts";
-import { which } from "../../system/programs.ts";
+import { runHelper } from "../../process/child.ts";
+import { which } from "../../process/programs.ts";
 import { type Alert, render } from "../alert.ts";
 
 const TITLE = "claude-quota-guard";

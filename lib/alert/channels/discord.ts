@@ -1,4 +1,4 @@
-import { VERSION } from "../../system/executable.ts";
+import { VERSION } from "../../config/executable.ts";
 import { defuse, render } from "../alert.ts";
 import { jsonPost, type Webhook } from "./channel.ts";
 

@@ -1,6 +1,6 @@
-import { describeExit, runHelper } from "../../system/child.ts";
-import { shortPath } from "../../system/paths.ts";
-import { isExecutable } from "../../system/programs.ts";
+import { describeExit, runHelper } from "../../process/child.ts";
+import { shortPath } from "../../base/paths.ts";
+import { isExecutable } from "../../process/programs.ts";
 import { type Alert, defuse, render } from "../alert.ts";
 import type { Delivery } from "./channel.ts";
 

@@ -1,7 +1,7 @@
-import { attempt, messageOf } from "../../system/errors.ts";
-import { redact } from "../../system/redact.ts";
-import type { WebhookKind } from "../../system/settings.ts";
-import { keepStart, oneLine } from "../../system/text.ts";
+import { attempt, messageOf } from "../../base/errors.ts";
+import { redact } from "../../base/redact.ts";
+import type { WebhookKind } from "../../config/settings.ts";
+import { keepStart, oneLine } from "../../base/text.ts";
 import type { Alert } from "../alert.ts";
 import type { Delivery, Post, Webhook } from "./channel.ts";
 import { discord } from "./discord.ts";

@@ -1,15 +1,15 @@
 import { flush, raise } from "../../alert/outbox.ts";
-import { JOB } from "../../guard/markers.ts";
-import { ask, ASK_FILE } from "../../job/ask.ts";
-import { askFileIn } from "../../job/options.ts";
-import { UsageError } from "../../system/errors.ts";
-import { realPath } from "../../system/files.ts";
-import { print } from "../../system/output.ts";
-import { userPath } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
-import { oneLine } from "../../system/text.ts";
+import { JOB } from "../../config/markers.ts";
+import { ask, ASK_FILE } from "../../job/tasks/ask.ts";
+import { askFileIn } from "../../job/definition/options.ts";
+import { UsageError } from "../../base/errors.ts";
+import { realPath } from "../../base/files.ts";
+import { print } from "../../base/output.ts";
+import { userPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
+import { oneLine } from "../../base/text.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { parseOptions } from "../options.ts";
+import { parseOptions } from "../../base/options.ts";
 
 const QUESTION_LENGTH = 10_000;
 

@@ -2,13 +2,13 @@
 
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import type { Event } from "../../circuit/machine.ts";
-import { now } from "../../system/clock.ts";
-import { requireDuration } from "../../system/duration.ts";
-import { UsageError } from "../../system/errors.ts";
-import { print, warn } from "../../system/output.ts";
-import { redact } from "../../system/redact.ts";
-import type { Settings } from "../../system/settings.ts";
-import { oneLine } from "../../system/text.ts";
+import { now } from "../../base/clock.ts";
+import { requireDuration } from "../../base/duration.ts";
+import { UsageError } from "../../base/errors.ts";
+import { print, warn } from "../../base/output.ts";
+import { redact } from "../../base/redact.ts";
+import type { Settings } from "../../config/settings.ts";
+import { oneLine } from "../../base/text.ts";
 import { type Command, type Plan, READ_ONLY, stateScope } from "../command.ts";
 
 const REASON_LENGTH = 200;

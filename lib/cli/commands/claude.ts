@@ -1,10 +1,10 @@
 import { isOutboxEmpty } from "../../alert/outbox_file.ts";
 import { readArguments } from "../../claude/arguments.ts";
-import { admitAtOnce, isGuarded, readRequest, REFUSED, type Request } from "../../guard/admit.ts";
-import { runClaude, runRequest } from "../../guard/run.ts";
-import { warn } from "../../system/output.ts";
-import type { Settings } from "../../system/settings.ts";
-import type { Exit } from "../../system/signals.ts";
+import { admitAtOnce, isGuarded, readRequest, REFUSED, type Request } from "../../call/admit.ts";
+import { runClaude, runRequest } from "../../call/run.ts";
+import { warn } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Exit } from "../../process/signals.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
 import { admitAfterProbes, concludeCall, flush } from "../engine.ts";
 

@@ -2,10 +2,10 @@ import { flush, raise } from "../../alert/outbox.ts";
 import { runChecks, worstOf } from "../../health/checks.ts";
 import { gatherFacts } from "../../health/facts.ts";
 import { healthAlert } from "../../health/health_alert.ts";
-import { print } from "../../system/output.ts";
-import type { Settings } from "../../system/settings.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { healthLines, presentable } from "../views/health_view.ts";
 
 export const help = `Example:

@@ -1,17 +1,17 @@
 import { circuitStore } from "../../circuit/file.ts";
-import type { HistoryRecord } from "../../guard/history.ts";
-import { readHistory } from "../../guard/history_reader.ts";
-import { totalsOf } from "../../guard/history_totals.ts";
+import type { HistoryRecord } from "../../history/append.ts";
+import { readHistory } from "../../history/read.ts";
+import { totalsOf } from "../../history/totals.ts";
 import { jobFiles } from "../../job/state.ts";
-import { now } from "../../system/clock.ts";
-import { requireDuration } from "../../system/duration.ts";
-import { statOf } from "../../system/files.ts";
-import { print, warn } from "../../system/output.ts";
-import type { Settings } from "../../system/settings.ts";
-import { count } from "../../system/text.ts";
+import { now } from "../../base/clock.ts";
+import { requireDuration } from "../../base/duration.ts";
+import { statOf } from "../../base/files.ts";
+import { print, warn } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
+import { count } from "../../base/text.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { unknownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { recordLines, totalLines } from "../views/history_view.ts";
 
 export const help = `Example:

@@ -1,16 +1,16 @@
 import { locateClaude } from "../../claude/locate.ts";
-import { oneLevelDown } from "../../guard/markers.ts";
-import { configChanges, configWrites } from "../../schedule/config_file.ts";
+import { oneLevelDown } from "../../config/markers.ts";
+import { configChanges, configWrites } from "../../install/config_file.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
-import { watchdogEntry } from "../../schedule/make_entry.ts";
+import { watchdogEntry } from "../../schedule/compose.ts";
 import { holdersOf, placement } from "../../schedule/placement.ts";
-import { installChanges } from "../../schedule/program_files.ts";
+import { installChanges } from "../../install/program_files.ts";
 import { failureOf } from "../../schedule/scheduler.ts";
-import { runHelper } from "../../system/child.ts";
-import { UsageError } from "../../system/errors.ts";
-import { statOf } from "../../system/files.ts";
-import { warn } from "../../system/output.ts";
+import { runHelper } from "../../process/child.ts";
+import { UsageError } from "../../base/errors.ts";
+import { statOf } from "../../base/files.ts";
+import { warn } from "../../base/output.ts";
 import {
   basename,
   dirname,
@@ -18,13 +18,13 @@ import {
   installedExecutable,
   installedShim,
   shortPath,
-} from "../../system/paths.ts";
-import { pathFolders, which } from "../../system/programs.ts";
-import { keepSecret } from "../../system/redact.ts";
-import { isHttpUrl, type Settings } from "../../system/settings.ts";
-import { keepStart, oneLine } from "../../system/text.ts";
+} from "../../base/paths.ts";
+import { pathFolders, which } from "../../process/programs.ts";
+import { keepSecret } from "../../base/redact.ts";
+import { isHttpUrl, type Settings } from "../../config/settings.ts";
+import { keepStart, oneLine } from "../../base/text.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   chooseScheduler,
   CONSENT_HELP,

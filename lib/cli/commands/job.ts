@@ -1,22 +1,22 @@
 import { isOutboxEmpty } from "../../alert/outbox_file.ts";
 import { beginFiring } from "../../job/firing.ts";
 import { skipAtOnce } from "../../job/gate.ts";
-import type { JobOptions } from "../../job/options.ts";
-import { UsageError } from "../../system/errors.ts";
-import { realPath } from "../../system/files.ts";
-import { tryLockOrDoWithout } from "../../system/lock.ts";
-import { warn } from "../../system/output.ts";
-import { dirname } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
-import type { Exit } from "../../system/signals.ts";
+import type { JobOptions } from "../../job/definition/options.ts";
+import { isLabel } from "../../job/definition/label.ts";
+import { UsageError } from "../../base/errors.ts";
+import { realPath } from "../../base/files.ts";
+import { tryLockOrDoWithout } from "../../store/lock.ts";
+import { warn } from "../../base/output.ts";
+import { dirname } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Exit } from "../../process/signals.ts";
 import { type Plan, stateScope } from "../command.ts";
 import {
-  isLabel,
   JOB_OPTIONS,
   JOB_OPTIONS_HELP,
   splitJobLine,
   toJobOptions,
-} from "../job_options.ts";
+} from "../../job/definition/parse.ts";
 
 export const help = `Example:
   claude-quota-guard --job nightly --timeout 30m --catch-up -- ./nightly.sh

@@ -2,14 +2,14 @@ import { flush } from "../../alert/outbox.ts";
 import { circuitStore, describeScope } from "../../circuit/file.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
-import { credentialFor } from "../../guard/admit.ts";
-import { probeCircuit } from "../../guard/recovery.ts";
-import { now } from "../../system/clock.ts";
-import { localTime } from "../../system/local_time.ts";
-import { print } from "../../system/output.ts";
-import type { Settings } from "../../system/settings.ts";
+import { credentialFor } from "../../call/admit.ts";
+import { probeCircuit } from "../../probe/recovery.ts";
+import { now } from "../../base/clock.ts";
+import { localTime } from "../../base/local_time.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { checkHealth } from "./health.ts";
 
 export const help = `Example:

@@ -1,16 +1,16 @@
 import { resumeCommand } from "../../job/alerts.ts";
-import { holdQuestion, tickQuestion } from "../../job/ask.ts";
-import { afterResume } from "../../job/policy.ts";
+import { holdQuestion, tickQuestion } from "../../job/tasks/ask.ts";
+import { afterResume } from "../../job/ladder/policy.ts";
 import { jobFiles } from "../../job/state.ts";
-import { messageOf } from "../../system/errors.ts";
-import { realPath, statOf } from "../../system/files.ts";
-import { print, warn } from "../../system/output.ts";
-import { dirname } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
-import { count } from "../../system/text.ts";
+import { messageOf } from "../../base/errors.ts";
+import { realPath, statOf } from "../../base/files.ts";
+import { print, warn } from "../../base/output.ts";
+import { dirname } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
+import { count } from "../../base/text.ts";
 import { type Plan, stateScope } from "../command.ts";
 import { unknownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 
 export const help = `Example:
   claude-quota-guard resume nightly

@@ -1,10 +1,10 @@
 import { resumeCommand } from "../../job/alerts.ts";
-import type { JobOptions } from "../../job/options.ts";
+import type { JobOptions } from "../../job/definition/options.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
 import type { Entry } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
-import { jobEntry } from "../../schedule/make_entry.ts";
+import { jobEntry } from "../../schedule/compose.ts";
 import { definitionText, holdersOf, placement } from "../../schedule/placement.ts";
 import type { Scheduler } from "../../schedule/scheduler.ts";
 import { schedulers } from "../../schedule/schedulers.ts";
@@ -15,13 +15,13 @@ import {
   parseEvery,
   type Timing,
 } from "../../schedule/timing.ts";
-import { DAY, now } from "../../system/clock.ts";
-import { UsageError } from "../../system/errors.ts";
-import { isLocked } from "../../system/lock.ts";
-import { print, warn } from "../../system/output.ts";
-import { dirname, installedExecutable, shortPath } from "../../system/paths.ts";
-import { redact } from "../../system/redact.ts";
-import type { Settings } from "../../system/settings.ts";
+import { DAY, now } from "../../base/clock.ts";
+import { UsageError } from "../../base/errors.ts";
+import { isLocked } from "../../store/lock.ts";
+import { print, warn } from "../../base/output.ts";
+import { dirname, installedExecutable, shortPath } from "../../base/paths.ts";
+import { redact } from "../../base/redact.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import {
   JOB_OPTIONS,
@@ -29,8 +29,8 @@ import {
   type JobOptionName,
   splitJobLine,
   toJobOptions,
-} from "../job_options.ts";
-import type { Parsed } from "../options.ts";
+} from "../../job/definition/parse.ts";
+import type { Parsed } from "../../base/options.ts";
 import {
   chooseScheduler,
   CONSENT_HELP,

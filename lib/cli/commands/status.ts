@@ -1,12 +1,12 @@
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import { currentGauges, type State } from "../../circuit/state.ts";
-import { watchStore } from "../../job/watch.ts";
+import { watchStore } from "../../health/watchdog_state.ts";
 import { listJobs } from "../../job/state.ts";
-import { now } from "../../system/clock.ts";
-import { print } from "../../system/output.ts";
-import type { Settings } from "../../system/settings.ts";
+import { now } from "../../base/clock.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { jobLines, summarise } from "../views/jobs_view.ts";
 import { statusLines } from "../views/status_view.ts";
 

@@ -1,10 +1,10 @@
 import { flush, sendTestAlert } from "../../alert/outbox.ts";
 import { wasDelivered } from "../../alert/send.ts";
-import { print, warn } from "../../system/output.ts";
-import { shortPath } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
+import { print, warn } from "../../base/output.ts";
+import { shortPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 
 export const help = `Example:
   claude-quota-guard test-alert

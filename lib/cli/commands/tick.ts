@@ -1,7 +1,7 @@
 import { tick } from "../../health/watchdog.ts";
-import type { Settings } from "../../system/settings.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 
 export const help = `Example:
   claude-quota-guard tick

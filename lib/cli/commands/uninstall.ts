@@ -1,11 +1,11 @@
-import { findDependents } from "../../schedule/dependents.ts";
+import { findDependents } from "../../install/dependents.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
-import { uninstallChanges } from "../../schedule/program_files.ts";
-import { dirname, installedShim, shortPath } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
+import { uninstallChanges } from "../../install/program_files.ts";
+import { dirname, installedShim, shortPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   CONSENT_HELP,
   mayTouch,

@@ -1,13 +1,13 @@
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
-import { statOf } from "../../system/files.ts";
-import { isLocked } from "../../system/lock.ts";
-import { dirname, shortPath } from "../../system/paths.ts";
-import type { Settings } from "../../system/settings.ts";
+import { statOf } from "../../base/files.ts";
+import { isLocked } from "../../store/lock.ts";
+import { dirname, shortPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
 import type { Plan } from "../command.ts";
 import { unknownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../options.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   CONSENT_HELP,
   mayTouch,

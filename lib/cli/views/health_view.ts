@@ -1,6 +1,6 @@
 import type { Result } from "../../health/checks.ts";
-import { redact } from "../../system/redact.ts";
-import { oneLine } from "../../system/text.ts";
+import { redact } from "../../base/redact.ts";
+import { oneLine } from "../../base/text.ts";
 import { fit, paint, wrap } from "./layout.ts";
 
 const LEVEL_COLOURS = { OK: "green", WARN: "yellow", RED: "red" } as const;

@@ -1,8 +1,8 @@
-import type { HistoryRecord } from "../../guard/history.ts";
-import type { Totals } from "../../guard/history_totals.ts";
-import { formatDuration } from "../../system/duration.ts";
-import { localClock, localDay, localTime } from "../../system/local_time.ts";
-import { count, dollars } from "../../system/text.ts";
+import type { HistoryRecord } from "../../history/append.ts";
+import type { Totals } from "../../history/totals.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { localClock, localDay, localTime } from "../../base/local_time.ts";
+import { count, dollars } from "../../base/text.ts";
 
 function describe(record: HistoryRecord): (string | false | undefined)[] {
   if (record.type === "incident") {

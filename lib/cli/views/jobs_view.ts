@@ -1,8 +1,8 @@
 import { type Asleep, overdue } from "../../job/lateness.ts";
 import { type StoredJob, unfinishedRun } from "../../job/state.ts";
-import { formatDuration } from "../../system/duration.ts";
-import { localDay } from "../../system/local_time.ts";
-import { dollars } from "../../system/text.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { localDay } from "../../base/local_time.ts";
+import { dollars } from "../../base/text.ts";
 import { type Colour, fit, paint, widthOf } from "./layout.ts";
 
 const DAYS = 14;

@@ -3,9 +3,9 @@ import { describeScope } from "../../circuit/file.ts";
 import { nextProbe } from "../../circuit/probe_timing.ts";
 import { type Circuit, currentGauges, openCircuits, type State } from "../../circuit/state.ts";
 import { type Window, WINDOW_NAMES } from "../../claude/usage.ts";
-import { formatDuration } from "../../system/duration.ts";
-import { localTime, localZone } from "../../system/local_time.ts";
-import { oneLine } from "../../system/text.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { localTime, localZone } from "../../base/local_time.ts";
+import { oneLine } from "../../base/text.ts";
 import { fit, paint, wrap } from "./layout.ts";
 
 const BAR = 20;

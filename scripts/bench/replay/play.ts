@@ -1,8 +1,8 @@
 // One guard takes one week, firing by firing. Calls take no simulated time, and alerts always arrive.
 
-import { OWN_CALL } from "../../../lib/guard/markers.ts";
-import { discard, readText, replaceFile } from "../../../lib/system/files.ts";
-import { shellWord } from "../../../lib/system/text.ts";
+import { OWN_CALL } from "../../../lib/config/markers.ts";
+import { discard, readText, replaceFile } from "../../../lib/base/files.ts";
+import { shellWord } from "../../../lib/base/text.ts";
 import { type Guard, Home } from "../home.ts";
 import { answer, failureIn, stdoutOf } from "./replies.ts";
 import { type Firing, FORMATS, MODELS, stops, type Week } from "./week.ts";

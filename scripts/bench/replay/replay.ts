@@ -1,5 +1,5 @@
 import { CLASSIC_PATTERNS } from "../../../lib/claude/wordings.ts";
-import { count } from "../../../lib/system/text.ts";
+import { count } from "../../../lib/base/text.ts";
 import type { Guard } from "../home.ts";
 import { paragraph, progress } from "../report.ts";
 import { episodesOf } from "./measures.ts";

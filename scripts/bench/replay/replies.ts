@@ -1,6 +1,6 @@
 // What Claude Code says in each trouble. All but the unknown wording are from our recordings.
 
-import { DAY } from "../../../lib/system/clock.ts";
+import { DAY } from "../../../lib/base/clock.ts";
 import { assistantEvent, jsonLines, resultEvent } from "../events.ts";
 import type { Format, Incident, Limit } from "./week.ts";
 

@@ -1,5 +1,5 @@
-import { formatDuration } from "../../../lib/system/duration.ts";
-import { median } from "../../../lib/system/median.ts";
+import { formatDuration } from "../../../lib/base/duration.ts";
+import { median } from "../../../lib/base/median.ts";
 import type { Guard } from "../home.ts";
 import { goal, must, table, times } from "../report.ts";
 import { type Episode, isUnseen, isUntold, TALK } from "./measures.ts";

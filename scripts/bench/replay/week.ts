@@ -1,7 +1,7 @@
 // A synthetic week: what goes wrong and when, and which jobs fire. It is a bad week on purpose,
 // with every kind of trouble in it. A seed settles the order, the lengths and the wordings.
 
-import { DAY, HOUR, MINUTE } from "../../../lib/system/clock.ts";
+import { DAY, HOUR, MINUTE } from "../../../lib/base/clock.ts";
 import { Random } from "../random.ts";
 
 /** A Monday, at midnight UTC. */

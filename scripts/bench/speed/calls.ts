@@ -1,8 +1,8 @@
 // What the guard adds to each call and each firing, beside the classic guard.
 
-import { REFUSED } from "../../../lib/guard/admit.ts";
-import { replaceFile } from "../../../lib/system/files.ts";
-import { which } from "../../../lib/system/programs.ts";
+import { REFUSED } from "../../../lib/call/admit.ts";
+import { replaceFile } from "../../../lib/base/files.ts";
+import { which } from "../../../lib/process/programs.ts";
 import { PACKED_FLAGS } from "../../bundle.ts";
 import { Home } from "../home.ts";
 import { python } from "../python.ts";

@@ -2,16 +2,16 @@
 
 import { QUOTA } from "../../../lib/circuit/state.ts";
 import { DEFAULT_ACCOUNT } from "../../../lib/claude/account.ts";
-import { type HistoryRecord, MOST_SEGMENTS, SEGMENT_BYTES } from "../../../lib/guard/history.ts";
-import { readHistory } from "../../../lib/guard/history_reader.ts";
+import { type HistoryRecord, MOST_SEGMENTS, SEGMENT_BYTES } from "../../../lib/history/append.ts";
+import { readHistory } from "../../../lib/history/read.ts";
 import { afterFiring } from "../../../lib/job/cadence.ts";
 import { MOST_LOGS, RunLog } from "../../../lib/job/log.ts";
-import { afterRun } from "../../../lib/job/outcome.ts";
-import type { Policy } from "../../../lib/job/policy.ts";
+import { afterRun } from "../../../lib/job/ladder/outcome.ts";
+import type { Policy } from "../../../lib/job/ladder/policy.ts";
 import { jobFiles, jobShape } from "../../../lib/job/state.ts";
-import { DAY, HOUR, now } from "../../../lib/system/clock.ts";
-import { replaceFile } from "../../../lib/system/files.ts";
-import type { Settings } from "../../../lib/system/settings.ts";
+import { DAY, HOUR, now } from "../../../lib/base/clock.ts";
+import { replaceFile } from "../../../lib/base/files.ts";
+import type { Settings } from "../../../lib/config/settings.ts";
 import { jsonLines } from "../events.ts";
 import { type Home, withEnv } from "../home.ts";
 
@@ -68,7 +68,7 @@ function writeHistory(settings: Settings, jobs: number, segments: number): Omit<
       text += jsonLines(batch.map((record) => ({ v: 1, ...record })));
       records += batch.length;
     }
-    replaceFile(`${settings.dataDir}/history/${String(segment).padStart(6, "0")}.jsonl`, text);
+    replaceFile(`${settings.paths.history}/${String(segment).padStart(6, "0")}.jsonl`, text);
     bytes += text.length;
   }
   if (readHistory(settings, 0).reduce((sum, part) => sum + part.length, 0) !== records) {

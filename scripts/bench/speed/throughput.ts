@@ -1,7 +1,7 @@
 // A claude that prints a great deal, through each guard and through `cat`.
 
-import { replaceFile } from "../../../lib/system/files.ts";
-import { shellWord } from "../../../lib/system/text.ts";
+import { replaceFile } from "../../../lib/base/files.ts";
+import { shellWord } from "../../../lib/base/text.ts";
 import { assistantEvent, jsonLines, resultEvent } from "../events.ts";
 import type { Home } from "../home.ts";
 import { goal, must, paragraph, table, times } from "../report.ts";

@@ -1,5 +1,5 @@
-import { median } from "../../../lib/system/median.ts";
-import { oneLine } from "../../../lib/system/text.ts";
+import { median } from "../../../lib/base/median.ts";
+import { oneLine } from "../../../lib/base/text.ts";
 import type { Home } from "../home.ts";
 import { python } from "../python.ts";
 import { Random } from "../random.ts";

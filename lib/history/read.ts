@@ -1,0 +1,74 @@
+import { DAY } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { readFrom, readStart, statOf } from "../base/files.ts";
+import type { Settings } from "../config/settings.ts";
+import { type CallRecord, type HistoryRecord, segmentPath, segments } from "./append.ts";
+
+/** A place in the history. */
+export interface Mark {
+  segment: number;
+  offset: number;
+}
+
+/** The records in `text` whose line holds any of `needles`. Torn lines are passed over. */
+function recordsIn(text: string, needles: string[], onTorn?: () => void): HistoryRecord[] {
+  const records: HistoryRecord[] = [];
+  for (const needle of needles) {
+    for (let hit = text.indexOf(needle); hit >= 0;) {
+      const newline = text.indexOf("\n", hit);
+      const end = newline < 0 ? text.length : newline;
+      const record = attempt(() => JSON.parse(text.slice(text.lastIndexOf("\n", hit) + 1, end)));
+      if (typeof record?.at === "number" && typeof record.type === "string") records.push(record);
+      else onTorn?.();
+      hit = text.indexOf(needle, end + 1);
+    }
+  }
+  return records;
+}
+
+/** The text that a record with this field holds, to look for before parsing. */
+function field(name: string, value: string): string {
+  return `"${name}":${JSON.stringify(value)}`;
+}
+
+export function markHistory(settings: Settings): Mark {
+  const segment = segments(settings).at(-1)!;
+  return { segment, offset: statOf(segmentPath(settings, segment))?.size ?? 0 };
+}
+
+/** The calls that a run has made since `mark`, in the order in which they ended. */
+export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRecord[] {
+  return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
+    const offset = segment === mark.segment ? mark.offset : 0;
+    const text = attempt(() => readFrom(segmentPath(settings, segment), offset)) ?? "";
+    return recordsIn(text, [field("run", run)]);
+  }).filter((record): record is CallRecord => record.type === "call");
+}
+
+export interface Filter {
+  /** Given any fields, only the records that have one of them. */
+  anyOf?: Record<string, string>;
+  onTorn?(): void;
+}
+
+function firstTime(path: string): number {
+  const start = readStart(path, 256);
+  return Number(/"at":(\d+)/.exec(new TextDecoder().decode(start))?.[1]);
+}
+
+/** The records from `since` on, oldest first, one file's worth at a time to keep memory flat. */
+export function* readHistory(
+  settings: Settings,
+  since: number,
+  { anyOf = {}, onTorn }: Filter = {},
+): Generator<HistoryRecord[]> {
+  const needles = Object.entries(anyOf).map(([name, value]) => field(name, value));
+  const paths = segments(settings).map((segment) => segmentPath(settings, segment));
+  // A run is recorded at its end with the time of its start, so the order is not exact.
+  const first = paths.findLastIndex((path) => firstTime(path) < since - DAY);
+  for (const path of paths.slice(Math.max(0, first))) {
+    const text = attempt(() => readFrom(path, 0)) ?? "";
+    yield recordsIn(text, needles.length > 0 ? needles : ["{"], onTorn)
+      .filter(({ at }) => at >= since).sort((a, b) => a.at - b.at);
+  }
+}

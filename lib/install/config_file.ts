@@ -1,0 +1,111 @@
+// Writes the user's config file. `lib/config/settings.ts` reads it.
+
+import { parse } from "smol-toml";
+import { attempt } from "../base/errors.ts";
+import { readText, realPath, replaceFile } from "../base/files.ts";
+import { shortPath } from "../base/paths.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Change, isTaken, toReplace } from "../schedule/change.ts";
+
+const TEMPLATE = `# Settings of claude-quota-guard. Every call reads this file, so no plist, unit
+# or crontab has to repeat them. A variable such as CLAUDE_GUARD_WEBHOOK_URL
+# overrides its key. Keep the file private: its URLs are secrets.
+
+# Where alerts go: Discord, Slack, Telegram, ntfy, or any URL that takes JSON.
+# webhook_url = "https://discord.com/api/webhooks/ID/TOKEN"
+
+# discord, slack, telegram, ntfy or json. By default it is told from the URL.
+# webhook_kind = "json"
+
+# A program to try before the webhook, if it exists.
+# notify_script = "~/.discord/notify.sh"
+
+# Pinged by each tick, so that a service can notice that this machine is down.
+# heartbeat_url = "https://hc-ping.com/UUID"
+
+# The real claude. By default it is found anew on each call.
+# real_bin = "~/.local/bin/claude"
+
+# How long to stop when a limit does not say when it resets.
+# cooldown_seconds = 21600
+
+# This many failures within the window count as an outage.
+# failure_threshold = 3
+# failure_window_seconds = 600
+
+# How often to ask Claude whether an outage is over. 0 turns every probe off.
+# probe_seconds = 900
+
+# The model to use while another has reached a limit of its own.
+# fallback_model = "sonnet"
+
+# How long a call outside a job waits for Claude, instead of failing.
+# wait_seconds = 0
+
+# The folder for the circuit file, history and logs.
+# state_dir = "~/.claude/state"
+`;
+
+const BOM = "\ufeff";
+const WEBHOOK_LINE =
+  /^[ \t]*(["']?)webhook_url\1[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s#]+)/m;
+const WEBHOOK_EXAMPLE = /^# webhook_url = "https:\/\/discord\.com\/api\/webhooks\/ID\/TOKEN"/m;
+
+function parsed(text: string): Record<string, unknown> | undefined {
+  return attempt(() => parse(text));
+}
+
+/** A key's value in the file itself, whatever the environment says. */
+export function configValue({ configPath }: Settings, key: string): unknown {
+  return parsed(attempt(() => readText(configPath)) ?? "")?.[key];
+}
+
+/** The config with `webhook_url` set and all else as it was. Undefined if that cannot be done. */
+function withWebhook(config: string, url: string): string | undefined {
+  const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];
+  // The library's writer would be loaded by every call. The result is parsed and checked below.
+  const line = `webhook_url = ${JSON.stringify(url)}`;
+  const place = [WEBHOOK_LINE, WEBHOOK_EXAMPLE].find((pattern) => pattern.test(text));
+  // At the end it could fall under a [section].
+  const edited = place
+    ? text.replace(place, () => line)
+    : line + (text.includes("\r\n") ? "\r\n" : "\n") + text;
+  const [before, after] = [parsed(text), parsed(edited)];
+  if (!before || after?.webhook_url !== url) return undefined;
+  const rest = (keys: object): string => JSON.stringify({ ...keys, webhook_url: undefined });
+  return rest(before) === rest(after) ? bom + edited : undefined;
+}
+
+/** The file behind the config's path, which a dotfiles manager may have made a link. */
+function configTarget({ configPath }: Settings): string {
+  return realPath(configPath) ?? configPath;
+}
+
+export function configWrites(settings: Settings): string[] {
+  return toReplace(configTarget(settings));
+}
+
+/** Writes a config if there is none, and stores `webhook` if there is one. */
+export function configChanges(settings: Settings, webhook: string | undefined): Change[] {
+  const [path, shown] = [configTarget(settings), shortPath(settings.configPath)];
+  const exists = isTaken(path);
+  if (exists && (!webhook || webhook === configValue(settings, "webhook_url"))) return [];
+
+  function newText(): string {
+    const strict = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+    const old = exists ? attempt(() => strict.decode(Deno.readFileSync(path))) : TEMPLATE;
+    const text = old !== undefined && webhook ? withWebhook(old, webhook) : old;
+    if (text !== undefined) return text;
+    throw new Error(`Cannot store the webhook in ${shown}: make it readable, valid TOML first`);
+  }
+
+  // A config that cannot be edited must stop the install before anything has changed.
+  newText();
+  return [{
+    summary: exists
+      ? `Set webhook_url in ${shown}, and make the file private`
+      : `Write a private config${webhook ? " with the webhook" : ""}, ${shown}`,
+    writes: configWrites(settings),
+    apply: () => replaceFile(path, newText()),
+  }];
+}

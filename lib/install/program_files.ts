@@ -1,0 +1,127 @@
+// The executable and its shim. The real claude's files are never among them.
+
+import { isGuard } from "../claude/locate.ts";
+import { runHelper } from "../process/child.ts";
+import { attempt } from "../base/errors.ts";
+import { executablePath, PACKED_MARK, VERSION } from "../config/executable.ts";
+import { discard, readStart, realPath, statOf } from "../base/files.ts";
+import { ensureLink } from "../process/link.ts";
+import {
+  dirname,
+  home,
+  installedExecutable,
+  installedShim,
+  shortPath,
+  userPath,
+} from "../base/paths.ts";
+import { type Change, isTaken, removeFile, toReplace } from "../schedule/change.ts";
+
+const SCRIPT_BYTES = 1024 * 1024;
+
+export type Occupant = "none" | "ours" | "classic" | "foreign";
+
+export async function occupantOf(path: string): Promise<Occupant> {
+  if (!isTaken(path)) return "none";
+  if (realPath(path) === executablePath()) return "ours";
+  const head = new TextDecoder().decode(readStart(path, SCRIPT_BYTES));
+  if (head.split("\n", 2)[1] === PACKED_MARK) return "ours";
+  if (head.startsWith("#!")) {
+    return head.includes("claude-quota-circuit.json") ? "classic" : "foreign";
+  }
+  // The compiled form has no mark that we can read.
+  const { stdout } = await runHelper([path, "--version"]);
+  return /^claude-quota-guard \S+ \(compiled\)/.test(stdout) ? "ours" : "foreign";
+}
+
+/** Where the classic script waits, if it had our name, until `uninstall` puts it back. */
+function classicBackup(): string {
+  return `${installedExecutable()}.classic`;
+}
+
+function shimIsOurs(): boolean {
+  const shim = installedShim();
+  return attempt(() => Deno.readLinkSync(shim)) === installedExecutable() ||
+    (isTaken(shim) && isGuard(shim));
+}
+
+function inTheWay(path: string): Error {
+  return new Error(`${path} is in the way, and is not ours: rename or remove it`);
+}
+
+/** By rename: running jobs keep the old file, and macOS crashes one that is overwritten. */
+function copyExecutable(path: string, keepOldAs?: string): void {
+  const draft = `${path}.draft`;
+  if (!statOf(dirname(path))) Deno.mkdirSync(dirname(path), { recursive: true });
+  try {
+    discard(draft);
+    Deno.copyFileSync(executablePath(), draft);
+    Deno.chmodSync(draft, 0o755);
+    if (keepOldAs) Deno.renameSync(path, keepOldAs);
+    Deno.renameSync(draft, path);
+  } finally {
+    discard(draft);
+  }
+}
+
+export async function installChanges(): Promise<Change[]> {
+  const [path, shim] = [installedExecutable(), installedShim()];
+  const occupant = await occupantOf(path);
+  const backup = occupant === "classic" ? classicBackup() : undefined;
+  if (occupant === "foreign") throw inTheWay(path);
+  if (backup && isTaken(backup)) throw inTheWay(backup);
+  if (isTaken(shim) && !shimIsOurs()) throw inTheWay(shim);
+  const summary = occupant === "ours"
+    ? `Replace ${shortPath(path)} with version ${VERSION}`
+    : `Copy version ${VERSION} to ${shortPath(path)}`;
+  return [{
+    summary: summary + (backup ? `, keeping the classic guard as ${shortPath(backup)}` : ""),
+    writes: [...toReplace(path), ...backup ? [backup] : []],
+    apply: () => copyExecutable(path, backup),
+  }, {
+    summary: `Link ${shortPath(shim)} to it`,
+    writes: [dirname(shim)],
+    apply: () => ensureLink(path, shim),
+  }];
+}
+
+function shimRemoval(): Change {
+  const shim = installedShim();
+  const shared = dirname(dirname(shim));
+  return {
+    summary: `Remove ${shortPath(shim)}`,
+    writes: [shared],
+    apply() {
+      removeFile(shim);
+      // Each goes only if it is empty.
+      for (const folder of [dirname(shim), `${shared}/cron`, shared]) {
+        attempt(() => Deno.removeSync(folder));
+      }
+    },
+  };
+}
+
+async function executableRemoval(): Promise<Change> {
+  const [path, backup] = [installedExecutable(), classicBackup()];
+  const restore = await occupantOf(backup) === "classic";
+  return {
+    summary: `Remove ${shortPath(path)}${restore ? ", and put the classic guard back there" : ""}`,
+    writes: [path, ...restore ? [backup] : []],
+    apply: () => restore ? Deno.renameSync(backup, path) : removeFile(path),
+  };
+}
+
+/** Where the packed form unpacks itself. A cache outside the home may serve other homes too. */
+function cacheRemovals(): Change[] {
+  const cache = userPath(`${Deno.env.get("XDG_CACHE_HOME") || "~/.cache"}/claude-quota-guard`);
+  if (!cache.startsWith(`${home()}/`) || !statOf(cache)) return [];
+  const summary = `Remove the unpacked runtime, ${shortPath(cache)}`;
+  return [{ summary, writes: [cache], apply: () => discard(cache) }];
+}
+
+export async function uninstallChanges(): Promise<Change[]> {
+  const installed = await occupantOf(installedExecutable()) === "ours";
+  return [
+    ...shimIsOurs() ? [shimRemoval()] : [],
+    ...installed ? [await executableRemoval(), ...cacheRemovals()] : [],
+  ];
+}

@@ -1,0 +1,36 @@
+import type { Settings } from "../../config/settings.ts";
+
+/** One `--job` command line. Times are in seconds, and paths are absolute. */
+export interface JobOptions {
+  label: string;
+  command: string[];
+  /** The folder that it was started in. */
+  folder: string;
+  timeout?: number;
+  retry: boolean;
+  retryDelay: number;
+  /** The longest that it waits for a circuit. Absent if it is skipped instead. */
+  catchUp?: number;
+  /** From 0 to 1. */
+  yieldAt?: number;
+  /** 0 for never. */
+  degradeAfter: number;
+  onStreak: "explain" | "hold";
+  /** 0 for no limit. */
+  spendFactor: number;
+  repo?: string;
+  maxStarts?: { count: number; seconds: number };
+  then?: string;
+  tasks?: string;
+  askFile: string;
+  expectEvery?: number;
+}
+
+export function spareAskFile({ paths }: Settings): string {
+  return paths.spareAsk;
+}
+
+/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
+export function askFileIn(settings: Settings, folder: string): string {
+  return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
+}

@@ -1,0 +1,65 @@
+// The two kinds of entry: a job, and the watchdog.
+
+import { isGuard } from "../claude/locate.ts";
+import { findProgram, isRealClaude } from "../job/environment.ts";
+import { TICK_SECONDS } from "../health/watchdog_state.ts";
+import { UsageError } from "../base/errors.ts";
+import { executablePath } from "../config/executable.ts";
+import { home, installedExecutable, installedShim } from "../base/paths.ts";
+import { isExecutable } from "../process/programs.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Entry, entryId, logOf, WATCHDOG } from "./entry.ts";
+import { carriedEnvironment, secretIn } from "./environment.ts";
+import { occupantOf } from "../install/program_files.ts";
+import type { Timing } from "./timing.ts";
+
+export interface ScheduledJob {
+  label: string;
+  timing: Timing;
+  /** Job options, with absolute paths. */
+  flags: string[];
+  command: string[];
+}
+
+/** The command with an absolute program. Claude is reached through the guard, on every version. */
+function resolved(settings: Settings, guard: string, [name, ...args]: string[]): string[] {
+  const program = findProgram(name);
+  if (program === "claude-quota-guard") return [guard, ...args];
+  if (program !== "claude" && !isRealClaude(settings, program)) return [program, ...args];
+  const shim = installedShim();
+  return [...isExecutable(shim) && isGuard(shim) ? [shim] : [guard, "claude"], ...args];
+}
+
+export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<Entry> {
+  const { label, timing, flags } = job;
+  const installed = await occupantOf(installedExecutable()) === "ours";
+  const guard = installed ? installedExecutable() : executablePath();
+  const command = [
+    guard,
+    "--job",
+    label,
+    ...flags,
+    "--",
+    ...resolved(settings, guard, job.command),
+  ];
+  const secret = secretIn(command.join(" "), settings);
+  if (secret) {
+    throw new UsageError(
+      `The command contains ${secret}, and a scheduler's files are no place for a secret: ` +
+        "have a script read it from a private file, and schedule that",
+    );
+  }
+  const [id, env] = [await entryId(label), carriedEnvironment(settings)];
+  return { ...id, timing, command, folder: Deno.cwd(), env, log: logOf(settings, id) };
+}
+
+export function watchdogEntry(settings: Settings): Entry {
+  return {
+    ...WATCHDOG,
+    timing: { every: TICK_SECONDS },
+    command: [installedExecutable(), "tick"],
+    folder: home(),
+    env: carriedEnvironment(settings, true),
+    log: logOf(settings, WATCHDOG),
+  };
+}

@@ -1,0 +1,122 @@
+import { messageOf } from "../base/errors.ts";
+import { readText, replaceFile, statOf } from "../base/files.ts";
+import { type Lock, waitForLock } from "./lock.ts";
+import { warn, warnUnwritable } from "../base/output.ts";
+import { ShapeError } from "./shape.ts";
+
+const VERSION = 1;
+const LOCK_SECONDS = 3;
+
+/** How a value is kept as JSON. */
+export interface Format<T> {
+  /** Builds the value from a file's object, or from `{}` if there is no file. Throws if damaged. */
+  decode(json: unknown): T;
+  encode?(value: T): object;
+}
+
+export interface Loaded<T> {
+  value: T;
+  /** The text that it was built from. */
+  text?: string;
+  /** Why the file was not used. Only a damaged file may be put aside and replaced. */
+  problem?: { message: string; damaged: boolean };
+}
+
+/** Locks that have timed out once. A call waits for each only that once. */
+const stuck = new Set<string>();
+
+/** A versioned JSON file that many processes share. Trouble with it is told, and never thrown. */
+export class Store<T> {
+  readonly path: string;
+  readonly #format: Format<T>;
+
+  constructor(path: string, format: Format<T>) {
+    this.path = path;
+    this.#format = format;
+  }
+
+  /**
+   * Reads without a lock or a warning. A file that cannot be used gives the empty value. If it has
+   * not changed since an `earlier` load, that one is given again.
+   */
+  load(earlier?: Loaded<T>): Loaded<T> {
+    const unusable = (why: string, damaged: boolean): Loaded<T> => ({
+      value: this.#format.decode({}),
+      problem: { message: `${this.path} ${why}`, damaged },
+    });
+    let text: string | undefined;
+    try {
+      text = readText(this.path);
+    } catch (error) {
+      return unusable(`cannot be read (${messageOf(error)})`, false);
+    }
+    if (text && text === earlier?.text) return earlier;
+    try {
+      const json = text === undefined ? {} : JSON.parse(text.trim());
+      if (json?.constructor !== Object) return unusable("is damaged (not a JSON object)", true);
+      if (json.version > VERSION) {
+        return unusable(`has format ${json.version}: upgrade claude-quota-guard to read it`, false);
+      }
+      return { value: this.#format.decode(json), text };
+    } catch (error) {
+      const why = error instanceof ShapeError ? `bad ${error.path.join(".")}` : "not valid JSON";
+      return unusable(`is damaged (${why})`, true);
+    }
+  }
+
+  /** Reads without a lock. */
+  read(): T {
+    return this.#loadAndWarn().value;
+  }
+
+  /**
+   * Lets `change` alter the value in place, under the lock, and saves it. If it cannot be saved,
+   * `change` still runs on what could be read, so that the caller can go on.
+   */
+  async update<R>(change: (value: T) => R | Promise<R>): Promise<R> {
+    return (await this.tryUpdate(change)).result;
+  }
+
+  /** Like `update`, and says whether the change was saved. */
+  async tryUpdate<R>(
+    change: (value: T, canSave: boolean) => R | Promise<R>,
+    earlier?: Loaded<T>,
+  ): Promise<{ result: R; saved: boolean }> {
+    using lock = await this.#lock();
+    const { value, problem } = this.#loadAndWarn(earlier);
+    const canSave = lock !== undefined && (!problem || problem.damaged);
+    const result = await change(value, canSave);
+    if (!canSave) return { result, saved: false };
+    try {
+      if (problem) Deno.renameSync(this.path, `${this.path}.damaged-${Date.now()}`);
+      const json = { ...(this.#format.encode?.(value) ?? value), version: VERSION };
+      replaceFile(this.path, `${JSON.stringify(json)}\n`);
+      return { result, saved: true };
+    } catch (error) {
+      warnUnwritable(this.path, error);
+      return { result, saved: false };
+    }
+  }
+
+  #loadAndWarn(earlier?: Loaded<T>): Loaded<T> {
+    const loaded = this.load(earlier);
+    if (loaded.problem) {
+      const kept = loaded.problem.damaged ? "keeping it aside as *.damaged-TIME" : "leaving it be";
+      warn(`${loaded.problem.message}; going on without it, and ${kept}`, this.path);
+    }
+    return loaded;
+  }
+
+  async #lock(): Promise<Lock | undefined> {
+    const path = `${this.path}.lock`;
+    if (stuck.has(path)) return undefined;
+    try {
+      const lock = await waitForLock(path, LOCK_SECONDS, () => statOf(this.path)?.mtime?.getTime());
+      if (lock) return lock;
+      stuck.add(path);
+      warn(`Another process is stuck holding the lock ${path}; going on without recording this`);
+    } catch (error) {
+      warnUnwritable(this.path, error);
+    }
+  }
+}
