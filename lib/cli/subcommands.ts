@@ -1,6 +1,10 @@
 // With this, the engines stay in one chunk each, and a call has fewer files to load.
 import "./job_engine.ts";
 import type { Command } from "./command.ts";
+import * as answer from "./commands/answer.ts";
+import * as usage from "./commands/usage.ts";
+import * as statusline from "./commands/statusline.ts";
+import * as adopt from "./commands/adopt.ts";
 import * as ask from "./commands/ask.ts";
 import * as health from "./commands/health.ts";
 import * as history from "./commands/history.ts";
@@ -23,6 +27,10 @@ export const SUBCOMMANDS: Record<string, Command> = {
   recover,
   resume,
   ask,
+  adopt,
+  statusline,
+  usage,
+  answer,
   "test-alert": testAlert,
   install,
   uninstall,
