@@ -5,7 +5,7 @@ import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/config/exe
 import { namesIn } from "../lib/base/files.ts";
 import { dirname } from "../lib/base/paths.ts";
 import { shellWord } from "../lib/base/text.ts";
-import { PACKED_FLAGS } from "./bundle.ts";
+import { MODULES, PACKED_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
@@ -17,6 +17,7 @@ function header(hash: string): string {
     .replace("@MARK@", PACKED_MARK)
     .replace("@HIDE@", () => hide.join("\n"))
     .replace("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
+    .replaceAll("@MAIN@", `${MODULES}/main.mjs`)
     .replaceAll("@HASH@", hash);
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
 }
@@ -26,8 +27,8 @@ export async function pack(modules: string, output: string): Promise<void> {
   const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
   // Its flags decide what Deno has cached.
   digest.update(header(""));
-  for (const cut of namesIn(modules).map((name) => `${modules}/${name}`)) {
-    for (const name of namesIn(cut)) digest.update(Deno.readFileSync(`${cut}/${name}`));
+  for (const name of namesIn(`${modules}/${MODULES}`)) {
+    digest.update(Deno.readFileSync(`${modules}/${MODULES}/${name}`));
   }
   const hash = digest.digest("hex").slice(0, 16);
   const work = dirname(modules);

@@ -3,26 +3,17 @@
 # A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
 # Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
 
-is_whole() { [ -x "$1/deno" ] && [ -f "$1/call/main.mjs" ] && [ -f "$1/job/main.mjs" ]; }
+is_whole() { [ -x "$1/deno" ] && [ -f "$1/@MAIN@" ]; }
 
-# Becomes the Deno in $CLAUDE_GUARD_RUNTIME.
-runtime() {
+# Runs the guard. The first argument is the name that we were called by.
+launch() {
 @HIDE@
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  # It starts sooner if malloc asks the kernel for memory once, and not for each large block.
-  export GLIBC_TUNABLES=glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=4194304
-  exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
+  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
 }
 
-# Runs the guard. The first argument is the name that we were called by.
-launch() {
-  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/$CLAUDE_GUARD_CUT/main.mjs" "$@"
-}
-
-# Either cut of the bundle can do everything. Each starts sooner at its own work.
-case $1 in --job | --status) CLAUDE_GUARD_CUT=job ;; *) CLAUDE_GUARD_CUT=call ;; esac
 CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
 is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
@@ -30,14 +21,8 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
-  for CLAUDE_GUARD_CUT in call job; do
-    (launch claude-quota-guard --help)
-    (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && launch claude --version)
-  done
-  # Nor does it ever fold SQLite's log into these caches, so each start would replay the log.
-  runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
-    for (const path of Deno.args) new DatabaseSync(path).exec("PRAGMA wal_checkpoint(TRUNCATE)");
-  ' "$CLAUDE_GUARD_RUNTIME"/cache/*_v2
+  (launch claude-quota-guard --help)
+  (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && launch claude --version)
 }
 
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.
@@ -61,9 +46,6 @@ unpack() (
   mkdir -p "$draft" && tail -n +@FIRST_LINE@ "$0" | tar -xmof - -C "$draft" || exit
   # If this file was replaced after it started, the archive is another version's.
   is_whole "$draft/@HASH@" || exit
-  # Written in larger blocks than tar's, it is cached in larger pages, and Linux starts it sooner.
-  dd if="$draft/@HASH@/deno" of="$draft/deno" bs=262144 && chmod 700 "$draft/deno" &&
-    mv "$draft/deno" "$draft/@HASH@/deno"
   [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
   mv "$draft/@HASH@" "$cache/"
   (warm_up)

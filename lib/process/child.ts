@@ -6,7 +6,7 @@ import { warn } from "../base/output.ts";
 import { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
 import { type Exit, listen } from "./signals.ts";
-import { widenStdout, writeSome } from "../base/streams.ts";
+import { writeSome } from "../base/streams.ts";
 
 const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
 const STOPPED = { code: 143, signal: "SIGTERM", endedBy: "stop" } as const;
@@ -84,7 +84,6 @@ function start([program, ...args]: string[], options: ChildOptions, detached: bo
       sink: output === "relay" ? (bytes) => sink(name, bytes) : undefined,
       observe: observe && ((chunk) => observe(chunk, name)),
       keepBytes,
-      widen: (bytes) => output === "relay" && name === "stdout" && widenStdout(process.pid, bytes),
     });
   const relays = output === "inherit" ? [] : [relay("stdout"), relay("stderr")];
 

@@ -5,9 +5,8 @@ import { Ring } from "./ring.ts";
 const TAIL_BYTES = 1024 * 1024;
 /** How far a child may run ahead of a slow reader. With less, reads and writes take turns. */
 const QUEUE_BYTES = 4 * 1024 * 1024;
-/** Reads are fastest at the size of the pipe: this as it comes, and that once it is widened. */
+/** Reads are fastest at the size of the pipe. */
 const CHUNK_BYTES = 64 * 1024;
-const WIDE_BYTES = 512 * 1024;
 /** The most that a pipe can hold on Linux, and so the most that a dead child can have left. */
 const PIPE_BYTES = 1024 * 1024;
 const LINGER_SECONDS = 0.1;
@@ -19,8 +18,6 @@ export interface RelayOptions {
   /** Sees each chunk, and must copy what it keeps. */
   observe?(chunk: Uint8Array): void;
   keepBytes?: number;
-  /** Asked once, in a flood, to make the source hold this many bytes. Says whether it did. */
-  widen?(bytes: number): boolean;
 }
 
 /**
@@ -53,7 +50,7 @@ export class Relay {
    * that still holds the pipe gets half a second, not counting the time that our reader takes.
    */
   async finish(): Promise<void> {
-    const enough = this.#ring.end + PIPE_BYTES + WIDE_BYTES;
+    const enough = this.#ring.end + PIPE_BYTES + CHUNK_BYTES;
     for (let idle = 0; !this.#ended && !await endsWithin(LINGER_SECONDS, this.#reading);) {
       if (!this.#madeRoom || this.#ring.end > enough) idle++;
       if (idle === LINGER_ROUNDS) await this.#reader.cancel();
@@ -67,16 +64,11 @@ export class Relay {
 
   async #read(): Promise<void> {
     const ring = this.#ring;
-    let { widen } = this.#options;
     let buffer = new ArrayBuffer(CHUNK_BYTES);
     while (true) {
       const { value: chunk, done } = await this.#reader.read(new Uint8Array(buffer));
       if (done) break;
       buffer = chunk.buffer;
-      if (widen && ring.end > QUEUE_BYTES) {
-        if (widen(WIDE_BYTES)) buffer = new ArrayBuffer(WIDE_BYTES);
-        widen = undefined;
-      }
       while (this.#writing && ring.end + chunk.length - this.#written > ring.capacity) {
         await new Promise<void>((resolve) => this.#madeRoom = resolve);
         this.#madeRoom = undefined;

@@ -30,7 +30,7 @@ Deno.test("however output is split and written, the same bytes pass and the same
           written.push(part.slice(0, mostPerWrite));
           return Promise.resolve(written.at(-1).length);
         };
-        const relay = new Relay(streamOf(bytes, cuts), { sink, keepBytes, widen: () => true });
+        const relay = new Relay(streamOf(bytes, cuts), { sink, keepBytes });
         await relay.finish();
         assert.ok(Buffer.concat(written).equals(bytes));
         assert.ok(relay.tail() === new TextDecoder().decode(bytes.slice(-keepBytes)));
