@@ -15,6 +15,8 @@ export interface Standing {
   loaded: boolean | undefined;
   /** Undefined if it has not run, or the scheduler does not say. A signal is 128 + its number. */
   lastExit: number | undefined;
+  /** A person has put a `#` before its crontab line, and so meant to stop it. */
+  commentedOut?: boolean;
   /** Why we could not ask. */
   problem?: string;
 }

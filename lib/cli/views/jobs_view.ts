@@ -1,4 +1,5 @@
-import { type Asleep, overdue } from "../../job/lateness.ts";
+import { conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
+import type { Asleep } from "../../job/lateness.ts";
 import { type StoredJob, unfinishedRun } from "../../job/state.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { localDay } from "../../base/local_time.ts";
@@ -12,7 +13,7 @@ const FREE_COLUMNS = 42;
 /** One job, as `status --json` gives it. It only ever gains fields. */
 export interface JobSummary {
   label: string;
-  state: "idle" | "running" | "waiting" | "held" | "broken" | "overdue" | "unreadable";
+  state: JobState;
   last_result: "ok" | "failed" | "deferred" | "vanished" | "skipped" | null;
   last_reason: string | null;
   last_at: number | null;
@@ -41,7 +42,7 @@ export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSu
       : run && { ...run, reason: run.cause };
     return {
       label: job.label,
-      state: stateOf(stored, now, asleep),
+      state: stateOf(conditionsOf(stored, now, asleep)),
       last_result: last?.result ?? null,
       last_reason: last?.reason ?? null,
       last_at: last?.at ?? null,
@@ -57,20 +58,9 @@ export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSu
   }).sort((a, b) => a.label < b.label ? -1 : 1);
 }
 
-function stateOf(
-  { job, active, problem }: StoredJob,
-  now: number,
-  asleep: Asleep,
-): JobSummary["state"] {
-  if (problem) return "unreadable";
-  if (active) return job.running?.waiting ? "waiting" : "running";
-  if (job.hold) return "held";
-  if (job.broken) return "broken";
-  return overdue(job, now, asleep) ? "overdue" : "idle";
-}
-
 function resultOf({ state, last_result, last_reason }: JobSummary): [string, Colour?] {
   if (state === "running" || state === "waiting") return [state];
+  if (state === "paused") return [state, "yellow"];
   if (state !== "idle") return [state.toUpperCase(), "red"];
   switch (last_result) {
     case null:

@@ -2,6 +2,7 @@ import { messageOf } from "../../base/errors.ts";
 import { dirname, installedShim } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { shellWord } from "../../base/text.ts";
+import { markedLabel } from "../entry.ts";
 import { cronDefinition } from "./line.ts";
 import { type Line, readCrontab, toLine, writeCrontab } from "./crontab.ts";
 import { type Scheduler, unknownStanding } from "../scheduler.ts";
@@ -40,8 +41,13 @@ export function cron({ paths }: Settings): Scheduler {
     },
     async ask(ids) {
       try {
-        const present = new Set((await readCrontab()).map(({ label }) => label));
-        return ids.map(({ label }) => ({ loaded: present.has(label), lastExit: undefined }));
+        const lines = await readCrontab();
+        const present = new Set(lines.map(({ label }) => label));
+        const marked = new Set(lines.map(({ text }) => markedLabel(text)));
+        return ids.map(({ label }) => {
+          const loaded = present.has(label);
+          return { loaded, commentedOut: !loaded && marked.has(label), lastExit: undefined };
+        });
       } catch (error) {
         return unknownStanding(ids, messageOf(error));
       }
