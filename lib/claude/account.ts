@@ -1,7 +1,8 @@
 import type { Environment } from "../process/child.ts";
-import { absolute, shortPath, userPath } from "../base/paths.ts";
+import { absolute, basename, shortPath, userPath } from "../base/paths.ts";
 import { keepSecret } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
+import { readArguments } from "./arguments.ts";
 import { callerSettings } from "./settings_files.ts";
 
 export const DEFAULT_ACCOUNT = "default";
@@ -101,6 +102,29 @@ export async function currentAccount(settingsArgument?: string): Promise<Account
   const host = baseUrl && URL.parse(baseUrl)?.host;
   const name = `${kind} ${id.slice(0, 6)}${host ? ` via ${host}` : ""}`;
   return { id, name, env, model, apiKeyHelper: helper };
+}
+
+/** Whose call a command line is, and on which model. */
+export interface Caller {
+  account: Account;
+  model: string | null;
+  /** False if the call may run on another model than `model`. */
+  modelIsSure: boolean;
+}
+
+/** The account and model that `claude ...args` would use if it were called now, from here. */
+export async function callerOf(args: string[]): Promise<Caller> {
+  const invocation = readArguments(args);
+  const account = await currentAccount(invocation.settings);
+  const model = invocation.model || account.env.ANTHROPIC_MODEL ||
+    Deno.env.get("ANTHROPIC_MODEL") || account.model || null;
+  return { account, model, modelIsSure: !invocation.mayChangeModel };
+}
+
+/** The account that a job's command plainly uses. Undefined if it is not a call of claude. */
+export async function accountOfCommand(command: string[]): Promise<Account | undefined> {
+  if (basename(command[0] ?? "") !== "claude") return undefined;
+  return (await callerOf(command.slice(1))).account;
 }
 
 /** A stored account, if its credential is a login that this process can use too. */

@@ -57,6 +57,8 @@ export interface Invocation {
   /** Whether stdout is JSON that the CLI wrote, and not text that the model wrote. */
   structured: boolean;
   model?: string;
+  /** A skill, an agent or an earlier conversation may choose another model. */
+  mayChangeModel: boolean;
   /** The value of --settings: a path or JSON. */
   settings?: string;
 }
@@ -75,6 +77,10 @@ export function readArguments(args: string[]): Invocation {
     needsQuota: !free,
     structured: valueOf("--output-format")?.endsWith("json") ?? false,
     model: valueOf("--model"),
+    mayChangeModel: first.trimStart().startsWith("/") ||
+      words.some(({ flag = "" }) =>
+        ["--agent", "-c", "--continue", "-r", "--resume"].includes(flag)
+      ),
     settings: valueOf("--settings"),
   };
 }

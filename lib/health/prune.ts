@@ -1,5 +1,5 @@
 import { pruneLinks } from "../job/environment.ts";
-import { hasExpiredLogs, pruneLogs } from "../job/log.ts";
+import { hasExpiredLogs, pruneLogs } from "../job/log_pruning.ts";
 import { basename } from "../base/paths.ts";
 import { DAY } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";

@@ -1,21 +1,55 @@
-import { DAY, now, sleep } from "../base/clock.ts";
+// A run's log: writing it, and quoting its end.
+
+import { now, sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../base/files.ts";
-import { redact } from "../base/redact.ts";
-import { Ring } from "../process/ring.ts";
+import { openPrivate, readFrom, writeAll } from "../base/files.ts";
 import { warnUnwritable } from "../base/output.ts";
+import { LONGEST_SECRET, redact, safeTail, settledLength } from "../base/redact.ts";
+import { inWords } from "../claude/last_words.ts";
+import { Ring } from "../process/ring.ts";
+
+export { MOST_LOGS, pruneLogs } from "./log_pruning.ts";
 
 /** A finished log holds this much of the end of the output. */
 const LOG_BYTES = 1024 * 1024;
-export const MOST_LOGS = 20;
-const JOB_LOG_BYTES = 5 * 1024 * 1024;
-const LOG_DAYS = 30;
-
 const FLUSH_SECONDS = 0.25;
 const GLIMPSE_BYTES = 32 * 1024;
-/** An unfinished line waits for its end up to this length, so that no secret is cut in two. */
 const LINE_LENGTH = 4096;
 const CUT = "[earlier output was dropped]\n";
+
+/** Who wrote a part of the output. */
+export type Source = "stdout" | "stderr" | "guard";
+
+/** Redacts output as it comes. Each source is read apart, since one can break into another's line. */
+class Redactor {
+  readonly #sources = new Map<Source, { decoder: TextDecoder; held: string }>();
+
+  /** How much is waiting for the end of its line or key. */
+  get held(): number {
+    return [...this.#sources.values()].reduce((sum, { held }) => sum + held.length, 0);
+  }
+
+  push(source: Source, bytes: Uint8Array): string {
+    const state = this.#sources.get(source) ?? { decoder: new TextDecoder(), held: "" };
+    this.#sources.set(source, state);
+    const fresh = state.decoder.decode(bytes, { stream: true });
+    const text = state.held + fresh;
+    const end = fresh.includes("\n") ? settledLength(text) : 0;
+    state.held = text.slice(end);
+    return redact(text.slice(0, end));
+  }
+
+  end(): string {
+    const rests = [...this.#sources.values()].map(({ decoder, held }) => held + decoder.decode());
+    this.#sources.clear();
+    return rests.filter(Boolean).map(redact).join("\n");
+  }
+}
+
+/** Redacted text whose start is gone, from its first whole line if that is near. */
+function afterCut(text: string): string {
+  return CUT + text.slice(text.slice(0, LINE_LENGTH).indexOf("\n") + 1);
+}
 
 /**
  * One run's stdout and stderr, redacted. It is written a few times a second from a ring, so the
@@ -24,12 +58,13 @@ const CUT = "[earlier output was dropped]\n";
 export class RunLog {
   /** Undefined if no log can be written. */
   path: string | undefined;
-  readonly #ring = new Ring(LOG_BYTES);
+  readonly #ring = new Ring(LOG_BYTES + LONGEST_SECRET);
+  /** Where in the ring the source changes. */
+  #turns: { at: number; source: Source }[] = [];
   readonly #closed = new AbortController();
-  readonly #decoder = new TextDecoder();
+  #redactor = new Redactor();
   #file: Deno.FsFile | undefined;
   #flushed = 0;
-  #heldBack = "";
   #glimpsed = false;
   #scheduled = false;
 
@@ -44,7 +79,8 @@ export class RunLog {
     }
   }
 
-  write(chunk: Uint8Array): void {
+  write(chunk: Uint8Array, source: Source = "stdout"): void {
+    if (this.#turns.at(-1)?.source !== source) this.#turns.push({ at: this.#ring.end, source });
     this.#ring.push(chunk);
     if (this.#scheduled) return;
     this.#scheduled = true;
@@ -56,7 +92,21 @@ export class RunLog {
 
   /** A line of our own. */
   note(text: string): void {
-    this.write(new TextEncoder().encode(`[claude-quota-guard] ${text}\n`));
+    this.sync();
+    this.write(new TextEncoder().encode(`[claude-quota-guard] ${text}\n`), "guard");
+  }
+
+  /** The place that the output has reached, for `lastWords`. */
+  mark(): number {
+    return this.#ring.end;
+  }
+
+  /** The last lines since `mark`, redacted, with Claude's JSON put into words. */
+  lastWords(mark: number, lines = 10): string {
+    const from = Math.max(mark, this.#ring.start);
+    const redactor = new Redactor();
+    const text = this.#read(from, redactor) + redactor.end();
+    return lastWordsIn(from > mark ? afterCut(text.slice(LONGEST_SECRET)) : text, lines);
   }
 
   /** Writes out all that has come so far. */
@@ -71,65 +121,47 @@ export class RunLog {
     this.#closed.abort();
   }
 
+  #read(from: number, redactor: Redactor): string {
+    const bytes = this.#ring.bytesFrom(from);
+    return this.#turns.map(({ at, source }, index) => {
+      const end = this.#turns[index + 1]?.at ?? this.#ring.end;
+      if (end <= from) return "";
+      return redactor.push(source, bytes.subarray(Math.max(0, at - from), end - from));
+    }).join("");
+  }
+
   #flush(whole: boolean): void {
     const [file, ring] = [this.#file, this.#ring];
+    this.#turns = this.#turns.slice(
+      Math.max(0, this.#turns.findLastIndex(({ at }) => at <= ring.start)),
+    );
     if (!file) return;
     // In a flood, the log shows only a glimpse until the run is over.
-    const overrun = this.#flushed < ring.start || (whole && this.#glimpsed);
-    if (overrun) this.#glimpsed = !whole;
-    const from = !overrun ? this.#flushed : whole ? 0 : ring.end - GLIMPSE_BYTES;
-    const fresh = this.#decoder.decode(ring.bytesFrom(from), { stream: !whole });
-    const text = overrun ? fresh : this.#heldBack + fresh;
-    const end = whole ? text.length : safeEnd(text);
-    [this.#flushed, this.#heldBack] = [ring.end, text.slice(end)];
+    const overrun = this.#flushed - this.#redactor.held < ring.start || this.#glimpsed;
+    if (overrun) [this.#glimpsed, this.#redactor] = [!whole, new Redactor()];
+    const glimpse = ring.end - GLIMPSE_BYTES - LONGEST_SECRET;
+    const from = !overrun ? this.#flushed : whole ? ring.start : glimpse;
+    const text = this.#read(from, this.#redactor) + (whole ? this.#redactor.end() : "");
+    this.#flushed = ring.end;
     try {
       if (overrun) file.truncateSync(0);
-      writeAll(file, redact(text.slice(0, end)));
-      if (!overrun && file.statSync().size <= LOG_BYTES * (whole ? 1 : 1.5)) return;
+      // What follows a gap may be the rest of a secret.
+      writeAll(file, overrun ? afterCut(text.slice(LONGEST_SECRET)) : text);
+      if (file.statSync().size <= LOG_BYTES * (whole ? 1 : 1.5)) return;
       const kept = readFrom(this.path!, CUT.length + 8 - LOG_BYTES);
       file.truncateSync(0);
-      // Its first line is cut, and half a secret has no shape to know it by.
-      writeAll(file, CUT + kept.slice(kept.slice(0, LINE_LENGTH).indexOf("\n") + 1));
+      writeAll(file, afterCut(kept));
     } catch (error) {
       warnUnwritable(this.path!, error);
     }
   }
 }
 
-/** How much of `text` can be redacted without the rest: not an unfinished line or private key. */
-function safeEnd(text: string): number {
-  const key = text.lastIndexOf("-----BEGIN ");
-  const inKey = key >= 0 && text.length - key < 4 * LINE_LENGTH && !text.includes("-----END ", key);
-  const end = inKey ? key : text.lastIndexOf("\n") + 1;
-  return inKey || text.length - end <= LINE_LENGTH ? end : text.length;
+function lastWordsIn(log: string, lines: number): string {
+  return safeTail(inWords(log), lines);
 }
 
-/** The last lines of a log, or nothing if it is gone. */
+/** The last lines of a log, with Claude's JSON put into words. Nothing if the log is gone. */
 export function logTail(path: string | undefined, lines = 15): string {
-  const text = path ? attempt(() => readFrom(path, -8192)) ?? "" : "";
-  return text.trimEnd().split("\n").slice(-lines).join("\n");
-}
-
-function startOf(name: string): number {
-  const iso = name.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ).*/, "$1-$2-$3:$4:$5");
-  return Date.parse(iso) / 1000;
-}
-
-/** Removes a job's logs past the caps on age, count and size. `spare` is never removed. */
-export function pruneLogs(folder: string, spare?: string): void {
-  const logs = namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
-    const { size = 0, mtime } = statOf(`${folder}/${name}`) ?? {};
-    return { path: `${folder}/${name}`, at: startOf(name), size, written: Number(mtime) };
-  }).sort((a, b) => b.at - a.at || b.written - a.written);
-  let bytes = 0;
-  for (const [index, { path, at, size }] of logs.entries()) {
-    bytes += size;
-    const past = index >= MOST_LOGS || bytes > JOB_LOG_BYTES || now() - at > LOG_DAYS * DAY;
-    if (past && path !== spare) discard(path);
-  }
-}
-
-/** Whether a job has a log past the cap on age, by the names alone. */
-export function hasExpiredLogs(folder: string): boolean {
-  return now() - startOf(namesIn(folder)[0] ?? "") > LOG_DAYS * DAY;
+  return lastWordsIn(path && attempt(() => readFrom(path, -2 * LOG_BYTES)) || "", lines);
 }

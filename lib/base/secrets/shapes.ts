@@ -1,0 +1,108 @@
+// What tokens, passwords and webhook URLs look like.
+
+import type { Span } from "./meaning.ts";
+
+interface Shape {
+  /** In lower case. Text without one of these is spared the cost of compiling the pattern. */
+  clues: string[];
+  /** It bounds what it skips, so that it cannot match slowly. The secret is the end of the match. */
+  pattern: RegExp;
+}
+
+/** A quote ends at the next one that is escaped just as deeply, or else with its line. */
+const QUOTED = String
+  .raw`[bu]?(?<quote>\\{0,15}["'])(?<quoted>(?:(?!(?<!\\)\k<quote>)[^\n]){1,8192})`;
+const BARE = String.raw`(?<bare>(?:[^\s"'&,;\\]|\\{1,15}(?![\\"'])){4,8192})`;
+const QUOTE = String.raw`\\{0,15}["']`;
+
+/** The value that follows a name, which is all that tells a password from any other word. */
+function valueAfter(name: string, flags = "gi"): RegExp {
+  return new RegExp(`(?:${name})(?:${QUOTED}|${BARE})`, flags);
+}
+
+const PASSWORD = "pass(?:w(?:or)?d|phrase)";
+const NAME = `(?:secret|token|${PASSWORD}|(?:api|access|account|private|secret)[_-]?key)`;
+const CAPITAL_NAME = "(?:SECRET|PASS|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
+const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}=>? |=>)`;
+const FIELD = String.raw`${QUOTE} ?: ?(?=[bu]?${QUOTE}|\d)`;
+// In prose, as in "token: expired", a colon is followed by plain words.
+const LABELLED = String.raw`:[ \t]{1,20}(?=${QUOTE}|\S{0,40}\d)`;
+
+/** A token that is known by how it starts. */
+function prefixed(prefixes: string, rest: string): Shape {
+  const starts = prefixes.split(" ");
+  return {
+    clues: starts.map((start) => start.toLowerCase()),
+    pattern: new RegExp(
+      `(?<![A-Za-z0-9])(?:${starts.join("|").replaceAll(".", "\\.")})${rest}`,
+      "g",
+    ),
+  };
+}
+
+const SHAPES: Shape[] = [
+  { clues: ["sk-ant-"], pattern: /sk-ant-[\w-]+/g },
+  { clues: ["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], pattern: /gh[pousr]_\w{12,}/g },
+  prefixed("sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ github_pat_ glpat- AIza", "[\\w-]{12,}"),
+  prefixed("xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp- GOCSPX- ya29.", "[\\w.-]{12,}"),
+  prefixed("npm_ hf_ tk_ gsk_ lin_api_ ntn_ shpat_ shpca_ shppa_ shpss_", "[A-Za-z0-9]{24,}"),
+  prefixed("dop_v1_ dckr_pat_ glsa_ glc_ figd_ hvs. hvb. tskey- pypi-AgE ops_ey", "[\\w+/=-]{24,}"),
+  prefixed("AKIA ASIA", "[A-Z0-9]{16}"),
+  prefixed("AGE-SECRET-KEY-", "\\w+"),
+  prefixed("SG.", "[\\w-]{16,32}\\.[\\w-]{16,}"),
+  // A JSON web token, then a whole PEM file in base64.
+  { clues: ["eyj"], pattern: /(?<![\w-])eyJ[\w-]{8,4096}\.[\w-]{8,}\.[\w-]*/g },
+  { clues: ["ls0tls1crudjti"], pattern: /LS0tLS1CRUdJTi[\w+/=]{40,}/g },
+  // A Telegram bot's token.
+  { clues: [":"], pattern: /(?:\b|(?<=bot))\d{8,12}:[\w-]{30,}/g },
+  {
+    clues: ["/webhooks/"],
+    pattern: /https?:\/\/[\w.:-]{1,100}\/api\/(?:v\d{1,3}\/)?webhooks\/[^\s"'<>\\]+/g,
+  },
+  {
+    clues: ["hooks.slack.com", "hc-ping.com", "ntfy.sh", "api.telegram.org"],
+    pattern:
+      /https?:\/\/(?:hooks\.slack\.com|hc-ping\.com|ntfy\.sh|api\.telegram\.org)\/[^\s"'<>\\]+/g,
+  },
+  // Up to the last @, since a password may hold one. Digits before a slash are a port.
+  { clues: ["@"], pattern: /:\/\/(?<bare>[^\s/:"[]{0,200}:(?!\d{0,5}\/)[^\s"]{1,400})(?=@)/g },
+  {
+    clues: ["bearer", "authorization"],
+    pattern:
+      /(?:\bBearer|Authorization[\\"']{0,16}: ?[\\"']{0,16}(?:Basic|token))[ +](?<bare>[\w.~+/=-]{8,})/gi,
+  },
+  {
+    clues: ["secret", "token", "pass", "key"],
+    pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`),
+  },
+  {
+    clues: ["secret", "token", "pass", "_key", "_pwd"],
+    pattern: valueAfter(`${CAPITAL_NAME}(?:=|${FIELD}|${LABELLED})`, "g"),
+  },
+  { clues: ["pass"], pattern: valueAfter(String.raw`${PASSWORD}: (?=\S{4,200}$)`, "gim") },
+  {
+    clues: ["--password", "--token", "--api-key", "--secret"],
+    pattern: valueAfter("--(?:password|token|api-key|secret) (?!-)"),
+  },
+  {
+    clues: [" -u ", " --user "],
+    pattern: / (?:-u|--user) [\\'"]{0,16}[\w.@-]{1,100}:(?!\d+\s)(?<bare>[^\s'"\\]+)/g,
+  },
+  // Claude's partial messages cut a secret into pieces with no shape. The whole message follows.
+  {
+    clues: ['_delta"'],
+    pattern: valueAfter('_delta", ?"(?:text|thinking|partial_json)": ?(?=")', "g"),
+  },
+];
+
+/** Where `text` holds something that is shaped like a secret. */
+export function* shapedSecrets(text: string): Generator<Span> {
+  const lower = text.toLowerCase();
+  for (const { clues, pattern } of SHAPES) {
+    if (!clues.some((clue) => lower.includes(clue))) continue;
+    for (const { 0: match, index, groups } of text.matchAll(pattern)) {
+      const [secret, end] = [groups?.quoted ?? groups?.bare ?? match, index + match.length];
+      yield [end - secret.length, end];
+    }
+  }
+}

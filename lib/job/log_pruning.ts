@@ -1,0 +1,43 @@
+// Which of a job's logs are kept.
+
+import { DAY, now } from "../base/clock.ts";
+import { discard, namesIn, statOf } from "../base/files.ts";
+
+export const MOST_LOGS = 20;
+const MOST_TOLD_LOGS = 10;
+const JOB_LOG_BYTES = 5 * 1024 * 1024;
+const LOG_DAYS = 30;
+
+function startOf(name: string): number {
+  const iso = name.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ).*/, "$1-$2-$3:$4:$5");
+  return Date.parse(iso) / 1000;
+}
+
+/** The latest logs that alerts point to, once another alert points to `log`. */
+export function withToldLog(told: string[], log: string | undefined): string[] {
+  return log ? [...told.filter((path) => path !== log), log].slice(-MOST_TOLD_LOGS) : told;
+}
+
+/**
+ * Removes a job's logs past the caps on age, count and size. `spare` is never removed, and those
+ * that alerts have `told` of are the last to go.
+ */
+export function pruneLogs(folder: string, spare?: string, told: string[] = []): void {
+  const logs = namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
+    const path = `${folder}/${name}`;
+    const { size = 0, mtime } = statOf(path) ?? {};
+    const rank = path === spare ? 2 : Number(told.includes(path));
+    return { path, rank, at: startOf(name), size, written: Number(mtime) };
+  }).sort((a, b) => b.rank - a.rank || b.at - a.at || b.written - a.written);
+  let [kept, bytes] = [0, 0];
+  for (const { path, at, size } of logs) {
+    const expired = now() - at > LOG_DAYS * DAY;
+    if (!expired) [kept, bytes] = [kept + 1, bytes + size];
+    if ((expired || kept > MOST_LOGS || bytes > JOB_LOG_BYTES) && path !== spare) discard(path);
+  }
+}
+
+/** Whether a job has a log past the cap on age, by the names alone. */
+export function hasExpiredLogs(folder: string): boolean {
+  return now() - startOf(namesIn(folder)[0] ?? "") > LOG_DAYS * DAY;
+}
