@@ -11,12 +11,24 @@ export interface EntryId {
   name: string;
 }
 
-export interface Entry extends EntryId {
-  timing: Timing;
-  /** Its program is an absolute path. */
+/** A process that a scheduler starts. */
+export interface Launch {
   command: string[];
   folder: string;
+  /** What it is given on top of the scheduler's own variables. */
   env: Record<string, string>;
+  /** Text for its stdin. */
+  input?: string;
+}
+
+/** An entry as it is read back. A person may have edited it into a form that we cannot read. */
+export interface Definition {
+  timing?: Timing;
+  launch?: Launch;
+}
+
+export interface Entry extends EntryId, Launch {
+  timing: Timing;
   log: string;
 }
 

@@ -83,22 +83,21 @@ export function parseCron(text: string): Calendar {
     ...everyDay ? { days: undefined, weekdays: undefined } : { days, weekdays },
     eitherDay: either && !everyDay,
   };
-  if (firingDays(calendar).length === 0) refuse("no such date exists, so it would never fire");
+  if (firingDays(calendar).next().done) refuse("no such date exists, so it would never fire");
   return calendar;
 }
 
-/** The days on which it fires, counted from 1970. */
-function firingDays({ days, months, weekdays, eitherDay }: Calendar): number[] {
+/** Whether it fires on a day, counted from 1970. */
+function firesOn({ days, months, weekdays, eitherDay }: Calendar, day: number): boolean {
   const allows = (field: Field, value: number): boolean => field?.includes(value) ?? true;
-  return upTo(DAYS_TO_SEARCH).filter((day) => {
-    const date = new Date(day * DAY * 1000);
-    const [byDate, byWeekday] = [
-      allows(days, date.getUTCDate()),
-      allows(weekdays, date.getUTCDay()),
-    ];
-    return allows(months, date.getUTCMonth() + 1) &&
-      (eitherDay ? byDate || byWeekday : byDate && byWeekday);
-  });
+  const date = new Date(day * DAY * 1000);
+  const [byDate, byWeekday] = [allows(days, date.getUTCDate()), allows(weekdays, date.getUTCDay())];
+  return allows(months, date.getUTCMonth() + 1) &&
+    (eitherDay ? byDate || byWeekday : byDate && byWeekday);
+}
+
+function* firingDays(calendar: Calendar, from = 0): Generator<number> {
+  for (let day = from; day < from + DAYS_TO_SEARCH; day++) if (firesOn(calendar, day)) yield day;
 }
 
 function upTo(length: number): number[] {
@@ -114,8 +113,24 @@ export function longestGap(timing: Timing): number {
   if ("every" in timing) return timing.every;
   const times = (timing.hours ?? upTo(24))
     .flatMap((hour) => (timing.minutes ?? upTo(60)).map((minute) => hour * HOUR + minute * MINUTE));
-  const betweenDays = widestStep(firingDays(timing)) * DAY + times[0] - times.at(-1)!;
+  const betweenDays = widestStep([...firingDays(timing)]) * DAY + times[0] - times.at(-1)!;
   return Math.max(widestStep(times), betweenDays);
+}
+
+/** The first firing after a time. An interval counts from `started`. */
+export function nextFiring(timing: Timing, after: number, started: number): number | undefined {
+  if ("every" in timing) {
+    return started + (Math.floor(Math.max(0, after - started) / timing.every) + 1) * timing.every;
+  }
+  const today = Math.floor((after - new Date(after * 1000).getTimezoneOffset() * MINUTE) / DAY);
+  for (const day of firingDays(timing, today)) {
+    const at = (hour: number, minute: number): number =>
+      new Date(1970, 0, day + 1, hour, minute).getTime() / 1000;
+    for (const hour of (timing.hours ?? upTo(24)).filter((hour) => at(hour, 59) > after)) {
+      const minute = (timing.minutes ?? upTo(60)).find((minute) => at(hour, minute) > after);
+      if (minute !== undefined) return at(hour, minute);
+    }
+  }
 }
 
 /** A duration in the largest unit that loses nothing, such as `90m`. */
@@ -127,4 +142,9 @@ export function exactDuration(seconds: number): string {
 
 export function describeTiming(timing: Timing): string {
   return "every" in timing ? `every ${exactDuration(timing.every)}` : `at "${timing.expression}"`;
+}
+
+/** As `--cron` takes it, or as `every 1h`. */
+export function timingText(timing: Timing): string {
+  return "every" in timing ? describeTiming(timing) : timing.expression;
 }

@@ -10,7 +10,7 @@ import { exactDuration, type Timing } from "../timing.ts";
 /** cron's buffer holds 1000 bytes, and some versions cut a longer line without a word. */
 const LINE_BYTES = 990;
 /** A line cannot hold a newline, and `$(…)` drops one that comes last. */
-const DEFINE_NEWLINE = `eval "$(printf 'nl="\\n"')"; `;
+export const DEFINE_NEWLINE = `eval "$(printf 'nl="\\n"')"; `;
 
 export function cronFields(timing: Timing): string {
   if (!("every" in timing)) return timing.expression;

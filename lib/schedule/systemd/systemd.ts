@@ -13,7 +13,7 @@ function unitsOf(name: string): [service: string, timer: string] {
   return [unitName(name, "service"), unitName(name, "timer")];
 }
 
-function systemctl(...args: string[]): Promise<Finished> {
+export function systemctl(...args: string[]): Promise<Finished> {
   return runHelper(["systemctl", "--user", ...args]);
 }
 

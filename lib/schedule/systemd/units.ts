@@ -4,7 +4,9 @@ import { UsageError } from "../../base/errors.ts";
 import { type Entry, markOf } from "../entry.ts";
 import { type Calendar, exactDuration, type Field, type Timing } from "../timing.ts";
 
-const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
+/** What starts a program whose path systemd refuses. */
+export const VIA_SHELL = ["/bin/sh", "-c", 'exec "$0" "$@"'];
+export const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
 export function unitName(name: string, kind: "service" | "timer"): string {
   return `claude-quota-guard-${name}.${kind}`;
@@ -25,7 +27,7 @@ function quoted(word: string): string {
 
 function commandLine(command: string[]): string {
   // systemd refuses these in a program's path, but not in an argument.
-  const viaShell = /["'\\$\p{Cc}]/u.test(command[0]) ? ["/bin/sh", "-c", 'exec "$0" "$@"'] : [];
+  const viaShell = /["'\\$\p{Cc}]/u.test(command[0]) ? VIA_SHELL : [];
   // `$` is special here, and not in Environment.
   return [...viaShell, ...command].map((word) => quoted(word.split("$").join("$$"))).join(" ");
 }
