@@ -1,15 +1,21 @@
+// How Claude Code reports a subscription's windows: in a call's events, and to a status line.
+
+import { DAY, HOUR } from "../base/clock.ts";
 import { type CliEvent, numberOf, objectOf } from "./events.ts";
 
-const WINDOWS = ["five_hour", "seven_day"] as const;
+export const WINDOWS = ["five_hour", "seven_day"] as const;
 export type Window = typeof WINDOWS[number];
 
 export const WINDOW_NAMES: Record<Window, string> = { five_hour: "5-hour", seven_day: "weekly" };
+export const WINDOW_SECONDS: Record<Window, number> = { five_hour: 5 * HOUR, seven_day: 7 * DAY };
 
 /** How full a subscription's window is, from 0 to 1. */
 export interface Reading {
   window: Window;
   utilization: number;
   resetsAt: number | null;
+  /** Set while calls are billed as extra usage, with the reset of the limit that was passed. */
+  extra?: { until: number | null };
 }
 
 export function rateLimitInfos(events: CliEvent[]): CliEvent[] {
@@ -17,18 +23,35 @@ export function rateLimitInfos(events: CliEvent[]): CliEvent[] {
     .map((event) => objectOf(event.rate_limit_info));
 }
 
+function readingIn(info: CliEvent, window: Window): Reading[] {
+  const named = info.rateLimitType === window;
+  const source = objectOf(objectOf(info.unifiedWindows)[window] ?? (named ? info : null));
+  const onExtra = info.isUsingOverage === true;
+  const utilization = numberOf(source.utilization) ?? (named && onExtra ? 1 : null);
+  if (utilization === null) return [];
+  const extra = onExtra ? { extra: { until: numberOf(info.resetsAt) } } : {};
+  return [{ window, utilization, resetsAt: numberOf(source.resetsAt), ...extra }];
+}
+
 /** The latest reading of each window. Older versions give only the one that is nearly full. */
 export function readUsage(events: CliEvent[]): Reading[] {
   const infos = rateLimitInfos(events);
-  return WINDOWS.flatMap((window) =>
-    infos.flatMap((info) => {
-      const source = objectOf(
-        objectOf(info.unifiedWindows)[window] ?? (info.rateLimitType === window ? info : null),
-      );
-      const utilization = numberOf(source.utilization);
-      return utilization === null
-        ? []
-        : [{ window, utilization, resetsAt: numberOf(source.resetsAt) }];
-    }).slice(-1)
-  );
+  return WINDOWS.flatMap((window) => infos.flatMap((info) => readingIn(info, window)).slice(-1));
+}
+
+/** The readings in the JSON that a `statusLine` command is given. Either window may be absent. */
+export function readStatusLine(input: unknown): Reading[] {
+  return WINDOWS.flatMap((window) => {
+    const source = objectOf(objectOf(objectOf(input).rate_limits)[window]);
+    const percent = numberOf(source.used_percentage);
+    if (percent === null) return [];
+    const utilization = Math.round(percent * 100) / 10_000;
+    return [{ window, utilization, resetsAt: numberOf(source.resets_at) }];
+  });
+}
+
+/** The window that a limit message is about, if it names one. */
+export function windowNamedIn(line: string): Window | undefined {
+  if (/\b(5-hour|session) limit\b/i.test(line)) return "five_hour";
+  if (/\bweekly limit\b/i.test(line)) return "seven_day";
 }

@@ -56,3 +56,38 @@ export function totalsOf(
   const spend_usd = Math.round(spend * 1e6) / 1e6;
   return { incidents: spans.size, down_seconds: down, ...runs, ...calls, spend_usd };
 }
+
+export interface JobSpend {
+  /** Null for the calls made outside any job. */
+  label: string | null;
+  runs: number;
+  calls: number;
+  cost_usd: number;
+  tokens: number;
+  calls_without_cost: number;
+}
+
+/** What each job used, dearest first. The calls that we made about a job count towards it. Pure. */
+export function spendByJob(records: Iterable<HistoryRecord>): JobSpend[] {
+  const jobs = new Map<string | null, JobSpend>();
+  for (const record of records) {
+    if (record.type === "incident" || record.type === "probe") continue;
+    if (record.type === "run" ? record.result === "skipped" : record.kind === "refused") continue;
+    const label = record.job ?? null;
+    let job = jobs.get(label);
+    if (!job) {
+      job = { label, runs: 0, calls: 0, cost_usd: 0, tokens: 0, calls_without_cost: 0 };
+      jobs.set(label, job);
+    }
+    if (record.type === "run") job.runs++;
+    else {
+      job.cost_usd += record.cost ?? 0;
+      job.tokens += record.tokens ?? 0;
+      if (record.type === "call") job.calls++;
+      if (record.type === "call" && record.cost === undefined) job.calls_without_cost++;
+    }
+  }
+  return [...jobs.values()]
+    .map((job) => ({ ...job, cost_usd: Math.round(job.cost_usd * 1e6) / 1e6 }))
+    .sort((a, b) => b.cost_usd - a.cost_usd || b.tokens - a.tokens || b.calls - a.calls);
+}

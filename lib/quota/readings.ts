@@ -1,49 +1,111 @@
+// Taking readings: from a call that brought some, or by probe.
+
+import { raise } from "../alert/outbox.ts";
+import { MINUTE, now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { Event } from "../circuit/machine.ts";
-import { currentGauges, type Gauge, type State } from "../circuit/state.ts";
+import { currentGauges, type Gauge } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { MINUTE, now } from "../base/clock.ts";
-import { waitForLock } from "../store/lock.ts";
+import { type Reading, WINDOW_SECONDS } from "../claude/usage.ts";
+import { JOB } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
+import { callsSince } from "../history/read.ts";
 import { probe, PROBE_SECONDS, probeLockPath } from "../probe/probe.ts";
 import { record } from "../probe/record.ts";
+import { waitForLock } from "../store/lock.ts";
+import { extraUsageAlert } from "./alerts.ts";
+import { type Facts, needsReading, RECENT_SECONDS } from "./claim.ts";
+import { type Quota, readQuota, storedQuota, updateQuota } from "./file.ts";
+import { isFresh, sampleOf, withSample } from "./series.ts";
 
-const FRESH_SECONDS = 30 * MINUTE;
 /** The windows are shared by all models, so the cheapest will do. */
 const GAUGE_MODEL = "haiku";
 
-function isFresh(at: number): boolean {
-  return at <= now() + 5 && now() - at <= FRESH_SECONDS;
+export function gatherFacts(settings: Settings, id: string, seconds = RECENT_SECONDS): Facts {
+  const calls = callsSince(settings, id, now() - seconds)
+    .filter(({ kind, cost }) => kind === "ok" || cost);
+  return { quota: readQuota(settings, id), calls, now: now() };
 }
 
-function freshGauges(state: State, { id }: Account): Gauge[] {
-  return currentGauges(state.accounts[id], now()).map(([, gauge]) => gauge)
-    .filter(({ read_at }) => isFresh(read_at));
+/** Until when these readings show that calls are billed as extra usage, or 0. */
+function extraUntil(quota: Quota, readings: Reading[]): number {
+  const extra = readings.find((reading) => reading.extra)?.extra;
+  if (extra) {
+    const guess = quota.extra_until > now() ? quota.extra_until : now() + WINDOW_SECONDS.five_hour;
+    return extra.until && extra.until > now() ? extra.until : guess;
+  }
+  // A limit on one model shows in neither window, so only a full window's fall ends it early.
+  const eased = readings.some(({ window, utilization }) =>
+    utilization < 1 && (quota[window].findLast(({ at }) => at < now())?.utilization ?? 0) >= 1
+  );
+  return eased ? 0 : quota.extra_until;
 }
 
-/** How full the account's windows are, by readings up to 30 minutes old. None if none can be had. */
-export async function readGauges(settings: Settings, account: Account): Promise<Gauge[]> {
-  const store = circuitStore(settings);
-  // An API key never gives a reading, so do not ask on every firing.
-  const willDo = (state: State): boolean =>
-    settings.probeSeconds === 0 || freshGauges(state, account).length > 0 ||
-    isFresh(state.accounts[account.id]?.usage_asked_at ?? 0);
-  let state = store.read();
-  if (willDo(state)) return freshGauges(state, account);
+/** Adds a call's readings to the account's series, and tells once when extra usage begins. */
+export async function noteReadings(
+  settings: Settings,
+  id: string,
+  readings: Reading[],
+): Promise<void> {
+  if (readings.length === 0) return;
+  const stored = storedQuota(settings, id);
+  const isKnown = ({ window, utilization, resetsAt }: Reading): boolean => {
+    const last = stored[window].at(-1);
+    return last?.utilization === utilization && last.resets_at === resetsAt &&
+      Math.abs(now() - last.at) < 5 * MINUTE;
+  };
+  if (readings.every(isKnown) && extraUntil(stored, readings) === stored.extra_until) return;
 
+  await updateQuota(settings, id, async (quota, canSave) => {
+    const until = extraUntil(quota, readings);
+    if (until > now() && quota.extra_until <= now()) {
+      const alert = extraUsageAlert({ id, name: quota.name }, until, Deno.env.get(JOB));
+      await raise(settings, alert, { remembered: canSave });
+    }
+    Object.assign(quota, { extra_until: until, unreadable_at: 0, told_no_effect: [] });
+    for (const reading of readings) {
+      const { window } = reading;
+      quota[window] = withSample(quota[window], window, sampleOf(reading, now()));
+    }
+  });
+}
+
+/** Takes a reading by probe, if it is still `wanted` once it is our turn. */
+export async function probeForReading(
+  settings: Settings,
+  account: Account,
+  wanted: () => boolean,
+): Promise<void> {
+  if (settings.probeSeconds === 0) return;
   const path = probeLockPath(settings, `${account.id}/usage`);
   using _turn = await waitForLock(path, PROBE_SECONDS + 10).catch(() => undefined);
-  state = store.read();
-  if (willDo(state)) return freshGauges(state, account);
+  if (!wanted()) return;
   const [caller, startedAt] = [{ account: account.id, model: GAUGE_MODEL }, now()];
   const { result, observed } = await probe(settings, account, GAUGE_MODEL);
-  const events: Event[] = [...observed, { type: "usage-asked", account: account.id }];
+  const events: Event[] = [...observed];
   if (typeof result === "object") {
     events.push({ type: "outage", caller, startedAt, outage: result });
   }
   if (result === "answered") {
     events.push({ type: "answered", caller, startedAt, ours: true, inJob: true });
   }
-  state = await record(settings, events);
-  return freshGauges(state, account);
+  await record(settings, events);
+  const readings = observed.flatMap((event) => event.type === "usage" ? event.readings : []);
+  await noteReadings(settings, account.id, readings);
+  await updateQuota(settings, account.id, (quota) => {
+    quota.asked_at = now();
+    if (result === "answered" && readings.length === 0) quota.unreadable_at = now();
+  });
+}
+
+/** How full the account's windows are, by readings up to 30 minutes old. */
+export async function readGauges(settings: Settings, account: Account): Promise<Gauge[]> {
+  const claim = { label: "", spare: false };
+  await probeForReading(
+    settings,
+    account,
+    () => needsReading(claim, gatherFacts(settings, account.id)),
+  );
+  return currentGauges(circuitStore(settings).read().accounts[account.id], now())
+    .map(([, gauge]) => gauge).filter(({ read_at }) => isFresh(read_at, now()));
 }

@@ -1,0 +1,81 @@
+// What a job asks of the quota, the answer that it gets, and when a reading is worth a probe. Pure.
+
+import { DAY, HOUR } from "../base/clock.ts";
+import { WINDOWS } from "../claude/usage.ts";
+import { estimate, type Spend } from "./estimate.ts";
+import type { Quota } from "./file.ts";
+import { endOf, isFresh } from "./series.ts";
+import { decideSpare, decideYield, type Decision } from "./spare.ts";
+
+/** How far back an account's calls are looked at. */
+export const RECENT_SECONDS = 3 * DAY;
+/** An account is in use for this long after a call. */
+export const IN_USE_SECONDS = HOUR;
+
+/** Plain JSON, so that a run can hand it to its calls. */
+export interface Claim {
+  label: string;
+  yieldAt?: number;
+  spare: boolean;
+  /** The dollars that the step being asked for usually costs. By default, one of the job's calls. */
+  usualCost?: number;
+}
+
+export interface Facts {
+  quota: Quota;
+  /** The account's recent calls that reached Claude, oldest first. */
+  calls: Spend[];
+  now: number;
+}
+
+/** When a window was last read, or 0. */
+export function lastReadAt(quota: Quota): number {
+  return Math.max(...WINDOWS.map((window) => quota[window].at(-1)?.at ?? 0));
+}
+
+export function decide(claim: Claim, { quota, calls, now }: Facts): Decision {
+  if (claim.spare && quota.extra_until > now) {
+    const hold = { reason: "no-spare", until: quota.extra_until } as const;
+    return { hold, why: "calls are billed as extra usage" };
+  }
+  const estimates = estimate(quota, calls, { ...claim, now });
+  // --yield-at does not go by an old reading that a probe has just failed to confirm.
+  const unconfirmed = isFresh(quota.asked_at, now) && !isFresh(lastReadAt(quota), now);
+  const yielded = claim.yieldAt === undefined || unconfirmed
+    ? undefined
+    : decideYield(estimates, claim.yieldAt);
+  return yielded ?? (claim.spare ? decideSpare(estimates, now) : { why: "under its mark" });
+}
+
+function mayAsk({ quota, now }: Facts): boolean {
+  return !isFresh(lastReadAt(quota), now) && !isFresh(quota.asked_at, now);
+}
+
+/** Whether the account has just been used, in a 5-hour window that is not known to have ended. */
+function isInUse({ quota, calls, now }: Facts): boolean {
+  const usedAt = Math.max(quota.used_at, calls.at(-1)?.at ?? 0);
+  const reset = quota.five_hour.at(-1)?.resets_at ?? 0;
+  return now - usedAt <= IN_USE_SECONDS && !(usedAt < reset && reset <= now);
+}
+
+/** Whether to probe with no job waiting on the answer: our calls have outdated the last reading. */
+export function isReadingDue(facts: Facts): boolean {
+  const { quota, calls, now } = facts;
+  const outdated = (calls.at(-1)?.at ?? 0) > Math.max(lastReadAt(quota), quota.asked_at);
+  const givesNone = Math.abs(now - quota.unreadable_at) < DAY;
+  return mayAsk(facts) && outdated && isInUse(facts) && !givesNone;
+}
+
+/**
+ * Whether to probe before deciding on a claim. A probe of an idle account would start the person's
+ * 5-hour window, so there the last reading has to do. With none at all the job would run unchecked,
+ * and start the window itself.
+ */
+export function needsReading(claim: Claim, facts: Facts): boolean {
+  const { quota, now } = facts;
+  if (!mayAsk(facts)) return false;
+  if (lastReadAt(quota) === 0 || isInUse(facts)) return true;
+  const last = quota.five_hour.at(-1);
+  const windowIsOpen = last !== undefined && last.resets_at !== null && endOf(last) > now;
+  return windowIsOpen && decide(claim, facts).hold?.reason !== "no-spare";
+}

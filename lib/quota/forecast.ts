@@ -1,0 +1,72 @@
+// How full each window is now, and when it will run out. Pure.
+
+import { DAY, HOUR } from "../base/clock.ts";
+import { type Window, WINDOW_SECONDS, WINDOWS } from "../claude/usage.ts";
+import { currentSamples, isFresh, type Sample, type Series } from "./series.ts";
+
+/** A pace is taken over at least this long, so that a window's first burst counts with its rest. */
+const SHORTEST_SPAN: Record<Window, number> = { five_hour: HOUR, seven_day: DAY };
+/** The daily use that is assumed until two days have shown their own: half of an even pace. */
+const MODEST_DAY = 1 / 14;
+
+export interface Gauge {
+  window: Window;
+  utilization: number;
+  resets_at: number | null;
+  read_at: number;
+  stale: boolean;
+  /** Null if the window will last until its reset. */
+  runs_out_at: number | null;
+}
+
+/** When the window fills at its mean pace so far. The time since its last reading counts as idle. */
+function runsOutAt(samples: Sample[], window: Window, now: number): number | null {
+  const { utilization, resets_at } = samples.at(-1)!;
+  if (utilization >= 1) {
+    return samples[samples.findLastIndex((sample) => sample.utilization < 1) + 1].at;
+  }
+  if (resets_at === null) return null;
+  const span = Math.max(now - (resets_at - WINDOW_SECONDS[window]), SHORTEST_SPAN[window]);
+  const at = Math.round(now + span * (1 - utilization) / utilization);
+  return at < resets_at ? at : null;
+}
+
+/** The windows that have a reading and have not reset since. */
+export function gaugesOf(series: Series, now: number): Gauge[] {
+  return WINDOWS.flatMap((window) => {
+    const samples = currentSamples(series[window], now);
+    if (samples.length === 0) return [];
+    const { at, utilization, resets_at } = samples.at(-1)!;
+    // A full window stays full until its reset.
+    const stale = !isFresh(at, now) && utilization < 1;
+    const runs_out_at = runsOutAt(samples, window, now);
+    return [{ window, utilization, resets_at, read_at: at, stale, runs_out_at }];
+  });
+}
+
+/** The week's use at a time, on straight lines from its start through its samples. */
+export function weeklyUseAt(samples: Sample[], start: number, time: number): number {
+  const before = samples.findLast(({ at }) => at <= time) ?? { at: start, utilization: 0 };
+  const after = samples.find(({ at }) => at > time);
+  if (!after) return before.utilization;
+  const part = Math.max(0, time - before.at) / (after.at - before.at || 1);
+  return before.utilization + part * (after.utilization - before.utilization);
+}
+
+/**
+ * Whether it is clear that the week will run out a day or more early: at its mean pace, and also at
+ * that of its median day, which one busy day does not move.
+ */
+export function runsOutEarly(series: Series, now: number): boolean {
+  const samples = currentSamples(series.seven_day, now);
+  const last = samples.at(-1);
+  if (!last?.resets_at || last.utilization >= 1) return false;
+  const [start, early] = [last.resets_at - WINDOW_SECONDS.seven_day, last.resets_at - DAY];
+  const wholeDays = Math.floor((now - start) / DAY);
+  if (wholeDays < 1 || (runsOutAt(samples, "seven_day", now) ?? Infinity) > early) return false;
+
+  const useAt = (daysAgo: number): number => weeklyUseAt(samples, start, now - daysAgo * DAY);
+  const days = Array.from({ length: wholeDays }, (_, ago) => useAt(ago) - useAt(ago + 1));
+  const usualDay = wholeDays < 2 ? MODEST_DAY : days.sort((a, b) => a - b)[(wholeDays - 1) >> 1];
+  return last.utilization + usualDay * (early - now) / DAY >= 1;
+}
