@@ -6,6 +6,12 @@ const DEPTH = "CLAUDE_GUARD_DEPTH";
 export const OWN_CALL = "CLAUDE_GUARD_OWN_CALL";
 export const JOB = "CLAUDE_GUARD_JOB";
 export const RUN = "CLAUDE_GUARD_RUN";
+/** What a job asks of its calls, as JSON. */
+export const TERMS = "CLAUDE_GUARD_TERMS";
+/** The id of the followed call that this process is below. */
+export const CALL = "CLAUDE_GUARD_CALL";
+/** Set by `run`, whose firing says nothing of the schedule. */
+export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
 
 export function depth(): number {
   return Number(Deno.env.get(DEPTH)) || 0;

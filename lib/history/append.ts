@@ -4,10 +4,23 @@
 import type { Kind } from "../claude/wordings.ts";
 import { discard, namesIn, openPrivate, writeAll } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
+import * as is from "../store/shape.ts";
 import { warnUnwritable } from "../base/output.ts";
 
 export const SEGMENT_BYTES = 4 * 1024 * 1024;
 export const MOST_SEGMENTS = 16;
+
+export const conversationShape = is.object({
+  id: is.string,
+  /** Where it was started, and Claude's own folder if that is not the usual one. */
+  folder: is.string,
+  config_dir: is.optional(is.string),
+  /** How many tool calls have ended, and the name of the last tool. */
+  steps: is.number,
+  last_step: is.optional(is.string),
+});
+
+export type Conversation = ReturnType<typeof conversationShape>;
 
 export interface CallRecord {
   /** A probe and a diagnosis are calls of our own. */
@@ -21,6 +34,13 @@ export interface CallRecord {
   cost?: number;
   /** Input, output and cache tokens together. */
   tokens?: number;
+  /** From its transcript. */
+  conversation?: Conversation;
+  models?: string[];
+  credential?: string;
+  turns?: number;
+  /** The names of the tools that it was denied. */
+  denied?: string[];
   job?: string;
   run?: string;
   /** The key of the circuit that refused the call, or that its failure belongs to. */

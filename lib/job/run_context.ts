@@ -11,4 +11,6 @@ export interface RunContext extends Firing {
   stop: AbortSignal;
   /** How long its calls have waited for Claude so far. */
   waitedSeconds?(): number;
+  /** Why no further task should start now, if there is a reason. */
+  obstacle?(): Promise<{ reason: string } | undefined>;
 }

@@ -1,4 +1,6 @@
 import * as is from "../store/shape.ts";
+import { progressShape } from "../call/progress.ts";
+import { conversationShape } from "../history/append.ts";
 import { discard, namesIn } from "../base/files.ts";
 import { isLocked } from "../store/lock.ts";
 import type { Settings } from "../config/settings.ts";
@@ -15,6 +17,8 @@ const runShape = is.object({
   cause: is.optional(is.string),
   exit: is.optional(is.number),
   cost: is.optional(is.number),
+  /** Its last conversation. */
+  conversation: is.optional(conversationShape),
   /** Claude's transcripts of its latest conversations, oldest first. */
   transcripts: is.optional(is.array(is.string)),
   /** How many tasks it ran, with `--tasks`. */
@@ -27,9 +31,11 @@ export const jobShape = is.object({
   /** The latest runs, oldest first. */
   runs: is.array(runShape),
   /** Set while the latest firing was skipped. */
-  skipped: is.optional(is.object({ at: is.number, reason: is.string })),
-  /** Firings by local day: how many ran well, failed, and were skipped or deferred. */
-  days: is.record(is.tuple(is.number, is.number, is.number)),
+  skipped: is.optional(
+    is.object({ at: is.number, reason: is.string, why: is.optional(is.string) }),
+  ),
+  /** Firings by local day: how many ran well, failed, were skipped, and were cut short. */
+  days: is.record(is.tuple(is.number, is.number, is.number, zero)),
 
   streak: zero,
   /** Whether this streak has had its diagnosis. */
@@ -56,8 +62,32 @@ export const jobShape = is.object({
     log: is.optional(is.string),
     /** The path of the run's ledger. */
     ledger: is.optional(is.string),
+    /** Set while one of its calls waits for Claude. */
+    paused: is.optional(is.object({ at: is.number, reason: is.string })),
+    /** The seconds that its calls have waited, which make it no more likely to have hung. */
+    waited: is.optional(is.number),
     told_hung: is.or(is.boolean, false),
   })),
+  /** Set while a firing waits. With the job's lock free, that firing was ended and is still owed. */
+  owed: is.optional(is.object({
+    at: is.number,
+    until: is.number,
+    /** Whether starting the job again repeats nothing, or is allowed to. */
+    restart: is.boolean,
+    /** The conversation that was cut short, and whether a new firing can take it up. */
+    progress: is.optional(progressShape),
+    resumable: is.or(is.boolean, false),
+    /** When `tick` had it started again. */
+    restarted_at: is.optional(is.number),
+  })),
+  /** The accounts that its calls have used, while the job itself had the account `under`. */
+  accounts: is.optional(is.object({ under: is.string, ids: is.array(is.string) })),
+  /** Whether its last calls were paid for by a login, or by a key. */
+  billed_to: is.optional(is.oneOf("login", "key")),
+  /** Since when its login has failed, though that login works for others. */
+  login_fails: is.optional(is.number),
+  /** The remarks on its runs that have been told already. */
+  told: is.array(is.string),
   starts: is.array(is.number),
   start_limit_at: zero,
   then_failing: is.or(is.boolean, false),
@@ -131,9 +161,9 @@ export function listJobs(settings: Settings): StoredJob[] {
     });
 }
 
-/** Forgets a job's state and logs. Its history stays. */
-export function forgetJob({ store, logs, snapshot }: JobFiles): void {
-  for (const path of [store.path, `${store.path}.lock`, logs, snapshot, `${snapshot}.lock`]) {
+/** Forgets a job's state. Its history stays, and its logs for their usual time. */
+export function forgetJob({ store, snapshot }: JobFiles): void {
+  for (const path of [store.path, `${store.path}.lock`, snapshot, `${snapshot}.lock`]) {
     discard(path);
   }
 }

@@ -6,6 +6,7 @@ import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
 import { dirname } from "../../lib/base/paths.ts";
 import { namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { statePaths } from "../../lib/config/state_paths.ts";
 import { NOW, OK } from "./replies.ts";
 import { startWebhook } from "./webhook.ts";
 
@@ -40,6 +41,7 @@ export class Sandbox {
   realClaude = `${this.root}/real/claude`;
   stateFile = `${this.home}/.claude/state/claude-quota-circuit.json`;
   dataDir = `${this.home}/.claude/state/claude-quota-guard`;
+  paths = statePaths(`${this.home}/.claude/state`);
   configFile = `${this.home}/.config/claude-quota-guard/config.toml`;
   webhook = startWebhook();
   /** The whole environment of every command. An undefined value is left out. */

@@ -13,6 +13,10 @@ export interface JobOptions {
   catchUp?: number;
   /** From 0 to 1. */
   yieldAt?: number;
+  /** Whether it runs only on quota that nobody else will need. */
+  spare: boolean;
+  /** The most that a run may cost, in dollars. */
+  budget?: number;
   /** 0 for never. */
   degradeAfter: number;
   onStreak: "explain" | "hold";

@@ -14,6 +14,8 @@ export const JOB_OPTIONS = {
   "retry-delay": "value",
   "catch-up": "optional",
   "yield-at": "value",
+  "spare": "flag",
+  "budget": "value",
   "degrade-after": "value",
   "on-streak": "value",
   "spend-factor": "value",
@@ -31,7 +33,9 @@ export const JOB_OPTIONS_HELP = `Job options:
   --timeout 30m        End the command and all its children; exit 124
   --retry              Safe to repeat: run once more after a passing fault
   --retry-delay 30s    How long to wait before that
-  --catch-up[=7d]      Wait out an outage, then run, instead of skipping
+  --catch-up[=7d]      Wait out an outage and go on, instead of skipping; 0 is off
+  --spare              Run only on quota that would otherwise expire unused
+  --budget 5           The most that a run may cost, in dollars
   --yield-at 80%       Skip while a quota window is this full
   --degrade-after 3    Failures in a row before it explains instead; 0 is never
   --on-streak hold     At that streak, wait for "resume" instead
@@ -81,6 +85,11 @@ function fraction(text: string, flag: string): number {
   return clear ? value : bad(flag, text, "a percentage from 1% to 100%, such as 80%");
 }
 
+function amount(text: string, flag: string): number {
+  return Number(/^\$?(\d{0,7}\.?\d+)$/.exec(text)?.[1]) ||
+    bad(flag, text, "dollars above zero, such as 5 or 0.50");
+}
+
 function rate(text: string, flag: string): JobOptions["maxStarts"] {
   const [, count, span] = /^([1-9]\d{0,3})\/(.+)$/.exec(text) ??
     bad(flag, text, "a rate such as 5/10m");
@@ -109,7 +118,10 @@ export function toJobOptions(
     timeout: read("timeout", positiveDuration),
     retry: "retry" in options,
     retryDelay: read("retry-delay", (text, flag) => requireDuration(flag, text)) ?? 30,
-    catchUp: read("catch-up", (text, flag) => text ? positiveDuration(text, flag) : 7 * DAY),
+    catchUp: read("catch-up", (text, flag) => text ? requireDuration(flag, text) : 7 * DAY) ||
+      undefined,
+    spare: "spare" in options,
+    budget: read("budget", amount),
     yieldAt: read("yield-at", fraction),
     degradeAfter: read(
       "degrade-after",

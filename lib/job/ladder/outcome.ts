@@ -46,7 +46,7 @@ export function afterRun(
   const job: Job = {
     ...before,
     runs: [...before.runs, run].slice(-RUNS_KEPT),
-    days: tally(before, run.at, run.result === "ok" ? 0 : run.result === "deferred" ? 2 : 1),
+    days: tally(before, run.at, run.result === "ok" ? 0 : run.result === "deferred" ? 3 : 1),
     cut_short: cutShort,
     skipped: undefined,
     broken: undefined,

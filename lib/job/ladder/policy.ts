@@ -21,6 +21,8 @@ export interface Skip {
   /** For a circuit: its model, and the incident to count the skip against. */
   model?: string | null;
   incident?: string;
+  /** For --spare and --yield-at: the figures behind it, in a line. */
+  why?: string;
 }
 
 export type Decision = { action: "run" } | { action: "explain" } | { action: "skip"; skip: Skip };
@@ -57,17 +59,17 @@ export function decide(job: Job, policy: Policy, now: number): Decision {
   return { action: "run" };
 }
 
-export function tally(job: Job, at: number, column: 0 | 1 | 2): Job["days"] {
+export function tally(job: Job, at: number, column: 0 | 1 | 2 | 3): Job["days"] {
   const day = localDay(at);
-  const counts: Job["days"][string] = [...job.days[day] ?? [0, 0, 0]];
+  const counts: Job["days"][string] = [...job.days[day] ?? [0, 0, 0, 0]];
   counts[column]++;
   const others = Object.entries(job.days).filter(([other]) => other !== day).slice(1 - DAYS_KEPT);
   return Object.fromEntries([...others, [day, counts]]);
 }
 
-export function afterSkip(job: Job, { reason }: Skip, now: number): Job {
+export function afterSkip(job: Job, { reason, why }: Skip, now: number): Job {
   const start_limit_at = reason === "start-limit" ? now : job.start_limit_at;
-  return { ...job, start_limit_at, skipped: { at: now, reason }, days: tally(job, now, 2) };
+  return { ...job, start_limit_at, skipped: { at: now, reason, why }, days: tally(job, now, 2) };
 }
 
 /** Whether the brake is news: it has not been needed for a good while. */

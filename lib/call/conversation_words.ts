@@ -1,0 +1,18 @@
+// How a conversation is shown to a person.
+
+import { count, shellWord } from "../base/text.ts";
+import type { Conversation } from "../history/append.ts";
+
+/** The shell command that runs claude with `args` where the conversation is filed. */
+export function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
+  const login = config_dir ? `CLAUDE_CONFIG_DIR=${shellWord(config_dir)} ` : "";
+  return `cd ${shellWord(folder)} && ${login}claude ${args.map(shellWord).join(" ")}`;
+}
+
+export function conversationLines(conversation: Conversation): string[] {
+  const { id, steps, last_step } = conversation;
+  return [
+    `Conversation: ${id}, ${count(steps, "step")}${last_step ? `, the last: ${last_step}` : ""}.`,
+    `Open it with: ${commandIn(conversation, ["--resume", id])}`,
+  ];
+}

@@ -1,0 +1,18 @@
+// How far a conversation has come, over all the times that claude was started for it.
+
+import { conversationShape } from "../history/append.ts";
+import * as is from "../store/shape.ts";
+
+export const progressShape = is.object({
+  conversation: conversationShape,
+  transcript: is.string,
+  /** What counts towards --max-turns and --max-budget-usd. */
+  turns: is.number,
+  cost: is.number,
+  /** When it was last cut short. */
+  at: is.number,
+  /** With --repo, the repository as it was then. */
+  repo_mark: is.optional(is.string),
+});
+
+export type Progress = ReturnType<typeof progressShape>;

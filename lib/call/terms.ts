@@ -1,0 +1,29 @@
+// What a job asks of the calls below it. It travels in the environment, and so needs no disk.
+
+import { attempt } from "../base/errors.ts";
+import { TERMS } from "../config/markers.ts";
+import type { Progress } from "./progress.ts";
+
+export interface Terms {
+  /** The job's process. */
+  pid?: number;
+  /** Absent if it could be written nowhere. */
+  ledger?: string;
+  /** Until when a call may wait for Claude. */
+  deadline?: number;
+  /** The longest pause after a passing fault, in seconds. */
+  retryDelay?: number;
+  /** What is left of --budget, in dollars. */
+  budget?: number;
+  /** The cost at which the run is a runaway. */
+  runaway?: number;
+  /** From --repo, with the paths in it that are ours. */
+  repo?: { folder: string; ours: string[] };
+  /** A conversation that an earlier firing left paused, for the call to take up. */
+  resume?: Progress;
+}
+
+export function inheritedTerms(): Terms | undefined {
+  const text = Deno.env.get(TERMS);
+  return text ? attempt(() => JSON.parse(text)) : undefined;
+}

@@ -1,0 +1,178 @@
+// What a transcript says of one call. Facts only: no prompt, answer or tool result leaves here.
+
+import { statOf } from "../base/files.ts";
+import { type CliEvent, numberOf, objectOf } from "./events.ts";
+import { subagentTranscripts, transcriptRows } from "./transcript.ts";
+import { isWriting } from "./writing_tools.ts";
+
+/** A call that wrote more than this is not read, so that it is not held up either. */
+const MOST_BYTES = 256 * 1024 * 1024;
+/** The totals are the last row that a call writes. */
+const TOTALS_BYTES = 64 * 1024;
+const TOKEN_COUNTS = [
+  "inputTokens",
+  "outputTokens",
+  "cacheReadInputTokens",
+  "cacheCreationInputTokens",
+];
+const OF_INTEREST = ['"assistant"', '"user"', '"api-request"', '"api-request-route"'];
+
+/** Where a call starts in its transcript. Claude's totals run on over resumes. */
+export interface Mark {
+  transcript: string;
+  offset: number;
+  cost: number;
+  tokens: number;
+  /** By the real clock, in milliseconds. */
+  at: number;
+}
+
+export interface Spend {
+  cost?: number;
+  tokens?: number;
+}
+
+export interface TranscriptFacts extends Spend {
+  /** Whether the prompt is in it, so that the conversation can be continued. */
+  prompted: boolean;
+  /** Replies of the model, which is what --max-turns counts. */
+  turns: number;
+  /** Tool calls that have ended, and the name of the last tool that was called. */
+  steps: number;
+  lastStep?: string;
+  models: string[];
+  /** The model of the last request, answered or not. */
+  ranOn?: string;
+  credential?: string;
+  denied: string[];
+  writeDenied: boolean;
+  wrote: boolean;
+  /** Whether the last reply has any text. */
+  answered: boolean;
+  /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
+  failure?: CliEvent[];
+}
+
+function totalsIn(path: string, from: number, to: number): Required<Spend> | undefined {
+  const span = { from: Math.max(from, to - TOTALS_BYTES), to };
+  const row = [...transcriptRows(path, span, ['"cost-state"'])]
+    .findLast(({ type }) => type === "cost-state");
+  const cost = numberOf(row?.totalCostUSD);
+  if (cost === null) return undefined;
+  const counts = Object.values(objectOf(row?.modelUsage))
+    .flatMap((usage) => TOKEN_COUNTS.map((name) => numberOf(objectOf(usage)[name]) ?? 0));
+  return { cost, tokens: counts.reduce((sum, count) => sum + count, 0) };
+}
+
+export function startOf(transcript: string): Mark {
+  return { transcript, offset: 0, cost: 0, tokens: 0, at: 0 };
+}
+
+/** The transcript's end as it is now. */
+export function markEnd(transcript: string): Mark {
+  const offset = statOf(transcript)?.size ?? 0;
+  return { ...startOf(transcript), ...totalsIn(transcript, 0, offset), offset, at: Date.now() };
+}
+
+/** What was spent from `mark` on, or up to the offset `to`. */
+export function spendSince(mark: Mark, to = statOf(mark.transcript)?.size ?? 0): Spend {
+  const totals = totalsIn(mark.transcript, mark.offset, to);
+  if (!totals) return {};
+  // Totals that have gone down were started afresh.
+  if (totals.cost < mark.cost) return totals;
+  const cost = Math.round((totals.cost - mark.cost) * 1e9) / 1e9;
+  return { cost, tokens: Math.max(0, totals.tokens - mark.tokens) };
+}
+
+function blocksOf(row: CliEvent): CliEvent[] {
+  const { content } = objectOf(row.message);
+  return Array.isArray(content) ? content.map(objectOf) : [];
+}
+
+/** A name from a row, which is stored and shown, and so must be no more than a name. */
+function nameOf(value: unknown): string | undefined {
+  return typeof value === "string" && /^[\w.:@/[\]-]{1,120}$/.test(value) ? value : undefined;
+}
+
+function failureEvents(row: CliEvent): CliEvent[] {
+  const text = blocksOf(row).map(({ text }) => text).join("\n").slice(0, 2000);
+  const { error, apiError, apiErrorStatus, apiErrorParams, quotaLimits } = row;
+  const fields = { api_error: apiError, api_error_status: apiErrorStatus };
+  return [
+    ...quotaLimits ? [{ type: "rate_limit_event", rate_limit_info: quotaLimits }] : [],
+    { type: "assistant", error: error ?? "unknown", api_error_params: apiErrorParams },
+    { type: "result", subtype: "success", is_error: true, result: text, ...fields },
+  ];
+}
+
+function gather(rows: Iterable<CliEvent>): TranscriptFacts {
+  const no = { prompted: false, writeDenied: false, wrote: false, answered: false };
+  const facts: TranscriptFacts = { ...no, turns: 0, steps: 0, models: [], denied: [] };
+  const underWay = new Map<unknown, { name: string; writes: boolean }>();
+  let reply: unknown;
+
+  function readReply(row: CliEvent): void {
+    const { id, model } = objectOf(row.message);
+    if (row.isApiErrorMessage === true) return void (facts.failure = failureEvents(row));
+    if (model === "<synthetic>") return;
+    // One reply is several rows.
+    if (id !== reply || id === undefined) {
+      Object.assign(facts, { turns: facts.turns + 1, answered: false, failure: undefined });
+    }
+    reply = id;
+    facts.ranOn = nameOf(model) ?? facts.ranOn;
+    if (facts.ranOn && !facts.models.includes(facts.ranOn)) facts.models.push(facts.ranOn);
+    for (const block of blocksOf(row)) {
+      facts.answered ||= block.type === "text" && String(block.text).trim() !== "";
+      if (block.type !== "tool_use") continue;
+      const name = facts.lastStep = nameOf(block.name) ?? "a tool";
+      underWay.set(block.id, { name, writes: isWriting(name, objectOf(block.input)) });
+    }
+  }
+
+  function readResults(row: CliEvent): void {
+    facts.prompted = true;
+    const denied = row.toolDenialKind || objectOf(row.permissionDecision).decision === "reject";
+    for (const { tool_use_id, is_error } of blocksOf(row)) {
+      const tool = underWay.get(tool_use_id);
+      if (!tool) continue;
+      underWay.delete(tool_use_id);
+      facts.steps++;
+      if (denied && !facts.denied.includes(tool.name)) facts.denied.push(tool.name);
+      if (tool.writes && denied) facts.writeDenied = true;
+      if (tool.writes && !denied && !is_error) facts.wrote = true;
+    }
+  }
+
+  for (const row of rows) {
+    if (row.type === "assistant") readReply(row);
+    if (row.type === "user") readResults(row);
+    if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
+    // Other sources are side requests, such as for a title.
+    if (row.type === "api-request" && /^(sdk|repl_main|undefined)/.test(`${row.querySource}`)) {
+      facts.ranOn = nameOf(objectOf(row.params).model) ?? facts.ranOn;
+    }
+  }
+  return facts;
+}
+
+/** The facts from `mark` on, or up to the offset `to`. Undefined if it holds none that we know. */
+export function factsSince(
+  mark: Mark,
+  to = statOf(mark.transcript)?.size ?? 0,
+): TranscriptFacts | undefined {
+  if (to - mark.offset > MOST_BYTES) return undefined;
+  const main = transcriptRows(mark.transcript, { from: mark.offset, to }, OF_INTEREST);
+  const facts = gather(main.filter(({ isSidechain }) => isSidechain !== true));
+  if (!facts.prompted && !facts.turns && !facts.failure) return undefined;
+  for (const path of subagentTranscripts(mark.transcript)) {
+    const { mtime, size = 0 } = statOf(path) ?? {};
+    if (Number(mtime) < mark.at || size > MOST_BYTES) continue;
+    const { denied, models, writeDenied, wrote } = gather(transcriptRows(path, {}, OF_INTEREST));
+    facts.denied = [...new Set([...facts.denied, ...denied])];
+    facts.models = [...new Set([...facts.models, ...models])];
+    facts.writeDenied ||= writeDenied;
+    facts.wrote ||= wrote;
+  }
+  return { ...facts, ...spendSince(mark, to) };
+}
