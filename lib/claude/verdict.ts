@@ -1,4 +1,5 @@
 import { printable } from "../base/text.ts";
+import { type Accounting, readAccounting } from "./accounting.ts";
 import { readArguments } from "./arguments.ts";
 import { type CliEvent, numberOf, objectOf, readEvents } from "./events.ts";
 import { parseResetTime } from "./reset_time.ts";
@@ -22,14 +23,17 @@ export interface CallFacts {
   now: number;
   /** The zone of a reset time that names none. The machine's own by default. */
   zone?: string;
+  /** More of the CLI's events, which come after any in `stdout`. They count in every format. */
+  events?: CliEvent[];
+  /** How many tools the conversation used, if that is known. */
+  toolsUsed?: number;
 }
 
-export interface Verdict {
+export interface Verdict extends Accounting {
   kind: Kind;
   /** The family that a limit is about, or null for all models. */
   model: string | null;
   resetsAt: number | null;
-  costUsd: number | null;
   /** The line that shows it. Not redacted. */
   line: string;
   /** This looks like a limit, on evidence that only a probe can confirm. */
@@ -81,14 +85,15 @@ const ASSISTANT_KINDS = new Map<unknown, Kind>([
 
 /** Says how a call ended. Pure. */
 export function judge(facts: CallFacts): Verdict {
-  const events = readArguments(facts.args).structured ? readEvents(facts.stdout) : [];
+  const printed = readArguments(facts.args).structured ? readEvents(facts.stdout) : [];
+  const events = [...printed, ...facts.events ?? []];
   const result = events.findLast(({ type }) => type === "result");
   const finding = find(facts, events, result);
   const limited = finding.kind === "quota";
   return {
     doubtful: false,
     structured: result !== undefined,
-    costUsd: numberOf(result?.total_cost_usd),
+    ...readAccounting(result),
     usage: readUsage(events),
     ...finding,
     model: limited ? finding.model ?? limitedModel(finding.line) : null,

@@ -12,7 +12,7 @@ import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import { appendHistory } from "../history/append.ts";
 import { oneLevelDown, OWN_CALL } from "../config/markers.ts";
-import { detailOf, observations, outageIn } from "./record.ts";
+import { detailOf, observations, outageIn } from "./evidence.ts";
 
 export const PROBE_SECONDS = 30;
 
@@ -23,6 +23,8 @@ export interface Probe {
   detail: string;
   /** To be recorded, whatever the result. */
   observed: Event[];
+  model: string | null;
+  startedAt: number;
 }
 
 export interface OwnCall extends Omit<SupervisedOptions, "output"> {
@@ -73,11 +75,12 @@ export async function probe(
   account: Account,
   model: string | null,
 ): Promise<Probe> {
+  const asked = { model, startedAt: now(), observed: [] };
   const cwd = attempt(() => {
     makePrivateFolder(settings.paths.probes);
     return Deno.makeTempDirSync({ dir: settings.paths.probes });
   }) ?? attempt(() => Deno.makeTempDirSync({ dir: makeScratch() }));
-  if (!cwd) return { result: "unusable", detail: "there is nowhere to run a probe", observed: [] };
+  if (!cwd) return { ...asked, result: "unusable", detail: "there is nowhere to run a probe" };
   let verdict: Verdict | undefined;
   for (const args of probeForms(account, model)) {
     const call = { type: "probe", account, args, cwd, timeoutSeconds: PROBE_SECONDS } as const;
@@ -85,8 +88,9 @@ export async function probe(
     if (verdict?.kind !== "usage-error") break;
   }
   discard(cwd);
-  if (!verdict) return { result: "unusable", detail: "claude cannot be run", observed: [] };
+  if (!verdict) return { ...asked, result: "unusable", detail: "claude cannot be run" };
   return {
+    ...asked,
     result: resultOf(verdict),
     detail: detailOf(verdict) || `claude ${describeKind(verdict.kind)}`,
     observed: observations(account, verdict),

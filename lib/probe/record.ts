@@ -1,32 +1,32 @@
 import { alertFor } from "../alert/circuit_alerts.ts";
 import { raise } from "../alert/outbox.ts";
 import { circuitStore } from "../circuit/file.ts";
-import { type Event, type Notice, type Outage, step } from "../circuit/machine.ts";
-import { type Circuit, incidentOf, QUOTA, type State } from "../circuit/state.ts";
-import type { Account } from "../claude/account.ts";
-import type { Verdict } from "../claude/verdict.ts";
+import { type Event, type Notice, step } from "../circuit/machine.ts";
+import { type Circuit, incidentOf, type State } from "../circuit/state.ts";
 import { now } from "../base/clock.ts";
-import { redact } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
-import { keepStart } from "../base/text.ts";
 import { appendHistory } from "../history/append.ts";
 import { readHistory } from "../history/read.ts";
+
+/** Events, or how to find them from the state as it is under its lock. */
+type News = Event[] | ((state: State, now: number) => Event[]);
 
 /**
  * Puts events through the state machine, and stores the new state and its alerts. The alerts go
  * first: a crash between the two then tells something twice, and never leaves it untold.
  */
-export async function record(settings: Settings, events: Event[]): Promise<State> {
-  return (await tryRecord(settings, events)).result;
+export async function record(settings: Settings, news: News): Promise<State> {
+  return (await tryRecord(settings, news)).result;
 }
 
 /** Like `record`, and says whether the state was saved. */
 export function tryRecord(
   settings: Settings,
-  events: Event[],
+  news: News,
 ): Promise<{ result: State; saved: boolean }> {
   return circuitStore(settings).tryUpdate(async (stored, canSave) => {
     const at = now();
+    const events = typeof news === "function" ? news(stored, at) : news;
     const { state, notices } = step(stored, events, { now: at, rules: settings });
     // A pause or a reset that cannot be saved has not happened. An outage has, and is told anyway.
     const byHand = events.some(({ type }) => type === "pause" || type === "reset");
@@ -63,25 +63,4 @@ function noteIncident(settings: Settings, notice: Notice, at: number): void {
     opened_at,
     until: notice.type === "closed" ? Math.min(at, open_until) : open_until,
   });
-}
-
-/** What any call teaches, whatever its verdict: whose it was, and how full the windows are. */
-export function observations({ id, name, configDir }: Account, verdict: Verdict): Event[] {
-  return [
-    { type: "seen", account: id, name, configDir },
-    { type: "usage", account: id, readings: verdict.usage, limited: verdict.kind === "quota" },
-  ];
-}
-
-/** A verdict's line, fit to store. */
-export function detailOf({ line }: Verdict): string {
-  return line && keepStart(redact(line), 300);
-}
-
-/** The outage that a verdict shows or suggests, if any. */
-export function outageIn(verdict: Verdict): Outage | undefined {
-  const { kind, doubtful, model, resetsAt } = verdict;
-  const reason = kind === "quota" || doubtful ? QUOTA : kind;
-  if (![QUOTA, "auth", "billing"].includes(reason)) return undefined;
-  return { reason, model, resetsAt, detail: detailOf(verdict) };
 }

@@ -2,7 +2,7 @@ import { flush } from "../../alert/outbox.ts";
 import { circuitStore, describeScope } from "../../circuit/file.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
-import { credentialFor } from "../../call/admit.ts";
+import { credentialFor } from "../../probe/credential.ts";
 import { probeCircuit } from "../../probe/recovery.ts";
 import { now } from "../../base/clock.ts";
 import { localTime } from "../../base/local_time.ts";
