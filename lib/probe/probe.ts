@@ -108,3 +108,11 @@ function resultOf(verdict: Verdict): Probe["result"] {
 export function probeLockPath({ paths }: Settings, key: string): string {
   return paths.lock(`probe-${key.replace(/\W/g, "-").slice(0, 100)}`);
 }
+
+/** What a probe shows that was made for some other end: an outage, or proof that Claude works. */
+export function newsOf(account: Account, { result, model, startedAt }: Probe): Event[] {
+  const caller = { account: account.id, model };
+  if (typeof result === "object") return [{ type: "outage", caller, startedAt, outage: result }];
+  if (result !== "answered") return [];
+  return [{ type: "answered", caller, startedAt, ours: true, inJob: true }];
+}
