@@ -67,27 +67,31 @@ export interface JobSpend {
   calls_without_cost: number;
 }
 
-/** What each job used, dearest first. The calls that we made about a job count towards it. Pure. */
-export function spendByJob(records: Iterable<HistoryRecord>): JobSpend[] {
-  const jobs = new Map<string | null, JobSpend>();
-  for (const record of records) {
-    if (record.type === "incident" || record.type === "probe") continue;
-    if (record.type === "run" ? record.result === "skipped" : record.kind === "refused") continue;
+/** Sums up what each job used. A diagnosis counts towards its job, and a probe towards none. */
+export class SpendByJob {
+  readonly #jobs = new Map<string | null, JobSpend>();
+
+  add(record: HistoryRecord): void {
+    if (record.type === "incident" || record.type === "probe") return;
+    if (record.type === "run" ? record.result === "skipped" : record.kind === "refused") return;
     const label = record.job ?? null;
-    let job = jobs.get(label);
+    let job = this.#jobs.get(label);
     if (!job) {
       job = { label, runs: 0, calls: 0, cost_usd: 0, tokens: 0, calls_without_cost: 0 };
-      jobs.set(label, job);
+      this.#jobs.set(label, job);
     }
-    if (record.type === "run") job.runs++;
-    else {
-      job.cost_usd += record.cost ?? 0;
-      job.tokens += record.tokens ?? 0;
-      if (record.type === "call") job.calls++;
-      if (record.type === "call" && record.cost === undefined) job.calls_without_cost++;
-    }
+    if (record.type === "run") return void job.runs++;
+    job.cost_usd += record.cost ?? 0;
+    job.tokens += record.tokens ?? 0;
+    if (record.type !== "call") return;
+    job.calls++;
+    if (record.cost === undefined) job.calls_without_cost++;
   }
-  return [...jobs.values()]
-    .map((job) => ({ ...job, cost_usd: Math.round(job.cost_usd * 1e6) / 1e6 }))
-    .sort((a, b) => b.cost_usd - a.cost_usd || b.tokens - a.tokens || b.calls - a.calls);
+
+  /** Dearest first. */
+  ranked(): JobSpend[] {
+    return [...this.#jobs.values()]
+      .map((job) => ({ ...job, cost_usd: Math.round(job.cost_usd * 1e6) / 1e6 }))
+      .sort((a, b) => b.cost_usd - a.cost_usd || b.tokens - a.tokens || b.calls - a.calls);
+  }
 }

@@ -8,7 +8,7 @@ import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { JobSpend } from "../history/totals.ts";
 import type { Claim } from "./claim.ts";
 import type { Gauge } from "./forecast.ts";
-import { percent } from "./spare.ts";
+import { percent } from "./series.ts";
 
 const JOBS_NAMED = 3;
 

@@ -19,15 +19,20 @@ export interface Gauge {
   runs_out_at: number | null;
 }
 
-/** When the window fills at its mean pace so far. The time since its last reading counts as idle. */
+/** The window's use per second so far. The time since its last sample counts as idle. */
+export function meanPace({ utilization, resets_at }: Sample, window: Window, now: number): number {
+  const elapsed = WINDOW_SECONDS[window] - ((resets_at ?? now) - now);
+  return utilization / Math.max(elapsed, SHORTEST_SPAN[window]);
+}
+
+/** When the window filled, or will at its mean pace. */
 function runsOutAt(samples: Sample[], window: Window, now: number): number | null {
   const { utilization, resets_at } = samples.at(-1)!;
   if (utilization >= 1) {
     return samples[samples.findLastIndex((sample) => sample.utilization < 1) + 1].at;
   }
   if (resets_at === null) return null;
-  const span = Math.max(now - (resets_at - WINDOW_SECONDS[window]), SHORTEST_SPAN[window]);
-  const at = Math.round(now + span * (1 - utilization) / utilization);
+  const at = Math.round(now + (1 - utilization) / meanPace(samples.at(-1)!, window, now));
   return at < resets_at ? at : null;
 }
 

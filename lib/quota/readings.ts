@@ -16,6 +16,7 @@ import { waitForLock } from "../store/lock.ts";
 import { extraUsageAlert } from "./alerts.ts";
 import { type Facts, needsReading, RECENT_SECONDS } from "./claim.ts";
 import { type Quota, readQuota, storedQuota, updateQuota } from "./file.ts";
+import { foretell } from "./foretell.ts";
 import { isFresh, sampleOf, withSample } from "./series.ts";
 
 /** The windows are shared by all models, so the cheapest will do. */
@@ -41,7 +42,7 @@ function extraUntil(quota: Quota, readings: Reading[]): number {
   return eased ? 0 : quota.extra_until;
 }
 
-/** Adds a call's readings to the account's series, and tells once when extra usage begins. */
+/** Adds a call's readings to the account's series, and tells of extra usage and an early end. */
 export async function noteReadings(
   settings: Settings,
   id: string,
@@ -67,6 +68,7 @@ export async function noteReadings(
       const { window } = reading;
       quota[window] = withSample(quota[window], window, sampleOf(reading, now()));
     }
+    await foretell(settings, { id, quota, canSave });
   });
 }
 

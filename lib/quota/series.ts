@@ -18,6 +18,11 @@ export interface Sample {
 
 export type Series = Record<Window, Sample[]>;
 
+/** Only a window at its limit is 100%. */
+export function percent(share: number): string {
+  return `${Math.min(Math.round(share * 100), share < 1 ? 99 : Infinity)}%`;
+}
+
 export function isFresh(at: number, now: number): boolean {
   return at <= now + 5 && now - at <= FRESH_SECONDS;
 }

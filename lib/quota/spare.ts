@@ -3,6 +3,7 @@
 import { HOUR, MINUTE } from "../base/clock.ts";
 import { type Window, WINDOW_NAMES, WINDOW_SECONDS } from "../claude/usage.ts";
 import type { Estimate } from "./estimate.ts";
+import { percent } from "./series.ts";
 
 /** How far under an even pace the week stays, and for how long before the reset that dwindles. */
 const CUSHION = 0.12;
@@ -17,10 +18,6 @@ export interface Decision {
   hold?: { reason: "yield" | "no-spare"; until: number };
   /** One line for a person. */
   why: string;
-}
-
-export function percent(share: number): string {
-  return `${Math.round(share * 100)}%`;
 }
 
 /** How full spare work may make a window that resets in `left` seconds. */

@@ -55,7 +55,7 @@ e2e("status --json is the status JSON, with the quota and the jobs", async (box)
   await live(box);
   const { jobs, quota, ...rest } = JSON.parse((await box.run(["status", "--json"])).stdout);
   assert.deepEqual(rest, await box.status());
-  assert.deepEqual(quota.map(({ utilization }) => utilization), [0.42, 0.1]);
+  assert.deepEqual(quota.map(({ utilization }) => utilization), [0.42, 1]);
   const { label, last_result, streak, cost_usd } = jobs[0];
   assert.deepEqual([label, last_result, streak, cost_usd], ["digest", "skipped", 1, 0.25]);
 });

@@ -1,8 +1,60 @@
-import { UsageError } from "../../base/errors.ts";
-import type { Plan } from "../command.ts";
+import { now } from "../../base/clock.ts";
+import { requireDuration } from "../../base/duration.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
+import { readHistory } from "../../history/read.ts";
+import { SpendByJob } from "../../history/totals.ts";
+import { readQuotas } from "../../quota/file.ts";
+import { type Plan, READ_ONLY } from "../command.ts";
+import { quotaLines, windowsJson } from "../views/quota_view.ts";
+import { type Spending, spendLines, usageNotes } from "../views/usage_view.ts";
+import { weekChart } from "../views/week_chart.ts";
 
-export const help = "This command is not built yet.";
+export const help = `Example:
+  claude-quota-guard usage
 
-export function plan(): Plan {
-  throw new UsageError(help);
+Ranks the jobs by cost, with the change against the period before, and charts
+the week's quota against an even pace, with the forecast and the reset.
+
+Options:
+  --since 7d   The period that the jobs are ranked over
+  --json       Print {since, jobs, windows}, with every job`;
+
+const NO_READING = "No quota reading yet. For free ones, see: claude-quota-guard statusline --help";
+
+/** Sums up the records from `from` on, as the period from `since` and the one before it. */
+function readSpending(settings: Settings, since: number, from: number): Spending {
+  const [current, earlier] = [new SpendByJob(), new SpendByJob()];
+  for (const records of readHistory(settings, from)) {
+    for (const record of records) (record.at >= since ? current : earlier).add(record);
+  }
+  return { since, jobs: current.ranked(), before: earlier.ranked() };
+}
+
+export function plan(args: string[], settings: Settings): Plan {
+  const parsed = parseOptions(args, { since: "value", json: "flag" });
+  operandsOf(parsed, { usage: "usage [--since 7d] [--json]" });
+  const period = Math.ceil(requireDuration("--since", parsed.options.since ?? "7d"));
+  return {
+    scope: READ_ONLY,
+    run() {
+      const [quotas, at] = [readQuotas(settings), now()];
+      const since = at - period;
+      if ("json" in parsed.options) {
+        const { jobs } = readSpending(settings, since, since);
+        print(JSON.stringify({ since, jobs, windows: windowsJson(quotas, at) }));
+        return 0;
+      }
+      const spending = readSpending(settings, since, since - period);
+      const windows = Object.values(quotas)
+        .flatMap((quota) => [...quotaLines(quota, at), ...weekChart(quota, at)]);
+      print([
+        ...spendLines(spending, at),
+        ...windows.length > 0 ? windows : ["", NO_READING],
+        ...usageNotes(spending.jobs),
+      ].join("\n"));
+      return 0;
+    },
+  };
 }

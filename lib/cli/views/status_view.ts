@@ -1,14 +1,13 @@
 import { nextStep } from "../../alert/circuit_alerts.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { nextProbe } from "../../circuit/probe_timing.ts";
-import { type Circuit, currentGauges, openCircuits, type State } from "../../circuit/state.ts";
-import { type Window, WINDOW_NAMES } from "../../claude/usage.ts";
+import { type Circuit, openCircuits, type State } from "../../circuit/state.ts";
+import type { Job } from "../../job/state.ts";
+import type { Quota } from "../../quota/file.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { localTime, localZone } from "../../base/local_time.ts";
 import { oneLine } from "../../base/text.ts";
-import { fit, paint, wrap } from "./layout.ts";
-
-const BAR = 20;
+import { paint, wrap } from "./layout.ts";
 
 function headline(state: State, now: number): string {
   const open = openCircuits(state, now);
@@ -37,31 +36,23 @@ function circuitLines(state: State, circuit: Circuit, now: number, probeSeconds:
   ];
 }
 
-function gaugeLines(state: State, now: number): string[] {
-  return Object.values(state.accounts).flatMap((account) => {
-    const lines = currentGauges(account, now).map(([window, gauge]) => {
-      const { utilization, resets_at, read_at } = gauge;
-      const filled = Math.round(Math.min(1, utilization) * BAR);
-      const bar = paint("#".repeat(filled), utilization >= 0.9 ? "red" : "green") +
-        ".".repeat(BAR - filled);
-      const percent = fit(`${Math.round(utilization * 100)}%`, 4, "right");
-      const reset = resets_at ? `resets ${localTime(resets_at)}, ` : "";
-      const age = formatDuration(now - read_at).split(" ")[0];
-      const name = fit(WINDOW_NAMES[window as Window] ?? window, 6);
-      return `  ${name} [${bar}] ${percent}  ${reset}read ${age} ago`;
-    });
-    const title = paint(fit(oneLine(`Quota: ${account.name}`), 80).trimEnd(), "bold");
-    return lines.length > 0 ? ["", title, ...lines] : [];
+/** Why each job with --spare or --yield-at was last held back or let through. */
+export function decisionLines(jobs: Job[], quotas: Quota[]): string[] {
+  const lines = jobs.flatMap(({ label, skipped }) => {
+    const went = quotas.map(({ let_through }) => let_through[label])
+      .find((why) => typeof why === "string");
+    const decision = skipped ? skipped.why && `waits: ${skipped.why}` : went && `ran: ${went}`;
+    return decision ? wrap(oneLine(`${label} ${decision}`), "  ") : [];
   });
+  return lines.length > 0 ? ["", paint("Background work, as last decided", "bold"), ...lines] : [];
 }
 
-/** The circuits and the quota gauges. */
+/** The headline and the open circuits. */
 export function statusLines(state: State, now: number, probeSeconds: number): string[] {
   return [
     headline(state, now),
     ...openCircuits(state, now).flatMap((circuit) =>
       circuitLines(state, circuit, now, probeSeconds)
     ),
-    ...gaugeLines(state, now),
   ];
 }
