@@ -27,6 +27,8 @@ export const queueShape = is.object({
   failures: is.or(is.number, 0),
   last_failure: is.or(is.string, ""),
   retry_at: is.or(is.number, 0),
+  /** How many seconds the last send took. */
+  took: is.or(is.number, 0),
   /** A webhook, by fingerprint, that asked to be left alone. With no `until`, it is gone. */
   spared: is.optional(is.object({ webhook: is.string, until: is.optional(is.number) })),
 });
@@ -67,9 +69,22 @@ export function ready(queue: Queue, now: number): Entry[] {
   return queue.waiting.filter((entry) => hasCome(entry.held_until ?? 0, now));
 }
 
+export function noteSent(queue: Queue, sent: Entry): void {
+  const waiting = queue.waiting.filter(({ id }) => id !== sent.id);
+  Object.assign(queue, { waiting, dropped: 0, failures: 0, retry_at: 0, last_failure: "" });
+}
+
 export function noteFailure(queue: Queue, why: string, now: number): void {
+  for (const entry of ready(queue, now)) entry.attempts++;
   queue.last_failure = why;
   queue.retry_at = now + Math.min(MINUTE * 2 ** queue.failures++, 30 * MINUTE);
+}
+
+/** Why the webhook with this fingerprint must be left alone, if it must. */
+export function whySpared({ spared }: Queue, webhook: string, now: number): string | undefined {
+  if (spared?.webhook !== webhook) return undefined;
+  if (spared.until === undefined) return "it no longer exists; set a new URL, then run test-alert";
+  return hasCome(spared.until, now) ? undefined : "it asked us to wait";
 }
 
 /** What to add to an alert about those that it stands for. */

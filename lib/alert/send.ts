@@ -1,38 +1,114 @@
+// One alert through the channels, within a given time.
+
 import { sleep } from "../base/clock.ts";
 import { statOf } from "../base/files.ts";
+import { warn } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Alert } from "./alert.ts";
+import type { TimeLeft } from "./allowance.ts";
 import type { Delivery } from "./channels/channel.ts";
+import { showOnDesktop } from "./channels/desktop.ts";
+import { REQUEST_SECONDS } from "./channels/http.ts";
 import { sendToScript } from "./channels/script.ts";
 import { sendToWebhook } from "./channels/webhook.ts";
+import { plainerForms } from "./plainer.ts";
 
 /** A service that asks for a wait this short gets it, and a second try. */
 const SHORT_WAIT = 3;
+/** What a script that hangs must leave for the webhook. */
+const WEBHOOK_SHARE = 1.5;
+export const DESKTOP_SECONDS = 3;
+/** In less than this, no channel has a chance. */
+const LEAST_SECONDS = 1;
 
 export interface SendOptions {
+  timeLeft: TimeLeft;
   /** Try the webhook even after the script has delivered. */
   everyChannel?: boolean;
   /** Why the webhook must be left alone, if it must. */
   spareWebhook?: string;
+  failedBefore?: boolean;
+}
+
+type Channel = (alert: Alert) => Promise<Delivery>;
+
+function between(least: number, seconds: number, most: number): number {
+  return Math.min(Math.max(least, seconds), most);
 }
 
 /** Tries the notify script, then the webhook. Gives no deliveries if neither is set up. */
 export async function send(
   alert: Alert,
-  { notifyScript, webhookUrl, webhookKind }: Settings,
-  { everyChannel, spareWebhook }: SendOptions = {},
+  { notifyScript, webhookUrl, webhookKind: kind }: Settings,
+  options: SendOptions,
 ): Promise<Delivery[]> {
-  const tried = statOf(notifyScript) ? [await sendToScript(alert, notifyScript)] : [];
+  const { timeLeft, everyChannel, spareWebhook } = options;
+  const hasWebhook = webhookUrl !== undefined && !spareWebhook;
+  const seconds = (kept = 0): number => between(LEAST_SECONDS, timeLeft() - kept, REQUEST_SECONDS);
+  const tried: Delivery[] = [];
+  if (statOf(notifyScript)) {
+    const script: Channel = (alert) =>
+      sendToScript(alert, notifyScript, seconds(hasWebhook ? WEBHOOK_SHARE : 0));
+    tried.push(await (hasWebhook ? script(alert) : persevere(script, alert, options)));
+  }
   if (!webhookUrl || (wasDelivered(tried) && !everyChannel)) return tried;
   if (spareWebhook) return [...tried, { channel: "webhook", failure: spareWebhook }];
-  let delivery = await sendToWebhook(alert, webhookUrl, webhookKind);
-  if (delivery.retryAfter && delivery.retryAfter <= SHORT_WAIT) {
+  const webhook: Channel = (alert) =>
+    sendToWebhook(alert, webhookUrl, { kind, seconds: seconds() });
+  return [...tried, await persevere(webhook, alert, options)];
+}
+
+/** Tries again after a short wait that is asked for, and in plainer forms after a refusal. */
+async function persevere(
+  channel: Channel,
+  alert: Alert,
+  { timeLeft, failedBefore }: SendOptions,
+): Promise<Delivery> {
+  const atStart = timeLeft();
+  let delivery = await channel(alert);
+  const took = atStart - timeLeft();
+  const hasTime = (wait = 0): boolean => timeLeft() > wait + took + LEAST_SECONDS;
+  if (delivery.retryAfter && delivery.retryAfter <= SHORT_WAIT && hasTime(delivery.retryAfter)) {
     await sleep(delivery.retryAfter);
-    delivery = await sendToWebhook(alert, webhookUrl, webhookKind);
+    delivery = await channel(alert);
   }
-  return [...tried, delivery];
+  const refusal = delivery.failure;
+  for (const form of plainerForms(alert)) {
+    const { forContent } = delivery;
+    if (!(forContent === "likely" || (forContent && failedBefore)) || !hasTime()) break;
+    delivery = await channel(form);
+    if (!delivery.failure) return { ...delivery, shortenedAfter: refusal };
+  }
+  return delivery;
 }
 
 export function wasDelivered(deliveries: Delivery[]): boolean {
   return deliveries.some(({ failure }) => failure === undefined);
+}
+
+export function failuresOf(deliveries: Delivery[]): string {
+  return deliveries.filter(({ failure }) => failure)
+    .map(({ channel, failure }) => `${channel}: ${failure}`).join("; ");
+}
+
+/** Says on stderr what went wrong on the way, and tries the desktop if nobody was told. */
+export async function report(
+  alert: Alert,
+  deliveries: Delivery[],
+  { next, timeLeft }: { next: string; timeLeft: TimeLeft },
+): Promise<void> {
+  const failures = failuresOf(deliveries);
+  if (wasDelivered(deliveries)) {
+    if (failures) warn(`The alert went to the webhook instead of the ${failures}`);
+    const { channel, shortenedAfter } = deliveries.at(-1)!;
+    if (shortenedAfter) {
+      warn(`${alert.title}: the ${channel} refused this (${shortenedAfter}), so less was sent`);
+    }
+    return;
+  }
+  await showOnDesktop(alert, between(LEAST_SECONDS, timeLeft(), DESKTOP_SECONDS));
+  const why = failures
+    ? `${failures}. ${next}`
+    : "no alert channel is set up. Set CLAUDE_GUARD_WEBHOOK_URL, or webhook_url in the config";
+  warn(`${alert.title}, but nobody was told: ${why}`);
 }

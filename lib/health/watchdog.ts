@@ -1,22 +1,21 @@
 // One tick: all that is due and that no call or job is there to do.
 
-import { post } from "../alert/channels/webhook.ts";
 import { flush, raise } from "../alert/outbox.ts";
 import { type Circuit, isOpen, QUOTA, type State } from "../circuit/state.ts";
 import { currentAccount } from "../claude/account.ts";
 import { runDueProbes } from "../probe/recovery.ts";
+import { watchQuota } from "../quota/watch.ts";
+import { isPaused } from "../job/condition.ts";
 import { looksHung } from "../job/lateness.ts";
 import { tellIfHung } from "../job/supervisor.ts";
 import { afterTick, type Watch, watchStore } from "./watchdog_state.ts";
 import { DAY, HOUR, now } from "../base/clock.ts";
-import { messageOf } from "../base/errors.ts";
-import { warn } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Result, runChecks } from "./checks.ts";
 import { type Facts, gatherFacts } from "./facts.ts";
 import { healthAlert } from "./health_alert.ts";
+import { ping } from "./heartbeat.ts";
 import { prune } from "./prune.ts";
-import { stuckAlerts } from "./setup_checks.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
 function toProbe(state: State): Circuit[] {
@@ -28,7 +27,9 @@ function toProbe(state: State): Circuit[] {
 
 export async function tick(settings: Settings): Promise<void> {
   await flush(settings, { retryNow: true });
-  const state = await runDueProbes(settings, await currentAccount(), toProbe);
+  const account = await currentAccount();
+  const state = await runDueProbes(settings, account, toProbe);
+  await watchQuota(settings, account);
   const facts = await gatherFacts(settings);
   const pruneDue = await watchStore(settings).update(async (watch) => {
     Object.assign(watch, afterTick(watch, facts.now));
@@ -43,12 +44,24 @@ export async function tick(settings: Settings): Promise<void> {
   });
   for (const { job, active, files } of facts.jobs) {
     const { asleep } = facts.watch.value;
-    if (!active || job.running?.told_hung || !looksHung(job, now(), asleep)) continue;
+    if (!active || isPaused(job, now())) continue;
+    if (job.running?.told_hung || !looksHung(job, now(), asleep)) continue;
     await files.store.update((job) => tellIfHung(settings, job, asleep));
   }
   if (pruneDue) prune(settings);
-  await flush(settings);
-  await ping(facts);
+  await flush(settings, { unhurried: true });
+  await beat(settings, facts);
+}
+
+/** Pings last, so that a tick that breaks down sends none, and tells at once of a wrong URL. */
+async function beat(settings: Settings, facts: Facts): Promise<void> {
+  const failure = await ping(facts);
+  if (JSON.stringify(failure) === JSON.stringify(facts.watch.value.ping_failure)) return;
+  await watchStore(settings).update((watch) => {
+    watch.ping_failure = failure;
+    return announce(settings, watch, runChecks({ ...facts, watch: { value: watch } }));
+  });
+  await flush(settings, { unhurried: true });
 }
 
 /** Raises one alert for the problems that are new, and one for those last told a day ago. */
@@ -68,19 +81,4 @@ async function announce(settings: Settings, watch: Watch, results: Result[]): Pr
     ...Object.entries(watch.told).filter(([key]) => mayLast(key)),
     ...[...fresh, ...lasting].map((problem) => [keyOf(problem), now()]),
   ]);
-}
-
-/** Says that this machine is alive. When our own alerts cannot leave, the service can still tell. */
-async function ping(facts: Facts): Promise<void> {
-  if (!facts.settings.heartbeatUrl) return;
-  const url = new URL(facts.settings.heartbeatUrl);
-  const stuck = stuckAlerts(facts).length > 0;
-  if (stuck) url.pathname = `${url.pathname.replace(/\/$/, "")}/fail`;
-  try {
-    const body = stuck ? "Alerts are stuck in the outbox. Run: claude-quota-guard health" : "";
-    const [response] = await post({ url, headers: {}, body });
-    if (!response.ok) throw new Error(`HTTP ${response.status}`);
-  } catch (error) {
-    warn(`Cannot ping the heartbeat URL: ${messageOf(error)}`);
-  }
 }

@@ -22,6 +22,8 @@ const watchShape = is.object({
   asleep: is.array(is.tuple(is.number, is.number)),
   /** When each problem that still lasts was last announced. */
   told: is.record(is.number),
+  /** Why the last ping did not count, if it did not. */
+  ping_failure: is.optional(is.object({ why: is.string, wrong_url: is.boolean })),
 });
 
 export type Watch = ReturnType<typeof watchShape>;

@@ -1,31 +1,29 @@
 // A scheduler sees none of the user's shell. This is what goes across, and what must not.
 
-import { ACCOUNT_VARIABLES } from "../claude/account.ts";
+import { attempt } from "../base/errors.ts";
 import { realPath, statOf } from "../base/files.ts";
 import { dirname, home, installedShim, shortPath, userPath } from "../base/paths.ts";
 import { pathFolders } from "../process/programs.ts";
 import { SECRET_VARIABLES } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 import { configValue } from "../install/config_file.ts";
+import { isPath, type Sorted, sortVariables } from "./variables.ts";
 
-const PATHS = [
-  "CLAUDE_GUARD_STATE_DIR",
-  "CLAUDE_GUARD_CONFIG",
-  "CLAUDE_GUARD_NOTIFY_SCRIPT",
-  "CLAUDE_CONFIG_DIR",
-  "XDG_CACHE_HOME",
-  "XDG_CONFIG_HOME",
-  "XDG_DATA_HOME",
-];
-const VALUES = [
-  "CLAUDE_GUARD_COOLDOWN_SECONDS",
-  "CLAUDE_GUARD_FAILURE_THRESHOLD",
-  "CLAUDE_GUARD_FAILURE_WINDOW_SECONDS",
-  "CLAUDE_GUARD_PROBE_SECONDS",
-  "CLAUDE_GUARD_FALLBACK_MODEL",
-  "CLAUDE_GUARD_WEBHOOK_KIND",
-];
 const SECRET_KEYS = ["webhook_url", "heartbeat_url"];
+
+/** The variables of this shell that we may read. Deno will not list them, so `env` does. */
+function shellVariables(): Sorted {
+  const { stdout } = new Deno.Command("/usr/bin/env", { cwd: "/" }).outputSync();
+  const names = new TextDecoder().decode(stdout).match(/^\w+(?==)/gm) ?? [];
+  const pairs = names.sort().map((name) => [name, attempt(() => Deno.env.get(name)?.trim())]);
+  return sortVariables(Object.fromEntries(pairs.filter(([, value]) => value)));
+}
+
+/** A path that is already absolute stays as it is: Claude keys its Keychain entry by that text. */
+function anchored(name: string, value: string): string {
+  const paths = name === "SSL_CERT_DIR" ? value.split(":") : [value];
+  return paths.map((path) => path.startsWith("/") ? path : userPath(path)).join(":");
+}
 
 /** The folders of the present PATH that will mean the same later, behind the shim's. */
 function workingPath({ paths }: Settings, withShim: boolean): string {
@@ -43,11 +41,8 @@ export function carriedEnvironment(
   withShim: boolean = realPath(installedShim()) !== undefined,
 ): Record<string, string> {
   const env: Record<string, string> = { HOME: home(), PATH: workingPath(settings, withShim) };
-  for (const name of [...PATHS, ...VALUES]) {
-    const value = Deno.env.get(name)?.trim();
-    if (!value) continue;
-    // Claude keys its Keychain entry by the exact text of CLAUDE_CONFIG_DIR.
-    env[name] = PATHS.includes(name) && !value.startsWith("/") ? userPath(value) : value;
+  for (const [name, value] of Object.entries(shellVariables().carried)) {
+    env[name] = isPath(name) ? anchored(name, value) : value;
   }
   if (Deno.env.get("CLAUDE_REAL_BIN") && settings.realBin) env.CLAUDE_REAL_BIN = settings.realBin;
   return env;
@@ -58,26 +53,42 @@ export function secretIn(text: string, { webhookUrl, heartbeatUrl }: Settings): 
   const secrets: [string, string | undefined][] = [
     ["the webhook URL", webhookUrl],
     ["the heartbeat URL", heartbeatUrl],
-    ...SECRET_VARIABLES.map((name): [string, string | undefined] => [name, Deno.env.get(name)]),
+    ...[...SECRET_VARIABLES, ...shellVariables().proxies]
+      .map((name): [string, string | undefined] => [name, Deno.env.get(name)]),
   ];
   return secrets.find(([, value = ""]) => value.length >= 8 && text.includes(value))?.[0];
 }
 
-/** A sentence for each credential or URL that this shell has and a scheduled run will lack. */
-export function leftBehind(settings: Settings): string[] {
-  const notes: string[] = [];
-  const credentials = ACCOUNT_VARIABLES.filter((name) =>
-    !PATHS.includes(name) && Deno.env.get(name)
+function claudeSettings(): string {
+  return shortPath(`${userPath(Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude")}/settings.json`);
+}
+
+/** One sentence about these variables, or none if there are none. */
+function unseen(names: string[], advice: string): string[] {
+  return names.length > 0 ? [`Scheduled runs will not see ${names.join(" or ")}: ${advice}`] : [];
+}
+
+export function proxyNotes({ proxies }: Sorted = shellVariables()): string[] {
+  return unseen(
+    proxies,
+    `a proxy's password is a secret. For Claude, put it under "env" in ${claudeSettings()}. ` +
+      "Scheduled alerts will go without the proxy, unless a notify script sets it and sends them.",
   );
-  if (credentials.length > 0) {
-    const file = shortPath(
-      `${userPath(Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude")}/settings.json`,
-    );
-    notes.push(
-      `Scheduled runs will not see ${credentials.join(" or ")}: credentials are not copied from ` +
-        `your shell. They use Claude's stored login, or what you put under "env" in ${file}.`,
-    );
-  }
+}
+
+/** A sentence for each kind of setting that this shell has and a scheduled run will lack. */
+export function leftBehind(settings: Settings): string[] {
+  const sorted = shellVariables();
+  const where = `under "env" in ${claudeSettings()}`;
+  const notes = [
+    ...unseen(
+      sorted.credentials,
+      "credentials are not copied from your shell. They use Claude's stored login, or what you " +
+        `put ${where}.`,
+    ),
+    ...proxyNotes(sorted),
+    ...unseen(sorted.others, `what may be a secret is not copied. Put what Claude needs ${where}.`),
+  ];
   for (const key of SECRET_KEYS) {
     const variable = `CLAUDE_GUARD_${key.toUpperCase()}`;
     const value = Deno.env.get(variable)?.trim();

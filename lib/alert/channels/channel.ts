@@ -9,6 +9,10 @@ export interface Delivery {
   retryAfter?: number;
   /** The service says that this webhook no longer exists, and must not be tried again. */
   gone?: boolean;
+  /** Whether it failed for what the alert says, so that a plainer one might pass. */
+  forContent?: "likely" | "possible";
+  /** Set if it was delivered in part: how the whole alert was refused. */
+  shortenedAfter?: string;
 }
 
 export interface Post {

@@ -5,7 +5,7 @@ import { type Alert, render } from "../alert.ts";
 const TITLE = "claude-quota-guard";
 
 /** Tries a desktop notification. Nobody may be at the desk, so it never counts as telling. */
-export async function showOnDesktop(alert: Alert): Promise<void> {
+export async function showOnDesktop(alert: Alert, timeoutSeconds: number): Promise<void> {
   const text = render(alert, { limit: 400 });
   const command = Deno.build.os === "darwin"
     // As an argument the text is data, and never part of the script.
@@ -15,5 +15,5 @@ export async function showOnDesktop(alert: Alert): Promise<void> {
       ...["-e", "end run", text],
     ]
     : ["notify-send", TITLE, text.replaceAll("&", "&amp;").replaceAll("<", "&lt;")];
-  if (which(command[0])) await runHelper(command, { timeoutSeconds: 3, cwd: "/" });
+  if (which(command[0])) await runHelper(command, { timeoutSeconds, cwd: "/" });
 }

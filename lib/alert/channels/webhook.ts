@@ -3,14 +3,23 @@ import { redact } from "../../base/redact.ts";
 import type { WebhookKind } from "../../config/settings.ts";
 import { keepStart, oneLine } from "../../base/text.ts";
 import type { Alert } from "../alert.ts";
-import type { Delivery, Post, Webhook } from "./channel.ts";
+import type { Delivery, Webhook } from "./channel.ts";
 import { discord } from "./discord.ts";
+import { post } from "./http.ts";
 import { json } from "./json.ts";
 import { ntfy } from "./ntfy.ts";
 import { slack } from "./slack.ts";
 import { telegram } from "./telegram.ts";
 
-const TIMEOUT_SECONDS = 10;
+/** A firewall answers 403 to text that it dislikes, but so does a service to a wrong credential. */
+const FOR_CONTENT: Record<number, Delivery["forContent"]> = {
+  400: "likely",
+  403: "possible",
+  406: "likely",
+  413: "likely",
+  422: "likely",
+  451: "likely",
+};
 
 /** In the order in which they are offered a URL. */
 const WEBHOOKS: Record<WebhookKind, Webhook> = { discord, slack, telegram, ntfy, json };
@@ -20,38 +29,14 @@ export function kindOfUrl(url: string): WebhookKind {
   return kinds.find((kind) => WEBHOOKS[kind].owns(new URL(url))) ?? "json";
 }
 
-/** Posts with a time limit. What it throws names the cause and never the URL. */
-export async function post({ url, headers, body }: Post): Promise<[Response, string]> {
-  try {
-    const response = await fetch(url, {
-      method: "POST",
-      headers,
-      body,
-      // Following a 301 would turn the POST into a GET, whose 200 delivers nothing.
-      redirect: "manual",
-      signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000),
-    });
-    const reader = response.body?.getReader();
-    const start = await reader?.read().catch(() => undefined);
-    await reader?.cancel().catch(() => {});
-    return [response, new TextDecoder().decode(start?.value)];
-  } catch (error) {
-    if ((error as Error).name === "TimeoutError") {
-      throw new Error(`no answer in ${TIMEOUT_SECONDS} s`);
-    }
-    const cause = messageOf((error as Error).cause ?? error).replace(/https?:\/\/\S+/g, "");
-    throw new Error(cause.split(": ").at(-1));
-  }
-}
-
 export async function sendToWebhook(
   alert: Alert,
   url: string,
-  kind: WebhookKind = kindOfUrl(url),
+  { kind = kindOfUrl(url), seconds }: { kind?: WebhookKind; seconds: number },
 ): Promise<Delivery> {
   const channel = `webhook (${kind})`;
   try {
-    const [response, text] = await post(WEBHOOKS[kind].post(alert, new URL(url)));
+    const [response, text] = await post(WEBHOOKS[kind].post(alert, new URL(url)), seconds);
     if (response.ok) return { channel };
     const body = Object(attempt(() => JSON.parse(text)));
     const refusal = WEBHOOKS[kind].readRefusal?.(response.status, body);
@@ -60,6 +45,7 @@ export async function sendToWebhook(
     return {
       channel,
       failure: `HTTP ${response.status} ${keepStart(redact(said), 120)}`.trim(),
+      forContent: FOR_CONTENT[response.status],
       gone: refusal?.gone,
       retryAfter: refusal?.retryAfter || Number(response.headers.get("Retry-After")) || undefined,
     };

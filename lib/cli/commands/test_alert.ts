@@ -1,8 +1,10 @@
-import { flush, sendTestAlert } from "../../alert/outbox.ts";
+import { flush } from "../../alert/outbox.ts";
 import { wasDelivered } from "../../alert/send.ts";
+import { sendTestAlert } from "../../alert/test_alert.ts";
 import { print, warn } from "../../base/output.ts";
 import { shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
+import { proxyNotes } from "../../schedule/environment.ts";
 import { type Plan, stateScope } from "../command.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 
@@ -33,5 +35,11 @@ export async function testAlert(settings: Settings): Promise<boolean> {
 
 export function plan(args: string[], settings: Settings): Plan {
   operandsOf(parseOptions(args, {}), { usage: "test-alert" });
-  return { scope: stateScope(settings), run: async () => await testAlert(settings) ? 0 : 1 };
+  async function run(): Promise<number> {
+    const delivered = await testAlert(settings);
+    // Or this test would pass where scheduled alerts cannot leave.
+    for (const note of proxyNotes()) warn(note);
+    return delivered ? 0 : 1;
+  }
+  return { scope: stateScope(settings), run };
 }

@@ -1,0 +1,54 @@
+// The one way in which we reach the network. Deno itself follows HTTPS_PROXY and its kin.
+
+import { attempt, messageOf } from "../../base/errors.ts";
+import { once } from "../../base/once.ts";
+import type { Post } from "./channel.ts";
+
+/** The longest that one request or one run of the notify script may take. */
+export const REQUEST_SECONDS = 10;
+
+const CA_STORE = "DENO_TLS_CA_STORE";
+
+/**
+ * Trusts the system's certificates, beside Deno's own and NODE_EXTRA_CA_CERTS. Deno reads the
+ * variable as it makes its first client, so no child ever sees it.
+ */
+const trust = once((): { client?: Deno.HttpClient } => {
+  const given = Deno.env.get(CA_STORE);
+  Deno.env.set(CA_STORE, "mozilla,system");
+  // A system store that cannot be read leaves the others in use.
+  const client = attempt(() => Deno.createHttpClient({}));
+  if (given === undefined) Deno.env.delete(CA_STORE);
+  else Deno.env.set(CA_STORE, given);
+  return { client };
+});
+
+/** Gives the answer and the start of its body. What it throws names the cause and never the URL. */
+export async function post(
+  { url, headers, body }: Post,
+  seconds: number = REQUEST_SECONDS,
+): Promise<[Response, string]> {
+  try {
+    const response = await fetch(url, {
+      method: "POST",
+      headers,
+      body,
+      // Following a 301 would turn the POST into a GET, whose 200 delivers nothing.
+      redirect: "manual",
+      signal: AbortSignal.timeout(Math.ceil(seconds * 1000)),
+      ...url.protocol === "https:" ? trust() : {},
+    });
+    const reader = response.body?.getReader();
+    const start = await reader?.read().catch(() => undefined);
+    await reader?.cancel().catch(() => {});
+    return [response, new TextDecoder().decode(start?.value)];
+  } catch (error) {
+    if ((error as Error).name === "TimeoutError") {
+      throw new Error(`no answer in ${Math.ceil(seconds)} s`);
+    }
+    const cause = messageOf((error as Error).cause ?? error).replace(/https?:\/\/\S+/g, "");
+    const untrusted = "its certificate is not trusted: add the issuer's to the system's store, " +
+      "or name it in NODE_EXTRA_CA_CERTS";
+    throw new Error(cause.includes("UnknownIssuer") ? untrusted : cause.split(": ").at(-1));
+  }
+}
