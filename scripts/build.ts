@@ -1,25 +1,29 @@
-// Writes dist/claude-quota-guard, compiled if it can and packed if it must.
+// Writes dist/claude-quota-guard, or the path that is given: compiled if that works, else packed.
 
 import { discard, namesIn } from "../lib/base/files.ts";
-import { bundle, COMPILED_FLAGS } from "./bundle.ts";
+import { absolute, dirname } from "../lib/base/paths.ts";
+import { bundle, COMPILED_FLAGS, MODULES } from "./bundle.ts";
 import { pack } from "./packed.ts";
 import { EXECUTABLE, mustRun, ROOT } from "./run.ts";
+import { trialFault } from "./trial.ts";
 
-/** Whether it compiled. False only if the base runtime could not be downloaded. */
-async function compile(modules: string, output: string, mayPack: boolean): Promise<boolean> {
+/** Compiles, and gives the reason if it cannot. */
+async function compile(modules: string, output: string): Promise<string | undefined> {
   // The bundle hides its dynamic imports, so each module is named.
   const included = namesIn(modules).flatMap((name) => ["--include", name]);
-  const flags = ["--no-config", "--no-lock", ...COMPILED_FLAGS, ...included, "--output", output];
+  // Deno would read that cache from the shared temporary folder, whoever had put it there.
+  const flags = ["--no-config", "--no-lock", "--no-code-cache", ...COMPILED_FLAGS, ...included];
   const { success, stderr } = await new Deno.Command(Deno.execPath(), {
-    args: ["compile", ...flags, "main.mjs"],
+    args: ["compile", ...flags, "--output", output, "main.mjs"],
     cwd: modules,
     env: { NO_COLOR: "1", DENO_NO_PACKAGE_JSON: "1" },
   }).output();
-  if (success) return true;
+  if (success) return undefined;
   const said = new TextDecoder().decode(stderr);
   const error = said.slice(Math.max(0, said.indexOf("error:")));
-  if (mayPack && /denort-\S+\.zip/.test(error)) return false;
-  throw new Error(`deno compile failed:\n${error}`);
+  return /denort-\S+\.zip/.test(error)
+    ? "Cannot download Deno's base runtime"
+    : `deno compile failed (${error.trim()})`;
 }
 
 /** Builds into `output`, using the folder `work`, and gives the form. */
@@ -30,24 +34,36 @@ async function build(form: string, work: string, output: string): Promise<string
   await mustRun([Deno.execPath(), "check", "--quiet", "main.ts"]);
   const modules = `${work}/modules`;
   await bundle(modules);
+  async function whyUnusable(form: string): Promise<string | undefined> {
+    const fault = await trialFault(output, `${work}/trial`);
+    return fault && `The ${form} form does not work (${fault})`;
+  }
   if (form !== "packed") {
-    if (await compile(`${modules}/call`, output, form === "")) return "compiled";
-    console.error("Cannot download Deno's base runtime, so building the packed form instead.");
+    const why = await compile(`${modules}/${MODULES}`, output) ?? await whyUnusable("compiled");
+    if (!why) return "compiled";
+    if (form === "compiled") throw new Error(why);
+    console.error(`${why}, so building the packed form instead.`);
+    discard(output);
   }
   await pack(modules, output);
+  const why = await whyUnusable("packed");
+  if (why) throw new Error(why);
   return "packed";
 }
 
-Deno.mkdirSync(`${ROOT}/dist`, { recursive: true });
+const target = absolute(Deno.args[0] ?? EXECUTABLE);
+Deno.mkdirSync(dirname(target), { recursive: true });
 // The old file may be running, and macOS crashes a program that is overwritten in place.
-const work = Deno.makeTempDirSync({ dir: `${ROOT}/dist`, prefix: "draft-" });
+const work = Deno.makeTempDirSync({ dir: dirname(target), prefix: "draft-" });
 try {
   const draft = `${work}/claude-quota-guard`;
   const form = await build(Deno.env.get("CLAUDE_GUARD_BUILD") ?? "", work, draft);
-  Deno.renameSync(draft, EXECUTABLE);
+  Deno.renameSync(draft, target);
   // Tests and benchmarks would otherwise keep an unpacked runtime of every build.
-  for (const name of ["test", "bench"]) discard(`${ROOT}/.cache/${name}`);
-  console.error(`Built dist/claude-quota-guard (${form})`);
+  if (target === EXECUTABLE) {
+    for (const name of ["test", "bench"]) discard(`${ROOT}/.cache/${name}`);
+  }
+  console.error(`Built ${target.replace(`${ROOT}/`, "")} (${form})`);
 } catch (error) {
   console.error((error as Error).message);
   Deno.exitCode = 1;
