@@ -53,6 +53,14 @@ e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (b
     }
     await guard.done;
   }
+  // However slow the machine, one dies at the worst moment: its stop is stored, and not yet told.
+  box.webhook.answer = box.webhook.hang;
+  const heard = box.webhook.requests.length;
+  const last = box.start(["-p", "hi"], { env: { ANTHROPIC_API_KEY: "the-last-key" } });
+  await until(() => box.webhook.requests.length > heard);
+  last.kill("SIGKILL");
+  await last.done;
+  box.webhook.answer = () => new Response("ok");
   box.claude(OK);
   assert.deepEqual(await box.job("j", "claude -p hi").then((r) => [r.stdout, r.stderr]), [
     "OK\n",
@@ -60,9 +68,9 @@ e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (b
   ]);
   await repeat(5, () => box.run(["tick"]));
   await assertStillStored(box);
-  for (const { account_name } of (await box.status()).circuits.filter(({ model }) => !model)) {
-    assertHas(box.alerts.join(), account_name);
-  }
+  const stops = (await box.status()).circuits.filter(({ model }) => !model);
+  assert.notEqual(stops.length, 0);
+  for (const { account_name } of stops) assertHas(box.alerts.join(), account_name);
   assert.doesNotMatch((await box.run(["health"])).stdout, /damaged|could not be checked/);
 });
 
