@@ -1,5 +1,6 @@
 import type { Facts } from "./facts.ts";
 import type { Check, Finding, Level } from "./finding.ts";
+import { heartbeat } from "./heartbeat.ts";
 import * as scheduler from "./scheduler_checks.ts";
 import * as setup from "./setup_checks.ts";
 import * as work from "./work_checks.ts";
@@ -17,6 +18,7 @@ const CHECKS: Record<string, Check> = {
   "jobs": work.jobs,
   "questions": work.questions,
   "tick": setup.tick,
+  "heartbeat": heartbeat,
   "scheduler": scheduler.entries,
   "launch-agents": scheduler.agents,
 };

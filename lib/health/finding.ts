@@ -11,6 +11,8 @@ export interface Finding {
    * or a circuit has told of it already.
    */
   news?: string;
+  /** Told once, with no daily reminder: the person did it on purpose. */
+  once?: boolean;
   /** The check could not run, so what it found before may still hold. */
   unchecked?: boolean;
 }

@@ -1,6 +1,8 @@
 // Checks of what launchd, systemd and cron have been told to run.
 
 import { REFUSED } from "../call/admit.ts";
+import { isPaused } from "../job/condition.ts";
+import { commandFor } from "../job/condition_words.ts";
 import type { Job } from "../job/state.ts";
 import type { EntryState } from "../schedule/find_installed.ts";
 import { shortPath } from "../base/paths.ts";
@@ -10,6 +12,15 @@ import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
 
 const CANNOT_START = [2, 126, 127];
 
+function notLoaded({ label, commentedOut, reload }: EntryState, name: string): Finding {
+  const news = `unloaded ${name}`;
+  if (label === null) return red(`${name} is not loaded`, reload, news);
+  const pause = `to stop a job with no alert, run: ${commandFor("pause", label)}`;
+  if (!commentedOut) return red(`${name} is not loaded`, `${reload}; ${pause}`, news);
+  const fix = `take the # away with crontab -e; ${pause}`;
+  return { ...warning(`${name} is commented out`, fix, news), once: true };
+}
+
 function entryProblems(entry: EntryState, job: Job | undefined, logs: string): Finding[] {
   const name = `the ${entry.scheduler} entry of ${
     entry.label === null ? "tick" : `job ${entry.label}`
@@ -18,7 +29,7 @@ function entryProblems(entry: EntryState, job: Job | undefined, logs: string): F
     const why = `${entry.scheduler} could not be asked (${entry.problem})`;
     return [unchecked(why, "check again from a login session")];
   }
-  if (!entry.loaded) return [red(`${name} is not loaded`, entry.reload, `unloaded ${name}`)];
+  if (!entry.loaded) return [notLoaded(entry, name)];
   const last = job?.runs.at(-1);
   if (!entry.lastExit || entry.lastExit === REFUSED || last?.result === "deferred") return [];
   // A job tells of its own failures, and of a command line that it cannot use.
@@ -30,13 +41,14 @@ function entryProblems(entry: EntryState, job: Job | undefined, logs: string): F
   return [red(`${name} last exited with ${entry.lastExit}`, `read its log in ${logs}`, news)];
 }
 
-export function entries({ entries, jobs, settings }: Facts): Finding[] {
+export function entries({ entries, jobs, settings, now }: Facts): Finding[] {
   if (entries instanceof Error) return [unchecked(entries.message)];
   const byLabel = new Map(jobs.map(({ job }) => [job.label, job]));
   const logs = shortPath(settings.paths.schedulerLogs);
-  const problems = entries.flatMap((entry) =>
-    entryProblems(entry, entry.label === null ? undefined : byLabel.get(entry.label), logs)
-  );
+  const problems = entries.flatMap((entry) => {
+    const job = entry.label === null ? undefined : byLabel.get(entry.label);
+    return job && isPaused(job, now) ? [] : entryProblems(entry, job, logs);
+  });
   // A scheduler that cannot be asked gives the same finding for each of its entries.
   const distinct = new Map(problems.map((finding) => [finding.message, finding]));
   const fine = entries.length > 0

@@ -19,6 +19,11 @@ export function isComment(text: string): boolean {
   return /^\s*#/.test(text);
 }
 
+/** Whether a crontab's SHELL reads the language of `sh`. */
+export function isBourneShell(path: string): boolean {
+  return /(^|\/)(ba|da|a|k|mk|z)?sh$/.test(path);
+}
+
 export function toLine(bytes: Uint8Array<ArrayBuffer>): Line {
   const text = new TextDecoder().decode(bytes).trimEnd();
   return { bytes, text, label: isComment(text) ? undefined : markedLabel(text) };
@@ -63,9 +68,13 @@ export async function readCrontab(): Promise<Line[]> {
   return lines;
 }
 
+export async function writeCrontabBytes(content: Blob): Promise<void> {
+  const written = await crontab("-", content);
+  if (written.code !== 0) throw new Error(failureOf("Writing the crontab", written));
+}
+
 export async function writeCrontab(lines: Line[]): Promise<void> {
   // Debian refuses a crontab whose last line is not ended.
   const parts = lines.flatMap(({ bytes }) => bytes.at(-1) === NEWLINE ? [bytes] : [bytes, "\n"]);
-  const written = await crontab("-", new Blob(parts));
-  if (written.code !== 0) throw new Error(failureOf("Writing the crontab", written));
+  await writeCrontabBytes(new Blob(parts));
 }

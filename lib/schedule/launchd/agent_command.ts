@@ -3,7 +3,7 @@
 import { isGuard } from "../../claude/locate.ts";
 import { absolute, basename, userPath } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
-import type { Agent } from "./agents.ts";
+import { type Agent, argvOf } from "./agents.ts";
 
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 export const HOME_PREFIX = /^(~|\$HOME|\$\{HOME\})(\/|$)/;
@@ -29,8 +29,7 @@ export interface AgentCommand {
 }
 
 export function commandOf(agent: Agent): AgentCommand {
-  const [first = "", ...args] = agent.ProgramArguments;
-  const argv = [agent.Program || first, ...args];
+  const argv = argvOf(agent);
   const env = { ...agent.EnvironmentVariables };
 
   function find(word: string): string | undefined {

@@ -10,7 +10,7 @@ import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { keepStart, oneLine, shellWord } from "../../base/text.ts";
 import { type AgentCommand, commandOf, HOME_PREFIX, LAUNCHD_PATH } from "./agent_command.ts";
-import { type Agent, usersAgents } from "./agents.ts";
+import { type Agent, isDesktopApp, usersAgents } from "./agents.ts";
 
 export interface AgentFinding {
   file: string;
@@ -141,12 +141,6 @@ function aroundTheGuard(runs: AgentCommand, _: Agent, settings: Settings): Fault
 
 const RULES: Rule[] = [missingSeparator, unexpandedHome, missingProgram, keptAlive, aroundTheGuard];
 
-/** Claude Desktop installs agents of its own, which are not the user's to mend. */
-function isDesktopApp(file: string, { argv }: AgentCommand): boolean {
-  return basename(file).startsWith("com.anthropic.claudefordesktop") ||
-    argv.some((word) => /\/Claude\.app(\/|$)/.test(word));
-}
-
 /** What is wrong with the user's own LaunchAgents that mention the guard or claude. */
 export async function lintAgents(settings: Settings): Promise<AgentFinding[]> {
   return (await usersAgents()).flatMap(({ file, ...read }): AgentFinding[] => {
@@ -156,7 +150,7 @@ export async function lintAgents(settings: Settings): Promise<AgentFinding[]> {
       return [{ file, severity: "WARN", problem, fix }];
     }
     const runs = commandOf(read.agent);
-    if (read.agent.Disabled || isDesktopApp(file, runs)) return [];
+    if (read.agent.Disabled || isDesktopApp(file, read.agent)) return [];
     return RULES.flatMap((rule) => rule(runs, read.agent, settings))
       .map((fault) => ({ file, ...fault }));
   });

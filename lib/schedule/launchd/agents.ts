@@ -7,6 +7,7 @@ import { basename, home } from "../../base/paths.ts";
 import { object } from "../../store/shape.ts";
 import { markedLabel } from "../entry.ts";
 import { agentsFolder } from "./launchd.ts";
+import { PROTECTED_FOLDERS } from "./macos.ts";
 import { agentLabel } from "./plist.ts";
 
 /** launchd ignores a value that is not a string. */
@@ -20,6 +21,7 @@ function variables(value: unknown): Record<string, string> {
 }
 
 const toAgent = object({
+  Label: text,
   Program: text,
   ProgramArguments: (value) => Array.isArray(value) ? value.map(String) : [],
   EnvironmentVariables: variables,
@@ -27,15 +29,30 @@ const toAgent = object({
   StandardInPath: text,
   StandardOutPath: text,
   StandardErrorPath: text,
-  StartInterval: Boolean,
-  StartCalendarInterval: Boolean,
+  StartInterval: (value): unknown => value,
+  StartCalendarInterval: (value): unknown => value,
+  RunAtLoad: Boolean,
+  AbandonProcessGroup: Boolean,
   KeepAlive: Boolean,
   Disabled: Boolean,
 });
 
 export type Agent = ReturnType<typeof toAgent>;
 
-export type AgentFile = { file: string; agent: Agent } | { file: string; problem: string };
+export type AgentFile =
+  | { file: string; agent: Agent; bytes: Uint8Array; ours: boolean }
+  | { file: string; problem: string };
+
+/** What launchd starts. */
+export function argvOf({ Program, ProgramArguments: [first = "", ...args] }: Agent): string[] {
+  return [Program || first, ...args];
+}
+
+/** Claude Desktop installs agents of its own, which are not the user's to mend. */
+export function isDesktopApp(file: string, agent: Agent): boolean {
+  return basename(file).startsWith("com.anthropic.claudefordesktop") ||
+    argvOf(agent).some((word) => /\/Claude\.app(\/|$)/.test(word));
+}
 
 /** A user whose name is Claude does not make every path a mention. */
 function mentionsClaude(text: string): boolean {
@@ -43,22 +60,27 @@ function mentionsClaude(text: string): boolean {
 }
 
 /** The XML parser prints its complaints, quoting the file, as well as throwing them. */
-async function parseQuietly(plist: string | Uint8Array): Promise<Agent | undefined> {
+export async function parsePlist(plist: string | Uint8Array): Promise<unknown> {
   const { parse } = await import("plist");
   const { error, warn } = console;
   console.error = console.warn = () => {};
-  const agent = attempt(() => toAgent(parse(plist)));
+  const parsed = attempt(() => parse(plist));
   Object.assign(console, { error, warn });
-  return agent;
+  return parsed;
+}
+
+async function parseAgent(plist: string | Uint8Array): Promise<Agent | undefined> {
+  const parsed = await parsePlist(plist);
+  return attempt(() => toAgent(parsed));
 }
 
 async function convertWithPlutil(file: string): Promise<Agent | undefined> {
   // Without `-o -`, plutil rewrites the file.
   const { code, stdout } = await runHelper(["plutil", "-convert", "xml1", "-o", "-", file]);
-  return code === 0 ? await parseQuietly(stdout) : undefined;
+  return code === 0 ? await parseAgent(stdout) : undefined;
 }
 
-async function readAgent(file: string): Promise<AgentFile | undefined> {
+async function readAgent(file: string, all: boolean): Promise<AgentFile | undefined> {
   let bytes: Uint8Array;
   try {
     bytes = Deno.readFileSync(file);
@@ -67,18 +89,22 @@ async function readAgent(file: string): Promise<AgentFile | undefined> {
   }
   const raw = new TextDecoder().decode(bytes);
   const ours = basename(file).startsWith(agentLabel("")) && markedLabel(raw) !== undefined;
-  // Ours need no parsing, unless a person has added the key that does most harm.
-  if (ours && !raw.includes("<key>KeepAlive</key>")) return undefined;
+  // Ours need no parsing, unless they show a sign of trouble.
+  const signs = ["<key>KeepAlive</key>", ...PROTECTED_FOLDERS.map((name) => `/${name}`)];
+  if (ours && !signs.some((sign) => raw.includes(sign))) return undefined;
   // A binary plist may hold its strings as UTF-16.
-  if (!mentionsClaude(`${basename(file)} ${raw.replaceAll("\0", "")}`)) return undefined;
-  const agent = await parseQuietly(bytes) ?? await convertWithPlutil(file);
-  return agent ? { file, agent } : { file, problem: "it is not a valid property list" };
+  const mentions = mentionsClaude(`${basename(file)} ${raw.replaceAll("\0", "")}`);
+  if (!mentions && !all) return undefined;
+  const agent = await parseAgent(bytes) ?? await convertWithPlutil(file);
+  if (agent) return { file, agent, bytes, ours };
+  return mentions ? { file, problem: "it is not a valid property list" } : undefined;
 }
 
-/** The agents that mention the guard or claude, and those that cannot be read to find out. */
-export async function usersAgents(): Promise<AgentFile[]> {
+/** The agents that mention the guard or claude, or `all`, and those that cannot be read. */
+export async function usersAgents({ all = false } = {}): Promise<AgentFile[]> {
   requireListable(agentsFolder());
   const files = namesIn(agentsFolder()).filter((name) => name.endsWith(".plist"))
     .map((name) => `${agentsFolder()}/${name}`).filter((file) => statOf(file)?.isFile);
-  return (await Promise.all(files.map(readAgent))).filter((agent) => agent !== undefined);
+  const agents = await Promise.all(files.map((file) => readAgent(file, all)));
+  return agents.filter((agent) => agent !== undefined);
 }

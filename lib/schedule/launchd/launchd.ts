@@ -3,11 +3,14 @@ import { sleep } from "../../base/clock.ts";
 import { userPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
 import type { EntryId } from "../entry.ts";
+import { USE_CRON } from "./macos.ts";
 import { agentLabel, agentPlist } from "./plist.ts";
-import { failureOf, type Scheduler, type Standing, unknownStanding } from "../scheduler.ts";
+import { failureOf, type Scheduler, type Standing } from "../scheduler.ts";
 
 const IO_ERROR = 5;
 const IN_PROGRESS = [36, 37];
+/** What `print` exits with when nobody is logged in at the desktop (reported). */
+const NO_DOMAIN = [112, 125];
 const RETRY_SECONDS = 0.5;
 /** Enough for a running job to use all of its ExitTimeOut. */
 const MOST_TRIES = 80;
@@ -20,61 +23,94 @@ function plistPath(name: string): string {
   return `${agentsFolder()}/${agentLabel(name)}.plist`;
 }
 
-function domain(): string {
+export function domain(): string {
   return `gui/${Deno.uid()}`;
 }
 
-function target(name: string): string {
-  return `${domain()}/${agentLabel(name)}`;
+function target(label: string): string {
+  return `${domain()}/${label}`;
 }
 
-function launchctl(...args: string[]): Promise<Finished> {
+export function launchctl(...args: string[]): Promise<Finished> {
   return runHelper(["launchctl", ...args], { timeoutSeconds: 60 });
 }
 
-/** Apple declares the output of `print` no API, so only its exit status is used. */
-async function isLoaded(name: string): Promise<boolean> {
-  return (await launchctl("print", target(name))).code === 0;
+/** Apple declares the output of `print` no API, so this uses only its exit status. */
+export async function isLoaded(label: string): Promise<boolean> {
+  return (await launchctl("print", target(label))).code === 0;
 }
 
 /** Says whether there was anything to boot out. */
-async function bootOut(name: string): Promise<boolean> {
-  const out = await launchctl("bootout", target(name));
+async function bootOut(label: string): Promise<boolean> {
+  const out = await launchctl("bootout", target(label));
   if (out.code === 0 || IN_PROGRESS.includes(out.code)) return true;
-  if (await isLoaded(name)) throw new Error(failureOf("launchctl bootout", out));
+  if (await isLoaded(label)) throw new Error(failureOf("launchctl bootout", out));
   return false;
 }
 
-async function load({ name }: EntryId): Promise<void> {
-  const replacing = await bootOut(name);
-  // A `disable` outlives both the file and a reboot, and blocks loading.
-  await launchctl("enable", target(name));
+async function bootstrap(label: string, file: string, replacing: boolean): Promise<Finished> {
   for (let tries = 1;; tries++) {
-    const loaded = await launchctl("bootstrap", domain(), plistPath(name));
-    if (loaded.code === 0) return;
+    const loaded = await launchctl("bootstrap", domain(), file);
     // `bootout` returns before the old job has gone, and until then `bootstrap` fails.
     const tooSoon = replacing && [IO_ERROR, ...IN_PROGRESS].includes(loaded.code) &&
-      (tries < 4 || (tries < MOST_TRIES && await isLoaded(name)));
-    if (!tooSoon) {
-      const hint = "A LaunchAgent needs a desktop login; without one, use --scheduler cron";
-      throw new Error(`${failureOf("launchctl bootstrap", loaded)}. ${hint}`);
-    }
+      (tries < 4 || (tries < MOST_TRIES && await isLoaded(label)));
+    if (!tooSoon) return loaded;
     await sleep(RETRY_SECONDS);
   }
 }
 
-async function ask(ids: EntryId[]): Promise<Standing[]> {
+/** Makes launchd read an agent's file again. It ends a run that is under way. */
+export async function reload(label: string, file: string): Promise<void> {
+  const loaded = await bootstrap(label, file, await bootOut(label));
+  if (loaded.code !== 0) throw new Error(failureOf("launchctl bootstrap", loaded));
+}
+
+async function load({ name }: EntryId): Promise<void> {
+  const label = agentLabel(name);
+  const replacing = await bootOut(label);
+  // A `disable` outlives both the file and a reboot, and blocks loading.
+  await launchctl("enable", target(label));
+  const loaded = await bootstrap(label, plistPath(name), replacing);
+  if (loaded.code === 0) return;
+  const hint = `A LaunchAgent needs a desktop login; without one, use ${USE_CRON}`;
+  throw new Error(`${failureOf("launchctl bootstrap", loaded)}. ${hint}`);
+}
+
+export interface AgentStanding extends Standing {
+  running?: boolean;
+}
+
+function exitOf(status: string | undefined): number | undefined {
+  const code = Number(status);
+  // A negative status is a signal.
+  return Number.isNaN(code) ? undefined : code < 0 ? 128 - code : code;
+}
+
+/** Whether it is loaded rests on the exit status. The rest is read where it is recognised. */
+async function askDesktop(label: string, listed: Finished): Promise<AgentStanding> {
+  const shown = await launchctl("print", target(label));
+  const lastExit = exitOf(/^\tlast exit code = (\d+)/m.exec(shown.stdout)?.[1]);
+  if (shown.code === 0) return { loaded: true, lastExit, running: /^\tpid = /m.test(shown.stdout) };
+  const problem = NO_DOMAIN.includes(shown.code)
+    ? "nobody is logged in at the desktop, and no LaunchAgent runs until then"
+    : listed.code !== 0 && failureOf("launchctl list", listed);
+  return problem ? { loaded: undefined, lastExit, problem } : { loaded: false, lastExit };
+}
+
+/**
+ * `list` has the stable format, but shows the caller's domain, which over ssh is not the desktop's.
+ * So an agent that it lacks is asked for in gui/UID, where agents are loaded.
+ */
+export async function standingsOf(labels: string[]): Promise<AgentStanding[]> {
   const listed = await runHelper(["launchctl", "list"], { timeoutSeconds: 10 });
-  if (listed.code !== 0) return unknownStanding(ids, failureOf("launchctl list", listed));
   const rows = listed.stdout.split("\n").map((row) => row.trim().split(/\s+/));
-  const statuses = new Map(rows.map(([, status, label]) => [label, Number(status)]));
-  return ids.map(({ name }) => {
-    const status = statuses.get(agentLabel(name));
-    const known = status !== undefined && !Number.isNaN(status);
-    // A negative status is a signal.
-    const lastExit = known ? (status < 0 ? 128 - status : status) : undefined;
-    return { loaded: status !== undefined, lastExit };
-  });
+  const known = new Map(rows.map(([pid, status, label]) => [
+    label,
+    { loaded: true, lastExit: exitOf(status), running: pid !== "-" },
+  ]));
+  const standings: AgentStanding[] = [];
+  for (const label of labels) standings.push(known.get(label) ?? await askDesktop(label, listed));
+  return standings;
 }
 
 export const launchd: Scheduler = {
@@ -84,9 +120,9 @@ export const launchd: Scheduler = {
   where: plistPath,
   load,
   async unload({ name }, removeFiles) {
-    await bootOut(name);
+    await bootOut(agentLabel(name));
     removeFiles();
   },
-  ask,
+  ask: (ids) => standingsOf(ids.map(({ name }) => agentLabel(name))),
   loadCommand: (name) => `launchctl bootstrap ${domain()} ${shellWord(plistPath(name))}`,
 };

@@ -2,6 +2,7 @@
 
 import { UsageError } from "../../base/errors.ts";
 import { type Entry, markOf } from "../entry.ts";
+import { USE_CRON } from "./macos.ts";
 import type { Calendar, Field, Timing } from "../timing.ts";
 
 /** launchd's default ThrottleInterval. */
@@ -32,7 +33,7 @@ export function calendarIntervals(calendar: Calendar): Moment[] {
   if (days && weekdays && !eitherDay) {
     throw new UsageError(
       `launchd cannot express "${expression}": it fires on a day of the month or a weekday, ` +
-        "and cannot require both. Drop one of the two, or use --scheduler cron",
+        `and cannot require both. Drop one of the two, or use ${USE_CRON}`,
     );
   }
   const dayFields: Record<string, Field>[] = eitherDay
@@ -43,7 +44,7 @@ export function calendarIntervals(calendar: Calendar): Moment[] {
   if (moments.length <= MOST_MOMENTS) return moments;
   throw new UsageError(
     `launchd cannot express "${expression}": it has no ranges, so this takes ${moments.length} ` +
-      `entries, and the limit is ${MOST_MOMENTS}. Use --every, or --scheduler cron`,
+      `entries, and the limit is ${MOST_MOMENTS}. Use --every, or ${USE_CRON}`,
   );
 }
 
