@@ -6,12 +6,13 @@ import { CAPTURES } from "./bench/corpus.ts";
 import { describeMachine } from "./bench/machine.ts";
 import { replay } from "./bench/replay/replay.ts";
 import { missedMusts, paragraph } from "./bench/report.ts";
+import { spare } from "./bench/spare/spare.ts";
 import { speed } from "./bench/speed/speed.ts";
 import { verdicts } from "./bench/verdicts.ts";
 
-const USAGE = `Usage: deno task bench [speed|replay|verdicts]... [options]
+const USAGE = `Usage: deno task bench [speed|replay|spare|verdicts]... [options]
   --corpus FILE   Judge these recordings instead of our own
-  --seed N        Replay other weeks: seeds N, N+1 and so on (default 1)
+  --seed N        Other weeks for replay and spare: seeds N, N+1 and so on (default 1)
   --quick         Small sizes, to try the benchmark itself; no target is enforced`;
 
 async function main(): Promise<number> {
@@ -28,6 +29,7 @@ async function main(): Promise<number> {
   const parts: Record<string, () => void | Promise<void>> = {
     speed: () => speed(quick),
     replay: () => replay(Number(seed), quick),
+    spare: () => spare(Number(seed), quick),
     verdicts: () => verdicts(corpus),
   };
   if (help || !/^\d+$/.test(seed) || !positionals.every((name) => Object.hasOwn(parts, name))) {

@@ -21,13 +21,31 @@ export interface Estimate {
   resetsAt: number | null;
 }
 
+/** The dollars of the calls that ended after `from`, up to and at `to`. */
+type Spent = (from: number, to: number) => number;
+
+function spending(calls: Spend[], typical: number): Spent {
+  const totals = [0];
+  for (const { cost = typical } of calls) totals.push(totals.at(-1)! + cost);
+  function upTo(time: number): number {
+    let [low, high] = [0, calls.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (calls[middle].at <= time) low = middle + 1;
+      else high = middle;
+    }
+    return totals[low];
+  }
+  return (from, to) => Math.max(0, upTo(to) - upTo(from));
+}
+
 /**
  * How far one dollar of our calls moves a window. The person's unseen use inflates some of the rises
  * between readings, so this is their median, weighted by the dollars in each.
  */
 function sharePerDollar(
   samples: Sample[],
-  spent: (from: number, to: number) => number,
+  spent: Spent,
 ): number | undefined {
   const rises = samples.slice(1).flatMap((sample, index) => {
     const before = samples[index];
@@ -59,8 +77,7 @@ export function estimate(
 ): Estimate[] {
   // Where no cost is known at all, every call counts the same.
   const typical = median(calls.flatMap(({ cost }) => cost ?? [])) ?? usualCost ?? 1;
-  const spent = (from: number, to: number): number =>
-    calls.reduce((sum, { at, cost = typical }) => at > from && at <= to ? sum + cost : sum, 0);
+  const spent = spending(calls, typical);
   const own = calls.filter(({ job }) => job === label).map(({ cost = typical }) => cost);
   const cost = usualCost ?? median(own);
 

@@ -3,16 +3,14 @@
 import { raise } from "../alert/outbox.ts";
 import { MINUTE, now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
-import type { Event } from "../circuit/machine.ts";
 import { currentGauges, type Gauge } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { type Reading, WINDOW_SECONDS } from "../claude/usage.ts";
 import { JOB } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
 import { callsSince } from "../history/read.ts";
-import { probe, PROBE_SECONDS, probeLockPath } from "../probe/probe.ts";
-import { record } from "../probe/record.ts";
-import { waitForLock } from "../store/lock.ts";
+import { inquire } from "../probe/inquiry.ts";
+import { newsOf } from "../probe/probe.ts";
 import { extraUsageAlert } from "./alerts.ts";
 import { type Facts, needsReading, RECENT_SECONDS } from "./claim.ts";
 import { type Quota, readQuota, storedQuota, updateQuota } from "./file.ts";
@@ -79,19 +77,15 @@ export async function probeForReading(
   wanted: () => boolean,
 ): Promise<void> {
   if (settings.probeSeconds === 0) return;
-  const path = probeLockPath(settings, `${account.id}/usage`);
-  using _turn = await waitForLock(path, PROBE_SECONDS + 10).catch(() => undefined);
-  if (!wanted()) return;
-  const [caller, startedAt] = [{ account: account.id, model: GAUGE_MODEL }, now()];
-  const { result, observed } = await probe(settings, account, GAUGE_MODEL);
-  const events: Event[] = [...observed];
-  if (typeof result === "object") {
-    events.push({ type: "outage", caller, startedAt, outage: result });
-  }
-  if (result === "answered") {
-    events.push({ type: "answered", caller, startedAt, ours: true, inJob: true });
-  }
-  await record(settings, events);
+  const { probe } = await inquire(settings, {
+    topic: `${account.id}/usage`,
+    account,
+    wait: true,
+    models: (_, waited) => !waited && wanted() ? [GAUGE_MODEL] : [],
+    conclude: (found) => newsOf(account, found),
+  });
+  if (!probe) return;
+  const { result, observed } = probe;
   const readings = observed.flatMap((event) => event.type === "usage" ? event.readings : []);
   await noteReadings(settings, account.id, readings);
   await updateQuota(settings, account.id, (quota) => {
