@@ -26,42 +26,11 @@ jobs:
           fi
 
   build:
-    name: Build and test ${{ matrix.platform }}
+    name: Build and test
     needs: version
-    strategy:
-      fail-fast: false
-      matrix:
-        # Native runners, so that each binary is tested on the platform that it is for.
-        include:
-          - { platform: linux-x64, runner: ubuntu-24.04 }
-          - { platform: linux-arm64, runner: ubuntu-24.04-arm }
-          - { platform: macos-x64, runner: macos-15-intel }
-          - { platform: macos-arm64, runner: macos-15 }
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: 30
     permissions:
       contents: read
-    env:
-      # Fail, and never fall back to the packed form.
-      CLAUDE_GUARD_BUILD: compiled
-      ASSET: claude-quota-guard-${{ matrix.platform }}
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - uses: denoland/setup-deno@v2
-        with:
-          deno-version: 2.9.6
-      - run: deno install --frozen
-      # This task builds first, so the file that it tests is the file that is released.
-      - run: deno task test
-      - run: cp dist/claude-quota-guard "$ASSET"
-      - uses: actions/upload-artifact@v4
-        with:
-          name: ${{ env.ASSET }}
-          path: ${{ env.ASSET }}
-          if-no-files-found: error
-          retention-days: 7
+    uses: ./.github/workflows/test.yml
 
   publish:
     name: Attach the binaries

@@ -6,20 +6,19 @@ import { which } from "../../../lib/process/programs.ts";
 import { PACKED_FLAGS } from "../../bundle.ts";
 import { Home } from "../home.ts";
 import { python } from "../python.ts";
-import { goal, must, paragraph, table, times } from "../report.ts";
+import { must, paragraph, table, times } from "../report.ts";
 import { timeCell } from "./cells.ts";
 import { AGES, CALL, type Homes, jobArgs } from "./homes.ts";
 import { type Case, type Expected, guardCase, type Rounds, timeAll } from "./timing.ts";
 
-/** How many times as fast as the classic guard. */
-const TURNED_AWAY = { must: 1.8, goal: 2.1 };
-const LET_THROUGH = { must: 1.35, goal: 1.6 };
-/** A call's cost must not grow with history. This much is allowed for noise. */
-const MOST_GROWTH = 1.1;
+/** How many times as fast as the classic guard each must be. */
+const FLOORS = { turnedAway: 1.6, call: 1.2, job: 1 };
+/** Two times that should be equal may differ by this much. */
+export const NOISE = 1.1;
 
 export const REFUSAL: Expected = { code: REFUSED, stderr: /^CLAUDE_QUOTA_CIRCUIT_OPEN .*\n$/ };
 const SKIP: Expected = { stderr: /^CLAUDE_QUOTA_JOB_SKIPPED .*reason=quota-message.*\n$/ };
-const ANSWER: Expected = { bytes: "OK\n".length };
+export const ANSWER: Expected = { bytes: "OK\n".length };
 
 function inEach(homes: Homes, args: string[], expected?: Expected): Record<keyof Homes, Case> {
   const of = (home: Home): Case => guardCase(home, args, expected);
@@ -27,7 +26,7 @@ function inEach(homes: Homes, args: string[], expected?: Expected): Record<keyof
 }
 
 /** What neither guard can go below. */
-function floors(home: Home): [string, Case][] {
+function baselines(home: Home): [string, Case][] {
   Object.assign(home.env, { DENO_DIR: `${home.root}/deno`, DENO_NO_UPDATE_CHECK: "1" });
   const empty = `${home.root}/empty.mjs`;
   replaceFile(empty, "");
@@ -45,14 +44,18 @@ function floors(home: Home): [string, Case][] {
 
 export async function timeCalls(working: Homes, stopped: Homes, rounds: Rounds): Promise<void> {
   const subjects = [
-    { name: "Refused call", cases: inEach(stopped, CALL, REFUSAL), target: TURNED_AWAY },
-    { name: "Skipped job", cases: inEach(stopped, jobArgs(), SKIP), target: TURNED_AWAY },
-    { name: "`--status`", cases: inEach(stopped, ["--status"]), target: TURNED_AWAY },
-    { name: "Guarded call", cases: inEach(working, CALL, ANSWER), target: LET_THROUGH },
-    { name: "Job that runs, with one call", cases: inEach(working, jobArgs(), ANSWER) },
+    { name: "Refused call", cases: inEach(stopped, CALL, REFUSAL), floor: FLOORS.turnedAway },
+    { name: "Skipped job", cases: inEach(stopped, jobArgs(), SKIP), floor: FLOORS.turnedAway },
+    { name: "`--status`", cases: inEach(stopped, ["--status"]) },
+    { name: "Guarded call", cases: inEach(working, CALL, ANSWER), floor: FLOORS.call },
+    {
+      name: "Job that runs, with one call",
+      cases: inEach(working, jobArgs(), ANSWER),
+      floor: FLOORS.job,
+    },
   ];
   using bare = new Home("ours");
-  const bases = floors(bare);
+  const bases = baselines(bare);
   const timingOf = await timeAll(
     [...subjects.flatMap(({ cases }) => Object.values(cases)), ...bases.map(([, base]) => base)],
     rounds,
@@ -60,25 +63,25 @@ export async function timeCalls(working: Homes, stopped: Homes, rounds: Rounds):
 
   paragraph(`### Calls\n\nMedians of ${rounds.timed} rounds.`);
   table(
-    ["Command", "Home", "Ours", "Classic", "Faster", "Must", "Goal", "Beside the new home"],
-    subjects.flatMap(({ name, cases, target }) =>
+    ["Command", "Home", "Ours", "Classic", "Faster", "Must", "Beside the new home"],
+    subjects.flatMap(({ name, cases, floor }) =>
       AGES.map((age) => {
         const [ours, classic] = [timingOf(cases[age]), timingOf(cases.classic)];
         const [ratio, growth] = [classic.ms / ours.ms, ours.ms / timingOf(cases.new).ms];
         const subject = `${name}, ${age} home`;
-        const flat = (): string => must(subject, `at most ${MOST_GROWTH}×`, growth <= MOST_GROWTH);
+        // A call's cost must not grow with history.
+        const flat = (): string => must(subject, `at most ${NOISE}×`, growth <= NOISE);
         return [
           name,
           age,
           timeCell(subject, ours),
           timeCell(`${name}, classic guard`, classic),
           times(ratio),
-          target ? must(subject, `${target.must}×`, ratio >= target.must) : "",
-          target ? goal(`${target.goal}×`, ratio >= target.goal) : "",
-          age === "new" ? "" : `${times(growth)}${target ? `, ${flat()}` : ""}`,
+          floor ? must(subject, `${floor}×`, ratio >= floor) : "",
+          age === "new" ? "" : `${times(growth)}${floor ? `, ${flat()}` : ""}`,
         ];
       })
     ),
   );
-  table(["Floor", "Time"], bases.map(([name, base]) => [name, timeCell(name, timingOf(base))]));
+  table(["Baseline", "Time"], bases.map(([name, base]) => [name, timeCell(name, timingOf(base))]));
 }

@@ -15,6 +15,7 @@ const COMMANDS: { args: string[]; name?: string; bounded?: boolean; stderr?: Reg
   { args: ["status", "--json"], bounded: true },
   { args: ["health"], bounded: true },
   { args: ["tick"], bounded: true },
+  { args: ["usage"], bounded: true },
   { args: ["history"] },
   { args: ["history", LABEL], name: "history LABEL" },
   { args: ["history", "--since", "365d"] },

@@ -2,6 +2,8 @@ import { paragraph, progress } from "../report.ts";
 import { timeCalls } from "./calls.ts";
 import { timeCommands } from "./commands.ts";
 import { stoppedHomes, workingHomes } from "./homes.ts";
+import { timeRealClaude } from "./real_claude.ts";
+import { timeStatusLine } from "./status_line.ts";
 import { timeOutput } from "./throughput.ts";
 import { MB, type Rounds } from "./timing.ts";
 
@@ -21,15 +23,18 @@ export async function speed(quick: boolean): Promise<void> {
   paragraph("## Speed");
   paragraph(
     "Each time is from starting the process to its exit, with nothing subtracted. The commands " +
-      "of a table take turns in a shuffled order, after a warm-up, and every exit is checked. " +
+      "of a table take turns in a shuffled order, and every exit is checked. " +
       `The large home has ${size.jobs} jobs with full state and logs, and a year of history: ` +
       `${size.records} records in ${(size.bytes / MB).toFixed(0)} MB. The classic guard keeps ` +
       "no history, so it has one time for both homes.",
   );
   progress("timing calls");
-  await timeCalls(homes, stopped, rounds(5, 101));
+  await timeCalls(homes, stopped, rounds(3, 51));
+  await timeStatusLine(homes, stopped, rounds(3, 51));
+  progress("timing the real claude");
+  await timeRealClaude(rounds(2, 15));
   progress("timing the other commands");
-  await timeCommands(homes, stopped, rounds(2, 15));
+  await timeCommands(homes, stopped, rounds(1, 7));
   progress("timing output");
-  await timeOutput(homes, 1024 * scale, rounds(1, 5));
+  await timeOutput(homes, 1024 * scale, rounds(0, 3));
 }

@@ -14,11 +14,11 @@ MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 BUFFER = bytearray(1024 * 1024)
 
 
-def measure(command: list[str], env: dict[str, str], cwd: str) -> dict:
+def measure(command: list[str], env: dict[str, str], cwd: str, stdin: str = os.devnull) -> dict:
     os.chdir(cwd)
     reader, writer = os.pipe()
-    with open(os.devnull) as nothing, tempfile.TemporaryFile() as errors:
-        streams = [nothing.fileno(), writer, errors.fileno()]
+    with open(stdin) as given, tempfile.TemporaryFile() as errors:
+        streams = [given.fileno(), writer, errors.fileno()]
         actions = [(os.POSIX_SPAWN_DUP2, source, fd) for fd, source in enumerate(streams)]
         size = 0
         start = time.perf_counter()

@@ -18,6 +18,8 @@ export interface Case extends Expected {
   home: Home;
   /** `ROUND` in a word stands for the number of the round. */
   command: string[];
+  /** The file that it reads. By default, none. */
+  stdin?: string;
 }
 
 /** With a problem, its figures are NaN, and so meet no target. */
@@ -79,10 +81,11 @@ export async function timeAll(cases: Case[], rounds: Rounds): Promise<(of: Case)
   const random = new Random(1);
   const order = Array.from({ length: rounds.warmUp + rounds.timed })
     .flatMap((_, round) => random.shuffled(cases).map((subject) => ({ subject, round })));
-  const samples = await stopwatch(order.map(({ subject: { home, command }, round }) => ({
+  const samples = await stopwatch(order.map(({ subject: { home, command, stdin }, round }) => ({
     command: command.map((word) => word.replace(/\bROUND\b/, String(round))),
     env: home.env,
     cwd: home.path,
+    stdin,
   })));
   return (of) => summarize(samples.filter((_, index) => order[index].subject === of), of, rounds);
 }
