@@ -69,7 +69,9 @@ async function announce(settings: Settings, watch: Watch, results: Result[]): Pr
   const keyOf = ({ check, news }: Result): string => `${check} ${news}`;
   const problems = results.filter(({ news }) => news !== undefined);
   const fresh = problems.filter((problem) => !(keyOf(problem) in watch.told));
-  const lasting = problems.filter((problem) => Math.abs(now() - watch.told[keyOf(problem)]) >= DAY);
+  const lasting = problems.filter((problem) =>
+    !problem.once && Math.abs(now() - watch.told[keyOf(problem)]) >= DAY
+  );
   if (fresh.length > 0) await raise(settings, healthAlert(fresh));
   if (lasting.length > 0) await raise(settings, healthAlert(lasting, { reminder: true }));
 
