@@ -1,13 +1,51 @@
-import { listJobs } from "../job/state.ts";
+// The jobs that a person may name: those that have fired, and those that only an entry knows of.
+
 import { UsageError } from "../base/errors.ts";
-import type { Settings } from "../config/settings.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { keepStart } from "../base/text.ts";
+import type { Settings } from "../config/settings.ts";
+import { jobFiles, listJobs, type StoredJob } from "../job/state.ts";
+import { entryOf, jobEntries, type JobEntry } from "../schedule/job_entries.ts";
+
+export interface KnownJob extends StoredJob {
+  entry?: JobEntry;
+}
 
 /** The error for a label that no job has. */
-export function unknownJob(settings: Settings, label: string): UsageError {
-  const hint = didYouMean(label, listJobs(settings).map(({ job }) => job.label));
+export function unknownJob(
+  settings: Settings,
+  label: string,
+  known: StoredJob[] = listJobs(settings),
+): UsageError {
+  const hint = didYouMean(label, known.map(({ job }) => job.label));
   return new UsageError(
-    `There is no job "${keepStart(label, 60)}".${hint || " claude-quota-guard status lists them."}`,
+    `There is no job "${keepStart(label, 60)}".${hint || " claude-quota-guard jobs lists them."}`,
   );
+}
+
+async function neverFired(settings: Settings, entry: JobEntry): Promise<KnownJob> {
+  const files = await jobFiles(settings, entry.label);
+  const { value: job, problem } = files.store.load();
+  return { job, files, problem, active: false, entry };
+}
+
+export async function knownJobs(settings: Settings): Promise<KnownJob[]> {
+  const entries = jobEntries(settings);
+  const jobs = new Map<string, KnownJob>(listJobs(settings).map((one) => [one.job.label, one]));
+  for (const entry of await entries) {
+    const known = jobs.get(entry.label);
+    if (known) known.entry ??= entry;
+    else jobs.set(entry.label, await neverFired(settings, entry));
+  }
+  return [...jobs.values()].sort((a, b) => a.job.label < b.job.label ? -1 : 1);
+}
+
+/** Throws if there is no such job. */
+export async function knownJob(settings: Settings, label: string): Promise<KnownJob> {
+  const entry = entryOf(settings, label);
+  const stored = listJobs(settings).find(({ job }) => job.label === label);
+  const found = await entry;
+  if (stored) return { ...stored, entry: found };
+  if (found) return await neverFired(settings, found);
+  throw unknownJob(settings, label, await knownJobs(settings));
 }

@@ -3,7 +3,7 @@
 import { nextStep } from "../alert/circuit_alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
-import { conditionsOf, isPaused } from "../job/condition.ts";
+import { type Condition, conditionsOf, isPaused } from "../job/condition.ts";
 import { wordingOf } from "../job/condition_words.ts";
 import { isLongSilence } from "../job/lateness.ts";
 import type { Job, StoredJob } from "../job/state.ts";
@@ -62,13 +62,15 @@ export function lastSuccess(facts: Facts): Finding[] {
   )];
 }
 
+const HARMLESS: Condition["kind"][] = ["running", "waiting", "interrupted", "owed"];
+
 function jobProblems(stored: StoredJob, facts: Facts): Finding[] {
   const { job } = stored;
   if (isPaused(job, facts.now)) return [];
   return conditionsOf(stored, facts.now, facts.watch.value.asleep).flatMap((condition) => {
     const { kind } = condition;
     if (kind === "unreadable") return [unchecked(condition.message)];
-    if (kind === "running" || kind === "waiting") return [];
+    if (HARMLESS.includes(kind)) return [];
     // The check of the scheduler's entries tells of that, and gives the cause.
     if (kind === "overdue" && isUnloaded(job, facts)) return [];
     const { what, fix = "" } = wordingOf(condition, job.label, facts.now);

@@ -7,7 +7,11 @@ const STALLED_AFTER = 5;
 
 export type Condition =
   | { kind: "unreadable"; message: string }
-  | { kind: "running" | "waiting" | "vanished"; since: number }
+  | { kind: "running" | "vanished"; since: number }
+  /** For Claude: before its command has started, or in the middle of a run. */
+  | { kind: "waiting" | "interrupted"; since: number; reason?: string; until?: number }
+  | { kind: "owed"; since: number; restart: boolean }
+  | { kind: "logged-out"; since: number }
   | { kind: "hung"; since: number; pid: number }
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
@@ -24,10 +28,16 @@ export function isPaused({ paused }: Job, now: number): boolean {
   return paused !== undefined && now < (paused.until ?? Infinity);
 }
 
+function activity({ at, waiting, paused }: NonNullable<Job["running"]>, until?: number): Condition {
+  if (paused) return { kind: "interrupted", since: paused.at, reason: paused.reason, until };
+  return waiting ? { kind: "waiting", since: at, until } : { kind: "running", since: at };
+}
+
 /** What keeps its runs from going well. Only the gravest counts. */
 function trouble(job: Job): Condition | undefined {
   if (job.hold) return { kind: "held", reason: job.hold.reason };
   if (job.broken) return { kind: "broken", message: job.broken.message };
+  if (job.login_fails !== undefined) return { kind: "logged-out", since: job.login_fails };
   if (job.streak > 0) return { kind: "failing", times: job.streak, last: lastFailure(job) };
   // Tasks that keep meeting a passing fault blame nobody, and with no circuit nobody is told.
   const deferred = job.runs.slice(-STALLED_AFTER).filter(({ result }) => result === "deferred");
@@ -49,16 +59,18 @@ export function conditionsOf(
   const fired_at = Math.max(job.fired_at, job.paused?.until ?? 0);
   const late = !active && !paused && !job.broken && overdue({ ...job, fired_at }, now, asleep);
   const found: (Condition | false | undefined)[] = [
-    running && { kind: running.waiting ? "waiting" : "running", since: running.at },
+    running && activity(running, job.owed?.until),
     paused && { kind: "paused", until: job.paused?.until },
     trouble(job),
     running && looksHung(job, now, asleep) && { kind: "hung", since: running.at, pid: running.pid },
     vanished && { kind: "vanished", since: vanished.at },
+    !active && job.owed && { kind: "owed", since: job.owed.at, restart: job.owed.restart },
     late && { kind: "overdue", ...late },
   ];
   return found.filter((condition) => !!condition);
 }
 
 export function stateOf(conditions: Condition[]): JobState {
-  return STATES.find((state) => conditions.some(({ kind }) => kind === state)) ?? "idle";
+  const kinds = conditions.map(({ kind }) => kind === "interrupted" ? "paused" : kind);
+  return STATES.find((state) => kinds.includes(state)) ?? "idle";
 }

@@ -30,7 +30,22 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
         fix: `to watch it, run: ${commandFor("logs", label)} --follow`,
       };
     case "waiting":
-      return { what: `is waiting for Claude, and fired at ${localTime(condition.since)}` };
+    case "interrupted": {
+      const { kind, since, reason, until } = condition;
+      const how = kind === "waiting" ? "waiting for Claude" : `paused in mid-run (${reason})`;
+      const limit = until ? `, and gives up at ${localTime(until)}` : "";
+      return { what: `has been ${how} since ${localTime(since)}${limit}` };
+    }
+    case "owed":
+      return {
+        what: `was ended while it waited, and its firing of ${localTime(condition.since)} is owed`,
+        fix: condition.restart ? "none needed: tick starts it again once Claude works" : undefined,
+      };
+    case "logged-out":
+      return {
+        what: `has had no login since ${localTime(condition.since)}, though it works for others`,
+        fix: "run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN",
+      };
     case "paused":
       return {
         what: `is paused${condition.until ? ` until ${localTime(condition.until)}` : ""}`,

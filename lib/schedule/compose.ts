@@ -8,7 +8,7 @@ import { executablePath } from "../config/executable.ts";
 import { home, installedExecutable, installedShim } from "../base/paths.ts";
 import { isExecutable } from "../process/programs.ts";
 import type { Settings } from "../config/settings.ts";
-import { type Entry, entryId, logOf, WATCHDOG } from "./entry.ts";
+import { type Entry, entryId, type Launch, logOf, WATCHDOG } from "./entry.ts";
 import { carriedEnvironment, secretIn } from "./environment.ts";
 import { occupantOf } from "../install/program_files.ts";
 import type { Timing } from "./timing.ts";
@@ -31,17 +31,22 @@ function resolved(settings: Settings, guard: string, [name, ...args]: string[]):
 }
 
 export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<Entry> {
-  const { label, timing, flags } = job;
   const installed = await occupantOf(installedExecutable()) === "ours";
   const guard = installed ? installedExecutable() : executablePath();
-  const command = [
-    guard,
-    "--job",
-    label,
-    ...flags,
-    "--",
-    ...resolved(settings, guard, job.command),
-  ];
+  return await revisedEntry(
+    settings,
+    { ...job, command: resolved(settings, guard, job.command) },
+    { command: [guard], folder: Deno.cwd(), env: carriedEnvironment(settings) },
+  );
+}
+
+/** The entry for a job, with the guard, the folder and the variables of `base`. */
+export async function revisedEntry(
+  settings: Settings,
+  { label, timing, flags, command: own }: ScheduledJob,
+  { command: [guard], folder, env }: Launch,
+): Promise<Entry> {
+  const command = [guard, "--job", label, ...flags, "--", ...own];
   const secret = secretIn(command.join(" "), settings);
   if (secret) {
     throw new UsageError(
@@ -49,8 +54,8 @@ export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<E
         "have a script read it from a private file, and schedule that",
     );
   }
-  const [id, env] = [await entryId(label), carriedEnvironment(settings)];
-  return { ...id, timing, command, folder: Deno.cwd(), env, log: logOf(settings, id) };
+  const id = await entryId(label);
+  return { ...id, timing, command, folder, env, log: logOf(settings, id) };
 }
 
 export function watchdogEntry(settings: Settings): Entry {

@@ -312,7 +312,7 @@ e2e(
     assert.ok(box.read(`${box.dataDir}/jobs/retired.json`));
     assert.equal((await box.run(["unschedule", "retired", "--yes"])).code, 0);
     assert.equal(box.read(`${box.dataDir}/jobs/retired.json`), undefined);
-    assert.deepEqual(namesIn(`${box.dataDir}/logs`), []);
+    assert.equal(namesIn(`${box.dataDir}/logs/retired`).length, 1);
   },
 );
 

@@ -75,7 +75,13 @@ e2e("history totals time down, skips and spend, and holds no prompt or answer", 
   assert.equal((await totals("digest")).calls, 2);
 
   const { stdout } = await box.run(["history"]);
-  assertHas(stdout, "digest failed (exit 4)", "closed quota-message after 2h", "$0.50", "no JSON");
+  assertHas(
+    stdout,
+    "digest failed (exit 4)",
+    "closed quota-message after 2h",
+    "$0.50",
+    "unknown cost",
+  );
   assert.doesNotMatch(box.everythingIn(`${box.dataDir}/history`), /private/);
   assert.equal((await box.run(["history", "digets"])).code, 2);
 });

@@ -1,43 +1,32 @@
-import { resumeCommand } from "../../job/alerts.ts";
-import type { JobOptions } from "../../job/definition/options.ts";
-import { type JobFiles, jobFiles } from "../../job/state.ts";
-import type { Change } from "../../schedule/change.ts";
-import type { Entry } from "../../schedule/entry.ts";
-import { leftBehind } from "../../schedule/environment.ts";
-import { jobEntry } from "../../schedule/compose.ts";
-import { definitionText, holdersOf, placement } from "../../schedule/placement.ts";
-import type { Scheduler } from "../../schedule/scheduler.ts";
-import { schedulers } from "../../schedule/schedulers.ts";
-import {
-  exactDuration,
-  longestGap,
-  parseCron,
-  parseEvery,
-  type Timing,
-} from "../../schedule/timing.ts";
-import { DAY, now } from "../../base/clock.ts";
+import { now } from "../../base/clock.ts";
+import { formatDuration, parseDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
-import { isLocked } from "../../store/lock.ts";
 import { print, warn } from "../../base/output.ts";
 import { dirname, installedExecutable, shortPath } from "../../base/paths.ts";
 import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
+import { conditionsOf } from "../../job/condition.ts";
+import { commandFor, wordingOf } from "../../job/condition_words.ts";
+import { JOB_OPTIONS_HELP } from "../../job/definition/parse.ts";
+import { type JobFiles, jobFiles } from "../../job/state.ts";
+import type { Change } from "../../schedule/change.ts";
+import type { Entry } from "../../schedule/entry.ts";
+import { leftBehind } from "../../schedule/environment.ts";
+import { flagWords } from "../../schedule/job_flags.ts";
+import { definitionText, holdersOf, placement } from "../../schedule/placement.ts";
+import { differences, droppedFlags } from "../../schedule/revision.ts";
+import type { Scheduler } from "../../schedule/scheduler.ts";
+import { schedulers } from "../../schedule/schedulers.ts";
+import { exactDuration } from "../../schedule/timing.ts";
+import { isLocked } from "../../store/lock.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
-import {
-  JOB_OPTIONS,
-  JOB_OPTIONS_HELP,
-  type JobOptionName,
-  splitJobLine,
-  toJobOptions,
-} from "../../job/definition/parse.ts";
-import type { Parsed } from "../../base/options.ts";
+import { readScheduleLine, type Request, requestOf } from "../schedule_request.ts";
 import {
   chooseScheduler,
   CONSENT_HELP,
   readSetup,
   say,
   schedulerNotes,
-  SETUP_OPTIONS,
   setupScope,
   showAndApply,
 } from "../setup.ts";
@@ -45,61 +34,36 @@ import {
 export const help = `Examples:
   claude-quota-guard schedule digest --every 1h -- claude -p "Sum up the inbox"
   claude-quota-guard schedule report --cron '0 6 * * 1-5' -- ./report.sh
+  claude-quota-guard schedule report --cron '0 7 * * 1-5' --timeout 30m
 
 Writes and loads a LaunchAgent, a systemd user timer or a crontab line that runs
 COMMAND as a guarded job, in this folder. It replaces one with the same label.
+With no COMMAND, it changes only what you give, and keeps the rest.
 
-Use: claude-quota-guard schedule LABEL (--every TIME | --cron FIELDS) [options]
-                                 -- COMMAND [ARG...]
+A new entry gets a --catch-up that lasts until just before its next firing, and
+at least six hours. --catch-up=0 declines.
+
+Use: claude-quota-guard schedule LABEL [options] [-- COMMAND [ARG...]]
 
 Options:
   --every 1h           Run at this interval
   --cron '0 6 * * *'   Run at these local times: minute hour day month weekday
+  --drop NAME,NAME     Take these job options out of the entry
   --scheduler NAME     launchd, systemd or cron; detected by default
   --print              Write only the definition to stdout, and change nothing
 ${CONSENT_HELP}
 
 ${JOB_OPTIONS_HELP}`;
 
-const OPTIONS = {
-  ...JOB_OPTIONS,
-  ...SETUP_OPTIONS,
-  every: "value",
-  cron: "value",
-  print: "flag",
-} as const;
-
-/** The most that --expect-every takes. */
-const LONGEST_GAP = 3650 * DAY;
-
-function timingOf({ every, cron }: { every?: string; cron?: string }): Timing {
-  if (every && !cron) return parseEvery(every);
-  if (cron && !every) return parseCron(cron);
-  throw new UsageError("Say when it runs with one of --every 1h and --cron '0 6 * * 1-5'");
-}
-
-/** The job options as they were typed, but with absolute paths and the expected cadence. */
-function jobFlags(typed: Parsed<JobOptionName>["options"], job: JobOptions, gap: number): string[] {
-  const values = {
-    ...typed,
-    "repo": job.repo,
-    "tasks": job.tasks,
-    "ask-file": typed["ask-file"] && job.askFile,
-    "expect-every": typed["expect-every"] ?? exactDuration(gap),
-  };
-  return (Object.keys(JOB_OPTIONS) as JobOptionName[]).flatMap((name) => {
-    const value = values[name];
-    if (value === undefined) return [];
-    if (value === "") return [`--${name}`];
-    const apart = JOB_OPTIONS[name] === "value" && !value.startsWith("-");
-    return apart ? [`--${name}`, value] : [`--${name}=${value}`];
-  });
-}
+const EDITED_BY_HAND = "The old entry was edited by hand. What you added to it is lost, unless " +
+  "it is an option or a variable and you give no command.";
 
 /** A job that never fires can be overdue only if we know that it should have. */
-function registration({ store }: JobFiles, expectEvery: number): Change {
+function registration({ store }: JobFiles, expectEvery?: number): Change {
   return {
-    summary: `Alert when it has not fired for ${exactDuration(expectEvery)}`,
+    summary: expectEvery
+      ? `Alert when it has not fired for ${exactDuration(expectEvery)}`
+      : "Learn from its firings how often to expect it",
     writes: [dirname(store.path)],
     async apply() {
       await store.update((job) => {
@@ -140,17 +104,59 @@ async function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry)
   return { scope: READ_ONLY, run };
 }
 
+/** What a new entry gains unasked, and what the entry that it replaces loses. */
+function replacementNotes({ choices, given, old }: Request): string[] {
+  const notes: string[] = [];
+  if (!("catch-up" in given)) {
+    const longest = formatDuration(parseDuration(choices.flags["catch-up"]!)!);
+    notes.push(
+      `It has ${flagWords(choices.flags, ["catch-up"])}: in an outage it waits up to ${longest}, ` +
+        "and then goes on. To have it skip instead, add --catch-up=0.",
+    );
+  }
+  const dropped = old ? droppedFlags(old, given) : [];
+  if (dropped.length > 0) {
+    notes.push(
+      `This drops ${dropped.join(", ")} from the old entry. To keep ${
+        dropped.length > 1 ? "them, give them" : "it, give it"
+      } again, or leave out the command to change only what you give.`,
+    );
+  }
+  return notes;
+}
+
+/** Whether the old entry holds something that a person added, and that we would not write. */
+async function hasOtherEdits(settings: Settings, request: Request): Promise<boolean> {
+  const { entry, present, old } = request;
+  if (!present?.ours) return false;
+  if (!old?.timing) return true;
+  const texts = await schedulers(settings)[present.scheduler]
+    .define({ ...entry, ...old.guard, timing: old.timing });
+  return texts.some((text, index) => text !== present.ours!.texts[index]);
+}
+
+/** What will keep the job from running even so. */
+function stateNotes({ store, lock }: JobFiles, holders: Scheduler[]): string[] {
+  const job = store.read();
+  const notes = conditionsOf({ job, active: false }, now(), [])
+    .filter(({ kind }) => kind === "held" || kind === "paused")
+    .map((condition) => wordingOf(condition, job.label, now()))
+    .map(({ what, fix }) => `The job ${what}; ${fix}`);
+  if (holders.some(({ name }) => name === "launchd") && isLocked(lock)) {
+    notes.push("The job is running now, and launchd ends a run when its entry changes.");
+  }
+  return notes;
+}
+
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const line = splitJobLine(args, OPTIONS);
+  const line = readScheduleLine(args);
   const { label, command, options } = line;
-  const [setup, timing] = [readSetup(options, settings), timingOf(options)];
+  const setup = readSetup(options, settings);
   if (setup.scheduler === "none") {
     throw new UsageError("A job needs a scheduler: use --scheduler launchd, systemd or cron");
   }
-  const job = toJobOptions(line, settings);
-  const expectEvery = job.expectEvery ?? Math.min(longestGap(timing), LONGEST_GAP);
-  const flags = jobFlags(options, job, expectEvery);
-  const entry = await jobEntry(settings, { label, timing, flags, command });
+  const request = await requestOf(line, settings);
+  const { entry, choices, present, old } = request;
 
   const prints = "print" in options;
   const holders = prints && setup.scheduler ? [] : await holdersOf(settings, entry);
@@ -163,27 +169,34 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     );
   }
 
+  const changed = old ? differences(old, choices) : [];
+  const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab;
+  if (!command && changed.length === 0 && inPlace) {
+    const hint = `Nothing to change. To see what it has, run: ${commandFor("jobs", label)}`;
+    return { scope: READ_ONLY, run: () => (say(hint), 0) };
+  }
   const files = await jobFiles(settings, label);
+  const definition = command ? [await definitionText(scheduler, entry)] : [];
   const changes = [
     {
       ...await placement(entry, { scheduler, holders }),
-      details: await definitionText(scheduler, entry),
+      details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
-    registration(files, expectEvery),
+    registration(files, parseDuration(choices.flags["expect-every"] ?? "") || undefined),
+  ];
+  const notes = [
+    ...command ? replacementNotes(request) : [],
+    ...await hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
+    ...cautions(settings, entry),
+    ...await schedulerNotes(scheduler),
+    ...stateNotes(files, holders),
   ];
   return {
     scope: setupScope(setup, changes),
     async run() {
-      const notes = [...cautions(settings, entry), ...await schedulerNotes(scheduler)];
-      if (holders.some(({ name }) => name === "launchd") && isLocked(files.lock)) {
-        notes.push("The job is running now, and launchd ends a run when its entry changes.");
-      }
-      if (files.store.read().hold) {
-        notes.push(`The job is held until you run: ${resumeCommand(label)}`);
-      }
       const stopped = await showAndApply(setup, { changes, notes });
       if (stopped === undefined) {
-        say(`Scheduled ${label}. Follow it with: claude-quota-guard status`);
+        say(`Scheduled ${label}. To try it now, run: ${commandFor("run", label)}`);
       }
       return stopped ?? 0;
     },

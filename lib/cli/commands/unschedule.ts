@@ -6,7 +6,7 @@ import { isLocked } from "../../store/lock.ts";
 import { dirname, shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Plan } from "../command.ts";
-import { unknownJob } from "../known_jobs.ts";
+import { knownJob } from "../known_jobs.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   CONSENT_HELP,
@@ -21,8 +21,9 @@ import {
 export const help = `Example:
   claude-quota-guard unschedule digest
 
-Removes the entry that "schedule" made, and forgets the job's state and logs, so
-that it is never overdue. It also forgets a job that you scheduled yourself.
+Removes the entry that "schedule" made, and forgets the job's state, so that it
+is never overdue. Its logs stay for their usual time. It also forgets a job that
+you scheduled yourself. To stop a job only for a while, use "pause".
 
 Options:
   --scheduler NAME     Touch only launchd, systemd or cron, or none
@@ -34,13 +35,13 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const setup = readSetup(parsed.options, settings);
   const [id, files] = [await entryId(label), await jobFiles(settings, label)];
   const holders = await holdersOf(settings, id);
-  if (holders.length === 0 && !statOf(files.store.path)) throw unknownJob(settings, label);
+  const own = holders.length === 0 ? (await knownJob(settings, label)).entry : undefined;
 
   const removals = holders.filter((holder) => mayTouch(setup, holder))
     .map((holder) => removal(settings, holder, id));
   const changes = [...removals, {
-    summary: `Forget the state and logs of ${label}; its history stays`,
-    writes: [dirname(files.store.path), files.logs, dirname(files.snapshot)],
+    summary: `Forget the state of ${label}; its history stays, and its logs for their usual time`,
+    writes: [dirname(files.store.path), dirname(files.snapshot)],
     apply() {
       forgetJob(files);
       if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);
@@ -48,7 +49,8 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   }];
   const notes = holders.filter((holder) => !mayTouch(setup, holder))
     .map(({ name, where }) => `Its ${name} entry (${shortPath(where(id.name))}) stays.`);
-  if (holders.length === 0) {
+  if (own) notes.push(`Your own entry still starts it. Remove that too: ${own.where}`);
+  else if (holders.length === 0) {
     notes.push('"schedule" made no entry for it. If one of yours starts it, remove that too.');
   }
   if (isLocked(files.lock)) {

@@ -1,8 +1,11 @@
+import { conversationLines } from "../../call/conversation_words.ts";
 import type { HistoryRecord } from "../../history/append.ts";
 import type { Totals } from "../../history/totals.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { localClock, localDay, localTime } from "../../base/local_time.ts";
-import { count, dollars } from "../../base/text.ts";
+import { count, dollars, printable } from "../../base/text.ts";
+
+const INDENT = " ".repeat(18);
 
 function describe(record: HistoryRecord): (string | false | undefined)[] {
   if (record.type === "incident") {
@@ -29,7 +32,11 @@ export function recordLines(records: HistoryRecord[]): string[] {
       minute = Math.floor(record.at / 60);
       stamp = `${localDay(record.at)} ${localClock(record.at)}`;
     }
-    return `${stamp}  ${record.type.padEnd(9)}  ${describe(record).filter(Boolean).join(" ")}`;
+    const line = `${stamp}  ${record.type.padEnd(9)}  ${
+      describe(record).filter(Boolean).join(" ")
+    }`;
+    if (!("conversation" in record && record.conversation)) return line;
+    return [line, ...conversationLines(record.conversation).map(printable)].join(`\n${INDENT}`);
   });
 }
 
@@ -44,7 +51,7 @@ export function totalLines(totals: Totals, since: number): string[] {
       count(probes, "probe")
     }`,
     `  Spend      ${dollars(totals.spend_usd)}${
-      unpriced > 0 ? `, not counting ${count(unpriced, "call")} with no JSON output` : ""
+      unpriced > 0 ? `, not counting ${count(unpriced, "call")} of unknown cost` : ""
     }`,
   ];
 }

@@ -1,14 +1,16 @@
-import { conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
+import { type Condition, conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import { type StoredJob, unfinishedRun } from "../../job/state.ts";
 import { formatDuration } from "../../base/duration.ts";
-import { localDay } from "../../base/local_time.ts";
+import { localDay, localTime } from "../../base/local_time.ts";
 import { dollars } from "../../base/text.ts";
-import { type Colour, fit, paint, widthOf } from "./layout.ts";
+import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
 
 const DAYS = 14;
 /** What the other columns leave of 80, for the label and the result. */
 const FREE_COLUMNS = 42;
+
+export const NO_JOB = "No job yet. See claude-quota-guard help schedule, or help adopt.";
 
 /** One job, as `status --json` gives it. It only ever gains fields. */
 export interface JobSummary {
@@ -19,11 +21,14 @@ export interface JobSummary {
   last_at: number | null;
   streak: number;
   hold_reason: string | null;
-  /** Of its last run. Null unless its calls print JSON. */
+  /** While it is waiting or paused: for what, and until when at the latest. */
+  waiting_for: string | null;
+  until: number | null;
+  /** Of its last run. Null if neither a transcript nor JSON output gave it. */
   cost_usd: number | null;
   log: string | null;
   /** Oldest first, ending today. */
-  days: { day: string; ran: number; failed: number; skipped: number }[];
+  days: { day: string; ran: number; failed: number; skipped: number; cut_short: number }[];
 }
 
 export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSummary[] {
@@ -40,28 +45,63 @@ export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSu
       : job.skipped
       ? { ...job.skipped, result: "skipped" as const }
       : run && { ...run, reason: run.cause };
+    const conditions = conditionsOf(stored, now, asleep);
     return {
       label: job.label,
-      state: stateOf(conditionsOf(stored, now, asleep)),
+      state: stateOf(conditions),
       last_result: last?.result ?? null,
       last_reason: last?.reason ?? null,
       last_at: last?.at ?? null,
       streak: job.streak,
       hold_reason: job.hold?.reason ?? null,
+      ...waitOf(conditions),
       cost_usd: run?.cost ?? null,
       log: job.running?.log ?? run?.log ?? null,
       days: days.map((day) => {
-        const [ran, failed, skipped] = job.days[day] ?? [0, 0, 0];
-        return { day, ran, failed, skipped };
+        const [ran, failed, skipped, cut_short] = job.days[day] ?? [0, 0, 0, 0];
+        return { day, ran, failed, skipped, cut_short };
       }),
     };
   }).sort((a, b) => a.label < b.label ? -1 : 1);
 }
 
-function resultOf({ state, last_result, last_reason }: JobSummary): [string, Colour?] {
-  if (state === "running" || state === "waiting") return [state];
-  if (state === "paused") return [state, "yellow"];
-  if (state !== "idle") return [state.toUpperCase(), "red"];
+function waitOf([first]: Condition[]): Pick<JobSummary, "waiting_for" | "until"> {
+  if (first?.kind === "paused") return { waiting_for: "resume", until: first.until ?? null };
+  if (first?.kind !== "waiting" && first?.kind !== "interrupted") {
+    return { waiting_for: null, until: null };
+  }
+  return { waiting_for: first.reason ?? "claude", until: first.until ?? null };
+}
+
+/** A line for a job that is waiting or paused, which the table has no room to explain. */
+function waitLines({ label, state, waiting_for, until }: JobSummary): string[] {
+  if (!waiting_for) return [];
+  const end = until ? localTime(until) : undefined;
+  if (waiting_for === "resume") {
+    return wrap(`${label} is paused until ${end ?? "you resume it"}.`, "");
+  }
+  const how = state === "paused" ? `paused in mid-run (${waiting_for})` : "waiting";
+  return wrap(`${label} is ${how} until Claude works${end ? `, or ${end} at most` : ""}.`, "");
+}
+
+export function stateColour(state: JobState): Colour | undefined {
+  if (state === "idle" || state === "running") return undefined;
+  return state === "waiting" || state === "paused" ? "yellow" : "red";
+}
+
+/** Its state, unless it is idle. */
+function resultOf(job: JobSummary): [string, Colour?] {
+  const [{ state }, colour] = [job, stateColour(job.state)];
+  return state === "idle"
+    ? lastResult(job)
+    : [colour === "red" ? state.toUpperCase() : state, colour];
+}
+
+export function ageOf({ last_at }: JobSummary, now: number): string {
+  return last_at === null ? "" : formatDuration(now - last_at).split(" ")[0];
+}
+
+export function lastResult({ last_result, last_reason }: JobSummary): [string, Colour?] {
   switch (last_result) {
     case null:
       return ["not fired yet", "dim"];
@@ -72,22 +112,21 @@ function resultOf({ state, last_result, last_reason }: JobSummary): [string, Col
     case "vanished":
       return ["VANISHED", "red"];
     case "deferred":
-      return ["deferred", "yellow"];
+      return ["deferred: cut short", "yellow"];
     case "skipped":
       return [`skipped: ${last_reason}`, "yellow"];
   }
 }
 
-function dayMark({ ran, failed, skipped }: JobSummary["days"][number]): string {
+function dayMark({ ran, failed, skipped, cut_short }: JobSummary["days"][number]): string {
   if (failed > 0) return paint("x", "red");
+  if (cut_short > 0) return paint("/", "yellow");
   if (skipped > 0) return paint(ran > 0 ? "~" : "-", "yellow");
   return ran > 0 ? paint("o", "green") : paint(".", "dim");
 }
 
 export function jobLines(jobs: JobSummary[], now: number): string[] {
-  if (jobs.length === 0) {
-    return ["", "No job yet. Add one with: claude-quota-guard schedule --help"];
-  }
+  if (jobs.length === 0) return ["", NO_JOB];
   const labelWidth = Math.min(26, Math.max(3, ...jobs.map(({ label }) => widthOf(label))));
   const row = (cells: string[], colour?: Colour): string => {
     const [label, result, age, streak, cost, days] = cells;
@@ -100,7 +139,6 @@ export function jobLines(jobs: JobSummary[], now: number): string[] {
   };
   const rows = jobs.map((job) => {
     const [result, colour] = resultOf(job);
-    const age = job.last_at === null ? "" : formatDuration(now - job.last_at).split(" ")[0];
     const { cost_usd } = job;
     const cost = cost_usd === null
       ? "?"
@@ -108,17 +146,19 @@ export function jobLines(jobs: JobSummary[], now: number): string[] {
       ? dollars(cost_usd)
       : `$${Math.round(cost_usd)}`;
     return row(
-      [job.label, result, age, `${job.streak}`, cost, job.days.map(dayMark).join("")],
+      [job.label, result, ageOf(job, now), `${job.streak}`, cost, job.days.map(dayMark).join("")],
       colour,
     );
   });
+  const waits = jobs.flatMap(waitLines);
   const costMissing = jobs.some(({ cost_usd }) => cost_usd === null);
   return [
     "",
     paint(row(["JOB", "LAST RESULT", "AGO", "STREAK", "COST", `LAST ${DAYS} DAYS`]), "bold"),
     ...rows,
+    ...waits.length > 0 ? ["", ...waits] : [],
     "",
-    paint("o ran   x failed   - skipped   ~ some skipped   . did not fire", "dim"),
-    ...costMissing ? [paint("? cost is known only for calls with JSON output", "dim")] : [],
+    paint("o ran   x failed   / cut short   - skipped   ~ some skipped   . did not fire", "dim"),
+    ...costMissing ? [paint("? cost is known only where Claude reported one", "dim")] : [],
   ];
 }

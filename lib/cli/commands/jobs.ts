@@ -1,0 +1,57 @@
+import { now } from "../../base/clock.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
+import { print } from "../../base/output.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import type { Settings } from "../../config/settings.ts";
+import { watchStore } from "../../health/watchdog_state.ts";
+import { entryId } from "../../schedule/entry.ts";
+import { schedulers } from "../../schedule/schedulers.ts";
+import { type Plan, READ_ONLY } from "../command.ts";
+import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
+import { detailLines } from "../views/job_detail_view.ts";
+import { scheduledJob, timetableLines } from "../views/timetable_view.ts";
+
+export const help = `Examples:
+  claude-quota-guard jobs
+  claude-quota-guard jobs digest
+
+Lists each job with its schedule, next firing, state and last result. With a
+LABEL, it adds that job's command, folder, options and recent runs, and says
+why it is not running, if it is not.
+
+Use: claude-quota-guard jobs [LABEL] [--json]
+
+Options:
+  --json   Print {jobs: [...]}`;
+
+/** The command that loads a job's entry again, if its scheduler says that it is not loaded. */
+async function reloadCommand(settings: Settings, { entry }: KnownJob): Promise<string | undefined> {
+  if (!entry?.ours) return undefined;
+  const [scheduler, id] = [schedulers(settings)[entry.scheduler], await entryId(entry.label)];
+  const [{ loaded, commentedOut }] = await scheduler.ask([id]);
+  if (loaded !== false) return undefined;
+  return commentedOut ? "crontab -e" : scheduler.loadCommand(id.name);
+}
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
+  const parsed = parseOptions(args, { json: "flag" });
+  const [label] = operandsOf(parsed, { most: 1, usage: "jobs [LABEL] [--json]" });
+  const one = label === undefined ? undefined : await knownJob(settings, label);
+  const known = one ? [one] : await knownJobs(settings);
+  const reload = one && await reloadCommand(settings, one);
+  return {
+    scope: READ_ONLY,
+    run() {
+      const [at, { asleep }] = [now(), watchStore(settings).read()];
+      const jobs = known.map((job) => scheduledJob(job, at, asleep));
+      if (reload) jobs[0].next_at = null;
+      if ("json" in parsed.options) print(JSON.stringify({ jobs }));
+      else if (!one) print(timetableLines(jobs, at).join("\n"));
+      else {
+        const circuits = circuitStore(settings).read();
+        print(detailLines(one, jobs[0], { now: at, asleep, circuits, reload }).join("\n"));
+      }
+      return 0;
+    },
+  };
+}

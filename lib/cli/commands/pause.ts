@@ -1,0 +1,50 @@
+import { now } from "../../base/clock.ts";
+import { requireDuration } from "../../base/duration.ts";
+import { UsageError } from "../../base/errors.ts";
+import { localTime } from "../../base/local_time.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
+import { commandFor } from "../../job/condition_words.ts";
+import { type Plan, stateScope } from "../command.ts";
+import { knownJob } from "../known_jobs.ts";
+
+export const help = `Examples:
+  claude-quota-guard pause digest
+  claude-quota-guard pause digest --for 2d
+
+Skips a job's firings, with no alert, until you run "resume". Its scheduler
+entry stays as it is, and a run that is under way goes on.
+
+Use: claude-quota-guard pause LABEL [--for TIME]
+
+Options:
+  --for 2d   End the pause after this long`;
+
+function secondsIn(text: string): number {
+  const seconds = Math.ceil(requireDuration("--for", text));
+  if (seconds > 0) return seconds;
+  throw new UsageError(`Cannot read --for "${text}": use a duration above zero, such as 2d`);
+}
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
+  const parsed = parseOptions(args, { for: "value" });
+  const [label] = operandsOf(parsed, { least: 1, usage: "pause LABEL [--for 2d]" });
+  const until = parsed.options.for ? now() + secondsIn(parsed.options.for) : undefined;
+  const { job, files, active } = await knownJob(settings, label);
+  return {
+    scope: { ...stateScope(settings), network: false },
+    async run() {
+      const { saved } = await files.store.tryUpdate((job) => job.paused = { at: now(), until });
+      if (!saved) throw new Error(`${label} is not paused, since its state could not be saved`);
+      const resume = commandFor("resume", label);
+      print(
+        until
+          ? `${label} is paused until ${localTime(until)}. To end that sooner, run: ${resume}`
+          : `${label} is paused until you run: ${resume}`,
+      );
+      if (active && !job.running?.waiting) print("The run that is under way goes on.");
+      return 0;
+    },
+  };
+}

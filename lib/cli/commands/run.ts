@@ -1,0 +1,95 @@
+import { now } from "../../base/clock.ts";
+import { attempt, messageOf } from "../../base/errors.ts";
+import { statOf } from "../../base/files.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
+import { warn } from "../../base/output.ts";
+import { shortPath } from "../../base/paths.ts";
+import { writeSome } from "../../base/streams.ts";
+import { executablePath } from "../../config/executable.ts";
+import { BY_HAND } from "../../config/markers.ts";
+import type { Settings } from "../../config/settings.ts";
+import { conditionsOf } from "../../job/condition.ts";
+import { wordingOf } from "../../job/condition_words.ts";
+import { Relay } from "../../process/relay.ts";
+import { type Exit, listen } from "../../process/signals.ts";
+import type { Launch } from "../../schedule/entry.ts";
+import { carriedEnvironment } from "../../schedule/environment.ts";
+import type { SchedulerName } from "../../schedule/scheduler.ts";
+import { startLike } from "../../schedule/start.ts";
+import { type Plan, READ_ONLY } from "../command.ts";
+import { type KnownJob, knownJob } from "../known_jobs.ts";
+
+export const help = `Example:
+  claude-quota-guard run digest
+
+Fires a job now, in the folder and with the variables that its scheduler gives
+it, and with none from your shell. It shows the output, and exits as the job
+does. A firing that the scheduler would have skipped is skipped here too.
+
+Use: claude-quota-guard run LABEL`;
+
+const STOPS: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
+/** The conditions in which a firing does not run. */
+const IN_THE_WAY = ["running", "waiting", "interrupted", "paused", "held"];
+
+/** What to start, and a sentence that says where that comes from. */
+function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string] {
+  if (entry?.launch) {
+    // Our crontab line would send the output to a log, so the command in it is started directly.
+    const { launch, ours, scheduler } = entry;
+    const direct = ours?.guard && { ...ours.guard, env: { ...launch.env, ...ours.guard.env } };
+    return [direct ?? launch, `Starting ${job.label} as ${scheduler} does`];
+  }
+  const unknown = entry
+    ? `Cannot read the command of ${job.label} in ${entry.where}`
+    : `Found no scheduler entry for ${job.label}`;
+  if (!job.line) throw new Error(`${unknown}, and no run has recorded it: start it as you do`);
+  if (job.line.words.some((word) => word.includes("[redacted]"))) {
+    throw new Error(
+      `${unknown}, and its command has a secret that is not kept: start it as you do`,
+    );
+  }
+  const command = [executablePath(), "--job", job.label, ...job.line.words];
+  return [
+    { command, folder: job.line.folder, env: carriedEnvironment(settings) },
+    `${unknown}. Repeating its last command, with the variables that "schedule" would give it`,
+  ];
+}
+
+async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
+  const { command: [program], folder, env } = launch;
+  if (!statOf(folder)?.isDirectory) {
+    throw new Error(
+      `Its folder ${shortPath(folder)} is gone: put it back, or schedule the job anew`,
+    );
+  }
+  const child = await startLike(scheduler, { ...launch, env: { ...env, [BY_HAND]: "1" } }, "piped")
+    .catch((error) => {
+      throw new Error(`Cannot run ${program}: ${messageOf(error)}. Schedule the job anew`);
+    });
+  // To its group, since a crontab line's shell would not pass a signal on.
+  using _stops = listen(STOPS, (signal) => attempt(() => Deno.kill(-child.pid, signal)));
+  const relays = (["stdout", "stderr"] as const)
+    .map((name) => new Relay(child[name], { sink: (bytes) => writeSome(name, bytes) }));
+  const { code, signal } = await child.status;
+  await Promise.all(relays.map((relay) => relay.finish()));
+  return { code, signal };
+}
+
+export async function plan(args: string[], settings: Settings): Promise<Plan> {
+  const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "run LABEL" });
+  const known = await knownJob(settings, label);
+  const [launch, source] = launchOf(settings, known);
+  return {
+    scope: READ_ONLY,
+    run() {
+      warn(source);
+      for (const condition of conditionsOf(known, now(), [])) {
+        const { what, fix } = wordingOf(condition, label, now());
+        if (!IN_THE_WAY.includes(condition.kind)) continue;
+        warn(`${label} ${what}, so this firing is skipped${fix ? `; ${fix}` : ""}`);
+      }
+      return fire(known.entry?.scheduler ?? "cron", launch);
+    },
+  };
+}

@@ -1,0 +1,120 @@
+// What a `schedule` command line asks for: a whole new entry, or a change to part of the old one.
+
+import { UsageError } from "../base/errors.ts";
+import { type Parsed, parseOptions } from "../base/options.ts";
+import { didYouMean } from "../base/suggest.ts";
+import type { Settings } from "../config/settings.ts";
+import { requireLabel } from "../job/definition/label.ts";
+import {
+  JOB_OPTIONS,
+  type JobOptionName,
+  splitJobLine,
+  toJobOptions,
+} from "../job/definition/parse.ts";
+import { jobEntry, revisedEntry } from "../schedule/compose.ts";
+import type { Entry } from "../schedule/entry.ts";
+import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
+import { defaultFlags, flagWords, type JobFlags, namesIn, typed } from "../schedule/job_flags.ts";
+import { type Choices, editedFlags, takeApart, type Written } from "../schedule/revision.ts";
+import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
+import { knownJob } from "./known_jobs.ts";
+import { SETUP_OPTIONS } from "./setup.ts";
+
+const OPTIONS = {
+  ...JOB_OPTIONS,
+  ...SETUP_OPTIONS,
+  every: "value",
+  cron: "value",
+  drop: "value",
+  print: "flag",
+} as const;
+
+export interface ScheduleLine {
+  label: string;
+  options: Parsed<keyof typeof OPTIONS>["options"];
+  /** Absent for an edit. */
+  command?: string[];
+}
+
+export interface Request {
+  entry: Entry;
+  choices: Choices;
+  /** The job options that were typed. */
+  given: JobFlags;
+  /** The entry that has the label now and, if `schedule` wrote it, its parts. */
+  present?: JobEntry;
+  old?: Written;
+}
+
+export function readScheduleLine(args: string[]): ScheduleLine {
+  const label = requireLabel(args[0]);
+  // A word that is none of our options is taken for the start of a command with no "--".
+  const isEdit = !args.includes("--") && !hasOperand(args.slice(1));
+  if (!isEdit) return splitJobLine(args, OPTIONS);
+  return { label, options: parseOptions(args.slice(1), OPTIONS).options };
+}
+
+function hasOperand(words: string[]): boolean {
+  const takesValue = (flag = ""): boolean => Object(OPTIONS)[flag.slice(2)] === "value";
+  return words.some((word, index) => !word.startsWith("-") && !takesValue(words[index - 1]));
+}
+
+function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timing {
+  if (every && !cron) return parseEvery(every);
+  if (cron && !every) return parseCron(cron);
+  if (kept && !every) return kept;
+  throw new UsageError("Say when it runs with one of --every 1h and --cron '0 6 * * 1-5'");
+}
+
+/** The job options as they were typed, but checked, and with absolute paths. */
+function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
+  const { repo, tasks, askFile } = toJobOptions({ label, options, command }, settings);
+  const paths: JobFlags = { repo, tasks, "ask-file": askFile };
+  return Object.fromEntries(namesIn(options).map((name) => [name, paths[name] ?? options[name]]));
+}
+
+function namesToDrop(list: string | undefined, { flags }: Written): JobOptionName[] {
+  const held = namesIn(flags);
+  return (list?.split(",") ?? []).map((word) => {
+    const name = held.find((name) => name === word.trim().replace(/^--/, ""));
+    if (name) return name;
+    const hint = didYouMean(word, held) || ` It has: ${typed(flagWords(flags)) || "none"}`;
+    throw new UsageError(`Cannot drop "${word}": the entry has no such option.${hint}`);
+  });
+}
+
+async function whyNoEdit(settings: Settings, label: string, present?: JobEntry): Promise<Error> {
+  const whole = 'give its time and, after "--", its command';
+  if (present?.ours) {
+    return new UsageError(`Cannot read the entry of ${label} in ${present.where}: ${whole}`);
+  }
+  if (present) {
+    return new UsageError(`"schedule" did not write the entry of ${label}: edit ${present.where}`);
+  }
+  const unknown = await knownJob(settings, label).then(() => undefined, (error) => error.message);
+  return new UsageError(
+    `${unknown ?? `Found no entry for ${label}.`} For a new entry, ${whole}`,
+  );
+}
+
+export async function requestOf(line: ScheduleLine, settings: Settings): Promise<Request> {
+  const { label, options, command } = line;
+  const given = givenFlags(line, settings);
+  const present = await entryOf(settings, label);
+  const old = takeApart(present);
+  if (command) {
+    if (options.drop) throw new UsageError("--drop edits an entry: leave out the command");
+    const timing = timingOf(options, old?.timing);
+    const flags = { ...defaultFlags(timing), ...given };
+    const entry = await jobEntry(settings, { label, timing, flags: flagWords(flags), command });
+    const resolved = splitJobLine(entry.command.slice(2), JOB_OPTIONS).command;
+    const choices = { timing, flags, command: resolved, folder: entry.folder };
+    return { entry, choices, given, present, old };
+  }
+  if (!old) throw await whyNoEdit(settings, label, present);
+  const timing = timingOf(options, old.timing);
+  const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old) });
+  const job = { label, timing, flags: flagWords(flags), command: old.command };
+  const entry = await revisedEntry(settings, job, old.guard);
+  return { entry, choices: { ...old, timing, flags }, given, present, old };
+}

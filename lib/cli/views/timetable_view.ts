@@ -1,0 +1,83 @@
+// What `jobs` prints: each job with its schedule.
+
+import { localTime } from "../../base/local_time.ts";
+import { redact } from "../../base/redact.ts";
+import { keepStart, oneLine } from "../../base/text.ts";
+import { isPaused } from "../../job/condition.ts";
+import type { Asleep } from "../../job/lateness.ts";
+import type { SchedulerName } from "../../schedule/scheduler.ts";
+import { nextFiring } from "../../schedule/timing.ts";
+import type { KnownJob } from "../known_jobs.ts";
+import { ageOf, type JobSummary, lastResult, NO_JOB, stateColour, summarise } from "./jobs_view.ts";
+import { type Colour, fit, paint, widthOf } from "./layout.ts";
+
+const RESULT_LENGTH = 40;
+
+/** One job, as `jobs --json` gives it. What is not known is null. It only ever gains fields. */
+export interface ScheduledJob extends JobSummary {
+  scheduler: SchedulerName | null;
+  schedule: string | null;
+  next_at: number | null;
+  command: string[] | null;
+  options: string[] | null;
+  folder: string | null;
+}
+
+/** The first firing that no pause will skip. */
+function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
+  if (!entry?.timing || entry.notInCrontab) return undefined;
+  if ("every" in entry.timing && job.fired_at === 0) return undefined;
+  if (!isPaused(job, now)) return nextFiring(entry.timing, now, job.fired_at);
+  return job.paused?.until && nextFiring(entry.timing, job.paused.until - 1, job.fired_at);
+}
+
+export function scheduledJob(known: KnownJob, now: number, asleep: Asleep): ScheduledJob {
+  const { job, entry } = known;
+  const line = entry?.line ?? job.line;
+  const words = line && redactWords(line.words);
+  const end = words?.includes("--") ? words.indexOf("--") : undefined;
+  return {
+    ...summarise([known], now, asleep)[0],
+    scheduler: entry?.scheduler ?? null,
+    schedule: entry?.schedule ?? null,
+    next_at: nextAt(known, now) ?? null,
+    command: words && end !== undefined ? words.slice(end + 1) : null,
+    options: words?.slice(0, end) ?? null,
+    folder: line?.folder ?? null,
+  };
+}
+
+/** A word such as `--token` is what marks the next one as a secret. */
+function redactWords(words: string[]): string[] {
+  return words.map((word, index) => {
+    const flag = words[index - 1]?.match(/^-[\w-]+$/) ? `claude ${words[index - 1]} ` : "";
+    const safe = redact(flag + word);
+    return safe.startsWith(flag) ? safe.slice(flag.length) : redact(word);
+  });
+}
+
+export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
+  if (jobs.length === 0) return [NO_JOB];
+  const heads = ["JOB", "SCHEDULE", "NEXT", "STATE", "AGO", "LAST RESULT"];
+  const rows = [
+    heads.map((head): [string, Colour?] => [head, "bold"]),
+    ...jobs.map((job): [string, Colour?][] => {
+      const [result, colour] = lastResult(job);
+      return [
+        [job.label],
+        [oneLine(job.schedule ?? "?")],
+        [job.next_at ? localTime(job.next_at) : "-"],
+        [job.state, stateColour(job.state)],
+        [ageOf(job, now)],
+        [keepStart(oneLine(result), RESULT_LENGTH), colour],
+      ];
+    }),
+  ];
+  const widths = heads.map((_, at) => Math.max(...rows.map((row) => widthOf(row[at][0]))));
+  return rows.map((row) =>
+    row.map(([text, colour], at) =>
+      paint(at < row.length - 1 ? fit(text, widths[at]) : text, colour)
+    )
+      .join("  ")
+  );
+}

@@ -1,0 +1,104 @@
+// The scheduler entry behind each job, read from where the scheduler itself reads it.
+
+import { attempt } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { shortPath } from "../base/paths.ts";
+import type { Settings } from "../config/settings.ts";
+import { type Line, readCrontab } from "./cron/crontab.ts";
+import { cronInvocation, variablesIn } from "./cron/invocation.ts";
+import { readLine } from "./cron/read_line.ts";
+import { type Definition, entryId, type Launch, markedLabel } from "./entry.ts";
+import { agentLabel } from "./launchd/plist.ts";
+import { readPlist } from "./launchd/read_plist.ts";
+import { entriesOnDisk, type Scheduler, type SchedulerName } from "./scheduler.ts";
+import { schedulers } from "./schedulers.ts";
+import { launchIn, timerTiming } from "./systemd/read_units.ts";
+import { unitName } from "./systemd/units.ts";
+import { type Timing, timingText } from "./timing.ts";
+
+export interface JobEntry {
+  label: string;
+  scheduler: SchedulerName;
+  /** Where a person finds it. */
+  where: string;
+  /** What launchd or systemd calls it. */
+  service?: string;
+  timing?: Timing;
+  /** Its time in words, which may be known where `timing` is not. */
+  schedule?: string;
+  /** What the scheduler starts. */
+  launch?: Launch;
+  /** The job's folder, and the words after its label. */
+  line?: { folder: string; words: string[] };
+  /** Set if `schedule` wrote it: the text of its files, and the guard's own command in them. */
+  ours?: { texts: string[]; guard?: Launch };
+  /** Its line is gone from the crontab, or is commented out. */
+  notInCrontab?: boolean;
+}
+
+/** Undefined if it cannot be read, and then our copies of its lines stand in. */
+type Crontab = Line[] | undefined;
+
+async function definitionIn(name: SchedulerName, [first, second]: string[]): Promise<Definition> {
+  if (name === "cron") return readLine(first, second);
+  if (name === "launchd") return await readPlist(first);
+  return { launch: launchIn(first), timing: timerTiming(second) };
+}
+
+async function readOurs(
+  scheduler: Scheduler,
+  label: string,
+  crontab: Crontab = [],
+): Promise<JobEntry | undefined> {
+  const { name } = await entryId(label);
+  const texts = scheduler.paths(name).map((path) => attempt(() => readText(path)) ?? "");
+  const isCron = scheduler.name === "cron";
+  const place = isCron ? crontab.findIndex((line) => line.label === label) : -1;
+  if (place >= 0) texts[0] = `${crontab[place].text}\n`;
+  if (markedLabel(texts[0]) !== label) return undefined;
+  const { timing, launch: guard } = await definitionIn(scheduler.name, texts);
+  const [, flag, , ...words] = guard?.command ?? [];
+  const above = crontab.slice(0, place < 0 ? undefined : place);
+  return {
+    label,
+    scheduler: scheduler.name,
+    where: shortPath(scheduler.where(name)),
+    service: { launchd: agentLabel(name), systemd: unitName(name, "service"), cron: undefined }[
+      scheduler.name
+    ],
+    timing,
+    schedule: timing && timingText(timing),
+    launch: isCron ? cronInvocation(texts[0], variablesIn(above)) : guard,
+    line: guard && flag === "--job" ? { folder: guard.folder, words } : undefined,
+    ours: { texts, guard },
+  };
+}
+
+async function ourEntries(settings: Settings, only?: string): Promise<JobEntry[]> {
+  const crontab: Crontab = await readCrontab().catch(() => undefined);
+  const inCrontab = new Set(crontab?.map(({ label }) => label));
+  const entries: JobEntry[] = [];
+  for (const scheduler of Object.values(schedulers(settings))) {
+    const isCron = scheduler.name === "cron";
+    const labels = only ? [only] : [
+      ...(await entriesOnDisk(scheduler)).map(({ label }) => label),
+      ...isCron ? inCrontab : [],
+    ];
+    for (const label of new Set(labels)) {
+      const entry = label && await readOurs(scheduler, label, crontab);
+      if (entry) {
+        entries.push({ ...entry, notInCrontab: isCron && crontab && !inCrontab.has(label) });
+      }
+    }
+  }
+  return entries;
+}
+
+/** Every entry that runs a job, with those that `schedule` wrote first. */
+export async function jobEntries(settings: Settings): Promise<JobEntry[]> {
+  return await ourEntries(settings);
+}
+
+export async function entryOf(settings: Settings, label: string): Promise<JobEntry | undefined> {
+  return (await ourEntries(settings, label))[0];
+}
