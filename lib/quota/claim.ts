@@ -4,7 +4,7 @@ import { DAY, HOUR } from "../base/clock.ts";
 import { WINDOWS } from "../claude/usage.ts";
 import { estimate, type Spend } from "./estimate.ts";
 import type { Quota } from "./file.ts";
-import { endOf, isFresh } from "./series.ts";
+import { currentSamples, isFresh } from "./series.ts";
 import { decideSpare, decideYield, type Decision } from "./spare.ts";
 
 /** How far back an account's calls are looked at. */
@@ -33,12 +33,19 @@ export function lastReadAt(quota: Quota): number {
   return Math.max(...WINDOWS.map((window) => quota[window].at(-1)?.at ?? 0));
 }
 
-export function decide(claim: Claim, { quota, calls, now }: Facts): Decision {
+/** Whether there is no reading to be had. A probe that merely failed does not show that. */
+export function isUnreadable({ quota, now }: Facts): boolean {
+  return quota.unreadable_at > 0 &&
+    WINDOWS.every((window) => currentSamples(quota[window], now).length === 0);
+}
+
+export function decide(claim: Claim, facts: Facts): Decision {
+  const { quota, calls, now } = facts;
   if (claim.spare && quota.extra_until > now) {
     const hold = { reason: "no-spare", until: quota.extra_until } as const;
     return { hold, why: "calls are billed as extra usage" };
   }
-  const estimates = estimate(quota, calls, { ...claim, now });
+  const estimates = isUnreadable(facts) ? [] : estimate(quota, calls, { ...claim, now });
   // --yield-at does not go by an old reading that a probe has just failed to confirm.
   const unconfirmed = isFresh(quota.asked_at, now) && !isFresh(lastReadAt(quota), now);
   const yielded = claim.yieldAt === undefined || unconfirmed
@@ -75,7 +82,6 @@ export function needsReading(claim: Claim, facts: Facts): boolean {
   const { quota, now } = facts;
   if (!mayAsk(facts)) return false;
   if (lastReadAt(quota) === 0 || isInUse(facts)) return true;
-  const last = quota.five_hour.at(-1);
-  const windowIsOpen = last !== undefined && last.resets_at !== null && endOf(last) > now;
+  const windowIsOpen = (quota.five_hour.at(-1)?.resets_at ?? 0) > now;
   return windowIsOpen && decide(claim, facts).hold?.reason !== "no-spare";
 }

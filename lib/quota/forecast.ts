@@ -6,8 +6,10 @@ import { currentSamples, isFresh, type Sample, type Series } from "./series.ts";
 
 /** A pace is taken over at least this long, so that a window's first burst counts with its rest. */
 const SHORTEST_SPAN: Record<Window, number> = { five_hour: HOUR, seven_day: DAY };
-/** The daily use that is assumed until two days have shown their own: half of an even pace. */
+/** The least that a day to come is taken to use: half of an even pace. */
 const MODEST_DAY = 1 / 14;
+/** The rest that follows a working day. */
+const NIGHT = 16 * HOUR;
 
 export interface Gauge {
   window: Window;
@@ -60,18 +62,20 @@ export function weeklyUseAt(samples: Sample[], start: number, time: number): num
 
 /**
  * Whether it is clear that the week will run out a day or more early: at its mean pace, and also at
- * that of its median day, which one busy day does not move.
+ * the pace of its days without the busiest.
  */
 export function runsOutEarly(series: Series, now: number): boolean {
   const samples = currentSamples(series.seven_day, now);
   const last = samples.at(-1);
   if (!last?.resets_at || last.utilization >= 1) return false;
   const [start, early] = [last.resets_at - WINDOW_SECONDS.seven_day, last.resets_at - DAY];
-  const wholeDays = Math.floor((now - start) / DAY);
-  if (wholeDays < 1 || (runsOutAt(samples, "seven_day", now) ?? Infinity) > early) return false;
+  if (now - start < DAY || (runsOutAt(samples, "seven_day", now) ?? Infinity) > early) return false;
 
-  const useAt = (daysAgo: number): number => weeklyUseAt(samples, start, now - daysAgo * DAY);
-  const days = Array.from({ length: wholeDays }, (_, ago) => useAt(ago) - useAt(ago + 1));
-  const usualDay = wholeDays < 2 ? MODEST_DAY : days.sort((a, b) => a - b)[(wholeDays - 1) >> 1];
+  const busiest = Math.max(
+    ...samples.map(({ at, utilization }) => utilization - weeklyUseAt(samples, start, at - DAY)),
+  );
+  // A day that has begun counts with its night, since its work may be done already.
+  const days = Math.min(Math.ceil((now - start) / DAY), (now - start + NIGHT) / DAY);
+  const usualDay = Math.max(MODEST_DAY, days > 1 ? (last.utilization - busiest) / (days - 1) : 0);
   return last.utilization + usualDay * (early - now) / DAY >= 1;
 }

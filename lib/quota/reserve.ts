@@ -5,7 +5,7 @@ import { warn } from "../base/output.ts";
 import type { Account } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { noEffect } from "./alerts.ts";
-import { type Claim, decide, type Facts, lastReadAt, needsReading } from "./claim.ts";
+import { type Claim, decide, type Facts, isUnreadable, lastReadAt, needsReading } from "./claim.ts";
 import { updateQuota } from "./file.ts";
 import { gatherFacts, probeForReading } from "./readings.ts";
 
@@ -33,9 +33,8 @@ export async function holdBack(
     facts = look();
   }
   const { quota } = facts;
-  // A probe that merely failed does not show that there is no reading to be had.
-  const unreadable = lastReadAt(quota) === 0 &&
-    (quota.unreadable_at > 0 || settings.probeSeconds === 0);
+  const unreadable = isUnreadable(facts) ||
+    (settings.probeSeconds === 0 && lastReadAt(quota) === 0);
   if (unreadable && !quota.told_no_effect.includes(claim.label)) {
     await tellNoEffect(settings, account, claim);
   }

@@ -68,8 +68,8 @@ export function isNews(samples: Sample[], window: Window, sample: Sample): boole
   const last = current.at(-1);
   if (!last || last.at > sample.at + HOUR) return true;
   if (!inSameWindow(last, sample)) return endOf(sample) > endOf(last);
-  // A fall below all that the window has shown is no echo: the plan was changed, or the count reset.
+  // A fall far below all that the window has shown is no echo, but a new plan or an early reset.
   const fell = !isFresh(last.at, sample.at) &&
-    current.every(({ utilization }) => sample.utilization < utilization);
+    current.every(({ utilization }) => sample.utilization < utilization / 2);
   return sample.utilization > last.utilization || fell;
 }

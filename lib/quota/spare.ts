@@ -9,7 +9,7 @@ import { percent } from "./series.ts";
 const CUSHION = 0.12;
 const CUSHION_SECONDS = 10 * HOUR;
 /** A 5-hour window begins with its first call, so at an even pace no call could be the first. */
-const HEAD_START = 0.2;
+const HEAD_START = 0.25;
 /** Readings are whole percents, and may be half an hour old. */
 const NEVER_SPARE: Record<Window, number> = { five_hour: 0.1, seven_day: 0.02 };
 
@@ -20,8 +20,10 @@ export interface Decision {
   why: string;
 }
 
-/** How full spare work may make a window that resets in `left` seconds. */
-export function spareLine(window: Window, left: number): number {
+/** How full spare work may make a window at a time. With no reset there is no pace: half is kept. */
+function spareLine({ window, resetsAt }: Estimate, time: number): number {
+  if (resetsAt === null) return 0.5;
+  const left = resetsAt - time;
   const evenPace = 1 - Math.min(1, left / WINDOW_SECONDS[window]);
   const line = window === "five_hour"
     ? evenPace + HEAD_START
@@ -29,10 +31,9 @@ export function spareLine(window: Window, left: number): number {
   return Math.max(0, Math.min(line, 1 - NEVER_SPARE[window]));
 }
 
-function fits({ window, used, share, resetsAt }: Estimate, time: number): boolean {
-  if (window === "five_hour" && used === 0) return true;
-  // With no reset there is no pace, and half is kept back.
-  return used + share <= (resetsAt === null ? 0.5 : spareLine(window, resetsAt - time));
+function fits(estimate: Estimate, time: number): boolean {
+  const { window, used, share } = estimate;
+  return (window === "five_hour" && used === 0) || used + share <= spareLine(estimate, time);
 }
 
 /** When the line will have risen far enough if nothing more is used, or else the reset. */
@@ -43,10 +44,13 @@ function fitsAt(estimate: Estimate, now: number): number {
   return Math.min(time, end);
 }
 
-function describe({ window, used, share, resetsAt }: Estimate, now: number): string {
-  const line = resetsAt === null ? 0.5 : spareLine(window, resetsAt - now);
-  const [sum, step] = [used, share].map((part) => Math.round(part * 1000) / 10);
-  return `${WINDOW_NAMES[window]} ${sum}% + ${step}% a run, spare up to ${percent(line)} now`;
+function describe(estimate: Estimate, now: number): string {
+  const { window, used, share } = estimate;
+  const [step, line] = [Math.round(share * 1000) / 10, percent(spareLine(estimate, now))];
+  const side = fits(estimate, now) ? "within" : "over";
+  return `${WINDOW_NAMES[window]} ${
+    percent(used)
+  } + ${step}% a run is ${side} the ${line} pace line`;
 }
 
 /** Spare work goes ahead while, with its own share, it leaves every window under its line. */
@@ -54,9 +58,8 @@ export function decideSpare(estimates: Estimate[], now: number): Decision {
   const [worst] = estimates.filter((estimate) => !fits(estimate, now))
     .map((estimate) => ({ estimate, until: fitsAt(estimate, now) }))
     .sort((a, b) => b.until - a.until);
-  if (!worst) {
-    return { why: estimates.length > 0 ? describe(estimates.at(-1)!, now) : "no reading" };
-  }
+  if (estimates.length === 0) return { why: "there is no reading to go by" };
+  if (!worst) return { why: describe(estimates.at(-1)!, now) };
   return { hold: { reason: "no-spare", until: worst.until }, why: describe(worst.estimate, now) };
 }
 
