@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
 
-/** Calls `name(settings)` from a module of lib/schedule, in the sandbox, with no right to write. */
-export async function callInside(box, module, name) {
+/** Calls `name(settings, ...args)` from a module of lib/schedule, in the sandbox, with no right to write. */
+export async function callInside(box, module, name, ...args) {
   const code = `import { ${name} } from "${ROOT}/lib/schedule/${module}.ts";
     import { loadSettings } from "${ROOT}/lib/config/settings.ts";
-    console.log(JSON.stringify(await ${name}(loadSettings())));`;
+    console.log(JSON.stringify(await ${name}(loadSettings(), ...${JSON.stringify(args)})));`;
   const flags = [
     "--no-check",
     "--cached-only",

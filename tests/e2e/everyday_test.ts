@@ -1,0 +1,215 @@
+import assert from "node:assert/strict";
+import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { callInside } from "../schedule/inside.ts";
+import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
+
+const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
+/** NOW is noon on a Friday. */
+const MONDAY_AT_SIX = NOW + 2 * DAY + 18 * HOUR;
+
+async function schedule(box, label, args, options) {
+  const done = await box.run(["schedule", label, "--yes", ...args], options);
+  assert.equal(done.code, 0, done.stderr);
+  return done.stdout;
+}
+
+async function shown(box, label) {
+  return JSON.parse((await box.run(["jobs", label, "--json"])).stdout).jobs[0];
+}
+
+for (const [scheduler, fake] of Object.entries(FAKES)) {
+  const weekdays = ["--scheduler", scheduler, "--cron", "0 6 * * 1-5"];
+
+  e2e(`jobs reads the schedule, command, folder and options from ${scheduler}`, async (box) => {
+    fake(box);
+    await schedule(box, "日報 1", [...weekdays, "--retry", "--", "/bin/echo", "100% it's"]);
+    const { schedule: time, next_at, command, folder, state } = await shown(box, "日報 1");
+    assert.deepEqual(
+      [time, next_at, command, folder, state],
+      ["0 6 * * 1-5", MONDAY_AT_SIX, ["/bin/echo", "100% it's"], box.work, "idle"],
+    );
+    assert.match(
+      (await box.run(["jobs"])).stdout,
+      /^日報 1 +0 6 \* \* 1-5 +Mon Jan 4 06:00 +idle/m,
+    );
+    assertHas((await box.run(["jobs", "日報 1"])).stdout, "--retry --catch-up=2d23h59m", box.work);
+  });
+
+  e2e(`run gives a job the folder and variables of ${scheduler}, not the shell's`, async (box) => {
+    fake(box);
+    const code = 'echo "$PWD ${MINE-unset} $CLAUDE_CONFIG_DIR"; exit 3';
+    const env = { CLAUDE_CONFIG_DIR: "/then" };
+    await schedule(box, "j", [...weekdays, "--", "sh", "-c", code], { env });
+    const ran = await box.run(["run", "j"], {
+      cwd: "/",
+      env: { MINE: "1", CLAUDE_CONFIG_DIR: "/" },
+    });
+    assert.deepEqual([ran.code, ran.stdout], [3, `${box.work} unset /then\n`]);
+    const { runs, firings } = JSON.parse(box.read(`${box.dataDir}/jobs/j.json`));
+    assert.deepEqual([runs.length, firings], [1, 0]);
+  });
+
+  e2e(`schedule with no command changes only what is given, in ${scheduler}`, async (box) => {
+    fake(box);
+    await schedule(box, "j", [...weekdays, "--timeout", "30m", "--retry", "--", "pwd"]);
+    const before = await shown(box, "j");
+    const preview = await schedule(box, "j", ["--cron", "0 7 * * *"], { cwd: "/" });
+    assertHas(preview, '- at "0 6 * * 1-5"', '+ at "0 7 * * *"', "+ --expect-every 1d");
+    assert.doesNotMatch(preview, /timeout|by hand/);
+    await schedule(box, "j", ["--drop", "retry", "--budget", "2"], { cwd: "/" });
+    assert.deepEqual(await shown(box, "j"), {
+      ...before,
+      schedule: "0 7 * * *",
+      next_at: NOW + 19 * HOUR,
+      options: ["--timeout", "30m", "--catch-up=23h59m", "--budget", "2", "--expect-every", "1d"],
+    });
+  });
+}
+
+e2e("a new entry waits until its next firing, six hours at least, unless declined", async (box) => {
+  fakeCrontab(box);
+  for (const [every, flag] of [["1h", "6h"], ["1d", "23h59m"], ["7d", "6d23h59m"]]) {
+    assertHas(await schedule(box, every, ["--every", every, "--", "true"]), `--catch-up=${flag}:`);
+  }
+  await schedule(box, "j", ["--every", "1h", "--catch-up=0", "--", "true"]);
+  await schedule(box, "j", ["--every", "1d"]);
+  assert.deepEqual((await shown(box, "j")).options, ["--catch-up=0", "--expect-every", "1d"]);
+});
+
+e2e("a line of the first release, retimed by hand, is read and edited as it is", async (box) => {
+  const crontab = fakeCrontab(box);
+  const line = `30 5 * * * logs=/l; (umask 077; mkdir -p "$logs"); exec >>"$logs"/old.log 2>&1; ` +
+    `cd /tmp && HOME=/h PATH=/bin /g --job old --expect-every 1h -- /bin/date +\\%F`;
+  box.write(crontab.file, `${line} # claude-quota-guard job: old\n`);
+  assert.equal((await shown(box, "old")).schedule, "30 5 * * *");
+  await schedule(box, "old", ["--retry"]);
+  assertHas(
+    crontab.text(),
+    "30 5 * * * ",
+    "HOME=/h PATH=/bin /g --job old --retry --expect-every 1h",
+  );
+});
+
+e2e("replacing an entry names the options that it drops", async (box) => {
+  fakeCrontab(box);
+  await schedule(box, "j", [
+    "--every",
+    "1h",
+    "--timeout",
+    "9m",
+    "--retry",
+    "--spare",
+    "--",
+    "true",
+  ]);
+  const preview = await schedule(box, "j", ["--every", "2h", "--spare", "--", "true"]);
+  assertHas(preview, "This drops --timeout 9m, --retry from");
+});
+
+e2e("an edit that cannot be made says why, and changes nothing", async (box) => {
+  const crontab = fakeCrontab(box);
+  await schedule(box, "digest", ["--every", "1h", "--retry", "--", "true"]);
+  const before = crontab.text();
+  for (
+    const [args, reason] of [
+      [["digets", "--every", "2h"], 'Did you mean "digest"?'],
+      [["digest", "--every", "2h", "claude", "-p", "hi"], '"--" is missing'],
+      [["digest", "--drop", "retri"], 'Did you mean "retry"?'],
+      [["digest", "--timeout", "soon"], '--timeout "soon"'],
+    ]
+  ) {
+    const { code, stderr } = await box.run(["schedule", ...args, "--yes"]);
+    assertHas(stderr, reason);
+    assert.deepEqual([code, crontab.text()], [2, before]);
+  }
+});
+
+e2e("every command that takes a label suggests the one that was meant", async (box) => {
+  await box.job("digest", "true");
+  for (const command of ["jobs", "logs", "run", "pause", "resume", "history", "unschedule"]) {
+    const { code, stderr } = await box.run([command, "digets"]);
+    assertHas(stderr, 'Did you mean "digest"?');
+    assert.equal(code, 2);
+  }
+});
+
+e2e("jobs says why a job is not running, and shows no secret", async (box) => {
+  const crontab = fakeCrontab(box);
+  await schedule(box, "j", ["--every", "1h", "--", "echo", "--token", "hunter2hunter2"]);
+  box.claude(WEEKLY_LIMIT);
+  await box.call();
+  await box.job("j", "true");
+  box.write(crontab.file, `# ${crontab.text()}`);
+  const { stdout } = await box.run(["jobs", "j"]);
+  assertHas(stdout, "stopped by quota-message", "Wed Jan 6 05:01", "commented out");
+  const job = await shown(box, "j");
+  assert.equal(job.next_at, null);
+  assert.doesNotMatch(stdout + JSON.stringify(job), /hunter2/);
+});
+
+async function tickFor(box, hours) {
+  await repeat(hours * 4, async () => {
+    box.now += HOUR / 4;
+    await box.run(["tick"]);
+  });
+}
+
+e2e("a paused job is skipped with no alert, until its time is up or it is resumed", async (box) => {
+  await box.job("j", "true", ["--expect-every", "10m"]);
+  assertHas((await box.run(["pause", "j", "--for", "1h"])).stdout, "until Fri Jan 1 13:00");
+  assertHas((await box.job("j", "echo ran")).stderr, "reason=paused");
+  assertHas((await box.run(["status"])).stdout, "j is paused until Fri Jan 1 13:00");
+  await tickFor(box, 1);
+  assert.deepEqual([box.alerts, (await box.run(["health"])).code], [[], 0]);
+  assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
+
+  await box.run(["pause", "j"]);
+  box.now += 30 * DAY;
+  await box.run(["tick"]);
+  assert.deepEqual([box.alerts, (await shown(box, "j")).state], [[], "paused"]);
+  await box.run(["resume", "j"]);
+  assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
+});
+
+e2e("commenting out our crontab line sends one alert, which names pause", async (box) => {
+  const crontab = fakeCrontab(box);
+  await schedule(box, "j", ["--every", "10m", "--", "true"]);
+  box.write(crontab.file, `#${crontab.text()}`);
+  await tickFor(box, 1);
+  box.now += 2 * DAY;
+  await box.run(["tick"]);
+  assert.equal(box.alerts.length, 1, box.alerts.join("\n"));
+  assertHas(box.alerts[0], "claude-quota-guard pause j");
+});
+
+e2e("a job whose login fails for it alone is RED, with the fix", async (box) => {
+  box.write(`${box.dataDir}/jobs/j.json`, JSON.stringify({ login_fails: NOW, streak: 1 }));
+  const { code, stdout } = await box.run(["health"]);
+  assert.match(stdout, /^RED +jobs .*job j has had no login.*\n.*claude setup-token/m);
+  assert.equal(code, 1);
+});
+
+e2e("a signal to run ends the job", async (box) => {
+  fakeCrontab(box);
+  await schedule(box, "j", ["--every", "1h", "--", "sh", "-c", PAUSE]);
+  const running = box.start(["run", "j"]);
+  await until(() => box.read("started"));
+  running.kill("SIGTERM");
+  assert.equal((await running.done).signal, "SIGTERM");
+  assert.equal((await shown(box, "j")).state, "idle");
+});
+
+e2e("an entry is started again by its scheduler, or as cron would", async (box) => {
+  const [, launchctl, systemctl] = Object.values(FAKES).map((fake) => fake(box));
+  launchctl.set("kickstart", "exit 0");
+  for (const name of Object.keys(FAKES)) {
+    await schedule(box, name, ["--every", "1h", "--scheduler", name, "--", "touch", "ran"]);
+    assert.equal(await callInside(box, "start", "startNow", name), true);
+  }
+  await until(async () => (await shown(box, "cron")).last_result === "ok");
+  assert.equal(box.read("ran"), "");
+  assert.ok(launchctl.calls.includes(`kickstart gui/${Deno.uid()}/claude-quota-guard.launchd`));
+  assert.ok(systemctl.calls.includes("--user start --no-block claude-quota-guard-systemd.service"));
+  assert.equal(await callInside(box, "start", "startNow", "unknown"), false);
+});
