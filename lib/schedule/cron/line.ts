@@ -8,7 +8,7 @@ import { type Entry, markOf } from "../entry.ts";
 import { exactDuration, type Timing } from "../timing.ts";
 
 /** cron's buffer holds 1000 bytes, and some versions cut a longer line without a word. */
-const LINE_BYTES = 990;
+export const LINE_BYTES = 990;
 /** A line cannot hold a newline, and `$(…)` drops one that comes last. */
 export const DEFINE_NEWLINE = `eval "$(printf 'nl="\\n"')"; `;
 
@@ -30,7 +30,7 @@ export function cronFields(timing: Timing): string {
  * One word for `sh`, by way of cron, which ends the command at a bare `%`. Crons disagree on two
  * backslashes in a row, so an empty pair of quotes keeps them apart.
  */
-function cronWord(word: string): string {
+export function cronWord(word: string): string {
   return shellWord(word).replace(/\\(?=[\\%])/g, "\\''").replaceAll("%", "\\%")
     .replaceAll("\n", `'"$nl"'`);
 }

@@ -25,7 +25,7 @@ function quoted(word: string): string {
   return `"${withoutSpecifiers(escaped)}"`;
 }
 
-function commandLine(command: string[]): string {
+export function commandLine(command: string[]): string {
   // systemd refuses these in a program's path, but not in an argument.
   const viaShell = /["'\\$\p{Cc}]/u.test(command[0]) ? VIA_SHELL : [];
   // `$` is special here, and not in Environment.
