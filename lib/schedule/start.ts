@@ -2,10 +2,10 @@
 
 import { simulatedTime } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
-import { runHelper } from "../process/child.ts";
 import { baseEnvironment } from "./base_environment.ts";
 import type { Launch } from "./entry.ts";
 import { entryOf } from "./job_entries.ts";
+import { domain, launchctl } from "./launchd/launchd.ts";
 import type { SchedulerName } from "./scheduler.ts";
 import { systemctl } from "./systemd/systemd.ts";
 
@@ -45,7 +45,7 @@ export async function startNow(settings: Settings, label: string): Promise<boole
   }
   if (!service) return false;
   const started = scheduler === "launchd"
-    ? await runHelper(["launchctl", "kickstart", `gui/${Deno.uid()}/${service}`])
+    ? await launchctl("kickstart", `${domain()}/${service}`)
     : await systemctl("start", "--no-block", service);
   return started.code === 0;
 }

@@ -13,6 +13,7 @@ import type { Change } from "../../schedule/change.ts";
 import type { Entry } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
 import { flagWords } from "../../schedule/job_flags.ts";
+import { macosNotes } from "../../schedule/launchd/macos.ts";
 import { definitionText, holdersOf, placement } from "../../schedule/placement.ts";
 import { differences, droppedFlags } from "../../schedule/revision.ts";
 import type { Scheduler } from "../../schedule/scheduler.ts";
@@ -188,6 +189,11 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     ...command ? replacementNotes(request) : [],
     ...await hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
     ...cautions(settings, entry),
+    ...macosNotes({
+      scheduler: scheduler.name,
+      paths: [entry.folder, ...entry.command],
+      env: entry.env,
+    }),
     ...await schedulerNotes(scheduler),
     ...stateNotes(files, holders),
   ];

@@ -4,14 +4,17 @@ import type { Settings } from "../../config/settings.ts";
 import { shellWord } from "../../base/text.ts";
 import { markedLabel } from "../entry.ts";
 import { cronDefinition } from "./line.ts";
-import { type Line, readCrontab, toLine, writeCrontab } from "./crontab.ts";
+import { variablesIn } from "./invocation.ts";
+import { isBourneShell, type Line, readCrontab, toLine, writeCrontab } from "./crontab.ts";
 import { type Scheduler, unknownStanding } from "../scheduler.ts";
 
 /** A crontab may choose its own shell, and our lines are written for `sh`. */
 function requireBourneShell(linesAbove: Line[]): void {
-  const setting = linesAbove.findLast(({ text }) => /^\s*SHELL\s*=/.test(text))?.text;
-  if (!setting || /\/(ba|da|a|k|mk|z)?sh["']?$/.test(setting)) return;
-  throw new Error(`The crontab sets ${setting}, and our line needs sh: end it with SHELL=/bin/sh`);
+  const { SHELL } = variablesIn(linesAbove);
+  if (!SHELL || isBourneShell(SHELL)) return;
+  throw new Error(
+    `The crontab sets SHELL=${SHELL}, and our line needs sh: end it with SHELL=/bin/sh`,
+  );
 }
 
 /** We keep a copy of each line that we add. Only that tells a vanished line from none. */

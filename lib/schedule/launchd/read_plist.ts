@@ -5,6 +5,7 @@ import * as is from "../../store/shape.ts";
 import { calendarOf } from "../calendar.ts";
 import type { Definition } from "../entry.ts";
 import type { Field, Timing } from "../timing.ts";
+import { parsePlist } from "./agents.ts";
 import { calendarIntervals } from "./plist.ts";
 
 const launchShape = is.object({
@@ -48,8 +49,7 @@ export function agentTiming(
 }
 
 export async function readPlist(text: string): Promise<Definition> {
-  const { parse } = await import("plist");
-  const plist = Object(attempt(() => parse(text)));
+  const plist = Object(await parsePlist(text));
   const agent = attempt(() => launchShape(plist));
   const launch = agent?.ProgramArguments[0]
     ? {
