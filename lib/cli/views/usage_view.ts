@@ -47,12 +47,13 @@ export function spendLines({ since, jobs, before }: Spending, now: number): stri
 
   function line(name: string, group: JobSpend[], earlier: JobSpend[]): string {
     const [cost, calls] = [sum(group, "cost_usd"), sum(group, "calls")];
+    const tokens = sum(group, "tokens");
     const unknown = cost === 0 && calls > 0 && sum(group, "calls_without_cost") === calls;
     return row([
       name,
       group.every(({ label }) => label === null) ? "" : `${sum(group, "runs")}`,
       `${calls}`,
-      unknown ? "?" : shortCount(sum(group, "tokens")),
+      calls > 0 && tokens === 0 ? "?" : shortCount(tokens),
       unknown ? "?" : dollars(cost),
       unknown || total === 0 ? "" : `${Math.round(cost / total * 100)}%`,
       unknown ? "" : change(cost, sum(earlier, "cost_usd")),
