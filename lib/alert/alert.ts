@@ -1,6 +1,6 @@
 import * as is from "../store/shape.ts";
-import { redact } from "../base/redact.ts";
-import { keepEnd, keepStart, oneLine, printable } from "../base/text.ts";
+import { safeLine, safeText } from "../base/redact.ts";
+import { keepEnd, keepStart } from "../base/text.ts";
 
 const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
@@ -30,9 +30,8 @@ function cutQuote({ quote = "", keep }: Alert, length: number): string {
 
 /** The alert as it may be stored and sent: no secrets, no escapes, and bounded. */
 export function sanitize(alert: Alert): Alert {
-  // Redact before cutting, since half a secret has no shape to know it by.
-  const line = (text: string): string => keepStart(redact(oneLine(text)), LINE_LENGTH);
-  const quote = redact(printable(alert.quote ?? "")).trim();
+  const line = (text: string): string => safeLine(text, LINE_LENGTH);
+  const quote = safeText(alert.quote ?? "").trim();
   return {
     ...alert,
     title: line(alert.title),

@@ -1,6 +1,5 @@
 import { DAY, HOUR, MINUTE } from "./clock.ts";
 import { UsageError } from "./errors.ts";
-import { DIGITS, leading, LETTERS } from "./text.ts";
 
 const UNITS: [string[], number][] = [
   [["ms"], 0.001],
@@ -10,26 +9,20 @@ const UNITS: [string[], number][] = [
   [["d", "day", "days"], DAY],
   [["w", "week", "weeks"], 7 * DAY],
 ];
+const PART = /(\d+(?:\.\d+)?)\s*([a-z]+)\s*/gy;
 const LONGEST = 3650 * DAY;
 
 /** The seconds in `90`, `90s`, `1.5h`, `1h30m` or `2 days`; undefined for anything else. */
 export function parseDuration(text: string): number | undefined {
   const typed = text.trim().toLowerCase();
   if (typed.length > 40) return undefined;
-  let rest = leading(typed, `${DIGITS}.`) === typed ? `${typed}s` : typed;
-  const take = (characters: string): string => {
-    const taken = leading(rest, characters);
-    rest = rest.slice(taken.length).trimStart();
-    return taken;
-  };
-  let seconds = 0;
-  while (rest !== "") {
-    const [amount, unit] = [take(`${DIGITS}.`), take(LETTERS)];
-    const size = UNITS.find(([names]) => names.includes(unit))?.[1];
-    if (!size || amount.split(".").includes("")) return undefined;
-    seconds += Number(amount) * size;
+  const spelled = /^[\d.]+$/.test(typed) ? `${typed}s` : typed;
+  let [seconds, read] = [0, 0];
+  for (const [part, amount, unit] of spelled.matchAll(PART)) {
+    seconds += Number(amount) * (UNITS.find(([names]) => names.includes(unit))?.[1] ?? NaN);
+    read += part.length;
   }
-  return seconds <= LONGEST ? seconds : undefined;
+  return read > 0 && read === spelled.length && seconds <= LONGEST ? seconds : undefined;
 }
 
 /** Like `parseDuration`, but a bad value is a usage error that names `what`. */

@@ -1,4 +1,4 @@
-/** A value that is made when first asked for. Even an unused regular expression costs a parse. */
+/** A value that is made when first asked for. */
 export function once<T extends object>(make: () => T): () => T {
   let value: T | undefined;
   return () => value ??= make();

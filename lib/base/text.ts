@@ -12,16 +12,6 @@ export function oneLine(text: string): string {
   return printable(text).replace(/\s+/g, " ").trim();
 }
 
-export const DIGITS = "0123456789";
-export const LETTERS = "abcdefghijklmnopqrstuvwxyz";
-
-/** The start of `text` that is made of these characters. Cheaper than compiling a pattern. */
-export function leading(text: string, characters: string): string {
-  let end = 0;
-  while (end < text.length && characters.includes(text[end])) end++;
-  return text.slice(0, end);
-}
-
 /** The start of `text`, in at most `length` UTF-16 units. */
 export function keepStart(text: string, length: number): string {
   if (text.length <= length) return text;

@@ -1,60 +1,33 @@
-import type { Environment } from "../process/child.ts";
-import { absolute, basename, shortPath, userPath } from "../base/paths.ts";
+// Whose quota a call spends.
+
+import { shortPath } from "../base/paths.ts";
 import { keepSecret } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
-import { readArguments } from "./arguments.ts";
-import { callerSettings } from "./settings_files.ts";
+import {
+  ACCOUNT_VARIABLES,
+  BASE_URL,
+  CARRIED_VARIABLES,
+  CONFIG_DIR,
+  LOGIN_DIR,
+  PROVIDERS,
+  SECRETS,
+  SIGN_INS,
+} from "../config/providers.ts";
+import type { Environment } from "../process/child.ts";
+import { type Invocation, readArguments } from "./arguments.ts";
+import { chooseModel, type ModelChoice } from "./model.ts";
+import { plainCall } from "./plain_call.ts";
+import {
+  type CallerSettings,
+  callerSettings,
+  settingsLayers,
+  userLayer,
+} from "./settings_files.ts";
+import { here, homeOf, isOn, pathFrom, type Surroundings, variable } from "./surroundings.ts";
+
+export { ACCOUNT_VARIABLES };
 
 export const DEFAULT_ACCOUNT = "default";
-
-const CONFIG_DIR = "CLAUDE_CONFIG_DIR";
-const BASE_URL = "ANTHROPIC_BASE_URL";
-
-/** Secret credentials and their readable names, in the order in which Claude prefers them. */
-const SECRETS: Record<string, string> = {
-  ANTHROPIC_AUTH_TOKEN: "auth token",
-  ANTHROPIC_API_KEY: "API key",
-  CLAUDE_CODE_OAUTH_TOKEN: "OAuth token",
-};
-
-/** Each cloud provider's switch, with the variables that pick an account there. */
-const PROVIDERS: Record<string, { name: string; variables: string[] }> = {
-  CLAUDE_CODE_USE_BEDROCK: {
-    name: "Bedrock",
-    variables: [
-      "AWS_PROFILE",
-      "AWS_REGION",
-      "AWS_ACCESS_KEY_ID",
-      "AWS_BEARER_TOKEN_BEDROCK",
-      "ANTHROPIC_BEDROCK_BASE_URL",
-    ],
-  },
-  CLAUDE_CODE_USE_VERTEX: {
-    name: "Vertex",
-    variables: [
-      "ANTHROPIC_VERTEX_PROJECT_ID",
-      "CLOUD_ML_REGION",
-      "GOOGLE_APPLICATION_CREDENTIALS",
-      "ANTHROPIC_VERTEX_BASE_URL",
-    ],
-  },
-  CLAUDE_CODE_USE_FOUNDRY: {
-    name: "Foundry",
-    variables: [
-      "ANTHROPIC_FOUNDRY_RESOURCE",
-      "ANTHROPIC_FOUNDRY_BASE_URL",
-      "ANTHROPIC_FOUNDRY_API_KEY",
-    ],
-  },
-};
-
-/** The variables that choose an account. */
-export const ACCOUNT_VARIABLES = [
-  CONFIG_DIR,
-  BASE_URL,
-  ...Object.keys(SECRETS),
-  ...Object.keys(PROVIDERS),
-];
 
 /** One credential, and so one quota. Only `id`, `name` and `configDir` may be stored. */
 export interface Account {
@@ -67,69 +40,127 @@ export interface Account {
   apiKeyHelper?: string;
   /** The model that its settings choose for a call that names none. */
   model?: string;
+  /** The user's settings would lead such a call to another credential or model. */
+  avoidsUserSettings?: boolean;
+}
+
+/** Whose call a command line is, and on which model. */
+export interface Caller extends ModelChoice {
+  account: Account;
+}
+
+/** The folder that a variable names, unless that is Claude's usual one. */
+function ownFolder(where: Surroundings, name: string): string | undefined {
+  const given = variable(where, name);
+  const folder = given && pathFrom(where.folder, given);
+  return folder && folder !== pathFrom(homeOf(where), ".claude") ? folder : undefined;
+}
+
+/** What Claude prefers to a stored login, if anything: its name, and what tells it from others. */
+function credentialIn(
+  read: (name: string) => string,
+  helper: string | undefined,
+): { kind: string; provider?: string; details?: string | string[] } | undefined {
+  const provider = Object.keys(PROVIDERS).find((name) => isOn(read(name)));
+  if (provider) {
+    const { name, variables } = PROVIDERS[provider];
+    return { kind: name, provider, details: variables.map(read) };
+  }
+  const secret = Object.keys(SECRETS).find(read);
+  if (secret) return { kind: SECRETS[secret], details: read(secret) };
+  if (helper) return { kind: "key helper" };
+  const signIn = SIGN_INS.find(({ needs }) => needs.every(read));
+  return signIn && { kind: signIn.name, details: [...signIn.needs, ...signIn.variables].map(read) };
+}
+
+/** `where` has the settings' variables applied. */
+async function identify(
+  where: Surroundings,
+  helper: string | undefined,
+): Promise<Pick<Account, "id" | "name" | "configDir">> {
+  const read = (name: string): string => variable(where, name) ?? "";
+  const baseUrl = read(BASE_URL) &&
+    read(BASE_URL).replace(/^https:\/\/api\.anthropic\.com\b|\/+$/g, "");
+  const credential = credentialIn(read, helper);
+  const place = credential || variable(where, LOGIN_DIR) === undefined ? CONFIG_DIR : LOGIN_DIR;
+  const folder = ownFolder(where, place);
+  if (!credential && !baseUrl) {
+    if (!folder) return { id: DEFAULT_ACCOUNT, name: "default login" };
+    const name = `login in ${shortPath(folder)}`;
+    return { id: await fingerprint(folder), name, configDir: read(place) };
+  }
+  const { kind = "login", provider, details } = credential ?? {};
+  // Ids are stored, so this list keeps its form.
+  const id = await fingerprint(JSON.stringify([provider, details, helper, baseUrl, folder]));
+  const host = baseUrl && URL.parse(baseUrl)?.host;
+  return { id, name: `${kind} ${id.slice(0, 6)}${host ? ` via ${host}` : ""}` };
+}
+
+/** All that a call must be given, in our environment and another folder, to be made as from here. */
+function environmentFor(where: Surroundings, settings: CallerSettings): Environment {
+  const env: Environment = {};
+  if (where.cleared) { for (const name of ACCOUNT_VARIABLES) env[name] = undefined; }
+  for (const [name, value] of Object.entries({ ...where.changes, ...settings.env })) {
+    if (CARRIED_VARIABLES.test(name) || name === "HOME") env[name] = value;
+  }
+  for (const name of [CONFIG_DIR, LOGIN_DIR]) {
+    const given = settings.env[name] ?? variable(where, name);
+    // Claude keys its Keychain entry by the exact text, so an absolute path is left as it is.
+    if (given) env[name] = given.startsWith("/") ? given : pathFrom(where.folder, given);
+  }
+  return env;
+}
+
+/** Whether a call that loads the user's settings would not be one with the `wanted` settings. */
+function departsFrom(user: CallerSettings, wanted: CallerSettings): boolean {
+  return Object.entries(user.env).some(([name, value]) => wanted.env[name] !== value) ||
+    Boolean(user.helper && !wanted.helper) || Boolean(user.model && !wanted.model);
+}
+
+async function callerIn(where: Surroundings, invocation: Invocation): Promise<Caller> {
+  const layers = settingsLayers(where, invocation);
+  const settings = callerSettings(layers);
+  const env = environmentFor(where, settings);
+  const applied = { ...where, changes: { ...where.changes, ...env } };
+  const read = (name: string): string => variable(applied, name) ?? "";
+  for (const name of Object.keys(SECRETS)) keepSecret(read(name));
+  const user = layers.find(({ source }) => source === "user") ?? userLayer(where);
+  const account = {
+    ...await identify(applied, settings.helper),
+    env,
+    apiKeyHelper: settings.helper,
+    model: settings.model,
+    avoidsUserSettings: departsFrom(callerSettings([user]), settings),
+  };
+  return { account, ...chooseModel(invocation, settings, read) };
+}
+
+/** The account and model that `claude ...args` would use if it were called now, from here. */
+export function callerOf(args: string[]): Promise<Caller> {
+  return callerIn(here(), readArguments(args));
 }
 
 /** The account that claude would use if it were called now, from here. */
 export async function currentAccount(settingsArgument?: string): Promise<Account> {
-  const { env, helper, model } = callerSettings(settingsArgument);
-  const read = (name: string): string => env[name] ?? Deno.env.get(name) ?? "";
-  const given = Deno.env.get(CONFIG_DIR);
-  const folder = given ? absolute(given) : undefined;
-  if (folder) env[CONFIG_DIR] = given!.startsWith("/") ? given! : folder;
-  const ownFolder = folder === userPath("~/.claude") ? undefined : folder;
-  const baseUrl = read(BASE_URL) &&
-    read(BASE_URL).replace(/^https:\/\/api\.anthropic\.com\b|\/+$/g, "");
-  const provider = Object.keys(PROVIDERS).find((name) =>
-    ["1", "true", "yes", "on"].includes(read(name).toLowerCase())
-  );
-  const secret = Object.keys(SECRETS).find(read);
-  if (secret) keepSecret(read(secret));
-
-  if (!provider && !secret && !helper && !baseUrl) {
-    if (!ownFolder) return { id: DEFAULT_ACCOUNT, name: "default login", env, model };
-    const id = await fingerprint(ownFolder);
-    return { id, name: `login in ${shortPath(ownFolder)}`, configDir: env[CONFIG_DIR], env, model };
-  }
-  const details = provider ? PROVIDERS[provider].variables.map(read) : secret && read(secret);
-  const id = await fingerprint(JSON.stringify([provider, details, helper, baseUrl, ownFolder]));
-  const kind = provider
-    ? PROVIDERS[provider].name
-    : secret
-    ? SECRETS[secret]
-    : helper
-    ? "key helper"
-    : "login";
-  const host = baseUrl && URL.parse(baseUrl)?.host;
-  const name = `${kind} ${id.slice(0, 6)}${host ? ` via ${host}` : ""}`;
-  return { id, name, env, model, apiKeyHelper: helper };
-}
-
-/** Whose call a command line is, and on which model. */
-export interface Caller {
-  account: Account;
-  model: string | null;
-  /** False if the call may run on another model than `model`. */
-  modelIsSure: boolean;
-}
-
-/** The account and model that `claude ...args` would use if it were called now, from here. */
-export async function callerOf(args: string[]): Promise<Caller> {
-  const invocation = readArguments(args);
-  const account = await currentAccount(invocation.settings);
-  const model = invocation.model || account.env.ANTHROPIC_MODEL ||
-    Deno.env.get("ANTHROPIC_MODEL") || account.model || null;
-  return { account, model, modelIsSure: !invocation.mayChangeModel };
+  return (await callerOf(settingsArgument ? ["--settings", settingsArgument] : [])).account;
 }
 
 /** The account that a job's command plainly uses. Undefined if it is not a call of claude. */
 export async function accountOfCommand(command: string[]): Promise<Account | undefined> {
-  if (basename(command[0] ?? "") !== "claude") return undefined;
-  return (await callerOf(command.slice(1))).account;
+  const call = plainCall(command);
+  return call && (await callerIn(call.where, readArguments(call.args))).account;
 }
 
 /** A stored account, if its credential is a login that this process can use too. */
 export function storedLogin(id: string, name: string, configDir?: string): Account | undefined {
   if (id !== DEFAULT_ACCOUNT && !configDir) return undefined;
-  const cleared = Object.fromEntries(ACCOUNT_VARIABLES.map((name) => [name, undefined]));
-  return { id, name, configDir, env: { ...cleared, [CONFIG_DIR]: configDir } };
+  const login = {
+    ...Object.fromEntries(ACCOUNT_VARIABLES.map((name) => [name, undefined])),
+    [CONFIG_DIR]: configDir,
+    [LOGIN_DIR]: configDir,
+  };
+  const user = callerSettings([userLayer({ ...here(), changes: login })]);
+  const avoidsUserSettings = Boolean(user.helper) ||
+    ACCOUNT_VARIABLES.some((name) => user.env[name]);
+  return { id, name, configDir, env: { ...user.env, ...login }, avoidsUserSettings };
 }

@@ -1,30 +1,43 @@
-/** Claude's subcommands that make no model request. */
-const FREE_SUBCOMMANDS = (
-  "accept-program agents attach auth auto-mode config doctor gateway import install kill logs mcp " +
-  "migrate-installer plugin plugins purge respawn rm setup-token stop update upgrade"
-).split(" ");
+// Reading a command line of claude's as claude does.
+
+import {
+  FREE_FLAGS,
+  FREE_SUBCOMMANDS,
+  isFreeSubcommand,
+  isLocalCommand,
+  slashCommandIn,
+} from "./free_calls.ts";
+import { hasOwnCommand, here } from "./surroundings.ts";
+
 export const CLAUDE_SUBCOMMANDS = [...FREE_SUBCOMMANDS, "ultrareview"];
 
-/** Flags that print something or hand a session off: their exit 0 says nothing of the quota. */
-const FREE_FLAGS = "-v --version -h --help --bg --background --desktop".split(" ");
-const FREE_PROMPTS = ["/usage", "/cost", "/context", "/status", "/help", "/release-notes"];
 const PRINT_FLAGS = ["-p", "--print", "-cp", "-pc"];
+const RESUME_FLAGS = "-c -cp -pc --continue -r --resume --from-pr --teleport".split(" ");
+const OTHER_MODEL_FLAGS = ["--agent", "--agents", "--fallback-model"];
 
+/** Flags that take every word up to the next flag. */
+const LIST_FLAGS = (
+  "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file " +
+  "--mcp-config --tools"
+).split(" ");
 /** Flags whose next word is their value, even if it looks like a flag or a subcommand. */
-const VALUE_FLAGS = new Set((
-  "--add-dir --agent --agents --allowedTools --allowed-tools --append-system-prompt " +
-  "--append-system-prompt-file --autocompact --betas --debug-file --disallowedTools " +
-  "--disallowed-tools --effort --environment --fallback-model --file --input-format " +
-  "--json-schema --max-budget-usd --max-turns --mcp-config --model -n --name --output-format " +
-  "--permission-mode --permission-prompt-tool --permission-prompts --plugin-dir --plugin-url " +
-  "--session-id --setting-sources --settings --system-prompt --system-prompt-file " +
-  "--system-prompt-snapshot --tools"
-).split(" "));
-const OPTIONAL_VALUE_FLAGS = "-r --resume -d --debug -w --worktree --from-pr --teleport".split(" ");
+const VALUE_FLAGS = new Set(LIST_FLAGS.concat((
+  "--agent --agents --append-system-prompt --append-system-prompt-file --autocompact --debug-file " +
+  "--effort --environment --fallback-model --input-format --json-schema --max-budget-usd " +
+  "--max-thinking-tokens --max-turns --model -n --name --output-format --permission-mode " +
+  "--permission-prompt-tool --permission-prompts --plugin-dir --plugin-url " +
+  "--remote-control-session-name-prefix --resume-session-at --rewind-files --session-id " +
+  "--setting-sources --settings --system-prompt --system-prompt-file --system-prompt-snapshot"
+).split(" ")));
+const OPTIONAL_VALUE_FLAGS = (
+  "-r --resume -d --debug -w --worktree --cloud --from-pr --prompt-suggestions --remote-control " +
+  "--teleport"
+).split(" ");
 
 export interface Word {
   /** Absent for an operand. */
   flag?: string;
+  /** Of a list, the first. */
   value?: string;
   /** The arguments that it was read from. */
   raw: string[];
@@ -44,8 +57,13 @@ export function split(args: string[]): Word[] {
     } else if (
       i + 1 < args.length &&
       (VALUE_FLAGS.has(arg) || (OPTIONAL_VALUE_FLAGS.includes(arg) && args[i + 1][0] !== "-"))
-    ) words.push({ flag: arg, value: args[++i], raw: [arg, args[i]] });
-    else words.push({ flag: arg, raw: [arg] });
+    ) {
+      const raw = [arg, args[++i]];
+      while (LIST_FLAGS.includes(arg) && args[i + 1]?.startsWith("-") === false) {
+        raw.push(args[++i]);
+      }
+      words.push({ flag: arg, value: raw[1], raw });
+    } else words.push({ flag: arg, raw: [arg] });
   }
   return words;
 }
@@ -61,27 +79,38 @@ export interface Invocation {
   mayChangeModel: boolean;
   /** The value of --settings: a path or JSON. */
   settings?: string;
+  /** Which of the user's, project's and local settings it loads, if not all. */
+  settingSources?: string[];
+  permissionMode?: string;
+  /** The rules of --disallowedTools that forbid reading. */
+  deniedReads: string[];
 }
 
 export function readArguments(args: string[]): Invocation {
   const words = split(args);
   const valueOf = (flag: string): string | undefined =>
     words.findLast((word) => word.flag === flag)?.value;
-  const print = words.some(({ flag = "" }) => PRINT_FLAGS.includes(flag));
-  const [first = "", second] = words.filter(({ flag }) => !flag).map(({ value }) => value);
-  const free = words.some(({ flag = "" }) => FREE_FLAGS.includes(flag)) ||
-    FREE_PROMPTS.includes(first.trim()) ||
-    (!print && FREE_SUBCOMMANDS.includes(first) && `${first} ${second}` !== "auto-mode critique");
+  const has = (flags: string[]): boolean => words.some(({ flag = "" }) => flags.includes(flag));
+  const [print, resumes] = [has(PRINT_FLAGS), has(RESUME_FLAGS)];
+  const operands = words.filter(({ flag }) => !flag).map(({ raw }) => raw[0]);
+  // With streamed input, the prompts come from stdin alone.
+  const prompt = valueOf("--input-format") === "stream-json" ? "" : operands[0] ?? "";
+  const command = slashCommandIn(prompt);
+  const free = has(FREE_FLAGS) || (!print && isFreeSubcommand(operands)) ||
+    (isLocalCommand(prompt, resumes) && !hasOwnCommand(here(), command!));
   return {
     print,
     needsQuota: !free,
     structured: valueOf("--output-format")?.endsWith("json") ?? false,
     model: valueOf("--model"),
-    mayChangeModel: first.trimStart().startsWith("/") ||
-      words.some(({ flag = "" }) =>
-        ["--agent", "-c", "--continue", "-r", "--resume"].includes(flag)
-      ),
+    mayChangeModel: command !== undefined || resumes || has(OTHER_MODEL_FLAGS),
     settings: valueOf("--settings"),
+    settingSources: has(["--restricted"])
+      ? []
+      : valueOf("--setting-sources")?.split(",").map((source) => source.trim()),
+    permissionMode: valueOf("--permission-mode"),
+    deniedReads: words.filter(({ flag }) => /^--disallowed(?:T|-t)ools$/.test(flag ?? ""))
+      .flatMap(({ raw }) => raw.join(" ").match(/\bRead\b(?:\([^)]*\))?/g) ?? []),
   };
 }
 

@@ -6,9 +6,9 @@ import { type CliEvent, objectOf, readEvents } from "./events.ts";
 const TYPES = "system|assistant|user|result|stream_event|rate_limit_event|tool_progress";
 /** Where an event starts, also after a logger's prefix, or in a line that was never finished. */
 const EVENT_START = new RegExp(`\\[?\\{ ?"type": ?"(?:${TYPES})"`);
-/** What is left of an event whose start was dropped. */
-const EVENT_REST =
-  /"(?:session_id|tool_use_id|tool_use_result)":|^[^{]{1000}.*["\del\]}]\}\]?\r?$/s;
+/** What marks the rest of an event whose start is lost. Failing that, it is long and ends as one. */
+const EVENT_FIELD = /"(?:session_id|tool_use_id|tool_use_result)":/;
+const LONG_LINE = 1000;
 /** A value that `jq` has spread over lines, else one line. */
 const PIECE = /(?<![^\n])(?:[[{]\r?\n(?:[ \t][^\n]*\n)+(?:[\]}]\r?(?![^\n]))?|[^\n]*)/g;
 
@@ -28,7 +28,8 @@ function eventsIn(piece: string): CliEvent[] | undefined {
   if (whole) return whole.some(isEvent) ? whole : undefined;
   const start = piece.search(EVENT_START);
   if (start >= 0) return parse(piece.slice(start)) ?? readEvents(piece);
-  return EVENT_REST.test(piece) ? readEvents(piece) : undefined;
+  const endsAsEvent = piece.length > LONG_LINE && /\}\]?\s*$/.test(piece.slice(-8));
+  return endsAsEvent || EVENT_FIELD.test(piece) ? readEvents(piece) : undefined;
 }
 
 function texts(values: unknown[]): string {

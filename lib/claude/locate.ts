@@ -13,6 +13,8 @@ const USUAL_PLACES = [
 ];
 const SYSTEM_PLACES = ["/opt/homebrew/bin/claude", "/usr/local/bin/claude", "/usr/bin/claude"];
 
+const SCRIPT_BYTES = 64 * 1024;
+
 function versionsFolder(): string {
   return userPath(`${Deno.env.get("XDG_DATA_HOME") || "~/.local/share"}/claude/versions`);
 }
@@ -24,21 +26,25 @@ function newestFirst(folder: string): string[] {
     .sort((a, b) => order(a) < order(b) ? 1 : -1).map((name) => `${folder}/${name}`);
 }
 
+/** Which guard a script is, by its text. `undefined` for a file that is no script. */
+export function guardInScript(path: string): "ours" | "classic" | "foreign" | undefined {
+  const start = readStart(path, SCRIPT_BYTES);
+  if (start[0] !== "#".charCodeAt(0)) return undefined;
+  const script = new TextDecoder().decode(start);
+  // First, since the packed form holds our code, and with it the classic guard's words.
+  if (script.split("\n", 2)[1] === PACKED_MARK) return "ours";
+  const isClassic = script.includes("claude-quota-circuit.json") &&
+    /^#!.*python|CLAUDE_QUOTA_JOB_SKIPPED/.test(script);
+  return isClassic ? "classic" : "foreign";
+}
+
 /** Whether this file is a link to us or a copy of us, or the classic script. */
 export function guardIn(path: string): "ours" | "classic" | undefined {
-  const target = realPath(path) ?? path;
-  const self = executablePath();
+  const [target, self] = [realPath(path) ?? path, executablePath()];
   if (target === self) return "ours";
-  const start = readStart(target, 16 * 1024);
-  const script = start[0] === 0x23 ? new TextDecoder().decode(start) : undefined;
-  // First, since the packed form holds our code, and with it the classic guard's words.
-  if (script?.includes(PACKED_MARK)) return "ours";
-  if (
-    script?.includes("CLAUDE_QUOTA_JOB_SKIPPED") && script.includes("claude-quota-circuit.json")
-  ) {
-    return "classic";
-  }
-  const isCopy = script === undefined && statOf(target)?.size === statOf(self)?.size;
+  const script = guardInScript(target);
+  if (script && script !== "foreign") return script;
+  const isCopy = !script && statOf(target)?.size === statOf(self)?.size;
   return isCopy || basename(target) === "claude-quota-guard" ? "ours" : undefined;
 }
 
@@ -46,8 +52,8 @@ export function isGuard(path: string): boolean {
   return guardIn(path) !== undefined;
 }
 
-function* candidates(): Generator<string> {
-  yield* pathFolders().map((folder) => `${folder}/claude`);
+function* candidates(folders: string[]): Generator<string> {
+  yield* folders.map((folder) => `${folder}/claude`);
   yield* USUAL_PLACES.map(userPath);
   // The installer creates a version's file before it has filled it.
   yield* newestFirst(versionsFolder()).filter((path) => statOf(path)?.size);
@@ -61,20 +67,23 @@ export interface Located {
   problem?: string;
 }
 
-/** Finds the real claude: the `realBin` setting, then PATH, then the usual places. */
-export function locateClaude(realBin: string | undefined): Located {
+/** Finds the real claude: the `realBin` setting, then the `folders` of PATH, then the usual places. */
+export function locateClaude(
+  realBin: string | undefined,
+  folders: string[] = pathFolders(),
+): Located {
   const chosen = realBin && which(realBin);
   if (chosen && !isGuard(chosen)) return { path: chosen };
   const fault = realBin &&
     `CLAUDE_REAL_BIN (${realBin}) is ${chosen ? "the guard itself" : "not an executable file"}`;
-  for (const path of candidates()) {
+  for (const path of candidates(folders)) {
     if (!isExecutable(path) || isGuard(path)) continue;
     return { path, problem: fault && `${fault}; using ${path}` };
   }
   const places = [...USUAL_PLACES, shortPath(versionsFolder()), "~/.nvm", ...SYSTEM_PLACES];
   return {
     problem: `Cannot find the real claude. ${fault ? `${fault}. ` : ""}Looked on PATH (${
-      pathFolders().join(":")
+      folders.join(":")
     }) and in ${places.join(", ")}. Install Claude Code, or set CLAUDE_REAL_BIN to its path`,
   };
 }

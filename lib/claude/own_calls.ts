@@ -1,7 +1,10 @@
 // The command lines of the calls that the guard itself makes.
 
 import type { Account } from "./account.ts";
-import { denyRules } from "./settings_files.ts";
+import { readArguments } from "./arguments.ts";
+import { plainCall } from "./plain_call.ts";
+import { denyRules, settingsLayers } from "./settings_files.ts";
+import { here } from "./surroundings.ts";
 
 /** Every tool that can change something, in the versions that cannot switch tools off. */
 const WRITING_TOOLS = "Bash,Write,Edit,MultiEdit,NotebookEdit,Task,WebFetch,WebSearch";
@@ -60,6 +63,7 @@ function modelFlag(model: string | null): string[] {
 /** The smallest real request, then a plainer form for versions that reject its flags. */
 export function probeForms(account: Account, model: string | null): string[][] {
   const common = ["-p", ".", ...modelFlag(model), "--max-turns", "1", "--strict-mcp-config"];
+  if (account.avoidsUserSettings) common.push("--setting-sources=");
   const output = ["--output-format", "stream-json", "--verbose"];
   return [
     [
@@ -80,13 +84,21 @@ function withoutMentions(prompt: string): string {
   return prompt.replace(/(?<!\w)@/g, "\\@");
 }
 
+/** What the user forbids to be read here, in their settings or on the job's own command line. */
+function deniedByUser(command: string[]): string[] {
+  const { args = [], where = here() } = plainCall(command) ?? {};
+  const { settings, deniedReads } = readArguments(args);
+  const layers = [...settingsLayers(here()), ...settingsLayers(where, { settings })];
+  return [...new Set([...denyRules(layers), ...deniedReads])];
+}
+
 /**
  * A call that can change nothing, and reads only inside its folder if it may read at all. It has no
  * plainer form: a version that rejects these flags cannot make the call safely.
  */
 export function readOnlyArguments(
   account: Account,
-  { prompt, mayRead }: { prompt: string; mayRead: boolean },
+  { prompt, mayRead, command }: { prompt: string; mayRead: boolean; command: string[] },
 ): string[] {
   const deny = mayRead ? SECRET_FILES.map((pattern) => `Read(**/${pattern})`) : ["Read"];
   return [
@@ -98,7 +110,7 @@ export function readOnlyArguments(
     ...["--permission-mode", "dontAsk", "--restricted", "--safe-mode", "--no-session-persistence"],
     ...settingsFlag(account, {
       model: account.model,
-      permissions: { deny: [...deny, ...denyRules()] },
+      permissions: { deny: [...deny, ...deniedByUser(command)] },
     }),
   ];
 }

@@ -1,25 +1,91 @@
-// Claude's own settings files, as far as they bear on whose call it is.
+// Claude's own settings files, as far as they bear on whose call it is and on what may be read.
 
 import { attempt } from "../base/errors.ts";
-import { statOf } from "../base/files.ts";
-import { userPath } from "../base/paths.ts";
+import { namesIn, realPath, statOf } from "../base/files.ts";
+import { CARRIED_VARIABLES } from "../config/providers.ts";
+import type { Invocation } from "./arguments.ts";
+import { objectOf } from "./events.ts";
+import {
+  homeOf,
+  isOn,
+  pathFrom,
+  repositoryRoot,
+  type Surroundings,
+  userFolder,
+  variable,
+} from "./surroundings.ts";
 
-/** What a settings file's `env` may say of who calls the API, and by what route. */
-const CARRIED =
-  /^(ANTHROPIC_|AWS_|CLOUD_ML_|GOOGLE_|CLAUDE_CODE_(USE|OAUTH|SKIP|CLIENT)_|NODE_EXTRA_CA_CERTS$|(HTTPS?|NO)_PROXY$)/i;
+const MANAGED_FOLDER = Deno.build.os === "darwin"
+  ? "/Library/Application Support/ClaudeCode"
+  : "/etc/claude-code";
 
-/** The settings that mention any of `keys`, weakest first. `argument` is the value of --settings. */
-function settingsWith(keys: string[], argument?: string): Record<string, unknown>[] {
-  const project = `${attempt(() => Deno.cwd()) ?? "."}/.claude`;
-  const user = Deno.env.get("CLAUDE_CONFIG_DIR") || userPath("~/.claude");
-  // They are one folder where cron starts a job, in the home.
-  const files = [...new Set([user, project])].map((folder) => `${folder}/settings.json`);
-  files.push(`${project}/settings.local.json`);
+export interface Layer {
+  source: "user" | "project" | "local" | "flag" | "managed";
+  /** The folder that its author would count paths from. */
+  base: string;
+  settings: Record<string, unknown>;
+}
+
+type Choice = Partial<Pick<Invocation, "settings" | "settingSources">>;
+
+function parsed(text: string | undefined): Layer["settings"] {
+  return objectOf(text && attempt(() => JSON.parse(text.trim())));
+}
+
+function layerAt(source: Layer["source"], base: string, path: string): Layer {
   // A pipe, as from <(...), can be read only once, and that is for claude to do.
-  if (argument && statOf(argument)?.isFile) files.push(argument);
-  return [...files.map((path) => attempt(() => Deno.readTextFileSync(path))), argument]
-    .filter((text) => keys.some((key) => text?.includes(`"${key}"`)))
-    .map((text) => Object(attempt(() => JSON.parse(text!.trim()))));
+  const text = statOf(path)?.isFile ? attempt(() => Deno.readTextFileSync(path)) : undefined;
+  return { source, base, settings: parsed(text) };
+}
+
+export function userLayer(where: Surroundings): Layer {
+  return layerAt("user", userFolder(where), `${userFolder(where)}/settings.json`);
+}
+
+function localLayers(where: Surroundings): Layer[] {
+  const root = repositoryRoot(where.folder);
+  // A home that is kept in git is not taken for a project.
+  const shared = root && root !== where.folder && root !== realPath(homeOf(where)) ? [root] : [];
+  return [where.folder, ...shared]
+    .map((base) => layerAt("local", base, `${base}/.claude/settings.local.json`));
+}
+
+function managedLayers(folder: string): Layer[] {
+  if (!statOf(folder)) return [];
+  const parts = namesIn(`${folder}/managed-settings.d`).filter((name) =>
+    /^[^.].*\.json$/.test(name)
+  );
+  return ["managed-settings.json", ...parts.map((name) => `managed-settings.d/${name}`)]
+    .map((name) => layerAt("managed", folder, `${folder}/${name}`));
+}
+
+function flagLayer({ folder }: Surroundings, value: string): Layer {
+  return value.trimStart().startsWith("{")
+    ? { source: "flag", base: folder, settings: parsed(value) }
+    : layerAt("flag", folder, pathFrom(folder, value));
+}
+
+/** The settings that a call loads, weakest first. */
+export function settingsLayers(
+  where: Surroundings,
+  { settings, settingSources }: Choice = {},
+  managedFolder: string = MANAGED_FOLDER,
+): Layer[] {
+  const { folder } = where;
+  const restricted = isOn(variable(where, "CLAUDE_CODE_RESTRICTED"));
+  const loads = (source: string): boolean =>
+    !restricted && (settingSources?.includes(source) ?? true);
+  // They are one file where cron starts a job, in the home.
+  const isUsers = loads("user") && `${folder}/.claude` === userFolder(where);
+  return [
+    ...loads("user") ? [userLayer(where)] : [],
+    ...loads("project") && !isUsers
+      ? [layerAt("project", folder, `${folder}/.claude/settings.json`)]
+      : [],
+    ...loads("local") ? localLayers(where) : [],
+    ...settings ? [flagLayer(where, settings)] : [],
+    ...managedLayers(managedFolder),
+  ];
 }
 
 export interface CallerSettings {
@@ -27,25 +93,35 @@ export interface CallerSettings {
   env: Record<string, string>;
   helper?: string;
   model?: string;
+  agent?: string;
+  permissionMode?: string;
 }
 
 /** What the settings say of a call's credential and model. */
-export function callerSettings(argument?: string): CallerSettings {
-  const found: CallerSettings = { env: {} };
-  for (
-    const { env, apiKeyHelper, model } of settingsWith(["env", "apiKeyHelper", "model"], argument)
-  ) {
-    if (typeof apiKeyHelper === "string") found.helper = apiKeyHelper;
-    if (typeof model === "string") found.model = model;
-    for (const [name, value] of Object.entries(Object(env))) {
-      if (CARRIED.test(name)) found.env[name] = String(value);
-    }
-  }
-  return found;
+export function callerSettings(layers: Layer[]): CallerSettings {
+  const last = (read: (settings: Layer["settings"]) => unknown): string | undefined =>
+    layers.map(({ settings }) => read(settings)).findLast((value) => typeof value === "string");
+  const carried = layers.flatMap(({ settings }) => Object.entries(objectOf(settings.env)))
+    .filter(([name]) => CARRIED_VARIABLES.test(name));
+  return {
+    env: Object.fromEntries(carried.map(([name, value]) => [name, String(value)])),
+    helper: last(({ apiKeyHelper }) => apiKeyHelper),
+    model: last(({ model }) => model),
+    agent: last(({ agent }) => agent),
+    permissionMode: last(({ permissions }) => objectOf(permissions).defaultMode),
+  };
 }
 
-/** The user's deny rules, which a call that ignores their settings must still obey. */
-export function denyRules(): string[] {
-  return settingsWith(["deny"]).flatMap(({ permissions }) => Object(permissions).deny)
-    .filter((rule) => typeof rule === "string");
+/**
+ * The user's deny rules, for a call that ignores their settings and must still obey them. A path
+ * would be counted from another folder there, so each is also given from that of its own file.
+ */
+export function denyRules(layers: Layer[]): string[] {
+  return layers.flatMap(({ base, settings }) =>
+    [objectOf(settings.permissions).deny].flat().filter((rule) => typeof rule === "string")
+      .flatMap((rule) => {
+        const path = /^Read\((?!\/\/|~)(.+)\)$/s.exec(rule)?.[1];
+        return path ? [rule, `Read(/${pathFrom(base, `./${path}`)})`] : [rule];
+      })
+  );
 }

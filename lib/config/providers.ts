@@ -5,9 +5,9 @@ export const CONFIG_DIR = "CLAUDE_CONFIG_DIR";
 export const LOGIN_DIR = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 export const BASE_URL = "ANTHROPIC_BASE_URL";
 
-export interface Route {
+interface Route {
   name: string;
-  /** What picks an account there. The order goes into stored account ids, so add at the end. */
+  /** What picks an account there. A change to this list changes the stored ids of its accounts. */
   variables: string[];
 }
 
@@ -36,9 +36,63 @@ export const PROVIDERS: Record<string, Route> = {
       "ANTHROPIC_FOUNDRY_API_KEY",
     ],
   },
+  CLAUDE_CODE_USE_ANTHROPIC_AWS: {
+    name: "Claude Platform on AWS",
+    variables: [
+      ...AWS,
+      "ANTHROPIC_AWS_WORKSPACE_ID",
+      "ANTHROPIC_AWS_API_KEY",
+      "ANTHROPIC_AWS_BASE_URL",
+    ],
+  },
+  CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD: {
+    name: "Claude Platform on Google Cloud",
+    variables: [
+      "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID",
+      "ANTHROPIC_GOOGLE_CLOUD_PROJECT",
+      "ANTHROPIC_GOOGLE_CLOUD_LOCATION",
+      "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
+      "GOOGLE_APPLICATION_CREDENTIALS",
+    ],
+  },
+  CLAUDE_CODE_USE_MANTLE: {
+    name: "Bedrock Mantle",
+    variables: [...AWS, "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"],
+  },
 };
+
+/** Secret credentials and their readable names, in the order in which Claude prefers them. */
+export const SECRETS: Record<string, string> = {
+  ANTHROPIC_AUTH_TOKEN: "auth token",
+  ANTHROPIC_API_KEY: "API key",
+  CLAUDE_CODE_OAUTH_TOKEN: "OAuth token",
+};
+
+/** What ranks below the secrets and above the stored login. Each applies if all it `needs` is set. */
+export const SIGN_INS: (Route & { needs: string[] })[] = [
+  { name: "profile", needs: ["ANTHROPIC_PROFILE"], variables: ["ANTHROPIC_CONFIG_DIR"] },
+  {
+    name: "workload identity",
+    needs: ["ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_ORGANIZATION_ID"],
+    variables: ["ANTHROPIC_SERVICE_ACCOUNT_ID", "ANTHROPIC_WORKSPACE_ID"],
+  },
+];
+
+/** The variables that take a call away from the default login. */
+export const ACCOUNT_VARIABLES = [
+  CONFIG_DIR,
+  LOGIN_DIR,
+  BASE_URL,
+  ...Object.keys(SECRETS),
+  ...SIGN_INS.flatMap(({ needs }) => needs),
+  ...Object.keys(PROVIDERS),
+];
+
+/** What says who calls the API, for which model and by what route. Our own calls are given these. */
+export const CARRIED_VARIABLES =
+  /^(ANTHROPIC_|AWS_|CLOUD_ML_|GOOGLE_|CLAUDE_CODE_(USE|OAUTH|SKIP|CLIENT|SUBAGENT)_|(CLAUDE_(SECURESTORAGE_)?CONFIG_DIR|NODE_EXTRA_CA_CERTS|(HTTPS?|NO)_PROXY)$)/i;
 
 /** What must be readable beyond the variables that start with `CLAUDE_` or `ANTHROPIC_`. */
 export const PROVIDER_VARIABLES = [
   ...new Set(Object.values(PROVIDERS).flatMap(({ variables }) => variables)),
-].filter((name) => !/^(CLAUDE|ANTHROPIC)_/.test(name));
+].filter((name) => !name.startsWith("ANTHROPIC_"));

@@ -2,11 +2,12 @@ import type { Alert } from "../alert/alert.ts";
 import { formatDuration } from "../base/duration.ts";
 import { zonedTime } from "../base/local_time.ts";
 import { count, shellWord } from "../base/text.ts";
+import { conversationLines } from "../call/conversation_words.ts";
 import { usualSeconds } from "./lateness.ts";
 import { logTail } from "./log.ts";
 import type { JobOptions } from "./definition/options.ts";
 import type { Outcome, Report } from "./ladder/outcome.ts";
-import { type Job, lastFailure } from "./state.ts";
+import { type Job, lastFailure, type Run } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;
 
@@ -18,10 +19,19 @@ function logLine(log: string | undefined): string {
   return log ? `Log: ${log}` : "";
 }
 
+/** Where to look into a run. */
+function traceLines({ log, conversation }: Partial<Run> = {}): string[] {
+  return [logLine(log), ...conversation ? conversationLines(conversation) : []];
+}
+
 /** A failure's facts, for every alert that speaks of one. */
 function failureLines(job: Job): string[] {
-  const { cause, log } = lastFailure(job) ?? {};
-  return [`Cause: ${cause}.`, `Streak: ${count(job.streak, "failure")} in a row.`, logLine(log)];
+  const run = lastFailure(job);
+  return [
+    `Cause: ${run?.cause}.`,
+    `Streak: ${count(job.streak, "failure")} in a row.`,
+    ...traceLines(run),
+  ];
 }
 
 export function leftoverList(leftovers: string[]): string {
@@ -66,7 +76,7 @@ export function runAlert(
           `Its run of ${
             zonedTime(outcome.at)
           } never ended: the guard was killed, or the machine stopped.`,
-          logLine(outcome.log),
+          ...traceLines(outcome),
           "Next: it is running again now. Check what that run left half done.",
         ],
         quote,
@@ -76,7 +86,7 @@ export function runAlert(
         title: `${name} HELD`,
         lines: [
           `It will not run, because ${job.hold?.reason}.`,
-          logLine(outcome.log),
+          ...traceLines(outcome),
           `Next: check its work, then run: ${resumeCommand(job.label)}`,
         ],
         ...outcome.leftovers?.length
