@@ -6,6 +6,7 @@ import { CARRIED_VARIABLES } from "../config/providers.ts";
 import type { Invocation } from "./arguments.ts";
 import { objectOf } from "./events.ts";
 import {
+  here,
   homeOf,
   isOn,
   pathFrom,
@@ -98,7 +99,7 @@ export interface CallerSettings {
 }
 
 /** What the settings say of a call's credential and model. */
-export function callerSettings(layers: Layer[]): CallerSettings {
+export function callerSettings(layers: Layer[] = settingsLayers(here())): CallerSettings {
   const last = (read: (settings: Layer["settings"]) => unknown): string | undefined =>
     layers.map(({ settings }) => read(settings)).findLast((value) => typeof value === "string");
   const carried = layers.flatMap(({ settings }) => Object.entries(objectOf(settings.env)))

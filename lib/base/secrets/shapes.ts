@@ -3,7 +3,7 @@
 import type { Span } from "./meaning.ts";
 
 interface Shape {
-  /** In lower case. Text without one of these is spared the cost of compiling the pattern. */
+  /** Text without one of these is spared the cost of compiling the pattern. */
   clues: string[];
   /** It bounds what it skips, so that it cannot match slowly. The secret is the end of the match. */
   pattern: RegExp;
@@ -32,7 +32,7 @@ const LABELLED = String.raw`:[ \t]{1,20}(?=${QUOTE}|\S{0,40}\d)`;
 function prefixed(prefixes: string, rest: string): Shape {
   const starts = prefixes.split(" ");
   return {
-    clues: starts.map((start) => start.toLowerCase()),
+    clues: starts,
     pattern: new RegExp(
       `(?<![A-Za-z0-9])(?:${starts.join("|").replaceAll(".", "\\.")})${rest}`,
       "g",
@@ -51,10 +51,13 @@ const SHAPES: Shape[] = [
   prefixed("AGE-SECRET-KEY-", "\\w+"),
   prefixed("SG.", "[\\w-]{16,32}\\.[\\w-]{16,}"),
   // A JSON web token, then a whole PEM file in base64.
-  { clues: ["eyj"], pattern: /(?<![\w-])eyJ[\w-]{8,4096}\.[\w-]{8,}\.[\w-]*/g },
-  { clues: ["ls0tls1crudjti"], pattern: /LS0tLS1CRUdJTi[\w+/=]{40,}/g },
+  { clues: ["eyJ"], pattern: /(?<![\w-])eyJ[\w-]{8,4096}\.[\w-]{8,}\.[\w-]*/g },
+  { clues: ["LS0tLS1CRUdJTi"], pattern: /LS0tLS1CRUdJTi[\w+/=]{40,}/g },
   // A Telegram bot's token.
-  { clues: [":"], pattern: /(?:\b|(?<=bot))\d{8,12}:[\w-]{30,}/g },
+  {
+    clues: [..."0123456789"].map((digit) => `${digit}:`),
+    pattern: /(?:\b|(?<=bot))\d{8,12}:[\w-]{30,}/g,
+  },
   {
     clues: ["/webhooks/"],
     pattern: /https?:\/\/[\w.:-]{1,100}\/api\/(?:v\d{1,3}\/)?webhooks\/[^\s"'<>\\]+/g,
@@ -65,21 +68,24 @@ const SHAPES: Shape[] = [
       /https?:\/\/(?:hooks\.slack\.com|hc-ping\.com|ntfy\.sh|api\.telegram\.org)\/[^\s"'<>\\]+/g,
   },
   // Up to the last @, since a password may hold one. Digits before a slash are a port.
-  { clues: ["@"], pattern: /:\/\/(?<bare>[^\s/:"[]{0,200}:(?!\d{0,5}\/)[^\s"]{1,400})(?=@)/g },
+  { clues: ["://"], pattern: /:\/\/(?<bare>[^\s/:"[]{0,200}:(?!\d{0,5}\/)[^\s"]{1,400})(?=@)/g },
   {
     clues: ["bearer", "authorization"],
     pattern:
       /(?:\bBearer|Authorization[\\"']{0,16}: ?[\\"']{0,16}(?:Basic|token))[ +](?<bare>[\w.~+/=-]{8,})/gi,
   },
   {
-    clues: ["secret", "token", "pass", "key"],
+    clues: ["secret", "token", "passw", "passp", "key"],
     pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`),
   },
   {
-    clues: ["secret", "token", "pass", "_key", "_pwd"],
+    clues: ["SECRET", "TOKEN", "PASS", "_KEY", "_PWD"],
     pattern: valueAfter(`${CAPITAL_NAME}(?:=|${FIELD}|${LABELLED})`, "g"),
   },
-  { clues: ["pass"], pattern: valueAfter(String.raw`${PASSWORD}: (?=\S{4,200}$)`, "gim") },
+  {
+    clues: ["passw", "passp"],
+    pattern: valueAfter(String.raw`${PASSWORD}: (?=\S{4,200}$)`, "gim"),
+  },
   {
     clues: ["--password", "--token", "--api-key", "--secret"],
     pattern: valueAfter("--(?:password|token|api-key|secret) (?!-)"),
@@ -99,7 +105,7 @@ const SHAPES: Shape[] = [
 export function* shapedSecrets(text: string): Generator<Span> {
   const lower = text.toLowerCase();
   for (const { clues, pattern } of SHAPES) {
-    if (!clues.some((clue) => lower.includes(clue))) continue;
+    if (!clues.some((clue) => (pattern.ignoreCase ? lower : text).includes(clue))) continue;
     for (const { 0: match, index, groups } of text.matchAll(pattern)) {
       const [secret, end] = [groups?.quoted ?? groups?.bare ?? match, index + match.length];
       yield [end - secret.length, end];
