@@ -29,7 +29,7 @@ does. A firing that the scheduler would have skipped is skipped here too.
 Use: claude-quota-guard run LABEL`;
 
 const STOPS: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
-/** The conditions in which a firing does not run. */
+/** The conditions that explain why a firing is skipped. */
 const IN_THE_WAY = ["running", "waiting", "interrupted", "paused", "held"];
 
 /** What to start, and a sentence that says where that comes from. */
@@ -85,9 +85,9 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     run() {
       warn(source);
       for (const condition of conditionsOf(known, now(), [])) {
-        const { what, fix } = wordingOf(condition, label, now());
         if (!IN_THE_WAY.includes(condition.kind)) continue;
-        warn(`${label} ${what}, so this firing is skipped${fix ? `; ${fix}` : ""}`);
+        const { what, fix } = wordingOf(condition, label, now());
+        warn(`${label} ${what}${fix ? `; ${fix}` : ""}`);
       }
       return fire(known.entry?.scheduler ?? "cron", launch);
     },

@@ -133,7 +133,9 @@ async function hasOtherEdits(settings: Settings, request: Request): Promise<bool
   if (!old?.timing) return true;
   const texts = await schedulers(settings)[present.scheduler]
     .define({ ...entry, ...old.guard, timing: old.timing });
-  return texts.some((text, index) => text !== present.ours!.texts[index]);
+  // Versions differ in what they quote.
+  const bare = (text: string): string => text.replaceAll("'", "");
+  return texts.some((text, index) => bare(text) !== bare(present.ours!.texts[index]));
 }
 
 /** What will keep the job from running even so. */

@@ -31,6 +31,7 @@ export function cronFields(timing: Timing): string {
  * backslashes in a row, so an empty pair of quotes keeps them apart.
  */
 export function cronWord(word: string): string {
+  if (/^--[\w-]+=[\w.]+$/.test(word)) return word;
   return shellWord(word).replace(/\\(?=[\\%])/g, "\\''").replaceAll("%", "\\%")
     .replaceAll("\n", `'"$nl"'`);
 }
