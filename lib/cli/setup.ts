@@ -59,7 +59,7 @@ export async function chooseScheduler(
 }
 
 /** Whether a command that removes entries may touch this scheduler. */
-export function mayTouch({ scheduler }: Setup, { name }: Scheduler): boolean {
+export function mayTouch({ scheduler }: Setup, { name }: { name: string }): boolean {
   return scheduler === undefined || scheduler === name;
 }
 
@@ -80,6 +80,15 @@ export function setupScope({ settings, dryRun }: Setup, changes: Change[]): Scop
 
 export function say(text: string): void {
   print(redact(printable(text)));
+}
+
+/** A paragraph that lists the items, or none if there are none. */
+export function listed(heading: string, items: string[]): string[] {
+  return items.length > 0 ? [[heading, ...items.map((item) => `  - ${item}`)].join("\n")] : [];
+}
+
+export function entriesCount(amount: number): string {
+  return amount === 1 ? "1 entry" : `${amount} entries`;
 }
 
 /** Two at once could each drop the other's crontab line. With no lock to be had, it goes on. */

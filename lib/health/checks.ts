@@ -1,6 +1,7 @@
 import type { Facts } from "./facts.ts";
 import type { Check, Finding, Level } from "./finding.ts";
 import { heartbeat } from "./heartbeat.ts";
+import * as own from "./own_entry_checks.ts";
 import * as scheduler from "./scheduler_checks.ts";
 import * as setup from "./setup_checks.ts";
 import * as work from "./work_checks.ts";
@@ -21,6 +22,8 @@ const CHECKS: Record<string, Check> = {
   "heartbeat": heartbeat,
   "scheduler": scheduler.entries,
   "launch-agents": scheduler.agents,
+  "own-entries": own.unguarded,
+  "macos": own.macos,
 };
 
 export interface Result extends Finding {

@@ -8,6 +8,10 @@ import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { openQuestions } from "../job/tasks/ask.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
 import { type AgentFinding, lintAgents } from "../schedule/launchd/agent_lint.ts";
+import { readOwnEntries } from "../schedule/adopt/own_entries.ts";
+import type { OwnEntry, Reading } from "../schedule/adopt/own_entry.ts";
+import { placesOfOurAgents } from "../schedule/launchd/agents.ts";
+import type { Platform } from "../schedule/launchd/macos.ts";
 import { configValue } from "../install/config_file.ts";
 import { type EntryState, entryStates } from "../schedule/find_installed.ts";
 import { now, simulatedTime } from "../base/clock.ts";
@@ -21,6 +25,7 @@ import { type Watch, watchStore } from "./watchdog_state.ts";
 export interface Facts {
   now: number;
   simulated: boolean;
+  platform: Platform;
   settings: Settings;
   /** Absent if there is no config file. */
   configMode?: number;
@@ -41,6 +46,10 @@ export interface Facts {
   questions: { path: string; open: number }[] | Error;
   entries: EntryState[] | Error;
   agents: AgentFinding[] | Error;
+  /** The person's own entries. Absent in a tick. */
+  own?: Reading<OwnEntry> | Error;
+  /** What our own LaunchAgents name, by job. */
+  agentPlaces: Map<string, string[]>;
 }
 
 function tryWriting({ stateDir, paths }: Settings): string | undefined {
@@ -63,15 +72,21 @@ async function look<T>(action: () => T | Promise<T>): Promise<T | Error> {
   }
 }
 
-export async function gatherFacts(settings: Settings): Promise<Facts> {
+/**
+ * A tick announces nothing about the person's own entries, and does not read them: under launchd,
+ * opening a script in a protected folder may hang on a dialog.
+ */
+export async function gatherFacts(settings: Settings, { forTick = false } = {}): Promise<Facts> {
   // These ask other programs, which can answer while we read the rest.
   const entries = look(() => entryStates(settings));
   const agents = look(() => lintAgents(settings));
+  const own = forTick ? undefined : look(() => readOwnEntries(settings));
   const path = which("claude");
   const { notifyScript } = settings;
   return {
     now: now(),
     simulated: simulatedTime() !== undefined,
+    platform: Deno.build.os,
     settings,
     configMode: statOf(settings.configPath)?.mode ?? undefined,
     notifyScript: isExecutable(notifyScript)
@@ -91,5 +106,7 @@ export async function gatherFacts(settings: Settings): Promise<Facts> {
     questions: await look(() => openQuestions(settings)),
     entries: await entries,
     agents: await agents,
+    own: await own,
+    agentPlaces: forTick ? new Map() : await placesOfOurAgents().catch(() => new Map()),
   };
 }

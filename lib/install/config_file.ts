@@ -3,7 +3,7 @@
 import { parse } from "smol-toml";
 import { attempt } from "../base/errors.ts";
 import { readText, realPath, replaceFile } from "../base/files.ts";
-import { shortPath } from "../base/paths.ts";
+import { shortPath, userPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, toReplace } from "../schedule/change.ts";
 
@@ -47,9 +47,19 @@ const TEMPLATE = `# Settings of claude-quota-guard. Every call reads this file, 
 `;
 
 const BOM = "\ufeff";
-const WEBHOOK_LINE =
-  /^[ \t]*(["']?)webhook_url\1[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s#]+)/m;
-const WEBHOOK_EXAMPLE = /^# webhook_url = "https:\/\/discord\.com\/api\/webhooks\/ID\/TOKEN"/m;
+
+/** The keys that a command may store. */
+export type Stored = Partial<Record<"webhook_url" | "real_bin", string>>;
+
+/** Where a key belongs: on its own line, or else in place of the template's example. */
+function placesOf(key: string): RegExp[] {
+  const value = String.raw`("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s#]+)`;
+  const example = TEMPLATE.split("\n").find((line) => line.startsWith(`# ${key} = `))!;
+  return [
+    new RegExp(String.raw`^[ \t]*(["']?)${key}\1[ \t]*=[ \t]*${value}`, "m"),
+    new RegExp(`^${RegExp.escape(example)}`, "m"),
+  ];
+}
 
 function parsed(text: string): Record<string, unknown> | undefined {
   return attempt(() => parse(text));
@@ -60,19 +70,26 @@ export function configValue({ configPath }: Settings, key: string): unknown {
   return parsed(attempt(() => readText(configPath)) ?? "")?.[key];
 }
 
-/** The config with `webhook_url` set and all else as it was. Undefined if that cannot be done. */
-function withWebhook(config: string, url: string): string | undefined {
+/** The config's `real_bin`. A scheduled run has this, and not the variable of a person's shell. */
+export function configuredClaude(settings: Settings): string | undefined {
+  const value = configValue(settings, "real_bin");
+  if (typeof value !== "string" || value === "") return undefined;
+  return value.includes("/") ? userPath(value) : value;
+}
+
+/** The config with one key set and all else as it was. Undefined if that cannot be done. */
+function withKey(config: string, key: string, value: string): string | undefined {
   const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];
   // The library's writer would be loaded by every call. The result is parsed and checked below.
-  const line = `webhook_url = ${JSON.stringify(url)}`;
-  const place = [WEBHOOK_LINE, WEBHOOK_EXAMPLE].find((pattern) => pattern.test(text));
+  const line = `${key} = ${JSON.stringify(value)}`;
+  const place = placesOf(key).find((pattern) => pattern.test(text));
   // At the end it could fall under a [section].
   const edited = place
     ? text.replace(place, () => line)
     : line + (text.includes("\r\n") ? "\r\n" : "\n") + text;
   const [before, after] = [parsed(text), parsed(edited)];
-  if (!before || after?.webhook_url !== url) return undefined;
-  const rest = (keys: object): string => JSON.stringify({ ...keys, webhook_url: undefined });
+  if (!before || after?.[key] !== value) return undefined;
+  const rest = (keys: object): string => JSON.stringify({ ...keys, [key]: undefined });
   return rest(before) === rest(after) ? bom + edited : undefined;
 }
 
@@ -85,26 +102,28 @@ export function configWrites(settings: Settings): string[] {
   return toReplace(configTarget(settings));
 }
 
-/** Writes a config if there is none, and stores `webhook` if there is one. */
-export function configChanges(settings: Settings, webhook: string | undefined): Change[] {
+/** Writes a config if there is none, and stores the one key that is given, if any is. */
+export function configChanges(settings: Settings, stored: Stored): Change[] {
   const [path, shown] = [configTarget(settings), shortPath(settings.configPath)];
   const exists = isTaken(path);
-  if (exists && (!webhook || webhook === configValue(settings, "webhook_url"))) return [];
+  const [key, value] = Object.entries(stored)[0] ?? [];
+  if (exists && (!value || value === configValue(settings, key))) return [];
+  const what = key === "real_bin" ? `the real claude's path, ${value}` : "the webhook";
 
   function newText(): string {
     const strict = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
     const old = exists ? attempt(() => strict.decode(Deno.readFileSync(path))) : TEMPLATE;
-    const text = old !== undefined && webhook ? withWebhook(old, webhook) : old;
+    const text = old !== undefined && value ? withKey(old, key, value) : old;
     if (text !== undefined) return text;
-    throw new Error(`Cannot store the webhook in ${shown}: make it readable, valid TOML first`);
+    throw new Error(`Cannot store ${what} in ${shown}: make it readable, valid TOML first`);
   }
 
   // A config that cannot be edited must stop the install before anything has changed.
   newText();
   return [{
     summary: exists
-      ? `Set webhook_url in ${shown}, and make the file private`
-      : `Write a private config${webhook ? " with the webhook" : ""}, ${shown}`,
+      ? `Set ${key} in ${shown}, and make the file private`
+      : `Write a private config${value ? ` with ${what}` : ""}, ${shown}`,
     writes: configWrites(settings),
     apply: () => replaceFile(path, newText()),
   }];

@@ -1,22 +1,18 @@
 // What would break if the guard were gone.
 
 import { listJobs } from "../job/state.ts";
-import { attempt } from "../base/errors.ts";
-import { namesIn, readText, realPath } from "../base/files.ts";
+import { realPath } from "../base/files.ts";
 import { installedExecutable, shortPath, userPath } from "../base/paths.ts";
 import { pathFolders } from "../process/programs.ts";
 import { redact } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 import { keepStart, oneLine } from "../base/text.ts";
-import { usersAgents } from "../schedule/launchd/agents.ts";
-import { isComment, readCrontab } from "../schedule/cron/crontab.ts";
-import { markedLabel } from "../schedule/entry.ts";
+import { ownEntries } from "../schedule/adopt/own_entries.ts";
+import type { OwnEntry } from "../schedule/adopt/own_entry.ts";
+import { isGuarded } from "../schedule/adopt/survey.ts";
+import { readCrontab } from "../schedule/cron/crontab.ts";
 import { entriesOnDisk } from "../schedule/scheduler.ts";
 import { schedulers } from "../schedule/schedulers.ts";
-import { unitsFolder } from "../schedule/systemd/systemd.ts";
-
-/** The guard's name, the shim's path, or a flag that only the guard takes. */
-const USES_GUARD = /claude-quota-guard|claude["', ]+--job\b/;
 
 export interface Dependents {
   /** Jobs that `schedule` made. */
@@ -25,16 +21,14 @@ export interface Dependents {
   others: string[];
 }
 
-function jobIn(definition: string): string {
-  const label = /--job["',\s]+([^"'\s]+)/.exec(definition)?.[1];
-  return label ? ` (job ${keepStart(oneLine(label), 60)})` : "";
+function usesGuard({ job, calls, command, launch }: OwnEntry): boolean {
+  return job !== undefined || calls.some(isGuarded) ||
+    [command, ...Object.values(launch.env)].some((text) => text.includes("claude-quota-guard"));
 }
 
-function usersUnits(): [where: string, text: string][] {
-  return namesIn(unitsFolder()).filter((name) => name.endsWith(".service")).map((name) => {
-    const path = `${unitsFolder()}/${name}`;
-    return [path, attempt(() => readText(path)) ?? ""];
-  });
+function titleOf({ where, file, command, schedule, job }: OwnEntry): string {
+  const line = `crontab: ${keepStart(oneLine(redact(`${schedule} ${command}`)), 70)}`;
+  return (file ? where : line) + (job ? ` (job ${keepStart(oneLine(job.label), 60)})` : "");
 }
 
 /** Links named claude that a person made to the installed executable. */
@@ -42,35 +36,25 @@ function usersLinks(): string[] {
   const guard = realPath(installedExecutable());
   return [...new Set([...pathFolders(), userPath("~/.local/bin")])]
     .map((folder) => `${folder}/claude`)
-    .filter((path) => guard && realPath(path) === guard && !USES_GUARD.test(path));
+    .filter((path) => guard && realPath(path) === guard && !path.includes("claude-quota-guard"));
 }
 
-export async function findDependents(settings: Settings): Promise<Dependents> {
+/** `leaving` are the labels of the jobs that are about to stop using it. */
+export async function findDependents(settings: Settings, leaving: string[]): Promise<Dependents> {
   const ours = new Map<string, string>();
-  const ourFiles = new Set<string>();
   for (const scheduler of Object.values(schedulers(settings))) {
     for (const { label, name } of await entriesOnDisk(scheduler)) {
-      for (const path of scheduler.paths(name)) ourFiles.add(path);
       if (label !== null) ours.set(label, shortPath(scheduler.where(name)));
     }
   }
-
-  const files = usersUnits();
-  for (const read of await usersAgents()) {
-    if ("agent" in read) files.push([read.file, JSON.stringify(read.agent)]);
-  }
-  const others = files.filter(([path, text]) => !ourFiles.has(path) && USES_GUARD.test(text))
-    .map(([path, text]) => shortPath(path) + jobIn(text));
-  for (const { text } of await readCrontab().catch(() => [])) {
-    if (isComment(text) || !USES_GUARD.test(text)) continue;
-    const label = markedLabel(text);
+  for (const { label } of await readCrontab().catch(() => [])) {
     if (label) ours.set(label, "crontab");
-    if (label !== undefined) continue;
-    others.push(`crontab: ${keepStart(oneLine(redact(text)), 70)}${jobIn(text)}`);
   }
-
+  const own = (await ownEntries(settings)).filter(usesGuard);
+  const others = own.filter(({ job }) => !job || !leaving.includes(job.label)).map(titleOf);
+  const placed = [...ours.keys(), ...own.map(({ job }) => job?.label), ...leaving];
   const unplaced = listJobs(settings).map(({ job }) => job.label)
-    .filter((label) => !ours.has(label) && !others.some((line) => line.endsWith(`(job ${label})`)));
+    .filter((label) => !placed.includes(label));
   return {
     ours: Array.from(ours, ([label, where]) => `${label} (${where})`),
     others: [

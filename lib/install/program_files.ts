@@ -1,10 +1,10 @@
 // The executable and its shim. The real claude's files are never among them.
 
-import { isGuard } from "../claude/locate.ts";
+import { guardIn, guardInScript, isGuard } from "../claude/locate.ts";
 import { runHelper } from "../process/child.ts";
 import { attempt } from "../base/errors.ts";
-import { executablePath, PACKED_MARK, VERSION } from "../config/executable.ts";
-import { discard, readStart, realPath, statOf } from "../base/files.ts";
+import { executablePath, VERSION } from "../config/executable.ts";
+import { discard, realPath, statOf } from "../base/files.ts";
 import { ensureLink } from "../process/link.ts";
 import {
   dirname,
@@ -16,18 +16,13 @@ import {
 } from "../base/paths.ts";
 import { type Change, isTaken, removeFile, toReplace } from "../schedule/change.ts";
 
-const SCRIPT_BYTES = 1024 * 1024;
-
 export type Occupant = "none" | "ours" | "classic" | "foreign";
 
 export async function occupantOf(path: string): Promise<Occupant> {
   if (!isTaken(path)) return "none";
   if (realPath(path) === executablePath()) return "ours";
-  const head = new TextDecoder().decode(readStart(path, SCRIPT_BYTES));
-  if (head.split("\n", 2)[1] === PACKED_MARK) return "ours";
-  if (head.startsWith("#!")) {
-    return head.includes("claude-quota-circuit.json") ? "classic" : "foreign";
-  }
+  const script = guardInScript(path);
+  if (script) return script;
   // The compiled form has no mark that we can read.
   const { stdout } = await runHelper([path, "--version"]);
   return /^claude-quota-guard \S+ \(compiled\)/.test(stdout) ? "ours" : "foreign";
@@ -42,6 +37,11 @@ function shimIsOurs(): boolean {
   const shim = installedShim();
   return attempt(() => Deno.readLinkSync(shim)) === installedExecutable() ||
     (isTaken(shim) && isGuard(shim));
+}
+
+/** Whether the executable and the shim are in place, for an entry to name them. */
+export function isInstalled(): boolean {
+  return statOf(installedShim()) !== undefined && guardIn(installedExecutable()) === "ours";
 }
 
 function inTheWay(path: string): Error {

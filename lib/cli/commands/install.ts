@@ -1,6 +1,9 @@
 import { locateClaude } from "../../claude/locate.ts";
 import { oneLevelDown } from "../../config/markers.ts";
 import { configChanges, configWrites } from "../../install/config_file.ts";
+import { planAdoptions } from "../../schedule/adopt/adoption.ts";
+import { ownEntries } from "../../schedule/adopt/own_entries.ts";
+import { macosNotes } from "../../schedule/launchd/macos.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
 import { watchdogEntry } from "../../schedule/compose.ts";
@@ -28,6 +31,7 @@ import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   chooseScheduler,
   CONSENT_HELP,
+  entriesCount,
   readSetup,
   say,
   schedulerNotes,
@@ -101,6 +105,24 @@ function pathAdvice(): string {
   return `To guard claude in your shell too, end your shell's profile with:\n\n  ${line}`;
 }
 
+function statusLineAdvice(): string {
+  const command = `${shortPath(installedExecutable())} statusline`;
+  return `To see your quota in Claude Code, add this to ~/.claude/settings.json:
+
+  "statusLine": {"type": "command", "command": "${command}"}
+
+If you have a status line already, put its command after "statusline -- ".`;
+}
+
+async function adoptionAdvice(settings: Settings): Promise<string> {
+  const all = await ownEntries(settings);
+  const { changes, left } = await planAdoptions(settings, { all, wanted: () => true });
+  const found = `${entriesCount(changes.length)} of your own could be adopted`;
+  if (changes.length + left.length === 0) return `${found}: no other runs claude outside a job.`;
+  const rest = left.length > 0 ? `, and ${left.length} would need a change first` : "";
+  return `${found}${rest}. To see how, run: claude-quota-guard adopt`;
+}
+
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const parsed = parseOptions(args, { ...SETUP_OPTIONS, webhook: "value" });
   if (parsed.operands.some(isHttpUrl)) throw new UsageError("Write --webhook before the URL");
@@ -126,6 +148,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     const notes = [
       ...leftBehind(settings).filter((note) => !webhook || !note.includes("WEBHOOK_URL")),
       ...await schedulerNotes(scheduler),
+      ...scheduler ? macosNotes({ scheduler: scheduler.name, paths: [] }) : [],
     ];
     if (!scheduler && holders.length === 0) {
       notes.push(
@@ -133,7 +156,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
           `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,
       );
     }
-    const changes = [...files, ...configChanges(settings, webhook), ...watchdog];
+    const changes = [...files, ...configChanges(settings, { webhook_url: webhook }), ...watchdog];
     const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;
 
@@ -141,7 +164,8 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     const hasChannel = webhookUrl !== undefined || statOf(settings.notifyScript) !== undefined;
     const tests = hasChannel && (webhook !== undefined || !isUpgrade);
     const failed = tests && !await testAlert({ ...settings, webhookUrl });
-    say(`Installed. ${pathAdvice()}`);
+    say(`Installed. ${pathAdvice()}\n\n${statusLineAdvice()}\n`);
+    say(await adoptionAdvice(settings));
     if (failed || !hasChannel) {
       const fault = failed ? "The test alert was not delivered" : "No alert channel is set up";
       warn(`${fault}, so nobody would be told. Run: claude-quota-guard install --webhook URL`);

@@ -1,13 +1,17 @@
 import { findDependents } from "../../install/dependents.ts";
+import { planUndo } from "../../schedule/adopt/undo.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
 import { uninstallChanges } from "../../install/program_files.ts";
-import { dirname, installedShim, shortPath } from "../../base/paths.ts";
+import { attempt } from "../../base/errors.ts";
+import { readText } from "../../base/files.ts";
+import { dirname, installedShim, shortPath, userPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   CONSENT_HELP,
+  listed,
   mayTouch,
   readSetup,
   say,
@@ -20,14 +24,22 @@ export const help = `Example:
   claude-quota-guard uninstall
 
 Removes the executable, the link that stands in for claude, and the watchdog.
-It keeps your config, state and jobs, and first names the jobs that need it.
+It offers to put back the entries that "adopt" changed. It keeps your config,
+state and other jobs, and first names the jobs that need it.
 
 Options:
   --scheduler NAME     Touch only launchd, systemd or cron, or none
 ${CONSENT_HELP}`;
 
-function listed(heading: string, items: string[]): string[] {
-  return items.length > 0 ? [[heading, ...items.map((item) => `  - ${item}`)].join("\n")] : [];
+const PUTS_BACK =
+  "The adopted entries would fail without the guard, so they are put back first.\n" +
+  "To do only that, run: claude-quota-guard adopt --undo";
+
+/** Claude's settings are the person's own, so we only say what to take out. */
+function statusLineNote(): string[] {
+  const file = userPath(`${Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude"}/settings.json`);
+  const usesUs = attempt(() => readText(file))?.includes("claude-quota-guard statusline");
+  return usesUs ? [`the statusLine in ${shortPath(file)}`] : [];
 }
 
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
@@ -35,7 +47,9 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   operandsOf(parsed, { usage: "uninstall [options]" });
   const setup = readSetup(parsed.options, settings);
   const holders = await holdersOf(settings, WATCHDOG);
+  const undo = await planUndo(settings, ({ scheduler }) => mayTouch(setup, { name: scheduler }));
   const changes = [
+    ...undo.changes,
     ...holders.filter((holder) => mayTouch(setup, holder))
       .map((holder) => removal(settings, holder, WATCHDOG)),
     ...await uninstallChanges(),
@@ -45,16 +59,22 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   }
 
   async function run(): Promise<number> {
-    const { ours, others } = await findDependents(settings);
+    const { ours, others } = await findDependents(settings, undo.labels);
     const spared = holders.filter((holder) => !mayTouch(setup, holder))
       .map((holder) => `the watchdog (${shortPath(holder.where(WATCHDOG.name))})`);
     const notes = [
+      ...undo.labels.length > 0 ? [PUTS_BACK] : [],
+      ...listed("These adopted entries cannot be put back:", undo.left),
       ...listed(
         "These jobs depend on the guard, and will fail without it. To remove one, first\n" +
           "run: claude-quota-guard unschedule LABEL",
         ours,
       ),
-      ...listed("These depend on the guard, and are yours to edit:", [...spared, ...others]),
+      ...listed("These depend on the guard, and are yours to edit:", [
+        ...spared,
+        ...others,
+        ...statusLineNote(),
+      ]),
     ];
     const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;

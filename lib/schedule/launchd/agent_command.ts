@@ -3,6 +3,7 @@
 import { isGuard } from "../../claude/locate.ts";
 import { absolute, basename, userPath } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
+import { SHELL } from "../adopt/scripts.ts";
 import { type Agent, argvOf } from "./agents.ts";
 
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
@@ -10,7 +11,6 @@ export const HOME_PREFIX = /^(~|\$HOME|\$\{HOME\})(\/|$)/;
 
 const WRAPPER = /^(env|nice|nohup|caffeinate|python[\d.]*)$/;
 const WRAPPER_ARGUMENT = /^(\w+=|-\w|\d+$)/;
-const SHELL = /^(ba|da|k|z|fi|t?c)?sh$/;
 
 export interface AgentCommand {
   /** What launchd starts. */
@@ -22,8 +22,6 @@ export interface AgentCommand {
   command: string[];
   /** The code that `command` gives to a shell with -c. */
   code?: string;
-  /** Whether that shell reads a profile first, which may change PATH. */
-  readsProfile: boolean;
   /** The executable that a word leads to, from the agent's folder and PATH. */
   find(word: string): string | undefined;
 }
@@ -59,6 +57,5 @@ export function commandOf(agent: Agent): AgentCommand {
   const flags = SHELL.test(basename(command[0] ?? "")) ? command.slice(1) : [];
   const dashC = flags.findIndex((flag) => /^-[a-z]*c[a-z]*$/.test(flag));
   const code = dashC < 0 ? undefined : flags[dashC + 1];
-  const readsProfile = flags.slice(0, dashC + 1).some((flag) => /^(-\w*[li]|--login)/.test(flag));
-  return { argv, env, job, command, code, readsProfile, find };
+  return { argv, env, job, command, code, find };
 }

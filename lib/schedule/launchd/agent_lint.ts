@@ -1,14 +1,14 @@
 // The mistakes that make a person's own LaunchAgent fail without a word. Each is one function.
 
-import { readArguments } from "../../claude/arguments.ts";
-import { isGuard } from "../../claude/locate.ts";
-import { isRealClaude } from "../../job/environment.ts";
-import { statOf } from "../../base/files.ts";
+import { isGuard, locateClaude } from "../../claude/locate.ts";
+import { realPath, statOf } from "../../base/files.ts";
 import { basename, home, installedShim } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
 import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { keepStart, oneLine, shellWord } from "../../base/text.ts";
+import { type Call, isGuarded, survey } from "../adopt/survey.ts";
+import { plainWord } from "../adopt/word.ts";
 import { type AgentCommand, commandOf, HOME_PREFIX, LAUNCHD_PATH } from "./agent_command.ts";
 import { type Agent, isDesktopApp, usersAgents } from "./agents.ts";
 
@@ -17,6 +17,8 @@ export interface AgentFinding {
   severity: "WARN" | "RED";
   problem: string;
   fix: string;
+  /** Whether the mistake is a call around the guard. */
+  unguarded?: boolean;
 }
 
 type Fault = Omit<AgentFinding, "file">;
@@ -110,32 +112,32 @@ function keptAlive(_: AgentCommand, agent: Agent): Fault[] {
   }];
 }
 
-function aroundTheGuard(runs: AgentCommand, _: Agent, settings: Settings): Fault[] {
-  const { env, job, command, code = "", readsProfile, find } = runs;
-  function isUnguarded(word: string): boolean {
-    const path = find(word);
-    if (path && isGuard(path)) return false;
-    return basename(word) === "claude" || (path !== undefined && isRealClaude(settings, path));
+function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings): Fault[] {
+  const { argv, env, find } = runs;
+  const real = realPath(locateClaude(realBin).path ?? "");
+  // The watchdog runs this under launchd, where opening a script may hang on a dialog.
+  const { calls, job } = survey(argv.map(plainWord), {
+    folder: agent.WorkingDirectory || "/",
+    env: { HOME: home(), PATH: LAUNCHD_PATH, ...agent.EnvironmentVariables },
+    real,
+    readsScripts: false,
+  });
+  function strays(call: Call): boolean {
+    // A job guards its own program, claude by name, and the variables that it sets.
+    if (job) return call.form === "path" && call.written.text !== job.command[0];
+    return call.pathChangedAt === undefined || call.form !== "name" || !statOf(installedShim());
   }
-  // Bare `claude` is guarded in a job, and may be once a profile has set PATH.
-  const bareIsSafe = job || /\bPATH=|(^|\s)(source|\.)\s/.test(code) ||
-    (readsProfile && statOf(installedShim()));
-  const inShell = Array.from(code.matchAll(/([^\s"';&|(`]*claude)["']?(?=(\s[^;&|\n]*))/g))
-    .filter(([, word, rest]) =>
-      readArguments(rest.trim().split(/\s+/)).print &&
-      !/(^|\s)--job\s/.test(code) && !/claude-quota-guard["']?\s+claude\s/.test(code) &&
-      (word === "claude" ? !bareIsSafe : /^[/~]/.test(word) || HOME_PREFIX.test(word))
-    ).map(([, word]) => word);
-  // A job guards its own command, and sets these variables itself.
-  const direct = job ? [] : [
-    ...readArguments(command.slice(1)).needsQuota ? command.slice(0, 1) : [],
-    ...CLAUDE_VARIABLES.map((name) => env[name]).filter(Boolean),
-  ];
-  const word = [...direct, ...inShell].find(isUnguarded);
+  const variables = CLAUDE_VARIABLES.map((name) => env[name]).filter((word) => word && !job)
+    .filter((word) => !isGuard(find(word) ?? ""))
+    .filter((word) => basename(word) === "claude" || (real && realPath(word) === real));
+  const call = calls.find((call) => !isGuarded(call) && strays(call));
+  const word = call?.written.text ?? variables[0];
+  const instead = `call ${installedShim()} instead`;
   return word === undefined ? [] : [{
     severity: "WARN",
     problem: `it calls ${shown(word)} around the guard`,
-    fix: `call ${installedShim()} instead`,
+    fix: call && !job ? `run claude-quota-guard adopt, or ${instead}` : instead,
+    unguarded: true,
   }];
 }
 

@@ -100,6 +100,17 @@ async function readAgent(file: string, all: boolean): Promise<AgentFile | undefi
   return mentions ? { file, problem: "it is not a valid property list" } : undefined;
 }
 
+/** The folder and arguments of our own agents, by job. Only those with a sign of trouble are read. */
+export async function placesOfOurAgents(): Promise<Map<string, string[]>> {
+  const ours = (await usersAgents()).flatMap((read) =>
+    "agent" in read && read.ours ? [read.agent] : []
+  );
+  return new Map(ours.map((agent) => {
+    const argv = argvOf(agent);
+    return [argv[argv.indexOf("--job") + 1], [agent.WorkingDirectory, ...argv]];
+  }));
+}
+
 /** The agents that mention the guard or claude, or `all`, and those that cannot be read. */
 export async function usersAgents({ all = false } = {}): Promise<AgentFile[]> {
   requireListable(agentsFolder());

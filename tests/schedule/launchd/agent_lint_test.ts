@@ -6,7 +6,7 @@ import { fakeLaunchctl } from "../fakes.ts";
 import { callInside } from "../inside.ts";
 import { needs, python } from "../tools.ts";
 
-const lint = (box) => callInside(box, "agent_lint", "lintAgents");
+const lint = (box) => callInside(box, "launchd/agent_lint", "lintAgents");
 const agentPath = (box, name) => `${box.home}/Library/LaunchAgents/${name}.plist`;
 
 function writeAgent(box, name, ProgramArguments, more = {}) {

@@ -1,0 +1,56 @@
+// Checks of the entries that a person wrote, and of what macOS keeps from any entry.
+
+import type { OwnEntry } from "../schedule/adopt/own_entry.ts";
+import { isGuarded } from "../schedule/adopt/survey.ts";
+import { macosFaults, type Placed } from "../schedule/launchd/macos.ts";
+import { shortPath } from "../base/paths.ts";
+import { redact } from "../base/redact.ts";
+import { keepStart, oneLine } from "../base/text.ts";
+import type { Facts } from "./facts.ts";
+import { type Finding, orOk, unchecked, warning } from "./finding.ts";
+
+function titleOf({ where, file, command }: OwnEntry): string {
+  return file ? where : `${where} (${keepStart(oneLine(redact(command)), 60)})`;
+}
+
+export function unguarded({ own, agents }: Facts): Finding[] {
+  if (!own) return [];
+  if (own instanceof Error) return [unchecked(own.message)];
+  const told = (agents instanceof Error ? [] : agents).filter(({ unguarded }) => unguarded);
+  const entries = own.entries.filter(({ job, calls }) => !job && !calls.every(isGuarded));
+  const problems = [
+    // The check of LaunchAgents names those that cannot be read.
+    ...own.unreadable.filter(({ scheduler }) => scheduler !== "launchd")
+      .map(({ problem }) => unchecked(problem)),
+    ...entries.filter((entry) => !told.some(({ file }) => file === entry.file)).map((entry) => {
+      const script = entry.calls.find((call) => !isGuarded(call))?.script;
+      const place = script ? `, in ${shortPath(script.path)}` : "";
+      return warning(`${titleOf(entry)} runs claude unguarded${place}`, "claude-quota-guard adopt");
+    }),
+  ];
+  return entries.length > 0
+    ? problems
+    : orOk(problems, "none of your entries runs claude unguarded");
+}
+
+/** Says nothing where all is well, since most machines that it runs on have no such rules. */
+export function macos({ own, entries, agentPlaces, jobs, platform }: Facts): Finding[] {
+  const placed: (Placed & { title: string; label?: string | null })[] = [
+    ...(!own || own instanceof Error ? [] : own.entries)
+      .filter(({ job, runsClaude }) => job || runsClaude)
+      .map((it) => ({ ...it, env: it.launch.env, title: it.where, label: it.job?.label })),
+    ...(entries instanceof Error ? [] : entries).filter(({ label }) => label !== null)
+      .map(({ label, scheduler }) => {
+        return { label, scheduler, title: `job ${label}`, paths: agentPlaces.get(label!) ?? [] };
+      }),
+  ];
+  // A run that went well shows that access has been granted.
+  const works = jobs.filter(({ job }) => job.runs.at(-1)?.result === "ok").map(({ job }) =>
+    job.label
+  );
+  return placed.filter(({ label }) => !works.includes(label ?? "")).flatMap((entry) =>
+    macosFaults(entry, platform).map(({ problem, fix }) =>
+      warning(`${entry.title}: ${problem}`, fix)
+    )
+  );
+}

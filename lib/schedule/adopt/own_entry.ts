@@ -1,0 +1,69 @@
+// An entry that a person wrote, in the same terms for all three schedulers.
+
+import type { Launch } from "../entry.ts";
+import type { SchedulerName } from "../scheduler.ts";
+import type { Timing } from "../timing.ts";
+import type { Survey } from "./survey.ts";
+import type { Edit, Word } from "./word.ts";
+
+/** The edits that put `GUARD --job LABEL --` into an entry, followed by the `others`. */
+export type Wrapper = (job: string[], others: Edit[], found: Survey) => Edit[];
+
+/** What a scheduler's reader knows of an entry. */
+export interface WrittenEntry {
+  scheduler: SchedulerName;
+  /** For people: "crontab line 4", or a path. */
+  where: string;
+  /** Absent for cron. */
+  file?: string;
+  /** Its launchd label, its unit's name, or the comment that ends its crontab line. */
+  name: string;
+  /** When it fires, for people. */
+  schedule: string;
+  /** Undefined for what `--every` and `--cron` cannot say. */
+  timing(): Timing | undefined;
+  /** As it was written. It may hold a secret. */
+  command: string;
+  launch: Launch;
+  /** The command of `launch`, with its places in `source`. */
+  words: Word[];
+  /** The PATH that it starts with. */
+  path: string;
+  /** Files that the scheduler itself opens for it. */
+  logs: string[];
+  /** The crontab line, or the whole file. */
+  source: string;
+  /** Throws a CannotAdopt if the entry cannot be rewritten safely. */
+  wrap: Wrapper;
+  /** What a person should know before it is adopted. */
+  cautions: string[];
+}
+
+export interface OwnEntry extends WrittenEntry, Survey {
+  runsClaude: boolean;
+}
+
+/** What a reader found, and what it could not look at. */
+export interface Reading<T> {
+  entries: T[];
+  unreadable: { scheduler: SchedulerName; where: string; problem: string }[];
+}
+
+/** Its message says why an entry is left as it is, and what would let it be adopted. */
+export class CannotAdopt extends Error {}
+
+export function cannotAdopt(reason: string): never {
+  throw new CannotAdopt(reason);
+}
+
+/** The text of these bytes, if encoding it gives the same bytes back. */
+export function exactText(bytes: Uint8Array): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+export const NOT_UTF8 = "it is not saved as UTF-8";
+export const RESTARTS = "and a skipped job exits at once, so it would be started again and again";

@@ -1,0 +1,140 @@
+// The systemd user units that a person wrote.
+
+import { attempt } from "../../base/errors.ts";
+import { namesIn, statOf } from "../../base/files.ts";
+import { shortPath, userPath } from "../../base/paths.ts";
+import { markedLabel } from "../entry.ts";
+import { timerTiming } from "../systemd/read_units.ts";
+import { unitsFolder } from "../systemd/systemd.ts";
+import { commandLine } from "../systemd/units.ts";
+import {
+  cannotAdopt,
+  exactText,
+  NOT_UTF8,
+  type Reading,
+  RESTARTS,
+  type WrittenEntry,
+} from "./own_entry.ts";
+import { listed, type Setting, settingsIn, valueOf, wordsOf } from "./unit_file.ts";
+import { insertion } from "./word.ts";
+
+const SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const AFTER_A_SKIP = "would run after a skipped job too. Put both in one script";
+
+interface Unit {
+  name: string;
+  file: string;
+  /** Undefined if it is not UTF-8. */
+  source?: string;
+  /** With those of its drop-ins. */
+  settings: Setting[];
+}
+
+function bytesOf(file: string): Uint8Array {
+  return statOf(file)?.isFile && attempt(() => Deno.readFileSync(file)) || new Uint8Array();
+}
+
+function textOf(file: string): string {
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytesOf(file));
+}
+
+function readUnit(name: string): Unit[] {
+  const file = `${unitsFolder()}/${name}`;
+  const text = textOf(file);
+  if (markedLabel(text) !== undefined) return [];
+  const dropIns = namesIn(`${file}.d`).filter((name) => name.endsWith(".conf"))
+    .map((name) => `${file}.d/${name}`).flatMap((path) => settingsIn(textOf(path), path));
+  const settings = [...settingsIn(text, file), ...dropIns];
+  return [{ name, file, source: exactText(bytesOf(file)), settings }];
+}
+
+function scheduleOf(timer: Setting[]): string {
+  const calendars = listed(timer, "Timer.OnCalendar").map(({ raw }) => raw).join("; ");
+  const span = valueOf(timer, "Timer.OnUnitActiveSec") || valueOf(timer, "Timer.OnUnitInactiveSec");
+  return calendars || (span ? `every ${span}` : "on demand");
+}
+
+function environmentOf(settings: Setting[]): Record<string, string> {
+  const inFiles = listed(settings, "Service.EnvironmentFile")
+    .map((setting) => textOf(valueOf([setting], setting.name).replace(/^-/, "")))
+    .flatMap((text) => text.split(/\r?\n/))
+    .map((line) => line.trim().replace(/^(\w+=)(["'])(.*)\2$/, "$1$3"));
+  const pairs = listed(settings, "Service.Environment").flatMap(wordsOf).map(({ text }) => text)
+    .concat(inFiles).flatMap((text) => /^\w+=/.test(text) ? [text.split(/=(.*)/s, 2)] : []);
+  return Object.fromEntries(pairs);
+}
+
+function requireWrappable({ name, file, source, settings }: Unit, exec: Setting): void {
+  const value = (key: string): string => valueOf(settings, `Service.${key}`);
+  const refusals: [unknown, string][] = [
+    [source === undefined, NOT_UTF8],
+    [exec.file !== file, `its command is set in ${shortPath(exec.file)}. Add --job there`],
+    [
+      name.includes("@"),
+      "it is a template, whose instances would share a label. Use --job NAME-%i",
+    ],
+    [/^[-:+!]*@/.test(exec.raw), "its command starts with @, and a job cannot rename its program"],
+    [
+      /^(always|on-success)$/.test(value("Restart")),
+      `it has Restart=${value("Restart")}, ${RESTARTS}`,
+    ],
+    [/^(forking|notify|dbus)/.test(value("Type")), `it is a server, with Type=${value("Type")}`],
+    [listed(settings, exec.name).at(-1) !== exec, `a later ExecStart ${AFTER_A_SKIP}`],
+    [
+      /\s;\s/.test(exec.raw.replace(/"(\\.|[^"])*"|'[^']*'/gs, "")),
+      `what follows its ; ${AFTER_A_SKIP}`,
+    ],
+    [value("ExecStartPost"), `its ExecStartPost ${AFTER_A_SKIP}`],
+    [
+      /^(yes|true|on|1|tmpfs)$/.test(value("ProtectHome")) || value("RootDirectory"),
+      "it cannot see your home folder, where the guard is",
+    ],
+  ];
+  for (const [applies, reason] of refusals) if (applies) cannotAdopt(reason);
+}
+
+function entriesOf(unit: Unit, timers: Unit[]): WrittenEntry[] {
+  const { name, file, source = "", settings } = unit;
+  const timer =
+    timers.find((timer) =>
+      (valueOf(timer.settings, "Timer.Unit") || timer.name.replace(/timer$/, "service")) === name
+    )?.settings ?? [];
+  const timerText = timer.map(({ name, raw }) => `${name.split(".")[1]}=${raw}`).join("\n");
+  const env = environmentOf(settings);
+  const folder = valueOf(settings, "Service.WorkingDirectory").replace(/^-/, "");
+  const isConfined = valueOf(settings, "Service.ProtectHome") === "read-only" ||
+    valueOf(settings, "Service.ProtectSystem") === "strict";
+  return listed(settings, "Service.ExecStart").map((exec) => {
+    const prefix = /^[-@:+!]*/.exec(exec.raw)![0].length;
+    const start = exec.start + prefix;
+    const words = wordsOf({ raw: exec.raw.slice(prefix), start });
+    return {
+      scheduler: "systemd",
+      where: shortPath(file),
+      file,
+      name,
+      schedule: scheduleOf(timer),
+      timing: () => timerTiming(timerText),
+      command: exec.raw.replace(/\s*\\\r?\n\s*/g, " "),
+      launch: { command: words.map(({ text }) => text), folder: userPath(folder || "~"), env },
+      words,
+      path: env.PATH ?? SYSTEMD_PATH,
+      logs: [],
+      source,
+      cautions: isConfined ? ["Its ReadWritePaths must cover the guard's state and ~/.cache."] : [],
+      wrap(job, others) {
+        requireWrappable(unit, exec);
+        return [insertion(start, `${commandLine(job)} `), ...others];
+      },
+    };
+  });
+}
+
+/** One entry for each ExecStart. */
+export function unitEntries(): Reading<WrittenEntry> {
+  const unitsOf = (kind: string): Unit[] =>
+    namesIn(unitsFolder()).filter((name) => name.endsWith(kind)).flatMap(readUnit);
+  const services = unitsOf(".service");
+  const timers = services.length > 0 ? unitsOf(".timer") : [];
+  return { entries: services.flatMap((unit) => entriesOf(unit, timers)), unreadable: [] };
+}

@@ -1,0 +1,70 @@
+// What the other commands make of the entries that a person wrote.
+
+import assert from "node:assert/strict";
+import { build } from "plist";
+import { statOf } from "../../lib/base/files.ts";
+import { adopt, guard, withCrontab } from "../schedule/adopt/support.ts";
+import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+
+/** One entry in each scheduler, none of which has the word claude in it. */
+function threeEntries(box) {
+  fakeLaunchctl(box);
+  fakeSystemctl(box);
+  const script = box.script(`${box.home}/nightly.sh`, "claude -p hi");
+  const agent = build({ Label: "mine", ProgramArguments: [script], StartInterval: 60 });
+  const files = [
+    withCrontab(box, ["0 5 * * * backup", `0 6 * * * ${script}`]).file,
+    box.write(`${box.home}/Library/LaunchAgents/mine.plist`, agent),
+    box.write(`${box.home}/.config/systemd/user/mine.service`, `[Service]\nExecStart=${script}\n`),
+  ];
+  return () => files.map((file) => box.read(file));
+}
+
+async function findings(box) {
+  const { checks } = JSON.parse((await box.run(["health", "--json"])).stdout);
+  return checks.filter(({ check }) => check === "own-entries");
+}
+
+e2e("health warns of an unguarded entry in each scheduler, until it is adopted", async (box) => {
+  threeEntries(box);
+  const warnings = await findings(box);
+  assert.deepEqual(
+    warnings.map(({ level, fix }) => `${level} ${fix}`),
+    Array(3).fill("WARN claude-quota-guard adopt"),
+  );
+  assertHas(
+    JSON.stringify(warnings),
+    "crontab line 2",
+    "mine.plist",
+    "mine.service",
+    "~/nightly.sh",
+  );
+  await adopt(box);
+  assert.deepEqual((await findings(box)).map(({ level }) => level), ["OK"]);
+});
+
+e2e("install shows the status line, and ends with how many could be adopted", async (box) => {
+  const texts = threeEntries(box);
+  const before = texts();
+  const { stdout } = await box.run(["install", "--yes", "--scheduler=none"]);
+  const line = JSON.parse(`{${/"statusLine".*/.exec(stdout)}}`).statusLine;
+  assert.deepEqual(line, {
+    type: "command",
+    command: "~/.local/bin/claude-quota-guard statusline",
+  });
+  assert.match(stdout, /3 entries of your own could be adopted.*claude-quota-guard adopt\n$/);
+  assert.deepEqual([texts(), statOf(`${box.home}/.claude/settings.json`)], [before, undefined]);
+});
+
+e2e("uninstall offers to put the adopted entries back", async (box) => {
+  const texts = threeEntries(box);
+  const before = texts();
+  await adopt(box);
+  const { stdout } = await box.run(["uninstall"]);
+  assertHas(stdout, "adopt --undo", "Put back the entry of the job nightly");
+  assert.doesNotMatch(stdout, /yours to edit/);
+  assert.notDeepEqual(texts(), before);
+  assert.equal((await box.run(["uninstall", "--yes"])).code, 0);
+  assert.deepEqual([texts(), statOf(guard(box))], [before, undefined]);
+});
