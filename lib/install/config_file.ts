@@ -48,9 +48,6 @@ const TEMPLATE = `# Settings of claude-quota-guard. Every call reads this file, 
 
 const BOM = "\ufeff";
 
-/** The keys that a command may store. */
-export type Stored = Partial<Record<"webhook_url" | "real_bin", string>>;
-
 /** Where a key belongs: on its own line, or else in place of the template's example. */
 function placesOf(key: string): RegExp[] {
   const value = String.raw`("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s#]+)`;
@@ -102,11 +99,14 @@ export function configWrites(settings: Settings): string[] {
   return toReplace(configTarget(settings));
 }
 
-/** Writes a config if there is none, and stores the one key that is given, if any is. */
-export function configChanges(settings: Settings, stored: Stored): Change[] {
+/** Writes a config if there is none, and stores `value` under `key` if there is one. */
+export function configChanges(
+  settings: Settings,
+  value: string | undefined,
+  key: "webhook_url" | "real_bin" = "webhook_url",
+): Change[] {
   const [path, shown] = [configTarget(settings), shortPath(settings.configPath)];
   const exists = isTaken(path);
-  const [key, value] = Object.entries(stored)[0] ?? [];
   if (exists && (!value || value === configValue(settings, key))) return [];
   const what = key === "real_bin" ? `the real claude's path, ${value}` : "the webhook";
 

@@ -88,7 +88,7 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
     }
     assert.deepEqual(Object.values(await jobResults(box)), lines.map(() => "ok"));
 
-    await box.run(["--open"]);
+    assert.equal((await box.run(["--open", "maintenance"])).code, 0);
     const calls = box.calls.length;
     for (const line of adopted) {
       const { code, files } = await effectsOf(box, line, { env });

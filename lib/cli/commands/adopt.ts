@@ -67,7 +67,7 @@ async function planAdopt(setup: Setup): Promise<Plan> {
   const installed = isInstalled();
   const changes = [
     ...installed ? [] : await installChanges(),
-    ...realBin ? configChanges(settings, { real_bin: realBin }) : [],
+    ...realBin ? configChanges(settings, realBin, "real_bin") : [],
     ...adoptions,
   ];
   async function run(): Promise<number> {

@@ -156,7 +156,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
           `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,
       );
     }
-    const changes = [...files, ...configChanges(settings, { webhook_url: webhook }), ...watchdog];
+    const changes = [...files, ...configChanges(settings, webhook), ...watchdog];
     const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;
 

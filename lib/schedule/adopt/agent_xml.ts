@@ -61,7 +61,7 @@ export function wrapAgent(xml: string, job: string[], others: Edit[]): Edit[] {
   const wrapper = job.map((word) => stringElement(word) + gap).join("");
   if (!key || !program) return [insertion(first.start, wrapper), ...others];
   if (!first) {
-    if (xml.includes(">ProgramArguments<")) cannotAdopt("its ProgramArguments is empty. Remove it");
+    if (rootKeys(xml).has("ProgramArguments")) cannotAdopt("its ProgramArguments is empty");
     return [
       { start: key.start, end: key.end, text: "<key>ProgramArguments</key>" },
       insertion(program.start, `<array>${gap}${wrapper}`),

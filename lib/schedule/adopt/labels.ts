@@ -7,8 +7,9 @@ import type { OwnEntry } from "./own_entry.ts";
 
 const LONGEST = 48;
 const REVERSE_DOMAIN = /^(?:(?:com|org|net|io|dev|me|ai|app|co|[a-z]{2})\.[^.]+|local|user)\.(?=.)/;
+const FILLERS = /\b(an?|the|all|my|and|of|for|in|to|please)\s|'/gi;
 const SAYS_NOTHING =
-  /^(bin|claude|claude-cron|cron|index|job|logs?|main|null|out|output|run|scripts?|start|tmp|)$/;
+  /^(bin|claude|claude-cron|cron|index|job|logs?|main|null|out|output|prompt|run|scripts?|start|tmp|)$/;
 
 function slug(text: string): string {
   const plain = redact(text).normalize("NFKD").replace(/\p{M}|\[redacted\]/gu, "").toLowerCase();
@@ -24,16 +25,21 @@ function firstWords(text: string, amount: number): string {
 }
 
 /** A crontab line has no name, so these stand in for one, best first. */
-function namesOfLine({ name, scripts, calls, folder }: OwnEntry): string[] {
-  const script = calls[0].script && scripts.at(-1)?.[0];
-  const prompt = split(calls[0].args).find(({ flag }) => !flag)?.value ?? "";
-  const promptFile = /^\$\((?:cat |< ?)["']?([^"')]+)/.exec(prompt)?.[1];
+function namesOfLine({ name, command, scripts, calls, folder }: OwnEntry): string[] {
+  const script = calls[0].script && scripts.at(-1)?.[0] || "";
+  const prompt = script ? "" : split(calls[0].args).find(({ flag }) => !flag)?.value ?? "";
+  const [, slashCommand = ""] = /^\/([\w:-]+)(\s|$)/.exec(prompt) ?? [];
+  const [, promptFile = ""] = /^\$\((?:cat |< ?)["']?([^"')]+)/.exec(prompt) ?? [];
+  const [, log = ""] = /\s>>? ?["']?(?:\$HOME)?([^\s"'&$`]+)/.exec(command) ?? [];
   const folders = [...script ? [dirname(script), dirname(dirname(script))] : [], folder];
   return [
-    script ? stem(script) : "",
+    stem(script),
     firstWords(name, 4),
-    script ? "" : promptFile ? stem(promptFile) : firstWords(prompt.replace(/[$`].*/s, ""), 3),
+    slashCommand,
+    stem(promptFile),
+    stem(log),
     ...folders.filter((path) => !home().startsWith(path)).map(basename),
+    firstWords(prompt.replace(/[$`].*/s, "").replace(FILLERS, ""), 3),
   ];
 }
 

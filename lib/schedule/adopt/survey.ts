@@ -200,7 +200,7 @@ function visitCommand(words: Word[], scope: Scope): boolean {
   if (!scope.within) scope.found.folder = scope.folder;
   const program = programOf(first.text, scope) ?? "";
   if (args[0] === "--job" && (/claude|^\$/i.test(name) || isGuard(program))) {
-    return visitJob(rest, scope), true;
+    return visitJob(rest.slice(1), scope), true;
   }
   if (name === "claude-quota-guard") {
     const guarded = { ...first, text: `${dirname(program || first.text)}/claude-quota-guard` };
