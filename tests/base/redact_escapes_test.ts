@@ -48,6 +48,8 @@ Deno.test("only the secret goes, and its dress stays", () => {
       ["\x1b[31msk-ant-abc\x1b[0m ok", "\x1b[31m[redacted]\x1b[0m ok"],
       ["postgres://u:a@b@db/app", "postgres://[redacted]@db/app"],
       ["postgres://u:a/b%20c@db", "postgres://[redacted]@db"],
+      ["DB_PASSWORD=a;b&c,d ok", "DB_PASSWORD=[redacted] ok"],
+      ["/cb?token=abcd&page=2", "/cb?token=[redacted]&page=2"],
       ["password: swordfish\nnext", "password: [redacted]\nnext"],
       [
         "<a>&quot;token&quot;: &quot;abc&quot;</a>",

@@ -12,12 +12,15 @@ interface Shape {
 /** A quote ends at the next one that is escaped just as deeply, or else with its line. */
 const QUOTED = String
   .raw`[bu]?(?<quote>\\{0,15}["'])(?<quoted>(?:(?!(?<!\\)\k<quote>)[^\n]){1,8192})`;
-const BARE = String.raw`(?<bare>(?:[^\s"'&,;\\]|\\{1,15}(?![\\"'])){4,8192})`;
 const QUOTE = String.raw`\\{0,15}["']`;
 
-/** The value that follows a name, which is all that tells a password from any other word. */
-function valueAfter(name: string, flags = "gi"): RegExp {
-  return new RegExp(`(?:${name})(?:${QUOTED}|${BARE})`, flags);
+/**
+ * The value that follows a name, which is all that tells a password from any other word. Without
+ * quotes it ends at a space or one of `ends`.
+ */
+function valueAfter(name: string, flags = "gi", ends = ""): RegExp {
+  const bare = String.raw`(?<bare>(?:[^\s"'\\${ends}]|\\{1,15}(?![\\"'])){4,8192})`;
+  return new RegExp(`(?:${name})(?:${QUOTED}|${bare})`, flags);
 }
 
 const PASSWORD = "pass(?:w(?:or)?d|phrase)";
@@ -76,7 +79,7 @@ const SHAPES: Shape[] = [
   },
   {
     clues: ["secret", "token", "passw", "passp", "key"],
-    pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`),
+    pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`, "gi", "&,;"),
   },
   {
     clues: ["SECRET", "TOKEN", "PASS", "_KEY", "_PWD"],
