@@ -4,6 +4,7 @@ import { attempt } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { shortPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
+import { ownEntries } from "./adopt/own_entries.ts";
 import { type Line, readCrontab } from "./cron/crontab.ts";
 import { cronInvocation, variablesIn } from "./cron/invocation.ts";
 import { readLine } from "./cron/read_line.ts";
@@ -94,11 +95,31 @@ async function ourEntries(settings: Settings, only?: string): Promise<JobEntry[]
   return entries;
 }
 
+/** The entries in which a person, or `adopt`, has written `--job`. */
+async function wrappedEntries(settings: Settings): Promise<JobEntry[]> {
+  return (await ownEntries(settings, { readsScripts: false })).flatMap((entry) => {
+    const { job, scheduler, where, name, schedule, launch, folder } = entry;
+    if (!job) return [];
+    const timing = entry.timing();
+    return {
+      label: job.label,
+      scheduler,
+      where,
+      service: scheduler === "cron" ? undefined : name,
+      timing,
+      schedule: timing ? timingText(timing) : schedule,
+      launch,
+      line: { folder, words: [...job.flags, "--", ...job.command] },
+    };
+  });
+}
+
 /** Every entry that runs a job, with those that `schedule` wrote first. */
 export async function jobEntries(settings: Settings): Promise<JobEntry[]> {
-  return await ourEntries(settings);
+  return (await Promise.all([ourEntries(settings), wrappedEntries(settings)])).flat();
 }
 
 export async function entryOf(settings: Settings, label: string): Promise<JobEntry | undefined> {
-  return (await ourEntries(settings, label))[0];
+  const [ours] = await ourEntries(settings, label);
+  return ours ?? (await wrappedEntries(settings)).find((entry) => entry.label === label);
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 /** NOW is noon on a Friday. */
@@ -66,6 +66,36 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
     });
   });
 }
+
+e2e("a crontab line wrapped by hand is listed, run, paused and started again", async (box) => {
+  const job = `${EXECUTABLE} --job mine --retry -- sh -c 'echo "$ABOVE" >> ran'`;
+  const cache = `XDG_CACHE_HOME=${box.env.XDG_CACHE_HOME}`;
+  box.write(fakeCrontab(box).file, `${cache}\nABOVE=yes\n0 6 * * 1-5 cd ${box.work} && ${job}\n`);
+  const { next_at, options, folder } = await shown(box, "mine");
+  assert.deepEqual([next_at, options, folder], [MONDAY_AT_SIX, ["--retry"], box.work]);
+  await box.run(["run", "mine"], { cwd: "/" });
+  assert.equal(box.read("ran"), "yes\n");
+  assert.equal(await callInside(box, "start", "startNow", "mine"), true);
+  await until(async () =>
+    box.read("ran") === "yes\nyes\n" && (await shown(box, "mine")).state === "idle"
+  );
+  await box.run(["pause", "mine"]);
+  assert.equal((await shown(box, "mine")).state, "paused");
+  assertHas((await box.run(["schedule", "mine", "--every", "1h"])).stderr, "edit crontab line 3");
+});
+
+e2e("a job with no entry is shown and run as it last ran", async (box) => {
+  await box.job("j", "pwd", ["--retry"]);
+  const { schedule, command, folder } = await shown(box, "j");
+  assert.deepEqual([schedule, command, folder], [null, ["sh", "-c", "pwd"], box.work]);
+  assert.equal((await box.run(["run", "j"], { cwd: "/" })).stdout, `${box.work}\n`);
+});
+
+e2e("schedule warns of an entry of the user's that does the same work", async (box) => {
+  box.write(fakeCrontab(box).file, "0 6 * * * claude -p 'Sum up'\n");
+  const preview = await schedule(box, "j", ["--every", "1h", "--", "claude", "-p", "Sum up"]);
+  assertHas(preview, "crontab line 1", "done twice");
+});
 
 e2e("a new entry waits until its next firing, six hours at least, unless declined", async (box) => {
   fakeCrontab(box);

@@ -9,6 +9,8 @@ import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
 import { JOB_OPTIONS_HELP } from "../../job/definition/parse.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
+import { ownEntries } from "../../schedule/adopt/own_entries.ts";
+import { twinWarnings } from "../../schedule/adopt/twins.ts";
 import type { Change } from "../../schedule/change.ts";
 import type { Entry } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
@@ -190,6 +192,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const notes = [
     ...command ? replacementNotes(request) : [],
     ...await hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
+    ...command ? twinWarnings(await ownEntries(settings), { label, ...choices }) : [],
     ...cautions(settings, entry),
     ...macosNotes({
       scheduler: scheduler.name,
