@@ -25,7 +25,7 @@ function valueAfter(name: string, flags = "gi", ends = ""): RegExp {
 
 const PASSWORD = "pass(?:w(?:or)?d|phrase)";
 const NAME = `(?:secret|token|${PASSWORD}|(?:api|access|account|private|secret)[_-]?key)`;
-const CAPITAL_NAME = "(?:SECRET|PASS|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
+const CAPITAL_NAME = "(?:SECRET|PASS(?:WORD|WD)?|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
 const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}=>? |=>)`;
 const FIELD = String.raw`${QUOTE} ?: ?(?=[bu]?${QUOTE}|\d)`;
 // In prose, as in "token: expired", a colon is followed by plain words.
