@@ -23,20 +23,27 @@ export function rateLimitInfos(events: CliEvent[]): CliEvent[] {
     .map((event) => objectOf(event.rate_limit_info));
 }
 
-function readingIn(info: CliEvent, window: Window): Reading[] {
-  const named = info.rateLimitType === window;
-  const source = objectOf(objectOf(info.unifiedWindows)[window] ?? (named ? info : null));
-  const onExtra = info.isUsingOverage === true;
-  const utilization = numberOf(source.utilization) ?? (named && onExtra ? 1 : null);
-  if (utilization === null) return [];
-  const extra = onExtra ? { extra: { until: numberOf(info.resetsAt) } } : {};
-  return [{ window, utilization, resetsAt: numberOf(source.resetsAt), ...extra }];
+function readingsIn(info: CliEvent): Reading[] {
+  const readings = WINDOWS.flatMap((window) => {
+    const named = info.rateLimitType === window ? info : null;
+    const source = objectOf(objectOf(info.unifiedWindows)[window] ?? named);
+    const utilization = numberOf(source.utilization);
+    return utilization === null
+      ? []
+      : [{ window, utilization, resetsAt: numberOf(source.resetsAt) }];
+  });
+  if (info.isUsingOverage !== true) return readings;
+  const until = numberOf(info.resetsAt);
+  // Older versions give no figure with extra usage, though it begins only at a limit.
+  const window = String(info.rateLimitType).startsWith("seven_day") ? "seven_day" : "five_hour";
+  if (readings.length === 0) readings.push({ window, utilization: 1, resetsAt: until });
+  return readings.map((reading) => ({ ...reading, extra: { until } }));
 }
 
 /** The latest reading of each window. Older versions give only the one that is nearly full. */
 export function readUsage(events: CliEvent[]): Reading[] {
-  const infos = rateLimitInfos(events);
-  return WINDOWS.flatMap((window) => infos.flatMap((info) => readingIn(info, window)).slice(-1));
+  const readings = rateLimitInfos(events).flatMap(readingsIn);
+  return WINDOWS.flatMap((window) => readings.findLast((one) => one.window === window) ?? []);
 }
 
 /** The readings in the JSON that a `statusLine` command is given. Either window may be absent. */

@@ -9,7 +9,7 @@ import type { Settings } from "../config/settings.ts";
 import { Store } from "../store/store.ts";
 import { withSample } from "./series.ts";
 
-/** How long an account is kept with no news of it. */
+/** How long an account or a job is kept with no news of it. */
 const FORGET_AFTER = 30 * DAY;
 
 const time = is.or(is.number, 0);
@@ -33,8 +33,8 @@ const quotaShape = is.object({
   told_forecast: time,
   /** The jobs that were told that no reading can be had. */
   told_no_effect: is.array(is.string),
-  /** Why each `--spare` job was last let through. */
-  let_through: is.record(is.string),
+  /** When and why each `--spare` job was last let through. */
+  let_through: is.record(is.object({ at: is.number, why: is.string })),
 });
 const fileShape = is.object({ accounts: is.record(quotaShape) });
 
@@ -110,6 +110,9 @@ export async function updateQuota(
     quota.changed_at = now();
     addGauges(quota, state, id);
     await change(quota, canSave);
+    for (const [label, { at }] of Object.entries(quota.let_through)) {
+      if (now() - at > FORGET_AFTER) delete quota.let_through[label];
+    }
     for (const [other, { changed_at }] of Object.entries(accounts)) {
       if (now() - changed_at > FORGET_AFTER) delete accounts[other];
     }

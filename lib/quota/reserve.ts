@@ -40,9 +40,9 @@ export async function holdBack(
   }
   const { hold, why } = decide(claim, facts);
   if (hold) return { ...hold, why };
-  if (claim.spare && quota.let_through[claim.label] !== why) {
+  if (claim.spare) {
     await updateQuota(settings, account.id, ({ let_through }) => {
-      let_through[claim.label] = why;
+      let_through[claim.label] = { at: facts.now, why };
     });
   }
 }

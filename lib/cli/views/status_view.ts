@@ -4,6 +4,7 @@ import { nextProbe } from "../../circuit/probe_timing.ts";
 import { type Circuit, openCircuits, type State } from "../../circuit/state.ts";
 import type { Job } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
+import { MINUTE } from "../../base/clock.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { localTime, localZone } from "../../base/local_time.ts";
 import { oneLine } from "../../base/text.ts";
@@ -38,10 +39,12 @@ function circuitLines(state: State, circuit: Circuit, now: number, probeSeconds:
 
 /** Why each job with --spare or --yield-at was last held back or let through. */
 export function decisionLines(jobs: Job[], quotas: Quota[]): string[] {
-  const lines = jobs.flatMap(({ label, skipped }) => {
+  const lines = jobs.flatMap(({ label, skipped, running, runs }) => {
+    // A decision that is older than the last run is from when the job had the flag.
+    const began = (running ?? runs.at(-1))?.at ?? Infinity;
     const went = quotas.map(({ let_through }) => let_through[label])
-      .find((why) => typeof why === "string");
-    const decision = skipped ? skipped.why && `waits: ${skipped.why}` : went && `ran: ${went}`;
+      .find((decision) => decision?.at >= began - MINUTE);
+    const decision = skipped ? skipped.why && `waits: ${skipped.why}` : went && `ran: ${went.why}`;
     return decision ? wrap(oneLine(`${label} ${decision}`), "  ") : [];
   });
   return lines.length > 0 ? ["", paint("Background work, as last decided", "bold"), ...lines] : [];
