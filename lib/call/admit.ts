@@ -1,96 +1,71 @@
-// Whether a call may go ahead, by the stored state alone.
+// Admission as calls and jobs meet it: with its probes run, and the quota that is kept for others.
 
-import { accountName, circuitStore } from "../circuit/file.ts";
-import { isProbeDue, worthProbing } from "../circuit/probe_timing.ts";
-import {
-  blocking,
-  type Circuit,
-  EVERY_ACCOUNT,
-  keyOf,
-  type State,
-  usableFallback,
-} from "../circuit/state.ts";
-import { type Account, currentAccount, storedLogin } from "../claude/account.ts";
-import type { Invocation } from "../claude/arguments.ts";
 import { now } from "../base/clock.ts";
-import { printError } from "../base/output.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { type Circuit, incidentOf, keyOf, type State } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
-import { appendHistory, type CallRecord } from "../history/append.ts";
-import { JOB, OWN_CALL, RUN } from "../config/markers.ts";
+import { runDueProbes } from "../probe/recovery.ts";
+import { type Claim, holdBack } from "../quota/reserve.ts";
+import { type Admission, admit, type Applicant } from "./admit_rules.ts";
 
 export const REFUSED = 75;
 
-/** A guarded call: whose it is, and the model that it names. */
-export interface Request {
-  args: string[];
-  account: Account;
-  model: string | null;
+/** Why work cannot start. */
+export interface Obstacle {
+  reason: string;
+  /** When it ends, if that is known. */
+  until?: number;
+  /** For a circuit: its key, its model, and the incident to count a skip against. */
+  circuit?: string;
+  model?: string | null;
+  incident?: string;
+  /** The figures behind it, in a line. */
+  why?: string;
+  /** Whether waiting for Claude can see it end. */
+  passes?: boolean;
 }
 
-/** Whether a call is one that we admit and judge. The others only pass through. */
-export function isGuarded({ print, needsQuota }: Invocation): boolean {
-  // Without -p, claude is interactive on a terminal and prints anywhere else.
-  return needsQuota && (print || !Deno.stdout.isTerminal()) && !Deno.env.get(OWN_CALL);
+export interface Clearance {
+  obstacle?: Obstacle;
+  /** The model to run on instead, and the limit that calls for it. */
+  fallback?: { model: string; circuit: Circuit };
 }
 
-export async function readRequest(args: string[], invocation: Invocation): Promise<Request> {
-  const account = await currentAccount(invocation.settings);
-  const model = invocation.model || account.env.ANTHROPIC_MODEL ||
-    Deno.env.get("ANTHROPIC_MODEL") || account.model;
-  return { args, account, model: model || null };
+async function passCircuits(settings: Settings, applicant: Applicant): Promise<Clearance> {
+  const decide = (state: State, probed = false): Admission =>
+    admit(applicant, { state, now: now(), rules: settings, probed });
+  const toProbe = (state: State): Circuit[] => {
+    const admission = decide(state);
+    return admission.action === "probe" ? admission.circuits : [];
+  };
+  let admission = decide(circuitStore(settings).read());
+  if (admission.action === "probe") {
+    admission = decide(await runDueProbes(settings, applicant.account, toProbe), true);
+  }
+  if (admission.action === "fall-back") return { fallback: admission };
+  if (admission.action !== "refuse") return {};
+  const { circuit } = admission;
+  const { reason, open_until: until, model } = circuit;
+  const names = { circuit: keyOf(circuit), incident: incidentOf(circuit) };
+  return { obstacle: { reason, until, model, ...names, passes: true } };
 }
 
-export function circuitsAgainst(state: State, { account, model }: Request): Circuit[] {
-  return blocking(state, { account: account.id, model }, now());
-}
-
-/** The circuit to refuse for, if these circuits stand and none of them wants a probe first. */
-export function standing(circuits: Circuit[], { probeSeconds }: Settings): Circuit | undefined {
-  const due = worthProbing(circuits).some((circuit) => isProbeDue(circuit, now(), probeSeconds));
-  return due ? undefined : circuits[0];
-}
-
-/** The account to probe a circuit with, if this process has its credential. */
-export function credentialFor(state: State, circuit: Circuit, own: Account): Account | undefined {
-  const { account: id } = circuit;
-  if (id === own.id || id === EVERY_ACCOUNT) return own;
-  return storedLogin(id, accountName(state, id), state.accounts[id]?.config_dir);
-}
-
-/** What the stored state makes of a call. It is `unsettled` if a probe or a fallback may let it by. */
-export function admitAtOnce(
+export async function seekAdmission(
   settings: Settings,
-  request: Request,
-): "clear" | "refused" | "unsettled" {
-  const state = circuitStore(settings).read();
-  const circuits = circuitsAgainst(state, request);
-  if (circuits.length === 0) return "clear";
-  const circuit = standing(circuits, settings);
-  const fallback = { account: request.account.id, model: settings.fallbackModel };
-  if (!circuit || usableFallback(state, fallback, now())) return "unsettled";
-  refuse(settings, request, circuit);
-  return "refused";
+  applicant: Applicant,
+  claim?: Claim,
+): Promise<Clearance> {
+  const clearance = await passCircuits(settings, applicant);
+  if (clearance.obstacle || !claim) return clearance;
+  const heldBack = await holdBack(settings, applicant.account, claim);
+  // The probe for a reading may have met the limit itself.
+  const since = await passCircuits(settings, applicant);
+  return heldBack && !since.obstacle ? { obstacle: { ...heldBack, passes: true } } : since;
 }
 
-export function refuse(settings: Settings, request: Request, circuit: Circuit): void {
-  const fields = refusalFields(circuit.reason, circuit.open_until, circuit.model);
-  printError(`CLAUDE_QUOTA_CIRCUIT_OPEN ${fields}`);
-  noteCall(settings, request, { kind: "refused", circuit: keyOf(circuit) });
-}
-
-/** The fields that both kinds of refusal line share. */
-export function refusalFields(reason: string, until: number, model?: string | null): string {
+/** The fields that a call's and a job's refusal lines share. */
+export function refusalFields({ reason, until = 0, model }: Obstacle): string {
   const remaining = Math.max(0, Math.ceil(until - now()));
   const fields = `reason=${reason} remaining=${remaining}s${model ? ` model=${model}` : ""}`;
   return fields.replaceAll("\n", " ");
-}
-
-export function noteCall(
-  settings: Settings,
-  { account, model }: Request,
-  facts: Pick<CallRecord, "kind"> & Partial<CallRecord>,
-): void {
-  const [job, run] = [Deno.env.get(JOB), Deno.env.get(RUN)];
-  const whose = { account: account.id, model: model ?? undefined, job, run };
-  appendHistory(settings, { type: "call", at: now(), ...whose, ...facts });
 }

@@ -1,71 +1,47 @@
-// The steps on either side of a call's run that need more than the stored state.
+// One guarded call: admit, run, judge, settle, tell. A call that an outage cuts short goes round
+// again, and continues its conversation.
 
-import { flushRaised } from "../alert/outbox.ts";
-import { worthProbing } from "../circuit/probe_timing.ts";
-import { type Circuit, keyOf, type State, usableFallback } from "../circuit/state.ts";
-import { withModel } from "../claude/arguments.ts";
-import { judge } from "../claude/verdict.ts";
-import { now } from "../base/clock.ts";
-import { messageOf } from "../base/errors.ts";
-import { zonedTime } from "../base/local_time.ts";
-import { warn } from "../base/output.ts";
-import type { Settings } from "../config/settings.ts";
+import { flush } from "../alert/outbox.ts";
 import type { Exit } from "../process/signals.ts";
-import { circuitsAgainst, noteCall, refuse, type Request } from "./admit.ts";
-import { RUN } from "../config/markers.ts";
-import { runDueProbes } from "../probe/recovery.ts";
-import type { FinishedCall } from "./run.ts";
-import { settle } from "./settle.ts";
+import { admitLeg } from "./admit_call.ts";
+import { type Cut, giveUp, passOn, refuse } from "./ending.ts";
+import { Trail } from "./following/trail.ts";
+import { judgeLeg } from "./judge.ts";
+import { settleLeg } from "./report.ts";
+import type { Request } from "./request.ts";
+import { runLeg } from "./run.ts";
+import { runTurns } from "./turns.ts";
+import { type Leg, nextLeg } from "./waiting/next_leg.ts";
 
-/** Runs the probes that are due, then gives the call to make. If there is none, it is refused. */
-export async function admitAfterProbes(
-  settings: Settings,
-  request: Request,
-): Promise<Request | undefined> {
-  const { account, args } = request;
-  const toProbe = (state: State): Circuit[] => worthProbing(circuitsAgainst(state, request));
-  const state = await runDueProbes(settings, account, toProbe);
-  // A probe may just have ended an outage, and this call may take hours.
-  await flushRaised(settings);
-  const [circuit] = circuitsAgainst(state, request);
-  if (!circuit) return request;
-  const model = usableFallback(
-    state,
-    { account: account.id, model: settings.fallbackModel },
-    now(),
-  );
-  if (!model) return void refuse(settings, request, circuit);
-  const until = zonedTime(circuit.open_until);
-  warn(`${circuit.model} is at its limit until ${until}; running on ${model} instead`);
-  return { account, model, args: withModel(args, model) };
+async function runLegs(request: Request, trail: Trail): Promise<Exit> {
+  let leg: Leg = { faults: 0 };
+  let cut: Cut | undefined;
+  while (true) {
+    // 1. Admit
+    const admitted = await admitLeg(request, leg, trail.progress);
+    if ("obstacle" in admitted) {
+      const { obstacle } = admitted;
+      return cut ? await giveUp(request, cut, obstacle) : refuse(request, obstacle);
+    }
+    // 2. Run
+    const ran = await (request.manyTurns ? runTurns : runLeg)(request, trail, admitted);
+    if (ran.settled) return await passOn(ran);
+    // 3. Judge
+    const judged = judgeLeg(request, trail, ran);
+    // A claude that rejects our way of continuing must leave the caller the failure that it had.
+    if (cut && judged.verdict.kind === "usage-error") return await giveUp(request, cut);
+    // 4. Settle
+    const ending = await settleLeg(request, judged);
+    const next = nextLeg(leg, ending);
+    if (!next) return await passOn(ran);
+    [leg, cut] = [next, { ran, circuit: ending.circuit, cutShort: judged.cutShort }];
+  }
 }
 
-/** Judges and records a call, and gives the status to end with. */
-export async function concludeCall(settings: Settings, call: FinishedCall): Promise<Exit> {
-  const { account, model, startedAt, seconds, code, signal, lostOutput } = call;
-  try {
-    const verdict = judge({ ...call, now: now() });
-    if (lostOutput === "reader-gone" && verdict.kind === "unknown") verdict.kind = "killed";
-    const [caller, inJob] = [{ account: account.id, model }, Deno.env.has(RUN)];
-    const { kind, circuit } = await settle(settings, {
-      account,
-      caller,
-      startedAt,
-      inJob,
-      code,
-      verdict,
-    });
-    const cost = verdict.costUsd ?? undefined;
-    noteCall(settings, call, {
-      kind,
-      exit: code,
-      seconds,
-      cost,
-      circuit: circuit && keyOf(circuit),
-    });
-  } catch (error) {
-    warn(`Cannot record this call: ${messageOf(error)}`);
-  }
-  // Without us, claude itself would have met the failed write.
-  return { code: lostOutput === "write-failed" ? code || 1 : code, signal };
+export async function guardedCall(request: Request): Promise<Exit> {
+  using trail = new Trail(request);
+  const exit = await runLegs(request, trail);
+  // 5. Tell
+  await flush(request.settings);
+  return exit;
 }

@@ -1,7 +1,19 @@
-// How a conversation is shown to a person.
+// How a conversation is named to a person.
 
 import { count, shellWord } from "../base/text.ts";
+import { dirname, userPath } from "../base/paths.ts";
+import { idOfTranscript } from "../claude/transcript.ts";
 import type { Conversation } from "../history/append.ts";
+
+export function conversationIn(
+  transcript: string,
+  folder: string,
+  { steps, lastStep }: { steps: number; lastStep?: string },
+): Conversation {
+  const filedIn = dirname(dirname(dirname(transcript)));
+  const config_dir = filedIn === userPath("~/.claude") ? undefined : filedIn;
+  return { id: idOfTranscript(transcript), folder, config_dir, steps, last_step: lastStep };
+}
 
 /** The shell command that runs claude with `args` where the conversation is filed. */
 export function commandIn({ folder, config_dir }: Conversation, args: string[]): string {

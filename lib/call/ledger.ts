@@ -7,6 +7,7 @@ import type { Mark } from "../claude/transcript_facts.ts";
 import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CallRecord } from "../history/append.ts";
+import type { Obstacle } from "./admit.ts";
 import type { Progress } from "./progress.ts";
 import type { Terms } from "./terms.ts";
 
@@ -19,8 +20,9 @@ export interface Report extends CallRecord {
   /** Whether a tool that writes was denied, and whether one succeeded. */
   writeDenied?: boolean;
   wrote?: boolean;
-  /** Why it was refused or ended early, where that is no circuit. */
-  heldBack?: string;
+  /** Why it was refused, where that is no circuit. */
+  heldBack?: Obstacle;
+  billedTo?: "login" | "key";
   /** The login works for others, and not for this job. */
   loginIsJobs?: boolean;
 }
@@ -35,13 +37,14 @@ export interface Sighting {
 
 export interface Pause {
   reason: string;
+  circuit?: string;
   /** The conversation that is to go on, if the call had begun. */
   progress?: Progress;
   repoMark?: string;
 }
 
 type News =
-  | { type: "began"; conversation?: string }
+  | { type: "began" }
   | { type: "ended"; report: Report }
   | { type: "sighted"; sighting: Sighting }
   | { type: "waiting"; pause: Pause }

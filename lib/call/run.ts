@@ -1,10 +1,16 @@
-import { locateClaude } from "../claude/locate.ts";
-import { type ChildOptions, type Finished, runInPlace } from "../process/child.ts";
 import { now, stopwatch } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Request } from "./admit.ts";
+import { writeSome } from "../base/streams.ts";
+import type { CliEvent } from "../claude/events.ts";
+import { locateClaude } from "../claude/locate.ts";
 import { depth, oneLevelDown } from "../config/markers.ts";
+import type { Settings } from "../config/settings.ts";
+import { type ChildOptions, type Finished, runInPlace } from "../process/child.ts";
+import type { Admitted } from "./admit_call.ts";
+import type { Trail } from "./following/trail.ts";
+import { note } from "./ledger.ts";
+import type { Request } from "./request.ts";
+import { HeldOutput } from "./waiting/held_output.ts";
 
 /** Deeper than any real nesting of claude in claude. */
 const MOST_LEVELS = 8;
@@ -13,13 +19,14 @@ const MOST_LEVELS = 8;
 export async function runClaude(
   settings: Settings,
   args: string[],
-  output: ChildOptions["output"],
+  options: ChildOptions,
 ): Promise<Finished> {
   const { path, problem } = locateClaude(settings.realBin);
   if (problem) warn(problem);
   if (!path) return { code: 127, signal: null, stdout: "", stderr: problem ?? "" };
   if (depth() < MOST_LEVELS) {
-    return await runInPlace([path, ...args], { output, env: oneLevelDown() });
+    const env = { ...options.env, ...oneLevelDown() };
+    return await runInPlace([path, ...args], { ...options, env });
   }
   warn(
     `Stopped a loop: ${path} has led back to the guard ${MOST_LEVELS} times. ` +
@@ -28,14 +35,41 @@ export async function runClaude(
   return { code: 126, signal: null, stdout: "", stderr: "" };
 }
 
-export interface FinishedCall extends Request, Finished {
+/** One leg of a call, or one turn of a long-lived process. */
+export interface Ran extends Admitted, Finished {
   startedAt: number;
   seconds: number;
+  /** Events that its tail does not show. */
+  events?: CliEvent[];
+  /** What is being kept from the caller. */
+  output?: HeldOutput;
+  /** Its turns have been judged one by one, and none was under way when it ended. */
+  settled?: boolean;
 }
 
-/** Runs a call that has been admitted. */
-export async function runRequest(settings: Settings, request: Request): Promise<FinishedCall> {
+export async function runLeg(
+  request: Request,
+  trail: Trail,
+  admitted: Admitted,
+  watch?: (stdout: Uint8Array) => void,
+): Promise<Ran> {
+  const { settings, terms, id, format, mayContinue } = request;
+  const continued = trail.progress !== undefined;
+  // The caller of a firing that takes up an earlier one's conversation has seen no start yet.
+  const sawStart = continued && trail.progress !== terms.resume;
+  const output = mayContinue ? new HeldOutput(format, sawStart) : undefined;
+  const { args, env } = await trail.lay(admitted.args);
+  note(terms, { type: "began", call: id });
   const [startedAt, elapsed] = [now(), stopwatch()];
-  const finished = await runClaude(settings, request.args, "relay");
-  return { ...request, ...finished, startedAt, seconds: elapsed() };
+  const finished = await runClaude(settings, args, {
+    output: "relay",
+    env,
+    // The prompt is in the transcript, and what is left on stdin is not ours to take.
+    input: continued ? "" : undefined,
+    observe: watch && ((chunk, stream) => stream === "stdout" && watch(chunk)),
+    sink: output &&
+      ((stream, bytes) => stream === "stdout" ? output.take(bytes) : writeSome(stream, bytes)),
+  });
+  output?.close();
+  return { ...admitted, ...finished, args, startedAt, seconds: elapsed(), output };
 }

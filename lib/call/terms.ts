@@ -2,6 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { TERMS } from "../config/markers.ts";
+import type { Claim } from "../quota/reserve.ts";
 import type { Progress } from "./progress.ts";
 
 export interface Terms {
@@ -13,10 +14,11 @@ export interface Terms {
   deadline?: number;
   /** The longest pause after a passing fault, in seconds. */
   retryDelay?: number;
+  claim?: Claim;
   /** What is left of --budget, in dollars. */
   budget?: number;
-  /** The cost at which the run is a runaway. */
-  runaway?: number;
+  /** The cost past which the run is a runaway, and that in words. */
+  runaway?: { dollars: number; over: string };
   /** From --repo, with the paths in it that are ours. */
   repo?: { folder: string; ours: string[] };
   /** A conversation that an earlier firing left paused, for the call to take up. */

@@ -15,7 +15,14 @@ const TOKEN_COUNTS = [
   "cacheReadInputTokens",
   "cacheCreationInputTokens",
 ];
-const OF_INTEREST = ['"assistant"', '"user"', '"api-request"', '"api-request-route"'];
+const REPLY_TOKEN_COUNTS = [
+  "input_tokens",
+  "output_tokens",
+  "cache_read_input_tokens",
+  "cache_creation_input_tokens",
+];
+const OUT_OF_TURNS = { type: "result", subtype: "error_max_turns", is_error: true };
+const OF_INTEREST = ['"assistant"', '"user"', '"api-request"', '"api-request-route"', '"max_turns_reached"'];
 
 /** Where a call starts in its transcript. Claude's totals run on over resumes. */
 export interface Mark {
@@ -53,6 +60,10 @@ export interface TranscriptFacts extends Spend {
   failure?: CliEvent[];
 }
 
+function sumOf(usage: CliEvent, names: string[]): number {
+  return names.reduce((sum, name) => sum + (numberOf(usage[name]) ?? 0), 0);
+}
+
 function totalsIn(path: string, from: number, to: number): Required<Spend> | undefined {
   const span = { from: Math.max(from, to - TOTALS_BYTES), to };
   const row = [...transcriptRows(path, span, ['"cost-state"'])]
@@ -60,7 +71,7 @@ function totalsIn(path: string, from: number, to: number): Required<Spend> | und
   const cost = numberOf(row?.totalCostUSD);
   if (cost === null) return undefined;
   const counts = Object.values(objectOf(row?.modelUsage))
-    .flatMap((usage) => TOKEN_COUNTS.map((name) => numberOf(objectOf(usage)[name]) ?? 0));
+    .map((usage) => sumOf(objectOf(usage), TOKEN_COUNTS));
   return { cost, tokens: counts.reduce((sum, count) => sum + count, 0) };
 }
 
@@ -105,19 +116,27 @@ function failureEvents(row: CliEvent): CliEvent[] {
   ];
 }
 
-function gather(rows: Iterable<CliEvent>): TranscriptFacts {
+function nothing(): TranscriptFacts {
   const no = { prompted: false, writeDenied: false, wrote: false, answered: false };
-  const facts: TranscriptFacts = { ...no, turns: 0, steps: 0, models: [], denied: [] };
+  const none = { lastStep: undefined, failure: undefined };
+  return { ...no, ...none, turns: 0, steps: 0, models: [], denied: [] };
+}
+
+/** The facts of some rows, and the tokens of the replies that a fork has copied into them. */
+function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: number } {
+  const facts = nothing();
   const underWay = new Map<unknown, { name: string; writes: boolean }>();
   let reply: unknown;
+  let [asked, replyTokens, copiedTokens] = [false, 0, 0];
 
   function readReply(row: CliEvent): void {
-    const { id, model } = objectOf(row.message);
+    const { id, model, usage } = objectOf(row.message);
     if (row.isApiErrorMessage === true) return void (facts.failure = failureEvents(row));
     if (model === "<synthetic>") return;
     // One reply is several rows.
     if (id !== reply || id === undefined) {
       Object.assign(facts, { turns: facts.turns + 1, answered: false, failure: undefined });
+      replyTokens += sumOf(objectOf(usage), REPLY_TOKEN_COUNTS);
     }
     reply = id;
     facts.ranOn = nameOf(model) ?? facts.ranOn;
@@ -148,12 +167,18 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts {
     if (row.type === "assistant") readReply(row);
     if (row.type === "user") readResults(row);
     if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
+    if (objectOf(row.attachment).type === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
+    if (row.type === "api-request" && !asked) {
+      // What comes before the first request is a fork's copy of another conversation.
+      Object.assign(facts, nothing(), { prompted: facts.prompted });
+      [asked, copiedTokens] = [true, replyTokens];
+    }
     // Other sources are side requests, such as for a title.
     if (row.type === "api-request" && /^(sdk|repl_main|undefined)/.test(`${row.querySource}`)) {
       facts.ranOn = nameOf(objectOf(row.params).model) ?? facts.ranOn;
     }
   }
-  return facts;
+  return { ...facts, copiedTokens };
 }
 
 /** The facts from `mark` on, or up to the offset `to`. Undefined if it holds none that we know. */
@@ -163,7 +188,7 @@ export function factsSince(
 ): TranscriptFacts | undefined {
   if (to - mark.offset > MOST_BYTES) return undefined;
   const main = transcriptRows(mark.transcript, { from: mark.offset, to }, OF_INTEREST);
-  const facts = gather(main.filter(({ isSidechain }) => isSidechain !== true));
+  const { copiedTokens, ...facts } = gather(main.filter(({ isSidechain }) => isSidechain !== true));
   if (!facts.prompted && !facts.turns && !facts.failure) return undefined;
   for (const path of subagentTranscripts(mark.transcript)) {
     const { mtime, size = 0 } = statOf(path) ?? {};
@@ -174,5 +199,9 @@ export function factsSince(
     facts.writeDenied ||= writeDenied;
     facts.wrote ||= wrote;
   }
-  return { ...facts, ...spendSince(mark, to) };
+  const { cost, tokens } = spendSince(mark, to);
+  if (!copiedTokens || mark.offset > 0 || !cost || !tokens) return { ...facts, cost, tokens };
+  // A fork's totals include its original's, of which only the tokens are known.
+  const own = Math.max(0, tokens - copiedTokens);
+  return { ...facts, cost: cost * own / tokens, tokens: own };
 }

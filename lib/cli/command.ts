@@ -1,3 +1,4 @@
+import { inheritedTerms } from "../call/terms.ts";
 import type { Scope } from "../config/permissions.ts";
 import { scratchPath } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
@@ -27,4 +28,9 @@ export function stateScope(settings: Settings, moreWrites: string[] = []): Scope
     writes: [settings.stateDir, scratchPath(), ...moreWrites],
     network: settings.webhookUrl !== undefined,
   };
+}
+
+/** The ledger of the job above us. Its script may have moved our state or temporary folder since. */
+export function ledgerPaths(): string[] {
+  return [inheritedTerms()?.ledger ?? []].flat();
 }

@@ -2,12 +2,18 @@ import { UsageError } from "../base/errors.ts";
 import { calledName, FORM, VERSION } from "../config/executable.ts";
 import { print, warn } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
+import { HOOK_FLAG } from "../claude/plugin.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { keepStart } from "../base/text.ts";
 import { type Command, type Plan, READ_ONLY } from "./command.ts";
 import * as classic from "./commands/classic.ts";
+import * as claude from "./commands/claude.ts";
+import * as conversation from "./commands/conversation.ts";
+import * as job from "./commands/job.ts";
+import * as statusline from "./commands/statusline.ts";
 
-const CLASSIC_FLAGS: Record<string, Command> = {
+const OUR_FLAGS: Record<string, Command> = {
+  "--job": job,
   "--status": classic.status,
   "--reset": classic.reset,
   "--open": classic.open,
@@ -24,27 +30,25 @@ function planOurs(command: Command, args: string[], settings: Settings): Plan | 
   return command.plan(args, settings);
 }
 
-async function planClaude(args: string[], settings: Settings): Promise<Plan> {
-  return (await import("./commands/claude.ts")).plan(args, settings);
-}
-
 /** Decides whose the arguments are: ours or Claude's. */
 export async function route(args: string[], settings: Settings): Promise<Plan> {
   const [first = "--help", ...rest] = args;
-  if (first === "--job") return planOurs(await import("./commands/job.ts"), rest, settings);
-  if (Object.hasOwn(CLASSIC_FLAGS, first)) {
-    return await planOurs(CLASSIC_FLAGS[first], rest, settings);
+  if (first === HOOK_FLAG) return conversation.plan(rest);
+  if (Object.hasOwn(OUR_FLAGS, first)) {
+    return await planOurs(OUR_FLAGS[first], rest, settings);
   }
   const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
-  if (!mayBeOurs || await calledName() === "claude") return planClaude(args, settings);
+  if (!mayBeOurs || await calledName() === "claude") return claude.plan(args, settings);
 
-  if (first === "claude") return planClaude(rest, settings);
+  if (first === "claude") return claude.plan(rest, settings);
   if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
+  if (first === "statusline") return await planOurs(statusline, rest, settings);
+  // The one lazy boundary: calls, jobs and the status line need none of what lies behind it.
   const { CLAUDE_SUBCOMMANDS, HELP, SUBCOMMANDS } = await import("./subcommands.ts");
   if (first === "--help") return show(HELP);
   if (Object.hasOwn(SUBCOMMANDS, first)) return await planOurs(SUBCOMMANDS[first], rest, settings);
   if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {
-    return planClaude(args, settings);
+    return claude.plan(args, settings);
   }
   const known = [...Object.keys(SUBCOMMANDS), "--reset", "--open", "--job", "--help", "--version"];
   throw new UsageError(

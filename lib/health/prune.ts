@@ -1,4 +1,4 @@
-import { pruneLinks } from "../job/environment.ts";
+import { pruneLinks } from "../call/following/stand_ins.ts";
 import { hasExpiredLogs, pruneLogs } from "../job/log_pruning.ts";
 import { basename } from "../base/paths.ts";
 import { DAY } from "../base/clock.ts";
@@ -29,6 +29,7 @@ export function prune(settings: Settings): void {
     attempt(() => Deno.writeTextFileSync(path, readFrom(path, -SCHEDULER_LOG_BYTES / 16)));
   }
   discardOlder(pathsIn(paths.probes), DAY);
+  discardOlder(pathsIn(paths.ledgers), DAMAGED_DAYS * DAY);
   discardOlder([
     ...pathsIn(stateDir, `${basename(paths.circuit)}.damaged-`),
     ...[paths.data, paths.jobs].flatMap((folder) => pathsIn(folder, ".json.damaged-")),

@@ -7,7 +7,7 @@ import { runDueProbes } from "../probe/recovery.ts";
 import { watchQuota } from "../quota/watch.ts";
 import { isPaused } from "../job/condition.ts";
 import { looksHung } from "../job/lateness.ts";
-import { tellIfHung } from "../job/supervisor.ts";
+import { tellIfHung } from "../job/tell.ts";
 import { afterTick, type Watch, watchStore } from "./watchdog_state.ts";
 import { DAY, HOUR, now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";

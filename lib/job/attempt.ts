@@ -1,56 +1,39 @@
-// Running the command once, and saying how that went.
+// An attempt: one start of the job's command. A run makes one for each task, and one for a retry.
 
-import { circuitStore } from "../circuit/file.ts";
-import { blocking, keyOf } from "../circuit/state.ts";
-import { describeKind, isTransient } from "../claude/wordings.ts";
-import { REFUSED } from "../call/admit.ts";
-import type { CallRecord } from "../history/append.ts";
-import { callsOfRun, markHistory } from "../history/read.ts";
-import { describeExit, type Environment, type Finished } from "../process/child.ts";
 import { now, wait } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { warn } from "../base/output.ts";
-import type { Settings } from "../config/settings.ts";
+import { REFUSED } from "../call/admit.ts";
+import { settleDoubt } from "../call/settle.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { blocking, keyOf } from "../circuit/state.ts";
+import { describeExit, type Environment, type Finished } from "../process/child.ts";
 import type { Exit } from "../process/signals.ts";
-import type { JobOptions } from "./definition/options.ts";
-import { runLogged } from "./command.ts";
+import { ourFiles } from "./definition/options.ts";
+import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "./repo.ts";
+import { runFollowed } from "./run/calls.ts";
+import { type Result, resultOf } from "./run/result.ts";
+import { nextTerms } from "./run/terms.ts";
 import type { RunContext } from "./run_context.ts";
-import { leftoversSince, snapshotStore, takeSnapshot } from "./repo.ts";
 
 const TIMED_OUT = 124;
 
-export interface Attempt {
-  result: "ok" | "failed" | "deferred";
+export interface Attempt extends Result {
   exit: Exit;
-  cause?: string;
   cost?: number;
-  /** It failed on a fault of the service that passes by itself. */
-  transient: boolean;
-  /** The key of the circuit that cut it short. */
-  circuit?: string;
   leftovers: string[];
-  /** The last lines that it printed, if it did not succeed. */
+  /** The last lines that it printed, redacted, if it did not succeed. */
   output: string;
 }
 
 export function totalCost(parts: { cost?: number }[]): number | undefined {
   const known = parts.flatMap(({ cost }) => cost ?? []);
-  return known.length > 0 ? known.reduce((sum, cost) => sum + cost) : undefined;
+  return known.length > 0 ? Number(known.reduce((sum, cost) => sum + cost).toFixed(9)) : undefined;
 }
 
-/** The files that we ourselves change, which are no half-applied work. */
-export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions): string[] {
-  return [stateDir, askFile, ...tasks ? [tasks] : []];
-}
-
-function causeOf(run: RunContext, finished: Finished, call: CallRecord | undefined): string {
-  if (finished.endedBy === "timeout") {
-    return `timed out after ${formatDuration(run.options.timeout!)}`;
-  }
-  if (finished.endedBy === "stop") return `killed by ${run.stop.reason}`;
-  if (!call || call.kind === "ok") return describeExit(finished);
-  const what = call.kind === "refused" ? "was refused by an open circuit" : describeKind(call.kind);
-  return `claude ${what} (${describeExit(finished)})`;
+function endingOf({ options, stop }: RunContext, finished: Finished): string {
+  if (finished.endedBy === "timeout") return `timed out after ${formatDuration(options.timeout!)}`;
+  return finished.endedBy === "stop" ? `killed by ${stop.reason}` : describeExit(finished);
 }
 
 function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit {
@@ -59,38 +42,55 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
   return { code, signal: endedBy && signal ? stop.reason : signal };
 }
 
-function lastOutput({ stdout, stderr }: Finished): string {
-  const lines = `${stdout.slice(-4096)}${stderr.slice(-4096)}`.trimEnd().split("\n");
-  // A copy, since a slice would keep the whole megabyte alive.
-  return structuredClone(lines.slice(-10).join("\n"));
+/** For a failure in which we saw no call: the circuit that its status or its output points to. */
+async function suspect(run: RunContext, finished: Finished): Promise<string | undefined> {
+  const { settings, account, stop } = run;
+  const { code, stdout, stderr } = finished;
+  const caller = { account: account.id, model: null };
+  const [open] = code === REFUSED ? blocking(circuitStore(settings).read(), caller, now()) : [];
+  if (open || stop.aborted) return open && keyOf(open);
+  const output = [stdout, stderr].map((text) => text.slice(-20_000)).join("\n");
+  const circuit = await settleDoubt(settings, account, output);
+  return circuit && keyOf(circuit);
+}
+
+/** The repository before the work began, which for a conversation that is taken up was earlier. */
+async function snapshotBefore(run: RunContext, repo: string, resumes: boolean): Promise<Snapshot> {
+  const store = snapshotStore(run.files.snapshot);
+  const earlier = resumes ? store.read() : undefined;
+  if (earlier?.root) return earlier;
+  const snapshot = await takeSnapshot(repo);
+  return await store.update((kept) => Object.assign(kept, snapshot));
 }
 
 async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
-  const { settings, options, account } = run;
-  const before = options.repo ? await takeSnapshot(options.repo) : undefined;
-  if (before) await snapshotStore(run.files.snapshot).update((kept) => Object.assign(kept, before));
-  const mark = markHistory(settings);
-  const finished = await runLogged(run, run.launch.command, env);
-  const calls = callsOfRun(settings, run.id, mark);
-  const last = calls.at(-1);
+  const { settings, options, launch, log, tally } = run;
+  const terms = nextTerms(run);
+  const before = options.repo && await snapshotBefore(run, options.repo, "resume" in terms);
+  const [mark, spentBefore] = [log.mark(), Boolean(options.tasks && totalCost(tally.reports))];
+  const { finished, calls, reports, unnoted } = await runFollowed(run, launch.command, { env, terms });
+  tally.reports.push(...reports);
 
-  // With history unwritable we see no calls, but a refusal's exit status still tells.
-  const [open] = !last && finished.code === REFUSED
-    ? blocking(circuitStore(settings).read(), { account: account.id, model: null }, now())
-    : [];
-  const circuit = last?.circuit ?? (open && keyOf(open));
-  const clean = finished.code === 0 && !finished.endedBy && (last?.kind ?? "ok") === "ok";
-  const result = clean ? "ok" : circuit ? "deferred" : "failed";
+  const succeeded = finished.code === 0 && !finished.endedBy;
+  const result = resultOf({
+    ...{ succeeded, calls, unnoted, spentBefore: spentBefore && options.budget !== undefined },
+    ending: endingOf(run, finished),
+    endedByUs: finished.endedBy !== undefined,
+    suspected: succeeded || calls.length > 0 ? undefined : await suspect(run, finished),
+    isTask: options.tasks !== undefined,
+  });
+  const isOk = result.result === "ok";
+  if (isOk) tally.swallowed.push(...calls.filter(({ kind }) => kind !== "ok"));
+  tally.hold ??= result.hold;
+  const isResumable = run.stop.aborted && run.files.store.read().owed?.resumable;
   return {
-    result,
-    circuit,
+    ...result,
     exit: exitOf(run, finished),
-    cause: clean ? undefined : causeOf(run, finished, last),
-    cost: totalCost(calls),
-    transient: result === "failed" && !finished.endedBy && last !== undefined &&
-      last.kind !== "refused" && isTransient(last.kind),
-    leftovers: before && !clean ? await leftoversSince(before, ourFiles(settings, options)) : [],
-    output: clean ? "" : lastOutput(finished),
+    cost: totalCost(reports),
+    leftovers: before && !isOk && !isResumable
+      ? await leftoversSince(before, ourFiles(settings, options))
+      : [],
+    output: isOk ? "" : log.lastWords(mark),
   };
 }
 

@@ -1,22 +1,17 @@
 // What a job's command sees: an environment in which every way to claude leads through the guard.
 
 import { isGuard, locateClaude } from "../claude/locate.ts";
+import { makeStandIns, OUR_NAMES } from "../call/following/stand_ins.ts";
 import { JOB } from "../config/markers.ts";
 import type { Environment } from "../process/child.ts";
-import { attempt, UsageError } from "../base/errors.ts";
+import { UsageError } from "../base/errors.ts";
 import { executablePath } from "../config/executable.ts";
-import { discard, namesIn, realPath, statOf } from "../base/files.ts";
-import { ensureLink } from "../process/link.ts";
+import { realPath, statOf } from "../base/files.ts";
 import { basename, dirname, installedShim, userPath } from "../base/paths.ts";
 import { pathFolders, which } from "../process/programs.ts";
-import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
-import { warnUnwritable } from "../base/output.ts";
-import { fingerprint } from "../base/text.ts";
 import { ASK_FILE } from "./tasks/ask.ts";
 import type { JobOptions } from "./definition/options.ts";
-
-const OUR_NAMES = ["claude", "claude-quota-guard"];
 
 /** The absolute path of a job's program. Our own two names are left for `prepare` to find. */
 export function findProgram(name: string): string {
@@ -41,40 +36,27 @@ export function isRealClaude(settings: Settings, program: string): boolean {
   return real !== undefined && realPath(real) === realPath(program);
 }
 
-/** A folder in which both of our names lead to this executable. */
-async function linkFolder({ paths }: Settings): Promise<string | undefined> {
-  const name = await fingerprint(executablePath());
-  for (const parent of [() => paths.links, () => `${makeScratch()}/bin`]) {
-    try {
-      const folder = `${parent()}/${name}`;
-      for (const name of OUR_NAMES) await ensureLink(executablePath(), `${folder}/${name}`);
-      return folder;
-    } catch (error) {
-      warnUnwritable(paths.links, error);
-    }
-  }
-}
-
-/** Removes the link folders of executables that are gone. */
-export function pruneLinks({ paths }: Settings): void {
-  for (const name of namesIn(paths.links)) {
-    const target = attempt(() => Deno.readLinkSync(`${paths.links}/${name}/claude`));
-    if (target && !statOf(target)) discard(`${paths.links}/${name}`);
-  }
+/** Whether this is the shim by its path, or `env` with nothing but variables before claude. */
+function isGuardedClaude(program: string, args: string[]): boolean {
+  const name = basename(program);
+  return (name === "env" ? args.find((arg) => !/^\w+=/.test(arg)) : name) === "claude";
 }
 
 export interface Launch {
   command: string[];
   env: Environment;
+  /** Whether the command is claude itself, and no script. */
+  isClaude: boolean;
 }
 
 export async function prepare(settings: Settings, options: JobOptions): Promise<Launch> {
   const self = executablePath();
-  const links = await linkFolder(settings);
+  const { folder: links, env: plugin } = await makeStandIns(settings) ?? {};
   const path = Deno.env.get("PATH") ?? "/usr/bin:/bin";
   const env: Environment = {
     // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
     PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
+    ...plugin,
     CLAUDE_AUTOMATION_GUARD: "1",
     CLAUDE: links ? `${links}/claude` : self,
     CLAUDE_BIN: links ? `${links}/claude` : self,
@@ -87,9 +69,11 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
 
   const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
   const guard = links ? `${links}/claude-quota-guard` : self;
-  if (program === "claude-quota-guard") return { env, command: [guard, ...args] };
+  if (program === "claude-quota-guard") {
+    return { env, command: [guard, ...args], isClaude: ["claude", "-p"].includes(args[0]) };
+  }
   const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
   if (named) env.CLAUDE_REAL_BIN = program;
   const isClaude = program === "claude" || named || isRealClaude(settings, program);
-  return { env, command: [...isClaude ? [guard, "claude"] : [program], ...args] };
+  return { env, command: [...isClaude ? [guard, "claude"] : [program], ...args], isClaude: isClaude || isGuardedClaude(program, args) };
 }

@@ -1,77 +1,110 @@
-// What every firing has and records, even one that is skipped.
+// One firing, which is one start of `--job`: it is skipped, waits, explains a streak, or runs.
 
-import { type Account, currentAccount } from "../claude/account.ts";
-import { refusalFields } from "../call/admit.ts";
-import { appendHistory } from "../history/append.ts";
+import { flushRaised, raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
-import { statOf } from "../base/files.ts";
-import { printError } from "../base/output.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Loaded } from "../store/store.ts";
-import { afterFiring } from "./cadence.ts";
-import type { JobOptions } from "./definition/options.ts";
-import { afterSkip, type Skip } from "./ladder/policy.ts";
-import { type Job, type JobFiles, jobFiles } from "./state.ts";
+import { formatDuration } from "../base/duration.ts";
+import { printError, warn } from "../base/output.ts";
+import { type Obstacle, refusalFields } from "../call/admit.ts";
+import { isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
+import { appendHistory } from "../history/append.ts";
+import type { Exit } from "../process/signals.ts";
+import { tryLockOrDoWithout } from "../store/lock.ts";
+import { admitFiring, type Entrance } from "./admit_firing.ts";
+import { degradedAlert, startLimitAlert } from "./alerts.ts";
+import { findProgram } from "./environment.ts";
+import { atTerminal, type Firing } from "./firing_context.ts";
+import { diagnose } from "./ladder/diagnosis.ts";
+import { afterExplaining, afterSkip, startLimitIsNews } from "./ladder/policy.ts";
+import { withToldLog } from "./log_pruning.ts";
+import { takeOver } from "./run/leftover_run.ts";
+import { type Ran, runJob } from "./run/run.ts";
+import { type Job, lastFailure } from "./state.ts";
+import { tellIfHung } from "./tell.ts";
 
-/** One start of `--job`, whether or not it comes to a run. */
-export interface Firing {
-  settings: Settings;
-  options: JobOptions;
-  account: Account;
-  files: JobFiles;
-  /** The job's stored state, which the next save may reuse and alter. */
-  peek(): Job;
-  /** Replaces the job's stored state with what `change` makes of it, and returns that. */
-  save(change: (job: Job) => Job | Promise<Job>): Promise<Job>;
+export async function fire(firing: Firing): Promise<Exit> {
+  const { options, files } = firing;
+  using lock = tryLockOrDoWithout(files.lock);
+  if (!lock) return await skip(firing, { reason: "already-running" });
+
+  const job = await takeOver(firing);
+  const deadline = options.catchUp && now() + options.catchUp;
+  const first = await pass(firing, job, deadline);
+  if (!("result" in first)) return first;
+  // A run whose calls could not wait for it is repeated, if that is safe.
+  const again = first.result === "deferred" && options.retry && now() < (deadline ?? 0) &&
+    first.job.cut_short && !first.job.hold && !first.stopped;
+  if (!again) return first.exit;
+  const second = await pass(firing, first.job, deadline);
+  return "result" in second ? second.exit : first.exit;
 }
 
-/** Whether a person started this, and not a scheduler. */
-export function atTerminal(): boolean {
-  return Deno.stdin.isTerminal() || Deno.stderr.isTerminal();
+async function pass(firing: Firing, job: Job, deadline?: number): Promise<Exit | Ran> {
+  let entrance = await admitFiring(firing, job);
+  // A probe on the way here may have ended an outage, and the job may run for hours.
+  await flushRaised(firing.settings);
+  if (isWorthWaiting(entrance.obstacle, deadline)) entrance = await wait(firing, entrance, deadline!);
+  if (entrance.obstacle) return await skip(firing, entrance.obstacle);
+  findProgram(firing.options.command[0]);
+  return entrance.explains
+    ? await explain(firing, entrance.job)
+    : await runJob(firing, entrance.job, deadline);
 }
 
-export async function beginFiring(settings: Settings, options: JobOptions): Promise<Firing> {
-  const [files, account] = [await jobFiles(settings, options.label), await currentAccount()];
-  // The firing is noted with the first save, so that a skip costs one write.
-  let noted = atTerminal();
-  let lastSaved: Job | undefined;
-  let peeked: Loaded<Job> | undefined;
-  const peek = (): Job => (peeked = files.store.load()).value;
-  async function save(change: (job: Job) => Job | Promise<Job>): Promise<Job> {
-    // It has been unscheduled since, and must stay forgotten.
-    if (lastSaved && !statOf(files.store.path) && statOf(files.lock)) return lastSaved;
-    const earlier = peeked;
-    peeked = undefined;
-    const { result, saved } = await files.store.tryUpdate(async (stored) => {
-      const expect_every = options.expectEvery ?? stored.expect_every;
-      const job = noted ? stored : { ...afterFiring(stored, now()), expect_every };
-      noted = true;
-      return Object.assign(stored, await change(job));
-    }, earlier);
-    if (saved) lastSaved = result;
-    return result;
-  }
-  return { settings, options, account, files, peek, save };
+async function wait(firing: Firing, first: Entrance, deadline: number): Promise<Entrance> {
+  const { settings, options: { label, command }, files } = firing;
+  const { reason, circuit } = first.obstacle!;
+  findProgram(command[0]);
+  const longest = formatDuration(deadline - now());
+  warn(`job ${label} is waiting (reason=${reason}), for ${longest} at most`);
+  const running = { at: now(), pid: Deno.pid, waiting: true, told_hung: false };
+  // Work that waits only for spare quota is owed to nobody, and nor is what a person can see end.
+  const owed = circuit && !atTerminal()
+    ? { at: now(), until: deadline, circuit, restart: true }
+    : undefined;
+  await firing.save((job) => ({
+    ...job,
+    running,
+    owed: job.owed ? { ...job.owed, restarted_at: undefined } : owed,
+  }));
+  // `resume` or `pause` may come while it waits.
+  const look = (): Promise<Entrance> => admitFiring(firing, files.store.read());
+  const entrance = await waitOut(settings, first, { look, job: label, deadline });
+  // A scheduler does not fire while we wait, and that is no gap in the schedule.
+  const job = await firing.save((job) => ({
+    ...job,
+    running: undefined,
+    owed: job.owed?.progress && job.owed,
+    fired_at: job.fired_at && now(),
+  }));
+  return { ...entrance, job };
 }
 
-/** Says that the firing is skipped, and records it. `tell` may raise an alert of it. */
-export async function recordSkip(
-  { settings, options: { label }, save }: Firing,
-  skip: Skip,
-  tell?: (job: Job) => Promise<void>,
-): Promise<void> {
-  const { reason, until = 0, model, incident } = skip;
-  printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${label} ${refusalFields(reason, until, model)}`);
-  await save(async (job) => {
-    await tell?.(job);
-    return afterSkip(job, skip, now());
+async function explain(firing: Firing, before: Job): Promise<Exit> {
+  const { settings, options, account } = firing;
+  const diagnosis = await diagnose(settings, { options, account, job: before });
+  // A diagnosis that has met an outage is still to be made.
+  const { obstacle } = diagnosis.text ? {} as Entrance : await admitFiring(firing, before);
+  if (obstacle?.circuit) return await skip(firing, obstacle);
+  const { backoff_until } = await firing.save(async (job) => {
+    const explained = afterExplaining(job, options, now());
+    await raise(settings, degradedAlert(explained, diagnosis));
+    return { ...explained, told_logs: withToldLog(job.told_logs, lastFailure(job)?.log) };
   });
-  appendHistory(settings, {
-    type: "run",
-    at: now(),
-    job: label,
-    result: "skipped",
-    reason,
-    incident,
+  return await skip(firing, { reason: "degraded", until: backoff_until });
+}
+
+async function skip(firing: Firing, obstacle: Obstacle): Promise<Exit> {
+  const { settings, options } = firing;
+  const { reason, until, incident } = obstacle;
+  printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${options.label} ${refusalFields(obstacle)}`);
+  await firing.save(async (job) => {
+    if (reason === "start-limit" && startLimitIsNews(job, options, now())) {
+      await raise(settings, startLimitAlert(options, until!));
+    }
+    if (reason === "already-running") await tellIfHung(settings, job, firing.asleep());
+    return afterSkip(job, obstacle, now());
   });
+  const facts = { job: options.label, result: "skipped", reason, incident } as const;
+  appendHistory(settings, { type: "run", at: now(), ...facts });
+  return { code: 0, signal: null };
 }

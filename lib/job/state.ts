@@ -72,11 +72,13 @@ export const jobShape = is.object({
   owed: is.optional(is.object({
     at: is.number,
     until: is.number,
+    /** The key of the circuit that it waited for. */
+    circuit: is.optional(is.string),
     /** Whether starting the job again repeats nothing, or is allowed to. */
     restart: is.boolean,
     /** The conversation that was cut short, and whether a new firing can take it up. */
     progress: is.optional(progressShape),
-    resumable: is.or(is.boolean, false),
+    resumable: is.optional(is.boolean),
     /** When `tick` had it started again. */
     restarted_at: is.optional(is.number),
   })),
@@ -88,6 +90,8 @@ export const jobShape = is.object({
   login_fails: is.optional(is.number),
   /** The remarks on its runs that have been told already. */
   told: is.array(is.string),
+  /** The latest logs that alerts point to, which are pruned last. */
+  told_logs: is.array(is.string),
   starts: is.array(is.number),
   start_limit_at: zero,
   then_failing: is.or(is.boolean, false),
@@ -110,9 +114,9 @@ export function lastFailure(job: Job): Run | undefined {
   return job.runs.findLast(({ result }) => result === "failed");
 }
 
-/** The run that has begun and not ended. With the job's lock free, it has vanished. */
+/** The run that is at work, and not waiting. With the job's lock free, it has vanished. */
 export function unfinishedRun({ running }: Job): Job["running"] {
-  return running?.waiting ? undefined : running;
+  return running?.waiting || running?.paused ? undefined : running;
 }
 
 /** Where one job's things are kept. */

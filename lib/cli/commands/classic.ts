@@ -1,5 +1,7 @@
 // The classic guard's --status, --reset and --open.
 
+import { flush } from "../../alert/outbox.ts";
+import { tryRecord } from "../../probe/record.ts";
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import type { Event } from "../../circuit/machine.ts";
 import { now } from "../../base/clock.ts";
@@ -17,7 +19,6 @@ function change(settings: Settings, event: Event): Plan {
   return {
     scope: stateScope(settings),
     async run() {
-      const { flush, tryRecord } = await import("../engine.ts");
       const { saved } = await tryRecord(settings, [event]);
       if (saved) await flush(settings);
       else warn("Nothing was changed");

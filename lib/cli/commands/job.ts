@@ -1,11 +1,13 @@
-import { isOutboxEmpty } from "../../alert/outbox_file.ts";
-import { beginFiring } from "../../job/firing.ts";
-import { skipAtOnce } from "../../job/gate.ts";
+import { flush } from "../../alert/outbox.ts";
+import { watchStore } from "../../health/watchdog_state.ts";
+import { fire } from "../../job/firing.ts";
+import { beginFiring } from "../../job/firing_context.ts";
+import type { Asleep } from "../../job/lateness.ts";
+import { tellBroken } from "../../job/tell.ts";
 import type { JobOptions } from "../../job/definition/options.ts";
 import { isLabel } from "../../job/definition/label.ts";
 import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
-import { tryLockOrDoWithout } from "../../store/lock.ts";
 import { warn } from "../../base/output.ts";
 import { dirname } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -35,15 +37,10 @@ function userFiles({ askFile, tasks }: JobOptions): string[] {
   return folder ? [askFile, folder] : [askFile];
 }
 
-async function fire(settings: Settings, options: JobOptions): Promise<Exit | number> {
-  const firing = await beginFiring(settings, options);
-  const lock = tryLockOrDoWithout(firing.files.lock);
-  const skipped = lock && await skipAtOnce(firing);
-  if (skipped && isOutboxEmpty(settings)) return 0;
-  const { flush, supervise } = await import("../job_engine.ts");
-  const exit = skipped ? 0 : await supervise(firing, lock !== undefined);
-  // A slow alert must not make the next firing look like an overlap.
-  lock?.[Symbol.dispose]();
+async function run(settings: Settings, options: JobOptions): Promise<Exit> {
+  const asleep = (): Asleep => watchStore(settings).read().asleep;
+  const exit = await fire(await beginFiring(settings, options, asleep));
+  // With the lock let go, a slow alert cannot make the next firing look like an overlap.
   await flush(settings);
   return exit;
 }
@@ -52,7 +49,6 @@ async function fire(settings: Settings, options: JobOptions): Promise<Exit | num
 async function reject(settings: Settings, label: string, error: unknown): Promise<number> {
   if (!(error instanceof UsageError)) throw error;
   warn(error.message);
-  const { flush, tellBroken } = await import("../job_engine.ts");
   await tellBroken(settings, isLabel(label) ? label : "(no label)", error.message);
   await flush(settings);
   return error.exitCode;
@@ -63,7 +59,7 @@ export function plan(args: string[], settings: Settings): Plan {
     const options = toJobOptions(splitJobLine(args, JOB_OPTIONS), settings);
     return {
       scope: stateScope(settings, userFiles(options)),
-      run: () => fire(settings, options).catch((error) => reject(settings, options.label, error)),
+      run: () => run(settings, options).catch((error) => reject(settings, options.label, error)),
     };
   } catch (error) {
     return { scope: stateScope(settings), run: () => reject(settings, args[0], error) };

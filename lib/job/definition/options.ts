@@ -4,6 +4,8 @@ import type { Settings } from "../../config/settings.ts";
 export interface JobOptions {
   label: string;
   command: string[];
+  /** All the words after the label, as they were given. */
+  words: string[];
   /** The folder that it was started in. */
   folder: string;
   timeout?: number;
@@ -37,4 +39,9 @@ export function spareAskFile({ paths }: Settings): string {
 /** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
 export function askFileIn(settings: Settings, folder: string): string {
   return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
+}
+
+/** The files that we ourselves change, which are no half-applied work. */
+export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions): string[] {
+  return [stateDir, askFile, ...tasks ? [tasks] : []];
 }

@@ -114,6 +114,11 @@ export function toJobOptions(
   return {
     label,
     command,
+    words: [
+      ...Object.entries(options).map(([name, value]) => value ? `--${name}=${value}` : `--${name}`),
+      "--",
+      ...command,
+    ],
     folder,
     timeout: read("timeout", positiveDuration),
     retry: "retry" in options,

@@ -2,6 +2,7 @@
 
 import { median } from "../../base/median.ts";
 import { count, dollars } from "../../base/text.ts";
+import type { Terms } from "../../call/terms.ts";
 import { backoff, isDegraded, type Policy, tally } from "./policy.ts";
 import type { Job, Run } from "../state.ts";
 
@@ -16,6 +17,8 @@ export interface Outcome extends Run {
   progressed?: boolean;
   /** The changes and commits that it left behind without succeeding. */
   leftovers?: string[];
+  /** Why its calls were refused until a person has looked. */
+  hold?: string;
   cutShort?: Job["cut_short"];
 }
 
@@ -27,14 +30,28 @@ function unitCost({ cost, tasks }: Run): number | undefined {
   return cost === undefined ? undefined : cost / (tasks || 1);
 }
 
-function overspend(job: Job, run: Run, { spendFactor }: Policy): string | undefined {
-  const earlier = job.runs.filter(({ result }) => result !== "deferred")
+function costsOf(job: Job): number[] {
+  return job.runs.filter(({ result }) => result !== "deferred")
     .flatMap((run) => unitCost(run) ?? []);
-  const [cost = 0, usual = 0] = [unitCost(run), median(earlier)];
-  const runaway = spendFactor > 0 && earlier.length >= RUNS_TO_JUDGE_SPEND &&
-    cost > spendFactor * usual && cost - usual >= 1;
-  if (!runaway) return undefined;
-  return `it cost ${dollars(cost)}, over ${spendFactor} times its usual ${dollars(usual)}`;
+}
+
+/** The median cost of a run, or of a task. */
+export function usualCost(job: Job): number | undefined {
+  return median(costsOf(job));
+}
+
+/** The cost past which a run, or a task, is a runaway. */
+export function runawayCost(job: Job, { spendFactor }: Policy): Terms["runaway"] {
+  if (spendFactor === 0 || costsOf(job).length < RUNS_TO_JUDGE_SPEND) return undefined;
+  const usual = usualCost(job)!;
+  const over = `over ${spendFactor} times its usual ${dollars(usual)}`;
+  // Less than a dollar more is no runaway, however many times the usual it is.
+  return { dollars: Math.max(spendFactor * usual, usual + 0.999999), over };
+}
+
+function overspend(job: Job, run: Run, policy: Policy): string | undefined {
+  const [cost = 0, runaway] = [unitCost(run), runawayCost(job, policy)];
+  return runaway && cost > runaway.dollars ? `it cost ${dollars(cost)}, ${runaway.over}` : undefined;
 }
 
 export function afterRun(
@@ -42,7 +59,7 @@ export function afterRun(
   outcome: Outcome,
   { policy, now }: { policy: Policy; now: number },
 ): { job: Job; reports: Report[] } {
-  const { blameless, progressed, leftovers = [], cutShort, ...run } = outcome;
+  const { blameless, progressed, leftovers = [], cutShort, hold, ...run } = outcome;
   const job: Job = {
     ...before,
     runs: [...before.runs, run].slice(-RUNS_KEPT),
@@ -52,16 +69,16 @@ export function afterRun(
     broken: undefined,
   };
   const blamed = run.result === "failed" && !blameless;
-  const recovered = (before.streak > 0 || before.broken) && !blamed &&
+  const recovered = (before.streak > 0 || before.broken || before.login_fails) && !blamed &&
     (progressed || run.result === "ok");
   if (recovered) Object.assign(job, { streak: 0, explained: false, backoff_until: 0 });
   if (blamed) job.streak++;
   if (blamed && job.explained) job.backoff_until = now + backoff(job, policy);
 
   const streakTooLong = blamed && isDegraded(job, policy) && policy.onStreak === "hold";
-  const reason = leftovers.length > 0
+  const reason = !hold && leftovers.length > 0
     ? `its run left work half applied (${run.cause})`
-    : overspend(before, run, policy) ??
+    : hold ?? overspend(before, run, policy) ??
       (streakTooLong
         ? `it failed ${count(job.streak, "time")} in a row (${run.cause})`
         : undefined);

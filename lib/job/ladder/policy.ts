@@ -2,6 +2,7 @@
 
 import { HOUR, MINUTE } from "../../base/clock.ts";
 import { localDay } from "../../base/local_time.ts";
+import type { Obstacle } from "../../call/admit.ts";
 import type { JobOptions } from "../definition/options.ts";
 import type { Job } from "../state.ts";
 
@@ -14,18 +15,7 @@ export type Policy = Pick<
   "degradeAfter" | "onStreak" | "spendFactor" | "maxStarts" | "askFile"
 >;
 
-export interface Skip {
-  reason: string;
-  /** When it ends, if that is known. */
-  until?: number;
-  /** For a circuit: its model, and the incident to count the skip against. */
-  model?: string | null;
-  incident?: string;
-  /** For --spare and --yield-at: the figures behind it, in a line. */
-  why?: string;
-}
-
-export type Decision = { action: "run" } | { action: "explain" } | { action: "skip"; skip: Skip };
+export type Decision = { action: "run" } | { action: "explain" } | { action: "skip"; skip: Obstacle };
 
 export function isDegraded(job: Job, { degradeAfter }: Policy): boolean {
   return degradeAfter > 0 && job.streak >= degradeAfter;
@@ -67,7 +57,7 @@ export function tally(job: Job, at: number, column: 0 | 1 | 2 | 3): Job["days"] 
   return Object.fromEntries([...others, [day, counts]]);
 }
 
-export function afterSkip(job: Job, { reason, why }: Skip, now: number): Job {
+export function afterSkip(job: Job, { reason, why }: Obstacle, now: number): Job {
   const start_limit_at = reason === "start-limit" ? now : job.start_limit_at;
   return { ...job, start_limit_at, skipped: { at: now, reason, why }, days: tally(job, now, 2) };
 }
@@ -87,5 +77,5 @@ export function afterStart(job: Job, policy: Policy, now: number): Job {
 
 export function afterResume(job: Job): Job {
   const cleared = { streak: 0, explained: false, backoff_until: 0, then_failing: false };
-  return { ...job, ...cleared, hold: undefined, paused: undefined, broken: undefined, starts: [] };
+  return { ...job, ...cleared, hold: undefined, login_fails: undefined, paused: undefined, broken: undefined, starts: [] };
 }

@@ -1,0 +1,75 @@
+// Judges and settles, by their transcripts alone, the calls of a run that did not pass through us.
+
+import { now } from "../../base/clock.ts";
+import { attempt } from "../../base/errors.ts";
+import { statOf } from "../../base/files.ts";
+import { type Account, currentAccount, storedLogin } from "../../claude/account.ts";
+import { continuingByHand } from "../../claude/continuation.ts";
+import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
+import { judge, type Verdict } from "../../claude/verdict.ts";
+import type { Settings } from "../../config/settings.ts";
+import { commandIn, conversationIn } from "../conversation_words.ts";
+import type { Entry } from "../ledger.ts";
+import { recordCall } from "../report.ts";
+import { type Stray, straysIn } from "./sightings.ts";
+
+export function isAlive(pid: number): boolean {
+  return attempt(() => (Deno.kill(pid, 0), true)) ?? false;
+}
+
+function judgeBy(facts: TranscriptFacts, at: number): Verdict {
+  const { failure, answered, steps, cost } = facts;
+  return judge({
+    args: ["-p"],
+    code: failure ? 1 : 0,
+    signal: null,
+    stdout: answered ? "An answer" : "",
+    stderr: "",
+    now: at,
+    events: failure,
+    // Only a transcript that ends in its totals is known to be whole.
+    toolsUsed: cost === undefined ? undefined : steps,
+  });
+}
+
+/** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */
+function credentialOf({ account }: Stray, facts: TranscriptFacts, own: Account): Account | undefined {
+  const byToken = facts.credential === "login" && Deno.env.has("CLAUDE_CODE_OAUTH_TOKEN");
+  if (account.id === own.id || byToken) return own;
+  return storedLogin(account.id, account.name, account.configDir);
+}
+
+/** Gives an `ended` entry for each. One that is still running in the background is left alone. */
+export async function settleStrays(
+  settings: Settings,
+  entries: Entry[],
+  whose: { job: string; run: string },
+): Promise<Entry[]> {
+  const ended: Entry[] = [];
+  for (const stray of straysIn(entries)) {
+    const { mark, next, pid, folder } = stray;
+    const facts = factsSince(mark, next?.offset);
+    if (!facts?.failure && (!facts?.turns || isAlive(pid) && facts.cost === undefined)) continue;
+    const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
+    const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
+    const conversation = conversationIn(mark.transcript, folder, facts);
+    const command = commandIn(conversation, continuingByHand([], conversation.id));
+    const account = credentialOf(stray, facts, await currentAccount());
+    // With no credential to probe with, the API's own word has to do.
+    const report = await recordCall(account ? settings : { ...settings, probeSeconds: 0 }, {
+      ...whose,
+      account: account ?? { ...stray.account, env: {} },
+      model: facts.ranOn ?? null,
+      startedAt: stray.at,
+      seconds,
+      verdict: judgeBy(facts, Math.min(now(), Math.ceil(stray.at + seconds))),
+      facts,
+      spend: facts,
+      transcript: mark.transcript,
+      conversation,
+      cutShort: { job: whose.job, steps: facts.steps, command, continues: false },
+    });
+    ended.push({ type: "ended", pid, ms, report });
+  }
+  return ended;
+}

@@ -1,0 +1,44 @@
+// The folder through which everything below a job finds us: our two names, and the plugin.
+
+import { attempt } from "../../base/errors.ts";
+import { discard, namesIn, statOf } from "../../base/files.ts";
+import { warnUnwritable } from "../../base/output.ts";
+import { fingerprint } from "../../base/text.ts";
+import { pluginVariable, writePlugin } from "../../claude/plugin.ts";
+import { executablePath } from "../../config/executable.ts";
+import { makeScratch } from "../../config/scratch.ts";
+import type { Settings } from "../../config/settings.ts";
+import { ensureLink } from "../../process/link.ts";
+
+export const OUR_NAMES = ["claude", "claude-quota-guard"];
+
+export interface StandIns {
+  /** In it, both of our names lead to this executable. */
+  folder: string;
+  /** What loads the plugin. */
+  env: Record<string, string>;
+}
+
+/** Undefined if they can be written nowhere. */
+export async function makeStandIns({ paths }: Settings): Promise<StandIns | undefined> {
+  const self = executablePath();
+  const name = await fingerprint(self);
+  for (const parent of [() => paths.links, () => `${makeScratch()}/bin`]) {
+    try {
+      const folder = `${parent()}/${name}`;
+      for (const name of OUR_NAMES) await ensureLink(self, `${folder}/${name}`);
+      writePlugin(`${folder}/plugin`, self);
+      return { folder, env: pluginVariable(`${folder}/plugin`) };
+    } catch (error) {
+      warnUnwritable(paths.links, error);
+    }
+  }
+}
+
+/** Removes the folders of executables that are gone. */
+export function pruneLinks({ paths }: Settings): void {
+  for (const name of namesIn(paths.links)) {
+    const target = attempt(() => Deno.readLinkSync(`${paths.links}/${name}/claude`));
+    if (target && !statOf(target)) discard(`${paths.links}/${name}`);
+  }
+}

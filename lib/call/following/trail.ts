@@ -1,0 +1,118 @@
+// Ties a guarded call to its transcript, and reads what each start of claude has added there.
+
+import { now } from "../../base/clock.ts";
+import { attempt } from "../../base/errors.ts";
+import { discard } from "../../base/files.ts";
+import { withFlag } from "../../claude/continuation.ts";
+import { claudeFolder, findTranscript } from "../../claude/transcript.ts";
+import {
+  factsSince,
+  type Mark,
+  markEnd,
+  type Spend,
+  startOf,
+  type TranscriptFacts,
+} from "../../claude/transcript_facts.ts";
+import type { Verdict } from "../../claude/verdict.ts";
+import { CALL, TERMS } from "../../config/markers.ts";
+import type { Environment } from "../../process/child.ts";
+import { conversationIn } from "../conversation_words.ts";
+import { entriesOf, openLedger, readLedger } from "../ledger.ts";
+import type { Progress } from "../progress.ts";
+import type { Request } from "../request.ts";
+import { makeStandIns } from "./stand_ins.ts";
+
+export class Trail {
+  /** Absent until a transcript has been read. */
+  progress: Progress | undefined;
+  readonly #request: Request;
+  readonly #folder = attempt(() => Deno.cwd()) ?? ".";
+  #ownLedger: string | undefined;
+  /** Where the unread part starts. */
+  #mark: Mark | undefined;
+  /** Claude's running totals, as far as they have been recorded. */
+  #counted = { cost: 0, tokens: 0 };
+
+  constructor(request: Request) {
+    this.#request = request;
+    this.progress = request.terms.resume;
+  }
+
+  /** Call before each start of claude. Gives its arguments, and what to add to its environment. */
+  async lay(args: string[]): Promise<{ args: string[]; env: Environment }> {
+    const { settings, id, followed, unnamed, conversationId, terms } = this.#request;
+    if (!followed) return { args, env: {} };
+    const known = this.progress?.transcript ?? this.#find(conversationId);
+    if (known) this.#startAt(markEnd(known));
+    const env = { [CALL]: id };
+    if (known || conversationId) return { args, env };
+    if (unnamed) return { args: withFlag(args, "--session-id", id), env };
+    if (terms.pid) return { args, env };
+    // Only the plugin can say what --continue has chosen, and outside a job nobody has loaded it.
+    this.#ownLedger ??= openLedger(settings, id);
+    const plugin = (await makeStandIns(settings))?.env;
+    return {
+      args,
+      env: { ...env, ...plugin, [TERMS]: JSON.stringify({ ledger: this.#ownLedger }) },
+    };
+  }
+
+  /** The facts that are new since the last reading. */
+  read(): TranscriptFacts | undefined {
+    const mark = this.#mark ?? this.#discover();
+    const facts = mark && factsSince({ ...mark, ...this.#counted });
+    if (!mark || !facts) return undefined;
+    const { transcript } = mark;
+    const { turns = 0, cost = 0, conversation } = this.progress ?? {};
+    this.#mark = markEnd(transcript);
+    this.progress = {
+      conversation: conversationIn(transcript, conversation?.folder ?? this.#folder, {
+        steps: (conversation?.steps ?? 0) + facts.steps,
+        lastStep: facts.lastStep ?? conversation?.last_step,
+      }),
+      transcript,
+      turns: turns + facts.turns,
+      cost: cost + (facts.cost ?? 0),
+      at: now(),
+    };
+    return facts;
+  }
+
+  /** What has been spent since the last count. The CLI's totals run on over turns and resumes. */
+  count(facts: Spend | undefined, { costUsd, tokens }: Verdict): Spend {
+    const counted = this.#counted;
+    const rise = (total: number | null, before: number): number | undefined =>
+      total === null ? undefined : Number((total >= before ? total - before : total).toFixed(9));
+    const spend = {
+      cost: facts?.cost ?? rise(costUsd, counted.cost),
+      tokens: facts?.tokens ?? rise(tokens, counted.tokens),
+    };
+    counted.cost += spend.cost ?? 0;
+    counted.tokens += spend.tokens ?? 0;
+    return spend;
+  }
+
+  [Symbol.dispose](): void {
+    if (this.#ownLedger) discard(this.#ownLedger);
+  }
+
+  #find(id: string | undefined): string | undefined {
+    return id && /^[\w-]+$/.test(id) ? findTranscript(claudeFolder(), this.#folder, id) : undefined;
+  }
+
+  #startAt(mark: Mark): Mark {
+    this.#counted = { cost: mark.cost, tokens: mark.tokens };
+    return this.#mark = mark;
+  }
+
+  #discover(): Mark | undefined {
+    const { id, followed, unnamed, conversationId, terms } = this.#request;
+    if (!followed) return undefined;
+    const named = this.#find(unnamed ? id : conversationId);
+    if (named || unnamed) return named ? startOf(named) : undefined;
+    // Any claude that its tools start is sighted later.
+    const own = entriesOf(readLedger(this.#ownLedger ?? terms.ledger), "sighted")
+      .find(({ call }) => call === id);
+    return own && this.#startAt(own.sighting.mark);
+  }
+}

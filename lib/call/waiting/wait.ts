@@ -1,0 +1,45 @@
+// The one way in which calls and jobs wait for Claude. A signal ends the waiter where it stands.
+
+import { flushRaised } from "../../alert/outbox.ts";
+import { now, wait } from "../../base/clock.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Obstacle } from "../admit.ts";
+import { Place, type Ticket } from "./queue.ts";
+
+const POLL_SECONDS = 2;
+
+export interface Waiter<Found> extends Pick<Ticket, "job" | "steps" | "deadline"> {
+  /** Seeks admission, with any probe that is due. */
+  look(): Promise<Found>;
+}
+
+export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): obstacle is Obstacle {
+  return obstacle?.passes === true && now() < deadline;
+}
+
+/**
+ * Waits until nothing is in the way and it is this waiter's turn, or until the deadline, and gives
+ * what it last found. It reads the wall clock each time round, since timers stand still in sleep.
+ */
+export async function waitOut<Found extends { obstacle?: Obstacle }>(
+  settings: Settings,
+  first: Found,
+  { look, ...waiter }: Waiter<Found>,
+): Promise<Found> {
+  using place = new Place(settings);
+  const since = now();
+  let found = first;
+  while (isWorthWaiting(found.obstacle, waiter.deadline)) {
+    const { reason, until, circuit } = found.obstacle;
+    place.show({ ...waiter, pid: Deno.pid, since, reason, until, awaits: circuit ?? reason });
+    await wait(Math.min(POLL_SECONDS, waiter.deadline - now()));
+    found = await look();
+    await flushRaised(settings);
+    if (found.obstacle) continue;
+    await place.awaitTurn();
+    // A waiter that went before may have met the limit again.
+    found = await look();
+    if (!found.obstacle) place.go();
+  }
+  return found;
+}

@@ -1,0 +1,49 @@
+// The plugin by which any claude below a job says which conversation it is having.
+
+import { attempt } from "../base/errors.ts";
+import { readText, replaceFile } from "../base/files.ts";
+import { shellWord } from "../base/text.ts";
+import { CALL } from "../config/markers.ts";
+import { objectOf } from "./events.ts";
+
+const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";
+
+/** The flag with which the hook calls us. */
+export const HOOK_FLAG = "--conversation";
+
+/**
+ * UserPromptSubmit adds no event to the output, as SessionStart does. What it prints is given to
+ * the model. A call whose id we chose has nothing to tell, and is spared starting us.
+ */
+function hooksFor(executable: string): object {
+  const command = `[ "\${${CALL}:-none}" = "$CLAUDE_CODE_SESSION_ID" ] || ` +
+    `${shellWord(executable)} ${HOOK_FLAG} "$PPID" 2>/dev/null; exit 0`;
+  return { hooks: { UserPromptSubmit: [{ hooks: [{ type: "command", command }] }] } };
+}
+
+export function writePlugin(folder: string, executable: string): void {
+  const hooks = JSON.stringify(hooksFor(executable));
+  if (readText(`${folder}/hooks/hooks.json`) === hooks) return;
+  const write = (name: string, text: string): void =>
+    replaceFile(`${folder}/${name}`, text, 0o600, `${folder}/${name}.draft-${Deno.pid}`);
+  write(".claude-plugin/plugin.json", JSON.stringify({ name: "claude-quota-guard" }));
+  write("hooks/hooks.json", hooks);
+}
+
+/** The variable that loads the plugin beside the user's own. */
+export function pluginVariable(folder: string): Record<string, string> {
+  const theirs = Deno.env.get(PLUGIN_DIRS)?.split(":").filter(Boolean) ?? [];
+  return { [PLUGIN_DIRS]: [...new Set([...theirs, folder])].join(":") };
+}
+
+/** What we take from a hook's input. The prompt is in it too, and is left there. */
+export function readHookInput(text: string): { transcript: string; folder: string } | undefined {
+  const { transcript_path, cwd } = objectOf(attempt(() => JSON.parse(text)));
+  if (typeof transcript_path !== "string" || !transcript_path) return undefined;
+  return { transcript: transcript_path, folder: typeof cwd === "string" ? cwd : "." };
+}
+
+/** What a hook prints to end a call before its request. The model is not asked, and sees nothing. */
+export function stoppingOutput(reason: string): string {
+  return JSON.stringify({ continue: false, stopReason: reason });
+}

@@ -1,0 +1,53 @@
+// A firing that was ended while it waited for Claude is owed: it is started again, or told of.
+
+import type { Alert } from "../alert/alert.ts";
+import { MINUTE } from "../base/clock.ts";
+import { zonedTime } from "../base/local_time.ts";
+import { count, shellWord } from "../base/text.ts";
+import { commandIn } from "../call/conversation_words.ts";
+import { keyOf, openCircuits, type State } from "../circuit/state.ts";
+import { continuingByHand } from "../claude/continuation.ts";
+import { isPaused } from "./condition.ts";
+import type { Job } from "./state.ts";
+
+/** A scheduler that has been asked starts a job within seconds. */
+const RESTART_SECONDS = 4 * MINUTE;
+
+type Owed = NonNullable<Job["owed"]>;
+
+const WHY_NOT = {
+  "begun": "Its script had begun, so it is not repeated. With --retry it would be.",
+  "late": "The time that --catch-up allows has run out, so it is not started again.",
+  "no-entry": "No scheduler could be made to start it again.",
+  "fired": "It cannot go on from there, and the job has now fired anew.",
+};
+
+export type WhyNot = keyof typeof WHY_NOT;
+
+/** What to do now about a job that is owed and not running. Pure. */
+export function dueFor(job: Job, state: State, now: number): "wait" | "restart" | WhyNot {
+  const { restart, until, circuit, restarted_at } = job.owed!;
+  if (!restart) return "begun";
+  if (restarted_at) return now - restarted_at < RESTART_SECONDS ? "wait" : "no-entry";
+  if (now > until) return "late";
+  const isStopped = openCircuits(state, now).some((open) => open.manual || keyOf(open) === circuit);
+  return isStopped || isPaused(job, now) ? "wait" : "restart";
+}
+
+export function lostAlert({ label, line }: Job, { at, progress }: Owed, why: WhyNot): Alert {
+  const conversation = progress?.conversation;
+  const args = line?.words.slice(line.words.indexOf("--") + 2) ?? [];
+  const byHand = conversation &&
+    commandIn(conversation, continuingByHand(why === "begun" ? [] : args, conversation.id));
+  return {
+    title: `job ${label} was ENDED while it waited for Claude`,
+    lines: [
+      `It had waited since ${zonedTime(at)}, when it was killed or the machine stopped.`,
+      conversation ? `It was cut short after ${count(conversation.steps, "step")}.` : "",
+      WHY_NOT[why],
+      byHand
+        ? `Next: to continue it by hand, run: ${byHand}`
+        : `Next: to run it now: claude-quota-guard run ${shellWord(label)}`,
+    ],
+  };
+}

@@ -1,0 +1,76 @@
+// Runs a job's command on its terms, and learns from the ledger what its calls did.
+
+import { now } from "../../base/clock.ts";
+import { discard } from "../../base/files.ts";
+import { isAlive, settleStrays } from "../../call/following/around_shim.ts";
+import {
+  entriesOf,
+  type Entry,
+  openLedger,
+  readLedger,
+  type Report,
+  UNNOTED,
+} from "../../call/ledger.ts";
+import type { Terms } from "../../call/terms.ts";
+import { CALL, TERMS } from "../../config/markers.ts";
+import type { Environment, Finished } from "../../process/child.ts";
+import { listen } from "../../process/signals.ts";
+import { runLogged } from "../command.ts";
+import type { RunContext } from "../run_context.ts";
+import { PauseWatch } from "./pauses.ts";
+
+export interface Followed {
+  finished: Finished;
+  /** How each call ended, in that order. Of one that was continued, its last leg. */
+  calls: Report[];
+  /** Every leg and turn, with what it cost. */
+  reports: Report[];
+  unnoted: boolean;
+}
+
+/** A call that never said how it ended was killed: as it waited, or as it ran. */
+function unended(entries: Entry[], account: string): Entry[] {
+  const latest = new Map(
+    entries.filter(({ call, type }) => call && type !== "sighted").map((e) => [e.call, e]),
+  );
+  return [...latest.values()].flatMap((entry): Entry[] => {
+    if (entry.type === "ended" || isAlive(entry.pid)) return [];
+    const circuit = entry.type === "waiting" ? entry.pause.circuit : undefined;
+    const earlier = entriesOf(entries, "ended").findLast(({ call }) => call === entry.call);
+    if (circuit && earlier?.report.circuit) return [];
+    const kind = circuit ? "refused" : "killed";
+    return [{ ...entry, type: "ended", report: { type: "call", at: now(), account, kind, circuit } }];
+  });
+}
+
+export async function runFollowed(
+  run: RunContext,
+  command: string[],
+  { env, terms }: { env: Environment; terms: Terms },
+): Promise<Followed> {
+  const { settings, options, id, account } = run;
+  const ledger = openLedger(settings, id);
+  let unnoted = false;
+  using _listening = listen([UNNOTED], () => unnoted = true);
+  const pauses = new PauseWatch(run, ledger, terms);
+  try {
+    const markers = { [TERMS]: JSON.stringify({ ...terms, ledger, pid: Deno.pid }), [CALL]: undefined };
+    const waitedSeconds = (): number => pauses.excusedSeconds();
+    const finished = await runLogged({ ...run, ledger, waitedSeconds }, command, { ...env, ...markers });
+    const entries = readLedger(ledger);
+    const strays = await settleStrays(settings, entries, { job: options.label, run: id });
+    const ended = entriesOf([...entries, ...unended(entries, account.id), ...strays], "ended")
+      .sort((a, b) => a.ms - b.ms);
+    const lastOf = new Map(ended.map((entry) => [entry.call ?? entry, entry]));
+    return {
+      finished,
+      calls: ended.filter((entry) => lastOf.get(entry.call ?? entry) === entry)
+        .map(({ report }) => report),
+      reports: ended.map(({ report }) => report),
+      unnoted,
+    };
+  } finally {
+    await pauses.end();
+    if (ledger) discard(ledger);
+  }
+}

@@ -1,0 +1,60 @@
+// What a firing finds of one that was killed, or that a restart of the machine ended.
+
+import { raise } from "../../alert/outbox.ts";
+import { now } from "../../base/clock.ts";
+import { discard } from "../../base/files.ts";
+import { safeLine } from "../../base/redact.ts";
+import { waitUntilReaped } from "../../process/reaper.ts";
+import { type JobOptions, ourFiles } from "../definition/options.ts";
+import type { Firing } from "../firing_context.ts";
+import { lostAlert } from "../owed.ts";
+import { leftoversSince, snapshotStore } from "../repo.ts";
+import type { Job } from "../state.ts";
+import { conclude, concludeThen } from "./conclude.ts";
+
+const WORDS_KEPT = 60;
+
+/** The job's command line, as far as it may be stored. */
+export function lineOf({ folder, words }: JobOptions): Job["line"] {
+  // A secret may be known only by the word before it.
+  const kept = words.slice(0, WORDS_KEPT).map((word, index) => {
+    const [before, both] = [words[index - 1] ?? "", safeLine(`${words[index - 1]} ${word}`, 1e6)];
+    const isNamed = /^-[\w-]+$/.test(before) && !both.endsWith(safeLine(word, 1e6));
+    return isNamed ? both.slice(before.length + 1, before.length + 500) : safeLine(word, 500);
+  });
+  return { folder, words: kept };
+}
+
+async function accountFor(firing: Firing, job: Job, willResume: boolean): Promise<Job> {
+  const { settings, options, files } = firing;
+  const { at, log, group, concluded, paused, ledger } = job.running!;
+  if (group) await waitUntilReaped(group);
+  if (ledger) discard(ledger);
+  if (concluded) return await concludeThen(firing, options.then && "it vanished", log);
+  const before = snapshotStore(files.snapshot).read();
+  const leftovers = before.root && !willResume
+    ? await leftoversSince(before, ourFiles(settings, options))
+    : [];
+  const ending = paused
+    ? { result: "deferred", cause: "it was ended while it waited for Claude" } as const
+    : { result: "vanished", cause: "it vanished" } as const;
+  const concludedJob = await conclude(firing, { ...ending, at, seconds: 0, log, leftovers });
+  if (!willResume) discard(files.snapshot);
+  return concludedJob;
+}
+
+/** Gives the job's state, with what the last firing left either told of or kept to be continued. */
+export async function takeOver(firing: Firing): Promise<Job> {
+  const { settings, options, files } = firing;
+  let job = files.store.read();
+  const { owed, line, running } = job;
+  const willResume = owed?.resumable === true && now() <= owed.until &&
+    JSON.stringify(line) === JSON.stringify(lineOf(options));
+  if (running && !running.waiting) job = await accountFor(firing, job, willResume);
+  if (!owed || willResume) return job;
+  return await firing.save(async (job) => {
+    // This firing makes up for one that never began, and for one that may be repeated.
+    if (owed.resumable || !owed.restart) await raise(settings, lostAlert(job, owed, "fired"));
+    return { ...job, owed: undefined };
+  });
+}
