@@ -47,7 +47,12 @@ function markLeft({ terms }: Request): string | undefined {
   return since < 0 && terms.resume ? terms.resume.repo_mark : marks.at(-1);
 }
 
-async function pause(request: Request, leg: Leg, first: Found, progress?: Progress): Promise<Found> {
+async function pause(
+  request: Request,
+  leg: Leg,
+  first: Found,
+  progress?: Progress,
+): Promise<Found> {
   const { settings, id, job, terms } = request;
   const { reason = "passing-fault", circuit } = first.obstacle ?? {};
   const [deadline, steps] = [terms.deadline!, progress?.conversation.steps];

@@ -100,9 +100,10 @@ export interface SoFar {
 
 /** The call that goes on from where `args` was cut short. Claude counts its caps from zero again. */
 export function continuing(args: string[], { id, turns, cost, pausedSeconds }: SoFar): string[] {
-  const prompt = `Your work was interrupted, and has been paused for ${
-    formatDuration(pausedSeconds)
-  }. Things may have changed, so check the state of things before you act. Then continue the ` +
+  const prompt =
+    `Your work was interrupted, and has been paused for ${
+      formatDuration(pausedSeconds)
+    }. Things may have changed, so check the state of things before you act. Then continue the ` +
     "task from where it stopped, without repeating what is done, and answer as you would have " +
     "without the pause.";
   const words = lastingWords(args);

@@ -22,7 +22,13 @@ const REPLY_TOKEN_COUNTS = [
   "cache_creation_input_tokens",
 ];
 const OUT_OF_TURNS = { type: "result", subtype: "error_max_turns", is_error: true };
-const OF_INTEREST = ['"assistant"', '"user"', '"api-request"', '"api-request-route"', '"max_turns_reached"'];
+const OF_INTEREST = [
+  '"assistant"',
+  '"user"',
+  '"api-request"',
+  '"api-request-route"',
+  '"max_turns_reached"',
+];
 
 /** Where a call starts in its transcript. Claude's totals run on over resumes. */
 export interface Mark {

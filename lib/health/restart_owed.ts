@@ -6,7 +6,7 @@ import { circuitStore } from "../circuit/file.ts";
 import type { Settings } from "../config/settings.ts";
 import { dueFor, lostAlert } from "../job/owed.ts";
 import type { StoredJob } from "../job/state.ts";
-import { startNow } from "../schedule/start_now.ts";
+import { startNow } from "../schedule/start.ts";
 import { isLocked } from "../store/lock.ts";
 
 export async function restartOwed(settings: Settings, jobs: StoredJob[]): Promise<void> {

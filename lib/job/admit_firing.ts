@@ -25,7 +25,10 @@ export function applicantOf({ account }: Firing, { accounts, cut_short }: Job): 
   };
 }
 
-export function claimOf({ options: { label, yieldAt, spare } }: Firing, job: Job): Claim | undefined {
+export function claimOf(
+  { options: { label, yieldAt, spare } }: Firing,
+  job: Job,
+): Claim | undefined {
   if (!spare && yieldAt === undefined) return undefined;
   return { label, yieldAt, spare, usualCost: usualCost(job) };
 }
@@ -34,6 +37,10 @@ export async function admitFiring(firing: Firing, job: Job): Promise<Entrance> {
   const decision = decide(job, firing.options, now());
   if (decision.action === "skip") return { job, obstacle: decision.skip };
   const { settings } = firing;
-  const { obstacle } = await seekAdmission(settings, applicantOf(firing, job), claimOf(firing, job));
+  const { obstacle } = await seekAdmission(
+    settings,
+    applicantOf(firing, job),
+    claimOf(firing, job),
+  );
   return { job, obstacle, explains: decision.action === "explain" };
 }

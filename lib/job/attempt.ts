@@ -68,7 +68,10 @@ async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
   const terms = nextTerms(run);
   const before = options.repo && await snapshotBefore(run, options.repo, "resume" in terms);
   const [mark, spentBefore] = [log.mark(), Boolean(options.tasks && totalCost(tally.reports))];
-  const { finished, calls, reports, unnoted } = await runFollowed(run, launch.command, { env, terms });
+  const { finished, calls, reports, unnoted } = await runFollowed(run, launch.command, {
+    env,
+    terms,
+  });
   tally.reports.push(...reports);
 
   const succeeded = finished.code === 0 && !finished.endedBy;

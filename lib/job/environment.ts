@@ -75,5 +75,9 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
   const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
   if (named) env.CLAUDE_REAL_BIN = program;
   const isClaude = program === "claude" || named || isRealClaude(settings, program);
-  return { env, command: [...isClaude ? [guard, "claude"] : [program], ...args], isClaude: isClaude || isGuardedClaude(program, args) };
+  return {
+    env,
+    command: [...isClaude ? [guard, "claude"] : [program], ...args],
+    isClaude: isClaude || isGuardedClaude(program, args),
+  };
 }

@@ -42,7 +42,9 @@ async function pass(firing: Firing, job: Job, deadline?: number): Promise<Exit |
   let entrance = await admitFiring(firing, job);
   // A probe on the way here may have ended an outage, and the job may run for hours.
   await flushRaised(firing.settings);
-  if (isWorthWaiting(entrance.obstacle, deadline)) entrance = await wait(firing, entrance, deadline!);
+  if (isWorthWaiting(entrance.obstacle, deadline)) {
+    entrance = await wait(firing, entrance, deadline!);
+  }
   if (entrance.obstacle) return await skip(firing, entrance.obstacle);
   findProgram(firing.options.command[0]);
   return entrance.explains

@@ -78,5 +78,6 @@ export function usualSeconds(job: Job): number | undefined {
 export function looksHung(job: Job, now: number, asleep: Asleep): boolean {
   const run = unfinishedRun(job);
   if (!run) return false;
-  return awake(run.at, now, asleep) - (run.waited ?? 0) > Math.max(HOUR, 3 * (usualSeconds(job) ?? 0));
+  return awake(run.at, now, asleep) - (run.waited ?? 0) >
+    Math.max(HOUR, 3 * (usualSeconds(job) ?? 0));
 }

@@ -33,7 +33,11 @@ function judgeBy(facts: TranscriptFacts, at: number): Verdict {
 }
 
 /** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */
-function credentialOf({ account }: Stray, facts: TranscriptFacts, own: Account): Account | undefined {
+function credentialOf(
+  { account }: Stray,
+  facts: TranscriptFacts,
+  own: Account,
+): Account | undefined {
   const byToken = facts.credential === "login" && Deno.env.has("CLAUDE_CODE_OAUTH_TOKEN");
   if (account.id === own.id || byToken) return own;
   return storedLogin(account.id, account.name, account.configDir);

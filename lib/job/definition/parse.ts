@@ -33,13 +33,13 @@ export const JOB_OPTIONS_HELP = `Job options:
   --timeout 30m        End the command and all its children; exit 124
   --retry              Safe to repeat: run once more after a passing fault
   --retry-delay 30s    How long to wait before that
-  --catch-up[=7d]      Wait out an outage and go on, instead of skipping; 0 is off
+  --catch-up[=7d]      Wait out an outage instead of skipping; 0 is off
   --spare              Run only on quota that would otherwise expire unused
   --budget 5           The most that a run may cost, in dollars
   --yield-at 80%       Skip while a quota window is this full
   --degrade-after 3    Failures in a row before it explains instead; 0 is never
   --on-streak hold     At that streak, wait for "resume" instead
-  --spend-factor 5     Hold after a run this many times its usual cost; 0 is off
+  --spend-factor 5     Hold a run at this many times its usual cost; 0 is off
   --repo DIR           Hold if a bad run leaves changes or unpushed commits
   --max-starts 5/10m   Skip firings beyond this rate
   --then 'COMMAND'     A shell command to run after a clean run

@@ -51,7 +51,9 @@ export function runawayCost(job: Job, { spendFactor }: Policy): Terms["runaway"]
 
 function overspend(job: Job, run: Run, policy: Policy): string | undefined {
   const [cost = 0, runaway] = [unitCost(run), runawayCost(job, policy)];
-  return runaway && cost > runaway.dollars ? `it cost ${dollars(cost)}, ${runaway.over}` : undefined;
+  return runaway && cost > runaway.dollars
+    ? `it cost ${dollars(cost)}, ${runaway.over}`
+    : undefined;
 }
 
 export function afterRun(

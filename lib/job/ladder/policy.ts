@@ -15,7 +15,10 @@ export type Policy = Pick<
   "degradeAfter" | "onStreak" | "spendFactor" | "maxStarts" | "askFile"
 >;
 
-export type Decision = { action: "run" } | { action: "explain" } | { action: "skip"; skip: Obstacle };
+export type Decision = { action: "run" } | { action: "explain" } | {
+  action: "skip";
+  skip: Obstacle;
+};
 
 export function isDegraded(job: Job, { degradeAfter }: Policy): boolean {
   return degradeAfter > 0 && job.streak >= degradeAfter;
@@ -77,5 +80,13 @@ export function afterStart(job: Job, policy: Policy, now: number): Job {
 
 export function afterResume(job: Job): Job {
   const cleared = { streak: 0, explained: false, backoff_until: 0, then_failing: false };
-  return { ...job, ...cleared, hold: undefined, login_fails: undefined, paused: undefined, broken: undefined, starts: [] };
+  return {
+    ...job,
+    ...cleared,
+    hold: undefined,
+    login_fails: undefined,
+    paused: undefined,
+    broken: undefined,
+    starts: [],
+  };
 }

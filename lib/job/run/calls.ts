@@ -39,7 +39,11 @@ function unended(entries: Entry[], account: string): Entry[] {
     const earlier = entriesOf(entries, "ended").findLast(({ call }) => call === entry.call);
     if (circuit && earlier?.report.circuit) return [];
     const kind = circuit ? "refused" : "killed";
-    return [{ ...entry, type: "ended", report: { type: "call", at: now(), account, kind, circuit } }];
+    return [{
+      ...entry,
+      type: "ended",
+      report: { type: "call", at: now(), account, kind, circuit },
+    }];
   });
 }
 
@@ -54,9 +58,15 @@ export async function runFollowed(
   using _listening = listen([UNNOTED], () => unnoted = true);
   const pauses = new PauseWatch(run, ledger, terms);
   try {
-    const markers = { [TERMS]: JSON.stringify({ ...terms, ledger, pid: Deno.pid }), [CALL]: undefined };
+    const markers = {
+      [TERMS]: JSON.stringify({ ...terms, ledger, pid: Deno.pid }),
+      [CALL]: undefined,
+    };
     const waitedSeconds = (): number => pauses.excusedSeconds();
-    const finished = await runLogged({ ...run, ledger, waitedSeconds }, command, { ...env, ...markers });
+    const finished = await runLogged({ ...run, ledger, waitedSeconds }, command, {
+      ...env,
+      ...markers,
+    });
     const entries = readLedger(ledger);
     const strays = await settleStrays(settings, entries, { job: options.label, run: id });
     const ended = entriesOf([...entries, ...unended(entries, account.id), ...strays], "ended")

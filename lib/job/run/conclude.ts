@@ -25,7 +25,10 @@ export async function conclude(
     const { job, alerts: remarks } = seen
       ? learnFrom(climbed, { ...seen, options, account: account.id, isOk, log, now: now() })
       : { job: climbed, alerts: [] };
-    const alerts = [...reports.map((report) => runAlert(report, { job, before, outcome })), ...remarks];
+    const alerts = [
+      ...reports.map((report) => runAlert(report, { job, before, outcome })),
+      ...remarks,
+    ];
     for (const alert of alerts) await raise(settings, alert);
     const isPointedTo = alerts.some(({ good }) => !good) || (result === "failed" && options.tasks);
     return {

@@ -41,7 +41,9 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
     });
   }
   if (swallowed.length > 0) {
-    const ways = swallowed.map(({ kind }) => kind === "refused" ? "was refused" : describeKind(kind));
+    const ways = swallowed.map(({ kind }) =>
+      kind === "refused" ? "was refused" : describeKind(kind)
+    );
     const all = swallowed.length + reports.filter(({ kind }) => kind === "ok").length;
     remarks.set("swallowed", {
       title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
@@ -55,7 +57,10 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
   if (outOfBudget) {
     remarks.set("budget", {
       title: `${name} has spent its budget of ${dollars(options.budget ?? 0)}`,
-      lines: ["The rest of its work is left for its next firing.", "Next: raise --budget, or nothing."],
+      lines: [
+        "The rest of its work is left for its next firing.",
+        "Next: raise --budget, or nothing.",
+      ],
     });
   }
   return remarks;
@@ -65,7 +70,9 @@ function billedToKey(label: string, cost: number | undefined): Alert {
   return {
     title: `job ${label} is now billed to an API KEY`,
     lines: [
-      `It ran on a login before, and now costs real money${cost ? `: ${dollars(cost)} a call` : ""}.`,
+      `It ran on a login before, and now costs real money${
+        cost ? `: ${dollars(cost)} a call` : ""
+      }.`,
       "Next: if that is a mistake, take ANTHROPIC_API_KEY or apiKeyHelper out of its settings.",
     ],
   };
@@ -86,7 +93,9 @@ function loginFails(label: string, log: string | undefined): Alert {
 export function learnFrom(before: Job, lessons: Lessons): { job: Job; alerts: Alert[] } {
   const { options: { label }, account, reports, isOk, log, now } = lessons;
   const remarks = remarksOn(lessons);
-  const alerts = [...remarks].filter(([key]) => !before.told.includes(key)).map(([, alert]) => alert);
+  const alerts = [...remarks].filter(([key]) => !before.told.includes(key)).map(([, alert]) =>
+    alert
+  );
   // A set of tools is never told again. The others are, after a good run that is free of them.
   const kept = before.told.filter((key) => key.startsWith(DENIED) || !isOk);
   const job = { ...before, told: [...new Set([...kept, ...remarks.keys()])].slice(-MOST_TOLD) };
