@@ -4,7 +4,6 @@ import { now } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { printError, warn } from "../base/output.ts";
 import { appendHistory, type CallRecord } from "../history/append.ts";
-import { noteCutShort } from "../probe/record.ts";
 import { isReaderGone } from "../process/relay.ts";
 import type { Exit } from "../process/signals.ts";
 import { type Obstacle, refusalFields, REFUSED } from "./admit.ts";
@@ -54,7 +53,6 @@ export async function giveUp(request: Request, cut: Cut, obstacle?: Obstacle): P
   if (obstacle && obstacle.circuit !== circuit) noteRefusal(request, obstacle);
   if (cutShort) {
     warn(`This call was cut short. To continue it by hand: ${cutShort.command}`);
-    if (circuit) await noteCutShort(request.settings, circuit, { ...cutShort, continues: false });
   }
   return await passOn(ran);
 }

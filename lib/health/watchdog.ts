@@ -15,6 +15,7 @@ import { type Result, runChecks } from "./checks.ts";
 import { type Facts, gatherFacts } from "./facts.ts";
 import { healthAlert } from "./health_alert.ts";
 import { ping } from "./heartbeat.ts";
+import { restartOwed } from "./restart_owed.ts";
 import { prune } from "./prune.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
@@ -48,6 +49,7 @@ export async function tick(settings: Settings): Promise<void> {
     if (job.running?.told_hung || !looksHung(job, now(), asleep)) continue;
     await files.store.update((job) => tellIfHung(settings, job, asleep));
   }
+  await restartOwed(settings, facts.jobs);
   if (pruneDue) prune(settings);
   await flush(settings, { unhurried: true });
   await beat(settings, facts);

@@ -4,7 +4,6 @@ import { now, wait } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { warn } from "../base/output.ts";
 import { REFUSED } from "../call/admit.ts";
-import { settleDoubt } from "../call/settle.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { blocking, keyOf } from "../circuit/state.ts";
 import { describeExit, type Environment, type Finished } from "../process/child.ts";
@@ -43,15 +42,12 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
 }
 
 /** For a failure in which we saw no call: the circuit that its status or its output points to. */
-async function suspect(run: RunContext, finished: Finished): Promise<string | undefined> {
-  const { settings, account, stop } = run;
-  const { code, stdout, stderr } = finished;
+function suspect(run: RunContext, finished: Finished): string | undefined {
+  const { settings, account } = run;
+  const { code } = finished;
   const caller = { account: account.id, model: null };
   const [open] = code === REFUSED ? blocking(circuitStore(settings).read(), caller, now()) : [];
-  if (open || stop.aborted) return open && keyOf(open);
-  const output = [stdout, stderr].map((text) => text.slice(-20_000)).join("\n");
-  const circuit = await settleDoubt(settings, account, output);
-  return circuit && keyOf(circuit);
+  return open && keyOf(open);
 }
 
 /** The repository before the work began, which for a conversation that is taken up was earlier. */
@@ -79,7 +75,7 @@ async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
     ...{ succeeded, calls, unnoted, spentBefore: spentBefore && options.budget !== undefined },
     ending: endingOf(run, finished),
     endedByUs: finished.endedBy !== undefined,
-    suspected: succeeded || calls.length > 0 ? undefined : await suspect(run, finished),
+    suspected: succeeded || calls.length > 0 ? undefined : suspect(run, finished),
     isTask: options.tasks !== undefined,
   });
   const isOk = result.result === "ok";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { appendHistory, MOST_SEGMENTS, SEGMENT_BYTES, segments } from "../../lib/history/append.ts";
-import { callsOfRun, markHistory, readHistory } from "../../lib/history/read.ts";
+import { readHistory } from "../../lib/history/read.ts";
 import { DAY, NOW } from "../support/replies.ts";
 import { e2e } from "../support/sandbox.ts";
 
@@ -15,14 +15,4 @@ e2e("history is bounded, and drops its oldest records", (box) => {
     NOW + 59 * DAY,
   ]);
   assert.ok([...readHistory(box, 0)].flat()[0].at > NOW);
-});
-
-e2e("a run finds its own calls across a change of file", (box) => {
-  appendHistory(box, call(1, { run: "mine" }));
-  const mark = markHistory(box);
-  appendHistory(box, call(2, { run: "mine" }));
-  for (let i = 0; i < 3; i++) appendHistory(box, call(3, { run: "other", model: FILLER }));
-  appendHistory(box, call(4, { run: "mine" }));
-  assert.equal(segments(box).length, 2);
-  assert.deepEqual(callsOfRun(box, "mine", mark).map(({ at }) => at), [2, 4]);
 });

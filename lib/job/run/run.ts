@@ -76,7 +76,10 @@ async function doWork(run: RunContext): Promise<Work> {
   return { ...attempt, progressed: attempt.result === "ok" };
 }
 
-function isOutOfBudget({ options, tally }: RunContext, { heldBack }: Work): boolean {
+function isOutOfBudget(
+  { options, tally }: RunContext,
+  { heldBack }: Work & { heldBack?: string },
+): boolean {
   const last = tally.reports.at(-1);
   return options.budget !== undefined &&
     (heldBack === "budget" || last?.kind === "max-budget" || last?.heldBack?.reason === "budget");
