@@ -1,104 +1,122 @@
-// What a run left behind in a git repository.
+// What a run left behind in a git repository, and what it took away.
 
-import * as is from "../store/shape.ts";
-import { describeExit, runHelper } from "../process/child.ts";
-import { attempt, messageOf, UsageError } from "../base/errors.ts";
+import { messageOf, UsageError } from "../base/errors.ts";
 import { realPath, statOf } from "../base/files.ts";
 import { basename, dirname } from "../base/paths.ts";
 import { Store } from "../store/store.ts";
-import { fingerprint } from "../base/text.ts";
+import { log, reflogOf, refsOf, type Status, statusOf, unfinishedOperations } from "./git/git.ts";
+import { contentMark, markOf, readSnapshot, type Snapshot, snapshotShape } from "./git/snapshot.ts";
 
-const OUTPUT_BYTES = 64 * 1024 * 1024;
-/** Past these, a file is compared by its size and time, and not by its content. */
-const HASHED_BYTES = 1024 * 1024;
-const HASHED_FILES = 2000;
-
-const snapshotShape = is.object({
-  /** Empty if there is no snapshot. */
-  root: is.or(is.string, ""),
-  /** Each changed or untracked file, with a mark of its content. */
-  changes: is.array(is.tuple(is.string, is.string)),
-  /** The commits that HEAD, the branches and the stash were at. */
-  tips: is.array(is.string),
-});
-
-export type Snapshot = ReturnType<typeof snapshotShape>;
+export type { Snapshot };
 
 /** A snapshot is stored so that the next firing can judge a run that vanished. */
 export function snapshotStore(path: string): Store<Snapshot> {
   return new Store(path, { decode: snapshotShape });
 }
 
-async function git(folder: string, args: string[], input?: string): Promise<string> {
-  const command = ["git", "--no-optional-locks", "-C", folder, ...args];
-  const run = await runHelper(command, { input, keepBytes: OUTPUT_BYTES, timeoutSeconds: 120 });
-  if (run.code !== 0) throw new Error(run.stderr.trim().split("\n")[0] || describeExit(run));
-  return run.stdout;
-}
-
-async function contentMark(path: string, hash: boolean): Promise<string> {
-  const info = attempt(() => Deno.lstatSync(path));
-  if (!info) return "deleted";
-  if (info.isSymlink) return Deno.readLinkSync(path);
-  const bytes = hash && info.isFile && info.size <= HASHED_BYTES &&
-    attempt(() => Deno.readFileSync(path));
-  return `${info.mode} ${info.size} ${bytes ? await fingerprint(bytes) : Number(info.mtime)}`;
-}
-
-/** The changed and untracked files, each as git's two status letters and its path. */
-async function statusOf(root: string): Promise<[status: string, path: string][]> {
-  const args = ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"];
-  return (await git(root, args)).split("\0").filter(Boolean)
-    .map((entry) => [entry.slice(0, 2), entry.slice(3)]);
-}
-
-export async function takeSnapshot(folder: string): Promise<Snapshot> {
-  try {
-    const root = (await git(folder, ["rev-parse", "--show-toplevel"])).replace(/\n$/, "");
-    const changes: Snapshot["changes"] = [];
-    for (const [index, [, path]] of (await statusOf(root)).entries()) {
-      changes.push([path, await contentMark(`${root}/${path}`, index < HASHED_FILES)]);
-    }
-    const tips = await git(root, [
-      "rev-list",
-      "--no-walk",
-      "--ignore-missing",
-      "--branches",
-      "HEAD",
-      "refs/stash",
-    ]);
-    return { root, changes, tips: tips.split("\n").filter(Boolean) };
-  } catch (error) {
+export function takeSnapshot(folder: string): Promise<Snapshot> {
+  return readSnapshot(folder).catch((error) => {
     throw new UsageError(
       `Cannot use --repo ${folder}: ${messageOf(error)}. Give the folder of a git repository`,
     );
-  }
+  });
 }
 
-/** The changes and unpushed commits made since `before`. `ours` are paths that do not count. */
-export async function leftoversSince(before: Snapshot, ours: string[]): Promise<string[]> {
-  const { root } = before;
-  const ignored = ours.flatMap((path) => [
+/** A test for the files that are neither among `ours` nor under one of them. */
+function isNotAmong(ours: string[]): (file: string) => boolean {
+  const paths = ours.flatMap((path) => [
     realPath(path) ?? path,
     `${realPath(dirname(path))}/${basename(path)}`,
   ]);
-  const earlier = new Map(before.changes.map(([path, mark], index) => [path, { mark, index }]));
-  const leftovers: string[] = [];
-  try {
-    for (const [status, path] of await statusOf(root)) {
-      const file = `${root}/${path}`;
-      if (ignored.some((own) => file === own || file.startsWith(`${own}/`))) continue;
-      const was = earlier.get(path);
-      if (was && was.mark === await contentMark(file, was.index < HASHED_FILES)) continue;
-      leftovers.push(`${status.trim()} ${path}`);
+  return (file) => !paths.some((own) => file === own || file.startsWith(`${own}/`));
+}
+
+/** A fingerprint of the repository's whole state. `ours` are paths that do not count. */
+export function repoMark(folder: string, ours: string[]): Promise<string> {
+  return readSnapshot(folder, isNotAmong(ours)).then(markOf, () => "unreadable");
+}
+
+/** The files in the commits that were made here since `before`, as against those pulled in. */
+async function committedSince({ root, moves }: Snapshot, { head }: Status): Promise<Set<string>> {
+  const reflog = head ? await reflogOf(root, "HEAD") : [];
+  const commits = reflog.slice(0, Math.max(0, reflog.length - (moves ?? 0)))
+    .filter(([, why]) => why.startsWith("commit")).map(([commit]) => commit);
+  const names = ["--no-walk", "--format=", "--name-only", "--no-renames", "--root"];
+  return new Set(commits.length > 0 ? await log(root, names, commits) : []);
+}
+
+/** The files that were changed, and those whose earlier changes have gone without a commit. */
+async function fileLeftovers(before: Snapshot, now: Status, ours: string[]): Promise<string[]> {
+  const { root } = before;
+  const counts = isNotAmong(ours);
+  const current = new Map(now.changes.map((change) => [change.path, change]));
+  const [earlier, staged] = [new Map(before.changes), new Map(before.staged)];
+  const committed = await committedSince(before, now);
+  const found = now.changes.filter(({ path }) => !earlier.has(path) && counts(`${root}/${path}`))
+    .map(({ status, path }) => `${status} ${path}`);
+  for (const [index, [path, was]] of before.changes.entries()) {
+    if (!counts(`${root}/${path}`)) continue;
+    const [change, mark] = [current.get(path), await contentMark(`${root}/${path}`, index)];
+    if (mark !== was && change) found.push(`${change.status} ${path}`);
+    else if (committed.has(path)) continue;
+    else if (mark !== was) found.push(`${mark === "deleted" ? "deleted" : "reverted"} ${path}`);
+    else if (staged.has(path) && staged.get(path) !== change?.onlyStaged) {
+      found.push(`lost the staged version of ${path}`);
     }
-    const log = ["log", "--format=commit %h %s", "--no-show-signature", "--ignore-missing"];
-    const commits = await git(
-      root,
-      [...log, "--stdin", "--branches", "HEAD", "refs/stash", "--not", "--remotes", "--"],
-      before.tips.map((tip) => `^${tip}\n`).join(""),
-    );
-    return [...commits.split("\n").filter(Boolean), ...leftovers];
+  }
+  return found;
+}
+
+/** The branches, tags and stashes that have gone or have lost commits, and where to find those. */
+async function lostCommits(before: Snapshot): Promise<string[]> {
+  const { root, detached } = before;
+  const refs = new Map(await refsOf(root));
+  const stashes = new Set((await reflogOf(root, "refs/stash")).map(([commit]) => commit));
+  const wasAt = (object: string): string => `(was ${object.slice(0, 10)})`;
+  const lost = before.stashes.filter((commit) => !stashes.has(commit))
+    .map((commit) => `dropped a stash ${wasAt(commit)}`);
+  for (const [ref, was] of before.refs) {
+    const name = ref.replace("refs/heads/", "branch ").replace("refs/tags/", "tag ");
+    const now = refs.get(ref);
+    if (now === was) continue;
+    if (!now) lost.push(`deleted ${name} ${wasAt(was)}`);
+    else if (await hasLost(root, was, now)) lost.push(`reset ${name} ${wasAt(was)}`);
+  }
+  const unreachable = ["-1", "--format=%H", "--not", "--all"];
+  if (detached && (await log(root, unreachable, [detached])).length > 0) {
+    lost.push(`left the commits of a detached HEAD ${wasAt(detached)}`);
+  }
+  return lost;
+}
+
+/** Whether `was` has a commit that `now` lacks. One that was rebased is still there. */
+async function hasLost(root: string, was: string, now: string): Promise<boolean> {
+  const args = ["--format=%H", "--cherry-pick", "--left-only"];
+  // Once an object has been pruned, the range would be passed over as missing.
+  return (await log(root, ["-1", "--format=%H"], [was])).length === 0 ||
+    (await log(root, args, [`${was}...${now}`])).length > 0;
+}
+
+function unpushedCommits({ root, tips }: Snapshot): Promise<string[]> {
+  return log(
+    root,
+    ["--format=commit %h %s", "--branches", "--not", "--remotes"],
+    ["HEAD", "refs/stash", ...tips.map((tip) => `^${tip}`)],
+  );
+}
+
+/** All that was changed, left unpushed or destroyed since `before`. `ours` do not count. */
+export async function leftoversSince(before: Snapshot, ours: string[]): Promise<string[]> {
+  const { root } = before;
+  try {
+    const begun = (await unfinishedOperations(root))
+      .filter((name) => !before.operations.includes(name));
+    return [
+      ...begun.map((name) => `an unfinished ${name}`),
+      ...await lostCommits(before),
+      ...await unpushedCommits(before),
+      ...await fileLeftovers(before, await statusOf(root), ours),
+    ];
   } catch (error) {
     // What cannot be checked may be half applied.
     return [`${root} ${statOf(root) ? `cannot be checked: ${messageOf(error)}` : "is gone"}`];
