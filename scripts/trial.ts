@@ -59,7 +59,7 @@ export async function trialFault(executable: string, home: string): Promise<stri
   try {
     for (const folder of ["bin", "real"]) Deno.mkdirSync(`${home}/${folder}`, { recursive: true });
     Deno.symlinkSync(executable, `${home}/bin/claude`);
-    script(`${home}/real/claude`, 'echo claude got $1 $2');
+    script(`${home}/real/claude`, "echo claude got $1 $2");
     script(`${home}/notify`, "exit 0");
     for (const step of STEPS) {
       const fault = await faultIn(step, home).catch((error) => `it cannot start: ${error.message}`);

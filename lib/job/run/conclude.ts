@@ -26,8 +26,8 @@ export async function conclude(
       ? learnFrom(climbed, { ...seen, options, account: account.id, isOk, log, now: now() })
       : { job: climbed, alerts: [] };
     const alerts = [
-      ...reports.map((report) => runAlert(report, { job, before, outcome })),
       ...remarks,
+      ...reports.map((report) => runAlert(report, { job, before, outcome })),
     ];
     for (const alert of alerts) await raise(settings, alert);
     const isPointedTo = alerts.some(({ good }) => !good) || (result === "failed" && options.tasks);
