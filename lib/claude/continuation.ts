@@ -9,12 +9,6 @@ const TAKES_UP = ["-c", "--continue", "-cp", "-pc", "-r", "--resume", "--from-pr
 const FIRST_TIME_ONLY = ["--session-id", "--fork-session", "-w", "--worktree", "--tmux"];
 const ELSEWHERE = ["--cloud", "--environment", "--no-session-persistence"];
 
-/** Flags that take every operand after them. */
-const LISTS = (
-  "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file " +
-  "--mcp-config --tools"
-).split(" ");
-
 /** Flags that hold a prompt, or that shape the output for a program. */
 const NOT_FOR_A_PERSON =
   /^--((append-)?system-prompt$|agents|json-schema|(in|out)put-format|verbose|include-|replay-)/;
@@ -75,12 +69,7 @@ export function withBudget(args: string[], dollars: number): string[] {
 
 /** The words that still apply once the conversation exists: all but its prompt and its choice. */
 function lastingWords(args: string[]): Word[] {
-  const words: Word[] = [];
-  for (const word of split(args)) {
-    const { flag = "", raw = [] } = words.at(-1) ?? {};
-    if (!word.flag && LISTS.includes(flag) && raw.length > 1) raw.push(...word.raw);
-    else words.push(word);
-  }
+  const words = split(args);
   const operands = words.filter(({ flag }) => !flag);
   // One that follows a flag may be the value of a flag that is newer than we are.
   const prompt = operands.find((word) => {

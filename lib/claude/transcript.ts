@@ -3,7 +3,6 @@
 import { attempt } from "../base/errors.ts";
 import { namesIn, statOf } from "../base/files.ts";
 import { LineSplitter } from "../base/lines.ts";
-import { userPath } from "../base/paths.ts";
 import { type CliEvent, objectOf } from "./events.ts";
 
 /** A longer row holds an image or a huge tool result, and is passed over. */
@@ -33,11 +32,6 @@ export function* transcriptRows(
       if (row) yield objectOf(row);
     }
   }
-}
-
-/** Where Claude keeps its files, for a call from this environment. */
-export function claudeFolder(): string {
-  return userPath(Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude");
 }
 
 /** A conversation's transcript. With --worktree it is filed under another folder than the call's. */

@@ -112,7 +112,7 @@ function nameOf(value: unknown): string | undefined {
 }
 
 function failureEvents(row: CliEvent): CliEvent[] {
-  const text = blocksOf(row).map(({ text }) => text).join("\n").slice(0, 2000);
+  const text = blocksOf(row).map(({ text }) => text).join("\n");
   const { error, apiError, apiErrorStatus, apiErrorParams, quotaLimits } = row;
   const fields = { api_error: apiError, api_error_status: apiErrorStatus };
   return [

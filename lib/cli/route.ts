@@ -4,7 +4,7 @@ import { print, warn } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
 import { HOOK_FLAG } from "../claude/plugin.ts";
 import { didYouMean } from "../base/suggest.ts";
-import { keepStart } from "../base/text.ts";
+import { safeLine } from "../base/redact.ts";
 import { type Command, type Plan, READ_ONLY } from "./command.ts";
 import * as classic from "./commands/classic.ts";
 import * as claude from "./commands/claude.ts";
@@ -52,7 +52,7 @@ export async function route(args: string[], settings: Settings): Promise<Plan> {
   }
   const known = [...Object.keys(SUBCOMMANDS), "--reset", "--open", "--job", "--help", "--version"];
   throw new UsageError(
-    `Unknown command "${keepStart(first, 60)}".${didYouMean(first, known)} ` +
+    `Unknown command "${safeLine(first, 60)}".${didYouMean(first, known)} ` +
       "See --help; to send a prompt to Claude, add -p",
   );
 }

@@ -7,7 +7,7 @@ import { printError, warn } from "../base/output.ts";
 import { type Obstacle, refusalFields } from "../call/admit.ts";
 import { isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
 import { appendHistory } from "../history/append.ts";
-import type { Exit } from "../process/signals.ts";
+import { type Exit, ignoredSignals } from "../process/signals.ts";
 import { tryLockOrDoWithout } from "../store/lock.ts";
 import { admitFiring, type Entrance } from "./admit_firing.ts";
 import { degradedAlert, startLimitAlert } from "./alerts.ts";
@@ -26,6 +26,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   using lock = tryLockOrDoWithout(files.lock);
   if (!lock) return await skip(firing, { reason: "already-running" });
 
+  ignoredSignals();
   const job = await takeOver(firing);
   const deadline = options.catchUp && now() + options.catchUp;
   const first = await pass(firing, job, deadline);

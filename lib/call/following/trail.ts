@@ -4,7 +4,7 @@ import { now } from "../../base/clock.ts";
 import { attempt } from "../../base/errors.ts";
 import { discard } from "../../base/files.ts";
 import { withFlag } from "../../claude/continuation.ts";
-import { claudeFolder, findTranscript } from "../../claude/transcript.ts";
+import { findTranscript } from "../../claude/transcript.ts";
 import {
   factsSince,
   type Mark,
@@ -13,6 +13,7 @@ import {
   startOf,
   type TranscriptFacts,
 } from "../../claude/transcript_facts.ts";
+import { here, userFolder } from "../../claude/surroundings.ts";
 import type { Verdict } from "../../claude/verdict.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";
@@ -97,7 +98,9 @@ export class Trail {
   }
 
   #find(id: string | undefined): string | undefined {
-    return id && /^[\w-]+$/.test(id) ? findTranscript(claudeFolder(), this.#folder, id) : undefined;
+    return id && /^[\w-]+$/.test(id)
+      ? findTranscript(userFolder(here()), this.#folder, id)
+      : undefined;
   }
 
   #startAt(mark: Mark): Mark {

@@ -1,7 +1,8 @@
 // A job's label, and the names that it takes on disk.
 
 import { UsageError } from "../../base/errors.ts";
-import { fingerprint, keepStart } from "../../base/text.ts";
+import { safeLine } from "../../base/redact.ts";
+import { fingerprint } from "../../base/text.ts";
 
 const LABEL_LENGTH = 128;
 
@@ -15,7 +16,7 @@ export function requireLabel(text = ""): string {
     throw new UsageError("The job's label is missing: put a name such as nightly-report first");
   }
   throw new UsageError(
-    `Cannot use the label "${keepStart(text, 40)}": write one line of at most ${LABEL_LENGTH} ` +
+    `Cannot use the label "${safeLine(text, 40)}": write one line of at most ${LABEL_LENGTH} ` +
       "characters, with no space at either end",
   );
 }

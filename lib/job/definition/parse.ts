@@ -5,7 +5,7 @@ import { requireDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { userPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
-import { keepStart } from "../../base/text.ts";
+import { safeLine } from "../../base/redact.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../../base/options.ts";
 
 export const JOB_OPTIONS = {
@@ -60,9 +60,7 @@ export function splitJobLine<Name extends string>(
   if (operands.length > 0) {
     const fix = "catch-up" in options ? "; its longest wait is written --catch-up=6h" : "";
     throw new UsageError(
-      `Unexpected "${
-        keepStart(operands[0], 40)
-      }": only options go between the label and "--"${fix}`,
+      `Unexpected "${safeLine(operands[0], 40)}": only options go between the label and "--"${fix}`,
     );
   }
   if (!rest[0]) throw new UsageError('The command is missing: write it after "--"');
