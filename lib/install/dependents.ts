@@ -9,7 +9,7 @@ import type { Settings } from "../config/settings.ts";
 import { keepStart, oneLine } from "../base/text.ts";
 import { ownEntries } from "../schedule/adopt/own_entries.ts";
 import type { OwnEntry } from "../schedule/adopt/own_entry.ts";
-import { isGuarded } from "../schedule/adopt/survey.ts";
+import { isGuarded } from "../schedule/adopt/claude_call.ts";
 import { readCrontab } from "../schedule/cron/crontab.ts";
 import { entriesOnDisk } from "../schedule/scheduler.ts";
 import { schedulers } from "../schedule/schedulers.ts";

@@ -48,6 +48,7 @@ const SHAPES = {
     `cd bin && sh ./report.sh relative`,
     `. ./bin/report.sh`,
     `bin/no-shebang`,
+    `~/bin/through ~/.local/bin/claude -p "own wrapper"`,
   ],
 };
 
@@ -58,6 +59,7 @@ function furnish(box) {
   box.write(`${box.home}/prompt.md`, "a prompt in a file\n");
   box.write(`${box.home}/vars`, "UNEXPORTED=kept\n");
   box.script(`${box.home}/bin/report.sh`, 'claude -p "report $1"');
+  box.script(`${box.home}/bin/through`, '"$@"');
   box.write(`${box.home}/bin/no-shebang`, "claude -p bare\n", 0o755);
   return { PATH: `${box.home}/.local/bin:${box.env.PATH}` };
 }
@@ -88,7 +90,7 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
     }
     assert.deepEqual(Object.values(await jobResults(box)), lines.map(() => "ok"));
 
-    assert.equal((await box.run(["--open", "maintenance"])).code, 0);
+    assert.equal((await box.run(["--open", "3600", "maintenance"])).code, 0);
     const calls = box.calls.length;
     for (const line of adopted) {
       const { code, files } = await effectsOf(box, line, { env });
@@ -140,13 +142,15 @@ e2e("lines that only mention claude are not touched", async (box) => {
   furnish(box);
   box.script(
     `${box.home}/bin/tidy.sh`,
-    "# claude -p old\nrm -f ~/.claude/x\ncat <<E\nclaude -p x\nE",
+    "# claude -p old\nrm -f ~/.claude/x\ncase $1 in claude) L=(claude x);; esac\ncat <<E\nclaude -p x\nE",
   );
   const crontab = withCrontab(box, [
     "MAILTO=claude@example.com",
     "# 0 1 * * * claude -p off",
     "0 1 * * * claude update",
     "@reboot claude remote-control",
+    "@reboot tmux new -d claude",
+    "@daily mkdir claude -p",
     `0 2 * * * echo "claude -p hi" | logger -t claude`,
     "0 3 * * * tar czf /tmp/claude ~/.claude ~/bin/report.sh",
     "0 4 * * * ~/bin/tidy.sh # not claude -p",

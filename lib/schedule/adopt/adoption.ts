@@ -16,6 +16,7 @@ import { CannotAdopt, cannotAdopt, type OwnEntry } from "./own_entry.ts";
 import { dropRecord, keepRecord, readRecords, recordOf } from "./records.ts";
 import { claudeBehindShim, routeToShim } from "./shim_route.ts";
 import { obstacleAt, readPieces, writePieces, writesOf } from "./sources.ts";
+import { isGuarded } from "./claude_call.ts";
 import { type Edit, edited } from "./word.ts";
 
 export interface Adoptions {
@@ -96,8 +97,8 @@ function adoptionOf(
 function unfindableClaude(settings: Settings, entries: OwnEntry[]): string | undefined {
   const { path } = locateClaude(settings.realBin);
   return entries.filter((entry) => !entry.job && !claudeBehindShim(entry))
-    .flatMap(({ calls }) => calls).filter(({ form }) => form === "path")
-    .map(({ program }) => program!)
+    .flatMap(({ calls }) => calls).filter(({ form }) => form === "path" || form === "variable")
+    .filter((call) => !isGuarded(call)).flatMap(({ program }) => program ?? [])
     .find((program) => realPath(program) && (!path || realPath(path) === realPath(program)));
 }
 

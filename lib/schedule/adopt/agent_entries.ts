@@ -16,6 +16,7 @@ function timingText(timing: Timing): string {
 }
 
 function requireWrappable(agent: Agent): void {
+  if (!agent.Label) cannotAdopt("it has no Label, so launchd cannot load it");
   if (agent.KeepAlive) cannotAdopt(`it has KeepAlive, ${RESTARTS}. Remove that key`);
   if (agent.AbandonProcessGroup) {
     cannotAdopt("it has AbandonProcessGroup, and a job ends whatever its command leaves running");

@@ -4,7 +4,7 @@ import { cronWord, LINE_BYTES } from "../cron/line.ts";
 import { isBourneShell } from "../cron/crontab.ts";
 import { cannotAdopt } from "./own_entry.ts";
 import { ASSIGNMENT, parseShell, type Step } from "./shell.ts";
-import type { Call } from "./survey.ts";
+import type { Call } from "./scope.ts";
 import { type Edit, edited, editedPart, insertion, isWithin, type Word } from "./word.ts";
 
 export interface CronLine {

@@ -3,7 +3,7 @@
 import type { Launch } from "../entry.ts";
 import type { SchedulerName } from "../scheduler.ts";
 import type { Timing } from "../timing.ts";
-import type { Survey } from "./survey.ts";
+import type { Survey } from "./scope.ts";
 import type { Edit, Word } from "./word.ts";
 
 /** The edits that put `GUARD --job LABEL --` into an entry, followed by the `others`. */

@@ -95,6 +95,8 @@ class Scanner {
     const word: ShellWord = { text: "", at: [], home, start, substitutions: [] };
     let quote = "";
     while (this.position < text.length) {
+      // Bash's $'…' may hold an escaped quote.
+      if (!quote && this.take(/\$'(?:\\.|[^'\\])*'/sy)) continue;
       const [from, sign] = [this.position, text[this.position]];
       const escape = quote === "'" ? undefined : this.take(quote ? /\\[$`"\\\n]/y : /\\\r?[^]/y);
       if (escape?.endsWith("\n")) continue;

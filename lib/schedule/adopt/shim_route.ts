@@ -6,7 +6,8 @@ import { home, installedShim, shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
 import { pathFolders } from "../../process/programs.ts";
 import type { OwnEntry } from "./own_entry.ts";
-import { type Call, isGuarded } from "./survey.ts";
+import type { Call } from "./scope.ts";
+import { isGuarded } from "./claude_call.ts";
 import type { Edit, Word } from "./word.ts";
 
 /** Text that means the same inside any quotes, in XML, in a unit and to cron. */

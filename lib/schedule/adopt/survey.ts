@@ -2,59 +2,23 @@
 
 import { readArguments } from "../../claude/arguments.ts";
 import { isGuard } from "../../claude/locate.ts";
-import { realPath, statOf } from "../../base/files.ts";
-import { absolute, basename, dirname } from "../../base/paths.ts";
-import { isExecutable, which } from "../../process/programs.ts";
-import { claudeStrings, codeOf, lineAt, readScript, type Script, SHELL } from "./scripts.ts";
+import { realPath } from "../../base/files.ts";
+import { basename, dirname } from "../../base/paths.ts";
+import { isExecutable } from "../../process/programs.ts";
+import { PACKAGE, visitClaude } from "./claude_call.ts";
+import {
+  assign,
+  expand,
+  offsetOf,
+  pathOf,
+  programOf,
+  type Scope,
+  type Start,
+  type Survey,
+} from "./scope.ts";
+import { claudeStrings, codeOf, readScript, SHELL } from "./scripts.ts";
 import { ASSIGNMENT, parseShell } from "./shell.ts";
-import { type Word, wordFrom } from "./word.ts";
-
-/** One place where claude is started. */
-export interface Call {
-  /** Where its program is spelt out: the command's first word, or the value of a variable. */
-  written: Word;
-  /** A job leads a `name` and its own `variable` through the guard, but no `path` or `package`. */
-  form: "name" | "variable" | "path" | "package";
-  /** The file that it names, or that its name leads to now. */
-  program?: string;
-  args: string[];
-  /** The offset of the entry's own word that leads to it. */
-  at: number;
-  /** Present if `written` is in a script. */
-  script?: { path: string; line: number };
-  /** The offset in the entry of what may have changed PATH before it, such as a profile. */
-  pathChangedAt?: number;
-  /** What starts it where a job could not follow. */
-  detachedBy?: string;
-}
-
-export interface Survey {
-  calls: Call[];
-  job?: { label: string; flags: string[]; command: string[] };
-  /** Where the work runs, after any `cd` in the entry itself. */
-  folder: string;
-  /** Each script that the entry names, with its arguments. */
-  scripts: string[][];
-  /** The files and folders that the entry names. */
-  paths: string[];
-}
-
-export interface Start {
-  folder: string;
-  env: Record<string, string>;
-  /** The file behind the real claude, which may have any name. */
-  real?: string;
-  /** Without this no script is opened. */
-  readsScripts: boolean;
-}
-
-interface Scope extends Start, Pick<Call, "pathChangedAt" | "detachedBy"> {
-  /** Where each variable that the code has set got its value. */
-  origins: Record<string, { word: Word; script?: Script }>;
-  /** The script that is being read, how many led to it, and the entry's word that named them. */
-  within?: { script: Script; depth: number; at: number };
-  found: Survey;
-}
+import type { Word } from "./word.ts";
 
 /** Programs that run a command which follows their own options. */
 const WRAPPERS = (
@@ -63,87 +27,21 @@ const WRAPPERS = (
   "taskset time timeout uv xargs"
 ).split(" ");
 const DETACHERS = ["screen", "setsid", "su", "sudo", "systemd-run", "tmux"];
+/** The claude that these start is not this machine's. */
+const ELSEWHERE = ["docker", "kubectl", "podman", "ssh"];
 const INTERPRETER = /^(python[\d.]*|node|bun|deno|tsx|ruby|perl|php)$/;
-const PACKAGE = /@anthropic-ai\/claude-code(@[\w.]+|\/cli\.js)?$/;
-const LOOKED_UP = /^(\$\(|`)(which|command -v) claude\b/;
-const JOB_VARIABLE = /^\$\{?CLAUDE(_BIN)?\b/;
+/** The system's own scripts do not call claude. */
+const SYSTEM = /^(\/usr)?\/s?bin\//;
 const DEEPEST_SCRIPT = 3;
-
-function expand(text: string, { env }: Scope): string {
-  return text.replace(/^~(?=\/|$)/, "$HOME").replace(
-    /\$(\w+)|\$\{(\w+)(?::?-((?:\{\w+\}|[^{}])*))?\}/g,
-    (all, bare, braced, fallback) =>
-      env[bare ?? braced] ?? fallback?.replace(/^(~|\$HOME|\$\{HOME\})/, () => env.HOME) ?? all,
-  );
-}
-
-function pathOf(text: string, scope: Scope): string {
-  const path = expand(text, scope);
-  // As a rule, a folder that a script works out for itself is its own.
-  const own = scope.within && /^[$`].*\//.test(path) && dirname(scope.within.script.path);
-  if (own) return `${own}/${basename(path)}`;
-  return absolute(path.startsWith("/") ? path : `${scope.folder}/${path}`);
-}
-
-function programOf(text: string, scope: Scope): string | undefined {
-  const name = expand(text, scope);
-  return name.includes("/") ? pathOf(text, scope) : which(name, scope.env.PATH.split(":"));
-}
-
-function offsetOf(word: Word, scope: Scope): number {
-  return scope.within?.at ?? word.at[0] ?? 0;
-}
-
-function assign(word: Word, scope: Scope): void {
-  const [head, name] = ASSIGNMENT.exec(word.text) ?? [];
-  if (!head) return;
-  const value = wordFrom(word, head.length);
-  scope.env = { ...scope.env, [name]: expand(value.text, scope) };
-  scope.origins = { ...scope.origins, [name]: { word: value, script: scope.within?.script } };
-  if (name === "PATH" && !/^\$\{?PATH\b/.test(value.text)) {
-    scope.pathChangedAt = offsetOf(word, scope);
-  }
-}
-
-/** Records the call, and says whether this word is claude at all. */
-function visitClaude(word: Word, args: string[], scope: Scope): boolean {
-  const variable = /^\$\{?(\w+)(:?-.*)?\}?$/.exec(word.text)?.[1] ?? "";
-  const { word: written, script } = Object.hasOwn(scope.origins, variable)
-    ? scope.origins[variable]
-    : { word, script: scope.within?.script };
-  const name = LOOKED_UP.test(written.text) ? "claude" : expand(word.text, scope);
-  const program = programOf(name, scope);
-  const isClaude = basename(name) === "claude" || /\/claude\/versions\/[\d.]+$/.test(name) ||
-    (program !== undefined && scope.real !== undefined && realPath(program) === scope.real);
-  if (isClaude && program && statOf(program) && !isExecutable(program)) return false;
-  const isUnknown = /^[$`]/.test(name) && /^CLAUDE(_(BIN|CMD|CLI|PATH))?$/i.test(variable);
-  if (!isClaude && !isUnknown && !PACKAGE.test(name)) return false;
-  if (!readArguments(args).needsQuota || args[0] === "remote-control") return true;
-  scope.found.calls.push({
-    written,
-    form: JOB_VARIABLE.test(written.text)
-      ? "variable"
-      : PACKAGE.test(name)
-      ? "package"
-      : name.includes("/")
-      ? "path"
-      : "name",
-    program,
-    args,
-    at: offsetOf(word, scope),
-    script: script && { path: script.path, line: lineAt(script.text, written.at[0]) },
-    pathChangedAt: scope.pathChangedAt,
-    detachedBy: scope.detachedBy,
-  });
-  return true;
-}
 
 function visitScript([word, ...args]: Word[], scope: Scope, interpreter?: string): boolean {
   const path = interpreter ? pathOf(word.text, scope) : programOf(word.text, scope);
   const depth = (scope.within?.depth ?? 0) + 1;
-  if (!path || !scope.readsScripts || depth > DEEPEST_SCRIPT) return false;
+  if (!path || !scope.readsScripts || depth > DEEPEST_SCRIPT || SYSTEM.test(path)) return false;
+  if (scope.within && scope.followed.has(path)) return true;
   const script = (interpreter || isExecutable(path)) && readScript(path, interpreter);
   if (!script) return false;
+  scope.followed.add(path);
   if (!scope.within) {
     scope.found.scripts.push([realPath(path) ?? path, ...args.map(({ text }) => text)]);
   }
@@ -192,6 +90,17 @@ function visitWrapped([wrapper, ...rest]: Word[], outer: Scope): boolean {
   });
 }
 
+/** A person's own script or function may be a wrapper too, as in `retry 3 claude -p`. */
+function visitUnknown(words: Word[], program: string, scope: Scope): boolean {
+  const isScript = visitScript(words, scope);
+  const texts = words.map(({ text }) => text);
+  const mayWrap = isScript || (!program && scope.within && !ELSEWHERE.includes(texts[0]));
+  const at = texts.findIndex((text, at) => at > 0 && /(^|\/)claude$|^\$\{?CLAUDE/.test(text));
+  const args = texts.slice(at + 1);
+  if (mayWrap && at > 0 && readArguments(args).print) visitClaude(words[at], args, scope);
+  return isScript;
+}
+
 /** Says whether the first word was something that we can follow. */
 function visitCommand(words: Word[], scope: Scope): boolean {
   if (words.length === 0) return false;
@@ -213,7 +122,7 @@ function visitCommand(words: Word[], scope: Scope): boolean {
   if (visitClaude(first, args, scope)) return true;
   if (SHELL.test(name)) return visitShell(words, scope);
   if (WRAPPERS.includes(name) || DETACHERS.includes(name)) return visitWrapped(words, scope);
-  if (!INTERPRETER.test(name)) return visitScript(words, scope);
+  if (!INTERPRETER.test(name)) return visitUnknown(words, program, scope);
   const file = args.findIndex((arg) => !arg.startsWith("-") && arg !== "run");
   if (file < 0) return true;
   const isOurs = args[file + 1] === "--job" || PACKAGE.test(args[file]);
@@ -259,13 +168,8 @@ function visitCode(code: Word, outer: Scope): void {
 /** What a program and its arguments come to, started in a folder with an environment. */
 export function survey(argv: Word[], start: Start): Survey {
   const found: Survey = { calls: [], folder: start.folder, scripts: [], paths: [start.folder] };
-  const scope: Scope = { ...start, origins: {}, found };
+  const scope: Scope = { ...start, origins: {}, found, followed: new Set() };
   notePaths(argv, scope);
   visitCommand(argv, scope);
   return found;
-}
-
-/** Whether a call reaches the guard as it stands, with no job around it. */
-export function isGuarded({ program }: Call): boolean {
-  return program !== undefined && isGuard(program);
 }

@@ -27,7 +27,7 @@ const ESCAPE = new RegExp(String.raw`${JOIN}|\\x(\w\w)|\\(.)|%[%h]|\$\$|["']`, "
 const NAMED: Record<string, string> = { n: "\n", t: "\t", r: "\r", s: " " };
 
 export function settingsIn(text: string, file: string): Setting[] {
-  let section = "";
+  let section = "Service";
   return Array.from(text.matchAll(LINE)).flatMap(({ 0: all, 1: header, 2: key, 3: raw, index }) => {
     section = header ?? section;
     const start = index + all.length - raw?.length;

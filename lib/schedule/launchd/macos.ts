@@ -47,8 +47,8 @@ export function protectedFolderFault({ scheduler, paths }: Placed): Fault | unde
   const name = shortPath(folder) + (folder.endsWith("Mobile Documents") ? " (iCloud Drive)" : "");
   return {
     problem: `macOS protects ${name}, so under launchd a job there is denied or hangs on a dialog`,
-    fix: "move the work to a folder such as ~/projects, or give the program that launchd starts " +
-      "Full Disk Access in System Settings > Privacy & Security",
+    fix: "move the work to a folder such as ~/projects, or give Full Disk Access to the program " +
+      "that launchd starts, which for a job is the guard, in System Settings > Privacy & Security",
   };
 }
 

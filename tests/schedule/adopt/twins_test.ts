@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { twinWarnings } from "../../../lib/schedule/adopt/twins.ts";
+import { e2e } from "../../support/sandbox.ts";
+import { callInside } from "../inside.ts";
+import { withCrontab } from "./support.ts";
+
+e2e("a twin has the same prompt, the same script and arguments, or the same label", async (box) => {
+  const script = box.script(`${box.home}/report.sh`, "claude -p hi");
+  withCrontab(box, [
+    `0 1 * * * cd /tmp && /opt/claude --model opus -p "Sum up" >> log`,
+    "0 2 * * * sh ~/report.sh weekly",
+    "0 3 * * * claude-quota-guard --job digest -- true",
+  ]);
+  const entries = await callInside(box, "adopt/own_entries", "ownEntries");
+  const twinsOf = (label, ...command) =>
+    twinWarnings(entries, { label, command, folder: box.home }).map((text) =>
+      /line \d/.exec(text)[0]
+    );
+  assert.deepEqual(twinsOf("a", "claude", "-p", "Sum up"), ["line 1"]);
+  assert.deepEqual(twinsOf("a", "/bin/claude-quota-guard", "claude", "-p", "Sum up"), ["line 1"]);
+  assert.deepEqual(twinsOf("a", "./report.sh", "weekly"), ["line 2"]);
+  assert.deepEqual(twinsOf("digest", "false"), ["line 3"]);
+  assert.deepEqual([twinsOf("a", script, "daily"), twinsOf("a", "claude", "-p", "hi")], [[], []]);
+});
