@@ -1,7 +1,9 @@
 // The packed form: a shell header, then a tar archive of this Deno and our bundle.
 
 import { createHash } from "node:crypto";
-import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/config/executable.ts";
+import { PACKED_MARK } from "../lib/config/executable.ts";
+import { HIDDEN_PREFIX, RUNTIME_VARIABLES } from "../lib/config/packed_start.ts";
+import { SURVEY } from "../lib/process/inherited.ts";
 import { namesIn } from "../lib/base/files.ts";
 import { dirname } from "../lib/base/paths.ts";
 import { shellWord } from "../lib/base/text.ts";
@@ -16,6 +18,9 @@ function header(hash: string): string {
   const text = template
     .replace("@MARK@", PACKED_MARK)
     .replace("@HIDE@", () => hide.join("\n"))
+    .replace("@SURVEY@", () => SURVEY)
+    .replace("@CR@", "\r")
+    .replaceAll("@NOTE@", HIDDEN_PREFIX)
     .replace("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
     .replaceAll("@MAIN@", `${MODULES}/main.mjs`)
     .replaceAll("@HASH@", hash);

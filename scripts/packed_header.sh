@@ -5,8 +5,34 @@
 
 is_whole() { [ -x "$1/deno" ] && [ -f "$1/@MAIN@" ]; }
 
+# Notes what this shell and Deno are about to change, for lib/config/packed_start.ts to put right.
+take_notes() {
+  @SURVEY@
+  export @NOTE@FOUND="$CLAUDE_GUARD_FOUND"
+  # One subshell gives the limit and, on Linux, the environment as it was before this shell.
+  set -- $(
+    ulimit -Sn
+    [ -r /proc/$$/environ ] && LC_ALL=C PATH=/usr/bin:/bin exec base64 -w 100000 /proc/$$/environ 2>/dev/null
+  )
+  export @NOTE@OPEN_FILES="$1"
+  while [ $# -gt 1 ]; do
+    shift
+    export "@NOTE@COPY_$#=$1"
+  done
+  # Deno cannot start in a folder that has been deleted.
+  [ "$PWD" -ef . ] || /bin/pwd -P >/dev/null 2>&1 || {
+    export @NOTE@LOST_FOLDER="$(command -p readlink /proc/$$/cwd || echo "${PWD:-/(deleted folder)}")"
+    cd /
+  }
+}
+
 # Runs the guard. The first argument is the name that we were called by.
 launch() {
+  take_notes
+  case $* in *'@CR@'*)
+    for CLAUDE_GUARD_WORD do shift && set -- "$@" "$CLAUDE_GUARD_WORD."; done
+    export @NOTE@DOTTED=1
+  esac
 @HIDE@
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
@@ -30,6 +56,8 @@ unpack() (
   PATH=/usr/bin:/bin:$PATH
   umask 077
   cache=${1%/*}
+  # Deno cannot load a file whose path is not UTF-8.
+  ! command -v iconv || printf %s "$1" | iconv -f UTF-8 -t UTF-8 || exit
   mkdir -p "$cache" && [ -O "$cache" ] && [ ! -L "$cache" ] && [ -w "$cache" ] || exit
   # Racers give the first a few seconds, so that they do not each fill the disk with a copy.
   tries=0

@@ -31,6 +31,8 @@ export function requireListable(folder: string): void {
 }
 
 export function makePrivateFolder(path: string): void {
+  // Deno would make a folder of another name.
+  if (!path.isWellFormed()) throw new Error("its name is not UTF-8");
   Deno.mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 

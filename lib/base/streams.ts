@@ -4,16 +4,22 @@ import { attempt } from "./errors.ts";
 
 /** Less than any pipe holds. */
 const SMALL_BYTES = 16 * 1024;
-const CLEAR_NONBLOCK = "fcntl($_, F_SETFL, fcntl($_, F_GETFL, 0) & ~O_NONBLOCK) for STDOUT, STDERR";
+
+export type Stream = "stdout" | "stderr";
+
+/** Code for `perl -MFcntl` that makes these handles blocking. */
+export function blocking(handles: string): string {
+  return `fcntl($_, F_SETFL, fcntl($_, F_GETFL, 0) & ~O_NONBLOCK) for ${handles}`;
+}
 
 let total = 0;
 
 /** Deno has no fcntl, and perl is on macOS and nearly every Linux. */
 function makeBlocking(): void {
-  const args = ["-MFcntl", "-e", CLEAR_NONBLOCK];
+  const args = ["-MFcntl", "-e", blocking("STDOUT, STDERR")];
   const streams = { stdout: "inherit", stderr: "inherit" } as const;
   attempt(() =>
-    new Deno.Command("/usr/bin/perl", { args, clearEnv: true, ...streams }).outputSync()
+    new Deno.Command("/usr/bin/perl", { args, cwd: "/", clearEnv: true, ...streams }).outputSync()
   );
 }
 
@@ -29,7 +35,7 @@ export function makeRoomFor(bytes: Uint8Array): void {
 }
 
 /** Writes some of `bytes`, and gives how many. */
-export function writeSome(stream: "stdout" | "stderr", bytes: Uint8Array): Promise<number> {
+export function writeSome(stream: Stream, bytes: Uint8Array): Promise<number> {
   makeRoomFor(bytes);
   return Deno[stream].write(bytes);
 }

@@ -1,4 +1,6 @@
-import { RUNTIME_VARIABLES } from "./executable.ts";
+import { SHELL_VARIABLES } from "../process/environment.ts";
+import { RUNTIME_VARIABLES } from "./packed_start.ts";
+import { PROVIDER_VARIABLES } from "./providers.ts";
 
 const READABLE_VARIABLES = [
   "CLAUDE_*",
@@ -11,12 +13,7 @@ const READABLE_VARIABLES = [
   "TMPDIR",
   "TERM",
   "NO_COLOR",
-  "AWS_ACCESS_KEY_ID",
-  "AWS_BEARER_TOKEN_BEDROCK",
-  "AWS_PROFILE",
-  "AWS_REGION",
-  "CLOUD_ML_REGION",
-  "GOOGLE_APPLICATION_CREDENTIALS",
+  ...PROVIDER_VARIABLES,
   // How the network is reached, and whom it trusts.
   "HTTPS_PROXY",
   "https_proxy",
@@ -43,6 +40,7 @@ const READABLE_VARIABLES = [
   "MAX_MCP_OUTPUT_TOKENS",
   "API_TIMEOUT_MS",
   "VERTEX_REGION_*",
+  ...SHELL_VARIABLES,
   ...RUNTIME_VARIABLES,
 ];
 

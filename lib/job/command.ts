@@ -3,16 +3,21 @@
 import { attempt } from "../base/errors.ts";
 import { RUN } from "../config/markers.ts";
 import { type Environment, type Finished, runSupervised } from "../process/child.ts";
-import { listen, stillIgnoring } from "../process/signals.ts";
+import { inherited, streamsInto } from "../process/inherited.ts";
+import { listen, USER_SIGNALS } from "../process/signals.ts";
 import type { RunContext } from "./run_context.ts";
 
 /** Runs a command as the job's, with its environment, log and time limit. */
 export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {
   const waitedBefore = run.waitedSeconds?.() ?? 0;
-  return runSupervised(stillIgnoring(command), {
+  return runSupervised(command, {
     env: { ...run.launch.env, [RUN]: run.id, ...env },
+    asUsers: true,
+    joined: inherited().joined,
     output: "relay",
-    observe: (chunk) => run.log.write(chunk),
+    // Nothing redacts a scheduler's log, and the run's own log has all the output.
+    withheld: streamsInto(run.settings.paths.schedulerLogs),
+    observe: (chunk, stream) => run.log.write(chunk, stream),
     timeoutSeconds: run.options.timeout,
     excusedSeconds: () => (run.waitedSeconds?.() ?? 0) - waitedBefore,
     stop: run.stop,
@@ -21,7 +26,7 @@ export function runLogged(run: RunContext, command: string[], env: Environment):
         ...job,
         running: job.running && { ...job.running, group: process.pid },
       }));
-      return listen(["SIGUSR1", "SIGUSR2"], (signal) => attempt(() => process.kill(signal)));
+      return listen(USER_SIGNALS, (signal) => attempt(() => process.kill(signal)));
     },
   });
 }

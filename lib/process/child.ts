@@ -1,31 +1,18 @@
-import { endsWithin, sleep } from "../base/clock.ts";
-import { attempt, messageOf } from "../base/errors.ts";
-import { closeDebugger } from "../config/executable.ts";
-import { statOf } from "../base/files.ts";
-import { warn } from "../base/output.ts";
+// The three ways to run a program: in our place, supervised, and as a helper.
+
+import { sleep } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
 import { Reaper } from "./reaper.ts";
-import { isReaderGone, Relay } from "./relay.ts";
-import { type Exit, listen } from "./signals.ts";
-import { writeSome } from "../base/streams.ts";
+import { ALL_SIGNALS, catchNextStop, deathBy, type Exit, listen, stopSignal } from "./signals.ts";
+import { type ChildOptions, type Finished, start } from "./start.ts";
 
-const FORWARDED: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"];
+export type { Environment } from "./environment.ts";
+export type { ChildOptions, Finished } from "./start.ts";
+
 const STOPPED = { code: 143, signal: "SIGTERM", endedBy: "stop" } as const;
-
-/** Variables to add to the inherited environment. Undefined removes one. */
-export type Environment = Record<string, string | undefined>;
-
-export interface ChildOptions {
-  env?: Environment;
-  cwd?: string;
-  /** `inherit` hands over our own streams, `relay` passes them on, `capture` only keeps them. */
-  output: "inherit" | "relay" | "capture";
-  /** Text for its stdin. Otherwise it gets ours, or none if its output is captured. */
-  input?: string;
-  observe?(chunk: Uint8Array, stream: "stdout" | "stderr"): void;
-  /** Takes relayed output in place of our own streams, and says how much it took. */
-  sink?(stream: "stdout" | "stderr", bytes: Uint8Array): Promise<number>;
-  keepBytes?: number;
-}
+/** How long a reader that has stalled may hold up a run that was told to end. */
+const LAST_OUTPUT_SECONDS = 1;
+const NEVER = new Promise<void>(() => {});
 
 export interface SupervisedOptions extends ChildOptions {
   timeoutSeconds?: number;
@@ -36,103 +23,31 @@ export interface SupervisedOptions extends ChildOptions {
   onStart?(process: Deno.ChildProcess): Promise<Disposable>;
 }
 
-export interface Finished extends Exit {
-  /** The tails of its streams. */
-  stdout: string;
-  stderr: string;
-  /** Why we ended it, if we did. */
-  endedBy?: "timeout" | "stop";
-  /** Why some of its stdout went nowhere, if it did. */
-  lostOutput?: "reader-gone" | "reader-stalled" | "write-failed";
-}
-
-interface Started {
-  process: Deno.ChildProcess;
-  /** Call after it has exited. Passes on the rest of its output, unless `giveUp` comes first. */
-  collect(giveUp?: Promise<void>): Promise<Finished>;
-}
-
-function start([program, ...args]: string[], options: ChildOptions, detached: boolean): Started {
-  const { env = {}, cwd, output, input, observe, keepBytes, sink = writeSome } = options;
-  const stdio = output === "inherit" ? "inherit" : "piped";
-  const stdin = input !== undefined ? "piped" : output === "capture" ? "null" : "inherit";
-  // Deno.Command can add variables but not remove one, so change our own for a moment.
-  const before = Object.keys(env).filter((name) => env[name] === undefined)
-    .map((name) => [name, Deno.env.get(name)] as const);
-  const added = Object.entries(env).filter((pair): pair is [string, string] =>
-    pair[1] !== undefined
-  );
-  let process: Deno.ChildProcess;
-  try {
-    for (const [name] of before) Deno.env.delete(name);
-    process = new Deno.Command(program, {
-      args,
-      cwd,
-      env: Object.fromEntries(added),
-      stdin,
-      stdout: stdio,
-      stderr: stdio,
-      detached,
-    }).spawn();
-  } finally {
-    for (const [name, value] of before) if (value !== undefined) Deno.env.set(name, value);
-  }
-  if (input !== undefined) new Blob([input]).stream().pipeTo(process.stdin).catch(() => {});
-
-  const relay = (name: "stdout" | "stderr"): Relay =>
-    new Relay(process[name], {
-      sink: output === "relay" ? (bytes) => sink(name, bytes) : undefined,
-      observe: observe && ((chunk) => observe(chunk, name)),
-      keepBytes,
-    });
-  const relays = output === "inherit" ? [] : [relay("stdout"), relay("stderr")];
-
-  async function collect(giveUp?: Promise<void>): Promise<Finished> {
-    const passedOn = Promise.all(relays.map((relay) => relay.finish()));
-    const whole = await (giveUp ? Promise.race([passedOn, giveUp]) : passedOn);
-    const { code, signal } = await process.status;
-    const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail());
-    if (!whole) return { code, signal, stdout, stderr, lostOutput: "reader-stalled" };
-    const failure = relays[0]?.failure;
-    if (!failure) return { code, signal, stdout, stderr };
-    if (isReaderGone(failure)) return { code, signal, stdout, stderr, lostOutput: "reader-gone" };
-    warn(`Cannot write to stdout (${messageOf(failure)}); some of the output is lost`);
-    return { code, signal, stdout, stderr, lostOutput: "write-failed" };
-  }
-  return { process, collect };
-}
-
-/** The shell's status for a program that could not be started, with the cause as its stderr. */
-function unstartable(program: string, error: unknown, options: ChildOptions): Finished {
-  const hint = statOf(program) ? "; check its #! line, and that its line ends are not CRLF" : "";
-  const stderr = `Cannot run ${program}: ${messageOf(error)}${hint}`;
-  options.observe?.(new TextEncoder().encode(`${stderr}\n`), "stderr");
-  if (options.output !== "capture") warn(stderr);
-  const code = error instanceof Deno.errors.NotFound ? 127 : 126;
-  return { code, signal: null, stdout: "", stderr };
-}
-
-/** Runs a program in our place: it keeps our group and terminal, and gets the signals that we get. */
+/**
+ * Runs a program in our place: it keeps our group and terminal, and gets the signals that we get.
+ * From here on, a stop leaves us the time to record it.
+ */
 export async function runInPlace(command: string[], options: ChildOptions): Promise<Finished> {
-  let child: Started;
-  try {
-    child = start(command, options, false);
-  } catch (error) {
-    return unstartable(command[0], error, options);
-  }
-  {
-    // Listening only now leaves the child ignoring whatever we were started ignoring, as by nohup.
-    using _listening = listen(FORWARDED, (signal) => {
-      attempt(() => child.process.kill(signal));
-      if (signal === "SIGUSR1") closeDebugger();
-    });
-    // The reaper starts while the child is itself starting up, and so adds nothing to the call.
-    const exited = await endsWithin(0.05, child.process.status);
-    const reaper = exited ? undefined : new Reaper(child.process.pid);
-    await child.process.status;
-    await reaper?.finish();
-  }
-  return await child.collect();
+  const forwarding = listen(ALL_SIGNALS, (signal) => {
+    if ("process" in child) attempt(() => child.process.kill(signal));
+  });
+  const reaper = new Reaper();
+  const child = start(command, { ...options, asUsers: true }, { reaper, detached: false });
+  const exit = "process" in child ? await child.process.status : child;
+  forwarding[Symbol.dispose]();
+  using late = catchNextStop();
+  await reaper.finish();
+  if (!("process" in child)) return child;
+
+  const told = stopSignal() && exit.code !== 0 ? Promise.resolve() : sleepUntil(late.signal);
+  const result = await child.collect(told.then(() => sleep(LAST_OUTPUT_SECONDS)));
+  // Without our queue, it would still have been writing when it was stopped.
+  const cutOff = result.lostOutput === "reader-stalled";
+  return cutOff ? { ...result, ...deathBy(stopSignal()!), endedBy: "stop" } : result;
+}
+
+function sleepUntil(signal: AbortSignal): Promise<void> {
+  return deadline(() => Infinity, signal);
 }
 
 /** Runs a program in a group of its own. A timeout, a stop or our own death ends its whole tree. */
@@ -142,13 +57,9 @@ export async function runSupervised(
 ): Promise<Finished> {
   const { timeoutSeconds = Infinity, stop, onStart } = options;
   if (stop?.aborted) return { stdout: "", stderr: "", ...STOPPED };
-  let child: Started;
-  try {
-    child = start(command, options, true);
-  } catch (error) {
-    return unstartable(command[0], error, options);
-  }
-  const reaper = new Reaper(child.process.pid);
+  const reaper = new Reaper();
+  const child = start(command, options, { reaper, detached: true });
+  if (!("process" in child)) return await reaper.finish(), child;
   const finished = new AbortController();
   const cutOff = deadline(
     () => timeoutSeconds + (options.excusedSeconds?.() ?? 0),
@@ -159,9 +70,10 @@ export async function runSupervised(
   const endedBy = stop?.aborted && !exited?.success ? "stop" : exited ? undefined : "timeout";
   if (endedBy) reaper.reap();
   await reaper.finish();
-  // A reader that has stalled must not hold up a run that was told to end.
   const result = await child.collect(
-    cutOff.then(() => stop?.aborted || endedBy ? sleep(1, finished.signal) : new Promise(() => {})),
+    cutOff.then(() =>
+      stop?.aborted || endedBy ? sleep(LAST_OUTPUT_SECONDS, finished.signal) : NEVER
+    ),
   );
   finished.abort();
   // Without our queue, it would still have been writing when it was stopped.

@@ -1,7 +1,14 @@
+import { exactOutput, forPrintf } from "../base/bytes.ts";
 import { statOf } from "../base/files.ts";
 import { absolute, userPath } from "../base/paths.ts";
 
+const TEST_BY_SHELL = 'file=$(printf %b "$0"); [ -f "$file" ] && [ -x "$file" ]';
+
 export function isExecutable(path: string): boolean {
+  // Deno cannot name such a file.
+  if (!path.isWellFormed()) {
+    return exactOutput(["/bin/sh", "-c", TEST_BY_SHELL, forPrintf(path)]) === "";
+  }
   const info = statOf(path);
   return info !== undefined && info.isFile && ((info.mode ?? 0) & 0o111) !== 0;
 }

@@ -2,18 +2,26 @@ import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 
 const KILL_GRACE_SECONDS = 5;
+const FIRST_LOOK_SECONDS = 0.1;
+const SLOWEST_LOOK_SECONDS = 1;
 
-/** The ps of macOS cannot show a session. */
-const SESSION = Deno.build.os === "linux" ? " -o sid=" : "";
-
-// It waits on a pipe from us, so it acts even when we die by `kill -9`. The tree is each process
-// whose parent, group or session is in it: Claude's shells leave the group. With no ps, the group.
+// It reads a pipe from us, so it acts even when we die by `kill -9`. The first line is the child's
+// pid. The tree is each process whose parent, group or session is in it: Claude's shells leave the
+// group. The ps of macOS shows no session, so there each later line has it remember the tree so far.
+// With no ps, the tree is the group.
 const SCRIPT = `
-read -r _
+read -r root || exit
 PATH=$PATH:/usr/bin:/bin
+known= asked= session=
+shows_sessions() {
+  [ "$asked" ] || case $(ps -o sid= -p $$ || :) in *[0-9]*) session='-o sid=' ;; esac
+  asked=yes
+  [ "$session" ]
+}
 tree() {
-  table=$(ps -A -o pid= -o ppid= -o pgid= -o stat=${SESSION}) || { kill -0 -"$0" && echo -"$0"; return; }
-  echo "$table" | awk -v seeds="$0 $*" '
+  table=$(ps -A -o pid= -o ppid= -o pgid= -o stat= $session) ||
+    { kill -0 -"$root" && echo -"$root"; return; }
+  echo "$table" | awk -v seeds="$root $*" '
     BEGIN { n = split(seeds, list, " "); for (i = 1; i <= n; i++) ours[list[i]] = 1 }
     $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3; session[$1] = $5 }
     END {
@@ -25,45 +33,75 @@ tree() {
       for (p in parent) if (p in ours) printf "%s ", p
     }'
 }
-left=$(tree)
+while read -r line; do [ "$line" != look ] || shows_sessions || known=$(tree $known); done
+shows_sessions
+left=$(tree $known)
 kill -TERM $left
 sleep ${KILL_GRACE_SECONDS} & grace=$!
 while left=$(tree $left) && [ -n "$left" ] && kill -0 $grace; do sleep 0.1; done
 kill -KILL $left $grace
 `;
 
-/** Ends a child's whole process tree when asked to, or when this process dies. */
+/** Ends a child's whole process tree when asked to, or when this process dies. Make it first. */
 export class Reaper {
-  readonly #shell: Deno.ChildProcess | undefined;
-  readonly #pid: number;
+  readonly #shell = attempt(() =>
+    new Deno.Command("/bin/sh", {
+      args: ["-c", SCRIPT],
+      cwd: "/",
+      stdin: "piped",
+      stdout: "null",
+      stderr: "null",
+      // Outside our group, so that whatever kills the group leaves it to do its work.
+      detached: true,
+    }).spawn()
+  );
+  readonly #pipe = this.#shell?.stdin.getWriter();
+  readonly #over = new AbortController();
+  #pid: number | undefined;
   #reaped: Promise<unknown> | undefined;
 
-  constructor(pid: number) {
+  /** Shell code by which a child names itself, in case we die before `watch`. Only Linux can. */
+  enrolment(): string[] {
+    if (!this.#shell || Deno.build.os !== "linux") return [];
+    const pipe = `/proc/${this.#shell.pid}/fd/0`;
+    return [`{ echo $$ >${pipe}; } 2>/dev/null; [ $PPID = ${Deno.pid} ] || exit`];
+  }
+
+  watch(pid: number): void {
     this.#pid = pid;
-    this.#shell = attempt(() =>
-      new Deno.Command("/bin/sh", {
-        args: ["-c", SCRIPT, String(pid)],
-        cwd: "/",
-        stdin: "piped",
-        stdout: "null",
-        stderr: "null",
-        // Outside our group, so that whatever kills the group leaves it to do its work.
-        detached: true,
-      }).spawn()
-    );
+    this.#tell(String(pid)).then(() => this.#followGrowth());
+  }
+
+  /** Has it look at the tree from time to time, and most often while that is young. */
+  async #followGrowth(): Promise<void> {
+    const { signal } = this.#over;
+    for (let pause = FIRST_LOOK_SECONDS; !signal.aborted; pause *= 1.1) {
+      await sleep(Math.min(pause, SLOWEST_LOOK_SECONDS), signal);
+      if (!signal.aborted) await this.#tell("look");
+    }
   }
 
   /** SIGTERM, then SIGKILL after the grace. */
   reap(): void {
-    const shell = this.#shell;
-    if (shell) this.#reaped ??= shell.stdin.close().then(() => shell.status);
-    else attempt(() => Deno.kill(-this.#pid, "SIGKILL"));
+    this.#over.abort();
+    if (this.#pipe) this.#reaped ??= this.#close();
+    else attempt(() => Deno.kill(-this.#pid!, "SIGKILL"));
   }
 
   /** Waits for a reaping that has begun, or else stands down. */
   async finish(): Promise<void> {
+    this.#over.abort();
     if (!this.#reaped) attempt(() => this.#shell?.kill("SIGKILL"));
-    await (this.#reaped ?? this.#shell?.status.then(() => this.#shell?.stdin.abort()));
+    await (this.#reaped ??= this.#close());
+  }
+
+  async #tell(line: string): Promise<void> {
+    await this.#pipe?.write(new TextEncoder().encode(`${line}\n`)).catch(() => {});
+  }
+
+  async #close(): Promise<void> {
+    await this.#pipe?.close().catch(() => {});
+    await this.#shell?.status;
   }
 }
 

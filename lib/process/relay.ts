@@ -18,6 +18,8 @@ export interface RelayOptions {
   /** Sees each chunk, and must copy what it keeps. */
   observe?(chunk: Uint8Array): void;
   keepBytes?: number;
+  /** Takes over a source that outlives the child. It must call `close`. */
+  handOver?(close: () => Promise<void>, drained: () => Promise<unknown>): Promise<void>;
 }
 
 /**
@@ -47,19 +49,28 @@ export class Relay {
 
   /**
    * Call once the child has exited. Resolves when all its output has been passed on. A grandchild
-   * that still holds the pipe gets half a second, not counting the time that our reader takes.
+   * that still holds the pipe gets half a second, not counting the time that our reader takes,
+   * and is then handed over.
    */
   async finish(): Promise<void> {
     const enough = this.#ring.end + PIPE_BYTES + CHUNK_BYTES;
     for (let idle = 0; !this.#ended && !await endsWithin(LINGER_SECONDS, this.#reading);) {
       if (!this.#madeRoom || this.#ring.end > enough) idle++;
-      if (idle === LINGER_ROUNDS) await this.#reader.cancel();
+      if (idle < LINGER_ROUNDS) continue;
+      const close = (): Promise<void> => this.#reader.cancel();
+      await (this.#options.handOver?.(close, () => this.#drained()) ?? close());
+      break;
     }
-    await this.#writing;
+    await this.#drained();
   }
 
   tail(): string {
     return this.#ring.textFrom(this.#ring.end - this.#keepBytes);
+  }
+
+  async #drained(): Promise<void> {
+    await this.#reading;
+    await this.#writing;
   }
 
   async #read(): Promise<void> {

@@ -1,6 +1,7 @@
+// The one owner of this process's signals. Once it listens for one, it listens until the end.
+
 import { sleep } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
-import { closeDebugger } from "../config/executable.ts";
+import { inherited } from "./inherited.ts";
 
 /** How a process ended. After a signal, `code` is 128 plus its number. */
 export interface Exit {
@@ -8,64 +9,87 @@ export interface Exit {
   signal: Deno.Signal | null;
 }
 
+type Handler = (signal: Deno.Signal) => void;
+
+/** The signals that ask us to stop, and the status of a death by each. */
+const STOP_CODES = { SIGHUP: 129, SIGINT: 130, SIGQUIT: 131, SIGTERM: 143 } as const;
+type Stop = keyof typeof STOP_CODES;
+const STOPS = Object.keys(STOP_CODES) as Stop[];
+export const USER_SIGNALS: Deno.Signal[] = ["SIGUSR1", "SIGUSR2"];
+export const ALL_SIGNALS: Deno.Signal[] = [...STOPS, ...USER_SIGNALS];
+
 /** Signals that we can die by. The runtime ignores SIGPIPE, and keeps some others for itself. */
-const FATAL: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGKILL", "SIGTERM", "SIGUSR2"];
+const FATAL: Deno.Signal[] = [...STOPS, "SIGKILL", "SIGUSR2"];
 
-export function listen(signals: Deno.Signal[], handle: (signal: Deno.Signal) => void): Disposable {
-  const listeners = signals.map((signal) => [signal, () => handle(signal)] as const);
-  for (const [signal, listener] of listeners) Deno.addSignalListener(signal, listener);
-  return {
-    [Symbol.dispose]() {
-      for (const [signal, listener] of listeners) Deno.removeSignalListener(signal, listener);
-    },
-  };
+/** The time left to record what has run, after a stop that nothing was listening for. */
+const WIND_UP_SECONDS = 2;
+
+const listeners = new Map<Deno.Signal, () => void>();
+const handlers = new Set<{ signals: Deno.Signal[]; handle: Handler }>();
+let stopped: Stop | undefined;
+
+function isStop(signal: Deno.Signal): signal is Stop {
+  return signal in STOP_CODES && !inherited().ignored.includes(signal);
 }
 
-/** A shell inherits what we ignore, and cannot trap it. */
-function findIgnored(): Deno.Signal[] {
-  const code = "for s in HUP INT; do trap 'echo SIG$s' $s; kill -$s $$; done";
-  const run = attempt(() => new Deno.Command("/bin/sh", { args: ["-c", code] }).outputSync());
-  const trapped = new TextDecoder().decode(run?.stdout);
-  return (["SIGHUP", "SIGINT"] as const).filter((signal) =>
-    run?.success && !trapped.includes(signal)
-  );
-}
-
-let ignored: Deno.Signal[] | undefined;
-
-/**
- * The signals that we were started ignoring. The runtime's first listener undoes that, so from the
- * first call on they are kept ignored here.
- */
-export function ignoredSignals(): Deno.Signal[] {
-  if (!ignored) {
-    ignored = findIgnored();
-    listen(ignored, () => {});
-    listen(["SIGUSR1"], closeDebugger);
+function receive(signal: Deno.Signal): void {
+  const listening = [...handlers].filter(({ signals }) => signals.includes(signal));
+  if (isStop(signal)) {
+    stopped ??= signal;
+    if (listening.length === 0) sleep(WIND_UP_SECONDS).then(() => exitLike(deathBy(signal)));
   }
-  return ignored;
+  for (const { handle } of listening) handle(signal);
 }
 
-/** Turns the signals that ask us to stop into an abort, whose reason is the signal's name. */
-export function catchStop(): Disposable & { signal: AbortSignal } {
+/** Hands `signals` to `handle` until disposed of. After that, a stop gives us time to wind up. */
+export function listen(signals: Deno.Signal[], handle: Handler): Disposable {
+  // The runtime's first listener takes over the ignored signals too, and would die by them.
+  for (const signal of [...inherited().ignored, ...signals]) {
+    if (listeners.has(signal)) continue;
+    listeners.set(signal, () => receive(signal));
+    Deno.addSignalListener(signal, listeners.get(signal)!);
+  }
+  const handler = { signals, handle };
+  handlers.add(handler);
+  return { [Symbol.dispose]: () => void handlers.delete(handler) };
+}
+
+/** The first signal that asked us to stop, at any time since a call or a run began. */
+export function stopSignal(): Deno.Signal | undefined {
+  return stopped;
+}
+
+/** Turns the next stop into an abort, whose reason is the signal's name. */
+export function catchNextStop(): Disposable & { signal: AbortSignal } {
   const stop = new AbortController();
-  const heeded = (["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"] as const)
-    .filter((signal) => !ignoredSignals().includes(signal));
-  return { ...listen(heeded, (signal) => stop.abort(signal)), signal: stop.signal };
+  const listening = listen(STOPS, (signal) => isStop(signal) && stop.abort(signal));
+  return { ...listening, signal: stop.signal };
 }
 
-/** A command that starts out ignoring what we were started ignoring. */
-export function stillIgnoring(command: string[]): string[] {
-  const names = ignoredSignals().map((signal) => signal.slice(3)).join(" ");
-  return names ? ["/bin/sh", "-c", `trap "" ${names}; exec "$@"`, "sh", ...command] : command;
+/** Like `catchNextStop`, but already aborted if a stop has come before. */
+export function catchStop(): Disposable & { signal: AbortSignal } {
+  const next = catchNextStop();
+  return stopped ? { ...next, signal: AbortSignal.abort(stopped) } : next;
+}
+
+/** How a process ends that dies by this stop signal. */
+export function deathBy(signal: Deno.Signal): Exit {
+  return { code: STOP_CODES[signal as Stop], signal };
 }
 
 /** Ends this process the way a child ended. */
 export async function exitLike({ code, signal }: Exit): Promise<never> {
   if (signal && FATAL.includes(signal)) {
+    const listener = listeners.get(signal);
+    if (listener) Deno.removeSignalListener(signal, listener);
     Deno.kill(Deno.pid, signal);
     // The runtime takes the default action on another thread.
     await sleep(0.2);
   }
   Deno.exit(code);
+}
+
+/** The signals that we were started ignoring. */
+export function ignoredSignals(): Deno.Signal[] {
+  return inherited().ignored;
 }

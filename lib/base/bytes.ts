@@ -1,0 +1,39 @@
+// Names, arguments and variables are bytes, and need not be UTF-8. As in Python, each stray byte
+// becomes a lone surrogate, so such text is not `isWellFormed()` and can be turned back.
+
+import { attempt } from "./errors.ts";
+
+const STRAY = 0xdc00;
+
+function decodeStrictly(bytes: Uint8Array): string | undefined {
+  return attempt(() => new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes));
+}
+
+export function exactText(bytes: Uint8Array): string {
+  let text = decodeStrictly(bytes);
+  if (text !== undefined) return text;
+  text = "";
+  for (let at = 0; at < bytes.length;) {
+    const lead = bytes[at];
+    const length = lead < 0xc0 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    const character = decodeStrictly(bytes.subarray(at, at + length));
+    text += character ?? String.fromCharCode(STRAY + lead);
+    at += character === undefined ? 1 : length;
+  }
+  return text;
+}
+
+/** Well-formed text from which the shell's `printf %b` gives the original bytes. */
+export function forPrintf(text: string): string {
+  return text.replaceAll("\\", "\\\\")
+    .replace(/[\udc80-\udcff]/gu, (stray) => `\\0${(stray.charCodeAt(0) - STRAY).toString(8)}`);
+}
+
+/** What a small system program prints, for facts that Deno cannot give. Undefined if it fails. */
+export function exactOutput(
+  [program, ...args]: string[],
+  where: { cwd?: string } = { cwd: "/" },
+): string | undefined {
+  const run = attempt(() => new Deno.Command(program, { args, ...where }).outputSync());
+  return run?.success ? exactText(run.stdout) : undefined;
+}
