@@ -26,18 +26,22 @@ take_notes() {
   }
 }
 
-# Runs the guard. The first argument is the name that we were called by.
+# The first argument is the name that we were called by.
+run_guard() {
+@HIDE@
+  export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
+  # Without this, Deno puts a stand-in for node on the PATH of its children.
+  export DENO_DISABLE_NODE_SHIM=1
+  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
+}
+
 launch() {
   take_notes
   case $* in *'@CR@'*)
     for CLAUDE_GUARD_WORD do shift && set -- "$@" "$CLAUDE_GUARD_WORD."; done
     export @NOTE@DOTTED=1
   esac
-@HIDE@
-  export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
-  # Without this, Deno puts a stand-in for node on the PATH of its children.
-  export DENO_DISABLE_NODE_SHIM=1
-  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
+  run_guard "$@"
 }
 
 CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
@@ -47,8 +51,8 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
-  (launch claude-quota-guard --help)
-  (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && launch claude --version)
+  (run_guard claude-quota-guard --help)
+  (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
 }
 
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.

@@ -29,12 +29,12 @@ function pipeAt(descriptor: number): string | undefined {
 
 /** Deno does not say which descriptor a stream has. It is the one that goes when that is closed. */
 async function copiesOfWhatCloses(close: () => Promise<void>): Promise<number[]> {
-  const { openSync, closeSync } = process.getBuiltinModule("node:fs");
+  const { openSync, closeSync, constants } = process.getBuiltinModule("node:fs");
   const pipes = Array.from({ length: MOST_DESCRIPTORS }, (_, index) => index + 3)
     .map((descriptor) => ({ descriptor, pipe: pipeAt(descriptor) }))
     .filter(({ pipe }) => pipe !== undefined);
   const copies = pipes.map(({ descriptor }) =>
-    attempt(() => openSync(`/dev/fd/${descriptor}`, "r"))
+    attempt(() => openSync(`/dev/fd/${descriptor}`, constants.O_RDONLY | constants.O_NONBLOCK))
   );
   await close();
   await sleep(CLOSING_SECONDS);
@@ -49,7 +49,8 @@ function startCat(source: number, onTo: Stream | undefined): void {
   const script = [
     "PATH=/usr/bin:/bin:$PATH",
     onTo === "stderr" ? "exec >&2 2>/dev/null" : "exec 2>/dev/null",
-    // On macOS the copy shares the flags of our own end.
+    // cat needs a pipe that blocks. Opening it anew gives that on Linux, and perl does on macOS.
+    "exec </dev/fd/0",
     `/usr/bin/perl -MFcntl -e '${blocking("STDIN")}'`,
     onTo ? PASS_ON : DISCARD,
   ].join("\n");

@@ -11,6 +11,7 @@ const CHUNK_BYTES = 64 * 1024;
 const PIPE_BYTES = 1024 * 1024;
 const LINGER_SECONDS = 0.1;
 const LINGER_ROUNDS = 5;
+const QUIET_SECONDS = 0.03;
 
 export interface RelayOptions {
   /** Where the bytes go. Without it they are only kept. */
@@ -35,6 +36,7 @@ export class Relay {
   readonly #reader: ReadableStreamBYOBReader;
   readonly #reading: Promise<void>;
   #ended = false;
+  #closing = false;
   #written = 0;
   #writing: Promise<void> | undefined;
   #madeRoom: (() => void) | undefined;
@@ -57,7 +59,7 @@ export class Relay {
     for (let idle = 0; !this.#ended && !await endsWithin(LINGER_SECONDS, this.#reading);) {
       if (!this.#madeRoom || this.#ring.end > enough) idle++;
       if (idle < LINGER_ROUNDS) continue;
-      const close = (): Promise<void> => this.#reader.cancel();
+      const close = (): Promise<void> => this.#close();
       await (this.#options.handOver?.(close, () => this.#drained()) ?? close());
       break;
     }
@@ -68,6 +70,13 @@ export class Relay {
     return this.#ring.textFrom(this.#ring.end - this.#keepBytes);
   }
 
+  /** To cancel a read that has just got bytes would lose them, so a busy source stops between two. */
+  async #close(): Promise<void> {
+    this.#closing = true;
+    await endsWithin(QUIET_SECONDS, this.#reading);
+    await this.#reader.cancel();
+  }
+
   async #drained(): Promise<void> {
     await this.#reading;
     await this.#writing;
@@ -76,7 +85,7 @@ export class Relay {
   async #read(): Promise<void> {
     const ring = this.#ring;
     let buffer = new ArrayBuffer(CHUNK_BYTES);
-    while (true) {
+    while (!this.#closing) {
       const { value: chunk, done } = await this.#reader.read(new Uint8Array(buffer));
       if (done) break;
       buffer = chunk.buffer;
