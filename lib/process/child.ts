@@ -25,9 +25,11 @@ export interface SupervisedOptions extends ChildOptions {
 
 /**
  * Runs a program in our place: it keeps our group and terminal, and gets the signals that we get.
- * From here on, a stop leaves us the time to record it.
+ * From here on, a stop leaves us the time to record it, and no other program starts in our place.
  */
 export async function runInPlace(command: string[], options: ChildOptions): Promise<Finished> {
+  const stopped = stopSignal();
+  if (stopped) return { stdout: "", stderr: "", ...deathBy(stopped), endedBy: "stop" };
   const forwarding = listen(ALL_SIGNALS, (signal) => {
     if ("process" in child) attempt(() => child.process.kill(signal));
   });

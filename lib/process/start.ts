@@ -24,6 +24,8 @@ export interface ChildOptions {
   /** Streams that are only kept, though the output is relayed. */
   withheld?: Stream[];
   keepBytes?: number;
+  /** Called as soon as it has really started. */
+  onSpawn?(status: Promise<Exit>): void;
   /** It is the user's program, and must start as it would without us. */
   asUsers?: boolean;
   /** Its stderr goes into its stdout, so that their order is kept. */
@@ -126,6 +128,7 @@ export function start(
     return unstartable(command[0], error, options);
   }
   keeping.reaper.watch(process.pid);
+  options.onSpawn?.(process.status);
   if (input !== undefined) new Blob([input]).stream().pipeTo(process.stdin).catch(() => {});
   const streams: Stream[] = output === "inherit" ? [] : ["stdout", "stderr"];
   const relays = streams.map((stream) => relayOf(process, stream, options));

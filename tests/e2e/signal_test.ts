@@ -68,7 +68,7 @@ const MOMENTS = {
   },
   "sending an alert": (box) => {
     box.env.CLAUDE_GUARD_WEBHOOK_URL = undefined;
-    box.env.CLAUDE_GUARD_ALERT_SCRIPT = box.script("notify", `cd ${box.work}; ${PAUSE}`);
+    box.env.CLAUDE_GUARD_NOTIFY_SCRIPT = box.script("notify", `cd ${box.work}; ${PAUSE}`);
     return ["test-alert"];
   },
 };
