@@ -32,14 +32,17 @@ function lastElements(line: string): string[] {
 
 /** Lines without one of these cannot change the verdict, and are not worth parsing. */
 const OF_INTEREST = ['"result"', '"rate_limit_event"', '"error"'];
-/** The first line of JSON that is spread over many. */
-const OPENINGS = ["{", "[", "[{"];
+
+/** Whether output starts like one JSON value that is spread over many lines. */
+export function isPrettyPrinted(stdout: string): boolean {
+  return /^\s*(\{|\[|\[\{) *\r?\n/.test(stdout.slice(0, 64));
+}
 
 /** The events in the tail of `json`, `json --verbose` or `stream-json` output, oldest first. */
 export function readEvents(stdout: string): CliEvent[] {
   const parse = (text: string): unknown => attempt(() => JSON.parse(text));
   const lines = stdout.split("\n").map((line) => line.trim());
-  const whole = OPENINGS.includes(lines[0]) ? parse(stdout) : undefined;
+  const whole = isPrettyPrinted(stdout) ? parse(stdout) : undefined;
   const values = whole ? [whole] : lines
     .filter((line) => line.endsWith("}") || line.endsWith("]"))
     .filter((line) => OF_INTEREST.some((word) => line.includes(word)))

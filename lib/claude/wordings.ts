@@ -1,4 +1,5 @@
 import { once } from "../base/once.ts";
+import { FAMILIES } from "./models.ts";
 
 /** How a call ended. */
 export type Kind =
@@ -14,6 +15,8 @@ export type Kind =
   | "max-budget"
   | "bad-request"
   | "usage-error"
+  | "unknown-command"
+  | "empty-answer"
   | "killed"
   | "unknown";
 
@@ -34,20 +37,27 @@ const wordings = once((): [Kind, RegExp][] => [
   ["quota", /^You('ve| have) (hit|reached) your ([^.·]|\.\d){0,50}(limit|budget|cap)s?\b/i],
   [
     "quota",
-    /^(You're |You are |You've run |Your (org|organization|team) is )?out of (extra )?(usage|credits)/i,
+    /^(You're |You are |You've run |Your (org|organization|team) is |The organization you're using is )?out of (extra )?(usage|credits)/i,
   ],
   [
     "quota",
-    /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable) ){0,4}(limit|cap) reached($|[.|:]| [·∙(—-]| resets)/i,
+    /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable|Mythos) ){0,4}(limit|cap) reached($|[.|:]| [·∙(—-]| resets)/i,
   ],
   ["quota", /^Your (usage allocation has been disabled|seat type doesn't include)/i],
   ["quota", /^(Your [\w' ]{0,20}usage limit is set to|This service is disabled for your org)/i],
   ["quota", /^Your [\w' ]{0,20}usage credit(s are (capped|used up)| cap is reached)/i],
-  ["quota", /^([\w.]+ ){1,3}requires usage credits/i],
+  ["quota", /^([\w.]+ ){1,3}(requires|now uses) usage credits/i],
+  [
+    "quota",
+    /^((\d{3}|Request rejected).*)?This request (would )?exceeds? your [\w' ]{0,30}budget/i,
+  ],
   ["quota", /^(\d{3}|Request rejected).*reached your [\w ]{0,30}usage limits/i],
   ["quota", /^(\d{3}|Request rejected).*(spend limit reached|You're out of (extra )?usage)/i],
   ["quota", /^429\b.*"You've hit your [\w -]{0,20}limit ·/i],
+  // Other providers' limits.
+  ["quota", /^(429|Request rejected).*(Too many tokens per day|Usage limit reached for \d)/i],
 
+  ["billing", /^(4\d\d|Request rejected).*Budget has been exceeded/i],
   ["billing", /^(Your )?credit balance (is )?too low|^400\b.*credit balance is too low|^402\b/i],
   ["billing", /^(Claude Code can't use your Claude subscription|Your [\w ]{0,20}trial has ended)/i],
 
@@ -123,9 +133,10 @@ export const RESET_CLAUSE = /[·∙] resets /;
 export const CLASSIC_PATTERNS =
   /weekly (usage )?limit|usage limit|rate limit|quota (exceeded|limit|reached)|hit your limit|limit reached|resets? (at|in|on|tomorrow)/i;
 
-const FAMILY = "(Opus|Sonnet|Haiku|Fable)";
+const FAMILY = `(${FAMILIES.join("|")})`;
 const LIMITED_MODEL = new RegExp(
-  String.raw`\b${FAMILY}(?: [\d.]+)?(?: weekly| usage| session| 5-hour)? (?:limit|requires)|` +
+  String
+    .raw`\b${FAMILY}(?: [\d.]+| Preview)?(?: weekly| usage| session| 5-hour)? (?:limit|requires|now uses)|` +
     `(?:keep using|limit for) ${FAMILY}`,
   "i",
 );
@@ -145,6 +156,12 @@ export function limitedModel(line: string): string | null {
   return (match?.[1] ?? match?.[2])?.toLowerCase() ?? null;
 }
 
+/** Whether a limit is one that an organisation has set, and only its admin can lift. */
+export function needsAnAdmin(line: string): boolean {
+  return /\b(org|organi[sz]ation|admin|administrator|owner|group|team|workspace|seat|channel)\b|Budget has been exceeded/i
+    .test(line);
+}
+
 const PLAIN_WORDS: Record<Kind, string> = {
   "ok": "succeeded",
   "quota": "hit a usage limit",
@@ -158,6 +175,8 @@ const PLAIN_WORDS: Record<Kind, string> = {
   "max-budget": "reached its max budget",
   "bad-request": "made a request that the API refused",
   "usage-error": "was given bad arguments",
+  "unknown-command": "does not know that slash command",
+  "empty-answer": "gave an empty answer and used no tool",
   "killed": "was killed",
   "unknown": "failed",
 };
@@ -172,7 +191,17 @@ export function isTransient(kind: Kind): boolean {
   return ["rate-limited", "overloaded", "server", "network"].includes(kind);
 }
 
+const CALLERS_OWN: Kind[] = [
+  "max-turns",
+  "max-budget",
+  "bad-request",
+  "usage-error",
+  "unknown-command",
+  "empty-answer",
+  "killed",
+];
+
 /** Failures that the caller brought about, which say nothing of whether Claude is up. */
 export function isCallersOwn(kind: Kind): boolean {
-  return ["max-turns", "max-budget", "bad-request", "usage-error", "killed"].includes(kind);
+  return CALLERS_OWN.includes(kind);
 }
