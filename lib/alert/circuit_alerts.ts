@@ -1,9 +1,14 @@
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import { WINDOW_NAMES } from "../claude/usage.ts";
+import { needsAnAdmin } from "../claude/wordings.ts";
 import { accountName } from "../circuit/file.ts";
 import type { Ending, Notice } from "../circuit/machine.ts";
 import {
+  API_ERROR,
+  AUTH,
+  BILLING,
   type Circuit,
+  type CutShort,
   DEFAULT_MODEL,
   EVERY_ACCOUNT,
   keyOf,
@@ -31,8 +36,9 @@ export interface Background {
 const NEXT_STEPS: Record<string, string> = {
   [QUOTA]: "Nothing to do. After buying credits, run: claude-quota-guard recover",
   [REPEATED]: "Check the network and https://status.claude.com. Work resumes by itself.",
-  auth: "Log in again (claude auth login) or replace the key. Work then resumes by itself.",
-  billing: "Add credit or fix the payment method. Work then resumes by itself.",
+  [API_ERROR]: "See what the message asks for. Work resumes by itself once the API accepts calls.",
+  [AUTH]: "Log in again (claude auth login) or replace the key. Work then resumes by itself.",
+  [BILLING]: "Add credit or fix the payment method. Work then resumes by itself.",
 };
 
 const ENDINGS: Record<Ending, string> = {
@@ -43,8 +49,11 @@ const ENDINGS: Record<Ending, string> = {
 };
 
 /** What the person should do about an open circuit. */
-export function nextStep({ manual, reason }: Circuit): string {
-  return manual ? "To end the pause early, run: claude-quota-guard --reset" : NEXT_STEPS[reason];
+export function nextStep({ manual, reason, detail }: Circuit): string {
+  if (manual) return "To end the pause early, run: claude-quota-guard --reset";
+  return [QUOTA, BILLING].includes(reason) && needsAnAdmin(detail)
+    ? "Ask an admin of your organisation to raise the limit. Work then resumes by itself."
+    : NEXT_STEPS[reason];
 }
 
 export function alertFor(notice: Notice, background: Background): Alert {
@@ -75,7 +84,7 @@ export function alertFor(notice: Notice, background: Background): Alert {
         lines: [
           accountLine(state, notice.account),
           resets_at ? `It resets ${when(resets_at, now)}.` : "",
-          "Next: nothing is stopped yet. Jobs with --yield-at leave the rest to the others.",
+          "Next: nothing is stopped yet. Jobs with --spare leave the rest to you. See: claude-quota-guard usage",
         ],
       };
     }
@@ -99,10 +108,21 @@ function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic
   };
 }
 
+function cutShortLines({ cut_short, cut_short_unlisted }: Circuit, continued: string): string[] {
+  const line = ({ job, steps, command, continues }: CutShort): string =>
+    `${job === undefined ? "A call" : `The job ${job}`} was cut short after ${
+      count(steps, "step")
+    }; ${continues ? `${continued}.` : `to continue it by hand: ${command}`}`;
+  const more = `For ${cut_short_unlisted} more, see: claude-quota-guard history`;
+  return [...cut_short.map(line), cut_short_unlisted > 0 ? more : ""];
+}
+
 function opened(circuit: Circuit, again: boolean, { state, now, settings }: Background): Alert {
   const { model, aliases, manual, resets_at, open_until } = circuit;
   const calls = model === null
     ? "Guarded calls and jobs"
+    : model === DEFAULT_MODEL
+    ? "Calls that name no model"
     : `Calls to ${model}${
       aliases.includes(DEFAULT_MODEL) ? ", and calls that name no model," : ""
     }`;
@@ -110,6 +130,7 @@ function opened(circuit: Circuit, again: boolean, { state, now, settings }: Back
   const fate = usableFallback(state, fallback, now)
     ? `run on the fallback model ${settings.fallbackModel} instead`
     : "are stopped";
+  const latest = state.circuits.find((other) => keyOf(other) === keyOf(circuit)) ?? circuit;
   const probed = !manual && settings.probeSeconds > 0;
   return {
     ...heading("OPEN", circuit),
@@ -124,6 +145,7 @@ function opened(circuit: Circuit, again: boolean, { state, now, settings }: Back
         ? "That time is a guess: if the fault lasts, so does the stop."
         : "",
       `Next: ${nextStep(circuit)}`,
+      ...cutShortLines(latest, "it continues by itself"),
     ],
     quote: circuit.detail,
     keep: "start",
@@ -145,6 +167,10 @@ function closed(circuit: Circuit, ending: Ending, background: Background): Alert
       `It was down for ${formatDuration(down)}, from ${zonedTime(circuit.opened_at)}.`,
       others.length > 0 ? `Still open: ${others.map((text) => text.trim()).join(", ")}.` : "",
       runs > 0 ? `Skipped: ${count(runs, "run")} of ${count(skips.length, "job")}.` : "",
+      // The circuit that takes its place tells of them.
+      ...ending === "narrowed"
+        ? []
+        : cutShortLines(circuit, "it is now continued where it stopped"),
     ],
     quote: skips.map(([job, times]) => `${job}: ${count(times, "time")}`).join("\n"),
     keep: "start",

@@ -1,22 +1,25 @@
 // What a finished call means for the circuits. Pure.
 
+import { worksOnlyForOthers } from "../circuit/logins.ts";
 import { type Event, type Outage, type Rules, step, thresholdReached } from "../circuit/machine.ts";
-import { type Caller, REPEATED, type State } from "../circuit/state.ts";
+import {
+  API_ERROR,
+  AUTH,
+  type Caller,
+  type Circuit,
+  type CutShort,
+  incidentOf,
+  modelName,
+  REPEATED,
+  type State,
+} from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
+import { familyOf } from "../claude/models.ts";
+import { isSameRefusal } from "../claude/refusals.ts";
 import type { Verdict } from "../claude/verdict.ts";
-import { describeKind, isCallersOwn } from "../claude/wordings.ts";
+import { describeKind, isCallersOwn, isTransient } from "../claude/wordings.ts";
 import { detailOf, observations, outageIn } from "../probe/evidence.ts";
 import type { Probe } from "../probe/probe.ts";
-
-/** A conversation that an outage stopped part of the way. */
-export interface CutShort {
-  job?: string;
-  steps: number;
-  /** What continues it by hand. */
-  command: string;
-  /** Whether it continues by itself. */
-  continues: boolean;
-}
 
 export interface Call {
   account: Account;
@@ -29,6 +32,10 @@ export interface Call {
   modelIsSure?: boolean;
   /** The model that really ran, if the transcript says. */
   ranOn?: string | null;
+  /** A circuit that an earlier turn met, and that this began after, whatever the clock says. */
+  after?: Circuit;
+  /** Its job will try again after a passing fault, which a circuit must not prevent. */
+  willRetry?: boolean;
   cutShort?: CutShort;
   code: number;
   verdict: Verdict;
@@ -38,6 +45,8 @@ export interface Call {
 export interface Doubt {
   /** What to believe if Claude does not answer the probe, yet does not say why. */
   suspected?: Outage;
+  /** The reason to open with if the probe fails just as the call did. */
+  ifShared?: string;
   /** What to record if there turns out to be no outage. */
   otherwise: Event[];
 }
@@ -46,6 +55,7 @@ export interface Decision {
   /** To record now. */
   events: Event[];
   doubt?: Doubt;
+  loginIsJobs?: boolean;
 }
 
 export interface Situation {
@@ -54,52 +64,108 @@ export interface Situation {
   rules: Rules & { probeSeconds: number };
 }
 
-export function decide(call: Call, { state, now, rules }: Situation): Decision {
-  const { caller, startedAt, inJob, verdict, code } = call;
-  const { kind, doubtful, structured } = verdict;
-  const observed = observations(call.account, verdict);
-  const suspected = outageIn(verdict);
+/** The caller whom a failure is about. A model that was named, but did not run, is not to blame. */
+export function trueCaller({ caller, verdict, modelIsSure = true, ranOn }: Call): Caller {
+  const real = verdict.model ?? ranOn;
+  const families = [caller.model, ranOn, verdict.model].flatMap((model) => familyOf(model) ?? []);
+  const asNamed = modelIsSure && new Set(families).size <= 1;
+  return asNamed || !real ? caller : { ...caller, model: real };
+}
+
+export function decide(call: Call, situation: Situation): Decision {
+  const { events, ...rest } = call.verdict.kind === "ok"
+    ? afterSuccess(call, situation)
+    : afterFailure(call, situation);
+  return { ...rest, events: [...observations(call.account, call.verdict), ...events] };
+}
+
+function afterSuccess(call: Call, { rules }: Situation): Decision {
+  const { caller, startedAt, inJob, job, ranOn, modelIsSure, verdict } = call;
+  const after = call.after && incidentOf(call.after);
+  const proof = { caller, startedAt, inJob, job, ranOn, modelIsSure, after };
+  const events: Event[] = [{ type: "answered", ours: false, ...proof }];
+  return verdict.doubtful && rules.probeSeconds > 0
+    ? { events: [], doubt: { otherwise: events } }
+    : { events };
+}
+
+function afterFailure(call: Call, { state, now, rules }: Situation): Decision {
+  const { inJob, job, verdict, code } = call;
+  const { kind, doubtful, structured, interrupted } = verdict;
+  const caller = trueCaller(call);
   const probing = rules.probeSeconds > 0;
   const detail = `claude ${describeKind(kind)} (exit ${code})\n${detailOf(verdict)}`;
   const failed = (counts: boolean): Event => ({ type: "failed", caller, counts, inJob, detail });
 
-  if (kind === "ok") {
-    const answered: Event = { type: "answered", caller, startedAt, ours: false, inJob };
-    return suspected && probing
-      ? { events: observed, doubt: { otherwise: [answered] } }
-      : { events: [...observed, answered] };
+  if (kind === AUTH && worksOnlyForOthers(state.accounts[caller.account], job)) {
+    return { events: [failed(false)], loginIsJobs: true };
   }
-  if (suspected) {
-    const believed = !probing || (kind === "quota" && !doubtful);
-    if (believed) return { events: [...observed, outageEvent(call, suspected)] };
+  const stated = outageIn(verdict);
+  if (stated) {
+    if (!probing || (kind === "quota" && !doubtful)) return { events: [outageEvent(call, stated)] };
     // A doubtful line may be some other service's, and so may the reset in it.
-    const doubt = { suspected: { ...suspected, resetsAt: null }, otherwise: [failed(false)] };
-    return { events: observed, doubt };
+    const suspected = interrupted ? stated : { ...stated, resetsAt: null };
+    return { events: [], doubt: { suspected, otherwise: [failed(false)] } };
   }
 
   const counts = !isCallersOwn(kind) && (code === 1 || (code === 0 && structured));
-  const events = [...observed, failed(counts)];
-  if (
-    !counts || !thresholdReached(step(state, events, { now, rules }).state, caller.account, rules)
-  ) {
-    return { events };
+  const events = [failed(counts)];
+  const excused: Event = { type: "excused", caller, detail };
+  const counted = counts && step(state, events, { now, rules }).state;
+  const suspected = counted && thresholdReached(counted, caller.account, rules)
+    ? { reason: REPEATED, model: null, resetsAt: null, detail: detailOf(verdict) }
+    : undefined;
+  if (!probing) return { events: suspected ? [...events, outageEvent(call, suspected)] : events };
+  if (verdict.unplaced) {
+    return {
+      events: [],
+      doubt: { suspected, ifShared: API_ERROR, otherwise: [...events, excused] },
+    };
   }
-  const repeated = { reason: REPEATED, model: null, resetsAt: null, detail: detailOf(verdict) };
-  return probing
-    ? { events, doubt: { suspected: repeated, otherwise: [{ type: "excused", caller, detail }] } }
-    : { events: [...events, outageEvent(call, repeated)] };
+  if (suspected) return { events, doubt: { suspected, otherwise: [excused] } };
+  // A job's failure is told at once, so it must first be known whose fault that is.
+  const mayBeShared = job !== undefined && !call.willRetry && isTransient(kind) &&
+    kind !== "rate-limited";
+  return mayBeShared ? { events, doubt: { ifShared: REPEATED, otherwise: [] } } : { events };
 }
 
-/** What to record once a doubt has been put to a probe. */
-export function resolve(call: Call, doubt: Doubt, { result, startedAt }: Probe): Event[] {
-  const { caller, inJob } = call;
+function isShared({ verdict }: Call, { ifShared }: Doubt, { verdict: probed }: Probe): boolean {
+  if (!probed || !ifShared) return false;
+  return ifShared === API_ERROR
+    ? probed.unplaced && isSameRefusal(verdict.line, probed.line)
+    : isTransient(probed.kind);
+}
+
+/** Whether the probe has met the call's fault, and another model may yet be free of it. */
+export function mayBeOneModels(call: Call, doubt: Doubt, probe: Probe): boolean {
+  return isShared(call, doubt, probe) && probe.verdict?.kind !== "network";
+}
+
+/** What to record once a doubt has been put to a probe, and perhaps to another model's. */
+export function resolve(call: Call, doubt: Doubt, [probe, other]: Probe[]): Event[] {
+  const { result, startedAt } = probe;
+  const caller = trueCaller(call);
   if (result === "answered") {
+    const { inJob } = call;
     return [{ type: "answered", caller, startedAt, ours: true, inJob }, ...doubt.otherwise];
   }
-  const found = result === "unusable" ? undefined : result === "failed" ? doubt.suspected : result;
-  return found ? [outageEvent(call, found)] : doubt.otherwise;
+  if (typeof result === "object") return [outageEvent(call, result)];
+  if (doubt.ifShared && isShared(call, doubt, probe)) {
+    const model = other?.result === "answered" ? modelName(caller.model) : null;
+    const detail = detailOf(call.verdict);
+    return [outageEvent(call, { reason: doubt.ifShared, model, resetsAt: null, detail })];
+  }
+  return result === "failed" && doubt.suspected
+    ? [outageEvent(call, doubt.suspected)]
+    : doubt.otherwise;
 }
 
-function outageEvent({ caller, startedAt }: Call, outage: Outage): Event {
-  return { type: "outage", caller, startedAt, outage };
+function outageEvent(call: Call, outage: Outage): Event {
+  return {
+    type: "outage",
+    caller: trueCaller(call),
+    startedAt: call.startedAt,
+    job: call.job,
+    outage,
+  };
 }

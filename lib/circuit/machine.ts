@@ -1,13 +1,20 @@
+import { familyOf, isFamily } from "../claude/models.ts";
 import type { Reading, Window } from "../claude/usage.ts";
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
+import { keepCutShort } from "./cut_short.ts";
+import { loginFailed, loginWorked } from "./logins.ts";
 import {
   type AccountState,
+  AUTH,
+  blocking,
   type Caller,
   type Circuit,
   covers,
+  type CutShort,
   EVERY_ACCOUNT,
   type Gauge,
+  incidentOf,
   isOpen,
   keyOf,
   modelName,
@@ -38,17 +45,34 @@ export interface Outage {
   detail: string;
 }
 
+/** Claude has answered a call, or with `ours` a probe. */
+interface Proof {
+  caller: Caller;
+  startedAt: number;
+  ours: boolean;
+  inJob: boolean;
+  job?: string;
+  /** The model that really ran, if that is known. */
+  ranOn?: string | null;
+  /** False if it may have run on another model than the caller's. */
+  modelIsSure?: boolean;
+  /** An incident that it is known to have begun after. */
+  after?: string;
+}
+
 export type Event =
-  /** Claude answered a call, or with `ours` a probe. */
-  | { type: "answered"; caller: Caller; startedAt: number; ours: boolean; inJob: boolean }
+  | ({ type: "answered" } & Proof)
   | { type: "failed"; caller: Caller; counts: boolean; inJob: boolean; detail: string }
   /** A probe has shown that the failure which reached the threshold was no outage. */
   | { type: "excused"; caller: Caller; detail: string }
-  | { type: "outage"; caller: Caller; startedAt: number; outage: Outage }
+  | { type: "outage"; caller: Caller; startedAt: number; job?: string; outage: Outage }
+  /** For the circuit that stops this caller, if there is one. */
+  | { type: "cut-short"; caller: Caller; item: CutShort }
+  /** A conversation has stopped waiting for this circuit. */
+  | { type: "gave-up"; key: string; item: CutShort }
   /** The probe of one circuit. `unclear` is a network fault or the like. */
   | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
-  | { type: "usage"; account: string; readings: Reading[]; limited: boolean }
-  | { type: "usage-asked"; account: string }
+  | { type: "usage"; account: string; readings: Reading[]; limited: boolean; readAt?: number }
   | { type: "seen"; account: string; name: string; configDir?: string }
   | { type: "pause"; seconds: number; reason: string }
   | { type: "reset" };
@@ -103,14 +127,8 @@ function apply(turn: Turn, event: Event): void {
       clearFailures(turn, event.caller);
       if (!event.ours) state.last_success = now;
       if (!event.ours && !event.inJob) endStreak(accountIn(turn, event.caller.account));
-      // An open circuit would have refused the call, so the call began before it opened.
-      return close(
-        turn,
-        "recovered",
-        (circuit) =>
-          covers(circuit, event.caller) && !isOpen(circuit, now) &&
-          event.startedAt >= circuit.opened_at,
-      );
+      loginWorked(accountIn(turn, event.caller.account), event.job);
+      return close(turn, "recovered", (circuit) => isEndedBy(circuit, event, now));
     case "failed":
       return countFailure(turn, event);
     case "excused":
@@ -122,9 +140,14 @@ function apply(turn: Turn, event: Event): void {
     case "usage":
       for (const reading of event.readings) recordReading(turn, event, reading);
       return;
-    case "usage-asked":
-      accountIn(turn, event.account).usage_asked_at = now;
-      return;
+    case "cut-short": {
+      const [circuit] = blocking(state, event.caller, now);
+      return circuit && keepCutShort(circuit, event.item);
+    }
+    case "gave-up": {
+      const circuit = state.circuits.find((circuit) => keyOf(circuit) === event.key);
+      return circuit && keepCutShort(circuit, event.item, true);
+    }
     case "seen": {
       const seen = { name: event.name, config_dir: event.configDir, seen_at: now };
       Object.assign(accountIn(turn, event.account), seen);
@@ -139,6 +162,24 @@ function apply(turn: Turn, event: Event): void {
       }
       return close(turn, "reset", () => true);
   }
+}
+
+function isEndedBy(circuit: Circuit, proof: Proof, now: number): boolean {
+  if (!isAbout(circuit, proof)) return false;
+  const follows = proof.after === incidentOf(circuit);
+  if (!isOpen(circuit, now)) return follows || proof.startedAt >= circuit.opened_at;
+  // It went past the circuit, as a later turn or a call around the shim does.
+  return !circuit.manual && !proof.ours && (follows || proof.startedAt > circuit.probed_at);
+}
+
+/** A success on another model, or on one that we are not sure of, says nothing of a model's limit. */
+function isAbout(circuit: Circuit, { caller, ranOn, modelIsSure = true }: Proof): boolean {
+  const family = familyOf(ranOn);
+  if (family && isFamily(circuit.model)) {
+    return family === circuit.model && covers(circuit, { ...caller, model: family });
+  }
+  return (modelIsSure || circuit.model === null) && covers(circuit, caller) ||
+    Boolean(ranOn) && covers(circuit, { ...caller, model: ranOn! });
 }
 
 function clearFailures({ state }: Turn, caller: Caller): void {
@@ -193,7 +234,9 @@ function incidentFor({ state }: Turn, caller: Caller, outage: Outage): Circuit |
   );
 }
 
-function meetOutage(turn: Turn, { caller, outage, startedAt }: Event & { type: "outage" }): void {
+function meetOutage(turn: Turn, event: Event & { type: "outage" }): void {
+  const { caller, outage, startedAt, job } = event;
+  if (outage.reason === AUTH) loginFailed(accountIn(turn, caller.account), job);
   clearFailures(turn, caller);
   endStreak(accountIn(turn, caller.account));
   const known = incidentFor(turn, caller, outage);
@@ -208,6 +251,7 @@ function learnFromProbe(turn: Turn, { caller, key, result }: Event & { type: "pr
   if (!circuit || circuit.manual) return;
   if (result === "answered") {
     clearFailures(turn, caller);
+    loginWorked(accountIn(turn, caller.account), undefined);
     return close(turn, "recovered", (other) => other === circuit);
   }
   // After the clock has gone back, an end keeps its length and not its date.
@@ -217,10 +261,11 @@ function learnFromProbe(turn: Turn, { caller, key, result }: Event & { type: "pr
   circuit.probed_at = turn.now;
   circuit.failed_probes++;
   if (result === "unclear") return;
-  if (circuit.model === null && result.model !== null) {
-    close(turn, "narrowed", (other) => other === circuit);
-  }
+  const narrowed = circuit.model === null && result.model !== null;
+  if (narrowed) close(turn, "narrowed", (other) => other === circuit);
   openOrRenew(turn, caller, result);
+  const heir = narrowed && incidentFor(turn, caller, result);
+  if (heir) { for (const item of circuit.cut_short) keepCutShort(heir, item); }
 }
 
 function coverCaller(circuit: Circuit, caller: Caller): void {
@@ -264,8 +309,7 @@ function openOrRenew(turn: Turn, caller: Caller, outage: Outage): void {
   if (!known) turn.state.circuits.push(circuit);
   if (known && !isOpen(known, now)) circuit.failed_probes = 0;
   Object.assign(circuit, { reason, open_until, resets_at, detail, probed_at: now });
-  // A probe runs elsewhere, where no model at all may mean another.
-  circuit.probe_model = caller.model ?? model;
+  circuit.probe_model = caller.model;
   coverCaller(circuit, caller);
   if (!worthTelling) return;
   circuit.told_until = open_until;
@@ -278,6 +322,7 @@ function pause(turn: Turn, { seconds, reason }: Event & { type: "pause" }): void
   const opened_at = earlier?.opened_at ?? now;
   const fields = { account: EVERY_ACCOUNT, model: null, reason, opened_at };
   const circuit = { ...newCircuit({ ...fields, open_until: now + seconds }), manual: true };
+  circuit.cut_short = earlier?.cut_short ?? [];
   state.circuits = [...state.circuits.filter(({ manual }) => !manual), circuit];
   turn.notices.push({ type: "opened", circuit, again: false });
 }
@@ -287,12 +332,17 @@ function recordReading(turn: Turn, event: Event & { type: "usage" }, reading: Re
   const { window, utilization, resetsAt } = reading;
   const { usage } = accountIn(turn, event.account);
   const warned_until = usage[window]?.warned_until ?? 0;
-  const gauge = usage[window] = { utilization, resets_at: resetsAt, read_at: now, warned_until };
+  const gauge = usage[window] = {
+    utilization,
+    resets_at: resetsAt,
+    read_at: event.readAt ?? now,
+    warned_until,
+  };
   const warned = resetsAt === null ? now < warned_until : resetsAt < warned_until + HOUR;
   if (utilization < WARN_AT || warned) return;
   gauge.warned_until = resetsAt ?? now + (window === "five_hour" ? 5 * HOUR : 7 * DAY);
-  // At the limit itself, the circuit's alert says it all.
-  if (!event.limited) {
+  // At the limit or past it, the circuit's alert or that of extra usage says it all.
+  if (!event.limited && !reading.extra) {
     turn.notices.push({ type: "near-limit", account: event.account, window, gauge });
   }
 }

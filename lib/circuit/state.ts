@@ -7,8 +7,22 @@ export const DEFAULT_MODEL = "default";
 
 export const QUOTA = "quota-message";
 export const REPEATED = "repeated-exit-1";
+export const AUTH = "auth";
+export const BILLING = "billing";
+/** The service refuses every request, in words that we do not know. */
+export const API_ERROR = "api-error";
 
 const time = is.or(is.number, 0);
+
+/** A conversation that an outage stopped part of the way. */
+const cutShortShape = is.object({
+  job: is.optional(is.string),
+  steps: is.number,
+  /** What continues it by hand. */
+  command: is.string,
+  /** Whether it continues by itself. */
+  continues: is.boolean,
+});
 
 /**
  * One incident. It is open until `open_until`, and is kept after that until Claude is seen to
@@ -16,7 +30,7 @@ const time = is.or(is.number, 0);
  */
 export const circuitShape = is.object({
   account: is.string,
-  /** A lower-case family, or null for all models. */
+  /** A limit's family, or for another fault the one name that met it. Null for all models. */
   model: is.nullable(is.string),
   reason: is.string,
   opened_at: is.number,
@@ -34,6 +48,9 @@ export const circuitShape = is.object({
   failed_probes: is.or(is.number, 0),
   /** The end that the person was last told. */
   told_until: time,
+  cut_short: is.array(cutShortShape),
+  /** How many more there were than the list has room for. */
+  cut_short_unlisted: is.or(is.number, 0),
 });
 
 const gaugeShape = is.object({
@@ -54,10 +71,12 @@ export const accountShape = is.object({
   failed_in_a_row: is.or(is.number, 0),
   told_failing: is.or(is.boolean, false),
   usage: is.record(gaugeShape),
-  usage_asked_at: time,
+  /** The jobs for which the login has failed, and has not worked since. */
+  login_failed_for: is.array(is.object({ job: is.string, worked_since: is.boolean })),
 });
 
 export type Circuit = ReturnType<typeof circuitShape>;
+export type CutShort = ReturnType<typeof cutShortShape>;
 export type Gauge = ReturnType<typeof gaugeShape>;
 export type AccountState = ReturnType<typeof accountShape>;
 

@@ -1,9 +1,8 @@
 // What a verdict is evidence of, in the state machine's terms.
 
-import { redact } from "../base/redact.ts";
 import { keepStart } from "../base/text.ts";
 import type { Event, Outage } from "../circuit/machine.ts";
-import { QUOTA } from "../circuit/state.ts";
+import { AUTH, BILLING, QUOTA } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import type { Verdict } from "../claude/verdict.ts";
 
@@ -17,13 +16,13 @@ export function observations({ id, name, configDir }: Account, verdict: Verdict)
 
 /** A verdict's line, fit to store. */
 export function detailOf({ line }: Verdict): string {
-  return line && keepStart(redact(line), 300);
+  return keepStart(line, 300);
 }
 
 /** The outage that a verdict shows or suggests, if any. */
 export function outageIn(verdict: Verdict): Outage | undefined {
   const { kind, doubtful, model, resetsAt } = verdict;
   const reason = kind === "quota" || doubtful ? QUOTA : kind;
-  if (![QUOTA, "auth", "billing"].includes(reason)) return undefined;
+  if (![QUOTA, AUTH, BILLING].includes(reason)) return undefined;
   return { reason, model, resetsAt, detail: detailOf(verdict) };
 }

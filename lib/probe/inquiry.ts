@@ -15,13 +15,17 @@ export interface Inquiry {
   account: Account;
   /** Whether to wait for another process that is asking. Otherwise nothing is asked. */
   wait: boolean;
+  /** How long a probe may take, if that is less than usual. */
+  seconds?: number;
   /**
-   * The models to ask, given the latest state; none if there is no longer a question. Each is tried
-   * only if the one before could not be asked. With `waited`, another process has just asked.
+   * The models to ask in turn, given the latest state; none if there is no longer a question. With
+   * `waited`, another process has just asked.
    */
   models(state: State, waited: boolean): (string | null)[];
-  /** What to record, besides the probe's own observations. */
-  conclude(found: Probe): Event[];
+  /** Whether to go on to the next model. By default, only if this one could not be asked. */
+  asksNext?(found: Probe): boolean;
+  /** What to record, besides the probes' own observations. */
+  conclude(last: Probe, all: Probe[]): Event[];
 }
 
 export interface Probed {
@@ -31,6 +35,7 @@ export interface Probed {
 }
 
 export async function inquire(settings: Settings, inquiry: Inquiry): Promise<Probed> {
+  const { account, seconds = PROBE_SECONDS, asksNext = isUnusable } = inquiry;
   const path = probeLockPath(settings, inquiry.topic);
   using first = tryLockOrDoWithout(path);
   // A holder that outlasts its probe is stuck, and must not keep the question from being asked.
@@ -40,12 +45,17 @@ export async function inquire(settings: Settings, inquiry: Inquiry): Promise<Pro
   const state = circuitStore(settings).read();
   if (!first && !inquiry.wait) return { state };
 
-  let found: Probe | undefined;
+  const all: Probe[] = [];
   for (const model of inquiry.models(state, turn !== undefined)) {
-    found = await probe(settings, inquiry.account, model);
-    if (found.result !== "unusable") break;
+    all.push(await probe(settings, account, { model, seconds }));
+    if (!asksNext(all.at(-1)!)) break;
   }
-  if (!found) return { state };
-  const events = [...found.observed, ...inquiry.conclude(found)];
-  return { state: await record(settings, events), probe: found };
+  const last = all.at(-1);
+  if (!last) return { state };
+  const events = [...all.flatMap(({ observed }) => observed), ...inquiry.conclude(last, all)];
+  return { state: await record(settings, events), probe: last };
+}
+
+function isUnusable({ result }: Probe): boolean {
+  return result === "unusable";
 }

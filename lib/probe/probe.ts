@@ -1,18 +1,17 @@
-import type { Event, Outage } from "../circuit/machine.ts";
-import type { Account } from "../claude/account.ts";
-import { locateClaude } from "../claude/locate.ts";
-import { probeForms } from "../claude/own_calls.ts";
-import { judge, type Verdict } from "../claude/verdict.ts";
-import { describeKind } from "../claude/wordings.ts";
-import { type Finished, runHelper, type SupervisedOptions } from "../process/child.ts";
-import { now, stopwatch } from "../base/clock.ts";
+import { now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { discard, makePrivateFolder } from "../base/files.ts";
+import type { Event, Outage } from "../circuit/machine.ts";
+import type { Account } from "../claude/account.ts";
+import { probeForms } from "../claude/own_calls.ts";
+import type { Verdict } from "../claude/verdict.ts";
+import { describeKind } from "../claude/wordings.ts";
 import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
-import { appendHistory } from "../history/append.ts";
-import { oneLevelDown, OWN_CALL } from "../config/markers.ts";
 import { detailOf, observations, outageIn } from "./evidence.ts";
+import { callForOurselves } from "./own_call.ts";
+
+export { callForOurselves };
 
 export const PROBE_SECONDS = 30;
 
@@ -25,55 +24,15 @@ export interface Probe {
   observed: Event[];
   model: string | null;
   startedAt: number;
-}
-
-export interface OwnCall extends Omit<SupervisedOptions, "output"> {
-  type: "probe" | "diagnosis";
-  account: Account;
-  args: string[];
-  job?: string;
-}
-
-/** Calls the real claude for our own ends, past any circuit. Undefined if it cannot be run. */
-export async function callForOurselves(
-  settings: Settings,
-  { type, account, args, job, ...options }: OwnCall,
-): Promise<{ run: Finished; verdict: Verdict } | undefined> {
-  const { path } = locateClaude(settings.realBin);
-  if (!path) return undefined;
-  const elapsed = stopwatch();
-  const env = {
-    ...account.env,
-    ...oneLevelDown(),
-    [OWN_CALL]: "1",
-    CLAUDE_CODE_MAX_RETRIES: "0",
-    // This one would have it wait for the reset, and the next makes some versions refuse to start.
-    CLAUDE_CODE_RETRY_WATCHDOG: undefined,
-    CLAUDECODE: undefined,
-  };
-  const run = await runHelper([path, ...args], { ...options, env });
-  if (run.code === 126 || run.code === 127) return undefined;
-  const facts = { ...run, args, now: now() };
-  let judged = judge(facts);
-  if (judged.kind === "ok" && judged.doubtful) {
-    // Nothing in our prompts could make the model's whole answer a limit message.
-    const asFailure = judge({ ...facts, code: 1 });
-    judged = judged.structured || asFailure.doubtful ? { ...judged, doubtful: false } : asFailure;
-  }
-  const verdict: Verdict = run.endedBy
-    ? { ...judged, kind: "network", line: `No answer in ${options.timeoutSeconds} s` }
-    : judged;
-  const { kind, costUsd } = verdict;
-  const known = { kind, account: account.id, job, seconds: elapsed(), cost: costUsd ?? undefined };
-  appendHistory(settings, { type, at: now(), ...known });
-  return { run, verdict };
+  /** Absent if claude could not be run. */
+  verdict?: Verdict;
 }
 
 /** Asks Claude whether it works, with one tiny call from an empty folder. */
 export async function probe(
   settings: Settings,
   account: Account,
-  model: string | null,
+  { model, seconds }: { model: string | null; seconds: number },
 ): Promise<Probe> {
   const asked = { model, startedAt: now(), observed: [] };
   const cwd = attempt(() => {
@@ -83,7 +42,7 @@ export async function probe(
   if (!cwd) return { ...asked, result: "unusable", detail: "there is nowhere to run a probe" };
   let verdict: Verdict | undefined;
   for (const args of probeForms(account, model)) {
-    const call = { type: "probe", account, args, cwd, timeoutSeconds: PROBE_SECONDS } as const;
+    const call = { type: "probe", account, args, cwd, timeoutSeconds: seconds } as const;
     verdict = (await callForOurselves(settings, call))?.verdict;
     if (verdict?.kind !== "usage-error") break;
   }
@@ -91,6 +50,7 @@ export async function probe(
   if (!verdict) return { ...asked, result: "unusable", detail: "claude cannot be run" };
   return {
     ...asked,
+    verdict,
     result: resultOf(verdict),
     detail: detailOf(verdict) || `claude ${describeKind(verdict.kind)}`,
     observed: observations(account, verdict),
@@ -100,7 +60,7 @@ export async function probe(
 function resultOf(verdict: Verdict): Probe["result"] {
   const outage = outageIn(verdict);
   if (outage) return outage;
-  if (["ok", "max-turns"].includes(verdict.kind)) return "answered";
+  if (["ok", "max-turns", "empty-answer"].includes(verdict.kind)) return "answered";
   return ["usage-error", "bad-request", "killed"].includes(verdict.kind) ? "unusable" : "failed";
 }
 

@@ -1,7 +1,8 @@
 import { circuitStore } from "../circuit/file.ts";
 import { isProbeDue } from "../circuit/probe_timing.ts";
-import { type Circuit, keyOf, type State } from "../circuit/state.ts";
+import { type Circuit, keyOf, QUOTA, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
+import { familyOf, isFamily } from "../claude/models.ts";
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { credentialFor } from "./credential.ts";
@@ -20,6 +21,9 @@ export function probeCircuit(
       const circuit = circuits.find((circuit) => keyOf(circuit) === key);
       if (!circuit || !(force || isProbeDue(circuit, now(), settings.probeSeconds))) return [];
       const { model, probe_model } = circuit;
+      // An answer from another family would prove nothing, and the default may be one by now.
+      const isLimit = circuit.reason === QUOTA || isFamily(model);
+      if (model && isLimit && familyOf(probe_model) !== model) return [model];
       // The call that opened it may have named a model that does not exist.
       return model === null && probe_model !== null ? [probe_model, null] : [probe_model];
     },

@@ -67,7 +67,7 @@ for (
     const call = callThat(stdout, code);
     const { doubt } = decide(call, situation({ failures: 2 }));
     assert.deepEqual(
-      words(resolve(call, doubt, { result, startedAt: NOW, model: null })),
+      words(resolve(call, doubt, [{ result, startedAt: NOW, model: null }])),
       recorded,
     );
   });

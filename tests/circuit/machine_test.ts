@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { decodeState, encodeState } from "../../lib/circuit/file.ts";
 import { step } from "../../lib/circuit/machine.ts";
 import { nextProbe } from "../../lib/circuit/probe_timing.ts";
-import { blocking, keyOf, openCircuits } from "../../lib/circuit/state.ts";
+import { blocking, covers, keyOf, openCircuits } from "../../lib/circuit/state.ts";
 import { property } from "../support/property.ts";
 import { DAY, HOUR, NOW } from "../support/replies.ts";
 
@@ -109,12 +109,18 @@ property(
 );
 
 property(
-  "only an outage or a pause opens, and only a probe or a reset closes early",
+  "only an outage or a pause opens, and only a probe, a reset or a later call closes early",
   [moves],
   (moves) => {
     play(moves, ({ before, state, event, now }) => {
       const [was, is] = [before, state].map((state) => openCircuits(state, now));
-      if (["answered", "failed"].includes(event.type)) assert.deepEqual(is, was);
+      if (event.type === "failed") assert.deepEqual(is, was);
+      if (event.type === "answered") {
+        const began = (circuit) => event.startedAt > circuit.probed_at;
+        const ends = (circuit) =>
+          !circuit.manual && covers(circuit, event.caller) && began(circuit);
+        assert.deepEqual(is, was.filter((circuit) => !ends(circuit)));
+      }
       if (event.type === "outage" && event.startedAt === now) {
         assert.notDeepEqual(blocking(state, event.caller, now), []);
       }
