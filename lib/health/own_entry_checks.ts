@@ -4,13 +4,12 @@ import type { OwnEntry } from "../schedule/adopt/own_entry.ts";
 import { isGuarded } from "../schedule/adopt/claude_call.ts";
 import { macosFaults, type Placed } from "../schedule/launchd/macos.ts";
 import { shortPath } from "../base/paths.ts";
-import { redact } from "../base/redact.ts";
-import { keepStart, oneLine } from "../base/text.ts";
+import { safeLine } from "../base/redact.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, orOk, unchecked, warning } from "./finding.ts";
 
 function titleOf({ where, file, command }: OwnEntry): string {
-  return file ? where : `${where} (${keepStart(oneLine(redact(command)), 60)})`;
+  return file ? where : `${where} (${safeLine(command, 60)})`;
 }
 
 export function unguarded({ own, agents }: Facts): Finding[] {

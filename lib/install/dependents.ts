@@ -4,9 +4,8 @@ import { listJobs } from "../job/state.ts";
 import { realPath } from "../base/files.ts";
 import { installedExecutable, shortPath, userPath } from "../base/paths.ts";
 import { pathFolders } from "../process/programs.ts";
-import { redact } from "../base/redact.ts";
+import { safeLine } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
-import { keepStart, oneLine } from "../base/text.ts";
 import { ownEntries } from "../schedule/adopt/own_entries.ts";
 import type { OwnEntry } from "../schedule/adopt/own_entry.ts";
 import { isGuarded } from "../schedule/adopt/claude_call.ts";
@@ -27,8 +26,8 @@ function usesGuard({ job, calls, command, launch }: OwnEntry): boolean {
 }
 
 function titleOf({ where, file, command, schedule, job }: OwnEntry): string {
-  const line = `crontab: ${keepStart(oneLine(redact(`${schedule} ${command}`)), 70)}`;
-  return (file ? where : line) + (job ? ` (job ${keepStart(oneLine(job.label), 60)})` : "");
+  const line = `crontab: ${safeLine(`${schedule} ${command}`, 70)}`;
+  return (file ? where : line) + (job ? ` (job ${safeLine(job.label, 60)})` : "");
 }
 
 /** Links named claude that a person made to the installed executable. */

@@ -23,9 +23,8 @@ import {
   shortPath,
 } from "../../base/paths.ts";
 import { pathFolders, which } from "../../process/programs.ts";
-import { keepSecret } from "../../base/redact.ts";
+import { keepSecret, safeLine } from "../../base/redact.ts";
 import { isHttpUrl, type Settings } from "../../config/settings.ts";
-import { keepStart, oneLine } from "../../base/text.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
@@ -64,7 +63,7 @@ async function checkClaude(settings: Settings): Promise<string> {
   if (!path) throw new Error(`${problem}. Nothing was changed`);
   if (problem) warn(problem);
   const ran = await runHelper([path, "--version"], { env: oneLevelDown() });
-  if (ran.code === 0) return `${shortPath(path)}, ${keepStart(oneLine(ran.stdout), 40)}`;
+  if (ran.code === 0) return `${shortPath(path)}, ${safeLine(ran.stdout, 40)}`;
   throw new Error(
     `The real claude does not run: ${failureOf(`${path} --version`, ran)}. ` +
       "Repair it, or set CLAUDE_REAL_BIN to one that works. Nothing was changed",

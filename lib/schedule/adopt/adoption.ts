@@ -78,7 +78,7 @@ function adoptionOf(
   { label, behindShim }: { label: string; behindShim?: string },
 ): Change {
   const job = [installedExecutable(), "--job", label, "--"];
-  const edits = entry.wrap(job, routeToShim(entry, { behindShim }).edits, entry);
+  const edits = entry.wrap(job, routeToShim(entry, { behindShim }).edits, entry.calls);
   const jobAt = entry.scheduler === "cron" ? edits[0].start : 0;
   return {
     summary: `Run ${entry.where} as the job ${label}`,

@@ -34,7 +34,7 @@ function entryOn(line: Line, number: number, env: Record<string, string>): Writt
     logs: [],
     source,
     cautions: [],
-    wrap: (job, others, { calls }) =>
+    wrap: (job, others, calls) =>
       exact === undefined
         ? cannotAdopt(NOT_UTF8)
         : wrapLine({ source, code, shell, calls }, job, others),

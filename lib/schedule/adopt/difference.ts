@@ -1,5 +1,5 @@
 /** A plist may be one long line, which holds its variables too. */
-const BREAK = /\r?\n|(?<=<\/(?:key|string)>|<array>)(?=[ \t]*<)/;
+const BREAK = /\r\n?|\n|(?<=<\/(?:key|string)>|<array>)(?=[ \t]*<)/;
 
 /** The lines of a text that a change takes out, under `-`, and those that it puts in, under `+`. */
 export function difference(before: string, after: string): string {

@@ -4,9 +4,9 @@ import { isGuard, locateClaude } from "../../claude/locate.ts";
 import { realPath, statOf } from "../../base/files.ts";
 import { basename, home, installedShim } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
-import { redact } from "../../base/redact.ts";
+import { safeLine } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
-import { keepStart, oneLine, shellWord } from "../../base/text.ts";
+import { shellWord } from "../../base/text.ts";
 import type { Call } from "../adopt/scope.ts";
 import { isGuarded } from "../adopt/claude_call.ts";
 import { survey } from "../adopt/survey.ts";
@@ -37,7 +37,7 @@ const CLAUDE_VARIABLES = ["CLAUDE", "CLAUDE_BIN"];
 const INTERPRETER = /^((ba|da|k|z)?sh|python[\d.]*|node|ruby|perl)$/;
 
 function shown(text: string): string {
-  return keepStart(oneLine(redact(text)), 120);
+  return safeLine(text, 120);
 }
 
 function missingSeparator({ job, command, code = "" }: AgentCommand): Fault[] {
