@@ -12,7 +12,7 @@ import { readOwnEntries } from "../schedule/adopt/own_entries.ts";
 import type { OwnEntry, Reading } from "../schedule/adopt/own_entry.ts";
 import { placesOfOurAgents } from "../schedule/launchd/agents.ts";
 import type { Platform } from "../schedule/launchd/macos.ts";
-import { configValue } from "../install/config_file.ts";
+import { configValue } from "../config/config_value.ts";
 import { type EntryState, entryStates } from "../schedule/find_installed.ts";
 import { now, simulatedTime } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";

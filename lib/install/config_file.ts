@@ -1,9 +1,9 @@
 // Writes the user's config file. `lib/config/settings.ts` reads it.
 
-import { parse } from "smol-toml";
 import { attempt } from "../base/errors.ts";
-import { readText, realPath, replaceFile } from "../base/files.ts";
-import { shortPath, userPath } from "../base/paths.ts";
+import { realPath, replaceFile } from "../base/files.ts";
+import { shortPath } from "../base/paths.ts";
+import { configValue, parsedConfig } from "../config/config_value.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, toReplace } from "../schedule/change.ts";
 
@@ -58,21 +58,7 @@ function placesOf(key: string): RegExp[] {
   ];
 }
 
-function parsed(text: string): Record<string, unknown> | undefined {
-  return attempt(() => parse(text));
-}
-
-/** A key's value in the file itself, whatever the environment says. */
-export function configValue({ configPath }: Settings, key: string): unknown {
-  return parsed(attempt(() => readText(configPath)) ?? "")?.[key];
-}
-
-/** The config's `real_bin`. A scheduled run has this, and not the variable of a person's shell. */
-export function configuredClaude(settings: Settings): string | undefined {
-  const value = configValue(settings, "real_bin");
-  if (typeof value !== "string" || value === "") return undefined;
-  return value.includes("/") ? userPath(value) : value;
-}
+export { configValue };
 
 /** The config with one key set and all else as it was. Undefined if that cannot be done. */
 function withKey(config: string, key: string, value: string): string | undefined {
@@ -84,7 +70,7 @@ function withKey(config: string, key: string, value: string): string | undefined
   const edited = place
     ? text.replace(place, () => line)
     : line + (text.includes("\r\n") ? "\r\n" : "\n") + text;
-  const [before, after] = [parsed(text), parsed(edited)];
+  const [before, after] = [parsedConfig(text), parsedConfig(edited)];
   if (!before || after?.[key] !== value) return undefined;
   const rest = (keys: object): string => JSON.stringify({ ...keys, [key]: undefined });
   return rest(before) === rest(after) ? bom + edited : undefined;

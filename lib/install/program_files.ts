@@ -1,10 +1,9 @@
 // The executable and its shim. The real claude's files are never among them.
 
-import { guardIn, guardInScript, isGuard } from "../claude/locate.ts";
-import { runHelper } from "../process/child.ts";
+import { guardIn, isGuard } from "../claude/locate.ts";
 import { attempt } from "../base/errors.ts";
 import { executablePath, VERSION } from "../config/executable.ts";
-import { discard, realPath, statOf } from "../base/files.ts";
+import { discard, statOf } from "../base/files.ts";
 import { ensureLink } from "../process/link.ts";
 import {
   dirname,
@@ -15,18 +14,9 @@ import {
   userPath,
 } from "../base/paths.ts";
 import { type Change, isTaken, removeFile, toReplace } from "../schedule/change.ts";
+import { occupantOf } from "../schedule/occupant.ts";
 
-export type Occupant = "none" | "ours" | "classic" | "foreign";
-
-export async function occupantOf(path: string): Promise<Occupant> {
-  if (!isTaken(path)) return "none";
-  if (realPath(path) === executablePath()) return "ours";
-  const script = guardInScript(path);
-  if (script) return script;
-  // The compiled form has no mark that we can read.
-  const { stdout } = await runHelper([path, "--version"]);
-  return /^claude-quota-guard \S+ \(compiled\)/.test(stdout) ? "ours" : "foreign";
-}
+export { occupantOf };
 
 /** Where the classic script waits, if it had our name, until `uninstall` puts it back. */
 function classicBackup(): string {

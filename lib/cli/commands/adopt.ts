@@ -1,4 +1,4 @@
-import { configChanges, configuredClaude } from "../../install/config_file.ts";
+import { configChanges } from "../../install/config_file.ts";
 import { installChanges, isInstalled } from "../../install/program_files.ts";
 import { planAdoptions } from "../../schedule/adopt/adoption.ts";
 import { readOwnEntries } from "../../schedule/adopt/own_entries.ts";
@@ -47,7 +47,6 @@ async function planAdopt(setup: Setup): Promise<Plan> {
   const { changes: adoptions, left, advice, realBin } = await planAdoptions(settings, {
     all,
     wanted,
-    configured: configuredClaude(settings),
   });
   const unread = unreadable.filter(wanted);
   const notes = [

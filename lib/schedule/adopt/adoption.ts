@@ -4,6 +4,7 @@ import { locateClaude } from "../../claude/locate.ts";
 import { listJobs } from "../../job/state.ts";
 import { realPath } from "../../base/files.ts";
 import { installedExecutable } from "../../base/paths.ts";
+import { configuredClaude } from "../../config/config_value.ts";
 import type { Settings } from "../../config/settings.ts";
 import { which } from "../../process/programs.ts";
 import type { Change } from "../change.ts";
@@ -102,19 +103,13 @@ function unfindableClaude(settings: Settings, entries: OwnEntry[]): string | und
     .find((program) => realPath(program) && (!path || realPath(path) === realPath(program)));
 }
 
-/**
- * `all` is every entry of the person's, and `wanted` says which to adopt. `configured` is the
- * config's `real_bin`, which is all that a scheduled run has of that setting.
- */
+/** `all` is every entry of the person's, and `wanted` says which to adopt. */
 export async function planAdoptions(
   settings: Settings,
-  { all, wanted, configured }: {
-    all: OwnEntry[];
-    wanted(entry: OwnEntry): boolean;
-    configured?: string;
-  },
+  { all, wanted }: { all: OwnEntry[]; wanted(entry: OwnEntry): boolean },
 ): Promise<Adoptions> {
   const entries = all.filter((entry) => entry.runsClaude && wanted(entry));
+  const configured = configuredClaude(settings);
   const realBin = configured ? undefined : unfindableClaude(settings, entries);
   const plan: Adoptions = { changes: [], left: [], advice: [], realBin };
   const taken = await labelsInUse(settings, all);

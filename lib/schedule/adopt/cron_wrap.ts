@@ -55,7 +55,8 @@ function canCutAt(first: number, steps: Step[], code: string): boolean {
     after.slice(0, -1).every(({ then }) => then === joint);
   const text = code.slice(after[0].start, after.at(-1)!.end);
   const readsVariables = /\$(?!\(|\{?HOME\b)/.test(text);
-  return keepsOrder && !(before.length > 0 && text.includes("$?")) &&
+  const readsStatus = first > 0 && code.slice(after[0].start, after[0].end).includes("$?");
+  return keepsOrder && !readsStatus &&
     !before.some((step) => uses(step, SETS_OPTIONS) || (readsVariables && setsVariables(step)));
 }
 

@@ -30,7 +30,7 @@ function namesOfLine({ name, command, scripts, calls, folder }: OwnEntry): strin
   const prompt = script ? "" : split(calls[0].args).find(({ flag }) => !flag)?.value ?? "";
   const [, slashCommand = ""] = /^\/([\w:-]+)(\s|$)/.exec(prompt) ?? [];
   const [, promptFile = ""] = /^\$\((?:cat |< ?)["']?([^"')]+)/.exec(prompt) ?? [];
-  const [, log = ""] = /\s>>? ?["']?(?:\$HOME)?([^\s"'&$`]+)/.exec(command) ?? [];
+  const [, log = ""] = /\s>>? ?["']?(?:\$HOME)?([^\s"'&$`;|)]+)/.exec(command) ?? [];
   const folders = [...script ? [dirname(script), dirname(dirname(script))] : [], folder];
   return [
     stem(script),

@@ -51,6 +51,16 @@ function visitScript([word, ...args]: Word[], scope: Scope, interpreter?: string
   return true;
 }
 
+function visitSourced(words: Word[], scope: Scope): void {
+  // A profile may define a function that calls claude, and never use it.
+  if (!/\/[^./][^/]*\.sh$/.test(`/${words[0]?.text}`)) return;
+  const { calls, scripts } = scope.found;
+  const before = { calls: calls.length, scripts: scripts.length };
+  visitScript(words, scope, "sh");
+  // A file of settings is not the entry's work, and other entries may share it.
+  if (calls.length === before.calls) scripts.length = before.scripts;
+}
+
 function visitShell([shell, ...rest]: Word[], scope: Scope): boolean {
   const first = rest.findIndex(({ text }, at) =>
     !/^[-+]/.test(text) && !/^[-+][a-z]*o$/.test(rest[at - 1]?.text ?? "")
@@ -154,8 +164,7 @@ function visitCode(code: Word, outer: Scope): void {
       scope.folder = pathOf(args.at(-1)?.text ?? "~", scope);
       scope.found.paths.push(scope.folder);
     } else if (program.text === "." || program.text === "source") {
-      // A profile may define a function that calls claude, and never use it.
-      if (/\/[^./][^/]*\.sh$/.test(`/${args[0]?.text}`)) visitScript(args, scope, "sh");
+      visitSourced(args, scope);
       scope.pathChangedAt = offsetOf(program, scope);
     } else {
       const own = { ...scope, detachedBy: background && !waits ? "&" : scope.detachedBy };

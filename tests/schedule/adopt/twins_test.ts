@@ -6,8 +6,9 @@ import { withCrontab } from "./support.ts";
 
 e2e("a twin has the same prompt, the same script and arguments, or the same label", async (box) => {
   const script = box.script(`${box.home}/report.sh`, "claude -p hi");
+  box.write(`${box.home}/env.sh`, "A=1");
   withCrontab(box, [
-    `0 1 * * * cd /tmp && /opt/claude --model opus -p "Sum up" >> log`,
+    `0 1 * * * . ~/env.sh && /opt/claude --model opus -p "Sum up" >> log`,
     "0 2 * * * sh ~/report.sh weekly",
     "0 3 * * * claude-quota-guard --job digest -- true",
   ]);
@@ -19,6 +20,7 @@ e2e("a twin has the same prompt, the same script and arguments, or the same labe
   assert.deepEqual(twinsOf("a", "claude", "-p", "Sum up"), ["line 1"]);
   assert.deepEqual(twinsOf("a", "/bin/claude-quota-guard", "claude", "-p", "Sum up"), ["line 1"]);
   assert.deepEqual(twinsOf("a", "./report.sh", "weekly"), ["line 2"]);
+  assert.deepEqual(twinsOf("a", "sh", "-c", ". ./env.sh; claude -p other"), []);
   assert.deepEqual(twinsOf("digest", "false"), ["line 3"]);
   assert.deepEqual([twinsOf("a", script, "daily"), twinsOf("a", "claude", "-p", "hi")], [[], []]);
 });
