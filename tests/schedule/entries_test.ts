@@ -33,7 +33,9 @@ e2e("one launchctl list tells how every agent stands", async (box) => {
     ["c", false, undefined],
     ["日報", true, 0],
   ]);
-  assert.deepEqual(launchctl.calls.slice(before), ["list"]);
+  // Only an agent that the list lacks is asked after in the desktop's domain.
+  const missing = `print gui/${Deno.uid()}/claude-quota-guard.c`;
+  assert.deepEqual(launchctl.calls.slice(before), ["list", missing]);
 
   await box.shell((await states(box))[2].reload);
   assert.deepEqual((await brief(box))[2], ["c", true, 0]);

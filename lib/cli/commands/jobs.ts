@@ -9,7 +9,7 @@ import { schedulers } from "../../schedule/schedulers.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";
-import { scheduledJob, timetableLines } from "../views/timetable_view.ts";
+import { scheduledJobs, timetableLines } from "../views/timetable_view.ts";
 
 export const help = `Examples:
   claude-quota-guard jobs
@@ -43,7 +43,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
     scope: READ_ONLY,
     run() {
       const [at, { asleep }] = [now(), watchStore(settings).read()];
-      const jobs = known.map((job) => scheduledJob(job, at, asleep));
+      const jobs = scheduledJobs(known, at, asleep);
       if (reload) jobs[0].next_at = null;
       if ("json" in parsed.options) print(JSON.stringify({ jobs }));
       else if (!one) print(timetableLines(jobs, at).join("\n"));

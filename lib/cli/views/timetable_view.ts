@@ -31,13 +31,18 @@ function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
   return job.paused?.until && nextFiring(entry.timing, job.paused.until - 1, job.fired_at);
 }
 
-export function scheduledJob(known: KnownJob, now: number, asleep: Asleep): ScheduledJob {
+export function scheduledJobs(jobs: KnownJob[], now: number, asleep: Asleep): ScheduledJob[] {
+  const byLabel = new Map(jobs.map((known) => [known.job.label, known]));
+  return summarise(jobs, now, asleep).map((job) => withSchedule(job, byLabel.get(job.label)!, now));
+}
+
+function withSchedule(summary: JobSummary, known: KnownJob, now: number): ScheduledJob {
   const { job, entry } = known;
   const line = entry?.line ?? job.line;
   const words = line && redactWords(line.words);
   const end = words?.includes("--") ? words.indexOf("--") : undefined;
   return {
-    ...summarise([known], now, asleep)[0],
+    ...summary,
     scheduler: entry?.scheduler ?? null,
     schedule: entry?.schedule ?? null,
     next_at: nextAt(known, now) ?? null,
@@ -49,6 +54,7 @@ export function scheduledJob(known: KnownJob, now: number, asleep: Asleep): Sche
 
 /** A word such as `--token` is what marks the next one as a secret. */
 function redactWords(words: string[]): string[] {
+  if (redact(words.join(" ")) === words.join(" ")) return words;
   return words.map((word, index) => {
     const flag = words[index - 1]?.match(/^-[\w-]+$/) ? `claude ${words[index - 1]} ` : "";
     const safe = redact(flag + word);
