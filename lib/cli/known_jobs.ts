@@ -2,7 +2,7 @@
 
 import { UsageError } from "../base/errors.ts";
 import { didYouMean } from "../base/suggest.ts";
-import { keepStart } from "../base/text.ts";
+import { safeLine } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 import { jobFiles, listJobs, type StoredJob } from "../job/state.ts";
 import { entryOf, jobEntries, type JobEntry } from "../schedule/job_entries.ts";
@@ -19,7 +19,7 @@ export function unknownJob(
 ): UsageError {
   const hint = didYouMean(label, known.map(({ job }) => job.label));
   return new UsageError(
-    `There is no job "${keepStart(label, 60)}".${hint || " claude-quota-guard jobs lists them."}`,
+    `There is no job "${safeLine(label, 60)}".${hint || " claude-quota-guard jobs lists them."}`,
   );
 }
 

@@ -4,7 +4,7 @@ import { describeExit, type Finished } from "../process/child.ts";
 import { attempt } from "../base/errors.ts";
 import { namesIn, readText } from "../base/files.ts";
 import { basename, dirname } from "../base/paths.ts";
-import { keepStart, oneLine } from "../base/text.ts";
+import { safeLine } from "../base/redact.ts";
 import { type Entry, type EntryId, entryId, markedLabel } from "./entry.ts";
 
 export const SCHEDULER_NAMES = ["launchd", "systemd", "cron"] as const;
@@ -55,7 +55,7 @@ export async function entriesOnDisk(scheduler: Scheduler): Promise<EntryId[]> {
 
 /** Why a scheduler's control program failed, in its own words. */
 export function failureOf(what: string, finished: Finished): string {
-  const said = keepStart(oneLine(finished.stderr || finished.stdout), 300);
+  const said = safeLine(finished.stderr || finished.stdout, 300);
   return `${what} failed (${describeExit(finished)})${said && `: ${said}`}`;
 }
 

@@ -1,7 +1,7 @@
 import { UsageError } from "../../base/errors.ts";
 import { print } from "../../base/output.ts";
 import { didYouMean } from "../../base/suggest.ts";
-import { keepStart } from "../../base/text.ts";
+import { safeLine } from "../../base/redact.ts";
 import { type Command, type Plan, READ_ONLY } from "../command.ts";
 
 export const help = `Examples:
@@ -18,7 +18,7 @@ export function plan(
   const found = known.find((one) => one === name) ?? known.find((one) => one === `--${name}`);
   if (name !== undefined && !found) {
     throw new UsageError(
-      `There is no command "${keepStart(name, 60)}".` +
+      `There is no command "${safeLine(name, 60)}".` +
         (didYouMean(name, known) || " claude-quota-guard help lists them."),
     );
   }

@@ -5,7 +5,9 @@ import { localTime } from "../../base/local_time.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import { warn } from "../../base/output.ts";
 import { shortPath } from "../../base/paths.ts";
-import { transcriptsIn } from "../../call/ledger.ts";
+import { entriesOf, readLedger, transcriptsIn } from "../../call/ledger.ts";
+import { here, userFolder } from "../../claude/surroundings.ts";
+import { findTranscript } from "../../claude/transcript.ts";
 import type { Settings } from "../../config/settings.ts";
 import { commandFor } from "../../job/condition_words.ts";
 import { type Job, type JobFiles, jobFiles, type Run } from "../../job/state.ts";
@@ -28,6 +30,8 @@ Options:
   --follow   The run under way, until it ends`;
 
 const POLL_SECONDS = 0.25;
+/** The entries of a ledger that name a transcript. */
+const NAMING = ["sighted", "ended"];
 
 function isFailure({ result }: Run): boolean {
   return result === "failed" || result === "vanished";
@@ -41,6 +45,17 @@ function outcomeOf({ at, result, cause }: Run): string {
 function underWay({ store, lock }: JobFiles): Job["running"] {
   const { running } = store.load().value;
   return running && isLocked(lock) ? running : undefined;
+}
+
+/** Where no hook has named a call's transcript yet, it is found by the id that the call gave it. */
+function transcriptsSoFar({ ledger }: NonNullable<Job["running"]>): string[] {
+  const entries = readLedger(ledger);
+  const unnamed = entriesOf(entries, "began").flatMap(({ call }) =>
+    call && !entries.some((other) => other.call === call && NAMING.includes(other.type))
+      ? findTranscript(userFolder(here()), "", call) ?? []
+      : []
+  );
+  return [...transcriptsIn(ledger), ...unnamed];
 }
 
 /** Logs are named by when they began. */
@@ -66,7 +81,7 @@ function showLast(label: string, files: JobFiles, { failed }: { failed: boolean 
   if (running?.log && !failed) {
     const state = isLocked(files.lock) ? "under way; --follow shows the rest" : "vanished";
     warn(`Run of ${localTime(running.at)}: ${state}`);
-    return show(running.log, transcriptsIn(running.ledger));
+    return show(running.log, transcriptsSoFar(running));
   }
   const index = failed ? runs.findLastIndex(isFailure) : runs.length - 1;
   if (index >= 0) {
@@ -93,7 +108,7 @@ async function follow(label: string, files: JobFiles): Promise<number> {
   const { log, pid } = running;
   const view = new RunView(log);
   for (; running?.pid === pid && running.log === log; running = underWay(files)) {
-    view.update(transcriptsIn(running.ledger), { ended: false });
+    view.update(transcriptsSoFar(running), { ended: false });
     await sleep(POLL_SECONDS);
   }
   const run = files.store.read().runs.findLast((run) => run.log === log);

@@ -44,9 +44,9 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
     ? `Cannot read the command of ${job.label} in ${entry.where}`
     : `Found no scheduler entry for ${job.label}`;
   if (!job.line) throw new Error(`${unknown}, and no run has recorded it: start it as you do`);
-  if (job.line.words.some((word) => word.includes("[redacted]"))) {
+  if (!("exact" in job.line && job.line.exact)) {
     throw new Error(
-      `${unknown}, and its command has a secret that is not kept: start it as you do`,
+      `${unknown}, and its command is too long or too secret to be kept whole: start it as you do`,
     );
   }
   const command = [executablePath(), "--job", job.label, ...job.line.words];

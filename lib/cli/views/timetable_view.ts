@@ -1,8 +1,9 @@
 // What `jobs` prints: each job with its schedule.
 
 import { localTime } from "../../base/local_time.ts";
-import { redact } from "../../base/redact.ts";
-import { keepStart, oneLine } from "../../base/text.ts";
+import { safeLine } from "../../base/redact.ts";
+import { redactWords } from "../../base/redact_words.ts";
+import { oneLine } from "../../base/text.ts";
 import { isPaused } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import type { SchedulerName } from "../../schedule/scheduler.ts";
@@ -52,16 +53,6 @@ function withSchedule(summary: JobSummary, known: KnownJob, now: number): Schedu
   };
 }
 
-/** A word such as `--token` is what marks the next one as a secret. */
-function redactWords(words: string[]): string[] {
-  if (redact(words.join(" ")) === words.join(" ")) return words;
-  return words.map((word, index) => {
-    const flag = words[index - 1]?.match(/^-[\w-]+$/) ? `claude ${words[index - 1]} ` : "";
-    const safe = redact(flag + word);
-    return safe.startsWith(flag) ? safe.slice(flag.length) : redact(word);
-  });
-}
-
 export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
   if (jobs.length === 0) return [NO_JOB];
   const heads = ["JOB", "SCHEDULE", "NEXT", "STATE", "AGO", "LAST RESULT"];
@@ -75,7 +66,7 @@ export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
         [job.next_at ? localTime(job.next_at) : "-"],
         [job.state, stateColour(job.state)],
         [ageOf(job, now)],
-        [keepStart(oneLine(result), RESULT_LENGTH), colour],
+        [safeLine(result, RESULT_LENGTH), colour],
       ];
     }),
   ];
