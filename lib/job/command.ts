@@ -24,7 +24,7 @@ export function runLogged(run: RunContext, command: string[], env: Environment):
     async onStart(process) {
       await run.save((job) => ({
         ...job,
-        running: job.running && { ...job.running, group: process.pid },
+        running: job.running && { ...job.running, group: process.pid, ledger: run.ledger },
       }));
       return listen(USER_SIGNALS, (signal) => attempt(() => process.kill(signal)));
     },

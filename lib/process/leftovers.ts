@@ -9,17 +9,21 @@ import { blocking, type Stream } from "../base/streams.ts";
 /** Whoever reads a pipe waits until it is closed, so a daemon may keep ours only this long. */
 const PIPE_SECONDS = 3;
 const MOST_DESCRIPTORS = 1024;
-/** The runtime lets go of a descriptor on its next turn. */
-const CLOSING_SECONDS = 0.005;
+/** The runtime lets go of a descriptor on one of its next turns. */
+const CLOSING = { turns: 20, seconds: 0.005 };
 
 const DISCARD = "exec cat >/dev/null";
-const PASS_ON = `[ -p /dev/fd/1 ] || cat
-exec 3<&0
-cat <&3 & passing=$!
-exec >/dev/null
-{ sleep ${PIPE_SECONDS}; kill $passing; } & timer=$!
-wait $passing; kill $timer
+const PASS_ON = `if [ -p /dev/fd/1 ]; then
+  exec 3<&0
+  cat <&3 & passing=$!
+  exec >/dev/null
+  { sleep ${PIPE_SECONDS}; kill $passing; } & timer=$!
+  wait $passing; kill $timer
+else cat; fi
 ${DISCARD}`;
+
+/** Our own copies that wait for their `cat`. */
+const held = new Set<number>();
 
 /** Tells apart the pipes that one descriptor may hold in turn. Undefined for anything else. */
 function pipeAt(descriptor: number): string | undefined {
@@ -31,18 +35,24 @@ function pipeAt(descriptor: number): string | undefined {
 async function copiesOfWhatCloses(close: () => Promise<void>): Promise<number[]> {
   const { openSync, closeSync, constants } = process.getBuiltinModule("node:fs");
   const pipes = Array.from({ length: MOST_DESCRIPTORS }, (_, index) => index + 3)
-    .map((descriptor) => ({ descriptor, pipe: pipeAt(descriptor) }))
-    .filter(({ pipe }) => pipe !== undefined);
-  const copies = pipes.map(({ descriptor }) =>
-    attempt(() => openSync(`/dev/fd/${descriptor}`, constants.O_RDONLY | constants.O_NONBLOCK))
-  );
+    .filter((descriptor) => !held.has(descriptor) && pipeAt(descriptor))
+    .flatMap((descriptor) => {
+      const flags = constants.O_RDONLY | constants.O_NONBLOCK;
+      const copy = attempt(() => openSync(`/dev/fd/${descriptor}`, flags));
+      return copy === undefined ? [] : [{ descriptor, copy, pipe: pipeAt(descriptor) }];
+    });
+  const gone = (): number[] =>
+    pipes.filter(({ descriptor, pipe }) => pipeAt(descriptor) !== pipe).map(({ copy }) => copy);
   await close();
-  await sleep(CLOSING_SECONDS);
-  return pipes.flatMap(({ descriptor, pipe }, index) => {
-    const copy = copies[index];
-    if (copy === undefined) return [];
-    return pipeAt(descriptor) === pipe ? (closeSync(copy), []) : [copy];
-  });
+  for (let turn = 0; turn < CLOSING.turns && gone().length === 0; turn++) {
+    await sleep(CLOSING.seconds);
+  }
+  const kept = gone();
+  for (const { copy } of pipes) {
+    if (kept.includes(copy)) held.add(copy);
+    else closeSync(copy);
+  }
+  return kept;
 }
 
 function startCat(source: number, onTo: Stream | undefined): void {
@@ -84,5 +94,6 @@ export async function handOver(
   for (const copy of copies) {
     attempt(() => startCat(copy, onTo));
     process.getBuiltinModule("node:fs").closeSync(copy);
+    held.delete(copy);
   }
 }
