@@ -12,7 +12,7 @@ async function sameEveryWay(box, program, code) {
   const ways = [program, `${EXECUTABLE} --job j -- ${program}`, `${EXECUTABLE} claude`];
   const printed = [];
   for (const RUN of ways) {
-    const env = { RUN, CLAUDE_REAL_BIN: program };
+    const env = RUN.endsWith("claude") ? { RUN, CLAUDE_REAL_BIN: program } : { RUN };
     const { bytes } = await box.launch(["bash", "-c", code], { env }).done;
     printed.push(Buffer.from(bytes).toString("latin1"));
   }
