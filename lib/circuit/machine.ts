@@ -72,6 +72,8 @@ export type Event =
   | { type: "gave-up"; key: string; item: CutShort }
   /** The probe of one circuit. `unclear` is a network fault or the like. */
   | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
+  /** A name that was thought to lead to a limited model has been answered. */
+  | { type: "freed"; key: string; alias: string }
   | { type: "usage"; account: string; readings: Reading[]; limited: boolean; readAt?: number }
   | { type: "seen"; account: string; name: string; configDir?: string }
   | { type: "pause"; seconds: number; reason: string }
@@ -137,6 +139,11 @@ function apply(turn: Turn, event: Event): void {
       return meetOutage(turn, event);
     case "probed":
       return learnFromProbe(turn, event);
+    case "freed":
+      for (const circuit of state.circuits.filter((circuit) => keyOf(circuit) === event.key)) {
+        circuit.aliases = circuit.aliases.filter((alias) => alias !== event.alias);
+      }
+      return;
     case "usage":
       for (const reading of event.readings) recordReading(turn, event, reading);
       return;

@@ -9,10 +9,19 @@ const UNKNOWN_COMMAND = /^Unknown (?:(?:slash )?command|skill): \/?(\S+?)(?:\. D
 /** Slash commands that do their work and print nothing. */
 const SILENT_COMMANDS = ["/compact", "/clear"];
 
-export function nonAnswer(
-  { args, stdout, toolsUsed }: { args: string[]; stdout: string; toolsUsed?: number },
-  result: CliEvent | undefined,
-): Finding | undefined {
+interface Facts {
+  args: string[];
+  stdout: string;
+  toolsUsed?: number;
+  unknownCommand?: string;
+}
+
+export function nonAnswer(facts: Facts, result: CliEvent | undefined): Finding | undefined {
+  const { args, stdout, toolsUsed, unknownCommand } = facts;
+  // With a tool, the model may have done what the command was meant to.
+  if (unknownCommand && toolsUsed === 0) {
+    return { kind: "unknown-command", line: safeLine(`Unknown command: /${unknownCommand}`, 300) };
+  }
   const given = result ? result.result : readArguments(args).structured ? undefined : stdout;
   if (typeof given !== "string") return undefined;
   const answer = given.trim();

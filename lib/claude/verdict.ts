@@ -23,6 +23,8 @@ export interface CallFacts {
   events?: CliEvent[];
   /** How many tools the conversation used, if that is known. */
   toolsUsed?: number;
+  /** A slash command that the transcript says was not found, and was left to the model. */
+  unknownCommand?: string;
 }
 
 export interface Verdict extends Required<Finding>, Accounting {

@@ -1,4 +1,3 @@
-import { once } from "../base/once.ts";
 import { FAMILIES } from "./models.ts";
 
 /** How a call ended. */
@@ -24,7 +23,7 @@ export type Kind =
  * What the CLI prints when it fails. The first row that matches a line wins. Rows are anchored to
  * the start of the line, or of the text after `API Error:`, so that prose about limits matches none.
  */
-const wordings = once((): [Kind, RegExp][] => [
+const WORDINGS: [Kind, RegExp][] = [
   // These mention limits or credits, and stop nobody but the caller.
   ["rate-limited", /^Server is temporarily limiting requests/i],
   ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?(rate|fast) limit/i],
@@ -120,7 +119,7 @@ const wordings = once((): [Kind, RegExp][] => [
 
   // Advice that the CLI appends, whatever came before it.
   ["auth", /· (Please run|Run) \/login\b[^·]{0,120}$/],
-]);
+];
 
 /** Failures that some versions print as their whole output, and yet exit 0. */
 const FAILURE_ON_EXIT_0 =
@@ -143,7 +142,7 @@ const LIMITED_MODEL = new RegExp(
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
-  return wordings().find(([, wording]) => wording.test(message))?.[0];
+  return WORDINGS.find(([, wording]) => wording.test(message))?.[0];
 }
 
 export function failsOnExit0(output: string): boolean {

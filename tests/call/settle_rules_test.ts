@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { decide, resolve } from "../../lib/call/settle_rules.ts";
-import { newAccount } from "../../lib/circuit/state.ts";
+import { step } from "../../lib/circuit/machine.ts";
+import { blocking, newAccount } from "../../lib/circuit/state.ts";
 import { judge } from "../../lib/claude/verdict.ts";
 
 const NOW = 1_800_000_000;
@@ -72,3 +73,70 @@ for (
     );
   });
 }
+
+const OPUS_LIMIT = "You've hit your Opus limit · resets Jan 20, 5am (UTC)";
+const named = (model, more) => ({ caller: { account: "default", model }, ...more });
+
+/** The state and the notices after these calls, a minute apart. */
+function after(...calls) {
+  let { state, now, rules } = situation();
+  const notices = [];
+  for (const call of calls) {
+    now += 60;
+    const { events } = decide({ ...call, startedAt: now - 5 }, { state, now, rules });
+    const stepped = step(state, events, { now, rules });
+    state = stepped.state;
+    notices.push(...stepped.notices);
+  }
+  const stops = (model) => blocking(state, { account: "default", model }, now).length > 0;
+  return { state, notices, stops };
+}
+
+for (
+  const [name, facts, stopped] of [
+    ["a plain call stops the default", named(null), [null, "opus"]],
+    ["a plain call on another name stops that", named("best"), ["best", "opus"]],
+    ["a Sonnet call does not stop Sonnet", named("sonnet"), ["opus"]],
+    ["a skill does not stop the default", named(null, { modelIsSure: false }), ["opus"]],
+    ["a subagent does not stop the default", named(null, { ranOn: "claude-sonnet-5" }), ["opus"]],
+  ]
+) {
+  Deno.test(`the Opus limit in ${name}`, () => {
+    const { stops } = after(callThat(OPUS_LIMIT, 1, facts));
+    assert.deepEqual([null, "best", "sonnet", "opus"].filter(stops), stopped);
+  });
+}
+
+for (
+  const [name, facts, closes] of [
+    ["on Opus", named("opus"), true],
+    ["that turned out to run on Opus", named("sonnet", { ranOn: "claude-opus-5" }), true],
+    ["that named Opus and ran on Sonnet", named("opus", { ranOn: "claude-sonnet-5" }), false],
+    ["that may have run on any model", named("opus", { modelIsSure: false }), false],
+  ]
+) {
+  Deno.test(`a later success ${name} ${closes ? "ends" : "leaves"} the Opus limit`, () => {
+    const { stops } = after(callThat(OPUS_LIMIT, 1, named("opus")), callThat("Hello", 0, facts));
+    assert.equal(stops("opus"), !closes);
+  });
+}
+
+Deno.test("a turn in the same second ends a limit only if it is known to have followed it", () => {
+  const { state } = after(callThat(LIMIT, 1));
+  const [circuit] = state.circuits;
+  const context = { ...situation(), state, now: circuit.opened_at };
+  const left = (more) => {
+    const { events } = decide(callThat("Hi", 0, { startedAt: context.now, ...more }), context);
+    return step(state, events, context).state.circuits.length;
+  };
+  assert.deepEqual([left({}), left({ after: circuit })], [1, 0]);
+});
+
+Deno.test("a job's passing fault is a doubt at once, unless it will retry", () => {
+  const asks = (more) => "doubt" in decide(callThat("API Error: 500 Oops", 1, more), situation());
+  assert.deepEqual([{}, { job: "j" }, { job: "j", willRetry: true }].map(asks), [
+    false,
+    true,
+    false,
+  ]);
+});

@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { judge } from "../../lib/claude/verdict.ts";
+import { doubtOf, judge } from "../../lib/claude/verdict.ts";
 import { hasRightReset, readCorpus, verdictOf } from "../../scripts/bench/corpus.ts";
 import { madeOf, property } from "../support/property.ts";
 import { NOW, STREAM_JSON, streamed, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
 
 const LIMIT = WEEKLY_LIMIT.stdout.trim();
 
-function verdict({ stdout = "", stderr = "", exit = 0 }, args = []) {
-  return judge({ args: ["-p", "hi", ...args], code: exit, signal: null, stdout, stderr, now: NOW });
+function verdict({ stdout = "", stderr = "", exit = 0, prompt = "hi", ...more }, args = []) {
+  const facts = { code: exit, signal: null, stdout, stderr, now: NOW, ...more };
+  return judge({ args: ["-p", prompt, ...args], ...facts });
 }
 
 Deno.test("every recorded output gets its kind, model and reset", () => {
@@ -114,4 +115,74 @@ Deno.test("a full tail that nearly matches is judged as unknown", () => {
       assert.equal(verdict({ stdout: text, stderr: text, exit: 1 }, args).kind, "unknown", unit);
     }
   }
+});
+
+Deno.test("exit 0 is a failure if a slash command was unknown or the answer was empty", () => {
+  const UNKNOWN = "Unknown command: /audit\n";
+  for (
+    const [reply, kind, args] of [
+      [{ prompt: "/audit all", stdout: UNKNOWN }, "unknown-command"],
+      [{ prompt: "/audit", stdout: "Unknown skill: audit\n" }, "unknown-command"],
+      [{ prompt: "/audit", ...streamed({ result: UNKNOWN }) }, "unknown-command", STREAM_JSON],
+      [{ stdout: "It did not run", unknownCommand: "audit", toolsUsed: 0 }, "unknown-command"],
+      [{ stdout: "Audited", unknownCommand: "audit", toolsUsed: 3 }, "ok"],
+      [{ prompt: "What does it print?", stdout: UNKNOWN }, "ok"],
+      [{ prompt: "/audit", stdout: `${UNKNOWN}is what the log says` }, "ok"],
+      [{ stdout: "\n", toolsUsed: 0 }, "empty-answer"],
+      [{ stdout: "\n", toolsUsed: 1 }, "ok"],
+      [{ stdout: "\n" }, "ok"],
+      [{ prompt: "/compact", toolsUsed: 0 }, "ok"],
+      [streamed({ result: "", num_turns: 1 }), "empty-answer", STREAM_JSON],
+      [streamed({ result: "", num_turns: 4 }), "ok", STREAM_JSON],
+      [streamed({ result: "", num_turns: 1, structured_output: {} }), "ok", STREAM_JSON],
+    ]
+  ) assert.equal(verdict(reply, args).kind, kind, JSON.stringify(reply));
+});
+
+Deno.test("a refusal is unplaced unless its words are known", () => {
+  for (
+    const [line, unplaced] of [
+      ["API Error: 400 残高が不足しています", true],
+      ['API Error: 429 {"error":{"type":"rate_limit_error","message":"Лимит исчерпан"}}', true],
+      ["API Error: Server is temporarily limiting requests (not your usage limit) · Agotado", true],
+      ["API Error: Request rejected (429) · Rate limit exceeded: free-models-per-day", true],
+      ["API Error: Gateway policy forbids this", true],
+      ["API Error: Request rejected (429) · Rate limited", false],
+      ["API Error: 400 Invalid model name passed in model=opuss", false],
+      ["Prompt is too long", false],
+      ["boom", false],
+    ]
+  ) assert.equal(verdict({ stdout: line, exit: 1 }).unplaced, unplaced, line);
+});
+
+Deno.test("a limit can be on Mythos, or on a model that now needs credits", () => {
+  const modelOf = (stdout) => verdict({ stdout, exit: 1 }).model;
+  assert.equal(modelOf("You've hit your Mythos limit · resets 8am (UTC)"), "mythos");
+  assert.equal(modelOf("Fable 5 now uses usage credits"), "fable");
+});
+
+Deno.test("a result's tokens, denied tools, turns and id are read", () => {
+  const { tokens, denied, turns, sessionId } = verdict(
+    streamed({
+      usage: { input_tokens: 1 },
+      modelUsage: { a: { inputTokens: 10, maxOutputTokens: 9 }, b: { cacheReadInputTokens: 5 } },
+      permission_denials: [{ tool_name: "Write" }, { tool_name: "Write" }],
+      ...{ num_turns: 3, session_id: "id" },
+    }),
+    STREAM_JSON,
+  );
+  assert.deepEqual([tokens, denied, turns, sessionId], [15, ["Write"], 3, "id"]);
+});
+
+Deno.test("the line of a failure holds no part of a secret", () => {
+  const body = Array(26).fill("MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj");
+  const stderr = ["-----BEGIN PRIVATE KEY-----", ...body].join("\n");
+  assert.doesNotMatch(verdict({ stderr, exit: 1 }).line, /MIIE/);
+});
+
+Deno.test("a script's output raises a doubt if it passes on a limit message", () => {
+  for (const output of [`${LIMIT}\nfailed`, `summary: ${LIMIT}`, JSON.stringify({ text: LIMIT })]) {
+    assert.equal(doubtOf(output).line, LIMIT);
+  }
+  assert.equal(doubtOf("GitHub: API rate limit exceeded"), undefined);
 });
