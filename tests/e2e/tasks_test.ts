@@ -132,7 +132,7 @@ for (
 
 e2e("a task that only ever meets a passing fault is told by the watchdog", async (box) => {
   box.write("TODO.md", "- [ ] one\n");
-  box.claude(OVERLOADED);
+  box.claude(OVERLOADED, OK);
   await repeat(5, () => (box.now += 3600, box.job("j", "claude -p hi", TASKS)));
   await box.run(["tick"]);
   assertHas(box.alerts.join(), "job j has been deferred 5 times");
