@@ -10,7 +10,7 @@ import { isExecutable } from "../process/programs.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Entry, entryId, type Launch, logOf, WATCHDOG } from "./entry.ts";
 import { carriedEnvironment, secretIn } from "./environment.ts";
-import { occupantOf } from "../install/program_files.ts";
+import { occupantOf } from "./occupant.ts";
 import type { Timing } from "./timing.ts";
 
 export interface ScheduledJob {

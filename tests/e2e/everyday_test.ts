@@ -220,6 +220,16 @@ e2e("a job whose login fails for it alone is RED, with the fix", async (box) => 
   assert.equal(code, 1);
 });
 
+e2e("status tells a run cut short from one skipped, and says who waits", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  await box.job("cut", "claude -p hi");
+  await box.job("unstarted", "claude -p hi");
+  box.start(["--job", "waiter", "--catch-up=6h", "--", "true"]);
+  const status = async () => (await box.run(["status"])).stdout;
+  await until(async () => (await status()).includes("waiter is waiting"));
+  assert.match(await status(), /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting[^]*Jan 1 18:00/m);
+});
+
 e2e("a signal to run ends the job", async (box) => {
   fakeCrontab(box);
   await schedule(box, "j", ["--every", "1h", "--", "sh", "-c", PAUSE]);
