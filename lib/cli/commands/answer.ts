@@ -1,8 +1,98 @@
 import { UsageError } from "../../base/errors.ts";
-import type { Plan } from "../command.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
+import { print, warn } from "../../base/output.ts";
+import { dirname, shortPath } from "../../base/paths.ts";
+import { redact, safeLine } from "../../base/redact.ts";
+import { count, printable } from "../../base/text.ts";
+import type { Settings } from "../../config/settings.ts";
+import { afterResume } from "../../job/ladder/policy.ts";
+import { close } from "../../job/questions/ask.ts";
+import { type FiledEntry, openEntries } from "../../job/questions/files.ts";
+import { isHoldOf, isHoldTicked } from "../../job/questions/hold.ts";
+import { listJobs } from "../../job/state.ts";
+import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+import { questionList } from "../views/questions_view.ts";
 
-export const help = "This command is not built yet.";
+const REPLY_LENGTH = 10_000;
+const USAGE = 'answer [NUMBER "TEXT"]';
 
-export function plan(): Plan {
-  throw new UsageError(help);
+export const help = `Examples:
+  claude-quota-guard answer
+  claude-quota-guard answer 1 "Yes, but take a dump first."
+
+Lists the open questions, or writes your reply under one in its ASK.md and
+closes it. A task that waited for it runs again at the job's next firing, with
+the question and your reply in its text. Answering a hold releases the job.`;
+
+function chosen(entries: FiledEntry[], number: string): FiledEntry {
+  if (!/^\d+\.?$/.test(number)) {
+    throw new UsageError(
+      `"${safeLine(number, 40)}" is not a question's number. Use: claude-quota-guard ${USAGE}`,
+    );
+  }
+  const entry = entries[parseInt(number) - 1];
+  if (entry) return entry;
+  const open = entries.length === 0
+    ? "none is open"
+    : `claude-quota-guard answer lists the ${count(entries.length, "open question")}`;
+  throw new UsageError(`There is no question ${safeLine(number, 40)}: ${open}`);
+}
+
+/** Ends the hold now, so that `status` need not wait for the next firing to agree. A pause stays. */
+async function release(settings: Settings, entry: FiledEntry): Promise<string> {
+  const held = listJobs(settings).find(({ job }) => isHoldOf(job, entry));
+  if (!held || !isHoldTicked(settings, held.job)) return "";
+  await held.files.store.update((job) => {
+    Object.assign(job, afterResume(job), { paused: job.paused });
+  });
+  return `${held.job.label} is no longer held.`;
+}
+
+async function whatFollows(settings: Settings, entry: FiledEntry): Promise<string> {
+  if (entry.kind === "hold") return await release(settings, entry);
+  if (entry.kind === "moved") return "To have that task run again, put it back in its list.";
+  return entry.tasks.length > 0 ? "The task that asked runs again at its job's next firing." : "";
+}
+
+async function answer(settings: Settings, entry: FiledEntry, reply: string): Promise<number> {
+  const place = shortPath(entry.path);
+  if (!await close(settings, entry, reply)) {
+    throw new UsageError(`That question has just been closed or changed in ${place}`, 1);
+  }
+  if (redact(reply) !== reply) warn(`Your reply seems to hold a secret, which is now in ${place}`);
+  const left = openEntries(settings).length;
+  print(
+    [
+      `Answered in ${place}: ${safeLine(entry.text, 200)}`,
+      await whatFollows(settings, entry),
+      left > 0 && `${count(left, "question")} still open, numbered from 1 again.`,
+    ].filter(Boolean).join("\n"),
+  );
+  return 0;
+}
+
+export function plan(args: string[], settings: Settings): Plan {
+  // A reply is text, even if it starts with a dash.
+  const [number] = operandsOf(parseOptions(args.slice(0, 1), {}), { most: 1, usage: USAGE });
+  if (number === undefined) {
+    operandsOf(parseOptions(args, {}), { usage: USAGE });
+    return {
+      scope: READ_ONLY,
+      run() {
+        print(questionList(openEntries(settings)).join("\n"));
+        return 0;
+      },
+    };
+  }
+  const entry = chosen(openEntries(settings), number);
+  const reply = printable(args.slice(args[1] === "--" ? 2 : 1).join(" ")).trim();
+  if (reply === "" || reply.length > REPLY_LENGTH) {
+    throw new UsageError(
+      `answer needs a reply of up to ${REPLY_LENGTH} characters, as in: answer ${number} "Yes"`,
+    );
+  }
+  return {
+    scope: { ...stateScope(settings, [dirname(entry.path)]), network: false },
+    run: () => answer(settings, entry, reply),
+  };
 }

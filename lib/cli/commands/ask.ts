@@ -1,11 +1,13 @@
 import { flush, raise } from "../../alert/outbox.ts";
 import { JOB } from "../../config/markers.ts";
-import { ask, ASK_FILE } from "../../job/tasks/ask.ts";
+import { ask, ASK_FILE, ASKING_TASK, headline, type Question } from "../../job/questions/ask.ts";
+import type { Asker } from "../../job/questions/entries.ts";
+import { openEntries } from "../../job/questions/files.ts";
 import { askFileIn } from "../../job/definition/options.ts";
 import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print } from "../../base/output.ts";
-import { userPath } from "../../base/paths.ts";
+import { dirname, userPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Plan, stateScope } from "../command.ts";
@@ -18,9 +20,26 @@ export const help = `Example:
 
 Puts a question to a person: adds it to ASK.md, sends one alert, and exits 0 so
 that the other work goes on. A question that is still open is not repeated.
+A task that asks stays open, and runs again once the question is answered.
 
 Options:
   --ask-file FILE   Where to write it; the job's ASK.md by default`;
+
+function askingTask(): Asker | undefined {
+  const [id, ...words] = Deno.env.get(ASKING_TASK)?.split(" ") ?? [];
+  return id ? { id, title: words.join(" ") } : undefined;
+}
+
+function howToAnswer(settings: Settings, question: Question, path: string): string[] {
+  const wanted = headline(question);
+  const number = openEntries(settings).findLastIndex(({ text }) => text === wanted) + 1;
+  return [
+    question.task ? `This task waits for your reply: ${question.task.title}` : "",
+    `Next: run: claude-quota-guard answer ${number || "NUMBER"} "your reply"`,
+    "If you have closed others since, claude-quota-guard answer shows its new number. " +
+    `You can also type the reply under it in ${path}`,
+  ];
+}
 
 export function plan(args: string[], settings: Settings): Plan {
   const { options, operands, rest = [] } = parseOptions(args, { "ask-file": "value" });
@@ -33,14 +52,15 @@ export function plan(args: string[], settings: Settings): Plan {
   const chosen = options["ask-file"] || Deno.env.get(ASK_FILE);
   const file = chosen ? userPath(chosen) : askFileIn(settings, Deno.cwd());
   const job = Deno.env.get(JOB);
+  const question = { text, job, task: askingTask() };
   return {
-    scope: stateScope(settings, [file, realPath(file) ?? file]),
+    scope: stateScope(settings, [file, dirname(realPath(file) ?? file)]),
     async run() {
-      const { path, isNew } = await ask(settings, file, { text, job });
+      const { path, isNew } = await ask(settings, file, question);
       if (isNew) {
         await raise(settings, {
           title: `QUESTION${job ? ` from job ${job}` : ""}`,
-          lines: [path ? `Next: deal with it, then tick it in ${path}` : "It could not be filed."],
+          lines: path ? howToAnswer(settings, question, path) : ["It could not be filed."],
           quote: text,
           keep: "start",
         });

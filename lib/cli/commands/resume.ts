@@ -1,7 +1,9 @@
-import { resumeCommand } from "../../job/alerts.ts";
-import { holdQuestion, tickQuestion } from "../../job/tasks/ask.ts";
+import { isPaused } from "../../job/condition.ts";
+import { close } from "../../job/questions/ask.ts";
+import { openHoldEntries } from "../../job/questions/hold.ts";
+import { now } from "../../base/clock.ts";
 import { afterResume } from "../../job/ladder/policy.ts";
-import { jobFiles } from "../../job/state.ts";
+import { type Job, jobFiles } from "../../job/state.ts";
 import { messageOf } from "../../base/errors.ts";
 import { realPath, statOf } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
@@ -15,33 +17,36 @@ import { operandsOf, parseOptions } from "../../base/options.ts";
 export const help = `Example:
   claude-quota-guard resume nightly
 
-Lets a held or failing job run at its next firing: clears its hold, its streak
-and its back-off, and ticks the hold's entry in ASK.md.`;
+Lets a paused, held or failing job run at its next firing: ends its pause,
+clears its hold, streak and back-off, and ticks the hold's entry in ASK.md.`;
+
+function whatItWas(job: Job): string {
+  const trouble = job.hold
+    ? `was held, because ${job.hold.reason}`
+    : job.streak > 0
+    ? `had failed ${count(job.streak, "time")} in a row`
+    : job.broken && "could not start";
+  return [isPaused(job, now()) && "was paused", trouble].filter(Boolean).join(" and ") ||
+    "was neither held nor failing, nor paused";
+}
 
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "resume LABEL" });
   const { store } = await jobFiles(settings, label);
   if (!statOf(store.path)) throw unknownJob(settings, label);
-  const { hold, streak, broken } = store.read();
-  const askFolder = hold ? [dirname(realPath(hold.ask_file) ?? hold.ask_file)] : [];
+  const before = store.read();
+  const entries = openHoldEntries(settings, before);
+  const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));
   return {
-    scope: { ...stateScope(settings, askFolder), network: false },
+    scope: { ...stateScope(settings, folders), network: false },
     async run() {
       const { saved } = await store.tryUpdate((job) => Object.assign(job, afterResume(job)));
       if (!saved) return 1;
-      if (hold) {
-        const question = holdQuestion(label, hold.reason, resumeCommand(label));
-        await tickQuestion(settings, hold.ask_file, question)
-          .catch((error) => warn(`Tick its entry in ${hold.ask_file}: ${messageOf(error)}`));
+      for (const entry of entries) {
+        await close(settings, entry)
+          .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
       }
-      const was = hold
-        ? `was held, because ${hold.reason}`
-        : streak > 0
-        ? `had failed ${count(streak, "time")} in a row`
-        : broken
-        ? "could not start"
-        : "was neither held nor failing";
-      print(`${label} ${was}. It runs at its next firing.`);
+      print(`${label} ${whatItWas(before)}. It runs at its next firing.`);
       return 0;
     },
   };

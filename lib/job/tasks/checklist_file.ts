@@ -1,19 +1,22 @@
+// Reading and editing a person's own checklist file.
+
 import { attempt, messageOf, UsageError } from "../../base/errors.ts";
 import { realPath, replaceFile } from "../../base/files.ts";
-import { waitForLock } from "../../store/lock.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Item, openItems } from "./checklist.ts";
-
-const MAX_BYTES = 1024 * 1024;
+import { waitForLock } from "../../store/lock.ts";
 
 /** A checklist's text, exactly: its byte order mark is kept, and nothing is replaced. */
-export function readChecklist(path: string): string {
+export function readChecklist(path: string, mostMebibytes = Infinity): string {
   try {
-    if (Deno.statSync(path).size > MAX_BYTES) {
-      throw new Error("it is over the limit of 1 MiB; move the finished items elsewhere");
+    if (Deno.statSync(path).size > mostMebibytes * 2 ** 20) {
+      throw new Error(
+        `it is over the limit of ${mostMebibytes} MiB; move the finished items elsewhere`,
+      );
     }
-    const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(Deno.readFileSync(path));
-    if (/[\0\ufffd]/.test(text)) throw new Error("it is not UTF-8; save it as UTF-8 text");
+    const bytes = Deno.readFileSync(path);
+    const decoder = new TextDecoder("utf-8", { ignoreBOM: true, fatal: true });
+    const text = bytes.includes(0) ? undefined : attempt(() => decoder.decode(bytes));
+    if (text === undefined) throw new Error("it is not UTF-8; save it as UTF-8 text");
     return text;
   } catch (error) {
     const fix = error instanceof Deno.errors.NotFound ? "; create it, or correct the path" : "";
@@ -26,26 +29,20 @@ export function lockChecklists({ paths }: Settings): Promise<Disposable | undefi
   return waitForLock(paths.lock("checklists"), 3).catch(() => undefined);
 }
 
-export interface Edit {
-  matches(item: Item): boolean;
-  edit(text: string, item: Item): string;
-}
-
-/** Edits the first open item that matches, in the file as it is now. Nothing if it has gone. */
-export async function editOpenItem(
-  settings: Settings,
-  path: string,
-  { matches, edit }: Edit,
-): Promise<void> {
-  using _lock = await lockChecklists(settings);
+/** Edits the file as it is now, and says whether that changed it. Hold the lock meanwhile. */
+export function editChecklist(path: string, edit: (text: string) => string): boolean {
   const target = realPath(path) ?? path;
   const text = readChecklist(target);
-  const item = openItems(text).find(matches);
-  if (!item) return;
+  const edited = edit(text);
+  if (edited === text) return false;
   const { mode, uid, gid, nlink } = Deno.statSync(target);
-  // A rename would part it from its other names.
-  if (nlink! > 1) return Deno.writeTextFileSync(target, edit(text, item));
-  replaceFile(target, edit(text, item), mode! & 0o777, `${target}.claude-quota-guard-draft`);
+  if (nlink! > 1) {
+    // A rename would part it from its other names.
+    Deno.writeTextFileSync(target, edited);
+    return true;
+  }
+  replaceFile(target, edited, mode! & 0o777, `${target}.claude-quota-guard-draft`);
   attempt(() => Deno.chownSync(target, uid, gid));
   Deno.chmodSync(target, mode! & 0o777);
+  return true;
 }

@@ -1,11 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import {
-  openItems,
-  parseChecklist,
-  removeItem,
-  tickItem,
-} from "../../../lib/job/tasks/checklist.ts";
+import { openItems, parseChecklist } from "../../../lib/job/tasks/checklist.ts";
+import { removeItem, tickItem } from "../../../lib/job/tasks/lines.ts";
 import { madeOf, property } from "../../support/property.ts";
 
 const open = (text) => openItems(text).map(({ text }) => text);
@@ -22,10 +18,10 @@ Deno.test("prose, links, comments, code blocks and empty boxes are no items", ()
   assert.deepEqual(open(text), ["yes"]);
 });
 
-Deno.test("indented lines belong to their item, and a nested box is an item of its own", () => {
+Deno.test("indented lines belong to their item, and a nested box is its child", () => {
   const text = "- [ ] a\n  more\n  ```\n\n  - [ ] code\n  ```\n  - [ ] b\nprose\n";
-  assert.deepEqual(open(text), ["a\nmore\n```\n\n- [ ] code\n```", "b"]);
-  assert.equal(removeItem(text, openItems(text)[0]), "  - [ ] b\nprose\n");
+  assert.deepEqual(open(text), ["a\nmore\n```\n\n- [ ] code\n```", "b\nprose"]);
+  assert.equal(removeItem(text, openItems(text)[1]), text.split("  - [ ] b")[0]);
 });
 
 const line = madeOf("- [ ] ", "  - [ ] ", "1. [x] ", "task", "  ", "```", "<!--", "-->");
@@ -36,11 +32,10 @@ property("a tick changes one character, and one item", [list, fc.nat()], (text, 
   const item = openItems(text)[pick % openItems(text).length];
   const ticked = tickItem(text, item);
   assert.equal(ticked.split("").filter((mark, index) => mark !== text[index]).length, 1);
+  const flat = (text) => parseChecklist(text).items.map(({ children: _, ...rest }) => rest);
   assert.deepEqual(
-    parseChecklist(ticked).items,
-    parseChecklist(text).items.map((other) =>
-      other.start === item.start ? { ...other, done: true } : other
-    ),
+    flat(ticked),
+    flat(text).map((other) => other.start === item.start ? { ...other, done: true } : other),
   );
 }, 1000);
 
@@ -60,7 +55,7 @@ property(
 
 // A pattern that matched slowly would keep this from ever finishing.
 Deno.test("a list at the size limit that nearly matches has no items", () => {
-  for (const unit of [" ", "`", "1", "- [", "```x", "\r"]) {
+  for (const unit of [" ", "`", "1", "- [", "```x", "\r", "<!--", "` <!-- -->", "<!--\n"]) {
     assert.deepEqual(open(`${unit.repeat(1_000_000 / unit.length)}x\``), []);
   }
 });
