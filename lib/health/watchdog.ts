@@ -31,7 +31,7 @@ export async function tick(settings: Settings): Promise<void> {
   const account = await currentAccount();
   const state = await runDueProbes(settings, account, toProbe);
   await watchQuota(settings, account);
-  const facts = await gatherFacts(settings);
+  const facts = await gatherFacts(settings, { forTick: true });
   const pruneDue = await watchStore(settings).update(async (watch) => {
     Object.assign(watch, afterTick(watch, facts.now));
     if (state.circuits.some((circuit) => isOpen(circuit, facts.now))) {

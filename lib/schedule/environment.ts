@@ -5,8 +5,9 @@ import { realPath, statOf } from "../base/files.ts";
 import { dirname, home, installedShim, shortPath, userPath } from "../base/paths.ts";
 import { pathFolders } from "../process/programs.ts";
 import { SECRET_VARIABLES } from "../base/redact.ts";
+import { LOGIN_DIR } from "../config/providers.ts";
 import type { Settings } from "../config/settings.ts";
-import { configValue } from "../install/config_file.ts";
+import { configValue } from "../config/config_value.ts";
 import { isPath, type Sorted, sortVariables } from "./variables.ts";
 
 const SECRET_KEYS = ["webhook_url", "heartbeat_url"];
@@ -16,13 +17,15 @@ function shellVariables(): Sorted {
   const { stdout } = new Deno.Command("/usr/bin/env", { cwd: "/" }).outputSync();
   const names = new TextDecoder().decode(stdout).match(/^\w+(?==)/gm) ?? [];
   const pairs = names.sort().map((name) => [name, attempt(() => Deno.env.get(name)?.trim())]);
-  return sortVariables(Object.fromEntries(pairs.filter(([, value]) => value)));
+  // That one means something even when it is empty.
+  const set = pairs.filter(([name, value]) => value || (name === LOGIN_DIR && value === ""));
+  return sortVariables(Object.fromEntries(set));
 }
 
 /** A path that is already absolute stays as it is: Claude keys its Keychain entry by that text. */
 function anchored(name: string, value: string): string {
   const paths = name === "SSL_CERT_DIR" ? value.split(":") : [value];
-  return paths.map((path) => path.startsWith("/") ? path : userPath(path)).join(":");
+  return paths.map((path) => !path || path.startsWith("/") ? path : userPath(path)).join(":");
 }
 
 /** The folders of the present PATH that will mean the same later, behind the shim's. */

@@ -12,6 +12,7 @@ const PATHS = anyOf(
   "CLAUDE_GUARD_(STATE_DIR|CONFIG|NOTIFY_SCRIPT)",
   CONFIG_DIR,
   LOGIN_DIR,
+  "ANTHROPIC_CONFIG_DIR",
   "XDG_(CACHE|CONFIG|DATA)_HOME",
   "NODE_EXTRA_CA_CERTS",
   "SSL_CERT_(FILE|DIR)",
@@ -40,6 +41,7 @@ const PROVIDER_SWITCH = anyOf(...Object.keys(PROVIDERS));
 /** With the switch, these choose the account. The credentials among them are caught first. */
 const DESTINATIONS = anyOf(
   BASE_URL,
+  "ANTHROPIC_PROFILE",
   ...Object.values(PROVIDERS).flatMap(({ variables }) => variables),
   "VERTEX_REGION_*",
 );

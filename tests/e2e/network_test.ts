@@ -99,6 +99,7 @@ e2e("a scheduled job keeps what is no secret, and the rest is named", async (box
     ANTHROPIC_MODEL: "opus[1m]",
     ANTHROPIC_DEFAULT_HAIKU_MODEL: "small",
     CLAUDE_CODE_MAX_OUTPUT_TOKENS: "8000",
+    CLAUDE_SECURESTORAGE_CONFIG_DIR: "",
     no_proxy: "127.0.0.1, *.internal",
     SSL_CERT_FILE: box.path("ca.pem"),
   };

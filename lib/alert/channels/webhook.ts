@@ -1,7 +1,6 @@
 import { attempt, messageOf } from "../../base/errors.ts";
-import { redact } from "../../base/redact.ts";
+import { redact, safeLine, safeText } from "../../base/redact.ts";
 import type { WebhookKind } from "../../config/settings.ts";
-import { keepStart, oneLine } from "../../base/text.ts";
 import type { Alert } from "../alert.ts";
 import type { Delivery, Webhook } from "./channel.ts";
 import { discord } from "./discord.ts";
@@ -41,10 +40,10 @@ export async function sendToWebhook(
     const body = Object(attempt(() => JSON.parse(text)));
     const refusal = WEBHOOKS[kind].readRefusal?.(response.status, body);
     // An error page may quote the path, which is the secret.
-    const said = oneLine(text).replace(/\/[^\s"']{4,}/g, "/…");
+    const said = safeText(text).replace(/\/[^\s"']{4,}/g, "/…");
     return {
       channel,
-      failure: `HTTP ${response.status} ${keepStart(redact(said), 120)}`.trim(),
+      failure: `HTTP ${response.status} ${safeLine(said, 120)}`.trim(),
       forContent: FOR_CONTENT[response.status],
       gone: refusal?.gone,
       retryAfter: refusal?.retryAfter || Number(response.headers.get("Retry-After")) || undefined,
