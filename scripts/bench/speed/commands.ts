@@ -17,7 +17,12 @@ const COMMANDS: { args: string[]; name?: string; bounded?: boolean; stderr?: Reg
   { args: ["tick"], bounded: true },
   { args: ["usage"], bounded: true },
   { args: ["jobs"], bounded: true },
-  { args: ["logs", LABEL], name: "logs LABEL", bounded: true },
+  {
+    args: ["logs", LABEL],
+    name: "logs LABEL",
+    bounded: true,
+    stderr: /^claude-quota-guard: Run of .*\n$/,
+  },
   { args: ["answer"], bounded: true },
   { args: ["history"] },
   { args: ["history", LABEL], name: "history LABEL" },
