@@ -2,8 +2,6 @@
 
 import { raise } from "../alert/outbox.ts";
 import { MINUTE, now } from "../base/clock.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { currentGauges, type Gauge } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { type Reading, WINDOW_SECONDS } from "../claude/usage.ts";
 import { JOB } from "../config/markers.ts";
@@ -12,10 +10,10 @@ import { callsSince } from "../history/read.ts";
 import { inquire } from "../probe/inquiry.ts";
 import { newsOf } from "../probe/probe.ts";
 import { extraUsageAlert } from "./alerts.ts";
-import { type Facts, needsReading, RECENT_SECONDS } from "./claim.ts";
+import { type Facts, RECENT_SECONDS } from "./claim.ts";
 import { type Quota, readQuota, storedQuota, updateQuota } from "./file.ts";
 import { foretell } from "./foretell.ts";
-import { isFresh, sampleOf, withSample } from "./series.ts";
+import { sampleOf, withSample } from "./series.ts";
 
 /** The windows are shared by all models, so the cheapest will do. */
 const GAUGE_MODEL = "haiku";
@@ -92,16 +90,4 @@ export async function probeForReading(
     quota.asked_at = now();
     if (result === "answered" && readings.length === 0) quota.unreadable_at = now();
   });
-}
-
-/** How full the account's windows are, by readings up to 30 minutes old. */
-export async function readGauges(settings: Settings, account: Account): Promise<Gauge[]> {
-  const claim = { label: "", spare: false };
-  await probeForReading(
-    settings,
-    account,
-    () => needsReading(claim, gatherFacts(settings, account.id)),
-  );
-  return currentGauges(circuitStore(settings).read().accounts[account.id], now())
-    .map(([, gauge]) => gauge).filter(({ read_at }) => isFresh(read_at, now()));
 }

@@ -55,6 +55,10 @@ export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
     }
   }
 
+  function refreshReading(): void {
+    if (backlog !== "classic" && facts.now >= stoppedUntil && isReadingDue(facts)) probe();
+  }
+
   function mayRun(label: string): boolean {
     if (facts.now < stoppedUntil) return false;
     if (label !== BACKLOG || backlog === "classic") return true;
@@ -82,7 +86,10 @@ export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
     facts.now = at;
     for (const { label, share } of jobs) {
       const done = mayRun(label) && run(label, share);
-      if (label === BACKLOG && done) tally.backlog += share;
+      if (label === BACKLOG && done) {
+        tally.backlog += share;
+        refreshReading();
+      }
       if (label !== BACKLOG && !done) tally.lostRuns++;
     }
     facts.now = at + STEP / 2;
@@ -94,7 +101,7 @@ export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
       }
     }
     // The watchdog's tick.
-    if (backlog !== "classic" && facts.now >= stoppedUntil && isReadingDue(facts)) probe();
+    refreshReading();
   }
   return tally;
 }
