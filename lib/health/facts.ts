@@ -5,7 +5,7 @@ import type { Queue } from "../alert/queue.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
-import { openQuestions } from "../job/tasks/ask.ts";
+import { openQuestions } from "../job/questions/files.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
 import { type AgentFinding, lintAgents } from "../schedule/launchd/agent_lint.ts";
 import { readOwnEntries } from "../schedule/adopt/own_entries.ts";

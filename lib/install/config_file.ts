@@ -58,8 +58,6 @@ function placesOf(key: string): RegExp[] {
   ];
 }
 
-export { configValue };
-
 /** The config with one key set and all else as it was. Undefined if that cannot be done. */
 function withKey(config: string, key: string, value: string): string | undefined {
   const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];

@@ -16,8 +16,6 @@ import {
 import { type Change, isTaken, removeFile, toReplace } from "../schedule/change.ts";
 import { occupantOf } from "../schedule/occupant.ts";
 
-export { occupantOf };
-
 /** Where the classic script waits, if it had our name, until `uninstall` puts it back. */
 function classicBackup(): string {
   return `${installedExecutable()}.classic`;
