@@ -1,75 +1,102 @@
-// Shows one outage from start to end, in a scratch home with a scripted claude.
+// Shows a limit pausing a long agent, in a scratch home with a stand-in claude and a simulated clock.
+// It exits 1 if the guard does anything else than what it shows.
 
+import assert from "node:assert/strict";
 import { styleText } from "node:util";
-import { discard } from "../lib/base/files.ts";
+import { HOUR, MINUTE } from "../lib/base/clock.ts";
+import { attempt } from "../lib/base/errors.ts";
+import { discard, readText } from "../lib/base/files.ts";
 import { shellWord } from "../lib/base/text.ts";
-import { EXECUTABLE } from "./run.ts";
+import {
+  ANSWER,
+  installAgent,
+  STEP_SECONDS,
+  STEPS,
+  WORK_FILE,
+} from "./bench/replay/agent/setup.ts";
+import { Clock } from "./bench/replay/clock.ts";
+import { EXECUTABLE, ROOT } from "./run.ts";
 
-/** Friday 2027-01-01 12:00 UTC. */
-let now = 1798804800;
-const home = Deno.makeTempDirSync({ prefix: "claude-quota-guard-demo-" });
+const START = Date.UTC(2027, 0, 4, 2) / 1000;
+const STEPS_BEFORE = 8;
+const CUT = START + STEPS_BEFORE * STEP_SECONDS;
+const RESET = START + 4 * HOUR;
+const JOB = ["--job", "nightly", "--catch-up", "--", "claude", "-p", "Upgrade the nine packages"];
+
+const home = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "claude-quota-guard-demo-" }));
+const clock = new Clock(`${home}/.claude/state`, START);
 const alerts: string[] = [];
 const webhook = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
   alerts.push((await request.json()).text);
   return new Response("ok");
 });
 
-function claudeSays(line: string, exit: number): void {
-  const script = `#!/bin/sh\necho ${shellWord(line)}\nexit ${exit}\n`;
-  Deno.writeTextFileSync(`${home}/claude`, script, { mode: 0o755 });
+function scene(time: number, title: string): void {
+  const heading = `== ${new Date(time * 1000).toISOString().slice(11, 16)} ${title}`;
+  console.log(`\n${styleText("bold", heading)}`);
 }
 
-function scene(title: string): void {
-  console.log(`\n${styleText("bold", `== ${title}`)}`);
-}
-
-/** Runs the guard, shows what it and the webhook said, and checks its exit status. */
-async function guard(args: string[], expectedExit: number): Promise<void> {
+/** The guard's stderr is shown as it comes. */
+function startGuard(args: string[]): Deno.ChildProcess {
   console.log(styleText("cyan", `$ claude-quota-guard ${args.map(shellWord).join(" ")}`));
-  const { code } = await new Deno.Command(EXECUTABLE, {
+  return new Deno.Command(EXECUTABLE, {
     args,
     cwd: home,
     clearEnv: true,
     env: {
       HOME: home,
-      PATH: "/usr/bin:/bin",
+      PATH: `${home}/bin:/usr/bin:/bin`,
+      TMPDIR: home,
       TZ: "UTC",
-      CLAUDE_REAL_BIN: `${home}/claude`,
-      CLAUDE_GUARD_NOW: String(now),
+      XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
+      CLAUDE_GUARD_NOW: clock.file,
       CLAUDE_GUARD_WEBHOOK_URL: `http://127.0.0.1:${webhook.addr.port}/alerts`,
     },
     stdin: "null",
-  }).spawn().status;
-  console.log(styleText("dim", `(exit ${code})`));
-  for (const alert of alerts.splice(0)) {
-    console.log(styleText("yellow", alert.replace(/^/gm, "  alert | ")));
-  }
-  if (code !== expectedExit) throw new Error(`Expected exit ${expectedExit}`);
+    stdout: "piped",
+  }).spawn();
 }
 
-const CALL = ["-p", "Sum up the inbox"];
-const JOB = ["--job", "digest", "--", "claude", ...CALL];
+function showAlert(index: number, title: string): void {
+  assert.equal(alerts.length, index + 1, "the count of alerts");
+  console.log(styleText("yellow", alerts[index].replace(/^/gm, "  alert | ")));
+  assert.ok(alerts[index].split("\n")[0].includes(title), `The alert does not say ${title}`);
+}
 
+/** Shows what the agent has left on disk, which must be its first `count` steps, once each. */
+function showSteps(count: number): void {
+  const steps = readText(`${home}/${WORK_FILE}`)?.match(/(?<=^step )\d+/gm) ?? [];
+  console.log(`Steps on disk: ${steps.join(" ")}`);
+  assert.deepEqual(steps, Array.from({ length: count }, (_, index) => String(index + 1)));
+}
+
+installAgent(`${home}/bin/claude`, home, [
+  { trouble: "5-hour limit", start: CUT, end: RESET, reset: RESET, oldWording: false },
+]);
+scene(START, `A nightly agent starts on ${STEPS} steps`);
+const guard = startGuard(JOB);
+const job = clock.follow(guard.output());
 try {
-  scene("A normal call passes through");
-  claudeSays("Three new messages, none urgent.", 0);
-  await guard(CALL, 0);
+  await clock.run(CUT - MINUTE);
 
-  scene("The weekly limit is hit, and you are told once");
-  claudeSays("You've hit your weekly limit · resets Jan 6, 5am (UTC)", 1);
-  await guard(CALL, 1);
+  scene(CUT, `The 5-hour limit cuts it off after step ${STEPS_BEFORE}, and the call is paused`);
+  await clock.run(CUT);
+  showAlert(0, "circuit OPEN");
+  showSteps(STEPS_BEFORE);
+  await clock.run(RESET - MINUTE);
 
-  scene("The next call is refused, and a job is skipped, without touching the API");
-  now += 300;
-  await guard(CALL, 75);
-  await guard(JOB, 0);
-  await guard(["status"], 0);
+  scene(RESET, "The limit resets, and the same conversation is continued");
+  await clock.run(RESET + HOUR);
+  showAlert(1, "circuit CLOSED");
+  showSteps(STEPS);
+  const { code, stdout: bytes } = await job;
+  const stdout = new TextDecoder().decode(bytes);
+  console.log(`${stdout}${styleText("dim", `(exit ${code})`)}`);
+  assert.deepEqual({ code, stdout }, { code: 0, stdout: `${ANSWER}\n` });
 
-  scene("Two hours later you buy credits: the job's probe is answered, and work resumes");
-  now += 7200;
-  claudeSays("Five new messages, one urgent.", 0);
-  await guard(JOB, 0);
+  console.log("\nEvery step ran once, the caller got only the answer, and there were two alerts.");
 } finally {
-  await webhook.shutdown();
+  attempt(() => guard.kill());
+  await Promise.all([job, webhook.shutdown()]);
   discard(home);
 }

@@ -1,6 +1,6 @@
 // The measures of a replay. Both guards are scored by this code, from what was seen outside them.
 
-import type { Played } from "./play.ts";
+import type { Played } from "./hourly.ts";
 import { type Incident, stops, type Trouble } from "./week.ts";
 
 export const TALK = "answer about limits";

@@ -1,4 +1,4 @@
-// What Claude Code says in each trouble. All but the unknown wording are from our recordings.
+// What Claude Code says in each trouble. All are from our recordings, unless a comment says otherwise.
 
 import { DAY } from "../../../lib/base/clock.ts";
 import { assistantEvent, jsonLines, resultEvent } from "../events.ts";
@@ -7,11 +7,13 @@ import type { Format, Incident, Limit } from "./week.ts";
 export interface Reply {
   text: string;
   failed: boolean;
-  /** The fields of the result, of the assistant's event, and of the rate limit's. */
-  result?: object;
-  assistant?: object;
+  dollars?: number;
+  /** What events and transcripts say of a failure, besides its text. */
+  error?: { kind: string; code?: string; status?: number };
   rateLimit?: object;
 }
+
+export const INIT = { type: "system", subtype: "init" };
 
 /** Each limit's name in Claude Code 2.0, and its type in later versions' events. */
 const LIMITS: Record<Limit, { oldName: string; type: string }> = {
@@ -29,7 +31,7 @@ const TALK = [
 
 export function answer(talk?: number): Reply {
   const text = talk === undefined ? "OK" : TALK[Math.floor(talk * TALK.length)];
-  return { text, failed: false, result: { total_cost_usd: 0.05 } };
+  return { text, failed: false, dollars: 0.05 };
 }
 
 /** The date is given only when it is over a day away. A reset that has passed is a bare time too. */
@@ -40,8 +42,8 @@ function resetWords(reset: number, now: number): string {
   return `resets ${reset - now > DAY ? `${month} ${Number(day)}, ` : ""}${time}`;
 }
 
-function failure(text: string, error: string, fields: object): Reply {
-  return { text, failed: true, result: fields, assistant: { error, ...fields } };
+function failure(text: string, error?: Reply["error"]): Reply {
+  return { text, failed: true, error };
 }
 
 export function failureIn({ trouble, reset, oldWording }: Incident, now: number): Reply {
@@ -49,38 +51,57 @@ export function failureIn({ trouble, reset, oldWording }: Incident, now: number)
     case "network blip":
       return failure(
         "API Error: Connection refused — a firewall or proxy may be blocking it (ECONNREFUSED)",
-        "server_error",
-        { api_error: "connection_failed" },
+        { kind: "server_error", code: "connection_failed" },
       );
     case "expired login":
       return failure(
         "Failed to authenticate. API Error: 401 OAuth token has expired. Please obtain a new " +
           "token or refresh your existing token.",
-        "authentication_failed",
-        { api_error_status: 401 },
+        { kind: "authentication_failed", status: 401 },
+      );
+    case "provider's limit":
+      // Amazon Bedrock's words, as users report them.
+      return failure(
+        "API Error: Request rejected (429) · Too many tokens per day, please wait before trying again.",
+        { kind: "rate_limit", status: 429 },
+      );
+    case "gateway's refusal":
+      // Made up, so that no row in our table of wordings can know it.
+      return failure(
+        "API Error: Request rejected (429) · Das Tageskontingent Ihres Teams ist aufgebraucht.",
+        { kind: "rate_limit", status: 429 },
       );
     case "unknown wording":
-      // Made up, and with no field to give it away: a limit in words that neither guard knows.
-      return { text: "Your plan's allowance is used up for now · try again later", failed: true };
+      // Made up, and with no status or field to show that it comes from the API.
+      return failure("Your plan's allowance is used up for now · try again later");
   }
   const [{ oldName, type }, resets] = [LIMITS[trouble], resetWords(reset, now)];
-  if (oldWording) return { text: `${oldName} reached ∙ ${resets}`, failed: true };
-  const fields = { api_error_status: 429, api_error: "usage_limit_reached" };
+  if (oldWording) return failure(`${oldName} reached ∙ ${resets}`);
+  const error = { kind: "rate_limit", code: "usage_limit_reached", status: 429 };
   return {
-    ...failure(`You've hit your ${trouble} · ${resets} (UTC)`, "rate_limit", fields),
+    ...failure(`You've hit your ${trouble} · ${resets} (UTC)`, error),
     rateLimit: { status: "rejected", resetsAt: reset, rateLimitType: type, isUsingOverage: false },
   };
 }
 
-export function stdoutOf(reply: Reply, format: Format): string {
-  if (format === "text") return `${reply.text}\n`;
-  const result = resultEvent(reply.text, { is_error: reply.failed, ...reply.result });
+/** What a call prints as it ends. Only a stream has printed anything before. */
+export function endingOf(
+  { text, failed, dollars, error, rateLimit }: Reply,
+  format: Format,
+): string {
+  if (format === "text") return `${text}\n`;
+  const fields = { api_error: error?.code, api_error_status: error?.status };
+  const result = resultEvent(text, { is_error: failed, total_cost_usd: dollars, ...fields });
   return jsonLines(
     format === "json" ? [result] : [
-      { type: "system", subtype: "init" },
-      ...reply.rateLimit ? [{ type: "rate_limit_event", rate_limit_info: reply.rateLimit }] : [],
-      assistantEvent(reply.text, reply.assistant),
+      ...rateLimit ? [{ type: "rate_limit_event", rate_limit_info: rateLimit }] : [],
+      assistantEvent(text, { error: error?.kind, ...fields }),
       result,
     ],
   );
+}
+
+/** All that a call of one request prints. */
+export function stdoutOf(reply: Reply, format: Format): string {
+  return jsonLines(format === "stream-json" ? [INIT] : []) + endingOf(reply, format);
 }

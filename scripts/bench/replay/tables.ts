@@ -2,8 +2,9 @@ import { formatDuration } from "../../../lib/base/duration.ts";
 import { median } from "../../../lib/base/median.ts";
 import type { Guard } from "../home.ts";
 import { goal, must, table, times } from "../report.ts";
+import type { DailyRun, Recipe } from "./daily.ts";
 import { type Episode, isUnseen, isUntold, TALK } from "./measures.ts";
-import { isKnownLimit, TROUBLES } from "./week.ts";
+import { KNOWN_LIMITS, REFUSALS, TROUBLES } from "./week.ts";
 
 export type Results = Record<Guard, Episode[]>;
 
@@ -49,13 +50,14 @@ export function summaryTable(results: Results): void {
     const [ours, classic] = both(results, (all) => all.filter(counts).length);
     return [name, ours, classic, must(name, "none", ours === 0)];
   }
-  function twoAlerts(name: string, limits: Results, isMust: boolean): Row {
-    const met = limits.ours.every(({ harmful, alerts }) => !harmful || alerts === 2);
-    return [
-      name,
-      ...both(limits, alertsEach),
-      isMust ? must(name, "2 each", met) : goal("2 each", met),
-    ];
+  function twoAlerts(what: string, causes: readonly string[]): Row {
+    const [name, part] = [`Alerts per ${what}`, only(results, (cause) => causes.includes(cause))];
+    const met = part.ours.every(({ failed, alerts }) => failed === 0 || alerts === 2);
+    // A failure that shows no sign of coming from the API is at first told as the job's own.
+    const cell = causes.includes("unknown wording")
+      ? goal("2 each", met)
+      : must(name, "2 each", met);
+    return [name, ...both(part, alertsEach), cell];
   }
   table(["Measure", "Ours", "Classic", "Target"], [
     fewer("Runs lost while Claude was available", "lost", 20),
@@ -66,17 +68,10 @@ export function summaryTable(results: Results): void {
     none("Incidents never told", isUntold),
     none("Incidents unseen behind an earlier stop", isUnseen),
     ["Alerts per incident: mean (range)", ...both(results, alertsEach)],
-    twoAlerts(
-      "Alerts per limit in known words",
-      only(results, (cause) => cause !== TALK && isKnownLimit(cause)),
-      true,
-    ),
-    twoAlerts(
-      "Alerts per limit in unknown words",
-      only(results, (cause) => cause === "unknown wording"),
-      // Jobs that fail before the threshold is reached tell of that themselves, as any job must.
-      false,
-    ),
+    twoAlerts("limit in known words", KNOWN_LIMITS),
+    twoAlerts("refusal in a provider's or gateway's words", REFUSALS),
+    twoAlerts("network blip", ["network blip"]),
+    twoAlerts("limit in unknown words, with no status", ["unknown wording"]),
     ["False alerts", ...totals("falseAlerts")],
   ]);
 }
@@ -98,4 +93,31 @@ export function causeTable(results: Results): void {
       return [name, ...measures.map((measure) => both(part, measure).join(" / "))];
     }),
   );
+}
+
+export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
+  function row(name: string, measure: (run: DailyRun) => number | boolean, isMust = false): Row {
+    const sums = [results.ours, results.retry, results.classic]
+      .map((runs) => runs.reduce((sum, run) => sum + Number(measure(run)), 0));
+    return [name, ...sums, isMust ? must(name, "none", sums[0] === 0) : ""];
+  }
+  table(["Measure", "Ours", "Ours, repeating with `--retry`", "Classic", "Target"], [
+    row("Steps repeated", (run) => run.repeated),
+    row(
+      "Steps repeated after an outage that ended before the next firing",
+      (run) => run.outlasted ? 0 : run.repeated,
+      true,
+    ),
+    row("Daily runs lost", (run) => !run.done),
+    row(
+      "Lost to an outage that ended before the next firing",
+      (run) => !run.done && !run.outlasted && !run.overlapped,
+      true,
+    ),
+    row("Lost to an outage that outlasted the next firing", (run) => !run.done && run.outlasted),
+    row(
+      "Skipped because the run of the day before was still finishing",
+      (run) => run.overlapped && !run.outlasted,
+    ),
+  ]);
 }

@@ -5,7 +5,7 @@ import { DAY, HOUR, MINUTE } from "../../../lib/base/clock.ts";
 import { Random } from "../random.ts";
 
 /** A Monday, at midnight UTC. */
-const START = Date.UTC(2027, 2, 1) / 1000;
+export const START = Date.UTC(2027, 2, 1) / 1000;
 const WEEK = 7 * DAY;
 /** Every job fires between two incidents, so that each alert can be traced to one. */
 const LEAST_GAP = 2 * HOUR;
@@ -14,8 +14,16 @@ const TALKS = 2;
 
 export const KNOWN_LIMITS = ["5-hour limit", "weekly limit", "Opus limit"] as const;
 
+/** Refusals by the API that Claude Code passes on in the words of a provider or a gateway. */
+export const REFUSALS = ["provider's limit", "gateway's refusal"] as const;
+
 export type Limit = typeof KNOWN_LIMITS[number];
-export type Trouble = Limit | "unknown wording" | "network blip" | "expired login";
+export type Trouble =
+  | Limit
+  | typeof REFUSALS[number]
+  | "unknown wording"
+  | "network blip"
+  | "expired login";
 export type Format = "text" | "json" | "stream-json";
 
 /** How many of each a week has, and the least and most that one lasts. */
@@ -23,6 +31,8 @@ export const TROUBLES: [Trouble, number, number, number][] = [
   ["5-hour limit", 3, 30 * MINUTE, 4 * HOUR],
   ["weekly limit", 1, 8 * HOUR, 36 * HOUR],
   ["Opus limit", 1, 8 * HOUR, 36 * HOUR],
+  ["provider's limit", 1, HOUR, 4 * HOUR],
+  ["gateway's refusal", 1, HOUR, 4 * HOUR],
   ["unknown wording", 1, HOUR, 4 * HOUR],
   ["network blip", 4, 2 * MINUTE, 20 * MINUTE],
   ["expired login", 1, HOUR, 10 * HOUR],
@@ -62,10 +72,24 @@ export interface Week {
   jobs: Job[];
   incidents: Incident[];
   firings: Firing[];
+  end: number;
 }
 
 export function isKnownLimit(trouble: Trouble): trouble is Limit {
   return KNOWN_LIMITS.some((limit) => limit === trouble);
+}
+
+/** The arguments of a job's call, after its prompt. */
+export function flagsOf({ model, format }: Job): string[] {
+  return [
+    ...model ? ["--model", model] : [],
+    ...["--output-format", format],
+    ...format === "stream-json" ? ["--verbose"] : [],
+  ];
+}
+
+export function incidentAt(incidents: Incident[], at: number): Incident | undefined {
+  return incidents.find(({ start, end }) => start <= at && at < end);
 }
 
 /** Whether an incident makes a call to this model fail. */
@@ -108,10 +132,9 @@ export function drawWeek(seed: number): Week {
   const incidents = drawIncidents(random);
   const firings = Array.from({ length: jobs.length * WEEK / HOUR }, (_, index): Firing => {
     const at = START + index * HOUR / jobs.length;
-    const incident = incidents.find(({ start, end }) => start <= at && at < end);
-    return { at, job: jobs[index % jobs.length], incident };
+    return { at, job: jobs[index % jobs.length], incident: incidentAt(incidents, at) };
   });
   const calm = firings.filter(({ incident }) => !incident);
   for (const firing of random.shuffled(calm).slice(0, TALKS)) firing.talk = random.between(0, 1);
-  return { jobs, incidents, firings };
+  return { jobs, incidents, firings, end: START + WEEK };
 }

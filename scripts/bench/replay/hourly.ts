@@ -1,11 +1,11 @@
-// One guard takes one week, firing by firing. Calls take no simulated time, and alerts always arrive.
+// Hourly jobs take one week, firing by firing. Calls take no simulated time, and alerts always arrive.
 
 import { OWN_CALL } from "../../../lib/config/markers.ts";
 import { discard, readText, replaceFile } from "../../../lib/base/files.ts";
 import { shellWord } from "../../../lib/base/text.ts";
 import { type Guard, Home } from "../home.ts";
 import { answer, failureIn, stdoutOf } from "./replies.ts";
-import { type Firing, FORMATS, MODELS, stops, type Week } from "./week.ts";
+import { type Firing, flagsOf, FORMATS, MODELS, stops, type Week } from "./week.ts";
 
 /** What was seen from outside the guard during one firing. */
 export interface Played extends Firing {
@@ -67,19 +67,25 @@ async function fire(home: Home, firing: Firing): Promise<Played> {
   return { ...firing, call, probes, alerts: take(`${home.path}/alerts`, "\0") };
 }
 
-export async function play(guard: Guard, { jobs, firings }: Week): Promise<Played[]> {
+function isUneventful({ incident, talk, call, probes, alerts }: Played): boolean {
+  return !incident && talk === undefined && call === "ok" && probes.length + alerts.length === 0;
+}
+
+/** Once every job has had an uneventful firing in a row, it skips ahead to the next trouble. */
+export async function playHourly(guard: Guard, { jobs, firings }: Week): Promise<Played[]> {
   using home = new Home(guard);
   home.script(home.claude, CLAUDE);
   home.onAlert(`printf '%s\\0' "$2" >> "$HOME/alerts"`);
-  for (const { label, model, format } of jobs) {
-    const flags = [
-      ...model ? ["--model", model] : [],
-      ...["--output-format", format],
-      ...format === "stream-json" ? ["--verbose"] : [],
-    ];
-    home.script(`${home.path}/${label}`, `"$CLAUDE" -p "Do the hourly work" ${flags.join(" ")}`);
+  for (const job of jobs) {
+    const call = `"$CLAUDE" -p "Do the hourly work" ${flagsOf(job).join(" ")}`;
+    home.script(`${home.path}/${job.label}`, call);
   }
   const played: Played[] = [];
-  for (const firing of firings) played.push(await fire(home, firing));
+  let calm = 0;
+  for (const firing of firings) {
+    if (calm >= jobs.length && !firing.incident && firing.talk === undefined) continue;
+    played.push(await fire(home, firing));
+    calm = isUneventful(played.at(-1)!) ? calm + 1 : 0;
+  }
   return played;
 }

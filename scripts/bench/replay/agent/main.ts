@@ -1,0 +1,95 @@
+// The stand-in's program. It makes one request before each step and one for its answer, and stops
+// at the first that an incident refuses. A new conversation starts from step 1, whatever is on disk.
+
+import { now, wait } from "../../../../lib/base/clock.ts";
+import { split } from "../../../../lib/claude/arguments.ts";
+import { OWN_CALL } from "../../../../lib/config/markers.ts";
+import { jsonLines } from "../../events.ts";
+import { answer, endingOf, failureIn, INIT, type Reply, stdoutOf } from "../replies.ts";
+import { type Format, type Incident, incidentAt, stops } from "../week.ts";
+import { ANSWER, INCIDENTS_FILE, STEP_SECONDS, STEPS, WORK_FILE } from "./setup.ts";
+import { Transcript } from "./transcript.ts";
+
+const words = split(Deno.args);
+const model = valueOf("--model") ?? "opus";
+const format = (valueOf("--output-format") ?? "text") as Format;
+const incidents: Incident[] = JSON.parse(
+  Deno.readTextFileSync(`${Deno.env.get("HOME")}/${INCIDENTS_FILE}`),
+);
+
+function valueOf(name: string | undefined): string | undefined {
+  return words.findLast(({ flag }) => flag === name)?.value;
+}
+
+function print(text: string): void {
+  console.log("%s", text.trimEnd());
+}
+
+function stream(event: object): void {
+  if (format === "stream-json") print(jsonLines([event]));
+}
+
+function refuse(why: string): never {
+  console.error(why);
+  Deno.exit(1);
+}
+
+function refusalNow(): Reply | undefined {
+  const incident = incidentAt(incidents, now());
+  return stops(incident, model) ? failureIn(incident, now()) : undefined;
+}
+
+function openConversation(): Transcript {
+  const [chosen, resumed, prompt] = ["--session-id", "--resume", undefined].map(valueOf);
+  const kept = !words.some(({ flag }) => flag === "--no-session-persistence");
+  const transcript = new Transcript(resumed ?? chosen ?? crypto.randomUUID(), model, kept);
+  if (chosen && resumed) refuse("Error: --session-id can only be used with --fork-session here");
+  if (chosen && transcript.existed) refuse(`Error: Session ID ${chosen} is already in use.`);
+  if (resumed && !transcript.existed) refuse(`No conversation found with session ID: ${resumed}`);
+  transcript.prompt(prompt ?? refuse("Error: Input must be provided when using --print"));
+  return transcript;
+}
+
+function leave(line: string): void {
+  Deno.writeTextFileSync(WORK_FILE, `${line}\n`, { append: true });
+}
+
+async function work(transcript: Transcript): Promise<Reply> {
+  while (true) {
+    transcript.request();
+    const refusal = refusalNow();
+    if (refusal) {
+      transcript.failure(refusal);
+      return refusal;
+    }
+    if (transcript.steps === STEPS) break;
+    const step = transcript.steps + 1;
+    const [id, input] = [`toolu_${step}`, { file_path: WORK_FILE }];
+    stream(transcript.reply({ type: "tool_use", id, name: "Edit", input }));
+    leave(`step ${step}`);
+    await wait(STEP_SECONDS);
+    stream(transcript.toolResult(id));
+  }
+  transcript.reply({ type: "text", text: ANSWER });
+  leave(ANSWER);
+  return { text: ANSWER, failed: false };
+}
+
+async function converse(): Promise<Reply> {
+  const transcript = openConversation();
+  stream(INIT);
+  const reply = await work(transcript);
+  transcript.close();
+  print(endingOf({ ...reply, dollars: transcript.dollars }, format));
+  return reply;
+}
+
+/** A probe, or a diagnosis, is one request. */
+function answerTheGuard(): Reply {
+  const reply = refusalNow() ?? answer();
+  print(stdoutOf(reply, format));
+  return reply;
+}
+
+const { failed } = Deno.env.has(OWN_CALL) ? answerTheGuard() : await converse();
+Deno.exit(failed ? 1 : 0);

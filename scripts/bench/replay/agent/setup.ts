@@ -1,0 +1,26 @@
+// A stand-in for claude that works as a long agent, as it is seen from outside.
+
+import { MINUTE } from "../../../../lib/base/clock.ts";
+import { replaceFile } from "../../../../lib/base/files.ts";
+import { shellWord } from "../../../../lib/base/text.ts";
+import { ROOT } from "../../../run.ts";
+import type { Incident } from "../week.ts";
+
+export const STEPS = 9;
+export const STEP_SECONDS = 10 * MINUTE;
+export const ANSWER = `All ${STEPS} steps are done.`;
+
+/** In the agent's folder. It gains a line for each step, and then the answer. */
+export const WORK_FILE = "work.log";
+/** In the home. The agent's requests fail during these. */
+export const INCIDENTS_FILE = "incidents.json";
+
+export function installAgent(path: string, home: string, incidents: Incident[]): void {
+  replaceFile(`${home}/${INCIDENTS_FILE}`, JSON.stringify(incidents));
+  const command = [
+    ...["env", `DENO_DIR=${ROOT}/.cache/bench/agent`, "DENO_NO_UPDATE_CHECK=1", Deno.execPath()],
+    ...["run", "--quiet", "--no-config", "--allow-env", "--allow-read", "--allow-write"],
+    `${import.meta.dirname}/main.ts`,
+  ];
+  replaceFile(path, `#!/bin/sh\nexec ${command.map(shellWord).join(" ")} "$@"\n`, 0o755);
+}
