@@ -49,6 +49,12 @@ e2e("a limit shows as a stop, and its window as full", async (box) => {
   assert.match((await box.run(["status"])).stdout, /weekly \[#{20}\] 100% .*full/);
 });
 
+e2e("an open question shows in the line and in status", async (box) => {
+  await box.run(["ask", "Delete the branch?"]);
+  assertHas((await redraw(box, json(5, 9))).stdout, " · 1 question\n");
+  assertHas((await box.run(["status"])).stdout, "Delete the branch?");
+});
+
 e2e("each account has its own readings", async (box) => {
   await redraw(box, json(1, 10));
   await redraw(box, json(2, 20), [], { CLAUDE_CONFIG_DIR: `${box.home}/work` });

@@ -8,6 +8,7 @@ import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import { jobLines, summarise } from "../views/jobs_view.ts";
+import { questionLines } from "../views/questions_view.ts";
 import { quotaLines, windowsJson } from "../views/quota_view.ts";
 import { decisionLines, statusLines } from "../views/status_view.ts";
 
@@ -38,6 +39,7 @@ export function plan(args: string[], settings: Settings): Plan {
         ...Object.values(quotas).flatMap((quota) => quotaLines(quota, at)),
         ...decisionLines(stored.map(({ job }) => job), Object.values(quotas)),
         ...jobLines(jobs, at),
+        ...questionLines(settings),
       ].join("\n"));
       return 0;
     },

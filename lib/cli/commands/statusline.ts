@@ -7,6 +7,7 @@ import { openCircuits } from "../../circuit/state.ts";
 import { currentAccount } from "../../claude/account.ts";
 import { readStatusLine } from "../../claude/usage.ts";
 import type { Settings } from "../../config/settings.ts";
+import { openEntries } from "../../job/questions/files.ts";
 import { runInPlace } from "../../process/child.ts";
 import { readQuota } from "../../quota/file.ts";
 import { gaugesOf } from "../../quota/forecast.ts";
@@ -40,8 +41,8 @@ async function takeIn(settings: Settings, input: string): Promise<string> {
   const [account, state, at] = [await currentAccount(), circuitStore(settings).read(), now()];
   const quota = readQuota(settings, account.id, state);
   if (addStatusLine(quota, readings, at)) await storeStatusLine(settings, account, readings);
-  const glance = { gauges: gaugesOf(quota, at), circuits: openCircuits(state, at), questions: 0 };
-  return statusLine(glance, at);
+  const [gauges, circuits] = [gaugesOf(quota, at), openCircuits(state, at)];
+  return statusLine({ gauges, circuits, questions: openEntries(settings).length }, at);
 }
 
 /** Whether the person's own status line did its job. It may be quoted whole, as their setting was. */
