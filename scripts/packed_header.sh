@@ -26,13 +26,18 @@ take_notes() {
   }
 }
 
-# The first argument is the name that we were called by.
-run_guard() {
+# Becomes the Deno in $CLAUDE_GUARD_RUNTIME.
+runtime() {
 @HIDE@
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  exec "$CLAUDE_GUARD_RUNTIME/deno" run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
+  exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
+}
+
+# The first argument is the name that we were called by.
+run_guard() {
+  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
 }
 
 launch() {
@@ -53,6 +58,10 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 warm_up() {
   (run_guard claude-quota-guard --help)
   (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
+  # Nor does it ever fold SQLite's log into these caches, and each start would replay it for 2 ms.
+  runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
+    for (const path of Deno.args) new DatabaseSync(path).exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  ' "$CLAUDE_GUARD_RUNTIME"/cache/*_v2
 }
 
 # Puts the runtime in the folder $1 by one rename, so that it is either whole or not there.

@@ -1,5 +1,6 @@
 import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
+import { inOwnSession } from "./session.ts";
 
 const KILL_GRACE_SECONDS = 5;
 const FIRST_LOOK_SECONDS = 0.1;
@@ -42,19 +43,16 @@ while left=$(tree $left) && [ -n "$left" ] && kill -0 $grace; do sleep 0.1; done
 kill -KILL $left $grace
 `;
 
+function startShell(): Deno.ChildProcess {
+  // Outside our group, so that whatever kills the group leaves it to do its work.
+  const { command: [program, ...args], detached } = inOwnSession(["/bin/sh", "-c", SCRIPT]);
+  const streams = { stdin: "piped", stdout: "null", stderr: "null" } as const;
+  return new Deno.Command(program, { args, cwd: "/", detached, ...streams }).spawn();
+}
+
 /** Ends a child's whole process tree when asked to, or when this process dies. Make it first. */
 export class Reaper {
-  readonly #shell = attempt(() =>
-    new Deno.Command("/bin/sh", {
-      args: ["-c", SCRIPT],
-      cwd: "/",
-      stdin: "piped",
-      stdout: "null",
-      stderr: "null",
-      // Outside our group, so that whatever kills the group leaves it to do its work.
-      detached: true,
-    }).spawn()
-  );
+  readonly #shell = attempt(startShell);
   readonly #pipe = this.#shell?.stdin.getWriter();
   readonly #over = new AbortController();
   #pid: number | undefined;
@@ -64,7 +62,7 @@ export class Reaper {
   enrolment(): string[] {
     if (!this.#shell || Deno.build.os !== "linux") return [];
     const pipe = `/proc/${this.#shell.pid}/fd/0`;
-    return [`{ echo $$ >${pipe}; } 2>/dev/null; [ $PPID = ${Deno.pid} ] || exit`];
+    return [`{ echo $$ >>${pipe}; } 2>/dev/null; [ $PPID = ${Deno.pid} ] || exit`];
   }
 
   watch(pid: number): void {

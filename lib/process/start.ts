@@ -9,6 +9,7 @@ import { asInherited, faithful, START_HINT } from "./launcher.ts";
 import { handOver } from "./leftovers.ts";
 import type { Reaper } from "./reaper.ts";
 import { isReaderGone, Relay } from "./relay.ts";
+import { inOwnSession } from "./session.ts";
 import type { Exit } from "./signals.ts";
 
 export interface ChildOptions {
@@ -61,7 +62,9 @@ function spawn(command: string[], options: ChildOptions, keeping: Keeping): Deno
     ...options.joined ? ["exec 2>&1"] : [],
   ];
   const launch = faithful({ command, env: options.env ?? {}, cwd: options.cwd }, setup);
-  const [program, ...args] = launch.command;
+  const { command: [program, ...args], detached } = keeping.detached
+    ? inOwnSession(launch.command)
+    : { ...launch, detached: false };
   const added = Object.entries(launch.env).filter(([, value]) => value !== undefined);
   const stdio = output === "inherit" ? "inherit" : "piped";
   return withRemovals(launch.env, () =>
@@ -72,7 +75,7 @@ function spawn(command: string[], options: ChildOptions, keeping: Keeping): Deno
       stdin: input !== undefined ? "piped" : output === "capture" ? "null" : "inherit",
       stdout: stdio,
       stderr: stdio,
-      detached: keeping.detached,
+      detached,
     }).spawn());
 }
 
