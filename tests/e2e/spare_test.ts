@@ -109,3 +109,21 @@ e2e("extra usage on one model holds --spare jobs though both windows have room",
   box.now += 1801;
   assertHas((await box.job("backlog", "echo ran", SPARE)).stderr, "reason=no-spare");
 });
+
+for (const flags of [SPARE, ["--yield-at", "40%"]]) {
+  e2e(`${flags[0]} is checked before each task and each further call`, async (box) => {
+    const used = [0.2, 0.45];
+    for (const [index, weekly] of used.entries()) {
+      box.write(`answer-${index}`, reading(weekly).stdout);
+    }
+    box.claude("echo >> made; cat answer-$(($(wc -l < made) > 1))", reading(0.1));
+    box.write("TODO.md", "- [ ] one\n- [ ] two\n- [ ] three\n- [ ] four\n");
+    await box.job("list", CALL, [...flags, "--tasks", "TODO.md"]);
+    assert.equal(box.read("TODO.md"), "- [x] one\n- [x] two\n- [ ] three\n- [ ] four\n");
+
+    box.write("made", "");
+    await box.call(STREAM_JSON);
+    await box.job("loop", `${CALL}; ${CALL}; echo $? > second`, flags);
+    assert.deepEqual([box.calls.length, box.read("second")], [4, "75\n"]);
+  });
+}
