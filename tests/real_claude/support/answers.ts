@@ -53,3 +53,27 @@ export function useTools(calls, last = "Done.") {
     .map(([id, [name, input]]) => ({ type: "tool_use", id, name, input }));
   return ({ results }) => Object.keys(results).length > 0 ? say(last)() : { content };
 }
+
+/** The command of one step of `agent`, which leaves its number in steps.txt. */
+export const step = (number) => ["Bash", { command: `echo ${number} >> steps.txt` }];
+
+/**
+ * An agent that takes `steps` steps, one a request, and then says "All done.". `instead` may give
+ * another answer, by the number of steps done. A request with no tools is a probe.
+ */
+export function agent(steps, instead = () => undefined) {
+  return (request) => {
+    const done = request.tools.length > 0 ? Object.keys(request.results).length : undefined;
+    const other = instead(done, request);
+    if (other) return other(request);
+    if (done === undefined || done >= steps) return say("All done.")();
+    const [name, input] = step(done + 1);
+    return { content: [{ type: "tool_use", id: `step_${done + 1}`, name, input }] };
+  };
+}
+
+/** For `agent`: gives `answer` once when each of these numbers of steps is done. */
+export function onceAfter(numbers, answer) {
+  const left = new Set(numbers);
+  return (done) => left.delete(done) ? answer : undefined;
+}

@@ -22,7 +22,7 @@ function loginFile(box) {
 }
 
 /** Only a subscription's login is told of limits and their resets. */
-function logIn(box) {
+export function logIn(box) {
   const claudeAiOauth = {
     accessToken: FAKE_LOGIN,
     expiresAt: Date.now() + 86_400_000,
