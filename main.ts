@@ -1,25 +1,36 @@
-import { route } from "./lib/cli/route.ts";
-import { messageOf, UsageError } from "./lib/base/errors.ts";
-import { start } from "./lib/config/executable.ts";
+import { UsageError } from "./lib/base/errors.ts";
 import { warn } from "./lib/base/output.ts";
+import { backstop, tellFault } from "./lib/cli/backstop.ts";
+import { route } from "./lib/cli/route.ts";
+import { start } from "./lib/config/executable.ts";
 import { narrow } from "./lib/config/permissions.ts";
 import { loadSettings } from "./lib/config/settings.ts";
 import { type Exit, exitLike } from "./lib/process/signals.ts";
 
 async function main(): Promise<Exit | number> {
+  const args = start();
   try {
-    const plan = await route(start(), loadSettings());
+    const plan = await route(args, loadSettings());
     narrow(plan.scope);
     return await plan.run();
   } catch (error) {
-    warn(messageOf(error));
-    return error instanceof UsageError ? error.exitCode : 1;
+    if (!(error instanceof UsageError)) return await backstop(error, args);
+    warn(error.message);
+    return error.exitCode;
   }
 }
 
 // We show no stack trace, so do not take one for each file that is absent.
 Error.stackTraceLimit = 0;
 
-// A command's module imports this one's chunk, and would wait for ever on a top-level await here.
-// The build adds one that gives way to such an import.
+// An error off to the side, as in a timer, would otherwise end us and the user's command with us.
+function goOnAfter(event: ErrorEvent | PromiseRejectionEvent): void {
+  event.preventDefault();
+  Deno.exitCode = 1;
+  tellFault("reason" in event ? event.reason : event.error, "The command goes on");
+}
+addEventListener("error", goOnAfter);
+addEventListener("unhandledrejection", goOnAfter);
+
+// A module that is loaded on demand imports this one's chunk, and would wait for ever on an await.
 main().then((exit) => exitLike(typeof exit === "number" ? { code: exit, signal: null } : exit));

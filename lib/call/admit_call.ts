@@ -14,7 +14,7 @@ import { entriesOf, note, readLedger } from "./ledger.ts";
 import type { Progress } from "./progress.ts";
 import type { Request } from "./request.ts";
 import type { Leg } from "./waiting/next_leg.ts";
-import { isWorthWaiting, waitOut } from "./waiting/wait.ts";
+import { endingAtOnce, isWorthWaiting, waitOut } from "./waiting/wait.ts";
 
 export interface Admitted {
   args: string[];
@@ -63,7 +63,10 @@ async function pause(
   const what = steps === undefined ? "is waiting" : `is paused after ${count(steps, "step")}`;
   const longest = formatDuration(first.obstacle ? deadline - now() : leg.rest ?? 0);
   warn(`This call ${what} (reason=${reason}), for ${longest} at most`);
-  if (leg.rest) await wait(leg.rest);
+  if (leg.rest) {
+    using _stop = endingAtOnce();
+    await wait(leg.rest);
+  }
   const again = (): Promise<Found> => look(request, leg);
   const waiter = { look: again, job, steps, deadline };
   const found = await waitOut(settings, leg.rest ? await again() : first, waiter);

@@ -2,6 +2,7 @@
 // again, and continues its conversation.
 
 import { flush } from "../alert/outbox.ts";
+import { commitTo } from "../process/commitment.ts";
 import type { Exit } from "../process/signals.ts";
 import { admitLeg } from "./admit_call.ts";
 import { type Cut, giveUp, passOn, refuse } from "./ending.ts";
@@ -11,7 +12,7 @@ import { settleLeg } from "./report.ts";
 import type { Request } from "./request.ts";
 import { runLeg } from "./run.ts";
 import { runTurns } from "./turns.ts";
-import { type Leg, nextLeg } from "./waiting/next_leg.ts";
+import { type Leg, nextLeg, restsFirst } from "./waiting/next_leg.ts";
 
 async function runLegs(request: Request, trail: Trail): Promise<Exit> {
   let leg: Leg = { faults: 0 };
@@ -25,13 +26,15 @@ async function runLegs(request: Request, trail: Trail): Promise<Exit> {
     }
     // 2. Run
     const ran = await (request.manyTurns ? runTurns : runLeg)(request, trail, admitted);
+    commitTo(() => passOn(ran));
     if (ran.settled) return await passOn(ran);
     // 3. Judge
     const judged = judgeLeg(request, trail, ran);
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
     if (cut && judged.verdict.kind === "usage-error") return await giveUp(request, cut);
     // 4. Settle
-    const ending = await settleLeg(request, judged);
+    const willRetry = judged.cutShort?.continues ? restsFirst(leg) : request.terms.willRetry;
+    const ending = await settleLeg(request, { ...judged, willRetry });
     const next = nextLeg(leg, ending);
     if (!next) return await passOn(ran);
     [leg, cut] = [next, { ran, circuit: ending.circuit, cutShort: judged.cutShort }];

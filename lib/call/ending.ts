@@ -1,16 +1,20 @@
 // The ways in which a call ends, as its caller sees them.
 
+import type { Alert } from "../alert/alert.ts";
+import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { printError, warn } from "../base/output.ts";
+import { count } from "../base/text.ts";
 import { appendHistory, type CallRecord } from "../history/append.ts";
+import { commitTo } from "../process/commitment.ts";
 import { isReaderGone } from "../process/relay.ts";
 import type { Exit } from "../process/signals.ts";
 import { type Obstacle, refusalFields, REFUSED } from "./admit.ts";
 import { noteOrSignal } from "./ledger.ts";
 import type { Request } from "./request.ts";
 import type { Ran } from "./run.ts";
-import type { CutShort } from "./settle.ts";
+import { type CutShort, noteCutShort } from "./settle.ts";
 
 /** A leg that was cut short, and whose output is still held. */
 export interface Cut {
@@ -19,20 +23,22 @@ export interface Cut {
   cutShort?: CutShort;
 }
 
-function noteRefusal(request: Request, obstacle: Obstacle): void {
+function noteRefusal(request: Request, obstacle: Obstacle, { isNew = true } = {}): void {
   const { settings, account, model, job, run, terms, id } = request;
   const { circuit } = obstacle;
   const whose = { account: account.id, model: model ?? undefined, job, run };
   const record: CallRecord = { type: "call", at: now(), ...whose, kind: "refused", circuit };
-  appendHistory(settings, record);
+  if (isNew) appendHistory(settings, record);
   const report = { ...record, heldBack: circuit ? undefined : obstacle };
   noteOrSignal(terms, { type: "ended", call: id, report });
 }
 
 export function refuse(request: Request, obstacle: Obstacle): Exit {
+  const exit = { code: REFUSED, signal: null };
+  commitTo(() => exit);
   printError(`CLAUDE_QUOTA_CIRCUIT_OPEN ${refusalFields(obstacle)}`);
   noteRefusal(request, obstacle);
-  return { code: REFUSED, signal: null };
+  return exit;
 }
 
 /** Lets out what was held back, and gives claude's own status. */
@@ -47,12 +53,25 @@ export async function passOn({ code, signal, lostOutput, output }: Ran): Promise
   return { code: lost ? code || 1 : code, signal };
 }
 
+function cutShortAlert({ job, steps, command }: CutShort): Alert {
+  return {
+    title: `${job ? `job ${job}` : "a call"} was CUT SHORT after ${count(steps, "step")}`,
+    lines: ["It could not go on by itself.", `Next: to continue it by hand, run: ${command}`],
+  };
+}
+
 /** Ends a call that was to be continued as it would have ended without that. */
 export async function giveUp(request: Request, cut: Cut, obstacle?: Obstacle): Promise<Exit> {
+  const { settings } = request;
   const { ran, circuit, cutShort } = cut;
-  if (obstacle && obstacle.circuit !== circuit) noteRefusal(request, obstacle);
+  const why = obstacle ?? { reason: "cut-short", circuit, why: "it cannot be continued" };
+  noteRefusal(request, why, { isNew: why.circuit !== circuit });
   if (cutShort) {
     warn(`This call was cut short. To continue it by hand: ${cutShort.command}`);
+    const key = why.circuit ?? circuit;
+    const willBeTold = key && await noteCutShort(settings, key, { ...cutShort, continues: false });
+    // A hold's own alert names the conversation.
+    if (!willBeTold && why.reason !== "held") await raise(settings, cutShortAlert(cutShort));
   }
   return await passOn(ran);
 }

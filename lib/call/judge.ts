@@ -3,6 +3,7 @@
 import { now } from "../base/clock.ts";
 import { continuingByHand } from "../claude/continuation.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
+import { stopSignal } from "../process/signals.ts";
 import { commandIn } from "./conversation_words.ts";
 import type { Trail } from "./following/trail.ts";
 import type { Judged } from "./report.ts";
@@ -25,11 +26,12 @@ export function judgeLeg(request: Request, trail: Trail, ran: Ran): Judged {
     now: now(),
     // Text says less of a failure than the transcript does.
     events: format === "text" ? facts?.failure : ran.events,
+    unknownCommand: facts?.unknownCommand,
     toolsUsed: facts && !manyTurns ? conversation?.steps : undefined,
   });
   if (ran.lostOutput === "reader-gone" && verdict.kind === "unknown") verdict.kind = "killed";
 
-  const wasStopped = signal !== null || code > 128;
+  const wasStopped = stopSignal() !== undefined || signal !== null || code > 128;
   const resumable = Boolean(facts?.prompted && ran.output?.mendable) && !wasStopped &&
     !ran.lostOutput;
   const cutShort = conversation && !manyTurns

@@ -2,8 +2,9 @@
 
 import { now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
-import { keyOf, openCircuits } from "../circuit/state.ts";
+import { type Circuit, keyOf, openCircuits } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
+import { familyOf } from "../claude/models.ts";
 import type { Spend, TranscriptFacts } from "../claude/transcript_facts.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
@@ -32,6 +33,14 @@ export interface Judged {
   /** What to say of it, should an outage have stopped it. */
   cutShort?: CutShort;
   resumable?: boolean;
+  /** The key of a circuit that an earlier turn met, and that this began after. */
+  after?: string;
+  willRetry?: boolean;
+}
+
+function storedCircuit(settings: Settings, key: string | undefined): Circuit | undefined {
+  const open = key ? openCircuits(circuitStore(settings).read(), now()) : [];
+  return open.find((circuit) => keyOf(circuit) === key);
 }
 
 export async function recordCall(settings: Settings, call: Judged): Promise<Report> {
@@ -41,6 +50,9 @@ export async function recordCall(settings: Settings, call: Judged): Promise<Repo
     caller: { account: account.id, model },
     inJob: run !== undefined,
     ranOn: facts?.ranOn,
+    // The model itself may have called on a skill that runs on another.
+    modelIsSure: call.modelIsSure && new Set(facts?.models.map(familyOf)).size <= 1,
+    after: storedCircuit(settings, call.after),
     code: exit ?? Number(verdict.kind !== "ok"),
   });
   await noteReadings(settings, account.id, verdict.usage);
@@ -70,8 +82,7 @@ export async function settleLeg(request: Request, judged: Judged): Promise<Endin
   const report = await recordCall(settings, judged);
   noteOrSignal(terms, { type: "ended", call: id, report });
   const { kind, circuit } = report;
-  const open = circuit ? openCircuits(circuitStore(settings).read(), now()) : [];
-  const stored = open.find((other) => keyOf(other) === circuit);
+  const stored = storedCircuit(settings, circuit);
   return {
     kind,
     circuit,

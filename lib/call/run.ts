@@ -1,11 +1,13 @@
 import { now, stopwatch } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { writeSome } from "../base/streams.ts";
+import { EventTap } from "../claude/event_tap.ts";
 import type { CliEvent } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { depth, oneLevelDown } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
 import { type ChildOptions, type Finished, runInPlace } from "../process/child.ts";
+import { committing } from "../process/commitment.ts";
 import type { Admitted } from "./admit_call.ts";
 import type { Trail } from "./following/trail.ts";
 import { note } from "./ledger.ts";
@@ -26,7 +28,7 @@ export async function runClaude(
   if (!path) return { code: 127, signal: null, stdout: "", stderr: problem ?? "" };
   if (depth() < MOST_LEVELS) {
     const env = { ...options.env, ...oneLevelDown() };
-    return await runInPlace([path, ...args], { ...options, env });
+    return await committing((onSpawn) => runInPlace([path, ...args], { ...options, env, onSpawn }));
   }
   warn(
     `Stopped a loop: ${path} has led back to the guard ${MOST_LEVELS} times. ` +
@@ -58,6 +60,7 @@ export async function runLeg(
   // The caller of a firing that takes up an earlier one's conversation has seen no start yet.
   const sawStart = continued && trail.progress !== terms.resume;
   const output = mayContinue ? new HeldOutput(format, sawStart) : undefined;
+  const tap = format === "text" || watch ? undefined : new EventTap();
   const { args, env } = await trail.lay(admitted.args);
   note(terms, { type: "began", call: id });
   const [startedAt, elapsed] = [now(), stopwatch()];
@@ -66,10 +69,18 @@ export async function runLeg(
     env,
     // The prompt is in the transcript, and what is left on stdin is not ours to take.
     input: continued ? "" : undefined,
-    observe: watch && ((chunk, stream) => stream === "stdout" && watch(chunk)),
+    observe: (chunk, stream) => stream === "stdout" && (tap?.push(chunk), watch?.(chunk)),
     sink: output &&
       ((stream, bytes) => stream === "stdout" ? output.take(bytes) : writeSome(stream, bytes)),
   });
   output?.close();
-  return { ...admitted, ...finished, args, startedAt, seconds: elapsed(), output };
+  return {
+    ...admitted,
+    ...finished,
+    args,
+    startedAt,
+    seconds: elapsed(),
+    events: tap?.events(),
+    output,
+  };
 }

@@ -14,6 +14,8 @@ export interface Terms {
   deadline?: number;
   /** The longest pause after a passing fault, in seconds. */
   retryDelay?: number;
+  /** Whether the job repeats its command after a passing fault. */
+  willRetry?: boolean;
   claim?: Claim;
   /** What is left of --budget, in dollars. */
   budget?: number;

@@ -34,9 +34,11 @@ export async function runTurns(
   const begin = (): Turn => ({ startedAt: now(), elapsed: stopwatch(), events: [] });
   let turn: Turn | undefined = begin();
   let settling: Promise<void> | undefined;
+  let after: string | undefined;
 
   async function settleTurn(ended: Ran): Promise<void> {
-    await settleLeg(request, judgeLeg(request, trail, ended));
+    const { circuit } = await settleLeg(request, { ...judgeLeg(request, trail, ended), after });
+    after = circuit ?? after;
     await flushRaised(request.settings);
   }
 

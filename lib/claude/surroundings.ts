@@ -2,7 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
-import { absolute, basename, dirname } from "../base/paths.ts";
+import { absolute, basename, dirname, workingFolder } from "../base/paths.ts";
 import { CONFIG_DIR } from "../config/providers.ts";
 import type { Environment } from "../process/child.ts";
 
@@ -15,7 +15,7 @@ export interface Surroundings {
 }
 
 export function here(): Surroundings {
-  return { changes: {}, folder: attempt(() => Deno.cwd()) ?? "/" };
+  return { changes: {}, folder: workingFolder() };
 }
 
 export function variable({ changes, cleared }: Surroundings, name: string): string | undefined {

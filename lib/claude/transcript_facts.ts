@@ -28,6 +28,7 @@ const OF_INTEREST = [
   '"api-request"',
   '"api-request-route"',
   '"max_turns_reached"',
+  '"unknown_command_fallback"',
 ];
 
 /** Where a call starts in its transcript. Claude's totals run on over resumes. */
@@ -62,6 +63,8 @@ export interface TranscriptFacts extends Spend {
   wrote: boolean;
   /** Whether the last reply has any text. */
   answered: boolean;
+  /** The slash command that Claude did not know, and gave to the model as text. */
+  unknownCommand?: string;
   /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
   failure?: CliEvent[];
 }
@@ -173,7 +176,9 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
     if (row.type === "assistant") readReply(row);
     if (row.type === "user") readResults(row);
     if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
-    if (objectOf(row.attachment).type === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
+    const { type: attached, commandName } = objectOf(row.attachment);
+    if (attached === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
+    if (attached === "unknown_command_fallback") facts.unknownCommand = nameOf(commandName);
     if (row.type === "api-request" && !asked) {
       // What comes before the first request is a fork's copy of another conversation.
       Object.assign(facts, nothing(), { prompted: facts.prompted });

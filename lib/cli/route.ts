@@ -30,17 +30,22 @@ function planOurs(command: Command, args: string[], settings: Settings): Plan | 
   return command.plan(args, settings);
 }
 
+/** The arguments for claude, if these are plainly not ours. */
+export async function argumentsForClaude(args: string[]): Promise<string[] | undefined> {
+  const [first = "--help", ...rest] = args;
+  if (first === HOOK_FLAG || Object.hasOwn(OUR_FLAGS, first)) return undefined;
+  const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
+  if (!mayBeOurs || await calledName() === "claude") return args;
+  return first === "claude" ? rest : undefined;
+}
+
 /** Decides whose the arguments are: ours or Claude's. */
 export async function route(args: string[], settings: Settings): Promise<Plan> {
+  const theirs = await argumentsForClaude(args);
+  if (theirs) return claude.plan(theirs, settings);
   const [first = "--help", ...rest] = args;
   if (first === HOOK_FLAG) return conversation.plan(rest);
-  if (Object.hasOwn(OUR_FLAGS, first)) {
-    return await planOurs(OUR_FLAGS[first], rest, settings);
-  }
-  const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
-  if (!mayBeOurs || await calledName() === "claude") return claude.plan(args, settings);
-
-  if (first === "claude") return claude.plan(rest, settings);
+  if (Object.hasOwn(OUR_FLAGS, first)) return await planOurs(OUR_FLAGS[first], rest, settings);
   if (first === "--version") return show(`claude-quota-guard ${VERSION} (${FORM})`);
   if (first === "statusline") return await planOurs(statusline, rest, settings);
   // The one lazy boundary: calls, jobs and the status line need none of what lies behind it.

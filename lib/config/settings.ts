@@ -113,12 +113,13 @@ export function loadSettings(): Settings {
   }
 
   function check<T>(name: string, given: unknown, type: ValueType<T>): T | undefined {
+    if (given !== undefined && typeof given !== "string" && typeof given !== "number") {
+      return void problems.push(`Ignoring ${name}: use ${type.expected}`);
+    }
     const text = String(given ?? "").trim();
     if (text === "") return undefined;
     if (type.secret) keepSecret(text);
-    const value = typeof given === "string" || typeof given === "number"
-      ? type.read(text)
-      : undefined;
+    const value = type.read(text);
     if (value === undefined) {
       problems.push(`Ignoring ${name}${type.secret ? "" : ` ("${text}")`}: use ${type.expected}`);
     }

@@ -8,6 +8,8 @@ export interface StatePaths {
   history: string;
   outbox: string;
   watchdog: string;
+  /** The errors of our own that have been told. */
+  faults: string;
   /** The readings of each account's windows. */
   readings: string;
   /** The list of the files that we have written questions to. */
@@ -42,6 +44,7 @@ export function statePaths(stateDir: string): StatePaths {
     history: `${data}/history`,
     outbox: `${data}/outbox.json`,
     watchdog: `${data}/watchdog.json`,
+    faults: `${data}/faults.json`,
     readings: `${data}/readings.json`,
     askFiles: `${data}/ask-files.json`,
     spareAsk: `${data}/ASK.md`,

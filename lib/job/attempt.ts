@@ -4,6 +4,7 @@ import { now, wait } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { warn } from "../base/output.ts";
 import { REFUSED } from "../call/admit.ts";
+import { settleDoubt } from "../call/settle.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { blocking, keyOf } from "../circuit/state.ts";
 import { describeExit, type Environment, type Finished } from "../process/child.ts";
@@ -42,12 +43,14 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
 }
 
 /** For a failure in which we saw no call: the circuit that its status or its output points to. */
-function suspect(run: RunContext, finished: Finished): string | undefined {
-  const { settings, account } = run;
-  const { code } = finished;
+async function suspect(run: RunContext, finished: Finished): Promise<string | undefined> {
+  const { settings, account, stop } = run;
+  const { code, stdout, stderr } = finished;
   const caller = { account: account.id, model: null };
   const [open] = code === REFUSED ? blocking(circuitStore(settings).read(), caller, now()) : [];
-  return open && keyOf(open);
+  const circuit = open ??
+    (stop.aborted ? undefined : await settleDoubt(settings, account, `${stdout}\n${stderr}`));
+  return circuit && keyOf(circuit);
 }
 
 /** The repository before the work began, which for a conversation that is taken up was earlier. */
@@ -59,9 +62,9 @@ async function snapshotBefore(run: RunContext, repo: string, resumes: boolean): 
   return await store.update((kept) => Object.assign(kept, snapshot));
 }
 
-async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
+async function runOnce(run: RunContext, env: Environment, willRetry = false): Promise<Attempt> {
   const { settings, options, launch, log, tally } = run;
-  const terms = nextTerms(run);
+  const terms = { ...nextTerms(run), willRetry };
   const before = options.repo && await snapshotBefore(run, options.repo, "resume" in terms);
   const [mark, spentBefore] = [log.mark(), Boolean(options.tasks && totalCost(tally.reports))];
   const { finished, calls, reports, unnoted } = await runFollowed(run, launch.command, {
@@ -75,7 +78,7 @@ async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
     ...{ succeeded, calls, unnoted, spentBefore: spentBefore && options.budget !== undefined },
     ending: endingOf(run, finished),
     endedByUs: finished.endedBy !== undefined,
-    suspected: succeeded || calls.length > 0 ? undefined : suspect(run, finished),
+    suspected: succeeded || calls.length > 0 ? undefined : await suspect(run, finished),
     isTask: options.tasks !== undefined,
   });
   const isOk = result.result === "ok";
@@ -95,8 +98,8 @@ async function runOnce(run: RunContext, env: Environment): Promise<Attempt> {
 
 /** Runs the command and, if it is safe to repeat and met a passing fault, once more. */
 export async function runWithRetry(run: RunContext, env: Environment = {}): Promise<Attempt> {
-  const first = await runOnce(run, env);
   const { retry, retryDelay, label } = run.options;
+  const first = await runOnce(run, env, retry);
   if (!retry || !first.transient || first.leftovers.length > 0) return first;
   const note = `${first.cause}; trying once more in ${formatDuration(retryDelay)}`;
   warn(`job ${label}: ${note}`);

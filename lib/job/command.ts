@@ -21,6 +21,7 @@ export function runLogged(run: RunContext, command: string[], env: Environment):
     timeoutSeconds: run.options.timeout,
     excusedSeconds: () => (run.waitedSeconds?.() ?? 0) - waitedBefore,
     stop: run.stop,
+    onSpawn: run.onSpawn,
     async onStart(process) {
       await run.save((job) => ({
         ...job,

@@ -7,7 +7,8 @@ import { printError, warn } from "../base/output.ts";
 import { type Obstacle, refusalFields } from "../call/admit.ts";
 import { isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
 import { appendHistory } from "../history/append.ts";
-import { type Exit, ignoredSignals } from "../process/signals.ts";
+import { commitTo } from "../process/commitment.ts";
+import type { Exit } from "../process/signals.ts";
 import { tryLockOrDoWithout } from "../store/lock.ts";
 import { admitFiring, type Entrance } from "./admit_firing.ts";
 import { degradedAlert, startLimitAlert } from "./alerts.ts";
@@ -21,12 +22,13 @@ import { type Ran, runJob } from "./run/run.ts";
 import { type Job, lastFailure } from "./state.ts";
 import { tellIfHung } from "./tell.ts";
 
+const SKIPPED: Exit = { code: 0, signal: null };
+
 export async function fire(firing: Firing): Promise<Exit> {
   const { options, files } = firing;
   using lock = tryLockOrDoWithout(files.lock);
   if (!lock) return await skip(firing, { reason: "already-running" });
 
-  ignoredSignals();
   const job = await takeOver(firing);
   const deadline = options.catchUp && now() + options.catchUp;
   const first = await pass(firing, job, deadline);
@@ -99,6 +101,7 @@ async function explain(firing: Firing, before: Job): Promise<Exit> {
 async function skip(firing: Firing, obstacle: Obstacle): Promise<Exit> {
   const { settings, options } = firing;
   const { reason, until, incident } = obstacle;
+  commitTo(() => SKIPPED);
   printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${options.label} ${refusalFields(obstacle)}`);
   await firing.save(async (job) => {
     if (reason === "start-limit" && startLimitIsNews(job, options, now())) {
@@ -109,5 +112,5 @@ async function skip(firing: Firing, obstacle: Obstacle): Promise<Exit> {
   });
   const facts = { job: options.label, result: "skipped", reason, incident } as const;
   appendHistory(settings, { type: "run", at: now(), ...facts });
-  return { code: 0, signal: null };
+  return SKIPPED;
 }

@@ -1,4 +1,5 @@
 import type { Report } from "../call/ledger.ts";
+import type { Exit } from "../process/signals.ts";
 import type { Launch } from "./environment.ts";
 import type { Firing } from "./firing_context.ts";
 import type { RunLog } from "./log.ts";
@@ -31,6 +32,7 @@ export interface RunContext extends Firing {
   /** The ledger of the command under way, and how long its calls have waited for Claude. */
   ledger?: string;
   waitedSeconds?(): number;
+  onSpawn?(status: Promise<Exit>): void;
   /** Why no further task should start now, if there is a reason. */
   obstacle?(): Promise<{ reason: string } | undefined>;
 }

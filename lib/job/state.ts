@@ -44,8 +44,10 @@ export const jobShape = is.object({
   hold: is.optional(is.object({ at: is.number, reason: is.string, ask_file: is.string })),
   /** From `pause`. With no `until`, it lasts until `resume`. */
   paused: is.optional(is.object({ at: is.number, until: is.optional(is.number) })),
-  /** Its last run's folder, and the words after its label, redacted. */
-  line: is.optional(is.object({ folder: is.string, words: is.array(is.string) })),
+  /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
+  line: is.optional(
+    is.object({ folder: is.string, words: is.array(is.string), exact: is.or(is.boolean, false) }),
+  ),
   /** Its command line could not be used. */
   broken: is.optional(is.object({ at: is.number, message: is.string })),
   /** The circuit that cut its last run short, and the account that the job had then. */

@@ -88,8 +88,3 @@ export async function exitLike({ code, signal }: Exit): Promise<never> {
   }
   Deno.exit(code);
 }
-
-/** The signals that we were started ignoring. */
-export function ignoredSignals(): Deno.Signal[] {
-  return inherited().ignored;
-}

@@ -18,7 +18,7 @@ export function isAlive(pid: number): boolean {
 }
 
 function judgeBy(facts: TranscriptFacts, at: number): Verdict {
-  const { failure, answered, steps, cost } = facts;
+  const { failure, answered, steps, cost, unknownCommand } = facts;
   return judge({
     args: ["-p"],
     code: failure ? 1 : 0,
@@ -27,6 +27,7 @@ function judgeBy(facts: TranscriptFacts, at: number): Verdict {
     stderr: "",
     now: at,
     events: failure,
+    unknownCommand,
     // Only a transcript that ends in its totals is known to be whole.
     toolsUsed: cost === undefined ? undefined : steps,
   });
@@ -49,7 +50,7 @@ export async function settleStrays(
   entries: Entry[],
   whose: { job: string; run: string },
 ): Promise<Entry[]> {
-  const ended: Entry[] = [];
+  const ended: (Entry & { type: "ended" })[] = [];
   for (const stray of straysIn(entries)) {
     const { mark, next, pid, folder } = stray;
     const facts = factsSince(mark, next?.offset);
@@ -65,6 +66,7 @@ export async function settleStrays(
       account: account ?? { ...stray.account, env: {} },
       model: facts.ranOn ?? null,
       startedAt: stray.at,
+      after: ended.findLast((other) => other.ms <= mark.at && other.report.circuit)?.report.circuit,
       seconds,
       verdict: judgeBy(facts, Math.min(now(), Math.ceil(stray.at + seconds))),
       facts,

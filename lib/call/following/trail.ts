@@ -1,8 +1,8 @@
 // Ties a guarded call to its transcript, and reads what each start of claude has added there.
 
 import { now } from "../../base/clock.ts";
-import { attempt } from "../../base/errors.ts";
 import { discard } from "../../base/files.ts";
+import { workingFolder } from "../../base/paths.ts";
 import { withFlag } from "../../claude/continuation.ts";
 import { findTranscript } from "../../claude/transcript.ts";
 import {
@@ -27,7 +27,7 @@ export class Trail {
   /** Absent until a transcript has been read. */
   progress: Progress | undefined;
   readonly #request: Request;
-  readonly #folder = attempt(() => Deno.cwd()) ?? ".";
+  readonly #folder = workingFolder();
   #ownLedger: string | undefined;
   /** Where the unread part starts. */
   #mark: Mark | undefined;

@@ -29,6 +29,11 @@ export interface Ending {
   longestRest?: number;
 }
 
+/** Whether a passing fault gets a short rest, before it may open a circuit for everyone. */
+export function restsFirst({ faults }: Leg): boolean {
+  return faults < MOST_FAULTS - 1;
+}
+
 export function nextLeg({ faults }: Leg, ending: Ending): Leg | undefined {
   const { kind, circuit: cutBy, stands, resumable, fallsBack, secondsLeft } = ending;
   if (!resumable || kind === "refused") return undefined;

@@ -1,8 +1,9 @@
-// The one way in which calls and jobs wait for Claude. A signal ends the waiter where it stands.
+// The one way in which calls and jobs wait for Claude.
 
 import { flushRaised } from "../../alert/outbox.ts";
 import { now, wait } from "../../base/clock.ts";
 import type { Settings } from "../../config/settings.ts";
+import { catchStop, deathBy, exitLike } from "../../process/signals.ts";
 import type { Obstacle } from "../admit.ts";
 import { Place, type Ticket } from "./queue.ts";
 
@@ -11,6 +12,15 @@ const POLL_SECONDS = 2;
 export interface Waiter<Found> extends Pick<Ticket, "job" | "steps" | "deadline"> {
   /** Seeks admission, with any probe that is due. */
   look(): Promise<Found>;
+}
+
+/** A waiter has nothing to wind up, so a signal ends it where it stands, even in a probe. */
+export function endingAtOnce(): Disposable {
+  const stop = catchStop();
+  const end = (): Promise<never> => exitLike(deathBy(stop.signal.reason));
+  if (stop.signal.aborted) end();
+  stop.signal.addEventListener("abort", end);
+  return stop;
 }
 
 export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): obstacle is Obstacle {
@@ -26,6 +36,7 @@ export async function waitOut<Found extends { obstacle?: Obstacle }>(
   first: Found,
   { look, ...waiter }: Waiter<Found>,
 ): Promise<Found> {
+  using _stop = endingAtOnce();
   using place = new Place(settings);
   const since = now();
   let found = first;

@@ -10,6 +10,8 @@ import { operandsOf, parseOptions } from "../../base/options.ts";
 import { jobLines, summarise } from "../views/jobs_view.ts";
 import { questionLines } from "../views/questions_view.ts";
 import { quotaLines, windowsJson } from "../views/quota_view.ts";
+import { waiters } from "../../call/waiting/queue.ts";
+import { waitingLines } from "../views/waiters_view.ts";
 import { decisionLines, statusLines } from "../views/status_view.ts";
 
 export const help = `Example:
@@ -38,6 +40,7 @@ export function plan(args: string[], settings: Settings): Plan {
         ...statusLines(state, at, settings.probeSeconds),
         ...Object.values(quotas).flatMap((quota) => quotaLines(quota, at)),
         ...decisionLines(stored.map(({ job }) => job), Object.values(quotas)),
+        ...waitingLines([...waiters(settings)]),
         ...jobLines(jobs, at),
         ...questionLines(settings),
       ].join("\n"));

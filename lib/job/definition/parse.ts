@@ -3,7 +3,8 @@ import { requireLabel } from "./label.ts";
 import { DAY } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
-import { userPath } from "../../base/paths.ts";
+import { statOf } from "../../base/files.ts";
+import { userPath, workingFolder } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { safeLine } from "../../base/redact.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../../base/options.ts";
@@ -108,7 +109,7 @@ export function toJobOptions(
   function read<T>(name: JobOptionName, parse: (text: string, flag: string) => T): T | undefined {
     return options[name] === undefined ? undefined : parse(options[name], `--${name}`);
   }
-  const folder = Deno.cwd();
+  const folder = workingFolder();
   return {
     label,
     command,
@@ -147,7 +148,7 @@ export function toJobOptions(
     maxStarts: read("max-starts", rate),
     then: options.then,
     tasks: read("tasks", userPath),
-    askFile: read("ask-file", userPath) ?? askFileIn(settings, folder),
+    askFile: read("ask-file", userPath) ?? askFileIn(settings, statOf(folder) ? folder : "/"),
     expectEvery: read("expect-every", positiveDuration),
   };
 }

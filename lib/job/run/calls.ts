@@ -14,6 +14,7 @@ import {
 import type { Terms } from "../../call/terms.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment, Finished } from "../../process/child.ts";
+import { committing } from "../../process/commitment.ts";
 import { listen } from "../../process/signals.ts";
 import { runLogged } from "../command.ts";
 import type { RunContext } from "../run_context.ts";
@@ -50,7 +51,7 @@ function unended(entries: Entry[], account: string): Entry[] {
 export async function runFollowed(
   run: RunContext,
   command: string[],
-  { env, terms }: { env: Environment; terms: Terms },
+  { env, terms, isThen }: { env: Environment; terms: Terms; isThen?: boolean },
 ): Promise<Followed> {
   const { settings, options, id, account } = run;
   const ledger = openLedger(settings, id);
@@ -63,10 +64,12 @@ export async function runFollowed(
       [CALL]: undefined,
     };
     const waitedSeconds = (): number => pauses.excusedSeconds();
-    const finished = await runLogged({ ...run, ledger, waitedSeconds }, command, {
-      ...env,
-      ...markers,
-    });
+    const finished = await committing((onSpawn) =>
+      runLogged({ ...run, ledger, waitedSeconds, onSpawn: isThen ? undefined : onSpawn }, command, {
+        ...env,
+        ...markers,
+      })
+    );
     const entries = readLedger(ledger);
     const strays = await settleStrays(settings, entries, { job: options.label, run: id });
     const ended = entriesOf([...entries, ...unended(entries, account.id), ...strays], "ended")

@@ -3,7 +3,8 @@
 import { raise } from "../../alert/outbox.ts";
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
-import { safeLine } from "../../base/redact.ts";
+import { redactWords } from "../../base/redact_words.ts";
+import { keepStart } from "../../base/text.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { type JobOptions, ourFiles } from "../definition/options.ts";
 import type { Firing } from "../firing_context.ts";
@@ -16,13 +17,8 @@ const WORDS_KEPT = 60;
 
 /** The job's command line, as far as it may be stored. */
 export function lineOf({ folder, words }: JobOptions): Job["line"] {
-  // A secret may be known only by the word before it.
-  const kept = words.slice(0, WORDS_KEPT).map((word, index) => {
-    const [before, both] = [words[index - 1] ?? "", safeLine(`${words[index - 1]} ${word}`, 1e6)];
-    const isNamed = /^-[\w-]+$/.test(before) && !both.endsWith(safeLine(word, 1e6));
-    return isNamed ? both.slice(before.length + 1, before.length + 500) : safeLine(word, 500);
-  });
-  return { folder, words: kept };
+  const kept = redactWords(words).slice(0, WORDS_KEPT).map((word) => keepStart(word, 4000));
+  return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
 }
 
 async function accountFor(firing: Firing, job: Job, willResume: boolean): Promise<Job> {

@@ -3,6 +3,7 @@
 import { now, stopwatch } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { describeExit } from "../../process/child.ts";
+import { commitTo } from "../../process/commitment.ts";
 import { catchStop, type Exit } from "../../process/signals.ts";
 import { refreshReading } from "../../quota/watch.ts";
 import { claimOf } from "../admit_firing.ts";
@@ -48,6 +49,7 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
 
   try {
     const work = await doWork(run);
+    commitTo(() => work.exit);
     log.sync();
     const job = await conclude(firing, { ...outcomeOf(run, work, elapsed()), at }, {
       ...run.tally,
@@ -108,7 +110,11 @@ async function runThen(run: RunContext, command: string): Promise<void> {
   run.log.note("--then");
   // The run has been recorded, so there is nothing to pause.
   const terms = { ...nextTerms(run), deadline: undefined };
-  const { finished } = await runFollowed(run, ["/bin/sh", "-c", command], { env: {}, terms });
+  const { finished } = await runFollowed(run, ["/bin/sh", "-c", command], {
+    env: {},
+    terms,
+    isThen: true,
+  });
   run.log.sync();
   const failed = finished.code !== 0 || finished.endedBy !== undefined;
   await concludeThen(run, failed ? describeExit(finished) : undefined, run.log.path);
