@@ -82,9 +82,10 @@ export function note({ ledger }: Terms, news: News & Partial<Entry>): boolean {
   }
 }
 
-/** Adds what a job must not miss: with no room for it, the job still learns that it has missed it. */
+/** Adds what a job must not miss. With no room for bad news, the job learns that there was some. */
 export function noteOrSignal(terms: Terms, news: News & Partial<Entry>): void {
-  if (!note(terms, news) && terms.pid) attempt(() => Deno.kill(terms.pid!, UNNOTED));
+  const isGood = news.type === "ended" && news.report.kind === "ok";
+  if (!note(terms, news) && !isGood && terms.pid) attempt(() => Deno.kill(terms.pid!, UNNOTED));
 }
 
 export function readLedger(path: string | undefined): Entry[] {

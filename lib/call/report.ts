@@ -55,7 +55,6 @@ export async function recordCall(settings: Settings, call: Judged): Promise<Repo
     after: storedCircuit(settings, call.after),
     code: exit ?? Number(verdict.kind !== "ok"),
   });
-  await noteReadings(settings, account.id, verdict.usage);
   const denied = [...new Set([...facts?.denied ?? [], ...verdict.denied])].sort();
   const record: CallRecord = {
     type: "call",
@@ -71,6 +70,7 @@ export async function recordCall(settings: Settings, call: Judged): Promise<Repo
     denied: denied.length > 0 ? denied : undefined,
   };
   appendHistory(settings, record);
+  await noteReadings(settings, account.id, verdict.usage);
   const { writeDenied, wrote } = facts ?? {};
   const billedTo = billingOf(facts?.credential, account);
   return { ...record, transcript: call.transcript, writeDenied, wrote, loginIsJobs, billedTo };

@@ -15,8 +15,9 @@ import { degradedAlert, startLimitAlert } from "./alerts.ts";
 import { findProgram } from "./environment.ts";
 import { atTerminal, type Firing } from "./firing_context.ts";
 import { diagnose } from "./ladder/diagnosis.ts";
-import { afterExplaining, afterSkip, startLimitIsNews } from "./ladder/policy.ts";
+import { afterExplaining, afterResume, afterSkip, startLimitIsNews } from "./ladder/policy.ts";
 import { withToldLog } from "./log_pruning.ts";
+import { isHoldTicked } from "./questions/hold.ts";
 import { takeOver } from "./run/leftover_run.ts";
 import { type Ran, runJob } from "./run/run.ts";
 import { type Job, lastFailure } from "./state.ts";
@@ -29,7 +30,10 @@ export async function fire(firing: Firing): Promise<Exit> {
   using lock = tryLockOrDoWithout(files.lock);
   if (!lock) return await skip(firing, { reason: "already-running" });
 
-  const job = await takeOver(firing);
+  let job = await takeOver(firing);
+  if (job.hold && isHoldTicked(firing.settings, job)) {
+    job = await firing.save((job) => ({ ...afterResume(job), paused: job.paused }));
+  }
   const deadline = options.catchUp && now() + options.catchUp;
   const first = await pass(firing, job, deadline);
   if (!("result" in first)) return first;

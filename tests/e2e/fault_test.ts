@@ -109,6 +109,28 @@ for (
   }, { ignore: CANNOT_MOUNT });
 }
 
+for (const folders of [["$HOME"], ["$HOME", "$TMPDIR"]]) {
+  e2e(
+    `with ${folders.join(" and ")} full, a limit ticks no task and runs no --then`,
+    async (box) => {
+      box.claude(`[ "$2" = good ] && exec echo OK; echo "${WEEKLY_LIMIT.stdout.trim()}"; exit 1`);
+      box.write("TODO.md", "- [ ] good\n- [ ] bad\n- [ ] worse\n");
+      const fill = folders.map((folder) =>
+        `mount -t tmpfs -o size=64k none ${folder}; cat /dev/zero > ${folder}/full 2> /dev/null || :`
+      );
+      await withMounts(
+        box,
+        `${fill.join("\n")}
+      "$GUARD" --job j --tasks TODO.md --then 'touch then' -- \\
+        sh -c 'claude -p "$CLAUDE_GUARD_TASK" | tee -a out'`,
+      );
+      assert.equal(box.read("TODO.md"), "- [x] good\n- [ ] bad\n- [ ] worse\n");
+      assert.equal(box.read("then"), undefined);
+    },
+    { ignore: CANNOT_MOUNT },
+  );
+}
+
 e2e("a stdout that cannot be written is no silent success", async (box) => {
   const { code, stderr } = await box.shell('"$GUARD" -p hi > /dev/full');
   assert.equal(code, 1);

@@ -1,13 +1,6 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
-import { e2e, EXECUTABLE } from "../support/sandbox.ts";
-
-function isPacked() {
-  using file = Deno.openSync(EXECUTABLE);
-  const start = new Uint8Array(2);
-  file.readSync(start);
-  return new TextDecoder().decode(start) === "#!";
-}
+import { e2e, EXECUTABLE, isPacked } from "../support/sandbox.ts";
 
 function packed(name, body) {
   e2e(name, (box) => {

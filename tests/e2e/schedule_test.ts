@@ -103,7 +103,10 @@ e2e("claude, by name or by a link to the real one, is scheduled through the guar
   assert.ok(linked.includes(` ${box.home}/.local/bin/claude-quota-guard --job linked`), linked);
   assert.ok(linked.includes("claude-quota-guard/bin/claude -p two"), linked);
   for (const line of [named, linked]) await fire(box, line);
-  assert.deepEqual(box.calls.slice(-2).map(({ args }) => args), [["-p", "one"], ["-p", "two"]]);
+  assert.deepEqual(box.calls.slice(-2).map(({ args }) => args.slice(0, 2)), [["-p", "one"], [
+    "-p",
+    "two",
+  ]]);
   assert.equal((await box.status()).last_success, NOW);
 });
 

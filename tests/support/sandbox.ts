@@ -223,6 +223,13 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
   }
 }
 
+export function isPacked() {
+  using file = Deno.openSync(EXECUTABLE);
+  const start = new Uint8Array(2);
+  file.readSync(start);
+  return new TextDecoder().decode(start) === "#!";
+}
+
 /** A test that is given a sandbox of its own. */
 export function e2e(name, body, options = {}) {
   Deno.test({ name, sanitizeOps: false, sanitizeResources: false, ...options }, async () => {

@@ -2,7 +2,7 @@ import type { Account } from "../../claude/account.ts";
 import { readEvents } from "../../claude/events.ts";
 import { readOnlyArguments } from "../../claude/own_calls.ts";
 import { describeKind } from "../../claude/wordings.ts";
-import { callForOurselves } from "../../probe/probe.ts";
+import { callForOurselves } from "../../probe/own_call.ts";
 import { realPath } from "../../base/files.ts";
 import { home } from "../../base/paths.ts";
 import { safeText } from "../../base/redact.ts";

@@ -8,7 +8,8 @@ import type { Firing } from "../firing_context.ts";
 import { afterRun, type Outcome } from "../ladder/outcome.ts";
 import { withToldLog } from "../log_pruning.ts";
 import type { Job } from "../state.ts";
-import { ask, holdQuestion } from "../tasks/ask.ts";
+import { ask } from "../questions/ask.ts";
+import { holdQuestion } from "../questions/hold.ts";
 import { learnFrom, type Lessons } from "./remarks.ts";
 
 /** `seen` is absent for a run whose guard died. */

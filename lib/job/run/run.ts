@@ -80,7 +80,7 @@ async function doWork(run: RunContext): Promise<Work> {
 
 function isOutOfBudget(
   { options, tally }: RunContext,
-  { heldBack }: Work & { heldBack?: string },
+  { heldBack }: Work,
 ): boolean {
   const last = tally.reports.at(-1);
   return options.budget !== undefined &&

@@ -1,0 +1,78 @@
+// Faults are injected into the packed form's unpacked bundle, so the product has no switch for them.
+
+import assert from "node:assert/strict";
+import { namesIn } from "../../lib/base/files.ts";
+import { WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, isPacked } from "../support/sandbox.ts";
+
+const TOLD = ["has an INTERNAL ERROR"];
+
+/** From now on, the guard's `name` throws where `when` holds of its first argument. */
+async function injectInto(box, name, when = "true") {
+  delete box.env.XDG_CACHE_HOME;
+  await box.run(["--version"]);
+  const cache = `${box.home}/.cache/claude-quota-guard`;
+  const path = `${cache}/${namesIn(cache)[0]}/main.mjs`;
+  const [owner] = name.split(/\.(?=\w+$)/);
+  const fault = `{ const real = ${name}; ${name} = function (first, ...rest) {
+    if (${when}) throw new Error("injected");
+    return real.call(this ?? ${owner}, first, ...rest);
+  }; }`;
+  box.write(path, fault + box.read(path));
+}
+
+function injected(name, body) {
+  e2e(name, body, { ignore: !isPacked() });
+}
+
+for (const value of ['{ opus = "sonnet" }', '["sonnet"]', "true", "2027-01-01"]) {
+  e2e(`a setting of ${value} is ignored, and named`, async (box) => {
+    box.write(box.configFile, `fallback_model = ${value}\n`);
+    for (const { code, stdout, stderr } of [await box.call(), await box.job("j", "echo OK")]) {
+      assert.deepEqual([code, stdout], [0, "OK\n"]);
+      assertHas(stderr, "Ignoring fallback_model", "use a model such as sonnet");
+    }
+    assert.equal((await box.run(["tick"])).code, 0);
+  });
+}
+
+injected("after an error before the start, the command runs unguarded, told once", async (box) => {
+  await injectInto(box, "Deno.permissions.revokeSync");
+  box.claude("cat; exit 7");
+  const call = await box.call([], { input: "piped\n" });
+  assert.deepEqual([call.code, call.stdout], [7, "piped\n"]);
+  assertHas(call.stderr, "Internal error: injected", "unguarded");
+  const job = await box.job("j", 'echo $CLAUDE_AUTOMATION_GUARD | "$CLAUDE" -p hi');
+  assert.deepEqual([job.code, job.stdout, box.calls.length, box.titles], [7, "1\n", 2, TOLD]);
+
+  box.write("TODO.md", "- [ ] a\n");
+  const tasks = await box.job("j", "echo ran", ["--tasks", "TODO.md"]);
+  assert.deepEqual([tasks.code, tasks.stdout], [1, ""]);
+});
+
+injected("an error in how we start programs still leaves the command run", async (box) => {
+  await injectInto(box, "Deno.addSignalListener", 'first === "SIGUSR2"');
+  const { code, stdout } = await box.call();
+  assert.deepEqual([code, stdout, box.calls.length], [0, "OK\n", 1]);
+});
+
+injected("after the start, the command is not run again, and keeps its status", async (box) => {
+  await injectInto(box, "JSON.stringify", "first?.circuits || first?.runs?.length");
+  await injectInto(box, "Array.prototype.findLast", "this.some((run) => run?.exit === 6)");
+  box.claude("echo ran; exit 7");
+  const call = await box.call();
+  assert.deepEqual([call.code, call.stdout, box.calls.length], [7, "ran\n", 1]);
+  assertHas(call.stderr, "Internal error", "exit status stands");
+  const job = await box.job("j", "echo ran; exit 6");
+  assert.deepEqual([job.code, job.stdout, box.titles], [6, "ran\n", TOLD]);
+  assertHas(job.stderr, "Internal error");
+});
+
+injected("a refusal stands after an error", async (box) => {
+  box.claude(WEEKLY_LIMIT);
+  await box.call();
+  await injectInto(box, "Array.prototype.at", "first === -1 && this[0] === 1");
+  const [call, job] = [await box.call(), await box.job("j", "echo ran")];
+  assert.deepEqual([call.code, job.code, job.stdout, box.calls.length], [75, 0, "", 1]);
+  for (const { stderr } of [call, job]) assertHas(stderr, "Internal error");
+});
