@@ -99,3 +99,11 @@ e2e("answering a hold releases the job", async (box) => {
   assertHas((await box.run(["answer", "1", "Mended"])).stdout, "j is no longer held");
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 });
+
+e2e("a hold shows in status until its entry is ticked, which releases the job", async (box) => {
+  await box.job("j", "exit 1", ["--on-streak", "hold", "--degrade-after", "1"]);
+  assertHas((await box.run(["status"])).stdout, "1 open question", "1. (j) The job is held");
+  assertHas((await box.run(["statusline"])).stdout, "1 question");
+  edit(box, (text) => text.replace("[ ]", "[x]"));
+  assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
+});

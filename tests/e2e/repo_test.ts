@@ -129,3 +129,9 @@ e2e("a good run whose guard dies during --then is not half applied", async (box)
   assert.equal((await box.run(line)).stderr, "");
   assert.deepEqual(box.titles, ["job j: its --then command FAILED"]);
 });
+
+e2e("a failed run that deleted an untracked file holds the job", async (box) => {
+  await makeRepo(box);
+  await box.job("j", "rm untracked.txt; exit 1", REPO);
+  assertHas(box.alerts[0], "HELD", "deleted untracked.txt");
+});
