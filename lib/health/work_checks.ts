@@ -91,7 +91,10 @@ export function jobs(facts: Facts): Finding[] {
 export function questions({ questions }: Facts): Finding[] {
   if (questions instanceof Error) return [unchecked(questions.message)];
   const open = questions.map(({ path, open }) =>
-    warning(`${count(open, "open question")} in ${shortPath(path)}`, "deal with each, then tick it")
+    warning(
+      `${count(open, "open question")} in ${shortPath(path)}`,
+      "run: claude-quota-guard answer",
+    )
   );
   return orOk(open, "none is open");
 }

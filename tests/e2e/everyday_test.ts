@@ -89,6 +89,12 @@ e2e("a job with no entry is shown and run as it last ran", async (box) => {
   const { schedule, command, folder } = await shown(box, "j");
   assert.deepEqual([schedule, command, folder], [null, ["sh", "-c", "pwd"], box.work]);
   assert.equal((await box.run(["run", "j"], { cwd: "/" })).stdout, `${box.work}\n`);
+
+  await box.job("j", `# ${"long ".repeat(200)}\ntouch ran`);
+  Deno.removeSync(box.path("ran"));
+  const refused = await box.run(["run", "j"]);
+  assertHas(refused.stderr, "too long or too secret");
+  assert.deepEqual([refused.code, box.read("ran")], [1, undefined]);
 });
 
 e2e("schedule warns of an entry of the user's that does the same work", async (box) => {

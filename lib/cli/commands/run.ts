@@ -44,7 +44,7 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
     ? `Cannot read the command of ${job.label} in ${entry.where}`
     : `Found no scheduler entry for ${job.label}`;
   if (!job.line) throw new Error(`${unknown}, and no run has recorded it: start it as you do`);
-  if (!("exact" in job.line && job.line.exact)) {
+  if (!job.line.exact) {
     throw new Error(
       `${unknown}, and its command is too long or too secret to be kept whole: start it as you do`,
     );
