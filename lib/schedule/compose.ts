@@ -4,8 +4,15 @@ import { isGuard } from "../claude/locate.ts";
 import { findProgram, isRealClaude } from "../job/environment.ts";
 import { TICK_SECONDS } from "../health/watchdog_state.ts";
 import { UsageError } from "../base/errors.ts";
+import { safeLine } from "../base/redact.ts";
 import { executablePath } from "../config/executable.ts";
-import { home, installedExecutable, installedShim } from "../base/paths.ts";
+import {
+  home,
+  installedExecutable,
+  installedShim,
+  isFolderGone,
+  workingFolder,
+} from "../base/paths.ts";
 import { isExecutable } from "../process/programs.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Entry, entryId, type Launch, logOf, WATCHDOG } from "./entry.ts";
@@ -31,12 +38,15 @@ function resolved(settings: Settings, guard: string, [name, ...args]: string[]):
 }
 
 export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<Entry> {
+  if (isFolderGone()) {
+    throw new UsageError("This folder has been removed: go to the one that the job should run in");
+  }
   const installed = await occupantOf(installedExecutable()) === "ours";
   const guard = installed ? installedExecutable() : executablePath();
   return await revisedEntry(
     settings,
     { ...job, command: resolved(settings, guard, job.command) },
-    { command: [guard], folder: Deno.cwd(), env: carriedEnvironment(settings) },
+    { command: [guard], folder: workingFolder(), env: carriedEnvironment(settings) },
   );
 }
 
@@ -47,6 +57,13 @@ export async function revisedEntry(
   { command: [guard], folder, env }: Launch,
 ): Promise<Entry> {
   const command = [guard, "--job", label, ...flags, "--", ...own];
+  const garbled = [...command, folder, ...Object.values(env)].find((word) => !word.isWellFormed());
+  if (garbled) {
+    throw new UsageError(
+      `"${safeLine(garbled.toWellFormed(), 60)}" is not UTF-8, and a scheduler's entry cannot ` +
+        "hold it: rename it, or put the command in a script",
+    );
+  }
   const secret = secretIn(command.join(" "), settings);
   if (secret) {
     throw new UsageError(

@@ -90,7 +90,7 @@ e2e("a job with no entry is shown and run as it last ran", async (box) => {
   assert.deepEqual([schedule, command, folder], [null, ["sh", "-c", "pwd"], box.work]);
   assert.equal((await box.run(["run", "j"], { cwd: "/" })).stdout, `${box.work}\n`);
 
-  await box.job("j", `# ${"long ".repeat(200)}\ntouch ran`);
+  await box.job("j", `# ${"long ".repeat(1000)}\ntouch ran`);
   Deno.removeSync(box.path("ran"));
   const refused = await box.run(["run", "j"]);
   assertHas(refused.stderr, "too long or too secret");
@@ -141,6 +141,14 @@ e2e("replacing an entry names the options that it drops", async (box) => {
   ]);
   const preview = await schedule(box, "j", ["--every", "2h", "--spare", "--", "true"]);
   assertHas(preview, "This drops --timeout 9m, --retry from");
+});
+
+e2e("a command that is not UTF-8, or a folder that is gone, is not scheduled", async (box) => {
+  const crontab = fakeCrontab(box);
+  const schedule = '"$GUARD" schedule j --every 1h --yes -- /bin/echo';
+  assertHas((await box.shell(`${schedule} "$(printf 'caf\\351')"`)).stderr, "is not UTF-8");
+  assertHas((await box.shell(`mkdir d; cd d; rmdir ../d; ${schedule}`)).stderr, "has been removed");
+  assert.equal(crontab.text(), "");
 });
 
 e2e("an edit that cannot be made says why, and changes nothing", async (box) => {
@@ -232,8 +240,9 @@ e2e("status tells a run cut short from one skipped, and says who waits", async (
   await box.job("unstarted", "claude -p hi");
   box.start(["--job", "waiter", "--catch-up=6h", "--", "true"]);
   const status = async () => (await box.run(["status"])).stdout;
-  await until(async () => (await status()).includes("waiter is waiting"));
-  assert.match(await status(), /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting[^]*Jan 1 18:00/m);
+  await until(async () => (await status()).includes("job waiter waits"));
+  assert.match(await status(), /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting/m);
+  assert.equal((await shown(box, "waiter")).until, NOW + 6 * HOUR);
 });
 
 e2e("a signal to run ends the job", async (box) => {

@@ -73,15 +73,10 @@ function waitOf([first]: Condition[]): Pick<JobSummary, "waiting_for" | "until">
   return { waiting_for: first.reason ?? "claude", until: first.until ?? null };
 }
 
-/** A line for a job that is waiting or paused, which the table has no room to explain. */
-function waitLines({ label, state, waiting_for, until }: JobSummary): string[] {
-  if (!waiting_for) return [];
-  const end = until ? localTime(until) : undefined;
-  if (waiting_for === "resume") {
-    return wrap(`${label} is paused until ${end ?? "you resume it"}.`, "");
-  }
-  const how = state === "paused" ? `paused in mid-run (${waiting_for})` : "waiting";
-  return wrap(`${label} is ${how} until Claude works${end ? `, or ${end} at most` : ""}.`, "");
+/** The table has no room for the end of a pause. Those who wait for Claude are listed above it. */
+function pauseLines({ label, waiting_for, until }: JobSummary): string[] {
+  if (waiting_for !== "resume") return [];
+  return wrap(`${label} is paused until ${until ? localTime(until) : "you resume it"}.`, "");
 }
 
 export function stateColour(state: JobState): Colour | undefined {
@@ -150,13 +145,13 @@ export function jobLines(jobs: JobSummary[], now: number): string[] {
       colour,
     );
   });
-  const waits = jobs.flatMap(waitLines);
+  const pauses = jobs.flatMap(pauseLines);
   const costMissing = jobs.some(({ cost_usd }) => cost_usd === null);
   return [
     "",
     paint(row(["JOB", "LAST RESULT", "AGO", "STREAK", "COST", `LAST ${DAYS} DAYS`]), "bold"),
     ...rows,
-    ...waits.length > 0 ? ["", ...waits] : [],
+    ...pauses.length > 0 ? ["", ...pauses] : [],
     "",
     paint("o ran   x failed   / cut short   - skipped   ~ some skipped   . did not fire", "dim"),
     ...costMissing ? [paint("? cost is known only where Claude reported one", "dim")] : [],
