@@ -4,12 +4,6 @@ import { readFrom, statOf } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { type CallRecord, type HistoryRecord, segmentPath, segments } from "./append.ts";
 
-/** A place in the history. */
-export interface Mark {
-  segment: number;
-  offset: number;
-}
-
 /** The records in `text` whose line holds any of `needles`. Torn lines are passed over. */
 function recordsIn(text: string, needles: string[], onTorn?: () => void): HistoryRecord[] {
   const records: HistoryRecord[] = [];
@@ -29,20 +23,6 @@ function recordsIn(text: string, needles: string[], onTorn?: () => void): Histor
 /** The text that a record with this field holds, to look for before parsing. */
 function field(name: string, value: string): string {
   return `"${name}":${JSON.stringify(value)}`;
-}
-
-export function markHistory(settings: Settings): Mark {
-  const segment = segments(settings).at(-1)!;
-  return { segment, offset: statOf(segmentPath(settings, segment))?.size ?? 0 };
-}
-
-/** The calls that a run has made since `mark`, in the order in which they ended. */
-export function callsOfRun(settings: Settings, run: string, mark: Mark): CallRecord[] {
-  return segments(settings).filter((segment) => segment >= mark.segment).flatMap((segment) => {
-    const offset = segment === mark.segment ? mark.offset : 0;
-    const text = attempt(() => readFrom(segmentPath(settings, segment), offset)) ?? "";
-    return recordsIn(text, [field("run", run)]);
-  }).filter((record): record is CallRecord => record.type === "call");
 }
 
 export interface Filter {

@@ -42,7 +42,7 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
   return { code, signal: endedBy && signal ? stop.reason : signal };
 }
 
-/** For a failure in which we saw no call: the circuit that its status or its output points to. */
+/** For a run in which we saw no call, and that failed or could hide one: the circuit that its status or its output points to. */
 async function suspect(run: RunContext, finished: Finished): Promise<string | undefined> {
   const { settings, account, stop } = run;
   const { code, stdout, stderr } = finished;
@@ -78,7 +78,9 @@ async function runOnce(run: RunContext, env: Environment, willRetry = false): Pr
     ...{ succeeded, calls, unnoted, spentBefore: spentBefore && options.budget !== undefined },
     ending: endingOf(run, finished),
     endedByUs: finished.endedBy !== undefined,
-    suspected: succeeded || calls.length > 0 ? undefined : await suspect(run, finished),
+    suspected: calls.length === 0 && !(succeeded && launch.hasPlugin)
+      ? await suspect(run, finished)
+      : undefined,
     isTask: options.tasks !== undefined,
   });
   const isOk = result.result === "ok";

@@ -47,11 +47,13 @@ export interface Launch {
   env: Environment;
   /** Whether the command is claude itself, and no script. */
   isClaude: boolean;
+  /** Whether a call that goes around the shim will be seen. */
+  hasPlugin: boolean;
 }
 
 export async function prepare(settings: Settings, options: JobOptions): Promise<Launch> {
   const self = executablePath();
-  const { folder: links, env: plugin } = await makeStandIns(settings) ?? {};
+  const { links, plugin } = await makeStandIns(settings);
   const path = Deno.env.get("PATH") ?? "/usr/bin:/bin";
   const env: Environment = {
     // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
@@ -69,14 +71,21 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
 
   const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
   const guard = links ? `${links}/claude-quota-guard` : self;
+  const hasPlugin = plugin !== undefined;
   if (program === "claude-quota-guard") {
-    return { env, command: [guard, ...args], isClaude: ["claude", "-p"].includes(args[0]) };
+    return {
+      env,
+      hasPlugin,
+      command: [guard, ...args],
+      isClaude: ["claude", "-p"].includes(args[0]),
+    };
   }
   const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
   if (named) env.CLAUDE_REAL_BIN = program;
   const isClaude = program === "claude" || named || isRealClaude(settings, program);
   return {
     env,
+    hasPlugin,
     command: [...isClaude ? [guard, "claude"] : [program], ...args],
     isClaude: isClaude || isGuardedClaude(program, args),
   };

@@ -8,8 +8,6 @@ import { LONGEST_SECRET, redact, safeTail, settledLength } from "../base/redact.
 import { inWords } from "../claude/last_words.ts";
 import { Ring } from "../process/ring.ts";
 
-export { MOST_LOGS, pruneLogs } from "./log_pruning.ts";
-
 /** A finished log holds this much of the end of the output. */
 const LOG_BYTES = 1024 * 1024;
 const FLUSH_SECONDS = 0.25;

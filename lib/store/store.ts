@@ -16,8 +16,6 @@ export interface Format<T> {
 
 export interface Loaded<T> {
   value: T;
-  /** The text that it was built from. */
-  text?: string;
   /** Why the file was not used. Only a damaged file may be put aside and replaced. */
   problem?: { message: string; damaged: boolean };
 }
@@ -35,11 +33,8 @@ export class Store<T> {
     this.#format = format;
   }
 
-  /**
-   * Reads without a lock or a warning. A file that cannot be used gives the empty value. If it has
-   * not changed since an `earlier` load, that one is given again.
-   */
-  load(earlier?: Loaded<T>): Loaded<T> {
+  /** Reads without a lock or a warning. A file that cannot be used gives the empty value. */
+  load(): Loaded<T> {
     const unusable = (why: string, damaged: boolean): Loaded<T> => ({
       value: this.#format.decode({}),
       problem: { message: `${this.path} ${why}`, damaged },
@@ -50,14 +45,13 @@ export class Store<T> {
     } catch (error) {
       return unusable(`cannot be read (${messageOf(error)})`, false);
     }
-    if (text && text === earlier?.text) return earlier;
     try {
       const json = text === undefined ? {} : JSON.parse(text.trim());
       if (json?.constructor !== Object) return unusable("is damaged (not a JSON object)", true);
       if (json.version > VERSION) {
         return unusable(`has format ${json.version}: upgrade claude-quota-guard to read it`, false);
       }
-      return { value: this.#format.decode(json), text };
+      return { value: this.#format.decode(json) };
     } catch (error) {
       const why = error instanceof ShapeError ? `bad ${error.path.join(".")}` : "not valid JSON";
       return unusable(`is damaged (${why})`, true);
@@ -80,10 +74,9 @@ export class Store<T> {
   /** Like `update`, and says whether the change was saved. */
   async tryUpdate<R>(
     change: (value: T, canSave: boolean) => R | Promise<R>,
-    earlier?: Loaded<T>,
   ): Promise<{ result: R; saved: boolean }> {
     using lock = await this.#lock();
-    const { value, problem } = this.#loadAndWarn(earlier);
+    const { value, problem } = this.#loadAndWarn();
     const canSave = lock !== undefined && (!problem || problem.damaged);
     const result = await change(value, canSave);
     if (!canSave) return { result, saved: false };
@@ -98,8 +91,8 @@ export class Store<T> {
     }
   }
 
-  #loadAndWarn(earlier?: Loaded<T>): Loaded<T> {
-    const loaded = this.load(earlier);
+  #loadAndWarn(): Loaded<T> {
+    const loaded = this.load();
     if (loaded.problem) {
       const kept = loaded.problem.damaged ? "keeping it aside as *.damaged-TIME" : "leaving it be";
       warn(`${loaded.problem.message}; going on without it, and ${kept}`, this.path);

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { MODULES } from "../../scripts/bundle.ts";
 import { WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isPacked } from "../support/sandbox.ts";
 
@@ -12,7 +13,7 @@ async function injectInto(box, name, when = "true") {
   delete box.env.XDG_CACHE_HOME;
   await box.run(["--version"]);
   const cache = `${box.home}/.cache/claude-quota-guard`;
-  const path = `${cache}/${namesIn(cache)[0]}/main.mjs`;
+  const path = `${cache}/${namesIn(cache)[0]}/${MODULES}/main.mjs`;
   const [owner] = name.split(/\.(?=\w+$)/);
   const fault = `{ const real = ${name}; ${name} = function (first, ...rest) {
     if (${when}) throw new Error("injected");

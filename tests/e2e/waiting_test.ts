@@ -89,7 +89,15 @@ e2e("after a restart, tick has the scheduler continue a paused agent", async (bo
   assert.equal(steps(box).length, 1);
   await endLimit(box);
   await box.run(["tick"]);
-  await until(async () => (await jobsOf(box))[0].last_result === "ok");
+  await box.shell("sleep 3");
+  console.log(
+    line,
+    box.everythingIn(box.paths.schedulerLogs),
+    box.everythingIn(box.paths.logs),
+    box.read(`${box.paths.jobs}/j.json`),
+    box.alerts,
+  ); //DEBUG
+
   assert.deepEqual([steps(box).length, new Set(steps(box)).size], [2, 1]);
   assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
 });

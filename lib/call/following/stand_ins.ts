@@ -13,26 +13,29 @@ import { ensureLink } from "../../process/link.ts";
 export const OUR_NAMES = ["claude", "claude-quota-guard"];
 
 export interface StandIns {
-  /** In it, both of our names lead to this executable. */
-  folder: string;
-  /** What loads the plugin. */
-  env: Record<string, string>;
+  /** A folder in which both of our names lead to this executable. */
+  links?: string;
+  /** The variable that loads the plugin. */
+  plugin?: Record<string, string>;
 }
 
-/** Undefined if they can be written nowhere. */
-export async function makeStandIns({ paths }: Settings): Promise<StandIns | undefined> {
+/** In the state folder or else the temporary one. A full disk may take links, and yet no plugin. */
+export async function makeStandIns({ paths }: Settings): Promise<StandIns> {
   const self = executablePath();
   const name = await fingerprint(self);
+  let links: string | undefined;
   for (const parent of [() => paths.links, () => `${makeScratch()}/bin`]) {
     try {
       const folder = `${parent()}/${name}`;
       for (const name of OUR_NAMES) await ensureLink(self, `${folder}/${name}`);
+      links = folder;
       writePlugin(`${folder}/plugin`, self);
-      return { folder, env: pluginVariable(`${folder}/plugin`) };
+      return { links, plugin: pluginVariable(`${folder}/plugin`) };
     } catch (error) {
       warnUnwritable(paths.links, error);
     }
   }
+  return { links };
 }
 
 /** Removes the folders of executables that are gone. */

@@ -51,7 +51,7 @@ export class Trail {
     if (terms.pid) return { args, env };
     // Only the plugin can say what --continue has chosen, and outside a job nobody has loaded it.
     this.#ownLedger ??= openLedger(settings, id);
-    const plugin = (await makeStandIns(settings))?.env;
+    const { plugin } = await makeStandIns(settings);
     return {
       args,
       env: { ...env, ...plugin, [TERMS]: JSON.stringify({ ledger: this.#ownLedger }) },

@@ -38,17 +38,17 @@ function whatHappened({ kind, heldBack, loginIsJobs }: Report): string {
 }
 
 export function resultOf(evidence: Evidence): Result {
-  const { ending, succeeded, endedByUs, calls, unnoted, isTask, spentBefore } = evidence;
+  const { ending, succeeded, endedByUs, calls, unnoted, suspected, isTask, spentBefore } = evidence;
   const last = calls.at(-1);
   const hold = calls.find(({ heldBack }) => heldBack?.reason === "held")?.heldBack?.why;
   if (hold) return { result: "deferred", cause: hold, hold, transient: false };
-  if (unnoted) {
+  if (unnoted && !suspected) {
     const cause = `a call of claude failed or went unseen, with no room to note it (${ending})`;
     return { result: "failed", cause, transient: true };
   }
 
   const lastFailed = last !== undefined && last.kind !== "ok";
-  if (succeeded && !lastFailed) {
+  if (succeeded && !lastFailed && !suspected) {
     const blocked = isTask && calls.some(({ writeDenied }) => writeDenied) &&
       !calls.some(({ wrote }) => wrote);
     if (!blocked) return { result: "ok", transient: false };
@@ -58,7 +58,7 @@ export function resultOf(evidence: Evidence): Result {
   }
 
   const cause = lastFailed && !endedByUs ? `claude ${whatHappened(last)} (${ending})` : ending;
-  const circuit = last ? last.circuit : evidence.suspected;
+  const circuit = last ? last.circuit : suspected;
   const overBudget = last?.kind === "max-budget" || last?.heldBack?.reason === "budget";
   // A task that got only the last of the budget has not had its chance.
   if (circuit || last?.heldBack?.passes || (overBudget && spentBefore)) {
