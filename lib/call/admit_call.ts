@@ -21,6 +21,11 @@ export interface Admitted {
   model: string | null;
 }
 
+export interface NextLeg extends Leg {
+  /** Takes back the promise that the conversation continues by itself. */
+  abandon?(): Promise<unknown>;
+}
+
 const REPO_CHANGED: Obstacle = {
   reason: "held",
   why: "its repository was changed while its run was paused",
@@ -49,7 +54,7 @@ function markLeft({ terms }: Request): string | undefined {
 
 async function pause(
   request: Request,
-  leg: Leg,
+  leg: NextLeg,
   first: Found,
   progress?: Progress,
 ): Promise<Found> {
@@ -63,10 +68,8 @@ async function pause(
   const what = steps === undefined ? "is waiting" : `is paused after ${count(steps, "step")}`;
   const longest = formatDuration(first.obstacle ? deadline - now() : leg.rest ?? 0);
   warn(`This call ${what} (reason=${reason}), for ${longest} at most`);
-  if (leg.rest) {
-    using _stop = endingAtOnce();
-    await wait(leg.rest);
-  }
+  using _stop = endingAtOnce(() => terms.outlives || leg.abandon?.());
+  if (leg.rest) await wait(leg.rest);
   const again = (): Promise<Found> => look(request, leg);
   const waiter = { look: again, job, steps, deadline };
   const found = await waitOut(settings, leg.rest ? await again() : first, waiter);
@@ -77,7 +80,7 @@ async function pause(
 /** `progress` is that of the conversation that this leg is to continue. */
 export async function admitLeg(
   request: Request,
-  leg: Leg,
+  leg: NextLeg,
   progress: Progress | undefined,
 ): Promise<Admitted | { obstacle: Obstacle }> {
   const { settings, terms } = request;

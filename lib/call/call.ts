@@ -4,18 +4,18 @@
 import { flush } from "../alert/outbox.ts";
 import { commitTo } from "../process/commitment.ts";
 import type { Exit } from "../process/signals.ts";
-import { admitLeg } from "./admit_call.ts";
-import { type Cut, giveUp, passOn, refuse } from "./ending.ts";
+import { admitLeg, type NextLeg } from "./admit_call.ts";
+import { abandon, type Cut, giveUp, passOn, refuse } from "./ending.ts";
 import { Trail } from "./following/trail.ts";
 import { judgeLeg } from "./judge.ts";
 import { settleLeg } from "./report.ts";
 import type { Request } from "./request.ts";
 import { runLeg } from "./run.ts";
 import { runTurns } from "./turns.ts";
-import { type Leg, nextLeg, restsFirst } from "./waiting/next_leg.ts";
+import { nextLeg, restsFirst } from "./waiting/next_leg.ts";
 
 async function runLegs(request: Request, trail: Trail): Promise<Exit> {
-  let leg: Leg = { faults: 0 };
+  let leg: NextLeg = { faults: 0 };
   let cut: Cut | undefined;
   while (true) {
     // 1. Admit
@@ -37,7 +37,8 @@ async function runLegs(request: Request, trail: Trail): Promise<Exit> {
     const ending = await settleLeg(request, { ...judged, willRetry });
     const next = nextLeg(leg, ending);
     if (!next) return await passOn(ran);
-    [leg, cut] = [next, { ran, circuit: ending.circuit, cutShort: judged.cutShort }];
+    const last = cut = { ran, circuit: ending.circuit, cutShort: judged.cutShort };
+    leg = { ...next, abandon: () => abandon(request, last) };
   }
 }
 

@@ -60,6 +60,12 @@ function cutShortAlert({ job, steps, command }: CutShort): Alert {
   };
 }
 
+/** Has the closing alert say how to continue it by hand. False if there will be no such alert. */
+export async function abandon({ settings }: Request, { circuit, cutShort }: Cut): Promise<boolean> {
+  return circuit !== undefined && cutShort !== undefined &&
+    await noteCutShort(settings, circuit, { ...cutShort, continues: false });
+}
+
 /** Ends a call that was to be continued as it would have ended without that. */
 export async function giveUp(request: Request, cut: Cut, obstacle?: Obstacle): Promise<Exit> {
   const { settings } = request;
@@ -68,8 +74,7 @@ export async function giveUp(request: Request, cut: Cut, obstacle?: Obstacle): P
   noteRefusal(request, why, { isNew: why.circuit !== circuit });
   if (cutShort) {
     warn(`This call was cut short. To continue it by hand: ${cutShort.command}`);
-    const key = why.circuit ?? circuit;
-    const willBeTold = key && await noteCutShort(settings, key, { ...cutShort, continues: false });
+    const willBeTold = await abandon(request, { ...cut, circuit: why.circuit ?? circuit });
     // A hold's own alert names the conversation.
     if (!willBeTold && why.reason !== "held") await raise(settings, cutShortAlert(cutShort));
   }

@@ -23,6 +23,8 @@ export interface Terms {
   runaway?: { dollars: number; over: string };
   /** From --repo, with the paths in it that are ours. */
   repo?: { folder: string; ours: string[] };
+  /** Whether a later firing takes up a conversation that a signal ends while it is paused. */
+  outlives?: boolean;
   /** A conversation that an earlier firing left paused, for the call to take up. */
   resume?: Progress;
 }

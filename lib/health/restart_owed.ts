@@ -1,10 +1,9 @@
 // The watchdog's part in catching up: firings that were ended while they waited.
 
-import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { Settings } from "../config/settings.ts";
-import { dueFor, lostAlert } from "../job/owed.ts";
+import { dueFor, tellLost } from "../job/owed.ts";
 import type { StoredJob } from "../job/state.ts";
 import { startNow } from "../schedule/start.ts";
 import { isLocked } from "../store/lock.ts";
@@ -19,7 +18,7 @@ export async function restartOwed(settings: Settings, jobs: StoredJob[]): Promis
         job.owed.restarted_at = now();
         return;
       }
-      await raise(settings, lostAlert(job, job.owed, due === "restart" ? "no-entry" : due));
+      await tellLost(settings, job, due === "restart" ? "no-entry" : due);
       job.owed = undefined;
     });
   }

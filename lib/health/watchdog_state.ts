@@ -1,12 +1,11 @@
 // What the watchdog remembers from one tick to the next.
 
-import { MINUTE } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import * as is from "../store/shape.ts";
 import { Store } from "../store/store.ts";
+import { TICK_SECONDS } from "../schedule/tick_interval.ts";
 import type { Asleep } from "../job/lateness.ts";
 
-export const TICK_SECONDS = 5 * MINUTE;
 /** Longer than this between two ticks, and the machine was asleep or off. */
 export const LONGEST_TICK_GAP = 3 * TICK_SECONDS;
 const NAPS_KEPT = 200;

@@ -1,19 +1,16 @@
 import type { Alert } from "../alert/alert.ts";
 import { formatDuration } from "../base/duration.ts";
 import { zonedTime } from "../base/local_time.ts";
-import { count, shellWord } from "../base/text.ts";
+import { count } from "../base/text.ts";
 import { conversationLines } from "../call/conversation_words.ts";
 import { usualSeconds } from "./lateness.ts";
 import { logTail } from "./log.ts";
 import type { JobOptions } from "./definition/options.ts";
 import type { Outcome, Report } from "./ladder/outcome.ts";
+import { commandFor } from "./condition_words.ts";
 import { type Job, lastFailure, type Run } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;
-
-export function resumeCommand(label: string): string {
-  return `claude-quota-guard resume ${shellWord(label)}`;
-}
 
 function logLine(log: string | undefined): string {
   return log ? `Log: ${log}` : "";
@@ -54,7 +51,7 @@ export function runAlert(
       const next = report === "failed"
         ? "Next: it runs again at its next firing. You will hear when it recovers."
         : "Next: its next firing explains instead of running, and then it backs off. " +
-          `Once it is fixed, run: ${resumeCommand(job.label)}`;
+          `Once it is fixed, run: ${commandFor("resume", job.label)}`;
       const title = `${name} FAILED${job.streak > 1 ? ` ${job.streak} times in a row` : ""}`;
       return { ...story, title, lines: [...failureLines(job), next], quote };
     }
@@ -87,7 +84,9 @@ export function runAlert(
         lines: [
           `It will not run, because ${job.hold?.reason}.`,
           ...traceLines(outcome),
-          `Next: check its work, then run: ${resumeCommand(job.label)}`,
+          `Next: check its work, then tick its entry in ASK.md or run: ${
+            commandFor("resume", job.label)
+          }`,
         ],
         ...outcome.leftovers?.length
           ? { quote: leftoverList(outcome.leftovers), keep: "start" }
@@ -104,7 +103,7 @@ export function degradedAlert(job: Job, diagnosis: { text?: string; problem?: st
     lines: [
       ...failureLines(job),
       `It was not run this time, and is tried again from ${zonedTime(job.backoff_until)}.`,
-      `Next: fix it, then run: ${resumeCommand(job.label)}`,
+      `Next: fix it, then run: ${commandFor("resume", job.label)}`,
       diagnosis.text
         ? "Claude's diagnosis and plan, from a read-only look:"
         : `There is no diagnosis (${diagnosis.problem}). Its last output:`,

@@ -36,17 +36,19 @@ export function isRealClaude(settings: Settings, program: string): boolean {
   return real !== undefined && realPath(real) === realPath(program);
 }
 
-/** Whether this is the shim by its path, or `env` with nothing but variables before claude. */
-function isGuardedClaude(program: string, args: string[]): boolean {
+/** Whether a command is one call of claude: by any path, through us, or after `env` and variables. */
+function isOneCall([program, ...args]: string[]): boolean {
   const name = basename(program);
-  return (name === "env" ? args.find((arg) => !/^\w+=/.test(arg)) : name) === "claude";
+  if (name === "claude-quota-guard") return ["claude", "-p"].includes(args[0]);
+  const rest = args.slice(Math.max(0, args.findIndex((arg) => !/^\w+=/.test(arg))));
+  return name === "claude" || (name === "env" && rest.length > 0 && isOneCall(rest));
 }
 
 export interface Launch {
   command: string[];
   env: Environment;
-  /** Whether the command is claude itself, and no script. */
-  isClaude: boolean;
+  /** Whether the work is one call, so that a later firing can take up its conversation. */
+  isResumable: boolean;
   /** Whether a call that goes around the shim will be seen. */
   hasPlugin: boolean;
 }
@@ -71,22 +73,11 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
 
   const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
   const guard = links ? `${links}/claude-quota-guard` : self;
-  const hasPlugin = plugin !== undefined;
-  if (program === "claude-quota-guard") {
-    return {
-      env,
-      hasPlugin,
-      command: [guard, ...args],
-      isClaude: ["claude", "-p"].includes(args[0]),
-    };
-  }
-  const named = program !== "claude" && basename(program) === "claude" && !isGuard(program);
+  const named = !OUR_NAMES.includes(program) && basename(program) === "claude" && !isGuard(program);
   if (named) env.CLAUDE_REAL_BIN = program;
   const isClaude = program === "claude" || named || isRealClaude(settings, program);
-  return {
-    env,
-    hasPlugin,
-    command: [...isClaude ? [guard, "claude"] : [program], ...args],
-    isClaude: isClaude || isGuardedClaude(program, args),
-  };
+  const start = isClaude ? [guard, "claude"] : [program === "claude-quota-guard" ? guard : program];
+  const command = [...start, ...args];
+  const isResumable = (isClaude || isOneCall(command)) && !options.tasks;
+  return { env, command, isResumable, hasPlugin: plugin !== undefined };
 }

@@ -5,7 +5,7 @@ import { now } from "../base/clock.ts";
 import { formatDuration } from "../base/duration.ts";
 import { printError, warn } from "../base/output.ts";
 import { type Obstacle, refusalFields } from "../call/admit.ts";
-import { isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
+import { endingAtOnce, isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
 import { appendHistory } from "../history/append.ts";
 import { commitTo } from "../process/commitment.ts";
 import type { Exit } from "../process/signals.ts";
@@ -77,6 +77,7 @@ async function wait(firing: Firing, first: Entrance, deadline: number): Promise<
   }));
   // `resume` or `pause` may come while it waits.
   const look = (): Promise<Entrance> => admitFiring(firing, files.store.read());
+  using _stop = endingAtOnce();
   const entrance = await waitOut(settings, first, { look, job: label, deadline });
   // A scheduler does not fire while we wait, and that is no gap in the schedule.
   const job = await firing.save((job) => ({

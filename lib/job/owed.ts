@@ -1,19 +1,20 @@
 // A firing that was ended while it waited for Claude is owed: it is started again, or told of.
 
-import type { Alert } from "../alert/alert.ts";
+import { raise } from "../alert/outbox.ts";
 import { MINUTE } from "../base/clock.ts";
 import { zonedTime } from "../base/local_time.ts";
-import { count, shellWord } from "../base/text.ts";
+import { count } from "../base/text.ts";
 import { commandIn } from "../call/conversation_words.ts";
+import { noteCutShort } from "../call/settle.ts";
 import { keyOf, openCircuits, type State } from "../circuit/state.ts";
 import { continuingByHand } from "../claude/continuation.ts";
+import type { Settings } from "../config/settings.ts";
 import { isPaused } from "./condition.ts";
+import { commandFor } from "./condition_words.ts";
 import type { Job } from "./state.ts";
 
 /** A scheduler that has been asked starts a job within seconds. */
 const RESTART_SECONDS = 4 * MINUTE;
-
-type Owed = NonNullable<Job["owed"]>;
 
 const WHY_NOT = {
   "begun": "Its script had begun, so it is not repeated. With --retry it would be.",
@@ -27,19 +28,25 @@ export type WhyNot = keyof typeof WHY_NOT;
 /** What to do now about a job that is owed and not running. Pure. */
 export function dueFor(job: Job, state: State, now: number): "wait" | "restart" | WhyNot {
   const { restart, until, circuit, restarted_at } = job.owed!;
+  if (isPaused(job, now)) return "wait";
   if (!restart) return "begun";
   if (restarted_at) return now - restarted_at < RESTART_SECONDS ? "wait" : "no-entry";
   if (now > until) return "late";
   const isStopped = openCircuits(state, now).some((open) => open.manual || keyOf(open) === circuit);
-  return isStopped || isPaused(job, now) ? "wait" : "restart";
+  return isStopped ? "wait" : "restart";
 }
 
-export function lostAlert({ label, line }: Job, { at, progress }: Owed, why: WhyNot): Alert {
+export async function tellLost(
+  settings: Settings,
+  { label, line, owed }: Job,
+  why: WhyNot,
+): Promise<void> {
+  const { at, progress, circuit } = owed!;
   const conversation = progress?.conversation;
   const args = line?.words.slice(line.words.indexOf("--") + 2) ?? [];
   const byHand = conversation &&
     commandIn(conversation, continuingByHand(why === "begun" ? [] : args, conversation.id));
-  return {
+  await raise(settings, {
     title: `job ${label} was ENDED while it waited for Claude`,
     lines: [
       `It had waited since ${zonedTime(at)}, when it was killed or the machine stopped.`,
@@ -47,7 +54,10 @@ export function lostAlert({ label, line }: Job, { at, progress }: Owed, why: Why
       WHY_NOT[why],
       byHand
         ? `Next: to continue it by hand, run: ${byHand}`
-        : `Next: to run it now: claude-quota-guard run ${shellWord(label)}`,
+        : `Next: to run it now: ${commandFor("run", label)}`,
     ],
-  };
+  });
+  if (!circuit || !byHand) return;
+  const cutShort = { job: label, steps: conversation.steps, command: byHand, continues: false };
+  await noteCutShort(settings, circuit, cutShort);
 }

@@ -2,7 +2,7 @@
 
 import { isGuard } from "../claude/locate.ts";
 import { findProgram, isRealClaude } from "../job/environment.ts";
-import { TICK_SECONDS } from "../health/watchdog_state.ts";
+import { TICK_SECONDS } from "./tick_interval.ts";
 import { UsageError } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";
 import { executablePath } from "../config/executable.ts";

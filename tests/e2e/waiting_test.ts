@@ -89,14 +89,7 @@ e2e("after a restart, tick has the scheduler continue a paused agent", async (bo
   assert.equal(steps(box).length, 1);
   await endLimit(box);
   await box.run(["tick"]);
-  await box.shell("sleep 3");
-  console.log(
-    line,
-    box.everythingIn(box.paths.schedulerLogs),
-    box.everythingIn(box.paths.logs),
-    box.read(`${box.paths.jobs}/j.json`),
-    box.alerts,
-  ); //DEBUG
+  await until(async () => (await jobsOf(box))[0].last_result === "ok");
 
   assert.deepEqual([steps(box).length, new Set(steps(box)).size], [2, 1]);
   assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
@@ -110,5 +103,6 @@ e2e("a script that a restart ended in a pause is told of once, and not repeated"
   for (let i = 0; i < 2; i++) await box.run(["tick"]);
   const told = box.alerts.filter((alert) => alert.includes("job j was ENDED"));
   assert.deepEqual([told.length, steps(box).length], [1, 1]);
+  assert.doesNotMatch(box.alerts.find((alert) => alert.includes("CLOSED")), /is now continued/);
   assertHas(told[0], "after 1 step", `--resume ${steps(box)[0]}`);
 });

@@ -14,10 +14,11 @@ export interface Waiter<Found> extends Pick<Ticket, "job" | "steps" | "deadline"
   look(): Promise<Found>;
 }
 
-/** A waiter has nothing to wind up, so a signal ends it where it stands, even in a probe. */
-export function endingAtOnce(): Disposable {
+/** A signal ends a waiter where it stands, even in a probe, once it has said its `lastWords`. */
+export function endingAtOnce(lastWords?: () => unknown): Disposable {
   const stop = catchStop();
-  const end = (): Promise<never> => exitLike(deathBy(stop.signal.reason));
+  const end = (): Promise<unknown> =>
+    Promise.try(() => lastWords?.()).finally(() => exitLike(deathBy(stop.signal.reason)));
   if (stop.signal.aborted) end();
   stop.signal.addEventListener("abort", end);
   return stop;
@@ -36,7 +37,6 @@ export async function waitOut<Found extends { obstacle?: Obstacle }>(
   first: Found,
   { look, ...waiter }: Waiter<Found>,
 ): Promise<Found> {
-  using _stop = endingAtOnce();
   using place = new Place(settings);
   const since = now();
   let found = first;

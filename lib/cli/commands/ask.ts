@@ -7,7 +7,7 @@ import { askFileIn } from "../../job/definition/options.ts";
 import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print } from "../../base/output.ts";
-import { dirname, userPath } from "../../base/paths.ts";
+import { dirname, userPath, workingFolder } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Plan, stateScope } from "../command.ts";
@@ -50,7 +50,7 @@ export function plan(args: string[], settings: Settings): Plan {
     );
   }
   const chosen = options["ask-file"] || Deno.env.get(ASK_FILE);
-  const file = chosen ? userPath(chosen) : askFileIn(settings, Deno.cwd());
+  const file = chosen ? userPath(chosen) : askFileIn(settings, workingFolder());
   const job = Deno.env.get(JOB);
   const question = { text, job, task: askingTask() };
   return {

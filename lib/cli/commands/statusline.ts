@@ -15,7 +15,10 @@ import { addStatusLine, storeStatusLine } from "../../quota/status_line.ts";
 import { type Plan, stateScope } from "../command.ts";
 import { statusLine } from "../views/status_line_view.ts";
 
-export const help = `Example, in ~/.claude/settings.json:
+export const help = `Example:
+  claude-quota-guard statusline -- ~/bin/my-status-line
+
+In ~/.claude/settings.json:
   "statusLine": {"type": "command", "command": "claude-quota-guard statusline"}
 
 Reads Claude Code's status-line JSON on stdin, and stores its quota reading.

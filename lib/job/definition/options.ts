@@ -1,3 +1,4 @@
+import { statOf } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 
 /** One `--job` command line. Times are in seconds, and paths are absolute. */
@@ -36,9 +37,9 @@ export function spareAskFile({ paths }: Settings): string {
   return paths.spareAsk;
 }
 
-/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs. */
+/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs, and a folder may be gone. */
 export function askFileIn(settings: Settings, folder: string): string {
-  return folder === "/" ? spareAskFile(settings) : `${folder}/ASK.md`;
+  return folder === "/" || !statOf(folder) ? spareAskFile(settings) : `${folder}/ASK.md`;
 }
 
 /** The files that we ourselves change, which are no half-applied work. */

@@ -3,7 +3,6 @@ import { requireLabel } from "./label.ts";
 import { DAY } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
-import { statOf } from "../../base/files.ts";
 import { userPath, workingFolder } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { safeLine } from "../../base/redact.ts";
@@ -148,7 +147,7 @@ export function toJobOptions(
     maxStarts: read("max-starts", rate),
     then: options.then,
     tasks: read("tasks", userPath),
-    askFile: read("ask-file", userPath) ?? askFileIn(settings, statOf(folder) ? folder : "/"),
+    askFile: read("ask-file", userPath) ?? askFileIn(settings, folder),
     expectEvery: read("expect-every", positiveDuration),
   };
 }

@@ -3,10 +3,11 @@
 import { raise } from "../../alert/outbox.ts";
 import { now } from "../../base/clock.ts";
 import { appendHistory } from "../../history/append.ts";
-import { leftoverList, resumeCommand, runAlert, thenAlert } from "../alerts.ts";
+import { leftoverList, runAlert, thenAlert } from "../alerts.ts";
 import type { Firing } from "../firing_context.ts";
 import { afterRun, type Outcome } from "../ladder/outcome.ts";
 import { withToldLog } from "../log_pruning.ts";
+import { commandFor } from "../condition_words.ts";
 import type { Job } from "../state.ts";
 import { ask } from "../questions/ask.ts";
 import { holdQuestion } from "../questions/hold.ts";
@@ -41,7 +42,7 @@ export async function conclude(
   const facts = { job: job.label, result, reason: cause, exit, seconds, cost };
   appendHistory(settings, { type: "run", at, ...facts });
   if (job.hold) {
-    const question = holdQuestion(job.label, job.hold.reason, resumeCommand(job.label));
+    const question = holdQuestion(job.label, job.hold.reason, commandFor("resume", job.label));
     const details = leftoverList(outcome.leftovers ?? []);
     await ask(settings, options.askFile, { ...question, details });
   }

@@ -1,6 +1,5 @@
 // What a firing finds of one that was killed, or that a restart of the machine ended.
 
-import { raise } from "../../alert/outbox.ts";
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { redactWords } from "../../base/redact_words.ts";
@@ -8,7 +7,7 @@ import { keepStart } from "../../base/text.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { type JobOptions, ourFiles } from "../definition/options.ts";
 import type { Firing } from "../firing_context.ts";
-import { lostAlert } from "../owed.ts";
+import { tellLost } from "../owed.ts";
 import { leftoversSince, snapshotStore } from "../repo.ts";
 import type { Job } from "../state.ts";
 import { conclude, concludeThen } from "./conclude.ts";
@@ -50,7 +49,7 @@ export async function takeOver(firing: Firing): Promise<Job> {
   if (!owed || willResume) return job;
   return await firing.save(async (job) => {
     // This firing makes up for one that never began, and for one that may be repeated.
-    if (owed.resumable || !owed.restart) await raise(settings, lostAlert(job, owed, "fired"));
+    if (owed.resumable || !owed.restart) await tellLost(settings, { ...job, owed }, "fired");
     return { ...job, owed: undefined };
   });
 }

@@ -95,15 +95,14 @@ export class PauseWatch {
   }
 
   #owed({ pause: { circuit, progress, repoMark } }: Waiting): Job["owed"] {
-    const { launch, options } = this.#run;
-    const isOneCall = launch.isClaude && !options.tasks;
+    const { launch: { isResumable }, options } = this.#run;
     return {
       at: now(),
       until: this.#deadline!,
       circuit,
-      restart: isOneCall || options.retry,
+      restart: isResumable || options.retry,
       progress: progress && { ...progress, repo_mark: repoMark },
-      resumable: isOneCall && progress !== undefined,
+      resumable: isResumable && progress !== undefined,
     };
   }
 }

@@ -4,6 +4,7 @@ import type { Alert } from "../../alert/alert.ts";
 import { count, dollars, shellWord } from "../../base/text.ts";
 import type { Report } from "../../call/ledger.ts";
 import { describeKind } from "../../claude/wordings.ts";
+import { commandFor } from "../condition_words.ts";
 import type { JobOptions } from "../definition/options.ts";
 import type { Job } from "../state.ts";
 
@@ -50,7 +51,7 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
       lines: [
         `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
         logLine,
-        `Next: see which with: claude-quota-guard history ${shellWord(options.label)}`,
+        `Next: see which with: ${commandFor("history", options.label)}`,
       ],
     });
   }

@@ -6,6 +6,7 @@ import { now } from "../../base/clock.ts";
 import { applicantOf, claimOf } from "../admit_firing.ts";
 import { isPaused } from "../condition.ts";
 import { ourFiles } from "../definition/options.ts";
+import { atTerminal } from "../firing_context.ts";
 import { runawayCost } from "../ladder/outcome.ts";
 import type { RunContext } from "../run_context.ts";
 
@@ -19,6 +20,7 @@ export function nextTerms(run: RunContext): Terms {
   return {
     deadline,
     retryDelay: options.retryDelay,
+    outlives: run.launch.isResumable && !atTerminal(),
     claim: claimOf(run, before),
     budget: budgetLeft(run),
     runaway: runawayCost(before, options),

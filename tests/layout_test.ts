@@ -1,0 +1,44 @@
+import assert from "node:assert/strict";
+import { dirname, relative, resolve } from "node:path";
+import { ROOT } from "../scripts/run.ts";
+
+const LAYERS = (
+  "cli health install schedule job call quota probe history alert circuit claude config process " +
+  "store base"
+).split(" ");
+
+function filesIn(folder) {
+  return [...Deno.readDirSync(folder)].flatMap(({ name, isDirectory }) =>
+    isDirectory ? filesIn(`${folder}/${name}`) : `${folder}/${name}`
+  );
+}
+
+const LIB = `${ROOT}/lib`;
+const IMPORTS = new Map(
+  filesIn(LIB).map((path) => [
+    relative(LIB, path),
+    [...Deno.readTextFileSync(path).matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)]
+      .map(([, target]) => relative(LIB, resolve(dirname(path), target))),
+  ]),
+);
+
+Deno.test("imports point down the layers", () => {
+  const depthOf = (file) => LAYERS.indexOf(file.split("/")[0]);
+  const upward = [...IMPORTS].flatMap(([file, targets]) =>
+    targets.filter((target) => depthOf(file) < 0 || depthOf(target) < depthOf(file))
+      .map((target) => `${file} > ${target}`)
+  );
+  assert.deepEqual([IMPORTS.size > 100, upward], [true, []]);
+});
+
+Deno.test("no imports go round in a cycle", () => {
+  const [cycles, seen] = [[], new Set()];
+  function visit(file, way) {
+    if (way.includes(file)) cycles.push([...way.slice(way.indexOf(file)), file].join(" > "));
+    if (seen.has(file)) return;
+    seen.add(file);
+    for (const target of IMPORTS.get(file)) visit(target, [...way, file]);
+  }
+  for (const file of IMPORTS.keys()) visit(file, []);
+  assert.deepEqual(cycles, []);
+});
