@@ -4,7 +4,7 @@
 import { flush } from "../alert/outbox.ts";
 import { commitTo } from "../process/commitment.ts";
 import type { Exit } from "../process/signals.ts";
-import { admitLeg, type NextLeg } from "./admit_call.ts";
+import { admitLeg, type NextLeg } from "./admit_leg.ts";
 import { abandon, type Cut, giveUp, passOn, refuse } from "./ending.ts";
 import { Trail } from "./following/trail.ts";
 import { judgeLeg } from "./judge.ts";

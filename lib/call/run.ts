@@ -8,7 +8,7 @@ import { depth, oneLevelDown } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
 import { type ChildOptions, type Finished, runInPlace } from "../process/child.ts";
 import { committing } from "../process/commitment.ts";
-import type { Admitted } from "./admit_call.ts";
+import type { Admitted } from "./admit_leg.ts";
 import type { Trail } from "./following/trail.ts";
 import { note } from "./ledger.ts";
 import type { Request } from "./request.ts";

@@ -6,7 +6,7 @@ import { messageOf } from "../base/errors.ts";
 import { LineSplitter } from "../base/lines.ts";
 import { warn } from "../base/output.ts";
 import { type CliEvent, readEvents } from "../claude/events.ts";
-import type { Admitted } from "./admit_call.ts";
+import type { Admitted } from "./admit_leg.ts";
 import type { Trail } from "./following/trail.ts";
 import { judgeLeg } from "./judge.ts";
 import { settleLeg } from "./report.ts";

@@ -3,7 +3,7 @@
 import { now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { Settings } from "../config/settings.ts";
-import { dueFor, tellLost } from "../job/owed.ts";
+import { dueFor, tellLost } from "../job/firing/owed.ts";
 import type { StoredJob } from "../job/state.ts";
 import { startNow } from "../schedule/start.ts";
 import { isLocked } from "../store/lock.ts";

@@ -5,7 +5,7 @@ import { now } from "../base/clock.ts";
 import { redact } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 import { brokenAlert, hungAlert } from "./alerts.ts";
-import { atTerminal } from "./firing_context.ts";
+import { atTerminal } from "./firing/context.ts";
 import { type Asleep, looksHung } from "./lateness.ts";
 import { type Job, jobFiles } from "./state.ts";
 

@@ -1,7 +1,7 @@
 // The two kinds of entry: a job, and the watchdog.
 
 import { isGuard } from "../claude/locate.ts";
-import { findProgram, isRealClaude } from "../job/environment.ts";
+import { findProgram, isRealClaude } from "../job/run/environment.ts";
 import { TICK_SECONDS } from "./tick_interval.ts";
 import { UsageError } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";

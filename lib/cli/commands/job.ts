@@ -1,7 +1,7 @@
 import { flush } from "../../alert/outbox.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
-import { fire } from "../../job/firing.ts";
-import { beginFiring } from "../../job/firing_context.ts";
+import { fire } from "../../job/firing/firing.ts";
+import { beginFiring } from "../../job/firing/context.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import { tellBroken } from "../../job/tell.ts";
 import type { JobOptions } from "../../job/definition/options.ts";

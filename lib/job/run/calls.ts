@@ -16,8 +16,8 @@ import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment, Finished } from "../../process/child.ts";
 import { committing } from "../../process/commitment.ts";
 import { listen } from "../../process/signals.ts";
-import { runLogged } from "../command.ts";
-import type { RunContext } from "../run_context.ts";
+import { runLogged } from "./command.ts";
+import type { RunContext } from "./context.ts";
 import { PauseWatch } from "./pauses.ts";
 
 export interface Followed {

@@ -4,7 +4,7 @@ import { raise } from "../../alert/outbox.ts";
 import { now } from "../../base/clock.ts";
 import { appendHistory } from "../../history/append.ts";
 import { leftoverList, runAlert, thenAlert } from "../alerts.ts";
-import type { Firing } from "../firing_context.ts";
+import type { Firing } from "../firing/context.ts";
 import { afterRun, type Outcome } from "../ladder/outcome.ts";
 import { withToldLog } from "../log_pruning.ts";
 import { commandFor } from "../condition_words.ts";

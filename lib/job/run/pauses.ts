@@ -4,8 +4,8 @@ import { now, sleep } from "../../base/clock.ts";
 import { isAlive } from "../../call/following/around_shim.ts";
 import { type Entry, readLedger } from "../../call/ledger.ts";
 import type { Terms } from "../../call/terms.ts";
-import { atTerminal } from "../firing_context.ts";
-import type { RunContext } from "../run_context.ts";
+import { atTerminal } from "../firing/context.ts";
+import type { RunContext } from "./context.ts";
 import type { Job } from "../state.ts";
 
 const POLL_SECONDS = 1;

@@ -3,12 +3,12 @@
 import { seekAdmission } from "../../call/admit.ts";
 import type { Terms } from "../../call/terms.ts";
 import { now } from "../../base/clock.ts";
-import { applicantOf, claimOf } from "../admit_firing.ts";
+import { applicantOf, claimOf } from "../firing/admit.ts";
 import { isPaused } from "../condition.ts";
 import { ourFiles } from "../definition/options.ts";
-import { atTerminal } from "../firing_context.ts";
+import { atTerminal } from "../firing/context.ts";
 import { runawayCost } from "../ladder/outcome.ts";
-import type { RunContext } from "../run_context.ts";
+import type { RunContext } from "./context.ts";
 
 function budgetLeft({ options: { budget }, tally }: RunContext): number | undefined {
   return budget && tally.reports.reduce((left, { cost = 0 }) => left - cost, budget);

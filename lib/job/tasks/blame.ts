@@ -5,7 +5,7 @@ import { safeLine } from "../../base/redact.ts";
 import { count, fingerprint } from "../../base/text.ts";
 import { ask } from "../questions/ask.ts";
 import { MOVED } from "../questions/entries.ts";
-import type { RunContext } from "../run_context.ts";
+import type { RunContext } from "../run/context.ts";
 import type { Tried } from "./sum_up.ts";
 import { findAgain, type Task, titleOf } from "./task.ts";
 import type { TaskList } from "./task_list.ts";

@@ -1,7 +1,7 @@
 // What the tasks of one run come to, and whose fault a failure is. Pure.
 
 import { count } from "../../base/text.ts";
-import { type Attempt, totalCost } from "../attempt.ts";
+import { type Attempt, totalCost } from "../run/attempt.ts";
 import type { Task } from "./task.ts";
 
 export interface Work extends Attempt {

@@ -1,17 +1,17 @@
 // A firing that was ended while it waited for Claude is owed: it is started again, or told of.
 
-import { raise } from "../alert/outbox.ts";
-import { MINUTE } from "../base/clock.ts";
-import { zonedTime } from "../base/local_time.ts";
-import { count } from "../base/text.ts";
-import { commandIn } from "../call/conversation_words.ts";
-import { noteCutShort } from "../call/settle.ts";
-import { keyOf, openCircuits, type State } from "../circuit/state.ts";
-import { continuingByHand } from "../claude/continuation.ts";
-import type { Settings } from "../config/settings.ts";
-import { isPaused } from "./condition.ts";
-import { commandFor } from "./condition_words.ts";
-import type { Job } from "./state.ts";
+import { raise } from "../../alert/outbox.ts";
+import { MINUTE } from "../../base/clock.ts";
+import { zonedTime } from "../../base/local_time.ts";
+import { count } from "../../base/text.ts";
+import { commandIn } from "../../call/conversation_words.ts";
+import { noteCutShort } from "../../call/settle.ts";
+import { keyOf, openCircuits, type State } from "../../circuit/state.ts";
+import { continuingByHand } from "../../claude/continuation.ts";
+import type { Settings } from "../../config/settings.ts";
+import { isPaused } from "../condition.ts";
+import { commandFor } from "../condition_words.ts";
+import type { Job } from "../state.ts";
 
 /** A scheduler that has been asked starts a job within seconds. */
 const RESTART_SECONDS = 4 * MINUTE;

@@ -1,14 +1,14 @@
 // What every firing has to hand, even one that is skipped.
 
-import { now } from "../base/clock.ts";
-import { statOf } from "../base/files.ts";
-import { type Account, accountOfCommand, currentAccount } from "../claude/account.ts";
-import { BY_HAND } from "../config/markers.ts";
-import type { Settings } from "../config/settings.ts";
-import { afterFiring } from "./cadence.ts";
-import type { JobOptions } from "./definition/options.ts";
-import type { Asleep } from "./lateness.ts";
-import { type Job, type JobFiles, jobFiles } from "./state.ts";
+import { now } from "../../base/clock.ts";
+import { statOf } from "../../base/files.ts";
+import { type Account, accountOfCommand, currentAccount } from "../../claude/account.ts";
+import { BY_HAND } from "../../config/markers.ts";
+import type { Settings } from "../../config/settings.ts";
+import { afterFiring } from "../cadence.ts";
+import type { JobOptions } from "../definition/options.ts";
+import type { Asleep } from "../lateness.ts";
+import { type Job, type JobFiles, jobFiles } from "../state.ts";
 
 export interface Firing {
   settings: Settings;

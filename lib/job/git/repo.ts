@@ -1,11 +1,11 @@
 // What a run left behind in a git repository, and what it took away.
 
-import { messageOf, UsageError } from "../base/errors.ts";
-import { realPath, statOf } from "../base/files.ts";
-import { basename, dirname } from "../base/paths.ts";
-import { Store } from "../store/store.ts";
-import { log, reflogOf, refsOf, type Status, statusOf, unfinishedOperations } from "./git/git.ts";
-import { contentMark, markOf, readSnapshot, type Snapshot, snapshotShape } from "./git/snapshot.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
+import { realPath, statOf } from "../../base/files.ts";
+import { basename, dirname } from "../../base/paths.ts";
+import { Store } from "../../store/store.ts";
+import { log, reflogOf, refsOf, type Status, statusOf, unfinishedOperations } from "./git.ts";
+import { contentMark, markOf, readSnapshot, type Snapshot, snapshotShape } from "./snapshot.ts";
 
 export type { Snapshot };
 

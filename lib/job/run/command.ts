@@ -1,11 +1,11 @@
 // Starts a job's command, and passes on its output and our signals.
 
-import { attempt } from "../base/errors.ts";
-import { RUN } from "../config/markers.ts";
-import { type Environment, type Finished, runSupervised } from "../process/child.ts";
-import { inherited, streamsInto } from "../process/inherited.ts";
-import { listen, USER_SIGNALS } from "../process/signals.ts";
-import type { RunContext } from "./run_context.ts";
+import { attempt } from "../../base/errors.ts";
+import { RUN } from "../../config/markers.ts";
+import { type Environment, type Finished, runSupervised } from "../../process/child.ts";
+import { inherited, streamsInto } from "../../process/inherited.ts";
+import { listen, USER_SIGNALS } from "../../process/signals.ts";
+import type { RunContext } from "./context.ts";
 
 /** Runs a command as the job's, with its environment, log and time limit. */
 export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {

@@ -6,11 +6,11 @@ import { redactWords } from "../../base/redact_words.ts";
 import { keepStart } from "../../base/text.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { type JobOptions, ourFiles } from "../definition/options.ts";
-import type { Firing } from "../firing_context.ts";
-import { tellLost } from "../owed.ts";
-import { leftoversSince, snapshotStore } from "../repo.ts";
+import type { Firing } from "./context.ts";
+import { tellLost } from "./owed.ts";
+import { leftoversSince, snapshotStore } from "../git/repo.ts";
 import type { Job } from "../state.ts";
-import { conclude, concludeThen } from "./conclude.ts";
+import { conclude, concludeThen } from "../run/conclude.ts";
 
 const WORDS_KEPT = 60;
 

@@ -1,9 +1,9 @@
-import type { Report } from "../call/ledger.ts";
-import type { Exit } from "../process/signals.ts";
+import type { Report } from "../../call/ledger.ts";
+import type { Exit } from "../../process/signals.ts";
 import type { Launch } from "./environment.ts";
-import type { Firing } from "./firing_context.ts";
-import type { RunLog } from "./log.ts";
-import type { Job } from "./state.ts";
+import type { Firing } from "../firing/context.ts";
+import type { RunLog } from "../log.ts";
+import type { Job } from "../state.ts";
 
 /** What the attempts of a run have come to so far. */
 export interface Tally {

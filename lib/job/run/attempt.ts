@@ -1,20 +1,20 @@
 // An attempt: one start of the job's command. A run makes one for each task, and one for a retry.
 
-import { now, wait } from "../base/clock.ts";
-import { formatDuration } from "../base/duration.ts";
-import { warn } from "../base/output.ts";
-import { REFUSED } from "../call/admit.ts";
-import { settleDoubt } from "../call/settle.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { blocking, keyOf } from "../circuit/state.ts";
-import { describeExit, type Environment, type Finished } from "../process/child.ts";
-import type { Exit } from "../process/signals.ts";
-import { ourFiles } from "./definition/options.ts";
-import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "./repo.ts";
-import { runFollowed } from "./run/calls.ts";
-import { type Result, resultOf } from "./run/result.ts";
-import { nextTerms } from "./run/terms.ts";
-import type { RunContext } from "./run_context.ts";
+import { now, wait } from "../../base/clock.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { warn } from "../../base/output.ts";
+import { REFUSED } from "../../call/admit.ts";
+import { settleDoubt } from "../../call/settle.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import { blocking, keyOf } from "../../circuit/state.ts";
+import { describeExit, type Environment, type Finished } from "../../process/child.ts";
+import type { Exit } from "../../process/signals.ts";
+import { ourFiles } from "../definition/options.ts";
+import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "../git/repo.ts";
+import { runFollowed } from "./calls.ts";
+import { type Result, resultOf } from "./result.ts";
+import { nextTerms } from "./terms.ts";
+import type { RunContext } from "./context.ts";
 
 const TIMED_OUT = 124;
 

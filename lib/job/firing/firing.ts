@@ -1,27 +1,27 @@
 // One firing, which is one start of `--job`: it is skipped, waits, explains a streak, or runs.
 
-import { flushRaised, raise } from "../alert/outbox.ts";
-import { now } from "../base/clock.ts";
-import { formatDuration } from "../base/duration.ts";
-import { printError, warn } from "../base/output.ts";
-import { type Obstacle, refusalFields } from "../call/admit.ts";
-import { endingAtOnce, isWorthWaiting, waitOut } from "../call/waiting/wait.ts";
-import { appendHistory } from "../history/append.ts";
-import { commitTo } from "../process/commitment.ts";
-import type { Exit } from "../process/signals.ts";
-import { tryLockOrDoWithout } from "../store/lock.ts";
-import { admitFiring, type Entrance } from "./admit_firing.ts";
-import { degradedAlert, startLimitAlert } from "./alerts.ts";
-import { findProgram } from "./environment.ts";
-import { atTerminal, type Firing } from "./firing_context.ts";
-import { diagnose } from "./ladder/diagnosis.ts";
-import { afterExplaining, afterResume, afterSkip, startLimitIsNews } from "./ladder/policy.ts";
-import { withToldLog } from "./log_pruning.ts";
-import { isHoldTicked } from "./questions/hold.ts";
-import { takeOver } from "./run/leftover_run.ts";
-import { type Ran, runJob } from "./run/run.ts";
-import { type Job, lastFailure } from "./state.ts";
-import { tellIfHung } from "./tell.ts";
+import { flushRaised, raise } from "../../alert/outbox.ts";
+import { now } from "../../base/clock.ts";
+import { formatDuration } from "../../base/duration.ts";
+import { printError, warn } from "../../base/output.ts";
+import { type Obstacle, refusalFields } from "../../call/admit.ts";
+import { endingAtOnce, isWorthWaiting, waitOut } from "../../call/waiting/wait.ts";
+import { appendHistory } from "../../history/append.ts";
+import { commitTo } from "../../process/commitment.ts";
+import type { Exit } from "../../process/signals.ts";
+import { tryLockOrDoWithout } from "../../store/lock.ts";
+import { admitFiring, type Entrance } from "./admit.ts";
+import { degradedAlert, startLimitAlert } from "../alerts.ts";
+import { findProgram } from "../run/environment.ts";
+import { atTerminal, type Firing } from "./context.ts";
+import { diagnose } from "../ladder/diagnosis.ts";
+import { afterExplaining, afterResume, afterSkip, startLimitIsNews } from "../ladder/policy.ts";
+import { withToldLog } from "../log_pruning.ts";
+import { isHoldTicked } from "../questions/hold.ts";
+import { takeOver } from "./take_over.ts";
+import { type Ran, runJob } from "../run/run.ts";
+import { type Job, lastFailure } from "../state.ts";
+import { tellIfHung } from "../tell.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 

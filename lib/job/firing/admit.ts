@@ -1,13 +1,13 @@
 // Whether a firing goes ahead: first by the job's own record, and then as a call is admitted.
 
-import { now } from "../base/clock.ts";
-import { type Obstacle, seekAdmission } from "../call/admit.ts";
-import type { Applicant } from "../call/admit_rules.ts";
-import type { Claim } from "../quota/reserve.ts";
-import type { Firing } from "./firing_context.ts";
-import { usualCost } from "./ladder/outcome.ts";
-import { decide } from "./ladder/policy.ts";
-import type { Job } from "./state.ts";
+import { now } from "../../base/clock.ts";
+import { type Obstacle, seekAdmission } from "../../call/admit.ts";
+import type { Applicant } from "../../call/admit_rules.ts";
+import type { Claim } from "../../quota/reserve.ts";
+import type { Firing } from "./context.ts";
+import { usualCost } from "../ladder/outcome.ts";
+import { decide } from "../ladder/policy.ts";
+import type { Job } from "../state.ts";
 
 export interface Entrance {
   job: Job;
