@@ -26,6 +26,19 @@ const KINDS = [
   (body) => `{'password': '${body}'}`,
   (body) => `Authorization: Bearer ${body}`,
   (body) => `postgres://u:${body}@${body}@db/app`,
+  (body) => `https://${body}@github.com/me/repo`,
+  (body) => `https://a.blob.core.windows.net/c?sv=1&sig=${body}`,
+  (body) => `"refresh_token" :\t"${body}"`,
+  (body) => `db_password=${body};${body}&${body}`,
+  (body) => `DB_PASSWORD=${body}\\ ${body}"${body}`,
+  (body) => `+ export 'DB_PASSWORD=${body} ${body}'`,
+  (body) => `Server=db;Pwd=${body};`,
+  (body) => `{"name": "DB_PASSWORD", "value": "${body}"}`,
+  (body) => `{"auths": {"host": {"auth": "${body}"}}}`,
+  (body) => `<password>${body}</password>`,
+  (body) => `Cookie: theme=dark; id=${body}`,
+  (body) => `machine host login me password ${body}`,
+  (body) => `mysqldump -u root -p${body} app`,
   (body) => `https://discord.com/api/webhooks/1/${body}`,
   (body) => pem("OPENSSH PRIVATE KEY", body),
   (body) => pem("RSA PRIVATE KEY", body, "Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0F", ""),
@@ -49,6 +62,7 @@ const DRESSES = [
 const OUTER_DRESSES = [
   (text) => text,
   (text) => `GET /callback?state=${encodeURIComponent(text)}`,
+  (text) => text.replace(/ant|KEY|token|QZ/g, "^[[1m$&^[[m"),
   // As from `grep --color`.
   (text) => text.replace(/ant|KEY|token|QZ/g, "\x1b[01;31m\x1b[K$&\x1b[m\x1b[K"),
 ];

@@ -59,6 +59,22 @@ Deno.test("only the secret goes, and its dress stays", () => {
   ) assert.equal(redact(text), safe);
 });
 
+Deno.test("a secret is hidden behind any escape, and in YAML with no digit to mark it", () => {
+  const token = "glpat-QZXJQZXJQZXJQZXJ";
+  for (
+    const text of [
+      ...["\\f", "\\012", "\x9b31m", "#033[31m", "[31m"].map((escape) => `a ${escape}${token}`),
+      token.replace("-", "-\x1b]8;;\x1b\\"),
+      `\x1b]8;;https://host/?token=QZXJQZ\x07link`,
+      [...token].join("\0"),
+      "client_secret: QZXJQZXJQZXJ",
+      "POSTGRES_PASSWORD: QZXJQZ # for now",
+      "- name: DB_PASSWORD\n  value: QZXJQZ",
+      "password=&apos;QZXJQZ&apos;",
+    ]
+  ) assert.doesNotMatch(redact(text).replaceAll("\0", ""), LEAK, text);
+});
+
 Deno.test("a key that lacks its start or its end is hidden, and the error after it is not", () => {
   const body = `+${"QZXJ".repeat(16)}\n`.repeat(5);
   const error = "Error: cannot read /etc/app/key.pem (permission denied)";
@@ -94,6 +110,7 @@ Deno.test("what only resembles a secret stays readable", () => {
     const text of [
       '{"apiKeySource":"none","token":null,"secret":{"a":1},"max_tokens":4096}',
       "https://registry.example.com:8443/@scope/name git@example.com:a/b.git",
+      "GITHUB_TOKEN: unset\nPWD=/srv/app\nmysql -h db -p app\nToken>none of it</b>",
       "if (token == other) at C:\\new\\table, 100%25 done",
       `-----BEGIN CERTIFICATE-----\n${"QZXJ".repeat(16)}\n-----END CERTIFICATE-----`,
     ]
@@ -113,6 +130,11 @@ Deno.test("megabytes of escapes and markers are read to the end", () => {
       "password: a ",
       "://a:b",
       "SG.",
+      "'PASS=",
+      "mysql a ",
+      "token=a;",
+      "_KEY value",
+      "\0a",
       "sk-",
       "-----BEGIN PRIVATE KEY-----\n",
       "-----END PRIVATE KEY-----a\n",

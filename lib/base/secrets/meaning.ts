@@ -34,10 +34,19 @@ const BACKSLASHES: Escapes = {
   },
 };
 
+/** Also as `cat -v` and syslog write them. */
 const COLOURS: Escapes = {
-  clues: ["\x1b"],
+  clues: ["\x1b", "\x9b", "^[[", "#033["],
   // deno-lint-ignore no-control-regex
-  pattern: /\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\(B)/g,
+  pattern: /(?:(?:\x1b|\^\[|#033)\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]|\x1b\(B/g,
+  meaning: () => "",
+};
+
+/** What else a terminal does not show: links' targets, titles, and the zeros of UTF-16. */
+const UNSEEN: Escapes = {
+  clues: ["\x1b]", "\0", "\u200b"],
+  // deno-lint-ignore no-control-regex
+  pattern: /\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[\0\u200b]+/g,
   meaning: () => "",
 };
 
@@ -48,10 +57,11 @@ const PERCENTS: Escapes = {
 };
 
 const ENTITIES: Escapes = {
-  clues: ["&quot;", "&#"],
-  pattern: /&(?:quot|#\d{2,3}|#x[\da-fA-F]{2});/g,
+  clues: ["&quot;", "&apos;", "&#"],
+  pattern: /&(?:quot|apos|#\d{2,3}|#x[\da-fA-F]{2});/g,
   meaning(escape) {
     if (escape === "&quot;") return '"';
+    if (escape === "&apos;") return "'";
     return escape[2] === "x" ? character(escape.slice(3), 16) : character(escape.slice(2), 10);
   },
 };
@@ -94,10 +104,11 @@ export function asWritten(text: string): Reading {
 
 /**
  * The ways to read `text`. URL encoding gets a reading of its own, since undoing it can also break
- * a secret up, as with `%20` in a password.
+ * a secret up, as with `%20` in a password. So does what is unseen, which can itself hold one.
  */
 export function readingsOf(text: string): Reading[] {
   const plain = [BACKSLASHES, COLOURS].reduce(undo, asWritten(text));
   const decoded = [PERCENTS, ENTITIES].reduce(undo, plain);
-  return decoded === plain ? [plain] : [plain, [BACKSLASHES, COLOURS].reduce(undo, decoded)];
+  const again = decoded === plain ? plain : [BACKSLASHES, COLOURS].reduce(undo, decoded);
+  return [...new Set([plain, again, undo(plain, UNSEEN)])];
 }

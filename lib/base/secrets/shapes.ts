@@ -16,20 +16,29 @@ const QUOTE = String.raw`\\{0,15}["']`;
 
 /**
  * The value that follows a name, which is all that tells a password from any other word. Without
- * quotes it ends at a space or one of `ends`.
+ * quotes it ends at a space, at a closing quote, or at one of `ends` that leads to the next pair.
  */
 function valueAfter(name: string, flags = "gi", ends = ""): RegExp {
-  const bare = String.raw`(?<bare>(?:[^\s"'\\${ends}]|\\{1,15}(?![\\"'])){4,8192})`;
+  const part = [
+    String.raw`[^\s"'\\${ends}]|\\{1,15} |\\{1,15}(?![\\"'])|${QUOTE}(?=\w)`,
+    ...ends ? [String.raw`[${ends}](?![\s"'\\]|$|[\w .-]{1,40}=)`] : [],
+  ];
+  const bare = `(?<bare>(?:${part.join("|")}){4,8192})`;
   return new RegExp(`(?:${name})(?:${QUOTED}|${bare})`, flags);
 }
 
 const PASSWORD = "pass(?:w(?:or)?d|phrase)";
-const NAME = `(?:secret|token|${PASSWORD}|(?:api|access|account|private|secret)[_-]?key)`;
+const KEY =
+  "(?:api|access|account|client|encryption|master|private|secret|session|signing)[_-]?key";
+const NAME = `(?:secret|token|${PASSWORD}|${KEY}(?:_base|-data)?|[_"']pass|;pwd|\\b_auth)`;
 const CAPITAL_NAME = "(?:SECRET|PASS(?:WORD|WD)?|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
-const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}=>? |=>)`;
-const FIELD = String.raw`${QUOTE} ?: ?(?=[bu]?${QUOTE}|\d)`;
+const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}(?:=>?|:=) |=>)`;
+const FIELD = String.raw`${QUOTE}[ \t]{0,20}:\s{0,40}(?=[bu]?${QUOTE}|\d)`;
 // In prose, as in "token: expired", a colon is followed by plain words.
 const LABELLED = String.raw`:[ \t]{1,20}(?=${QUOTE}|\S{0,40}\d)`;
+
+/** A token starts a word, or follows an escape that ends in a letter or a digit. */
+const WORD_START = String.raw`(?<=^|[^A-Za-z\d]|\\[abfv]|\\[0-3]\d\d|\[[\d;]{1,20}m)`;
 
 /** A token that is known by how it starts. */
 function prefixed(prefixes: string, rest: string): Shape {
@@ -37,7 +46,7 @@ function prefixed(prefixes: string, rest: string): Shape {
   return {
     clues: starts,
     pattern: new RegExp(
-      `(?<![A-Za-z0-9])(?:${starts.join("|").replaceAll(".", "\\.")})${rest}`,
+      `${WORD_START}(?:${starts.join("|").replaceAll(".", "\\.")})${rest}`,
       "g",
     ),
   };
@@ -72,23 +81,49 @@ const SHAPES: Shape[] = [
   },
   // Up to the last @, since a password may hold one. Digits before a slash are a port.
   { clues: ["://"], pattern: /:\/\/(?<bare>[^\s/:"[]{0,200}:(?!\d{0,5}\/)[^\s"]{1,400})(?=@)/g },
+  // A token in place of the user, as git hosts take it.
+  { clues: ["://"], pattern: /https?:\/\/(?<bare>[\w-]{20,400})(?=@)/g },
+  {
+    clues: ["sig=", "signature="],
+    pattern: /[?&][\w-]{0,8}sig(?:nature)?=(?<bare>[\w%+/=-]{16,})/gi,
+  },
+  { clues: ["cookie: "], pattern: /\bcookie: (?<bare>[\w.-]{1,100}=[^\r\n"'\\]+)/gi },
   {
     clues: ["bearer", "authorization"],
     pattern:
       /(?:\bBearer|Authorization[\\"']{0,16}: ?[\\"']{0,16}(?:Basic|token))[ +](?<bare>[\w.~+/=-]{8,})/gi,
   },
   {
-    clues: ["secret", "token", "passw", "passp", "key"],
+    clues: ["secret", "token", "pass", "key", ";pwd", "_auth"],
     pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`, "gi", "&,;"),
   },
   {
     clues: ["SECRET", "TOKEN", "PASS", "_KEY", "_PWD"],
     pattern: valueAfter(`${CAPITAL_NAME}(?:=|${FIELD}|${LABELLED})`, "g"),
   },
+  // A whole assignment in quotes, as `set -x` prints one.
   {
-    clues: ["passw", "passp"],
-    pattern: valueAfter(String.raw`${PASSWORD}: (?=\S{4,200}$)`, "gim"),
+    clues: ["SECRET", "TOKEN", "PASS", "_KEY", "_PWD"],
+    pattern: new RegExp(String.raw`'\w{0,60}${CAPITAL_NAME}=(?<bare>[^'\r\n]{4,400})(?=')`, "g"),
   },
+  // YAML, where a value with no digit is told from prose by standing alone.
+  {
+    clues: ["passw", "passp", "_secret", "_token"],
+    pattern: valueAfter(
+      String.raw`(?:${PASSWORD}|(?:_secret|_token)(?=: \S{12})): (?=\S{4,200}(?:$| +#))`,
+      "gim",
+    ),
+  },
+  // A variable as Kubernetes and ECS list it.
+  {
+    clues: ["value"],
+    pattern: valueAfter(String.raw`${CAPITAL_NAME}[\s\\"',]{1,60}value[\\"']{0,16}: ?`, "g"),
+  },
+  { clues: ["</"], pattern: new RegExp(String.raw`${NAME}>(?<bare>[^\s<]{4,8192})(?=</)`, "gi") },
+  // The logins that Docker, .netrc and MySQL's command line hold.
+  { clues: ['"auth'], pattern: /"auth\\*": ?\\*"(?<bare>[A-Za-z\d+/=]{16,})/g },
+  { clues: ["login "], pattern: valueAfter(String.raw`\blogin \S{1,100}\s{1,20}password `, "g") },
+  { clues: ["mysql"], pattern: valueAfter(String.raw`\bmysql\w{0,8} (?:\S{1,100} ){0,8}-p`, "g") },
   {
     clues: ["--password", "--token", "--api-key", "--secret"],
     pattern: valueAfter("--(?:password|token|api-key|secret) (?!-)"),
