@@ -5,6 +5,7 @@ import { attempt } from "../base/errors.ts";
 import { openPrivate, readFrom, writeAll } from "../base/files.ts";
 import { warnUnwritable } from "../base/output.ts";
 import { LONGEST_SECRET, redact, safeTail, settledLength } from "../base/redact.ts";
+import { printable } from "../base/text.ts";
 import { inWords } from "../claude/last_words.ts";
 import { Ring } from "../process/ring.ts";
 
@@ -156,7 +157,8 @@ export class RunLog {
 }
 
 function lastWordsIn(log: string, lines: number): string {
-  return safeTail(inWords(log), lines);
+  // In colour, as from `jq -C`, events would not be known for JSON.
+  return safeTail(inWords(printable(log)), lines);
 }
 
 /** The last lines of a log, with Claude's JSON put into words. Nothing if the log is gone. */

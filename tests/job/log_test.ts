@@ -96,3 +96,13 @@ test("a log that an alert points to outlasts later ones, within the cap", () => 
   Deno.removeSync(folder, { recursive: true });
   assert.deepEqual([kept.length, kept[0]], [MOST_LOGS, told[0]]);
 });
+
+test("the last words of events in colour hold no tool result", () => {
+  using run = openLog();
+  const events = [
+    { type: "user", message: { content: [{ type: "tool_result", content: "private" }] } },
+    { type: "result", is_error: true, result: "API Error: 500" },
+  ].map((event) => `${JSON.stringify(event)}\n`).join("");
+  run.log.write(bytes(events.replace(/"\w+"/g, "\x1b[34m$&\x1b[0m")));
+  assert.equal(run.log.lastWords(0), "API Error: 500");
+});
