@@ -1,7 +1,7 @@
 // The items of a Markdown checklist, as a tree. Pure.
 
 import { BOX, endOfText, linesOf, outdent, type Span } from "./lines.ts";
-import { type Blocks, parseBlocks, type Token } from "./markdown.ts";
+import { type Blocks, parseBlocks, type Token, withoutComments } from "./markdown.ts";
 
 const BOX_ALONE = /^\[([^\S\r\n]{0,3}|[xX])\](?![(:])/;
 
@@ -50,14 +50,22 @@ function bulletsOf(lines: string[], tokens: Token[]): Bullet[] {
   return open[0].under;
 }
 
-/** The lines without the comments that run over several of them. A line that has gone is null. */
-function shownLines(lines: string[], { comments }: Blocks): (string | null)[] {
+/** The lines without their comments. A line that has gone is null. */
+function shownLines(lines: string[], { comments, tokens }: Blocks): (string | null)[] {
   const shown: (string | null)[] = [...lines];
   for (const { start, end, tail } of comments) {
     const before = lines[start].trimEnd().slice(0, -tail);
     const after = lines[end - 1].slice(lines[end - 1].lastIndexOf("-->") + 3);
     shown.fill(null, start, end);
     if ((before + after).trim()) shown[start] = before + after.trimStart();
+  }
+  for (const { type, map } of tokens) {
+    if (type !== "inline" && type !== "html_block") continue;
+    for (let at = map![0]; at < map![1]; at++) {
+      const line = shown[at];
+      const rest = line && withoutComments(line);
+      if (rest !== line) shown[at] = rest?.trim() ? rest : null;
+    }
   }
   return shown;
 }

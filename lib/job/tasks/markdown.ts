@@ -34,10 +34,19 @@ function tokensOf(lines: string[]): Token[] {
   return tokens;
 }
 
+/** An escape, a code span, a whole comment, or one that is left open. */
+const INLINE = /\\.|(?<!`)(`+)(?!`).{1,2000}?\1|<!(?=--).*?-->|(<!--).*/g;
+
+/** A line of prose without the comments that it both opens and closes. */
+export function withoutComments(line: string): string {
+  if (!line.includes("-->")) return line;
+  return line.replace(INLINE, (part, _span, open) => part.startsWith("<!") && !open ? "" : part);
+}
+
 /** Where a line opens a comment, outside code spans, that it does not close. */
 function openerIn(line: string): number | undefined {
   if (!line.includes("<!--")) return undefined;
-  for (const match of line.matchAll(/\\.|(?<!`)(`+)(?!`).{1,2000}?\1|<!(?=--).*?-->|(<!--).*/g)) {
+  for (const match of line.matchAll(INLINE)) {
     if (match[2]) return match.index;
     // With nothing to close one, each further opener would search the rest of the line again.
     if (!line.includes("<!--", match.index + match[0].length)) return undefined;

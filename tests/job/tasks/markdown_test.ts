@@ -31,6 +31,11 @@ for (
     ["a comment opened under an item", "- [ ] a\n  <!--\n- [ ] no -->\n- [ ] b", ["a", "b"]],
     ["a second comment on a line", "<!-- x --> <!-- y\n- [ ] no\n-->\n- [ ] a", ["a"]],
     ["one comment after another", "<!--\n--> and <!--\n- [ ] no\n-->\n- [ ] a", ["a"]],
+    ["a comment within a line", "- [ ] a <!-- x -->\n  <!-- y -->\n  b", ["a\nb"]],
+    ["an item that is all comment", "- [ ] <!-- no -->\n- [ ] a", ["a"]],
+    ["a comment in code", "- [ ] `<!-- a -->`\n  ```\n  <!-- b -->\n  ```", [
+      "`<!-- a -->`\n```\n<!-- b -->\n```",
+    ]],
     ["an opener in a code span", "- [ ] `<!--` a\n- [ ] b -->", ["`<!--` a", "b -->"]],
     ["an opener in a code block", "```\n<!--\n```\n- [ ] a -->", ["a -->"]],
     ["an opener that nothing closes", "- [ ] a <!--\n- [ ] b", ["a <!--", "b"]],
