@@ -4,6 +4,7 @@ import { basename } from "../base/paths.ts";
 import { DAY } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { discard, namesIn, readFrom, statOf } from "../base/files.ts";
+import { redact } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 
 const SCHEDULER_LOG_BYTES = 1024 * 1024;
@@ -19,15 +20,22 @@ function discardOlder(paths: string[], seconds: number): void {
   }
 }
 
+/** An earlier version let a job's output into a scheduler's log, secrets and all. */
+function tidySchedulerLog(path: string): void {
+  const text = readFrom(path, -SCHEDULER_LOG_BYTES);
+  const safe = redact(text);
+  const isFull = (statOf(path)?.size ?? 0) > SCHEDULER_LOG_BYTES;
+  if (!isFull && safe === text) return;
+  const bytes = new TextEncoder().encode(safe);
+  // In place, since the scheduler may have it open.
+  Deno.writeFileSync(path, isFull ? bytes.subarray(-SCHEDULER_LOG_BYTES / 16) : bytes);
+}
+
 /** Removes what no run will: the old logs of idle jobs, and what crashes have left. */
 export function prune(settings: Settings): void {
   const { stateDir, paths } = settings;
   for (const folder of pathsIn(paths.logs).filter(hasExpiredLogs)) pruneLogs(folder);
-  for (const path of pathsIn(paths.schedulerLogs)) {
-    if ((statOf(path)?.size ?? 0) <= SCHEDULER_LOG_BYTES) continue;
-    // In place, since the scheduler may have it open.
-    attempt(() => Deno.writeTextFileSync(path, readFrom(path, -SCHEDULER_LOG_BYTES / 16)));
-  }
+  for (const path of pathsIn(paths.schedulerLogs)) attempt(() => tidySchedulerLog(path));
   discardOlder(pathsIn(paths.probes), DAY);
   discardOlder(pathsIn(paths.ledgers), DAMAGED_DAYS * DAY);
   discardOlder([

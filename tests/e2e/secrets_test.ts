@@ -49,3 +49,9 @@ e2e("twenty good runs leave the log that a failure's alert points to", async (bo
   });
   assertHas(box.read(/Log: (\S+)/.exec(box.alerts[0])[1]), "the reason");
 });
+
+e2e("tick redacts what an earlier version left in a scheduler's log", async (box) => {
+  const log = box.write(`${box.dataDir}/scheduler-logs/j.log`, "a\nsk-ant-api03-hush\nb\n");
+  await box.run(["tick"]);
+  assert.equal(box.read(log), "a\n[redacted]\nb\n");
+});
