@@ -1,10 +1,14 @@
 // How long a call or job may be held up by delivery.
 
 import { MINUTE, now, stopwatch } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { TERMS } from "../config/markers.ts";
+import type { Queue } from "./queue.ts";
 
 const SECONDS = 10;
 /** After so long at its own work, a process has the whole allowance again. */
 const RENEWED_AFTER = 5 * MINUTE;
+const MOST_CHARGES = 100;
 
 /** The seconds that are left, each time that it is asked. */
 export type TimeLeft = () => number;
@@ -26,6 +30,27 @@ export async function withinAllowance(work: (timeLeft: TimeLeft) => Promise<void
   } finally {
     left = timeLeft();
   }
+}
+
+/** The process whose work delivery holds up: the job around us, or else this one. */
+function payer(): number {
+  return attempt(() => JSON.parse(Deno.env.get(TERMS) ?? "").pid) ?? Deno.pid;
+}
+
+function recentCharges({ charges }: Queue): Queue["charges"] {
+  return charges.filter(({ at }) => Math.abs(now() - at) < RENEWED_AFTER);
+}
+
+/** Notes a send in the outbox, where a job and all its calls can see it. */
+export function charge(queue: Queue, seconds: number): void {
+  const charges = [...recentCharges(queue), { pid: payer(), at: now(), seconds }];
+  queue.charges = charges.slice(-MOST_CHARGES);
+}
+
+/** What remains of the allowance that this process shares with the rest of its job. */
+export function sharedSeconds(queue: Queue): number {
+  const own = recentCharges(queue).filter(({ pid }) => pid === payer());
+  return own.reduce((left, { seconds }) => left - seconds, SECONDS);
 }
 
 /**

@@ -29,6 +29,8 @@ export const queueShape = is.object({
   retry_at: is.or(is.number, 0),
   /** How many seconds the last send took. */
   took: is.or(is.number, 0),
+  /** The latest sends, each with the call or job that it held up. */
+  charges: is.array(is.object({ pid: is.number, at: is.number, seconds: is.number })),
   /** A webhook, by fingerprint, that asked to be left alone. With no `until`, it is gone. */
   spared: is.optional(is.object({ webhook: is.string, until: is.optional(is.number) })),
 });

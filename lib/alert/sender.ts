@@ -9,7 +9,7 @@ import { fingerprint } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { tryLock, waitForLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
-import { countdown, secondsNeeded, type TimeLeft } from "./allowance.ts";
+import { charge, countdown, secondsNeeded, sharedSeconds, type TimeLeft } from "./allowance.ts";
 import * as queues from "./queue.ts";
 import { failuresOf, report, send, wasDelivered } from "./send.ts";
 
@@ -30,7 +30,8 @@ export interface Round {
 
 /** Sends as many as there is time for. Only an alert of our own is worth a wait for the lock. */
 export async function sendInTime(round: Round, timeLeft: TimeLeft): Promise<void> {
-  const spare = ({ took }: queues.Queue): number => timeLeft() - secondsNeeded(took);
+  const left = (queue: queues.Queue): number => Math.min(timeLeft(), sharedSeconds(queue));
+  const spare = (queue: queues.Queue): number => left(queue) - secondsNeeded(queue.took);
   const path = round.settings.paths.lock("sender");
   const patience = round.fresh > 0 ? spare(round.store.read()) : 0;
   // If no lock can be made, there is nobody to wait for.
@@ -40,7 +41,7 @@ export async function sendInTime(round: Round, timeLeft: TimeLeft): Promise<void
     : attempt(() => tryLock(path));
   if (!lock) return;
   const isDue = (queue: queues.Queue): boolean => round.isDue(queue) && spare(queue) >= 0;
-  await sendBatch({ ...round, isDue }, () => timeLeft);
+  await sendBatch({ ...round, isDue }, (queue) => countdown(left(queue)));
 }
 
 /** Gives each alert all the time that it may need, and goes around a sender that is stuck. */
@@ -51,10 +52,13 @@ export async function sendUnhurried(round: Round): Promise<void> {
   await sendBatch(round, () => countdown(UNHURRIED_SECONDS));
 }
 
-async function sendBatch(round: Round, timeForOne: () => TimeLeft): Promise<void> {
+async function sendBatch(
+  round: Round,
+  timeForOne: (queue: queues.Queue) => TimeLeft,
+): Promise<void> {
   for (let sent = 0; sent < BATCH + round.fresh; sent++) {
     const queue = round.store.read();
-    if (!round.isDue(queue) || !await sendOldest(round, queue, timeForOne())) return;
+    if (!round.isDue(queue) || !await sendOldest(round, queue, timeForOne(queue))) return;
   }
 }
 
@@ -83,6 +87,7 @@ async function sendOldest(
     if (gone) queue.spared = { webhook };
     if (retryAfter) queue.spared = { webhook, until: now() + Math.min(retryAfter, HOUR) };
     queue.took = elapsed();
+    charge(queue, queue.took);
     if (done) queues.noteSent(queue, entry);
     else queues.noteFailure(queue, failuresOf(deliveries), now());
   });

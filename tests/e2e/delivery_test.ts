@@ -78,6 +78,16 @@ e2e("a job and its calls begin no send that they might have to cut short", async
   assert.deepEqual(questions(box), [0, 1, 2, 3, 4, 5].map((index) => `question ${index}`));
 });
 
+e2e("the questions that a job asks share its time for delivery", async (box) => {
+  box.webhook.answer = after(5.5);
+  await box.job("j", 'for n in 0 1 2; do claude-quota-guard ask "question $n?"; done; false');
+  assert.deepEqual([box.alerts.length, questions(box)], [1, ["question 0"]]);
+  box.webhook.answer = up;
+  await box.run(["tick"]);
+  assert.deepEqual(questions(box), ["question 0", "question 1", "question 2"]);
+  assert.ok(box.titles.includes("job j FAILED"));
+});
+
 e2e("a call sends the whole of a backlog that leaves quickly", async (box) => {
   await backlog(box, 3);
   box.webhook.answer = up;
