@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { redact } from "../../lib/base/redact.ts";
+import { redactWords } from "../../lib/base/redact_words.ts";
 
 const HUSH = "hush0hush1hush2hush3hush4hush5hush6";
 
@@ -30,9 +31,17 @@ Deno.test("messages about credentials stay readable", () => {
     const text of [
       "Failed to authenticate. API Error: 401 Invalid bearer token",
       "Failed to refresh OAuth token: another Claude Code process is refreshing it",
+      "login failed: password expired\nrefresh_token: invalid_grant\ntest_pass: 120/120",
       '{"input_tokens":100} task-runner-with-a-long-name https://status.claude.com',
     ]
   ) assert.equal(redact(text), text);
+});
+
+Deno.test("a secret that is one word of a command is hidden whole", () => {
+  assert.deepEqual(
+    redactWords(["PASSWORD=hush hush", "--token", "hush hush", "-c", "PASSWORD=hush run"]),
+    ["PASSWORD=[redacted]", "--token", "[redacted]", "-c", "PASSWORD=[redacted] run"],
+  );
 });
 
 // A pattern that matched slowly would keep this from ever finishing.

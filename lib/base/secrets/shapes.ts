@@ -30,7 +30,8 @@ function valueAfter(name: string, flags = "gi", ends = ""): RegExp {
 const PASSWORD = "pass(?:w(?:or)?d|phrase)";
 const KEY =
   "(?:api|access|account|client|encryption|master|private|secret|session|signing)[_-]?key";
-const NAME = `(?:secret|token|${PASSWORD}|${KEY}(?:_base|-data)?|[_"']pass|;pwd|\\b_auth)`;
+const NAME =
+  `(?:secret|token|${PASSWORD}|${KEY}(?:_base|-data)?|(?:["']|(?:db|user|smtp|admin)_)pass|;pwd|\\b_auth)`;
 const CAPITAL_NAME = "(?:SECRET|PASS(?:WORD|WD)?|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
 const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}(?:=>?|:=) |=>)`;
 const FIELD = String.raw`${QUOTE}[ \t]{0,20}:\s{0,40}(?=[bu]?${QUOTE}|\d)`;
@@ -110,7 +111,7 @@ const SHAPES: Shape[] = [
   {
     clues: ["passw", "passp", "_secret", "_token"],
     pattern: valueAfter(
-      String.raw`(?:${PASSWORD}|(?:_secret|_token)(?=: \S{12})): (?=\S{4,200}(?:$| +#))`,
+      String.raw`(?:${PASSWORD}|(?:_secret|_token)(?=: [a-z]{12})): (?=\S{4,200}(?:$| +#))`,
       "gim",
     ),
   },
@@ -122,7 +123,10 @@ const SHAPES: Shape[] = [
   { clues: ["</"], pattern: new RegExp(String.raw`${NAME}>(?<bare>[^\s<]{4,8192})(?=</)`, "gi") },
   // The logins that Docker, .netrc and MySQL's command line hold.
   { clues: ['"auth'], pattern: /"auth\\*": ?\\*"(?<bare>[A-Za-z\d+/=]{16,})/g },
-  { clues: ["login "], pattern: valueAfter(String.raw`\blogin \S{1,100}\s{1,20}password `, "g") },
+  {
+    clues: ["login "],
+    pattern: valueAfter(String.raw`\bmachine \S{1,100}\s+login \S{1,100}\s+password `, "g"),
+  },
   { clues: ["mysql"], pattern: valueAfter(String.raw`\bmysql\w{0,8} (?:\S{1,100} ){0,8}-p`, "g") },
   {
     clues: ["--password", "--token", "--api-key", "--secret"],
