@@ -4,7 +4,6 @@
 import assert from "node:assert/strict";
 import { styleText } from "node:util";
 import { HOUR, MINUTE } from "../lib/base/clock.ts";
-import { attempt } from "../lib/base/errors.ts";
 import { discard, readText } from "../lib/base/files.ts";
 import { shellWord } from "../lib/base/text.ts";
 import {
@@ -25,6 +24,7 @@ const JOB = ["--job", "nightly", "--catch-up", "--", "claude", "-p", "Upgrade th
 
 const home = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "claude-quota-guard-demo-" }));
 const clock = new Clock(`${home}/.claude/state`, START);
+const over = new AbortController();
 const alerts: string[] = [];
 const webhook = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
   alerts.push((await request.json()).text);
@@ -37,7 +37,7 @@ function scene(time: number, title: string): void {
 }
 
 /** The guard's stderr is shown as it comes. */
-function startGuard(args: string[]): Deno.ChildProcess {
+function runGuard(args: string[], clockFile: string): Promise<Deno.CommandOutput> {
   console.log(styleText("cyan", `$ claude-quota-guard ${args.map(shellWord).join(" ")}`));
   return new Deno.Command(EXECUTABLE, {
     args,
@@ -49,12 +49,13 @@ function startGuard(args: string[]): Deno.ChildProcess {
       TMPDIR: home,
       TZ: "UTC",
       XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
-      CLAUDE_GUARD_NOW: clock.file,
+      CLAUDE_GUARD_NOW: clockFile,
       CLAUDE_GUARD_WEBHOOK_URL: `http://127.0.0.1:${webhook.addr.port}/alerts`,
     },
     stdin: "null",
     stdout: "piped",
-  }).spawn();
+    signal: over.signal,
+  }).spawn().output();
 }
 
 function showAlert(index: number, title: string): void {
@@ -74,8 +75,7 @@ installAgent(`${home}/bin/claude`, home, [
   { trouble: "5-hour limit", start: CUT, end: RESET, reset: RESET, oldWording: false },
 ]);
 scene(START, `A nightly agent starts on ${STEPS} steps`);
-const guard = startGuard(JOB);
-const job = clock.follow(guard.output());
+const job = clock.follow((file) => runGuard(JOB, file));
 try {
   await clock.run(CUT - MINUTE);
 
@@ -86,7 +86,7 @@ try {
   await clock.run(RESET - MINUTE);
 
   scene(RESET, "The limit resets, and the same conversation is continued");
-  await clock.run(RESET + HOUR);
+  await clock.run();
   showAlert(1, "circuit CLOSED");
   showSteps(STEPS);
   const { code, stdout: bytes } = await job;
@@ -96,7 +96,7 @@ try {
 
   console.log("\nEvery step ran once, the caller got only the answer, and there were two alerts.");
 } finally {
-  attempt(() => guard.kill());
+  over.abort();
   await Promise.all([job, webhook.shutdown()]);
   discard(home);
 }

@@ -1,73 +1,73 @@
-// A simulated clock in a file, which is moved on whenever all who follow it are asleep.
+// Simulated time for commands that run side by side. Each reads it from a file of its own, so they
+// are woken one at a time, and a replay goes the same way on any machine.
 
 import { MINUTE, sleep } from "../../../lib/base/clock.ts";
-import { discard, namesIn, readText, replaceFile } from "../../../lib/base/files.ts";
-import { dirname } from "../../../lib/base/paths.ts";
-import { statePaths } from "../../../lib/config/state_paths.ts";
+import { namesIn, readText, replaceFile } from "../../../lib/base/files.ts";
 
 /** A waiter looks this often, and is made to sleep for a stride instead. Longer sleeps are exact. */
 const POLL_SECONDS = 2;
-const STRIDE_SECONDS = 5 * MINUTE;
+const STRIDE_SECONDS = 15 * MINUTE;
 
-// These three are in real seconds.
+// These two are in real seconds.
 const GLANCE_SECONDS = 0.005;
-const NUDGE_SECONDS = 0.7;
 const STUCK_SECONDS = 120;
 
-export class Clock {
-  /** For CLAUDE_GUARD_NOW. It is in the state folder, since there a waiter may write its alarm. */
-  readonly file: string;
-  readonly #lastStart: string;
-  #now = 0;
-  #followers = 0;
+interface Follower {
+  folder: string;
+  ended: boolean;
+  wakesAt: number;
+}
 
+export class Clock {
+  readonly #folder: string;
+  readonly #followers: Follower[] = [];
+  #now: number;
+
+  /** The files are in the guard's state folder, since there a waiter may write its alarm. */
   constructor(stateDir: string, start: number) {
-    this.file = `${stateDir}/clock/now`;
-    this.#lastStart = `${statePaths(stateDir).waiters}/last-start.json`;
-    this.#set(start);
+    this.#folder = `${stateDir}/clocks`;
+    this.#now = start;
   }
 
-  /** Time stands still while this command is awake. One of its processes may sleep at a time. */
-  follow<T>(command: Promise<T>): Promise<T> {
-    this.#followers++;
-    return command.finally(() => this.#followers--);
+  /** Starts a command, given its CLAUDE_GUARD_NOW. Only one of its processes may sleep at a time. */
+  follow<T>(start: (file: string) => Promise<T>): Promise<T> {
+    const folder = `${this.#folder}/${this.#followers.length}`;
+    const follower = { folder, ended: false, wakesAt: this.#now };
+    this.#followers.push(follower);
+    return start(this.#show(follower)).finally(() => follower.ended = true);
   }
 
   /** Lets time pass until `time`, or else until every command has ended. */
   async run(time = Infinity): Promise<void> {
     while (true) {
-      const alarms = await this.#allAsleep();
-      if (this.#now >= time || (time === Infinity && alarms.length === 0)) return;
-      const stride = (Math.floor(this.#now / STRIDE_SECONDS) + 1) * STRIDE_SECONDS;
-      this.#set(Math.min(time, ...alarms.map((at) => this.#isPoll(at) ? stride : at)));
+      const live = this.#followers.filter(({ ended }) => !ended);
+      const next = Math.min(...live.map(({ wakesAt }) => wakesAt));
+      if (live.length === 0 || next > time) break;
+      this.#now = next;
+      await this.#wake(live.find(({ wakesAt }) => wakesAt === next)!);
     }
+    if (time < Infinity) this.#now = time;
   }
 
-  #set(time: number): void {
-    replaceFile(this.file, String(this.#now = time));
+  #show({ folder }: Follower): string {
+    replaceFile(`${folder}/now`, String(this.#now));
+    return `${folder}/now`;
   }
 
-  #isPoll(alarm: number): boolean {
-    return alarm - this.#now <= POLL_SECONDS;
-  }
-
-  #alarms(): number[] {
-    const folder = dirname(this.file);
+  #alarmOf({ folder }: Follower): number | undefined {
     return namesIn(folder).filter((name) => /\.\d+$/.test(name))
-      .map((name) => Number(readText(`${folder}/${name}`))).filter((at) => at > this.#now);
+      .map((name) => Number(readText(`${folder}/${name}`))).find((at) => at > this.#now);
   }
 
-  async #allAsleep(): Promise<number[]> {
-    const began = Date.now();
-    for (let nudged = began;; await sleep(GLANCE_SECONDS)) {
-      const alarms = this.#alarms();
-      if (alarms.length === this.#followers) return alarms;
-      // Waiters space their starts by real seconds. Without this note, they go in order at once.
-      discard(this.#lastStart);
-      // One that is awake may be waiting for its turn, behind one that must look once more.
-      if (Date.now() - nudged > NUDGE_SECONDS * 1000 && alarms.some((at) => this.#isPoll(at))) {
-        this.#set(this.#now + POLL_SECONDS);
-        nudged = Date.now();
+  /** Resolves when it has ended, or is asleep again. */
+  async #wake(follower: Follower): Promise<void> {
+    this.#show(follower);
+    for (const began = Date.now(); !follower.ended; await sleep(GLANCE_SECONDS)) {
+      const alarm = this.#alarmOf(follower);
+      if (alarm !== undefined) {
+        const stride = (Math.floor(this.#now / STRIDE_SECONDS) + 1) * STRIDE_SECONDS;
+        follower.wakesAt = alarm - this.#now <= POLL_SECONDS ? stride : alarm;
+        return;
       }
       if (Date.now() - began > STUCK_SECONDS * 1000) {
         throw new Error(`A command neither ended nor slept at ${this.#now}`);

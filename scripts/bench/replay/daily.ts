@@ -1,7 +1,7 @@
 // Daily agents take one week, side by side and in simulated time, under one way of guarding them.
 
 import { DAY, HOUR } from "../../../lib/base/clock.ts";
-import { readText } from "../../../lib/base/files.ts";
+import { readText, replaceFile } from "../../../lib/base/files.ts";
 import { defaultFlags, flagWords } from "../../../lib/schedule/job_flags.ts";
 import { type Guard, Home, type Output } from "../home.ts";
 import { ANSWER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
@@ -69,6 +69,8 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
   const jobs = week.jobs.slice(0, AGENTS);
   using home = new Home(guard);
   installAgent(home.claude, home.path, week.incidents);
+  // The clock has waiters take turns. Their own queue goes by real seconds, so a file is in its way.
+  replaceFile(home.settings.paths.waiters, "");
   const clock = new Clock(home.settings.stateDir, START);
   const scripts = jobs.map((job) =>
     home.script(
@@ -83,7 +85,7 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
     const [at, job] = [START + HOUR + index * DAY / AGENTS, jobs[index % AGENTS]];
     await clock.run(at);
     const args = ["--job", job.label, ...options, "--", scripts[index % AGENTS], String(index)];
-    const output = clock.follow(home.guard(args, { CLAUDE_GUARD_NOW: clock.file }));
+    const output = clock.follow((file) => home.guard(args, { CLAUDE_GUARD_NOW: file }));
     firings.push({ at, job, output });
   }
   await clock.run();

@@ -12,7 +12,8 @@ import { causeTable, dailyTable, type Results, summaryTable } from "./tables.ts"
 import { drawWeek, isKnownLimit, START, type Week } from "./week.ts";
 
 const WEEKS = 2;
-const AT_ONCE = 2;
+/** One more than the cores that we reckon with, since daily agents often leave theirs idle. */
+const AT_ONCE = 3;
 
 function describe(weeks: Week[], seeds: number[]): string {
   const incidents = weeks.flatMap(({ incidents }) => incidents);
@@ -75,7 +76,8 @@ export async function replay(firstSeed: number, quick: boolean): Promise<void> {
   paragraph(`## Outage replay\n\n${describe(weeks, seeds)}`);
   paragraph(
     `### Daily agents\n\n${AGENTS} agents fire ${daily.ours.length} times. A run is ${STEPS} ` +
-      `steps of ${formatDuration(STEP_SECONDS)}.`,
+      `steps of ${formatDuration(STEP_SECONDS)}. A short outage is one that ends before the ` +
+      "run's next firing.",
   );
   dailyTable(daily);
   const firings = weeks.flatMap(({ firings }) => firings);

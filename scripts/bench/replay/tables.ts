@@ -53,11 +53,7 @@ export function summaryTable(results: Results): void {
   function twoAlerts(what: string, causes: readonly string[]): Row {
     const [name, part] = [`Alerts per ${what}`, only(results, (cause) => causes.includes(cause))];
     const met = part.ours.every(({ failed, alerts }) => failed === 0 || alerts === 2);
-    // A failure that shows no sign of coming from the API is at first told as the job's own.
-    const cell = causes.includes("unknown wording")
-      ? goal("2 each", met)
-      : must(name, "2 each", met);
-    return [name, ...both(part, alertsEach), cell];
+    return [name, ...both(part, alertsEach), must(name, "2 each", met)];
   }
   table(["Measure", "Ours", "Classic", "Target"], [
     fewer("Runs lost while Claude was available", "lost", 20),
@@ -96,28 +92,30 @@ export function causeTable(results: Results): void {
 }
 
 export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
-  function row(name: string, measure: (run: DailyRun) => number | boolean, isMust = false): Row {
-    const sums = [results.ours, results.retry, results.classic]
+  function sums(measure: (run: DailyRun) => number | boolean): number[] {
+    return [results.ours, results.retry, results.classic]
       .map((runs) => runs.reduce((sum, run) => sum + Number(measure(run)), 0));
-    return [name, ...sums, isMust ? must(name, "none", sums[0] === 0) : ""];
   }
-  table(["Measure", "Ours", "Ours, repeating with `--retry`", "Classic", "Target"], [
-    row("Steps repeated", (run) => run.repeated),
-    row(
-      "Steps repeated after an outage that ended before the next firing",
-      (run) => run.outlasted ? 0 : run.repeated,
-      true,
+  function none(name: string, counts: number[]): Row {
+    return [name, ...counts, must(name, "none", counts[0] === 0)];
+  }
+  const repeated = sums((run) => run.repeated);
+  table(["Measure", "Ours", "`--retry`", "Classic", "Target"], [
+    // A conversation is not continued once its time has run out, and the next firing starts anew.
+    ["Steps repeated, in all", ...repeated, goal("none", repeated[0] === 0)],
+    none(
+      "Steps repeated after a short outage",
+      sums((run) => run.outlasted ? 0 : run.repeated),
     ),
-    row("Daily runs lost", (run) => !run.done),
-    row(
-      "Lost to an outage that ended before the next firing",
-      (run) => !run.done && !run.outlasted && !run.overlapped,
-      true,
+    ["Daily runs lost, in all", ...sums((run) => !run.done)],
+    none(
+      "Daily runs lost to a short outage",
+      sums((run) => !run.done && !run.outlasted && !run.overlapped),
     ),
-    row("Lost to an outage that outlasted the next firing", (run) => !run.done && run.outlasted),
-    row(
-      "Skipped because the run of the day before was still finishing",
-      (run) => run.overlapped && !run.outlasted,
-    ),
+    ["Daily runs lost to a long outage", ...sums((run) => !run.done && run.outlasted)],
+    [
+      "Daily runs skipped while the last one finished",
+      ...sums((run) => run.overlapped && !run.outlasted),
+    ],
   ]);
 }
