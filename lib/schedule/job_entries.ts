@@ -4,7 +4,7 @@ import { attempt } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { shortPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
-import { ownEntries } from "./adopt/own_entries.ts";
+import { ownEntries } from "./own/own_entries.ts";
 import { type Line, readCrontab } from "./cron/crontab.ts";
 import { cronInvocation, variablesIn } from "./cron/invocation.ts";
 import { readLine } from "./cron/read_line.ts";

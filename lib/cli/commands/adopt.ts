@@ -1,7 +1,7 @@
 import { configChanges } from "../../install/config_file.ts";
 import { installChanges, isInstalled } from "../../install/program_files.ts";
 import { planAdoptions } from "../../schedule/adopt/adoption.ts";
-import { readOwnEntries } from "../../schedule/adopt/own_entries.ts";
+import { readOwnEntries } from "../../schedule/own/own_entries.ts";
 import { planUndo } from "../../schedule/adopt/undo.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import { shortPath } from "../../base/paths.ts";

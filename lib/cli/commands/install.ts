@@ -2,7 +2,7 @@ import { locateClaude } from "../../claude/locate.ts";
 import { oneLevelDown } from "../../config/markers.ts";
 import { configChanges, configWrites } from "../../install/config_file.ts";
 import { planAdoptions } from "../../schedule/adopt/adoption.ts";
-import { ownEntries } from "../../schedule/adopt/own_entries.ts";
+import { ownEntries } from "../../schedule/own/own_entries.ts";
 import { macosNotes } from "../../schedule/launchd/macos.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";

@@ -13,12 +13,12 @@ import { entriesOnDisk } from "../scheduler.ts";
 import { schedulers } from "../schedulers.ts";
 import { difference } from "./difference.ts";
 import { labelFor } from "./labels.ts";
-import { CannotAdopt, cannotAdopt, type OwnEntry } from "./own_entry.ts";
+import { CannotAdopt, cannotAdopt, type OwnEntry } from "../own/own_entry.ts";
 import { dropRecord, keepRecord, readRecords, recordOf } from "./records.ts";
 import { claudeBehindShim, routeToShim } from "./shim_route.ts";
 import { obstacleAt, readPieces, writePieces, writesOf } from "./sources.ts";
-import { isGuarded } from "./claude_call.ts";
-import { type Edit, edited } from "./word.ts";
+import { isGuarded } from "../survey/claude_call.ts";
+import { type Edit, edited } from "../word.ts";
 
 export interface Adoptions {
   changes: Change[];

@@ -3,7 +3,7 @@
 import { split } from "../../claude/arguments.ts";
 import { basename, dirname, home } from "../../base/paths.ts";
 import { redact } from "../../base/redact.ts";
-import type { OwnEntry } from "./own_entry.ts";
+import type { OwnEntry } from "../own/own_entry.ts";
 
 const LONGEST = 48;
 const REVERSE_DOMAIN = /^(?:(?:com|org|net|io|dev|me|ai|app|co|[a-z]{2})\.[^.]+|local|user)\.(?=.)/;

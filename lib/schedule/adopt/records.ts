@@ -5,8 +5,8 @@ import { discard, namesIn, openPrivate, readText, replaceFile } from "../../base
 import type { Settings } from "../../config/settings.ts";
 import * as is from "../../store/shape.ts";
 import { SCHEDULER_NAMES } from "../scheduler.ts";
-import type { OwnEntry } from "./own_entry.ts";
-import { type Edit, editedPart } from "./word.ts";
+import type { OwnEntry } from "../own/own_entry.ts";
+import { type Edit, editedPart } from "../word.ts";
 
 const recordShape = is.object({
   label: is.string,

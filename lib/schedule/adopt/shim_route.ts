@@ -5,10 +5,10 @@ import { realPath } from "../../base/files.ts";
 import { home, installedShim, shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
 import { pathFolders } from "../../process/programs.ts";
-import type { OwnEntry } from "./own_entry.ts";
-import type { Call } from "./scope.ts";
-import { isGuarded } from "./claude_call.ts";
-import type { Edit, Word } from "./word.ts";
+import type { OwnEntry } from "../own/own_entry.ts";
+import type { Call } from "../survey/scope.ts";
+import { isGuarded } from "../survey/claude_call.ts";
+import type { Edit, Word } from "../word.ts";
 
 /** Text that means the same inside any quotes, in XML, in a unit and to cron. */
 const NEEDS_NO_QUOTES = /^[\p{L}\p{N}_@+:,./-]+$/u;

@@ -8,7 +8,7 @@ import { readCrontab, writeCrontabBytes } from "../cron/crontab.ts";
 import { isLoaded, reload, standingsOf } from "../launchd/launchd.ts";
 import { failureOf } from "../scheduler.ts";
 import { systemctl } from "../systemd/systemd.ts";
-import { exactText, type WrittenEntry } from "./own_entry.ts";
+import { exactText, type WrittenEntry } from "../own/own_entry.ts";
 
 export type Place = Pick<WrittenEntry, "scheduler" | "file" | "name">;
 

@@ -3,7 +3,7 @@
 import { isGuard } from "../../claude/locate.ts";
 import { absolute, basename, userPath } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
-import { SHELL } from "../adopt/scripts.ts";
+import { SHELL } from "../survey/scripts.ts";
 import { type Agent, argvOf } from "./agents.ts";
 
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";

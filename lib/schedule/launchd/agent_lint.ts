@@ -7,10 +7,10 @@ import { which } from "../../process/programs.ts";
 import { safeLine } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { shellWord } from "../../base/text.ts";
-import type { Call } from "../adopt/scope.ts";
-import { isGuarded } from "../adopt/claude_call.ts";
-import { survey } from "../adopt/survey.ts";
-import { plainWord } from "../adopt/word.ts";
+import type { Call } from "../survey/scope.ts";
+import { isGuarded } from "../survey/claude_call.ts";
+import { survey } from "../survey/survey.ts";
+import { plainWord } from "../word.ts";
 import { type AgentCommand, commandOf, HOME_PREFIX, LAUNCHD_PATH } from "./agent_command.ts";
 import { type Agent, isDesktopApp, usersAgents } from "./agents.ts";
 

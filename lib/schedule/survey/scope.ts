@@ -4,7 +4,7 @@ import { absolute, basename, dirname } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
 import type { Script } from "./scripts.ts";
 import { ASSIGNMENT } from "./shell.ts";
-import { type Word, wordFrom } from "./word.ts";
+import { type Word, wordFrom } from "../word.ts";
 
 /** One place where claude is started. */
 export interface Call {

@@ -6,8 +6,8 @@ import { isComment, type Line, readCrontab } from "../cron/crontab.ts";
 import { cronInvocation, splitLine, variablesIn } from "../cron/invocation.ts";
 import { wrapLine } from "./cron_wrap.ts";
 import { cannotAdopt, exactText, NOT_UTF8, type Reading, type WrittenEntry } from "./own_entry.ts";
-import { parseShell } from "./shell.ts";
-import { plainWord, unescaped } from "./word.ts";
+import { parseShell } from "../survey/shell.ts";
+import { plainWord, unescaped } from "../word.ts";
 
 /** The time, and the command up to its first bare `%`. */
 const ENTRY = /^(\s*(@\w+|[-\d*~]\S*(?:[ \t]+\S+){4})[ \t]+)((?:\\[^\n]?|[^%\\\n])*)/;

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { shellWord } from "../../../lib/base/text.ts";
-import { codeOf } from "../../../lib/schedule/adopt/scripts.ts";
-import { parseShell } from "../../../lib/schedule/adopt/shell.ts";
+import { codeOf } from "../../../lib/schedule/survey/scripts.ts";
+import { parseShell } from "../../../lib/schedule/survey/shell.ts";
 import { madeOf, property } from "../../support/property.ts";
 
 const parse = (text) => parseShell(codeOf({ text }));

@@ -3,9 +3,9 @@
 import { cronWord, LINE_BYTES } from "../cron/line.ts";
 import { isBourneShell } from "../cron/crontab.ts";
 import { cannotAdopt } from "./own_entry.ts";
-import { ASSIGNMENT, parseShell, type Step } from "./shell.ts";
-import type { Call } from "./scope.ts";
-import { type Edit, edited, editedPart, insertion, isWithin, type Word } from "./word.ts";
+import { ASSIGNMENT, parseShell, type Step } from "../survey/shell.ts";
+import type { Call } from "../survey/scope.ts";
+import { type Edit, edited, editedPart, insertion, isWithin, type Word } from "../word.ts";
 
 export interface CronLine {
   source: string;

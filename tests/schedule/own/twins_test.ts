@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { twinWarnings } from "../../../lib/schedule/adopt/twins.ts";
+import { twinWarnings } from "../../../lib/schedule/own/twins.ts";
 import { e2e } from "../../support/sandbox.ts";
 import { callInside } from "../inside.ts";
-import { withCrontab } from "./support.ts";
+import { withCrontab } from "../adopt/support.ts";
 
 e2e("a twin has the same prompt, the same script and arguments, or the same label", async (box) => {
   const script = box.script(`${box.home}/report.sh`, "claude -p hi");
@@ -12,7 +12,7 @@ e2e("a twin has the same prompt, the same script and arguments, or the same labe
     "0 2 * * * sh ~/report.sh weekly",
     "0 3 * * * claude-quota-guard --job digest -- true",
   ]);
-  const entries = await callInside(box, "adopt/own_entries", "ownEntries");
+  const entries = await callInside(box, "own/own_entries", "ownEntries");
   const twinsOf = (label, ...command) =>
     twinWarnings(entries, { label, command, folder: box.home }).map((text) =>
       /line \d/.exec(text)[0]

@@ -4,9 +4,9 @@ import { split } from "../../claude/arguments.ts";
 import { home } from "../../base/paths.ts";
 import { pathFolders } from "../../process/programs.ts";
 import type { OwnEntry } from "./own_entry.ts";
-import type { Survey } from "./scope.ts";
-import { survey } from "./survey.ts";
-import { plainWord } from "./word.ts";
+import type { Survey } from "../survey/scope.ts";
+import { survey } from "../survey/survey.ts";
+import { plainWord } from "../word.ts";
 
 /** What a command is for: its scripts with their arguments, and the prompts that it spells out. */
 function workOf({ scripts, calls }: Survey): string[] {

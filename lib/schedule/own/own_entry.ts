@@ -3,8 +3,8 @@
 import type { Launch } from "../entry.ts";
 import type { SchedulerName } from "../scheduler.ts";
 import type { Timing } from "../timing.ts";
-import type { Call, Survey } from "./scope.ts";
-import type { Edit, Word } from "./word.ts";
+import type { Call, Survey } from "../survey/scope.ts";
+import type { Edit, Word } from "../word.ts";
 
 /** The edits that put `GUARD --job LABEL --` into an entry, followed by the `others`. */
 export type Wrapper = (job: string[], others: Edit[], calls: Call[]) => Edit[];

@@ -7,7 +7,7 @@ import type { Settings } from "../../config/settings.ts";
 import { agentEntries } from "./agent_entries.ts";
 import { cronEntries } from "./cron_entries.ts";
 import type { OwnEntry, Reading } from "./own_entry.ts";
-import { survey } from "./survey.ts";
+import { survey } from "../survey/survey.ts";
 import { unitEntries } from "./unit_entries.ts";
 
 /** The file behind the real claude. */

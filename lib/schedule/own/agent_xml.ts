@@ -3,7 +3,7 @@
 
 import { basename, home } from "../../base/paths.ts";
 import { cannotAdopt } from "./own_entry.ts";
-import { type Edit, editedPart, insertion, isWithin, unescaped, type Word } from "./word.ts";
+import { type Edit, editedPart, insertion, isWithin, unescaped, type Word } from "../word.ts";
 
 const MARKUP =
   /<!--.*?-->|<(key|string)\s*(?:\/>|>((?:<!\[CDATA\[.*?\]\]>|[^<])*)<\/\1\s*>)|<(\/?)(?:dict|array)\s*>/gs;

@@ -1,7 +1,7 @@
 // Reads as much of the shell's grammar as it takes to find the commands in a line or a script.
 // It runs nothing, and gets through any text. Offsets are into the code's own text.
 
-import type { Word } from "./word.ts";
+import type { Word } from "../word.ts";
 
 export interface ShellWord extends Word {
   start: number;

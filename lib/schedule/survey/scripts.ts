@@ -1,7 +1,7 @@
 // The scripts that an entry names. They are only ever read.
 
 import { readStart, statOf } from "../../base/files.ts";
-import type { Word } from "./word.ts";
+import type { Word } from "../word.ts";
 
 const MOST_BYTES = 256 * 1024;
 

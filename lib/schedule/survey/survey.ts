@@ -18,7 +18,7 @@ import {
 } from "./scope.ts";
 import { claudeStrings, codeOf, readScript, SHELL } from "./scripts.ts";
 import { ASSIGNMENT, parseShell } from "./shell.ts";
-import type { Word } from "./word.ts";
+import type { Word } from "../word.ts";
 
 /** Programs that run a command which follows their own options. */
 const WRAPPERS = (

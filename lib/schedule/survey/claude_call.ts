@@ -7,7 +7,7 @@ import { basename } from "../../base/paths.ts";
 import { isExecutable } from "../../process/programs.ts";
 import { type Call, expand, offsetOf, programOf, type Scope } from "./scope.ts";
 import { lineAt } from "./scripts.ts";
-import type { Word } from "./word.ts";
+import type { Word } from "../word.ts";
 
 export const PACKAGE = /@anthropic-ai\/claude-code(@[\w.]+|\/cli\.js)?$/;
 const LOOKED_UP = /^(\$\(|`)(which|command -v) claude\b/;

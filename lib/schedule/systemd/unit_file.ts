@@ -1,7 +1,7 @@
 // The syntax of a systemd unit, as systemd.syntax(7) and systemd.service(5) give it. Pure.
 
 import { home } from "../../base/paths.ts";
-import { unescaped, type Word } from "./word.ts";
+import { unescaped, type Word } from "../word.ts";
 
 export interface Setting {
   /** Such as `Service.ExecStart`. */

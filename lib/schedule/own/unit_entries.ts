@@ -15,8 +15,8 @@ import {
   RESTARTS,
   type WrittenEntry,
 } from "./own_entry.ts";
-import { listed, type Setting, settingsIn, valueOf, wordsOf } from "./unit_file.ts";
-import { insertion } from "./word.ts";
+import { listed, type Setting, settingsIn, valueOf, wordsOf } from "../systemd/unit_file.ts";
+import { insertion } from "../word.ts";
 
 const SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const AFTER_A_SKIP = "would run after a skipped job too. Put both in one script";

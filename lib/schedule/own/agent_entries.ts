@@ -8,7 +8,7 @@ import { type Agent, argvOf, isDesktopApp, usersAgents } from "../launchd/agents
 import { agentTiming } from "../launchd/read_plist.ts";
 import { agentWords, wrapAgent } from "./agent_xml.ts";
 import { cannotAdopt, exactText, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
-import { plainWord } from "./word.ts";
+import { plainWord } from "../word.ts";
 import { describeTiming, type Timing } from "../timing.ts";
 
 function timingText(timing: Timing): string {
