@@ -33,8 +33,8 @@ const quotaShape = is.object({
   told_forecast: time,
   /** The jobs that were told that no reading can be had. */
   told_no_effect: is.array(is.string),
-  /** When and why each `--spare` job was last let through. */
-  let_through: is.record(is.object({ at: is.number, why: is.string })),
+  /** When and why each job was last held back or, with `--spare`, let through. */
+  decided: is.record(is.object({ at: is.number, why: is.string, held: is.boolean })),
 });
 const fileShape = is.object({ accounts: is.record(quotaShape) });
 
@@ -110,8 +110,8 @@ export async function updateQuota(
     quota.changed_at = now();
     addGauges(quota, state, id);
     await change(quota, canSave);
-    for (const [label, { at }] of Object.entries(quota.let_through)) {
-      if (now() - at > FORGET_AFTER) delete quota.let_through[label];
+    for (const [label, { at }] of Object.entries(quota.decided)) {
+      if (now() - at > FORGET_AFTER) delete quota.decided[label];
     }
     for (const [other, { changed_at }] of Object.entries(accounts)) {
       if (now() - changed_at > FORGET_AFTER) delete accounts[other];

@@ -39,12 +39,14 @@ export async function holdBack(
     await tellNoEffect(settings, account, claim);
   }
   const { hold, why } = decide(claim, facts);
-  if (hold) return { ...hold, why };
-  if (claim.spare) {
-    await updateQuota(settings, account.id, ({ let_through }) => {
-      let_through[claim.label] = { at: facts.now, why };
+  // A job that waits asks every few seconds, and mostly gets the same answer.
+  const last = quota.decided[claim.label];
+  if (hold ? last?.why !== why : claim.spare || last?.held) {
+    await updateQuota(settings, account.id, ({ decided }) => {
+      decided[claim.label] = { at: facts.now, why, held: hold !== undefined };
     });
   }
+  return hold && { ...hold, why };
 }
 
 function tellNoEffect(settings: Settings, account: Account, claim: Claim): Promise<void> {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { DAY, HOUR, NOW, OK, STREAM_JSON, streamed } from "../support/replies.ts";
-import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
 
 const SPARE = ["--spare"];
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
@@ -127,3 +127,11 @@ for (const flags of [SPARE, ["--yield-at", "40%"]]) {
     assert.deepEqual([box.calls.length, box.read("second")], [4, "75\n"]);
   });
 }
+
+e2e("a job that waits for spare quota is explained like one that is skipped", async (box) => {
+  box.claude(reading(0.5));
+  const env = { CLAUDE_GUARD_NOW: box.write("clock", `${NOW}`) };
+  box.start(["--job", "backlog", "--spare", "--catch-up", "--", "true"], { env });
+  await until(async () => (await box.run(["status"])).stdout.includes("backlog waits: weekly 50%"));
+  assertHas((await box.run(["jobs", "backlog"])).stdout, "waits: weekly 50% + 1.5% a run is over");
+});

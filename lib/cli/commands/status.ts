@@ -36,11 +36,12 @@ export function plan(args: string[], settings: Settings): Plan {
         print(JSON.stringify({ ...statusJson(state, at), quota: windowsJson(quotas, at), jobs }));
         return 0;
       }
+      const tickets = [...waiters(settings)];
       print([
         ...statusLines(state, at, settings.probeSeconds),
         ...Object.values(quotas).flatMap((quota) => quotaLines(quota, at)),
-        ...decisionLines(stored.map(({ job }) => job), Object.values(quotas)),
-        ...waitingLines([...waiters(settings)]),
+        ...decisionLines(stored.map(({ job }) => job), { quotas: Object.values(quotas), tickets }),
+        ...waitingLines(tickets),
         ...jobLines(jobs, at),
         ...questionLines(settings),
       ].join("\n"));

@@ -1,4 +1,5 @@
 import { nextStep } from "../../alert/circuit_alerts.ts";
+import type { Ticket } from "../../call/waiting/queue.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { nextProbe } from "../../circuit/probe_timing.ts";
 import { type Circuit, openCircuits, type State } from "../../circuit/state.ts";
@@ -37,15 +38,25 @@ function circuitLines(state: State, circuit: Circuit, now: number, probeSeconds:
   ];
 }
 
-/** Why each job with --spare or --yield-at was last held back or let through. */
-export function decisionLines(jobs: Job[], quotas: Quota[]): string[] {
-  const lines = jobs.flatMap(({ label, skipped, running, runs }) => {
-    // A decision that is older than the last run is from when the job had the flag.
-    const began = (running ?? runs.at(-1))?.at ?? Infinity;
-    const went = quotas.map(({ let_through }) => let_through[label])
-      .find((decision) => decision?.at >= began - MINUTE);
-    const decision = skipped ? skipped.why && `waits: ${skipped.why}` : went && `ran: ${went.why}`;
-    return decision ? wrap(oneLine(`${label} ${decision}`), "  ") : [];
+/** Why a job with --spare or --yield-at was last held back or let through. */
+export function decisionOn(
+  { label, skipped, running, runs }: Job,
+  { quotas, tickets }: { quotas: Quota[]; tickets: Ticket[] },
+): string | undefined {
+  const last = quotas.flatMap(({ decided }) => Object.hasOwn(decided, label) ? decided[label] : [])
+    .sort((a, b) => a.at - b.at).at(-1);
+  const awaits = tickets.find(({ job }) => job === label)?.reason;
+  if (awaits === "no-spare" || awaits === "yield") return last && `waits: ${last.why}`;
+  if (skipped) return skipped.why && `waits: ${skipped.why}`;
+  // A decision that is older than the last run is from when the job had the flag.
+  const began = (running ?? runs.at(-1))?.at ?? Infinity;
+  if (last && last.at >= began - MINUTE) return `${last.held ? "stopped" : "ran"}: ${last.why}`;
+}
+
+export function decisionLines(jobs: Job[], known: Parameters<typeof decisionOn>[1]): string[] {
+  const lines = jobs.flatMap((job) => {
+    const decision = decisionOn(job, known);
+    return decision ? wrap(oneLine(`${job.label} ${decision}`), "  ") : [];
   });
   return lines.length > 0 ? ["", paint("Background work, as last decided", "bold"), ...lines] : [];
 }
