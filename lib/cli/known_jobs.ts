@@ -11,12 +11,7 @@ export interface KnownJob extends StoredJob {
   entry?: JobEntry;
 }
 
-/** The error for a label that no job has. */
-export function unknownJob(
-  settings: Settings,
-  label: string,
-  known: StoredJob[] = listJobs(settings),
-): UsageError {
+function unknownJob(label: string, known: KnownJob[]): UsageError {
   const hint = didYouMean(label, known.map(({ job }) => job.label));
   return new UsageError(
     `There is no job "${safeLine(label, 60)}".${hint || " claude-quota-guard jobs lists them."}`,
@@ -47,5 +42,5 @@ export async function knownJob(settings: Settings, label: string): Promise<Known
   const found = await entry;
   if (stored) return { ...stored, entry: found };
   if (found) return await neverFired(settings, found);
-  throw unknownJob(settings, label, await knownJobs(settings));
+  throw unknownJob(label, await knownJobs(settings));
 }

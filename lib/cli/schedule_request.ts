@@ -89,7 +89,10 @@ async function whyNoEdit(settings: Settings, label: string, present?: JobEntry):
     return new UsageError(`Cannot read the entry of ${label} in ${present.where}: ${whole}`);
   }
   if (present) {
-    return new UsageError(`"schedule" did not write the entry of ${label}: edit ${present.where}`);
+    return new UsageError(
+      `"schedule" did not write the entry of ${label}: edit ${present.where}` +
+        `${present.scheduler === "cron" ? " with crontab -e" : ""}. Job options go after its label`,
+    );
   }
   const unknown = await knownJob(settings, label).then(() => undefined, (error) => error.message);
   return new UsageError(

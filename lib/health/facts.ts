@@ -6,6 +6,8 @@ import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { openQuestions } from "../job/questions/files.ts";
+import { conditionsOf } from "../job/condition.ts";
+import { commentedOutJobs } from "../schedule/own/cron_entries.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
 import { type AgentFinding, lintAgents } from "../schedule/launchd/agent_lint.ts";
 import { readOwnEntries } from "../schedule/own/own_entries.ts";
@@ -41,6 +43,8 @@ export interface Facts {
   /** Whether a scheduled run, which has only the config, can send an alert. */
   webhookInConfig: boolean;
   jobs: StoredJob[];
+  /** The overdue jobs whose own crontab line a person has commented out. */
+  commentedOut: string[];
   /** Each of these is an Error if the look itself failed. */
   jobsFolder: void | Error;
   questions: { path: string; open: number }[] | Error;
@@ -72,6 +76,14 @@ async function look<T>(action: () => T | Promise<T>): Promise<T | Error> {
   }
 }
 
+async function commentedOutAmong(jobs: StoredJob[], { asleep }: Watch): Promise<string[]> {
+  const overdue = jobs
+    .filter((stored) => conditionsOf(stored, now(), asleep).some(({ kind }) => kind === "overdue"))
+    .map(({ job }) => job.label);
+  const labels = overdue.length > 0 ? await commentedOutJobs() : [];
+  return overdue.filter((label) => labels.includes(label));
+}
+
 /**
  * A tick announces nothing about the person's own entries, and does not read them: under launchd,
  * opening a script in a protected folder may hang on a dialog.
@@ -83,6 +95,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
   const own = forTick ? undefined : look(() => readOwnEntries(settings));
   const path = which("claude");
   const { notifyScript } = settings;
+  const [jobs, watch] = [listJobs(settings), watchStore(settings).load()];
   return {
     now: now(),
     simulated: simulatedTime() !== undefined,
@@ -99,8 +112,9 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     unwritable: tryWriting(settings),
     circuits: circuitStore(settings).load(),
     outbox: outboxStore(settings).load(),
-    watch: watchStore(settings).load(),
-    jobs: listJobs(settings),
+    watch,
+    jobs,
+    commentedOut: await commentedOutAmong(jobs, watch.value),
     webhookInConfig: configValue(settings, "webhook_url") !== undefined,
     jobsFolder: await look(() => requireListable(settings.paths.jobs)),
     questions: await look(() => openQuestions(settings)),

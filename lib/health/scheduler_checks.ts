@@ -12,13 +12,20 @@ import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
 
 const CANNOT_START = [2, 126, 127];
 
+function pauseAdvice(label: string): string {
+  return `to stop a job with no alert, run: ${commandFor("pause", label)}`;
+}
+
+export function commentedOutFinding(label: string): Finding {
+  const name = `the cron entry of job ${label}`;
+  const fix = `take the # away with crontab -e; ${pauseAdvice(label)}`;
+  return { ...warning(`${name} is commented out`, fix, `unloaded ${name}`), once: true };
+}
+
 function notLoaded({ label, commentedOut, reload }: EntryState, name: string): Finding {
-  const news = `unloaded ${name}`;
-  if (label === null) return red(`${name} is not loaded`, reload, news);
-  const pause = `to stop a job with no alert, run: ${commandFor("pause", label)}`;
-  if (!commentedOut) return red(`${name} is not loaded`, `${reload}; ${pause}`, news);
-  const fix = `take the # away with crontab -e; ${pause}`;
-  return { ...warning(`${name} is commented out`, fix, news), once: true };
+  if (label !== null && commentedOut) return commentedOutFinding(label);
+  const fix = label === null ? reload : `${reload}; ${pauseAdvice(label)}`;
+  return red(`${name} is not loaded`, fix, `unloaded ${name}`);
 }
 
 function entryProblems(entry: EntryState, job: Job | undefined, logs: string): Finding[] {

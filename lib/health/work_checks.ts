@@ -14,6 +14,7 @@ import { shortPath } from "../base/paths.ts";
 import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
+import { commentedOutFinding } from "./scheduler_checks.ts";
 
 export function circuits({ circuits: { value: state, problem }, now }: Facts): Finding[] {
   if (problem) return [unchecked(problem.message)];
@@ -40,7 +41,9 @@ export function lastSuccess(facts: Facts): Finding[] {
     return [ok(`${formatDuration(now - last_success)} ago`)];
   }
   const jobs = facts.jobs.map(({ job }) => job);
-  const expected = jobs.filter((job) => !isPaused(job, now) && !isUnloaded(job, facts));
+  const expected = jobs.filter((job) =>
+    !isPaused(job, now) && !isUnloaded(job, facts) && !facts.commentedOut.includes(job.label)
+  );
   // An outage or a pause explains the silence, and the jobs get a day after it to succeed again.
   const excusedUntil = Math.max(
     last_success || watch.first_tick_at || now,
@@ -73,6 +76,9 @@ function jobProblems(stored: StoredJob, facts: Facts): Finding[] {
     if (HARMLESS.includes(kind)) return [];
     // The check of the scheduler's entries tells of that, and gives the cause.
     if (kind === "overdue" && isUnloaded(job, facts)) return [];
+    if (kind === "overdue" && facts.commentedOut.includes(job.label)) {
+      return [commentedOutFinding(job.label)];
+    }
     const { what, fix = "" } = wordingOf(condition, job.label, facts.now);
     const news = kind === "overdue" || kind === "stalled" ? `${kind} ${job.label}` : undefined;
     return [(kind === "vanished" ? warning : red)(`job ${job.label} ${what}`, fix, news)];

@@ -2,12 +2,11 @@
 
 import { home } from "../base/paths.ts";
 import { runHelper } from "../process/child.ts";
+import { CRON_PATH } from "./cron/invocation.ts";
 import { LAUNCHD_PATH } from "./launchd/agent_command.ts";
 import type { SchedulerName } from "./scheduler.ts";
-import { withoutEscapes } from "./systemd/read_units.ts";
+import { withoutEscapes } from "./systemd/unit_file.ts";
 import { systemctl } from "./systemd/systemd.ts";
-
-const CRON_PATH = "/usr/bin:/bin";
 
 async function said(...command: string[]): Promise<string> {
   return (await runHelper(command)).stdout.trim();

@@ -23,7 +23,8 @@ export interface Launch {
 
 /** An entry as it is read back. A person may have edited it into a form that we cannot read. */
 export interface Definition {
-  timing?: Timing;
+  /** It fires at each of these. `schedule` writes only one. */
+  timings: Timing[];
   launch?: Launch;
 }
 

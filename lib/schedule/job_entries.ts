@@ -2,9 +2,11 @@
 
 import { attempt } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
-import { shortPath } from "../base/paths.ts";
+import { shortPath, userPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { ownEntries } from "./own/own_entries.ts";
+import { scheduleOf } from "./own/own_entry.ts";
+import { HOME_PREFIX } from "./launchd/agent_command.ts";
 import { type Line, readCrontab } from "./cron/crontab.ts";
 import { cronInvocation, variablesIn } from "./cron/invocation.ts";
 import { readLine } from "./cron/read_line.ts";
@@ -13,9 +15,9 @@ import { agentLabel } from "./launchd/plist.ts";
 import { readPlist } from "./launchd/read_plist.ts";
 import { entriesOnDisk, type Scheduler, type SchedulerName } from "./scheduler.ts";
 import { schedulers } from "./schedulers.ts";
-import { launchIn, timerTiming } from "./systemd/read_units.ts";
+import { readUnits } from "./systemd/read_units.ts";
 import { unitName } from "./systemd/units.ts";
-import { type Timing, timingText } from "./timing.ts";
+import { type Timing, timingsText } from "./timing.ts";
 
 export interface JobEntry {
   label: string;
@@ -24,8 +26,9 @@ export interface JobEntry {
   where: string;
   /** What launchd or systemd calls it. */
   service?: string;
-  timing?: Timing;
-  /** Its time in words, which may be known where `timing` is not. */
+  /** It fires at each of these. */
+  timings: Timing[];
+  /** Its time in words, which may be known where there are no `timings`. */
   schedule?: string;
   /** What the scheduler starts. */
   launch?: Launch;
@@ -43,7 +46,7 @@ type Crontab = Line[] | undefined;
 async function definitionIn(name: SchedulerName, [first, second]: string[]): Promise<Definition> {
   if (name === "cron") return readLine(first, second);
   if (name === "launchd") return await readPlist(first);
-  return { launch: launchIn(first), timing: timerTiming(second) };
+  return readUnits(first, second);
 }
 
 async function readOurs(
@@ -57,7 +60,7 @@ async function readOurs(
   const place = isCron ? crontab.findIndex((line) => line.label === label) : -1;
   if (place >= 0) texts[0] = `${crontab[place].text}\n`;
   if (markedLabel(texts[0]) !== label) return undefined;
-  const { timing, launch: guard } = await definitionIn(scheduler.name, texts);
+  const { timings, launch: guard } = await definitionIn(scheduler.name, texts);
   const [, flag, , ...words] = guard?.command ?? [];
   const above = crontab.slice(0, place < 0 ? undefined : place);
   return {
@@ -67,8 +70,8 @@ async function readOurs(
     service: { launchd: agentLabel(name), systemd: unitName(name, "service"), cron: undefined }[
       scheduler.name
     ],
-    timing,
-    schedule: timing && timingText(timing),
+    timings,
+    schedule: timingsText(timings) || undefined,
     launch: isCron ? cronInvocation(texts[0], variablesIn(above)) : guard,
     line: guard && flag === "--job" ? { folder: guard.folder, words } : undefined,
     ours: { texts, guard },
@@ -98,18 +101,18 @@ async function ourEntries(settings: Settings, only?: string): Promise<JobEntry[]
 /** The entries in which a person, or `adopt`, has written `--job`. */
 async function wrappedEntries(settings: Settings): Promise<JobEntry[]> {
   return (await ownEntries(settings, { readsScripts: false })).flatMap((entry) => {
-    const { job, scheduler, where, name, schedule, launch, folder } = entry;
+    const { job, scheduler, where, name, launch, folder } = entry;
     if (!job) return [];
-    const timing = entry.timing();
+    const command = job.command.map((word) => HOME_PREFIX.test(word) ? userPath(word) : word);
     return {
       label: job.label,
       scheduler,
       where,
       service: scheduler === "cron" ? undefined : name,
-      timing,
-      schedule: timing ? timingText(timing) : schedule,
+      timings: entry.timings(),
+      schedule: scheduleOf(entry),
       launch,
-      line: { folder, words: [...job.flags, "--", ...job.command] },
+      line: { folder, words: [...job.flags, "--", ...command] },
     };
   });
 }

@@ -33,7 +33,8 @@ export function takeApart(entry: JobEntry | undefined): Written | undefined {
   const parts = line && attempt(() => splitJobLine([entry!.label, ...line.words], JOB_OPTIONS));
   if (!guard || !parts) return undefined;
   const { options: flags, command } = parts;
-  return { timing: entry?.timing, flags, command, folder: guard.folder, guard };
+  const [timing, another] = entry!.timings;
+  return { timing: another ? undefined : timing, flags, command, folder: guard.folder, guard };
 }
 
 /** The options after an edit. Those that followed from the old timing follow from the new. */

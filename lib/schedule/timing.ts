@@ -144,7 +144,7 @@ export function describeTiming(timing: Timing): string {
   return "every" in timing ? `every ${exactDuration(timing.every)}` : `at "${timing.expression}"`;
 }
 
-/** As `--cron` takes it, or as `every 1h`. */
-export function timingText(timing: Timing): string {
-  return "every" in timing ? describeTiming(timing) : timing.expression;
+/** Each as `--cron` takes it, or as `every 1h`. */
+export function timingsText(timings: Timing[]): string {
+  return timings.map((one) => "every" in one ? describeTiming(one) : one.expression).join("; ");
 }

@@ -4,10 +4,10 @@ import { cronInvocation, variablesIn } from "../../lib/schedule/cron/invocation.
 import { cronDefinition } from "../../lib/schedule/cron/line.ts";
 import { readLine } from "../../lib/schedule/cron/read_line.ts";
 import { agentPlist } from "../../lib/schedule/launchd/plist.ts";
-import { agentTiming, readPlist } from "../../lib/schedule/launchd/read_plist.ts";
-import { launchIn, timerTiming } from "../../lib/schedule/systemd/read_units.ts";
+import { agentTimings, readPlist } from "../../lib/schedule/launchd/read_plist.ts";
+import { readUnits } from "../../lib/schedule/systemd/read_units.ts";
 import { serviceUnit, timerUnit } from "../../lib/schedule/systemd/units.ts";
-import { nextFiring, parseCron } from "../../lib/schedule/timing.ts";
+import { nextFiring, parseCron, timingsText } from "../../lib/schedule/timing.ts";
 import { AWKWARD } from "./tools.ts";
 
 const ENTRY = {
@@ -23,9 +23,7 @@ const ENTRY = {
 const ROUND_TRIPS = {
   cron: (entry) => readLine(...cronDefinition(entry, "/a script.sh")),
   launchd: async (entry) => await readPlist(await agentPlist(entry)),
-  systemd: (entry) => (
-    { timing: timerTiming(timerUnit(entry)), launch: launchIn(serviceUnit(entry)) }
-  ),
+  systemd: (entry) => readUnits(serviceUnit(entry), timerUnit(entry)),
 };
 
 const sign = fc.constantFrom(..." '\"\\%$`<&>;#=~*-{}()!\n\r\tanhx0日🙂\u0085\u2028");
@@ -50,9 +48,9 @@ for (const [scheduler, roundTrip] of Object.entries(ROUND_TRIPS)) {
       "0 6 * * 0,6",
     ];
     for (const timing of times.map(parseCron)) {
-      assert.deepEqual((await roundTrip({ ...ENTRY, timing })).timing, timing);
+      assert.deepEqual((await roundTrip({ ...ENTRY, timing })).timings, [timing]);
     }
-    const hourly = (await roundTrip({ ...ENTRY, timing: { every: 3600 } })).timing;
+    const [hourly] = (await roundTrip({ ...ENTRY, timing: { every: 3600 } })).timings;
     assert.deepEqual(hourly, scheduler === "cron" ? parseCron("0 * * * *") : { every: 3600 });
   });
 }
@@ -60,7 +58,7 @@ for (const [scheduler, roundTrip] of Object.entries(ROUND_TRIPS)) {
 Deno.test("a timer keeps whether it needs both a date and a weekday", () => {
   for (const text of ["0 0 */2 * 1", "0 0 */20 * 1", "0 0 5 * */6", "0 0 1-31/2 * 1"]) {
     const timing = parseCron(text);
-    const back = ROUND_TRIPS.systemd({ ...ENTRY, timing }).timing;
+    const [back] = ROUND_TRIPS.systemd({ ...ENTRY, timing }).timings;
     assert.deepEqual({ ...back, expression: text }, timing);
   }
 });
@@ -72,14 +70,32 @@ Deno.test("times that people write are read, or left unknown", () => {
       ["Mon..Fri 07:30", "30 7 * * 1-5"],
       ["Sat..Sun *-*-* 9:00:00", "0 9 * * 0,6"],
       ["*:0/15", "*/15 * * * *"],
-      ["*-*-* 06:00:00 Europe/Berlin", undefined],
-      ["2027-03-01 06:00", undefined],
-      ["*-*~1 06:00", undefined],
+      ["06:00\nOnCalendar = Mon 18:30", "0 6 * * *; 30 18 * * 1"],
+      ["06:00\nOnCalendar=2027-03-01 06:00", ""],
+      ["*-*-* 06:00:00 Europe/Berlin", ""],
+      ["*-*~1 06:00", ""],
     ]
-  ) assert.equal(timerTiming(`OnCalendar=${text}`)?.expression, expression, text);
-  const read = (StartCalendarInterval) => agentTiming({ StartCalendarInterval })?.expression;
+  ) {
+    assert.equal(
+      timingsText(readUnits("", `[Timer]\nOnCalendar=${text}`).timings),
+      expression,
+      text,
+    );
+  }
+  const read = (StartCalendarInterval) => timingsText(agentTimings({ StartCalendarInterval }));
   assert.equal(read({ Weekday: 7, Hour: 6, Minute: 0 }), "0 6 * * 0");
-  assert.equal(read([{ Hour: 6, Minute: 0 }, { Hour: 18, Minute: 30 }]), undefined);
+  assert.equal(read([{ Hour: 6, Minute: 0 }, { Hour: 18, Minute: 30 }]), "0 6 * * *; 30 18 * * *");
+});
+
+Deno.test("a service's command has its bytes decoded and its variables filled in", () => {
+  const service = String.raw`[Service]
+Environment="A=b c" B=$$
+ExecStart = /bin/echo "caf\xc3\xa9 ${"$"}{A}" $A \
+  $$A x$A ${"$"}{B} 5%%`;
+  assert.deepEqual(
+    readUnits(service, "").launch.command,
+    ["/bin/echo", "café b c", "b", "c", "$A", "x$A", "$$", "5%"],
+  );
 });
 
 Deno.test("a crontab line that has gained shell syntax is not guessed at", () => {

@@ -10,7 +10,7 @@ import { print, warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { count } from "../../base/text.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
-import { unknownJob } from "../known_jobs.ts";
+import { knownJob } from "../known_jobs.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import { recordLines, totalLines } from "../views/history_view.ts";
 
@@ -51,7 +51,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const [label] = operandsOf(parsed, { most: 1, usage: "history [LABEL] [--since 7d] [--json]" });
   const since = now() - Math.ceil(requireDuration("--since", parsed.options.since ?? "7d"));
   const json = "json" in parsed.options;
-  if (label && !await isKnown(settings, label)) throw unknownJob(settings, label);
+  if (label && !await isKnown(settings, label)) await knownJob(settings, label);
   return {
     scope: READ_ONLY,
     run() {

@@ -1,14 +1,18 @@
 import { now } from "../../base/clock.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print } from "../../base/output.ts";
+import { waiters } from "../../call/waiting/queue.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
+import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
+import { commentedOutJobs } from "../../schedule/own/cron_entries.ts";
 import { schedulers } from "../../schedule/schedulers.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";
+import { decisionOn } from "../views/status_view.ts";
 import { scheduledJobs, timetableLines } from "../views/timetable_view.ts";
 
 export const help = `Examples:
@@ -25,7 +29,11 @@ Options:
   --json   Print {jobs: [...]}`;
 
 /** The command that loads a job's entry again, if its scheduler says that it is not loaded. */
-async function reloadCommand(settings: Settings, { entry }: KnownJob): Promise<string | undefined> {
+async function reloadCommand(
+  settings: Settings,
+  { job, entry }: KnownJob,
+): Promise<string | undefined> {
+  if (!entry && (await commentedOutJobs()).includes(job.label)) return "crontab -e";
   if (!entry?.ours) return undefined;
   const [scheduler, id] = [schedulers(settings)[entry.scheduler], await entryId(entry.label)];
   const [{ loaded, commentedOut }] = await scheduler.ask([id]);
@@ -49,7 +57,11 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
       else if (!one) print(timetableLines(jobs, at).join("\n"));
       else {
         const circuits = circuitStore(settings).read();
-        print(detailLines(one, jobs[0], { now: at, asleep, circuits, reload }).join("\n"));
+        const quotas = Object.values(readQuotas(settings, circuits));
+        const decision = decisionOn(one.job, { quotas, tickets: [...waiters(settings)] });
+        print(
+          detailLines(one, jobs[0], { now: at, asleep, circuits, reload, decision }).join("\n"),
+        );
       }
       return 0;
     },

@@ -3,15 +3,15 @@ import { close } from "../../job/questions/ask.ts";
 import { openHoldEntries } from "../../job/questions/hold.ts";
 import { now } from "../../base/clock.ts";
 import { afterResume } from "../../job/ladder/policy.ts";
-import { type Job, jobFiles } from "../../job/state.ts";
+import type { Job } from "../../job/state.ts";
 import { messageOf } from "../../base/errors.ts";
-import { realPath, statOf } from "../../base/files.ts";
+import { realPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { dirname } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { count } from "../../base/text.ts";
 import { type Plan, stateScope } from "../command.ts";
-import { unknownJob } from "../known_jobs.ts";
+import { knownJob } from "../known_jobs.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
 
 export const help = `Example:
@@ -32,9 +32,7 @@ function whatItWas(job: Job): string {
 
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "resume LABEL" });
-  const { store } = await jobFiles(settings, label);
-  if (!statOf(store.path)) throw unknownJob(settings, label);
-  const before = store.read();
+  const { files: { store }, job: before } = await knownJob(settings, label);
   const entries = openHoldEntries(settings, before);
   const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));
   return {

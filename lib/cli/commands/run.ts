@@ -9,7 +9,8 @@ import { executablePath } from "../../config/executable.ts";
 import { BY_HAND } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { conditionsOf } from "../../job/condition.ts";
-import { wordingOf } from "../../job/condition_words.ts";
+import { commandFor, wordingOf } from "../../job/condition_words.ts";
+import type { Job } from "../../job/state.ts";
 import { Relay } from "../../process/relay.ts";
 import { type Exit, listen } from "../../process/signals.ts";
 import type { Launch } from "../../schedule/entry.ts";
@@ -76,20 +77,34 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
   return { code, signal };
 }
 
+/** An entry of the person's own may send its output elsewhere, and hide its exit status. */
+function outcome({ label, runs, skipped }: Job, began: number): string {
+  if (skipped && skipped.at >= began) {
+    return `${label} was skipped (${skipped.reason}). For why, run: ${commandFor("jobs", label)}`;
+  }
+  const run = runs.at(-1);
+  if (!run || run.at < began) return `The entry ended before it had run ${label}`;
+  const cause = run.cause ? ` (${run.cause})` : "";
+  return `${label}: ${run.result}${cause}. For its output, run: ${commandFor("logs", label)}`;
+}
+
 export async function plan(args: string[], settings: Settings): Promise<Plan> {
   const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "run LABEL" });
   const known = await knownJob(settings, label);
   const [launch, source] = launchOf(settings, known);
   return {
     scope: READ_ONLY,
-    run() {
+    async run() {
       warn(source);
       for (const condition of conditionsOf(known, now(), [])) {
         if (!IN_THE_WAY.includes(condition.kind)) continue;
         const { what, fix } = wordingOf(condition, label, now());
         warn(`${label} ${what}${fix ? `; ${fix}` : ""}`);
       }
-      return fire(known.entry?.scheduler ?? "cron", launch);
+      const began = now();
+      const exit = await fire(known.entry?.scheduler ?? "cron", launch);
+      if (known.entry && !known.entry.ours) warn(outcome(known.files.store.read(), began));
+      return exit;
     },
   };
 }

@@ -34,16 +34,22 @@ interface Surroundings {
   circuits: State;
   /** The command that loads its entry again, if that is not loaded. */
   reload?: string;
+  /** The last word of the quota on it. */
+  decision?: string;
 }
 
 /** All that keeps it from running, or from running well. */
-function remarks(known: KnownJob, { now, asleep, circuits, reload }: Surroundings): Wording[] {
+function remarks(
+  known: KnownJob,
+  { now, asleep, circuits, reload, decision }: Surroundings,
+): Wording[] {
   const { job: { label, skipped, backoff_until }, entry } = known;
   const found = conditionsOf(known, now, asleep).map((one) => wordingOf(one, label, now));
+  if (known.active && decision?.startsWith("waits")) found.push({ what: decision });
   if (reload) {
-    const how = entry?.notInCrontab ? "is commented out or gone" : "is not loaded";
+    const how = !entry || entry.notInCrontab ? "is commented out or gone" : "is not loaded";
     found.push({
-      what: `does not fire, because its ${entry?.scheduler} entry ${how}`,
+      what: `does not fire, because its ${entry?.scheduler ?? "cron"} entry ${how}`,
       fix: `to bring it back, run: ${reload}`,
     });
   }

@@ -3,7 +3,6 @@
 import { localTime } from "../../base/local_time.ts";
 import { safeLine } from "../../base/redact.ts";
 import { redactWords } from "../../base/redact_words.ts";
-import { oneLine } from "../../base/text.ts";
 import { isPaused } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import type { SchedulerName } from "../../schedule/scheduler.ts";
@@ -12,7 +11,7 @@ import type { KnownJob } from "../known_jobs.ts";
 import { ageOf, type JobSummary, lastResult, NO_JOB, stateColour, summarise } from "./jobs_view.ts";
 import { type Colour, fit, paint, widthOf } from "./layout.ts";
 
-const RESULT_LENGTH = 40;
+const CELL_LENGTH = 40;
 
 /** One job, as `jobs --json` gives it. What is not known is null. It only ever gains fields. */
 export interface ScheduledJob extends JobSummary {
@@ -26,10 +25,11 @@ export interface ScheduledJob extends JobSummary {
 
 /** The first firing that no pause will skip. */
 function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
-  if (!entry?.timing || entry.notInCrontab) return undefined;
-  if ("every" in entry.timing && job.fired_at === 0) return undefined;
-  if (!isPaused(job, now)) return nextFiring(entry.timing, now, job.fired_at);
-  return job.paused?.until && nextFiring(entry.timing, job.paused.until - 1, job.fired_at);
+  const after = isPaused(job, now) ? job.paused?.until && job.paused.until - 1 : now;
+  if (!entry || entry.notInCrontab || after === undefined) return undefined;
+  const firings = entry.timings.filter((timing) => !("every" in timing) || job.fired_at > 0)
+    .flatMap((timing) => nextFiring(timing, after, job.fired_at) ?? []);
+  return firings.length > 0 ? Math.min(...firings) : undefined;
 }
 
 export function scheduledJobs(jobs: KnownJob[], now: number, asleep: Asleep): ScheduledJob[] {
@@ -62,11 +62,11 @@ export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
       const [result, colour] = lastResult(job);
       return [
         [job.label],
-        [oneLine(job.schedule ?? "?")],
+        [safeLine(job.schedule ?? "?", CELL_LENGTH)],
         [job.next_at ? localTime(job.next_at) : "-"],
         [job.state, stateColour(job.state)],
         [ageOf(job, now)],
-        [safeLine(result, RESULT_LENGTH), colour],
+        [safeLine(result, CELL_LENGTH), colour],
       ];
     }),
   ];

@@ -1,7 +1,7 @@
 // What `adopt` would do to each entry that runs claude. Nothing changes until a Change is applied.
 
 import { locateClaude } from "../../claude/locate.ts";
-import { listJobs } from "../../job/state.ts";
+import { jobFiles, listJobs } from "../../job/state.ts";
 import { realPath } from "../../base/files.ts";
 import { installedExecutable } from "../../base/paths.ts";
 import { configuredClaude } from "../../config/config_value.ts";
@@ -71,6 +71,8 @@ async function rewrite(
     dropRecord(settings, record);
     throw error;
   }
+  // `status` lists only the jobs that have a state.
+  await (await jobFiles(settings, label)).store.tryUpdate(() => {});
 }
 
 function adoptionOf(
@@ -89,7 +91,7 @@ function adoptionOf(
       ...entry.cautions,
       ...macosNotes({ ...entry, env: entry.launch.env }),
     ].join("\n"),
-    writes: [settings.paths.adopted, ...writesOf(entry)],
+    writes: [settings.paths.adopted, settings.paths.jobs, ...writesOf(entry)],
     apply: () => rewrite(settings, entry, label, edits),
   };
 }

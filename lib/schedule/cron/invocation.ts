@@ -5,25 +5,38 @@ import { home } from "../../base/paths.ts";
 import type { Launch } from "../entry.ts";
 import { parseCron, type Timing } from "../timing.ts";
 
-const LINE = /^\s*(@\w+|(?:\S+\s+){4}\S+)\s+((?:\\[^]|[^\\%])*\\?)(?:%([^]*))?$/;
+export const CRON_PATH = "/usr/bin:/bin";
+
+const LINE = /^(\s*(@\w+|[-\d*~]\S*(?:[ \t]+\S+){4})[ \t]+)((?:\\[^\n]?|[^%\\\n])*)(?:%([^]*))?/;
 const SETTING = /^\s*([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*))$/;
 
-export interface CronLine {
-  /** Absent for `@reboot`, and for fields that we cannot read. */
-  timing?: Timing;
+interface CronLine {
+  /** Its five fields, or a word such as `@daily`. */
+  time: string;
+  /** The command up to its first bare `%`, with its escapes, and its offset in the line. */
+  written: string;
+  start: number;
   /** What the shell is given. */
   code: string;
   /** What follows the first bare `%`. */
   input?: string;
 }
 
+/** Every part is empty for a line that is no entry. */
 export function splitLine(text: string): CronLine {
-  const [, time = "", code = "", rest] = LINE.exec(text.trimEnd()) ?? [];
+  const [, head = "", time = "", written = "", rest] = LINE.exec(text.trimEnd()) ?? [];
   return {
-    timing: attempt(() => parseCron(time)),
-    code: code.replace(/\\([\\%])/g, "$1"),
+    time: time.split(/\s+/).join(" "),
+    written,
+    start: head.length,
+    code: written.replace(/\\([\\%])/g, "$1"),
     input: rest?.replace(/\\?%/g, (sign) => sign === "%" ? "\n" : "%").concat("\n"),
   };
+}
+
+/** None for `@reboot`, and for fields that we cannot read. */
+export function lineTimings({ time }: CronLine): Timing[] {
+  return attempt(() => [parseCron(time)]) ?? [];
 }
 
 /** The variables that these lines set for those below them. */

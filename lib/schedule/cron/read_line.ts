@@ -1,7 +1,7 @@
 // Reads back what `line.ts` wrote. Pure.
 
 import type { Definition, Launch } from "../entry.ts";
-import { splitLine } from "./invocation.ts";
+import { lineTimings, splitLine } from "./invocation.ts";
 import { DEFINE_NEWLINE } from "./line.ts";
 
 /** A word whose meaning depends on nothing around it: no variable, glob or operator. */
@@ -30,8 +30,8 @@ function launchIn(code: string): Launch | undefined {
 
 /** `script` is the text of the file that holds a command too long for the line. */
 export function readLine(line: string, script = ""): Definition {
-  const { timing, code } = splitLine(line);
-  const own = code.replace(DEFINE_NEWLINE, "");
+  const parts = splitLine(line);
+  const own = parts.code.replace(DEFINE_NEWLINE, "");
   const launch = launchIn(own.startsWith("/bin/sh ") ? script.replace(/^#.*\n/, "") : own);
-  return { timing, launch };
+  return { timings: lineTimings(parts), launch };
 }

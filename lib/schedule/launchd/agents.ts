@@ -5,7 +5,7 @@ import { attempt, messageOf } from "../../base/errors.ts";
 import { namesIn, requireListable, statOf } from "../../base/files.ts";
 import { basename, home } from "../../base/paths.ts";
 import { object } from "../../store/shape.ts";
-import { markedLabel } from "../entry.ts";
+import { type Launch, markedLabel } from "../entry.ts";
 import { agentsFolder } from "./launchd.ts";
 import { PROTECTED_FOLDERS } from "./macos.ts";
 import { agentLabel } from "./plist.ts";
@@ -48,6 +48,11 @@ export function argvOf({ Program, ProgramArguments: [first = "", ...args] }: Age
   return [Program || first, ...args];
 }
 
+export function agentLaunch(agent: Agent): Launch {
+  const { WorkingDirectory, EnvironmentVariables: env } = agent;
+  return { command: argvOf(agent), folder: WorkingDirectory || "/", env };
+}
+
 /** Claude Desktop installs agents of its own, which are not the user's to mend. */
 export function isDesktopApp(file: string, agent: Agent): boolean {
   return basename(file).startsWith("com.anthropic.claudefordesktop") ||
@@ -60,18 +65,13 @@ function mentionsClaude(text: string): boolean {
 }
 
 /** The XML parser prints its complaints, quoting the file, as well as throwing them. */
-export async function parsePlist(plist: string | Uint8Array): Promise<unknown> {
+export async function parseAgent(plist: string | Uint8Array): Promise<Agent | undefined> {
   const { parse } = await import("plist");
   const { error, warn } = console;
   console.error = console.warn = () => {};
-  const parsed = attempt(() => parse(plist));
+  const agent = attempt(() => toAgent(parse(plist)));
   Object.assign(console, { error, warn });
-  return parsed;
-}
-
-async function parseAgent(plist: string | Uint8Array): Promise<Agent | undefined> {
-  const parsed = await parsePlist(plist);
-  return attempt(() => toAgent(parsed));
+  return agent;
 }
 
 async function convertWithPlutil(file: string): Promise<Agent | undefined> {

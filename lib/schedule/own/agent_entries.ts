@@ -4,16 +4,11 @@ import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
 import { LAUNCHD_PATH } from "../launchd/agent_command.ts";
-import { type Agent, argvOf, isDesktopApp, usersAgents } from "../launchd/agents.ts";
-import { agentTiming } from "../launchd/read_plist.ts";
+import { type Agent, agentLaunch, argvOf, isDesktopApp, usersAgents } from "../launchd/agents.ts";
+import { agentTimings } from "../launchd/read_plist.ts";
 import { agentWords, wrapAgent } from "./agent_xml.ts";
 import { cannotAdopt, exactText, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
 import { plainWord } from "../word.ts";
-import { describeTiming, type Timing } from "../timing.ts";
-
-function timingText(timing: Timing): string {
-  return "every" in timing ? describeTiming(timing) : timing.expression;
-}
 
 function requireWrappable(agent: Agent): void {
   if (!agent.Label) cannotAdopt("it has no Label, so launchd cannot load it");
@@ -33,19 +28,18 @@ function entryOf(file: string, bytes: Uint8Array, agent: Agent): WrittenEntry {
   const words = written?.map(({ text }) => text).join("\0") === argv.join("\0")
     ? written
     : undefined;
-  const { WorkingDirectory, EnvironmentVariables: env, StartCalendarInterval } = agent;
-  const timing = agentTiming(agent);
+  const launch = agentLaunch(agent);
   return {
     scheduler: "launchd",
     where: shortPath(file),
     file,
     name: agent.Label,
-    schedule: timing ? timingText(timing) : StartCalendarInterval ? "at set times" : "on demand",
-    timing: () => timing,
+    schedule: agent.StartCalendarInterval ? "at set times" : "on demand",
+    timings: () => agentTimings(agent),
     command: argv.map(shellWord).join(" "),
     words: words ?? argv.map(plainWord),
-    launch: { command: argv, folder: WorkingDirectory || "/", env },
-    path: env.PATH ?? LAUNCHD_PATH,
+    launch,
+    path: launch.env.PATH ?? LAUNCHD_PATH,
     logs: [agent.StandardOutPath, agent.StandardErrorPath].filter(Boolean),
     source,
     cautions: agent.RunAtLoad ? ["It has RunAtLoad, so loading it again runs it once."] : [],

@@ -3,21 +3,24 @@
 import { messageOf } from "../../base/errors.ts";
 import { which } from "../../process/programs.ts";
 import { isComment, type Line, readCrontab } from "../cron/crontab.ts";
-import { cronInvocation, splitLine, variablesIn } from "../cron/invocation.ts";
+import {
+  CRON_PATH,
+  cronInvocation,
+  lineTimings,
+  splitLine,
+  variablesIn,
+} from "../cron/invocation.ts";
 import { wrapLine } from "./cron_wrap.ts";
 import { cannotAdopt, exactText, NOT_UTF8, type Reading, type WrittenEntry } from "./own_entry.ts";
 import { parseShell } from "../survey/shell.ts";
 import { plainWord, unescaped } from "../word.ts";
 
-/** The time, and the command up to its first bare `%`. */
-const ENTRY = /^(\s*(@\w+|[-\d*~]\S*(?:[ \t]+\S+){4})[ \t]+)((?:\\[^\n]?|[^%\\\n])*)/;
-
 function entryOn(line: Line, number: number, env: Record<string, string>): WrittenEntry[] {
   const exact = exactText(line.bytes);
   const source = exact ?? line.text;
-  const [, head, time, command] = ENTRY.exec(source) ?? [];
-  if (!command) return [];
-  const code = unescaped(command, head.length, /\\%/g, () => "%");
+  const parts = splitLine(source);
+  if (!parts.written) return [];
+  const code = unescaped(parts.written, parts.start, /\\%/g, () => "%");
   const launch = cronInvocation(source, env);
   const [shell] = launch.command;
   const afterCode = code.text.slice(parseShell(code).steps.at(-1)?.end);
@@ -25,12 +28,12 @@ function entryOn(line: Line, number: number, env: Record<string, string>): Writt
     scheduler: "cron",
     where: `crontab line ${number}`,
     name: /#(.*)/.exec(afterCode)?.[1].trim() ?? "",
-    schedule: time.split(/\s+/).join(" "),
-    timing: () => splitLine(source).timing,
-    command: source.slice(head.length).trim(),
+    schedule: parts.time,
+    timings: () => lineTimings(parts),
+    command: source.slice(parts.start).trim(),
     launch,
     words: [plainWord(shell), plainWord("-c"), code],
-    path: env.PATH ?? "/usr/bin:/bin",
+    path: env.PATH ?? CRON_PATH,
     logs: [],
     source,
     cautions: [],
@@ -56,4 +59,15 @@ export async function cronEntries(): Promise<Reading<WrittenEntry>> {
     reading.entries.push(...entryOn(line, index + 1, variablesIn(lines.slice(0, index))));
   }
   return reading;
+}
+
+/** The labels of the jobs whose lines a person has put a `#` before, and has not written again. */
+export async function commentedOutJobs(): Promise<string[]> {
+  const lines = await readCrontab().catch(() => []);
+  const labelsIn = (commented: boolean): string[] =>
+    lines.filter(({ text }) => isComment(text) === commented)
+      .map(({ text }) => splitLine(text.replace(/^[\s#]+/, "")).code)
+      .flatMap((code) => /\s--job\s+(?:(["'])(.+?)\1|(\S+))/.exec(code)?.slice(2).join("") ?? []);
+  const live = labelsIn(false);
+  return labelsIn(true).filter((label) => !live.includes(label));
 }

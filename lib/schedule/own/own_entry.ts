@@ -2,7 +2,7 @@
 
 import type { Launch } from "../entry.ts";
 import type { SchedulerName } from "../scheduler.ts";
-import type { Timing } from "../timing.ts";
+import { type Timing, timingsText } from "../timing.ts";
 import type { Call, Survey } from "../survey/scope.ts";
 import type { Edit, Word } from "../word.ts";
 
@@ -18,10 +18,10 @@ export interface WrittenEntry {
   file?: string;
   /** Its launchd label, its unit's name, or the comment that ends its crontab line. */
   name: string;
-  /** When it fires, for people. */
+  /** When it fires, for people, where there are no `timings`. */
   schedule: string;
-  /** Undefined for what `--every` and `--cron` cannot say. */
-  timing(): Timing | undefined;
+  /** It fires at each of these. Empty for what `--every` and `--cron` cannot say. */
+  timings(): Timing[];
   /** As it was written. It may hold a secret. */
   command: string;
   launch: Launch;
@@ -41,6 +41,10 @@ export interface WrittenEntry {
 
 export interface OwnEntry extends WrittenEntry, Survey {
   runsClaude: boolean;
+}
+
+export function scheduleOf(entry: WrittenEntry): string {
+  return timingsText(entry.timings()) || entry.schedule;
 }
 
 /** What a reader found, and what it could not look at. */

@@ -3,7 +3,7 @@
 import { split } from "../../claude/arguments.ts";
 import { home } from "../../base/paths.ts";
 import { pathFolders } from "../../process/programs.ts";
-import type { OwnEntry } from "./own_entry.ts";
+import { type OwnEntry, scheduleOf } from "./own_entry.ts";
 import type { Survey } from "../survey/scope.ts";
 import { survey } from "../survey/survey.ts";
 import { plainWord } from "../word.ts";
@@ -24,8 +24,8 @@ export function twinWarnings(
   const env = { HOME: home(), PATH: pathFolders().join(":") };
   const work = workOf(survey(command.map(plainWord), { folder, env, readsScripts: true }));
   return entries.flatMap((entry) => {
-    const { where, schedule, job, runsClaude } = entry;
-    const twin = `Your own entry, ${where} (${schedule}), already runs`;
+    const { where, job, runsClaude } = entry;
+    const twin = `Your own entry, ${where} (${scheduleOf(entry)}), already runs`;
     if (job?.label === label) return `${twin} a job named ${label}. Remove it, or both will fire.`;
     if (!workOf(entry).some((item) => work.includes(item))) return [];
     const instead = runsClaude && !job ? ", or guard it with: claude-quota-guard adopt" : ".";

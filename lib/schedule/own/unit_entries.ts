@@ -2,9 +2,9 @@
 
 import { attempt } from "../../base/errors.ts";
 import { namesIn, statOf } from "../../base/files.ts";
-import { shortPath, userPath } from "../../base/paths.ts";
+import { shortPath } from "../../base/paths.ts";
 import { markedLabel } from "../entry.ts";
-import { timerTiming } from "../systemd/read_units.ts";
+import { serviceLaunch, timerTimings } from "../systemd/read_units.ts";
 import { unitsFolder } from "../systemd/systemd.ts";
 import { commandLine } from "../systemd/units.ts";
 import {
@@ -15,7 +15,7 @@ import {
   RESTARTS,
   type WrittenEntry,
 } from "./own_entry.ts";
-import { listed, type Setting, settingsIn, valueOf, wordsOf } from "../systemd/unit_file.ts";
+import { commandWords, listed, type Setting, settingsIn, valueOf } from "../systemd/unit_file.ts";
 import { insertion } from "../word.ts";
 
 const SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -54,14 +54,11 @@ function scheduleOf(timer: Setting[]): string {
   return calendars || (span ? `every ${span}` : "on demand");
 }
 
-function environmentOf(settings: Setting[]): Record<string, string> {
-  const inFiles = listed(settings, "Service.EnvironmentFile")
+function environmentFileLines(settings: Setting[]): string[] {
+  return listed(settings, "Service.EnvironmentFile")
     .map((setting) => textOf(valueOf([setting], setting.name).replace(/^-/, "")))
     .flatMap((text) => text.split(/\r?\n/))
     .map((line) => line.trim().replace(/^(\w+=)(["'])(.*)\2$/, "$1$3"));
-  const pairs = listed(settings, "Service.Environment").flatMap(wordsOf).map(({ text }) => text)
-    .concat(inFiles).flatMap((text) => /^\w+=/.test(text) ? [text.split(/=(.*)/s, 2)] : []);
-  return Object.fromEntries(pairs);
 }
 
 function requireWrappable({ name, file, source, settings }: Unit, exec: Setting): void {
@@ -99,26 +96,25 @@ function entriesOf(unit: Unit, timers: Unit[]): WrittenEntry[] {
     timers.find((timer) =>
       (valueOf(timer.settings, "Timer.Unit") || timer.name.replace(/timer$/, "service")) === name
     )?.settings ?? [];
-  const timerText = timer.map(({ name, raw }) => `${name.split(".")[1]}=${raw}`).join("\n");
-  const env = environmentOf(settings);
-  const folder = valueOf(settings, "Service.WorkingDirectory").replace(/^-/, "");
+  const fromFiles = environmentFileLines(settings);
   const isConfined = valueOf(settings, "Service.ProtectHome") === "read-only" ||
     valueOf(settings, "Service.ProtectSystem") === "strict";
   return listed(settings, "Service.ExecStart").map((exec) => {
     const prefix = /^[-@:+!]*/.exec(exec.raw)![0].length;
     const start = exec.start + prefix;
-    const words = wordsOf({ raw: exec.raw.slice(prefix), start });
+    const value = { raw: exec.raw.slice(prefix), start };
+    const launch = serviceLaunch(settings, value, fromFiles);
     return {
       scheduler: "systemd",
       where: shortPath(file),
       file,
       name,
       schedule: scheduleOf(timer),
-      timing: () => timerTiming(timerText),
+      timings: () => timerTimings(timer),
       command: exec.raw.replace(/\s*\\\r?\n\s*/g, " "),
-      launch: { command: words.map(({ text }) => text), folder: userPath(folder || "~"), env },
-      words,
-      path: env.PATH ?? SYSTEMD_PATH,
+      launch,
+      words: commandWords(value),
+      path: launch.env.PATH ?? SYSTEMD_PATH,
       logs: [],
       source,
       cautions: isConfined ? ["Its ReadWritePaths must cover the guard's state and ~/.cache."] : [],

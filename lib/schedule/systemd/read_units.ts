@@ -1,13 +1,20 @@
-// Reads a service and its timer, after systemd.syntax(7) and systemd.time(7). Pure.
+// What a service starts, and when its timer fires, after systemd.time(7). Pure.
 
 import { parseDuration } from "../../base/duration.ts";
-import { home } from "../../base/paths.ts";
+import { userPath } from "../../base/paths.ts";
 import { calendarOf } from "../calendar.ts";
-import type { Launch } from "../entry.ts";
+import type { Definition, Launch } from "../entry.ts";
 import type { Calendar, Field, Timing } from "../timing.ts";
+import {
+  assignmentsIn,
+  commandWords,
+  listed,
+  type Setting,
+  settingsIn,
+  valueOf,
+} from "./unit_file.ts";
 import { VIA_SHELL, WEEKDAYS } from "./units.ts";
 
-const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t", s: " " };
 const SHORTHANDS: Record<string, string> = {
   minutely: "*:*",
   hourly: "*:00",
@@ -18,45 +25,21 @@ const SHORTHANDS: Record<string, string> = {
 };
 const ON_CALENDAR = /^(?:([a-z,.-]+) +)?(?:(?:\*-)?(\S+)-(\S+) +)?([^\s:]+):([^\s:]+)(?::0+)?$/i;
 
-/** The values of a setting. An empty one clears those before it. */
-function valuesOf(unit: string, key: string): string[] {
-  const values = unit.split("\n").filter((line) => line.startsWith(`${key}=`))
-    .map((line) => line.slice(key.length + 1).replace(/^[ \t]+|[ \t\r]+$/g, ""));
-  return values.slice(values.lastIndexOf("") + 1);
-}
-
-function expanded(text: string): string {
-  return text.replace(/%([%h])/g, (_, sign) => sign === "h" ? home() : sign);
-}
-
-export function withoutEscapes(text: string): string {
-  const decoded = (bytes: string): string =>
-    new TextDecoder("utf-8", { ignoreBOM: true })
-      .decode(Uint8Array.fromHex(bytes.replaceAll("\\x", "")));
-  return text.replace(
-    /((?:\\x[0-9a-f]{2})+)|\\(.)/gi,
-    (_, bytes, sign) => bytes ? decoded(bytes) : ESCAPES[sign] ?? sign,
-  );
-}
-
-function wordsIn(value: string): string[] {
-  return Array.from(
-    value.matchAll(/"((?:[^"\\]|\\.)*)"|'([^']*)'|[^ \t]+/gs),
-    ([bare, double, single]) => withoutEscapes(expanded(double ?? single ?? bare)),
-  );
-}
-
-export function launchIn(service: string): Launch | undefined {
-  const [line, ...more] = valuesOf(service, "ExecStart");
-  if (!line || more.length > 0) return undefined;
-  const words = wordsIn(line).map((word) => word.replaceAll("$$", "$"));
+/** What one of its commands starts. `fromFiles` is the assignments in its environment files. */
+export function serviceLaunch(
+  service: Setting[],
+  exec: Pick<Setting, "raw" | "start">,
+  fromFiles: string[] = [],
+): Launch {
+  const pairs = [...assignmentsIn(service), ...fromFiles].filter((text) => /^\w+=/.test(text));
+  const env = Object.fromEntries(pairs.map((text) => text.split(/=(.*)/s, 2)));
+  const words = commandWords(exec, { HOME: userPath("~"), ...env }).map(({ text }) => text);
   const viaShell = VIA_SHELL.every((word, index) => word === words[index]);
-  const pairs = valuesOf(service, "Environment").flatMap(wordsIn)
-    .map((pair) => pair.split(/=(.*)/s, 2));
+  const folder = valueOf(service, "Service.WorkingDirectory").replace(/^-/, "");
   return {
     command: words.slice(viaShell ? VIA_SHELL.length : 0),
-    folder: expanded(valuesOf(service, "WorkingDirectory").at(-1) ?? home()),
-    env: Object.fromEntries(pairs),
+    folder: folder.startsWith("/") ? folder : userPath(folder || "~"),
+    env,
   };
 }
 
@@ -92,19 +75,36 @@ function fieldsIn(text: string): Omit<Calendar, "expression"> | undefined {
   };
 }
 
-/** Undefined for what `--every` and `--cron` cannot say. */
-export function timerTiming(timer: string): Timing | undefined {
-  const [first, second, ...more] = valuesOf(timer, "OnCalendar");
-  if (!first) {
-    const every = parseDuration(valuesOf(timer, "OnUnitActiveSec").at(-1) ?? "");
-    return every ? { every } : undefined;
+/** Two calendars are one if the second is the first with weekdays in place of its dates. */
+function joined(first: Calendar, second: Calendar): Calendar | undefined {
+  const times = ({ minutes, hours, months }: Calendar): string =>
+    JSON.stringify([minutes, hours, months]);
+  const isPair = !first.weekdays && first.days && second.weekdays && !second.days;
+  if (!isPair || times(first) !== times(second)) return undefined;
+  return calendarOf({ ...first, weekdays: second.weekdays, eitherDay: true });
+}
+
+/** It fires at each of these. There are none if `--every` and `--cron` cannot say one of them. */
+export function timerTimings(timer: Setting[]): Timing[] {
+  const calendars = listed(timer, "Timer.OnCalendar").map(({ raw }) => {
+    const fields = fieldsIn(raw);
+    return fields && calendarOf(fields);
+  });
+  if (calendars.length === 0) {
+    const every = parseDuration(valueOf(timer, "Timer.OnUnitActiveSec"));
+    return every ? [{ every }] : [];
   }
-  const fields = fieldsIn(first);
-  if (!fields || !second) return fields && calendarOf(fields);
-  // Two are one calendar if the second is the first with weekdays in place of its dates.
-  const other = fieldsIn(second);
-  const same = JSON.stringify({ ...other, days: fields.days, weekdays: undefined }) ===
-    JSON.stringify(fields);
-  if (!same || more.length > 0 || !other?.weekdays || other.days) return undefined;
-  return calendarOf({ ...fields, weekdays: other.weekdays, eitherDay: true });
+  if (!calendars.every((calendar) => calendar !== undefined)) return [];
+  const both = calendars.length === 2 && joined(calendars[0], calendars[1]);
+  return both ? [both] : calendars;
+}
+
+/** Reads back what `units.ts` wrote. */
+export function readUnits(serviceText: string, timerText: string): Definition {
+  const service = settingsIn(serviceText);
+  const [exec, ...more] = listed(service, "Service.ExecStart");
+  return {
+    timings: timerTimings(settingsIn(timerText)),
+    launch: exec && more.length === 0 ? serviceLaunch(service, exec) : undefined,
+  };
 }

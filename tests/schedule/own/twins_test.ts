@@ -12,7 +12,11 @@ e2e("a twin has the same prompt, the same script and arguments, or the same labe
     "0 2 * * * sh ~/report.sh weekly",
     "0 3 * * * claude-quota-guard --job digest -- true",
   ]);
-  const entries = await callInside(box, "own/own_entries", "ownEntries");
+  // They come back as JSON, without their functions.
+  const entries = (await callInside(box, "own/own_entries", "ownEntries")).map((entry) => ({
+    ...entry,
+    timings: () => [],
+  }));
   const twinsOf = (label, ...command) =>
     twinWarnings(entries, { label, command, folder: box.home }).map((text) =>
       /line \d/.exec(text)[0]
