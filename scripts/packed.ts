@@ -8,6 +8,7 @@ import { namesIn } from "../lib/base/files.ts";
 import { dirname } from "../lib/base/paths.ts";
 import { shellWord } from "../lib/base/text.ts";
 import { MODULES, PACKED_FLAGS } from "./bundle.ts";
+import { deferRareFunctions } from "./rare_functions.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
@@ -29,6 +30,7 @@ function header(hash: string): string {
 
 /** Packs the folder `modules`, which it uses up. */
 export async function pack(modules: string, output: string): Promise<void> {
+  await deferRareFunctions(`${modules}/${MODULES}/main.mjs`);
   const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
   // Its flags decide what Deno has cached.
   digest.update(header(""));

@@ -60,3 +60,6 @@ export function sharedSeconds(queue: Queue): number {
 export function secondsNeeded(lastTook: number): number {
   return Math.min(Math.max(SECONDS / 2, lastTook + 1), SECONDS - 1);
 }
+
+/** What one alert may take, through every channel and in every form, when nothing waits on us. */
+export const UNHURRIED_SECONDS = 27;

@@ -6,9 +6,9 @@ import { RUN } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
 import { Store } from "../store/store.ts";
 import { type Alert, sanitize } from "./alert.ts";
-import { countdown, type TimeLeft, withinAllowance } from "./allowance.ts";
+import { countdown, type TimeLeft, UNHURRIED_SECONDS, withinAllowance } from "./allowance.ts";
 import * as queues from "./queue.ts";
-import { type Round, sendInTime, sendUnhurried, UNHURRIED_SECONDS } from "./sender.ts";
+import { type Round, sendInTime, sendUnhurried } from "./sender.ts";
 import { sendUnstored } from "./unstored.ts";
 
 /** The alerts that this process has raised and not yet tried to send. */

@@ -9,14 +9,19 @@ import { fingerprint } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { tryLock, waitForLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
-import { charge, countdown, secondsNeeded, sharedSeconds, type TimeLeft } from "./allowance.ts";
+import {
+  charge,
+  countdown,
+  secondsNeeded,
+  sharedSeconds,
+  type TimeLeft,
+  UNHURRIED_SECONDS,
+} from "./allowance.ts";
 import * as queues from "./queue.ts";
 import { failuresOf, report, send, wasDelivered } from "./send.ts";
 
 /** The most old alerts that one flush sends, so that a backlog does not flood a channel. */
 const BATCH = 10;
-/** What one alert may take, through every channel and in every form, when nothing waits on us. */
-export const UNHURRIED_SECONDS = 27;
 /** A sender that has held the lock for longer than this, over one alert, is stuck. */
 const STUCK_AFTER = UNHURRIED_SECONDS + 3;
 

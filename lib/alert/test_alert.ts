@@ -1,12 +1,11 @@
 import { statOf } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { sanitize } from "./alert.ts";
-import { countdown } from "./allowance.ts";
+import { countdown, UNHURRIED_SECONDS } from "./allowance.ts";
 import type { Delivery } from "./channels/channel.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
 import { outboxStore } from "./outbox.ts";
 import { DESKTOP_SECONDS, send, wasDelivered } from "./send.ts";
-import { UNHURRIED_SECONDS } from "./sender.ts";
 
 /** Sends a test through every channel, and says how each did. */
 export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {

@@ -63,6 +63,10 @@ export async function seekAdmission(
   return heldBack && !since.obstacle ? { obstacle: { ...heldBack, passes: true } } : since;
 }
 
+export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): obstacle is Obstacle {
+  return obstacle?.passes === true && now() < deadline;
+}
+
 /** The fields that a call's and a job's refusal lines share. */
 export function refusalFields({ reason, until = 0, model }: Obstacle): string {
   const remaining = Math.max(0, Math.ceil(until - now()));

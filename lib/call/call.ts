@@ -4,27 +4,29 @@
 import { flush } from "../alert/outbox.ts";
 import { commitTo } from "../process/commitment.ts";
 import type { Exit } from "../process/signals.ts";
-import { admitLeg, type NextLeg } from "./admit_leg.ts";
-import { abandon, type Cut, giveUp, passOn, refuse } from "./ending.ts";
-import { Trail } from "./following/trail.ts";
+import { admitLeg } from "./admit_leg.ts";
+import { abandon, type Cut, giveUp, passOn } from "./ending.ts";
+import { layTrail } from "./following/trail.ts";
 import { judgeLeg } from "./judge.ts";
+import { refuse } from "./refusal.ts";
 import { settleLeg } from "./report.ts";
 import type { Request } from "./request.ts";
 import { runLeg } from "./run.ts";
 import { runTurns } from "./turns.ts";
-import { nextLeg, restsFirst } from "./waiting/next_leg.ts";
+import { type Leg, nextLeg, restsFirst } from "./waiting/next_leg.ts";
 
-async function runLegs(request: Request, trail: Trail): Promise<Exit> {
-  let leg: NextLeg = { faults: 0 };
+async function runLegs(request: Request): Promise<Exit> {
+  let leg: Leg = { faults: 0, progress: request.terms.resume };
   let cut: Cut | undefined;
   while (true) {
     // 1. Admit
-    const admitted = await admitLeg(request, leg, trail.progress);
+    const admitted = await admitLeg(request, leg);
     if ("obstacle" in admitted) {
       const { obstacle } = admitted;
       return cut ? await giveUp(request, cut, obstacle) : refuse(request, obstacle);
     }
     // 2. Run
+    using trail = await layTrail(request, leg.progress);
     const ran = await (request.manyTurns ? runTurns : runLeg)(request, trail, admitted);
     commitTo(() => passOn(ran));
     if (ran.settled) return await passOn(ran);
@@ -38,13 +40,12 @@ async function runLegs(request: Request, trail: Trail): Promise<Exit> {
     const next = nextLeg(leg, ending);
     if (!next) return await passOn(ran);
     const last = cut = { ran, circuit: ending.circuit, cutShort: judged.cutShort };
-    leg = { ...next, abandon: () => abandon(request, last) };
+    leg = { ...next, progress: trail.progress, abandon: () => abandon(request, last) };
   }
 }
 
 export async function guardedCall(request: Request): Promise<Exit> {
-  using trail = new Trail(request);
-  const exit = await runLegs(request, trail);
+  const exit = await runLegs(request);
   // 5. Tell
   await flush(request.settings);
   return exit;

@@ -1,17 +1,14 @@
-// The ways in which a call ends, as its caller sees them.
+// How a call that has run ends, as its caller sees it.
 
 import type { Alert } from "../alert/alert.ts";
 import { raise } from "../alert/outbox.ts";
-import { now } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { printError, warn } from "../base/output.ts";
+import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
-import { appendHistory, type CallRecord } from "../history/append.ts";
-import { commitTo } from "../process/commitment.ts";
 import { isReaderGone } from "../process/relay.ts";
 import type { Exit } from "../process/signals.ts";
-import { type Obstacle, refusalFields, REFUSED } from "./admit.ts";
-import { noteOrSignal } from "./ledger.ts";
+import type { Obstacle } from "./admit.ts";
+import { noteRefusal } from "./refusal.ts";
 import type { Request } from "./request.ts";
 import type { Ran } from "./run.ts";
 import { type CutShort, noteCutShort } from "./settle.ts";
@@ -21,24 +18,6 @@ export interface Cut {
   ran: Ran;
   circuit?: string;
   cutShort?: CutShort;
-}
-
-function noteRefusal(request: Request, obstacle: Obstacle, { isNew = true } = {}): void {
-  const { settings, account, model, job, run, terms, id } = request;
-  const { circuit } = obstacle;
-  const whose = { account: account.id, model: model ?? undefined, job, run };
-  const record: CallRecord = { type: "call", at: now(), ...whose, kind: "refused", circuit };
-  if (isNew) appendHistory(settings, record);
-  const report = { ...record, heldBack: circuit ? undefined : obstacle };
-  noteOrSignal(terms, { type: "ended", call: id, report });
-}
-
-export function refuse(request: Request, obstacle: Obstacle): Exit {
-  const exit = { code: REFUSED, signal: null };
-  commitTo(() => exit);
-  printError(`CLAUDE_QUOTA_CIRCUIT_OPEN ${refusalFields(obstacle)}`);
-  noteRefusal(request, obstacle);
-  return exit;
 }
 
 /** Lets out what was held back, and gives claude's own status. */

@@ -61,12 +61,12 @@ export async function runLeg(
   const sawStart = continued && trail.progress !== terms.resume;
   const output = mayContinue ? new HeldOutput(format, sawStart) : undefined;
   const tap = format === "text" || watch ? undefined : new EventTap();
-  const { args, env } = await trail.lay(admitted.args);
+  const args = trail.naming(admitted.args);
   note(terms, { type: "began", call: id });
   const [startedAt, elapsed] = [now(), stopwatch()];
   const finished = await runClaude(settings, args, {
     output: "relay",
-    env,
+    env: trail.env,
     // The prompt is in the transcript, and what is left on stdin is not ours to take.
     input: continued ? "" : undefined,
     observe: (chunk, stream) => stream === "stdout" && (tap?.push(chunk), watch?.(chunk)),

@@ -3,36 +3,14 @@
 import { now } from "../base/clock.ts";
 import { safeLine } from "../base/redact.ts";
 import type { Event } from "../circuit/machine.ts";
-import {
-  blocking,
-  type Caller,
-  type Circuit,
-  type CutShort,
-  keyOf,
-  type State,
-} from "../circuit/state.ts";
-import type { Account } from "../claude/account.ts";
-import { anotherModel } from "../claude/models.ts";
-import { doubtOf } from "../claude/verdict.ts";
-import { isCallersOwn, type Kind } from "../claude/wordings.ts";
+import { blocking, type Circuit, type CutShort, keyOf } from "../circuit/state.ts";
+import { isCallersOwn, type Kind } from "../claude/kinds.ts";
 import type { Settings } from "../config/settings.ts";
-import { inquire } from "../probe/inquiry.ts";
-import { newsOf } from "../probe/probe.ts";
 import { record, tryRecord } from "../probe/record.ts";
-import {
-  type Call,
-  decide,
-  type Decision,
-  type Doubt,
-  mayBeOneModels,
-  resolve,
-  trueCaller,
-} from "./settle_rules.ts";
+import { type Call, decide, type Decision, trueCaller } from "./settle_rules.ts";
+import { askAbout } from "./doubts.ts";
 
 export type { Call, CutShort };
-
-/** A call that was told to end is killed 5 s later, and must have been settled by then. */
-const HURRIED_SECONDS = 3;
 
 export interface Settled {
   /** The verdict's kind, unless a probe has shown it to be wrong about a limit. */
@@ -51,7 +29,7 @@ export async function settle(settings: Settings, call: Call): Promise<Settled> {
     return decision.doubt ? decision.events : [...decision.events, ...cutShortOf(call)];
   });
   const { doubt, loginIsJobs } = decision;
-  if (doubt) state = await askAbout(settings, call, doubt);
+  if (doubt) state = await askAbout(settings, call, doubt, cutShortOf(call));
 
   const { kind, interrupted } = call.verdict;
   const [circuit] = blocking(state, trueCaller(call), now());
@@ -69,54 +47,6 @@ function cutShortOf(call: Call): Event[] {
 
 function fitToStore({ job, steps, command, continues }: CutShort): CutShort {
   return { job, steps, command: safeLine(command, 2000), continues };
-}
-
-/** Calls that fail together share one probe. */
-async function askAbout(settings: Settings, call: Call, doubt: Doubt): Promise<State> {
-  const caller = trueCaller(call);
-  const models = [caller.model, anotherModel(caller.model)];
-  const { state, probe } = await inquire(settings, {
-    topic: doubtTopic(caller),
-    account: call.account,
-    wait: true,
-    seconds: call.verdict.interrupted ? HURRIED_SECONDS : undefined,
-    models: (state, waited) => waited || isStopped(state, caller) ? [] : models,
-    asksNext: (found) => mayBeOneModels(call, doubt, found),
-    conclude: (_, all) => [...resolve(call, doubt, all), ...cutShortOf(call)],
-  });
-  if (probe) return state;
-  return await record(settings, isStopped(state, caller) ? cutShortOf(call) : doubt.otherwise);
-}
-
-function doubtTopic({ account, model }: Caller): string {
-  return `${account}/doubt/${model ?? ""}`;
-}
-
-function isStopped(state: State, caller: Caller): boolean {
-  return blocking(state, caller, now()).length > 0;
-}
-
-/**
- * For a failed run that showed us no call: if its output has a limit message, asks a probe, and
- * gives the circuit that is then open. The text alone opens nothing.
- */
-export async function settleDoubt(
-  settings: Settings,
-  account: Account,
-  output: string,
-): Promise<Circuit | undefined> {
-  const limit = doubtOf(output);
-  if (!limit) return undefined;
-  const caller = { account: account.id, model: limit.model ?? account.model ?? null };
-  const { state } = await inquire(settings, {
-    topic: doubtTopic(caller),
-    account,
-    wait: true,
-    models: (state, waited) =>
-      settings.probeSeconds === 0 || waited || isStopped(state, caller) ? [] : [caller.model],
-    conclude: (found) => newsOf(account, found),
-  });
-  return blocking(state, caller, now())[0];
 }
 
 /**

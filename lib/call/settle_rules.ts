@@ -17,7 +17,7 @@ import type { Account } from "../claude/account.ts";
 import { familyOf } from "../claude/models.ts";
 import { isSameRefusal } from "../claude/refusals.ts";
 import type { Verdict } from "../claude/verdict.ts";
-import { describeKind, isCallersOwn, isTransient } from "../claude/wordings.ts";
+import { describeKind, isCallersOwn, isTransient } from "../claude/kinds.ts";
 import { detailOf, observations, outageIn } from "../probe/evidence.ts";
 import type { Probe } from "../probe/probe.ts";
 

@@ -37,7 +37,10 @@ export async function runTurns(
   let after: string | undefined;
 
   async function settleTurn(ended: Ran): Promise<void> {
-    const { circuit } = await settleLeg(request, { ...judgeLeg(request, trail, ended), after });
+    const { circuit } = await settleLeg(request, {
+      ...judgeLeg(request, trail, ended),
+      after,
+    });
     after = circuit ?? after;
     await flushRaised(request.settings);
   }

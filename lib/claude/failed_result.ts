@@ -5,7 +5,7 @@ import { classicMatch, type Finding, knownWording, lastLines } from "./finding.t
 import { familyOf } from "./models.ts";
 import { looksLikeApiError } from "./refusals.ts";
 import { rateLimitInfos } from "./usage.ts";
-import type { Kind } from "./wordings.ts";
+import type { Kind } from "./kinds.ts";
 
 /** The values of `subtype`, `terminal_reason` and `api_error` that settle the kind. */
 const FIELD_KINDS = new Map<unknown, Kind>([

@@ -2,7 +2,8 @@
 
 import { LONGEST_SECRET, safeText } from "../base/redact.ts";
 import { isUnplacedRefusal } from "./refusals.ts";
-import { CLASSIC_PATTERNS, type Kind, kindOfLine, RESET_CLAUSE } from "./wordings.ts";
+import type { Kind } from "./kinds.ts";
+import { CLASSIC_PATTERNS, kindOfLine, RESET_CLAUSE } from "./wordings.ts";
 
 const LINES_READ = 20;
 export const LINE_LENGTH = 1000;

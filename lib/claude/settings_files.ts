@@ -35,7 +35,8 @@ function parsed(text: string | undefined): Layer["settings"] {
 
 function layerAt(source: Layer["source"], base: string, path: string): Layer {
   // A pipe, as from <(...), can be read only once, and that is for claude to do.
-  const text = statOf(path)?.isFile ? attempt(() => Deno.readTextFileSync(path)) : undefined;
+  const isFile = source !== "flag" || statOf(path)?.isFile;
+  const text = isFile ? attempt(() => Deno.readTextFileSync(path)) : undefined;
   return { source, base, settings: parsed(text) };
 }
 

@@ -1,7 +1,7 @@
 // Where a call of claude starts: its environment and folder, and what Claude finds from there.
 
 import { attempt } from "../base/errors.ts";
-import { statOf } from "../base/files.ts";
+import { realPath, statOf } from "../base/files.ts";
 import { absolute, basename, dirname, workingFolder } from "../base/paths.ts";
 import { CONFIG_DIR } from "../config/providers.ts";
 import type { Environment } from "../process/child.ts";
@@ -47,7 +47,7 @@ function upwards(folder: string): string[] {
 
 /** The root of the git repository around `folder`. For a worktree, it is the main checkout. */
 export function repositoryRoot(folder: string): string | undefined {
-  const root = upwards(folder).find((above) => statOf(`${above}/.git`));
+  const root = upwards(folder).find((above) => realPath(`${above}/.git`));
   if (!root) return undefined;
   const common = attempt(() => {
     const own = pathFrom(root, Deno.readTextFileSync(`${root}/.git`).replace("gitdir:", "").trim());

@@ -1,20 +1,13 @@
 // What a transcript says of one call. Facts only: no prompt, answer or tool result leaves here.
 
 import { statOf } from "../base/files.ts";
-import { type CliEvent, numberOf, objectOf } from "./events.ts";
+import { type CliEvent, objectOf } from "./events.ts";
 import { subagentTranscripts, transcriptRows } from "./transcript.ts";
+import { type Mark, type Spend, spendSince, sumOf } from "./transcript_totals.ts";
 import { isWriting } from "./writing_tools.ts";
 
 /** A call that wrote more than this is not read, so that it is not held up either. */
 const MOST_BYTES = 256 * 1024 * 1024;
-/** The totals are the last row that a call writes. */
-const TOTALS_BYTES = 64 * 1024;
-const TOKEN_COUNTS = [
-  "inputTokens",
-  "outputTokens",
-  "cacheReadInputTokens",
-  "cacheCreationInputTokens",
-];
 const REPLY_TOKEN_COUNTS = [
   "input_tokens",
   "output_tokens",
@@ -30,21 +23,6 @@ const OF_INTEREST = [
   '"max_turns_reached"',
   '"unknown_command_fallback"',
 ];
-
-/** Where a call starts in its transcript. Claude's totals run on over resumes. */
-export interface Mark {
-  transcript: string;
-  offset: number;
-  cost: number;
-  tokens: number;
-  /** By the real clock, in milliseconds. */
-  at: number;
-}
-
-export interface Spend {
-  cost?: number;
-  tokens?: number;
-}
 
 export interface TranscriptFacts extends Spend {
   /** Whether the prompt is in it, so that the conversation can be continued. */
@@ -67,41 +45,6 @@ export interface TranscriptFacts extends Spend {
   unknownCommand?: string;
   /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
   failure?: CliEvent[];
-}
-
-function sumOf(usage: CliEvent, names: string[]): number {
-  return names.reduce((sum, name) => sum + (numberOf(usage[name]) ?? 0), 0);
-}
-
-function totalsIn(path: string, from: number, to: number): Required<Spend> | undefined {
-  const span = { from: Math.max(from, to - TOTALS_BYTES), to };
-  const row = [...transcriptRows(path, span, ['"cost-state"'])]
-    .findLast(({ type }) => type === "cost-state");
-  const cost = numberOf(row?.totalCostUSD);
-  if (cost === null) return undefined;
-  const counts = Object.values(objectOf(row?.modelUsage))
-    .map((usage) => sumOf(objectOf(usage), TOKEN_COUNTS));
-  return { cost, tokens: counts.reduce((sum, count) => sum + count, 0) };
-}
-
-export function startOf(transcript: string): Mark {
-  return { transcript, offset: 0, cost: 0, tokens: 0, at: 0 };
-}
-
-/** The transcript's end as it is now. */
-export function markEnd(transcript: string): Mark {
-  const offset = statOf(transcript)?.size ?? 0;
-  return { ...startOf(transcript), ...totalsIn(transcript, 0, offset), offset, at: Date.now() };
-}
-
-/** What was spent from `mark` on, or up to the offset `to`. */
-export function spendSince(mark: Mark, to = statOf(mark.transcript)?.size ?? 0): Spend {
-  const totals = totalsIn(mark.transcript, mark.offset, to);
-  if (!totals) return {};
-  // Totals that have gone down were started afresh.
-  if (totals.cost < mark.cost) return totals;
-  const cost = Math.round((totals.cost - mark.cost) * 1e9) / 1e9;
-  return { cost, tokens: Math.max(0, totals.tokens - mark.tokens) };
 }
 
 function blocksOf(row: CliEvent): CliEvent[] {

@@ -83,6 +83,8 @@ export async function backstop(error: unknown, args: string[]): Promise<Exit> {
     return exit;
   }
   const command = await unguarded(args, attempt(loadSettings));
+  // Any other command has a person to read its error.
+  if (!command && !["--job", "tick"].includes(args[0])) return warn(messageOf(error)), FAILED;
   await tellFault(error, command ? "The command is running unguarded" : "Nothing was run");
   return command ? await run(command) : FAILED;
 }

@@ -1,7 +1,7 @@
 // All that differs between the compiled form and the packed form.
 
 import manifest from "../../deno.json" with { type: "json" };
-import { realPath, statOf } from "../base/files.ts";
+import { realPath } from "../base/files.ts";
 import { absolute, basename } from "../base/paths.ts";
 import { tolerateStrayBytes } from "../process/environment.ts";
 import { startPacked } from "./packed_start.ts";
@@ -13,6 +13,8 @@ const compiled = Deno.build.standalone;
 
 export const VERSION = manifest.version;
 export const FORM = compiled ? "compiled" : "packed";
+
+const DELETED = " (deleted)";
 
 /** The header's own $0. */
 let calledAs = "claude-quota-guard";
@@ -30,8 +32,8 @@ export function start(): string[] {
 
 /** Linux adds " (deleted)" to the path of a program whose file has been replaced. */
 export function livePath(reported: string): string {
-  const live = statOf(reported) ? reported : reported.replace(/ \(deleted\)$/, "");
-  return realPath(live) ?? live;
+  const live = reported.endsWith(DELETED) ? reported.slice(0, -DELETED.length) : reported;
+  return realPath(reported) ?? realPath(live) ?? live;
 }
 
 /** The file that was started, with links followed. */

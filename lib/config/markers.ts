@@ -10,6 +10,8 @@ export const RUN = "CLAUDE_GUARD_RUN";
 export const TERMS = "CLAUDE_GUARD_TERMS";
 /** The id of the followed call that this process is below. */
 export const CALL = "CLAUDE_GUARD_CALL";
+/** How a job tells `ask` where its ASK.md is. */
+export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
 export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
 

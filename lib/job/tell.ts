@@ -4,8 +4,9 @@ import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { redact } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
-import { brokenAlert, hungAlert } from "./alerts.ts";
-import { atTerminal } from "./firing/context.ts";
+import { brokenAlert, hungAlert, startLimitAlert } from "./alerts.ts";
+import { atTerminal, type Firing } from "./firing/context.ts";
+import { startLimitIsNews } from "./ladder/policy.ts";
 import { type Asleep, looksHung } from "./lateness.ts";
 import { type Job, jobFiles } from "./state.ts";
 
@@ -28,4 +29,9 @@ export async function tellBroken(
     if (job.broken?.message !== message) await raise(settings, brokenAlert(label, message));
     job.broken = { at: now(), message };
   });
+}
+
+export async function tellOfStartLimit(firing: Firing, job: Job, until: number): Promise<void> {
+  const { settings, options } = firing;
+  if (startLimitIsNews(job, options, now())) await raise(settings, startLimitAlert(options, until));
 }

@@ -62,7 +62,8 @@ e2e("a home whose .claude is a link works as any other", async (box) => {
   box.write("TODO.md", "- [ ] one\n");
   const here = `${box.root}/here`;
   const options = ["--tasks", `${here}/TODO.md`, "--ask-file", `${here}/ASK.md`];
-  const { stderr } = await box.job("j", "claude -p hi; claude-quota-guard ask Why?", options);
+  const { stderr } = await box.job("j", "claude -p hi", options);
+  await box.job("k", "claude-quota-guard ask Why?", options.slice(2));
   assert.deepEqual([stderr, box.read("TODO.md")], ["", "- [x] one\n"]);
   assertHas(box.read("ASK.md"), "Why?");
   assertHas(box.read(`${box.root}/dotfiles/state/claude-quota-circuit.json`), "last_success");

@@ -1,19 +1,13 @@
-// Ties a guarded call to its transcript, and reads what each start of claude has added there.
+// Ties one leg of a guarded call to its transcript, and reads what it adds there.
 
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { workingFolder } from "../../base/paths.ts";
 import { withFlag } from "../../claude/continuation.ts";
 import { findTranscript } from "../../claude/transcript.ts";
-import {
-  factsSince,
-  type Mark,
-  markEnd,
-  type Spend,
-  startOf,
-  type TranscriptFacts,
-} from "../../claude/transcript_facts.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
+import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
+import { type Mark, markEnd, type Spend, startOf } from "../../claude/transcript_totals.ts";
 import type { Verdict } from "../../claude/verdict.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";
@@ -26,6 +20,8 @@ import { makeStandIns } from "./stand_ins.ts";
 export class Trail {
   /** Absent until a transcript has been read. */
   progress: Progress | undefined;
+  /** What to add to claude's environment. */
+  readonly env: Environment = {};
   readonly #request: Request;
   readonly #folder = workingFolder();
   #ownLedger: string | undefined;
@@ -34,28 +30,29 @@ export class Trail {
   /** Claude's running totals, as far as they have been recorded. */
   #counted = { cost: 0, tokens: 0 };
 
-  constructor(request: Request) {
+  constructor(request: Request, progress: Progress | undefined) {
     this.#request = request;
-    this.progress = request.terms.resume;
+    this.progress = progress;
   }
 
-  /** Call before each start of claude. Gives its arguments, and what to add to its environment. */
-  async lay(args: string[]): Promise<{ args: string[]; env: Environment }> {
+  /** The arguments that name its conversation, if that is for us to choose. */
+  naming(args: string[]): string[] {
+    const { id, followed, unnamed } = this.#request;
+    return followed && unnamed && !this.progress ? withFlag(args, "--session-id", id) : args;
+  }
+
+  /** Notes where the transcript ends now, and has the plugin loaded if nothing else can find it. */
+  async lay(): Promise<void> {
     const { settings, id, followed, unnamed, conversationId, terms } = this.#request;
-    if (!followed) return { args, env: {} };
+    if (!followed) return;
     const known = this.progress?.transcript ?? this.#find(conversationId);
     if (known) this.#startAt(markEnd(known));
-    const env = { [CALL]: id };
-    if (known || conversationId) return { args, env };
-    if (unnamed) return { args: withFlag(args, "--session-id", id), env };
-    if (terms.pid) return { args, env };
+    this.env[CALL] = id;
+    if (known || conversationId || unnamed || terms.pid) return;
     // Only the plugin can say what --continue has chosen, and outside a job nobody has loaded it.
-    this.#ownLedger ??= openLedger(settings, id);
+    this.#ownLedger = openLedger(settings, id);
     const { plugin } = await makeStandIns(settings);
-    return {
-      args,
-      env: { ...env, ...plugin, [TERMS]: JSON.stringify({ ledger: this.#ownLedger }) },
-    };
+    Object.assign(this.env, plugin, { [TERMS]: JSON.stringify({ ledger: this.#ownLedger }) });
   }
 
   /** The facts that are new since the last reading. */
@@ -118,4 +115,11 @@ export class Trail {
       .find(({ call }) => call === id);
     return own && this.#startAt(own.sighting.mark);
   }
+}
+
+/** `progress` is that of the conversation that the leg continues. */
+export async function layTrail(request: Request, progress?: Progress): Promise<Trail> {
+  const trail = new Trail(request, progress);
+  await trail.lay();
+  return trail;
 }

@@ -1,6 +1,7 @@
 // Whether a call that has failed goes on. Each start of claude for one call is a leg. Pure.
 
-import { isTransient, type Kind } from "../../claude/wordings.ts";
+import { isTransient, type Kind } from "../../claude/kinds.ts";
+import type { Progress } from "../progress.ts";
 
 /** How often a call goes on after a fault that no limit or login explains. */
 const MOST_FAULTS = 3;
@@ -14,6 +15,10 @@ export interface Leg {
   rest?: number;
   /** How many legs have ended in a passing fault, or in an outage that nobody could wait for. */
   faults: number;
+  /** That of the conversation that it continues. */
+  progress?: Progress;
+  /** Takes back the promise that the conversation continues by itself. */
+  abandon?(): Promise<unknown>;
 }
 
 export interface Ending {

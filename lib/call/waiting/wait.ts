@@ -4,7 +4,7 @@ import { flushRaised } from "../../alert/outbox.ts";
 import { now, wait } from "../../base/clock.ts";
 import type { Settings } from "../../config/settings.ts";
 import { catchStop, deathBy, exitLike } from "../../process/signals.ts";
-import type { Obstacle } from "../admit.ts";
+import { isWorthWaiting, type Obstacle } from "../admit.ts";
 import { Place, type Ticket } from "./queue.ts";
 
 const POLL_SECONDS = 2;
@@ -12,20 +12,19 @@ const POLL_SECONDS = 2;
 export interface Waiter<Found> extends Pick<Ticket, "job" | "steps" | "deadline"> {
   /** Seeks admission, with any probe that is due. */
   look(): Promise<Found>;
+  /** The seconds to rest first, whatever is in the way. */
+  rest?: number;
+  lastWords?(): Promise<unknown>;
 }
 
 /** A signal ends a waiter where it stands, even in a probe, once it has said its `lastWords`. */
-export function endingAtOnce(lastWords?: () => unknown): Disposable {
+function endingAtOnce(lastWords?: () => unknown): Disposable {
   const stop = catchStop();
   const end = (): Promise<unknown> =>
     Promise.try(() => lastWords?.()).finally(() => exitLike(deathBy(stop.signal.reason)));
   if (stop.signal.aborted) end();
   stop.signal.addEventListener("abort", end);
   return stop;
-}
-
-export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): obstacle is Obstacle {
-  return obstacle?.passes === true && now() < deadline;
 }
 
 /**
@@ -35,11 +34,12 @@ export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): ob
 export async function waitOut<Found extends { obstacle?: Obstacle }>(
   settings: Settings,
   first: Found,
-  { look, ...waiter }: Waiter<Found>,
+  { look, rest, lastWords, ...waiter }: Waiter<Found>,
 ): Promise<Found> {
+  using _stop = endingAtOnce(lastWords);
   using place = new Place(settings);
   const since = now();
-  let found = first;
+  let found = rest ? await wait(rest).then(look) : first;
   while (isWorthWaiting(found.obstacle, waiter.deadline)) {
     const { reason, until, circuit } = found.obstacle;
     place.show({ ...waiter, pid: Deno.pid, since, reason, until, awaits: circuit ?? reason });

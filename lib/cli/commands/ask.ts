@@ -1,6 +1,6 @@
 import { flush, raise } from "../../alert/outbox.ts";
-import { JOB } from "../../config/markers.ts";
-import { ask, ASK_FILE, ASKING_TASK, headline, type Question } from "../../job/questions/ask.ts";
+import { ASK_FILE, JOB } from "../../config/markers.ts";
+import { ask, ASKING_TASK, headline, type Question } from "../../job/questions/ask.ts";
 import type { Asker } from "../../job/questions/entries.ts";
 import { openEntries } from "../../job/questions/files.ts";
 import { askFileIn } from "../../job/definition/options.ts";

@@ -1,24 +1,17 @@
-// What a firing finds of one that was killed, or that a restart of the machine ended.
+// What a firing finds left by earlier ones: a hold, or one that was killed or ended by a restart.
 
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
-import { redactWords } from "../../base/redact_words.ts";
-import { keepStart } from "../../base/text.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
-import { type JobOptions, ourFiles } from "../definition/options.ts";
+import { ourFiles } from "../definition/options.ts";
 import type { Firing } from "./context.ts";
 import { tellLost } from "./owed.ts";
 import { leftoversSince, snapshotStore } from "../git/repo.ts";
+import { lineOf } from "../definition/line.ts";
+import { afterResume } from "../ladder/policy.ts";
+import { isHoldTicked } from "../questions/hold.ts";
 import type { Job } from "../state.ts";
 import { conclude, concludeThen } from "../run/conclude.ts";
-
-const WORDS_KEPT = 60;
-
-/** The job's command line, as far as it may be stored. */
-export function lineOf({ folder, words }: JobOptions): Job["line"] {
-  const kept = redactWords(words).slice(0, WORDS_KEPT).map((word) => keepStart(word, 4000));
-  return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
-}
 
 async function accountFor(firing: Firing, job: Job, willResume: boolean): Promise<Job> {
   const { settings, options, files } = firing;
@@ -39,9 +32,11 @@ async function accountFor(firing: Firing, job: Job, willResume: boolean): Promis
 }
 
 /** Gives the job's state, with what the last firing left either told of or kept to be continued. */
-export async function takeOver(firing: Firing): Promise<Job> {
-  const { settings, options, files } = firing;
-  let job = files.store.read();
+export async function takeOver(firing: Firing, stored: Job): Promise<Job> {
+  const { settings, options } = firing;
+  let job = stored.hold && isHoldTicked(settings, stored)
+    ? await firing.save((job) => ({ ...afterResume(job), paused: job.paused }))
+    : stored;
   const { owed, line, running } = job;
   const willResume = owed?.resumable === true && now() <= owed.until &&
     JSON.stringify(line) === JSON.stringify(lineOf(options));

@@ -1,7 +1,7 @@
 import type { Account } from "../../claude/account.ts";
 import { readEvents } from "../../claude/events.ts";
 import { readOnlyArguments } from "../../claude/own_calls.ts";
-import { describeKind } from "../../claude/wordings.ts";
+import { describeKind } from "../../claude/kinds.ts";
 import { callForOurselves } from "../../probe/own_call.ts";
 import { realPath } from "../../base/files.ts";
 import { home } from "../../base/paths.ts";

@@ -12,8 +12,6 @@ import { addToItem, tickItem, withEndingsOf } from "../tasks/lines.ts";
 import { type Asker, entriesIn, type Entry, isOpen, taskLine } from "./entries.ts";
 import { type FiledEntry, remember } from "./files.ts";
 
-/** How a job tells `ask` where its ASK.md is. */
-export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** How it tells `ask` which task is running: its id, a space and its title. */
 export const ASKING_TASK = "CLAUDE_GUARD_ASKING_TASK";
 

@@ -1,14 +1,15 @@
 // A hold's entry in ASK.md.
 
+import { commandFor } from "../condition_words.ts";
 import { attempt } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Job } from "../state.ts";
-import { headline, type Question } from "./ask.ts";
+import { ask, headline, type Question } from "./ask.ts";
 import { entriesIn, type Entry, HELD, isOpen } from "./entries.ts";
 import { type FiledEntry, isRemembered } from "./files.ts";
 
-export function holdQuestion(job: string, reason: string, resume: string): Question {
+function holdQuestion(job: string, reason: string, resume: string): Question {
   return {
     job,
     text: `${HELD}, because ${reason}. Check its work, then tick this or run: ${resume}`,
@@ -43,4 +44,10 @@ export function isHoldTicked(settings: Settings, job: Job): boolean {
     entriesIn(text).some((entry) => isHoldOf(job, entry)) ||
     (path === job.hold?.ask_file && text.trim() !== "" && isRemembered(settings, path))
   ) && openHoldEntries(settings, job).length === 0;
+}
+
+export async function askAboutHold(settings: Settings, job: Job, details: string): Promise<void> {
+  const { reason, ask_file } = job.hold!;
+  const question = holdQuestion(job.label, reason, commandFor("resume", job.label));
+  await ask(settings, ask_file, { ...question, details });
 }

@@ -4,7 +4,7 @@ import { now, wait } from "../../base/clock.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { warn } from "../../base/output.ts";
 import { REFUSED } from "../../call/admit.ts";
-import { settleDoubt } from "../../call/settle.ts";
+import { settleDoubt } from "../../call/doubts.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { blocking, keyOf } from "../../circuit/state.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";

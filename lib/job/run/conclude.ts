@@ -7,10 +7,8 @@ import { leftoverList, runAlert, thenAlert } from "../alerts.ts";
 import type { Firing } from "../firing/context.ts";
 import { afterRun, type Outcome } from "../ladder/outcome.ts";
 import { withToldLog } from "../log_pruning.ts";
-import { commandFor } from "../condition_words.ts";
 import type { Job } from "../state.ts";
-import { ask } from "../questions/ask.ts";
-import { holdQuestion } from "../questions/hold.ts";
+import { askAboutHold } from "../questions/hold.ts";
 import { learnFrom, type Lessons } from "./remarks.ts";
 
 /** `seen` is absent for a run whose guard died. */
@@ -41,11 +39,7 @@ export async function conclude(
   });
   const facts = { job: job.label, result, reason: cause, exit, seconds, cost };
   appendHistory(settings, { type: "run", at, ...facts });
-  if (job.hold) {
-    const question = holdQuestion(job.label, job.hold.reason, commandFor("resume", job.label));
-    const details = leftoverList(outcome.leftovers ?? []);
-    await ask(settings, options.askFile, { ...question, details });
-  }
+  if (job.hold) await askAboutHold(settings, job, leftoverList(outcome.leftovers ?? []));
   return job;
 }
 

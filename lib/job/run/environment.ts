@@ -2,7 +2,7 @@
 
 import { isGuard, locateClaude } from "../../claude/locate.ts";
 import { makeStandIns, OUR_NAMES } from "../../call/following/stand_ins.ts";
-import { JOB } from "../../config/markers.ts";
+import { ASK_FILE, JOB } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";
 import { UsageError } from "../../base/errors.ts";
 import { executablePath } from "../../config/executable.ts";
@@ -10,7 +10,6 @@ import { realPath, statOf } from "../../base/files.ts";
 import { basename, dirname, installedShim, userPath } from "../../base/paths.ts";
 import { pathFolders, which } from "../../process/programs.ts";
 import type { Settings } from "../../config/settings.ts";
-import { ASK_FILE } from "../questions/ask.ts";
 import type { JobOptions } from "../definition/options.ts";
 
 /** The absolute path of a job's program. Our own two names are left for `prepare` to find. */

@@ -19,7 +19,7 @@ import type { Job } from "../state.ts";
 import { runTasks, type Work } from "../tasks/run_tasks.ts";
 import { runFollowed } from "./calls.ts";
 import { conclude, concludeThen } from "./conclude.ts";
-import { lineOf } from "../firing/take_over.ts";
+import { lineOf } from "../definition/line.ts";
 import { nextTerms, taskObstacle } from "./terms.ts";
 
 const TRANSCRIPTS_KEPT = 5;
