@@ -7,7 +7,8 @@ import { permissionFlags } from "../lib/config/permissions.ts";
 import { mustRun } from "./run.ts";
 
 const V8_FLAGS = [
-  // So short a run gains less from these optimisers than they cost.
+  // So short a run gains less from these threads and optimisers than they cost.
+  "--single-threaded",
   "--no-sparkplug",
   "--no-turbofan",
   "--invocation-count-for-feedback-allocation=100",

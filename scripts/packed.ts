@@ -9,6 +9,7 @@ import { dirname } from "../lib/base/paths.ts";
 import { shellWord } from "../lib/base/text.ts";
 import { MODULES, PACKED_FLAGS } from "./bundle.ts";
 import { deferRareFunctions } from "./rare_functions.ts";
+import { rehearse, WORK } from "./rehearsal.ts";
 import { mustRun, ROOT } from "./run.ts";
 
 function header(hash: string): string {
@@ -23,23 +24,27 @@ function header(hash: string): string {
     .replace("@CR@", "\r")
     .replaceAll("@NOTE@", HIDDEN_PREFIX)
     .replace("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
-    .replaceAll("@MAIN@", `${MODULES}/main.mjs`)
     .replaceAll("@HASH@", hash);
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
 }
 
 /** Packs the folder `modules`, which it uses up. */
 export async function pack(modules: string, output: string): Promise<void> {
-  await deferRareFunctions(`${modules}/${MODULES}/main.mjs`);
+  Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);
+  await mustRun(["cp", "-R", `${modules}/${MODULES}`, `${modules}/job`]);
   const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
   // Its flags decide what Deno has cached.
   digest.update(header(""));
-  for (const name of namesIn(`${modules}/${MODULES}`)) {
-    digest.update(Deno.readFileSync(`${modules}/${MODULES}/${name}`));
+  for (const [kind, work] of Object.entries(WORK)) {
+    const folder = `${modules}/${kind}`;
+    await deferRareFunctions(
+      `${folder}/main.mjs`,
+      () => rehearse(work, header("rehearsal"), modules),
+    );
+    for (const name of namesIn(folder)) digest.update(Deno.readFileSync(`${folder}/${name}`));
   }
   const hash = digest.digest("hex").slice(0, 16);
   const work = dirname(modules);
-  Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);
   Deno.renameSync(modules, `${work}/${hash}`);
   Deno.writeTextFileSync(output, header(hash), { mode: 0o755 });
   await mustRun(["sh", "-c", 'tar -cf - -C "$0" "$1" >> "$2"', work, hash, output]);

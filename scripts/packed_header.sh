@@ -3,7 +3,7 @@
 # A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
 # Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
 
-is_whole() { [ -x "$1/deno" ] && [ -f "$1/@MAIN@" ]; }
+is_whole() { [ -x "$1/deno" ] && [ -f "$1/$CLAUDE_GUARD_KIND/main.mjs" ] && [ -f "$1/$CLAUDE_GUARD_KIND/rare.txt" ]; }
 
 # Notes what this shell and Deno are about to change, for lib/config/packed_start.ts to put right.
 take_notes() {
@@ -32,12 +32,14 @@ runtime() {
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
+  # Memory in a few large pages spares a call 1 ms of page faults.
+  export GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=4194304
   exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
 }
 
 # The first argument is the name that we were called by.
 run_guard() {
-  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/@MAIN@" "$@"
+  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/$CLAUDE_GUARD_KIND/main.mjs" "$@"
 }
 
 launch() {
@@ -49,6 +51,7 @@ launch() {
   run_guard "$@"
 }
 
+case $1 in --job) CLAUDE_GUARD_KIND=job ;; *) CLAUDE_GUARD_KIND=call ;; esac
 CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
 is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
@@ -56,8 +59,10 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
+  for CLAUDE_GUARD_KIND in job call; do
+    (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
+  done
   (run_guard claude-quota-guard --help)
-  (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
   # Nor does it ever fold SQLite's log into these caches, and each start would replay it for 2 ms.
   runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
     for (const path of Deno.args) new DatabaseSync(path).exec("PRAGMA wal_checkpoint(TRUNCATE)");

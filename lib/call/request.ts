@@ -13,6 +13,7 @@ export type RepoMarker = (folder: string, ours: string[]) => Promise<string>;
 
 export interface Request extends Caller, Manner {
   settings: Settings;
+  /** Empty unless it is followed. */
   id: string;
   args: string[];
   /** The label and the run of the job that it is below. */
@@ -47,7 +48,7 @@ export async function readRequest(
   const manner = mannerOf(args);
   const mayContinue = given !== undefined && !nested && manner.continuable &&
     (terms.deadline !== undefined || fallbackModel !== undefined);
-  const whose = { ...await callerOf(args), id: crypto.randomUUID(), job, run };
+  const whose = { ...await callerOf(args), id: given ? crypto.randomUUID() : "", job, run };
   const followed = given !== undefined;
   return { ...whose, ...manner, settings, args, terms, followed, mayContinue, markRepo };
 }

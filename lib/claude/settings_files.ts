@@ -53,7 +53,7 @@ function localLayers(where: Surroundings): Layer[] {
 }
 
 function managedLayers(folder: string): Layer[] {
-  if (!statOf(folder)) return [];
+  if (!realPath(folder)) return [];
   const parts = namesIn(`${folder}/managed-settings.d`).filter((name) =>
     /^[^.].*\.json$/.test(name)
   );

@@ -1,3 +1,4 @@
+import { once } from "../base/once.ts";
 import type { Kind } from "./kinds.ts";
 import { FAMILIES } from "./models.ts";
 
@@ -5,103 +6,119 @@ import { FAMILIES } from "./models.ts";
  * What the CLI prints when it fails. The first row that matches a line wins. Rows are anchored to
  * the start of the line, or of the text after `API Error:`, so that prose about limits matches none.
  */
-const WORDINGS: [Kind, RegExp][] = [
-  // These mention limits or credits, and stop nobody but the caller.
-  ["rate-limited", /^Server is temporarily limiting requests/i],
-  ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?(rate|fast) limit/i],
-  ["bad-request", /^(429\b.*)?(usage credits|extra usage)( is| are)? required for (1M|long) /i],
-  ["bad-request", /^Fast mode (requires|needs) /i],
-  ["bad-request", /^(You('ve| have) (hit|reached) (your|the) )?context (window )?limit/i],
-  ["bad-request", /^You('ve| have) (hit|reached) your [\w ]{0,20}(token|turn)s? limit/i],
-  ["max-budget", /^(Exceeded USD budget|Budget limit reached|Reached maximum budget)/i],
+function listWordings(): [Kind, RegExp][] {
+  return [
+    // These mention limits or credits, and stop nobody but the caller.
+    ["rate-limited", /^Server is temporarily limiting requests/i],
+    ["rate-limited", /^(You('ve| have) (hit|reached|exceeded) (your|the|a) )?(rate|fast) limit/i],
+    ["bad-request", /^(429\b.*)?(usage credits|extra usage)( is| are)? required for (1M|long) /i],
+    ["bad-request", /^Fast mode (requires|needs) /i],
+    ["bad-request", /^(You('ve| have) (hit|reached) (your|the) )?context (window )?limit/i],
+    ["bad-request", /^You('ve| have) (hit|reached) your [\w ]{0,20}(token|turn)s? limit/i],
+    ["max-budget", /^(Exceeded USD budget|Budget limit reached|Reached maximum budget)/i],
 
-  ["quota", /^You('ve| have) (hit|reached) your ([^.·]|\.\d){0,50}(limit|budget|cap)s?\b/i],
-  [
-    "quota",
-    /^(You're |You are |You've run |Your (org|organization|team) is |The organization you're using is )?out of (extra )?(usage|credits)/i,
-  ],
-  [
-    "quota",
-    /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable|Mythos) ){0,4}(limit|cap) reached($|[.|:]| [·∙(—-]| resets)/i,
-  ],
-  ["quota", /^Your (usage allocation has been disabled|seat type doesn't include)/i],
-  ["quota", /^(Your [\w' ]{0,20}usage limit is set to|This service is disabled for your org)/i],
-  ["quota", /^Your [\w' ]{0,20}usage credit(s are (capped|used up)| cap is reached)/i],
-  ["quota", /^([\w.]+ ){1,3}(requires|now uses) usage credits/i],
-  [
-    "quota",
-    /^((\d{3}|Request rejected).*)?This request (would )?exceeds? your [\w' ]{0,30}budget/i,
-  ],
-  ["quota", /^(\d{3}|Request rejected).*reached your [\w ]{0,30}usage limits/i],
-  ["quota", /^(\d{3}|Request rejected).*(spend limit reached|You're out of (extra )?usage)/i],
-  ["quota", /^429\b.*"You've hit your [\w -]{0,20}limit ·/i],
-  // Other providers' limits.
-  ["quota", /^(429|Request rejected).*(Too many tokens per day|Usage limit reached for \d)/i],
+    ["quota", /^You('ve| have) (hit|reached) your ([^.·]|\.\d){0,50}(limit|budget|cap)s?\b/i],
+    [
+      "quota",
+      /^(You're |You are |You've run |Your (org|organization|team) is |The organization you're using is )?out of (extra )?(usage|credits)/i,
+    ],
+    [
+      "quota",
+      /^((Claude|AI|Code|usage|session|daily|weekly|monthly|spend(ing)?|[\d.]+(-hour)?|Opus|Sonnet|Haiku|Fable|Mythos) ){0,4}(limit|cap) reached($|[.|:]| [·∙(—-]| resets)/i,
+    ],
+    ["quota", /^Your (usage allocation has been disabled|seat type doesn't include)/i],
+    ["quota", /^(Your [\w' ]{0,20}usage limit is set to|This service is disabled for your org)/i],
+    ["quota", /^Your [\w' ]{0,20}usage credit(s are (capped|used up)| cap is reached)/i],
+    ["quota", /^([\w.]+ ){1,3}(requires|now uses) usage credits/i],
+    [
+      "quota",
+      /^((\d{3}|Request rejected).*)?This request (would )?exceeds? your [\w' ]{0,30}budget/i,
+    ],
+    ["quota", /^(\d{3}|Request rejected).*reached your [\w ]{0,30}usage limits/i],
+    ["quota", /^(\d{3}|Request rejected).*(spend limit reached|You're out of (extra )?usage)/i],
+    ["quota", /^429\b.*"You've hit your [\w -]{0,20}limit ·/i],
+    // Other providers' limits.
+    ["quota", /^(429|Request rejected).*(Too many tokens per day|Usage limit reached for \d)/i],
 
-  ["billing", /^(4\d\d|Request rejected).*Budget has been exceeded/i],
-  ["billing", /^(Your )?credit balance (is )?too low|^400\b.*credit balance is too low|^402\b/i],
-  ["billing", /^(Claude Code can't use your Claude subscription|Your [\w ]{0,20}trial has ended)/i],
+    ["billing", /^(4\d\d|Request rejected).*Budget has been exceeded/i],
+    ["billing", /^(Your )?credit balance (is )?too low|^400\b.*credit balance is too low|^402\b/i],
+    [
+      "billing",
+      /^(Claude Code can't use your Claude subscription|Your [\w ]{0,20}trial has ended)/i,
+    ],
 
-  // A proxy's refusal, though its status is that of a bad login.
-  ["network", /^403\b.*host.not.(allowed|in allowlist)/i],
+    // A proxy's refusal, though its status is that of a bad login.
+    ["network", /^403\b.*host.not.(allowed|in allowlist)/i],
 
-  ["auth", /^(Not logged in|Please run \/login|Authentication (error|fail|required))/i],
-  ["auth", /^(Claude\.ai )?Login (expired|was rejected|reached its time limit)/i],
-  ["auth", /^(Your )?(session (has )?expired|sign-in was not accepted)/i],
-  ["auth", /^(Invalid (API key|auth|bearer)|Missing API key|Invalid [^·]{1,40} · Fix )/i],
-  ["auth", /^(Failed to authenticate|OAuth (token|session|authentication|refresh|account))/i],
-  ["auth", /^(Failed to|Could not|JWT) refresh (OAuth|your login|access token|failed)/i],
-  ["auth", /^Your (apiKeyHelper|ANTHROPIC_\w+ belongs|account (does not have access|is on hold))/i],
-  ["auth", /^(400\b.*)?(Your|This) organization (has (been )?disabled|does not have access)/i],
-  ["auth", /^(AWS|GCP|Google Cloud|Azure|Microsoft Foundry) .{0,40}(credential|auth|login)/i],
-  ["auth", /^(Anthropic profile .{0,40}(credential|auth|login)|40[13]\b)/i],
-  ["auth", /^(Could not|Failed to) (load|resolve) .{0,30}(credentials|authentication)/i],
-  ["auth", /^(Gateway refused the request|Not (connected|signed in) to .{0,20}gateway)/i],
-  ["auth", /^Claude Code (did not send this request\. Your org|can't use the .{0,30}sign-in)/i],
+    ["auth", /^(Not logged in|Please run \/login|Authentication (error|fail|required))/i],
+    ["auth", /^(Claude\.ai )?Login (expired|was rejected|reached its time limit)/i],
+    ["auth", /^(Your )?(session (has )?expired|sign-in was not accepted)/i],
+    ["auth", /^(Invalid (API key|auth|bearer)|Missing API key|Invalid [^·]{1,40} · Fix )/i],
+    ["auth", /^(Failed to authenticate|OAuth (token|session|authentication|refresh|account))/i],
+    ["auth", /^(Failed to|Could not|JWT) refresh (OAuth|your login|access token|failed)/i],
+    [
+      "auth",
+      /^Your (apiKeyHelper|ANTHROPIC_\w+ belongs|account (does not have access|is on hold))/i,
+    ],
+    ["auth", /^(400\b.*)?(Your|This) organization (has (been )?disabled|does not have access)/i],
+    ["auth", /^(AWS|GCP|Google Cloud|Azure|Microsoft Foundry) .{0,40}(credential|auth|login)/i],
+    ["auth", /^(Anthropic profile .{0,40}(credential|auth|login)|40[13]\b)/i],
+    ["auth", /^(Could not|Failed to) (load|resolve) .{0,30}(credentials|authentication)/i],
+    ["auth", /^(Gateway refused the request|Not (connected|signed in) to .{0,20}gateway)/i],
+    ["auth", /^Claude Code (did not send this request\. Your org|can't use the .{0,30}sign-in)/i],
 
-  ["rate-limited", /^(Request rejected \(429\)|429\b|Too many (requests|tokens))/i],
-  ["overloaded", /^((Repeated )?529\b|Overloaded|The API is at capacity)/i],
-  ["overloaded", /^\w+( [\d.]+)? is experiencing high (load|demand)/i],
-  ["overloaded", /^\{.*"overloaded_error"/],
-  ["server", /^(5\d\d\b|(Internal )?Server error|spend limit unavailable)/i],
-  ["server", /^\{.*"api_error"/],
-  ["server", /^\S{1,60}( [\d.]+)? is temporarily unavailable.{0,40} so auto mode cannot/i],
+    ["rate-limited", /^(Request rejected \(429\)|429\b|Too many (requests|tokens))/i],
+    ["overloaded", /^((Repeated )?529\b|Overloaded|The API is at capacity)/i],
+    ["overloaded", /^\w+( [\d.]+)? is experiencing high (load|demand)/i],
+    ["overloaded", /^\{.*"overloaded_error"/],
+    ["server", /^(5\d\d\b|(Internal )?Server error|spend limit unavailable)/i],
+    ["server", /^\{.*"api_error"/],
+    ["server", /^\S{1,60}( [\d.]+)? is temporarily unavailable.{0,40} so auto mode cannot/i],
 
-  ["network", /^(Unable to|Can't|Cannot|Couldn't|Could not) (connect|reach)\b/i],
-  ["network", /^Connection (error|refused|dropped|closed|lost|reset|stalled|timed out)/i],
-  ["network", /^(Connection to .{0,20}lost|Waiting for API response)/i],
-  ["network", /^(Request timed out|The operation timed out|Stream idle timeout|408\b)/i],
-  ["network", /^(No internet route|No response from API|Network error|fetch failed|terminated$)/i],
-  ["network", /^(The )?response (stopped arriving|stalled|stream was malformed)/i],
-  ["network", /^(Your computer went to sleep|Streaming response ended before)/i],
-  ["network", /^(SSL |Self-signed cert|(The )?Socket (is closed|connection|hang up))/i],
-  ["network", /^(getaddrinfo|connect|read|write) E(NOTFOUND|AI_AGAIN|CONN|TIMEDOUT|\w+UNREACH)/],
-  ["network", /^(API returned an empty or malformed response|Bedrock streaming response has)/i],
+    ["network", /^(Unable to|Can't|Cannot|Couldn't|Could not) (connect|reach)\b/i],
+    ["network", /^Connection (error|refused|dropped|closed|lost|reset|stalled|timed out)/i],
+    ["network", /^(Connection to .{0,20}lost|Waiting for API response)/i],
+    ["network", /^(Request timed out|The operation timed out|Stream idle timeout|408\b)/i],
+    [
+      "network",
+      /^(No internet route|No response from API|Network error|fetch failed|terminated$)/i,
+    ],
+    ["network", /^(The )?response (stopped arriving|stalled|stream was malformed)/i],
+    ["network", /^(Your computer went to sleep|Streaming response ended before)/i],
+    ["network", /^(SSL |Self-signed cert|(The )?Socket (is closed|connection|hang up))/i],
+    ["network", /^(getaddrinfo|connect|read|write) E(NOTFOUND|AI_AGAIN|CONN|TIMEDOUT|\w+UNREACH)/],
+    ["network", /^(API returned an empty or malformed response|Bedrock streaming response has)/i],
 
-  ["max-turns", /^Reached max(imum number of)? turns/i],
+    ["max-turns", /^Reached max(imum number of)? turns/i],
 
-  ["bad-request", /^((Prompt|Input) is too long|Request too large|Conversation too long)/i],
-  ["bad-request", /^(Context exceeds the|Error during compaction|Autocompact is thrashing)/i],
-  ["bad-request", /^(Input (must be provided|contained only whitespace)|Blank prompt|4\d\d\b)/i],
-  ["bad-request", /^(There's an issue with the selected model|Claude's response exceeded)/i],
-  ["bad-request", /^Model \S{1,100} is (not a recognized|restricted by)/i],
-  ["bad-request", /^(Claude )?\w+( [\d.]+)? is not available with/i],
-  ["bad-request", /^Claude Code \S+ (does not support this model|is older than the minimum)/i],
-  ["bad-request", /^(Image|PDF|The PDF)( file)? (was|is|too) |^Unable to resize image/i],
-  ["bad-request", /^(Claude Code is unable to|Output blocked by content filtering)/i],
-  ["bad-request", /^[\w.' -]{1,40} (can't help with this\.|(safeguards|measures that) flagged)/i],
+    ["bad-request", /^((Prompt|Input) is too long|Request too large|Conversation too long)/i],
+    ["bad-request", /^(Context exceeds the|Error during compaction|Autocompact is thrashing)/i],
+    ["bad-request", /^(Input (must be provided|contained only whitespace)|Blank prompt|4\d\d\b)/i],
+    ["bad-request", /^(There's an issue with the selected model|Claude's response exceeded)/i],
+    ["bad-request", /^Model \S{1,100} is (not a recognized|restricted by)/i],
+    ["bad-request", /^(Claude )?\w+( [\d.]+)? is not available with/i],
+    ["bad-request", /^Claude Code \S+ (does not support this model|is older than the minimum)/i],
+    ["bad-request", /^(Image|PDF|The PDF)( file)? (was|is|too) |^Unable to resize image/i],
+    ["bad-request", /^(Claude Code is unable to|Output blocked by content filtering)/i],
+    ["bad-request", /^[\w.' -]{1,40} (can't help with this\.|(safeguards|measures that) flagged)/i],
 
-  ["usage-error", /^(unknown (option|command)|option '|(missing|too many) (required )?argument)/i],
-  ["usage-error", /^(When using --print|--[a-z-]+\b|No conversation found|Session ID )/i],
-  ["usage-error", /^(Invalid (MCP config|session ID|JSON|setting)|[\w ]{1,30} file not found)/i],
-  ["usage-error", /^(Settings file exceeds|Failed to resume |MCP tool \S+ \(passed via)/i],
-  ["usage-error", /^(Claude Code cannot be launched inside|claude-quota-guard: )/],
+    [
+      "usage-error",
+      /^(unknown (option|command)|option '|(missing|too many) (required )?argument)/i,
+    ],
+    ["usage-error", /^(When using --print|--[a-z-]+\b|No conversation found|Session ID )/i],
+    ["usage-error", /^(Invalid (MCP config|session ID|JSON|setting)|[\w ]{1,30} file not found)/i],
+    ["usage-error", /^(Settings file exceeds|Failed to resume |MCP tool \S+ \(passed via)/i],
+    ["usage-error", /^(Claude Code cannot be launched inside|claude-quota-guard: )/],
 
-  ["killed", /^(Execution error|Request was aborted\.)$/],
+    ["killed", /^(Execution error|Request was aborted\.)$/],
 
-  // Advice that the CLI appends, whatever came before it.
-  ["auth", /· (Please run|Run) \/login\b[^·]{0,120}$/],
-];
+    // Advice that the CLI appends, whatever came before it.
+    ["auth", /· (Please run|Run) \/login\b[^·]{0,120}$/],
+  ];
+}
+
+const wordings = once(listWordings);
 
 /** Failures that some versions print as their whole output, and yet exit 0. */
 const FAILURE_ON_EXIT_0 =
@@ -124,7 +141,7 @@ const LIMITED_MODEL = new RegExp(
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
-  return WORDINGS.find(([, wording]) => wording.test(message))?.[0];
+  return wordings().find(([, wording]) => wording.test(message))?.[0];
 }
 
 export function failsOnExit0(output: string): boolean {

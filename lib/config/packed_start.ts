@@ -14,6 +14,7 @@ export const HIDDEN_PREFIX = "CLAUDE_GUARD_HIDDEN_";
 
 /** Variables that steer `deno run`. The header hides them, and children get them back. */
 export const RUNTIME_VARIABLES = [
+  "GLIBC_TUNABLES",
   "NODE_OPTIONS",
   "NODE_CHANNEL_FD",
   "DENO_DIR",
@@ -70,6 +71,7 @@ export function startPacked(): string[] {
   const [found, openFiles, lostFolder] = ["FOUND", "OPEN_FILES", "LOST_FOLDER"].map(take);
   if (found) inherit(Number(found), openFiles);
   if (lostFolder) noteFolderGone(lostFolder);
-  listen(["SIGUSR1"], closeDebugger);
+  // Not sooner: a refusal has ended by then, and the runtime itself listens only after 500 ms.
+  addEventListener("load", () => listen(["SIGUSR1"], closeDebugger));
   return callersArguments();
 }

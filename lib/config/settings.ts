@@ -150,7 +150,9 @@ export function loadSettings(): Settings {
     problems.push(`Ignoring the unknown key "${key}" in ${configPath}.${hint}`);
   }
   if (Deno.env.get("CLAUDE_GUARD_NOW") && simulatedTime() === undefined) {
-    problems.push("Ignoring CLAUDE_GUARD_NOW: use a Unix time in seconds");
+    problems.push(
+      "Ignoring CLAUDE_GUARD_NOW: use a Unix time in seconds, or the path of a file that holds one",
+    );
   }
   return settings;
 }

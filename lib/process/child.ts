@@ -49,7 +49,10 @@ export async function runInPlace(command: string[], options: ChildOptions): Prom
 }
 
 function sleepUntil(signal: AbortSignal): Promise<void> {
-  return deadline(() => Infinity, signal);
+  return new Promise((resolve) => {
+    if (signal.aborted) resolve();
+    signal.addEventListener("abort", () => resolve());
+  });
 }
 
 /** Runs a program in a group of its own. A timeout, a stop or our own death ends its whole tree. */

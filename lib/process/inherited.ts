@@ -13,7 +13,7 @@ export interface Inherited {
   openFiles?: string;
 }
 
-const SIGNALS = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"] as const;
+const SIGNALS = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "PIPE"] as const;
 const JOINED = 1 << SIGNALS.length;
 
 /**

@@ -53,7 +53,8 @@ function startShell(): Deno.ChildProcess {
 /** Ends a child's whole process tree when asked to, or when this process dies. Make it first. */
 export class Reaper {
   readonly #shell = attempt(startShell);
-  readonly #pipe = this.#shell?.stdin.getWriter();
+  #enrolled = false;
+  #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
   readonly #over = new AbortController();
   #pid: number | undefined;
   #reaped: Promise<unknown> | undefined;
@@ -61,13 +62,15 @@ export class Reaper {
   /** Shell code by which a child names itself, in case we die before `watch`. Only Linux can. */
   enrolment(): string[] {
     if (!this.#shell || Deno.build.os !== "linux") return [];
+    this.#enrolled = true;
     const pipe = `/proc/${this.#shell.pid}/fd/0`;
     return [`{ echo $$ >>${pipe}; } 2>/dev/null; [ $PPID = ${Deno.pid} ] || exit`];
   }
 
   watch(pid: number): void {
     this.#pid = pid;
-    this.#tell(String(pid)).then(() => this.#followGrowth());
+    if (!this.#enrolled) this.#tell(String(pid));
+    this.#followGrowth();
   }
 
   /** Has it look at the tree from time to time, and most often while that is young. */
@@ -75,30 +78,37 @@ export class Reaper {
     const { signal } = this.#over;
     for (let pause = FIRST_LOOK_SECONDS; !signal.aborted; pause *= 1.1) {
       await sleep(Math.min(pause, SLOWEST_LOOK_SECONDS), signal);
-      if (!signal.aborted) await this.#tell("look");
+      if (!signal.aborted) await this.#tell(`${this.#pid}\nlook`);
     }
   }
 
   /** SIGTERM, then SIGKILL after the grace. */
   reap(): void {
     this.#over.abort();
-    if (this.#pipe) this.#reaped ??= this.#close();
+    // The child may be too young to have named itself.
+    if (this.#shell) this.#reaped ??= this.#tell(String(this.#pid)).then(() => this.#close());
     else attempt(() => Deno.kill(-this.#pid!, "SIGKILL"));
   }
 
   /** Waits for a reaping that has begun, or else stands down. */
   async finish(): Promise<void> {
     this.#over.abort();
-    if (!this.#reaped) attempt(() => this.#shell?.kill("SIGKILL"));
-    await (this.#reaped ??= this.#close());
+    if (this.#reaped) return void await this.#reaped;
+    attempt(() => this.#shell?.kill("SIGKILL"));
+    // Nothing waits for this, which would add a millisecond to each call.
+    this.#reaped = this.#shell?.status.then(() => this.#close());
+  }
+
+  #writer(): WritableStreamDefaultWriter<Uint8Array> | undefined {
+    return this.#pipe ??= this.#shell?.stdin.getWriter();
   }
 
   async #tell(line: string): Promise<void> {
-    await this.#pipe?.write(new TextEncoder().encode(`${line}\n`)).catch(() => {});
+    await this.#writer()?.write(new TextEncoder().encode(`${line}\n`)).catch(() => {});
   }
 
   async #close(): Promise<void> {
-    await this.#pipe?.close().catch(() => {});
+    await this.#writer()?.close().catch(() => {});
     await this.#shell?.status;
   }
 }

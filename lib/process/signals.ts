@@ -44,7 +44,9 @@ function receive(signal: Deno.Signal): void {
 /** Hands `signals` to `handle` until disposed of. After that, a stop gives us time to wind up. */
 export function listen(signals: Deno.Signal[], handle: Handler): Disposable {
   // The runtime's first listener takes over the ignored signals too, and would die by them.
-  for (const signal of [...inherited().ignored, ...signals]) {
+  for (
+    const signal of [...inherited().ignored.filter((signal) => signal !== "SIGPIPE"), ...signals]
+  ) {
     if (listeners.has(signal)) continue;
     listeners.set(signal, () => receive(signal));
     Deno.addSignalListener(signal, listeners.get(signal)!);

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { MODULES } from "../../scripts/bundle.ts";
 import { WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isPacked } from "../support/sandbox.ts";
 
@@ -13,13 +12,15 @@ async function injectInto(box, name, when = "true") {
   delete box.env.XDG_CACHE_HOME;
   await box.run(["--version"]);
   const cache = `${box.home}/.cache/claude-quota-guard`;
-  const path = `${cache}/${namesIn(cache)[0]}/${MODULES}/main.mjs`;
   const [owner] = name.split(/\.(?=\w+$)/);
   const fault = `{ const real = ${name}; ${name} = function (first, ...rest) {
     if (${when}) throw new Error("injected");
     return real.call(this ?? ${owner}, first, ...rest);
   }; }`;
-  box.write(path, fault + box.read(path));
+  for (const kind of ["call", "job"]) {
+    const path = `${cache}/${namesIn(cache)[0]}/${kind}/main.mjs`;
+    box.write(path, fault + box.read(path));
+  }
 }
 
 function injected(name, body) {

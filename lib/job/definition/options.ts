@@ -1,4 +1,4 @@
-import { statOf } from "../../base/files.ts";
+import { realPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 
 /** One `--job` command line. Times are in seconds, and paths are absolute. */
@@ -39,7 +39,7 @@ export function spareAskFile({ paths }: Settings): string {
 
 /** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs, and a folder may be gone. */
 export function askFileIn(settings: Settings, folder: string): string {
-  return folder === "/" || !statOf(folder) ? spareAskFile(settings) : `${folder}/ASK.md`;
+  return folder === "/" || !realPath(folder) ? spareAskFile(settings) : `${folder}/ASK.md`;
 }
 
 /** The files that we ourselves change, which are no half-applied work. */
