@@ -4,7 +4,8 @@ import { UsageError } from "../base/errors.ts";
 import { didYouMean } from "../base/suggest.ts";
 import { safeLine } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
-import { jobFiles, listJobs, type StoredJob } from "../job/state.ts";
+import { standingJobs } from "../job/standing.ts";
+import { jobFiles, type StoredJob } from "../job/state.ts";
 import { entryOf, jobEntries, type JobEntry } from "../schedule/job_entries.ts";
 
 export interface KnownJob extends StoredJob {
@@ -26,7 +27,7 @@ async function neverFired(settings: Settings, entry: JobEntry): Promise<KnownJob
 
 export async function knownJobs(settings: Settings): Promise<KnownJob[]> {
   const entries = jobEntries(settings);
-  const jobs = new Map<string, KnownJob>(listJobs(settings).map((one) => [one.job.label, one]));
+  const jobs = new Map<string, KnownJob>(standingJobs(settings).map((one) => [one.job.label, one]));
   for (const entry of await entries) {
     const known = jobs.get(entry.label);
     if (known) known.entry ??= entry;
@@ -38,7 +39,7 @@ export async function knownJobs(settings: Settings): Promise<KnownJob[]> {
 /** Throws if there is no such job. */
 export async function knownJob(settings: Settings, label: string): Promise<KnownJob> {
   const entry = entryOf(settings, label);
-  const stored = listJobs(settings).find(({ job }) => job.label === label);
+  const stored = standingJobs(settings).find(({ job }) => job.label === label);
   const found = await entry;
   if (stored) return { ...stored, entry: found };
   if (found) return await neverFired(settings, found);

@@ -8,7 +8,8 @@ import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { openQuestions } from "../job/questions/files.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { commentedOutJobs } from "../schedule/own/cron_entries.ts";
-import { listJobs, type StoredJob } from "../job/state.ts";
+import { standingJobs } from "../job/standing.ts";
+import type { StoredJob } from "../job/state.ts";
 import { type AgentFinding, lintAgents } from "../schedule/launchd/agent_lint.ts";
 import { readOwnEntries } from "../schedule/own/own_entries.ts";
 import type { OwnEntry, Reading } from "../schedule/own/own_entry.ts";
@@ -95,7 +96,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
   const own = forTick ? undefined : look(() => readOwnEntries(settings));
   const path = which("claude");
   const { notifyScript } = settings;
-  const [jobs, watch] = [listJobs(settings), watchStore(settings).load()];
+  const [jobs, watch] = [standingJobs(settings), watchStore(settings).load()];
   return {
     now: now(),
     simulated: simulatedTime() !== undefined,

@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from "../base/clock.ts";
 import { type Reading, type Window, WINDOW_SECONDS } from "../claude/usage.ts";
 
 /** An older reading is stale, and no probe follows another sooner. */
-export const FRESH_SECONDS = 30 * MINUTE;
+const FRESH_SECONDS = 30 * MINUTE;
 /** Readings that come closer together than this replace the newest, and are not added to it. */
 const SPACING = 25 * MINUTE;
 /** At that spacing, more than a week and about two days. */

@@ -14,7 +14,7 @@ const LONGEST = 3650 * DAY;
 /** Long enough for any five-hour limit to end. */
 const SHORTEST_CATCH_UP = 6 * HOUR;
 
-export function catchUpSeconds(gap: number): number {
+function catchUpSeconds(gap: number): number {
   return Math.max(SHORTEST_CATCH_UP, gap - MINUTE);
 }
 

@@ -105,5 +105,8 @@ e2e("a hold shows in status until its entry is ticked, which releases the job", 
   assertHas((await box.run(["status"])).stdout, "1 open question", "1. (j) The job is held");
   assertHas((await box.run(["statusline"])).stdout, "1 question");
   edit(box, (text) => text.replace("[ ]", "[x]"));
+  for (const view of ["status", "jobs", "health"]) {
+    assert.doesNotMatch((await box.run([view])).stdout, /HELD|is held| held +\d/, view);
+  }
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 });

@@ -1,7 +1,7 @@
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
-import { listJobs } from "../../job/state.ts";
+import { standingJobs } from "../../job/standing.ts";
 import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -30,7 +30,7 @@ export function plan(args: string[], settings: Settings): Plan {
     scope: READ_ONLY,
     run() {
       const [state, at] = [circuitStore(settings).read(), now()];
-      const [stored, quotas] = [listJobs(settings), readQuotas(settings, state)];
+      const [stored, quotas] = [standingJobs(settings), readQuotas(settings, state)];
       const jobs = summarise(stored, at, watchStore(settings).read().asleep);
       if ("json" in parsed.options) {
         print(JSON.stringify({ ...statusJson(state, at), quota: windowsJson(quotas, at), jobs }));

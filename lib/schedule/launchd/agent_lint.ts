@@ -12,7 +12,7 @@ import { isGuarded } from "../survey/claude_call.ts";
 import { survey } from "../survey/survey.ts";
 import { plainWord } from "../word.ts";
 import { type AgentCommand, commandOf, HOME_PREFIX, LAUNCHD_PATH } from "./agent_command.ts";
-import { type Agent, isDesktopApp, usersAgents } from "./agents.ts";
+import { type Agent, agentLaunch, isDesktopApp, usersAgents } from "./agents.ts";
 
 export interface AgentFinding {
   file: string;
@@ -119,7 +119,7 @@ function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings)
   const real = realPath(locateClaude(realBin).path ?? "");
   // The watchdog runs this under launchd, where opening a script may hang on a dialog.
   const { calls, job } = survey(argv.map(plainWord), {
-    folder: agent.WorkingDirectory || "/",
+    folder: agentLaunch(agent).folder,
     env: { HOME: home(), PATH: LAUNCHD_PATH, ...agent.EnvironmentVariables },
     real,
     readsScripts: false,

@@ -52,7 +52,7 @@ export function protectedFolderFault({ scheduler, paths }: Placed): Fault | unde
   };
 }
 
-export function keychainFault({ scheduler, env }: Placed, platform: Platform): Fault | undefined {
+function keychainFault({ scheduler, env }: Placed, platform: Platform): Fault | undefined {
   if (scheduler !== "cron" || platform !== "darwin") return undefined;
   const settings = callerSettings();
   const hasOwnLogin = settings.helper !== undefined ||

@@ -11,7 +11,7 @@ import { survey } from "../survey/survey.ts";
 import { unitEntries } from "./unit_entries.ts";
 
 /** The file behind the real claude. */
-export function realClaudeFile({ realBin }: Settings): string | undefined {
+function realClaudeFile({ realBin }: Settings): string | undefined {
   const { path } = locateClaude(realBin);
   return path && realPath(path);
 }
