@@ -19,7 +19,7 @@ export async function rehearse(work: string, header: string, runtime: string): P
     replaceFile(`${home}/guard`, header, 0o755);
     replaceFile(`${home}/claude`, "#!/bin/sh\necho OK\n", 0o755);
     replaceFile(`${home}/.discord/notify.sh`, "#!/bin/sh\n", 0o755);
-    replaceFile(`${home}/.config/claude-quota-guard/config.toml`, "# A\nprobe_seconds = 900\n");
+    replaceFile(`${home}/.config/claude-quota-guard/config.toml`, '# A\nfallback_model = "a"\n');
     Deno.mkdirSync(`${home}/.cache/claude-quota-guard`, { recursive: true });
     Deno.symlinkSync(runtime, `${home}/.cache/claude-quota-guard/rehearsal`);
     const noted = `(export CLAUDE_NOTE=1; ${work})`;

@@ -55,7 +55,6 @@ export class Reaper {
   readonly #shell = attempt(startShell);
   #enrolled = false;
   #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
-  readonly #over = new AbortController();
   #pid: number | undefined;
   #reaped: Promise<unknown> | undefined;
 
@@ -75,16 +74,14 @@ export class Reaper {
 
   /** Has it look at the tree from time to time, and most often while that is young. */
   async #followGrowth(): Promise<void> {
-    const { signal } = this.#over;
-    for (let pause = FIRST_LOOK_SECONDS; !signal.aborted; pause *= 1.1) {
-      await sleep(Math.min(pause, SLOWEST_LOOK_SECONDS), signal);
-      if (!signal.aborted) await this.#tell(`${this.#pid}\nlook`);
+    for (let pause = FIRST_LOOK_SECONDS; !this.#reaped; pause *= 1.1) {
+      await sleep(Math.min(pause, SLOWEST_LOOK_SECONDS));
+      if (!this.#reaped) await this.#tell(`${this.#pid}\nlook`);
     }
   }
 
   /** SIGTERM, then SIGKILL after the grace. */
   reap(): void {
-    this.#over.abort();
     // The child may be too young to have named itself.
     if (this.#shell) this.#reaped ??= this.#tell(String(this.#pid)).then(() => this.#close());
     else attempt(() => Deno.kill(-this.#pid!, "SIGKILL"));
@@ -92,11 +89,10 @@ export class Reaper {
 
   /** Waits for a reaping that has begun, or else stands down. */
   async finish(): Promise<void> {
-    this.#over.abort();
     if (this.#reaped) return void await this.#reaped;
     attempt(() => this.#shell?.kill("SIGKILL"));
     // Nothing waits for this, which would add a millisecond to each call.
-    this.#reaped = this.#shell?.status.then(() => this.#close());
+    this.#reaped = Promise.resolve(this.#shell?.status).then(() => this.#close());
   }
 
   #writer(): WritableStreamDefaultWriter<Uint8Array> | undefined {
