@@ -1,4 +1,3 @@
-import { messageOf, UsageError } from "../base/errors.ts";
 import type { Command } from "./command.ts";
 import * as adopt from "./commands/adopt.ts";
 import * as answer from "./commands/answer.ts";
@@ -79,24 +78,9 @@ const ROWS = Object.values(GROUPS).flat()
   .map(([use, about, command]) => ({ name: use.split(" ")[0], use, about, command }));
 const COMMANDS = Object.fromEntries(ROWS.map(({ name, command }) => [name, command]));
 
-/** What goes wrong in a command that a person typed is said to them, and is worth no alert. */
-function attended({ help, plan }: Command): Command {
-  function fail(error: unknown): never {
-    throw error instanceof UsageError ? error : new UsageError(messageOf(error), 1);
-  }
-  return {
-    help,
-    async plan(args, settings) {
-      const { scope, run } = await Promise.try(plan, args, settings).catch(fail);
-      return { scope, run: () => Promise.try(run).catch(fail) };
-    },
-  };
-}
-
 /** The commands that are ours under our own name only. Under the name claude, they are Claude's. */
 export const SUBCOMMANDS: Record<string, Command> = Object.fromEntries(
-  Object.entries(COMMANDS).filter(([name]) => !name.startsWith("-"))
-    .map(([name, command]) => [name, command === tick ? tick : attended(command)]),
+  Object.entries(COMMANDS).filter(([name]) => !name.startsWith("-")),
 );
 
 function grammar(): Grammar[] {
