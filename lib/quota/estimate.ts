@@ -3,7 +3,7 @@
 import { median } from "../base/median.ts";
 import { type Window, WINDOW_SECONDS, WINDOWS } from "../claude/usage.ts";
 import type { CallRecord } from "../history/append.ts";
-import { endOf, inSameWindow, type Sample, type Series } from "./series.ts";
+import { endOf, inSameWindow, isFresh, type Sample, type Series } from "./series.ts";
 
 /** What a step is taken to need until readings have shown it. */
 const FIRST_SHARE: Record<Window, number> = { five_hour: 0.1, seven_day: 0.015 };
@@ -16,6 +16,8 @@ export interface Estimate {
   window: Window;
   /** The last reading, and what our own calls have added since. */
   used: number;
+  /** What the job's calls since a fresh reading are taken to add, until their rate is known. */
+  assumed: number;
   /** What the job's next step will add. */
   share: number;
   resetsAt: number | null;
@@ -78,8 +80,8 @@ export function estimate(
   // Where no cost is known at all, every call counts the same.
   const typical = median(calls.flatMap(({ cost }) => cost ?? [])) ?? usualCost ?? 1;
   const spent = spending(calls, typical);
-  const own = calls.filter(({ job }) => job === label).map(({ cost = typical }) => cost);
-  const cost = usualCost ?? median(own);
+  const own = calls.filter(({ job }) => job === label);
+  const cost = usualCost ?? median(own.map(({ cost = typical }) => cost));
 
   return WINDOWS.flatMap((window) => {
     const samples = series[window];
@@ -88,9 +90,11 @@ export function estimate(
     const rate = sharePerDollar(samples.slice(Math.max(0, known)), spent);
     const { at, utilization, resets_at } = carriedForward(samples.at(-1)!, window, now);
     const share = rate === undefined || cost === undefined ? FIRST_SHARE[window] : rate * cost;
+    const unread = isFresh(at, now) ? own.filter((call) => call.at > at).length : 0;
     return [{
       window,
       used: utilization + (rate ?? 0) * spent(at, now),
+      assumed: rate === undefined ? unread * FIRST_SHARE[window] : 0,
       share: Math.min(share, LARGEST_SHARE[window]),
       resetsAt: resets_at,
     }];

@@ -54,7 +54,9 @@ function describe(estimate: Estimate, now: number): string {
 }
 
 /** Spare work goes ahead while, with its own share, it leaves every window under its line. */
-export function decideSpare(estimates: Estimate[], now: number): Decision {
+export function decideSpare(known: Estimate[], now: number): Decision {
+  // No reading comes for half an hour, in which a fast task list could fill a window.
+  const estimates = known.map((one) => ({ ...one, used: one.used + one.assumed }));
   const [worst] = estimates.filter((estimate) => !fits(estimate, now))
     .map((estimate) => ({ estimate, until: fitsAt(estimate, now) }))
     .sort((a, b) => b.until - a.until);

@@ -43,6 +43,16 @@ Deno.test("it counts the step's own cost, and the calls since the last reading",
   assert.ok(holds({ label: "backlog", spare: false, yieldAt: 0.35 }, [call(83.2, 8)]));
 });
 
+Deno.test("before any rate is learnt, a fast list is stopped by the assumed share", () => {
+  const quota = withSession(weekOf([84, 0.1]), [84, 0.05], 89);
+  const calls = [call(84.01, 1), call(84.02, 1), call(84.03, 1)];
+  const holds = (claim, hours, made) =>
+    decide(claim, facts(hours, quota, calls.slice(0, made))).hold;
+  assert.ok(!holds(SPARE, 84.05, 1) && holds(SPARE, 84.05, 3));
+  // A guess lasts only until the next reading is due, and --yield-at makes none.
+  assert.ok(!holds(SPARE, 85, 3) && !holds({ ...SPARE, spare: false, yieldAt: 0.2 }, 84.05, 3));
+});
+
 Deno.test("a week that has reset unseen is taken to be empty, and paced from its start", () => {
   const after = (hours) => decide(SPARE, facts(168 + hours, weekOf([160, 0.99]))).hold;
   assert.ok(after(2).until > RESET);
