@@ -17,6 +17,7 @@ export function didYouMean(word: string, known: readonly string[]): string {
     .map((name) => ({ name, edits: distance(typed, name.toLowerCase()) }))
     .filter(({ name, edits }) =>
       edits <= Math.max(2, name.length / 3) ||
+      (typed.length > 1 && name.toLowerCase().startsWith(typed)) ||
       (typed.length > 3 && (name.includes(typed) || typed.includes(name)))
     )
     .sort((a, b) => a.edits - b.edits);

@@ -19,10 +19,13 @@ e2e("an adopted job is in status before it has fired, and gone after an undo", a
 });
 
 e2e("a job that only its entry knows of can be named to any command", async (box) => {
-  withCrontab(box, [`0 6 * * * ${guard(box)} --job mine -- $HOME/work.sh`]);
+  withCrontab(box, [`0 6 * * * ${guard(box)} --job morning -- $HOME/work.sh`]);
   const [job] = JSON.parse((await box.run(["jobs", "--json"])).stdout).jobs;
   assert.deepEqual(job.command, [`${box.home}/work.sh`]);
-  for (const name of ["history", "resume"]) assert.equal((await box.run([name, "mine"])).code, 0);
+  assertHas((await box.run(["logs", "mor"])).stderr, 'Did you mean "morning"?');
+  for (const name of ["history", "resume"]) {
+    assert.equal((await box.run([name, "morning"])).code, 0);
+  }
 });
 
 e2e("run says how it went, though the entry sends all output to a file", async (box) => {

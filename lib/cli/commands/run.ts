@@ -77,7 +77,7 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
   return { code, signal };
 }
 
-/** An entry of the person's own may send its output elsewhere, and hide its exit status. */
+/** A failure may print nothing, and an entry of the person's own may hide output and exit status. */
 function outcome({ label, runs, skipped }: Job, began: number): string {
   if (skipped && skipped.at >= began) {
     return `${label} was skipped (${skipped.reason}). For why, run: ${commandFor("jobs", label)}`;
@@ -103,7 +103,8 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
       }
       const began = now();
       const exit = await fire(known.entry?.scheduler ?? "cron", launch);
-      if (known.entry && !known.entry.ours) warn(outcome(known.files.store.read(), began));
+      const isPlain = exit.code === 0 && (!known.entry || known.entry.ours);
+      if (!isPlain) warn(outcome(known.files.store.read(), began));
       return exit;
     },
   };
