@@ -6,7 +6,6 @@ import { shortPath, userPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { ownEntries } from "./own/own_entries.ts";
 import { scheduleOf } from "./own/own_entry.ts";
-import { HOME_PREFIX } from "./launchd/agent_command.ts";
 import { type Line, readCrontab } from "./cron/crontab.ts";
 import { cronInvocation, variablesIn } from "./cron/invocation.ts";
 import { readLine } from "./cron/read_line.ts";
@@ -18,6 +17,7 @@ import { schedulers } from "./schedulers.ts";
 import { readUnits } from "./systemd/read_units.ts";
 import { unitName } from "./systemd/units.ts";
 import { type Timing, timingsText } from "./timing.ts";
+import { HOME_PREFIX } from "./word.ts";
 
 export interface JobEntry {
   label: string;

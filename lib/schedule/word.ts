@@ -9,6 +9,9 @@ export interface Word {
   home?: string;
 }
 
+/** The start of a word that a shell reads as the home folder. */
+export const HOME_PREFIX = /^(~|\$HOME|\$\{HOME\})(\/|$)/;
+
 export function plainWord(text: string): Word {
   return { text, at: [] };
 }

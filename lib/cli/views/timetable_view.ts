@@ -1,8 +1,9 @@
 // What `jobs` prints: each job with its schedule.
 
 import { localTime } from "../../base/local_time.ts";
-import { safeLine } from "../../base/redact.ts";
+import { redact } from "../../base/redact.ts";
 import { redactWords } from "../../base/redact_words.ts";
+import { keepStart, oneLine } from "../../base/text.ts";
 import { isPaused } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import type { SchedulerName } from "../../schedule/scheduler.ts";
@@ -53,6 +54,10 @@ function withSchedule(summary: JobSummary, known: KnownJob, now: number): Schedu
   };
 }
 
+function cell(text: string): string {
+  return keepStart(oneLine(text), CELL_LENGTH);
+}
+
 export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
   if (jobs.length === 0) return [NO_JOB];
   const heads = ["JOB", "SCHEDULE", "NEXT", "STATE", "AGO", "LAST RESULT"];
@@ -62,11 +67,11 @@ export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
       const [result, colour] = lastResult(job);
       return [
         [job.label],
-        [safeLine(job.schedule ?? "?", CELL_LENGTH)],
+        [cell(job.schedule ?? "?")],
         [job.next_at ? localTime(job.next_at) : "-"],
         [job.state, stateColour(job.state)],
         [ageOf(job, now)],
-        [safeLine(result, CELL_LENGTH), colour],
+        [cell(job.last_result === "failed" ? redact(result) : result), colour],
       ];
     }),
   ];

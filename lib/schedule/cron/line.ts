@@ -12,6 +12,11 @@ export const LINE_BYTES = 990;
 /** A line cannot hold a newline, and `$(…)` drops one that comes last. */
 export const DEFINE_NEWLINE = `eval "$(printf 'nl="\\n"')"; `;
 
+/** Whether cron can hold this line. */
+export function fitsInCrontab(line: string): boolean {
+  return new TextEncoder().encode(line).length <= LINE_BYTES;
+}
+
 export function cronFields(timing: Timing): string {
   if (!("every" in timing)) return timing.expression;
   const { every } = timing;
@@ -49,10 +54,9 @@ export function cronDefinition(entry: Entry, script: string): string[] {
   const mark = `# ${markOf(entry)}`;
   const line = (code: string): string =>
     `${cronFields(entry.timing)} ${code.includes('"$nl"') ? DEFINE_NEWLINE : ""}${code} ${mark}\n`;
-  const fits = (text: string): boolean => new TextEncoder().encode(text).length <= LINE_BYTES;
   const whole = line(shellCode(entry, cronWord));
-  if (fits(whole)) return [whole];
+  if (fitsInCrontab(whole)) return [whole];
   const short = line(`/bin/sh ${cronWord(script)}`);
-  if (fits(short)) return [short, `${mark}\n${shellCode(entry, shellWord)}\n`];
+  if (fitsInCrontab(short)) return [short, `${mark}\n${shellCode(entry, shellWord)}\n`];
   throw new UsageError(`cron cannot express a line of over ${LINE_BYTES} bytes: shorten the label`);
 }

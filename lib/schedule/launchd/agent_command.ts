@@ -4,10 +4,10 @@ import { isGuard } from "../../claude/locate.ts";
 import { absolute, basename, userPath } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
 import { SHELL } from "../survey/scripts.ts";
+import { HOME_PREFIX } from "../word.ts";
 import { type Agent, argvOf } from "./agents.ts";
 
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
-export const HOME_PREFIX = /^(~|\$HOME|\$\{HOME\})(\/|$)/;
 
 const WRAPPER = /^(env|nice|nohup|caffeinate|python[\d.]*)$/;
 const WRAPPER_ARGUMENT = /^(\w+=|-\w|\d+$)/;

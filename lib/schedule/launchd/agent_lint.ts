@@ -9,9 +9,10 @@ import type { Settings } from "../../config/settings.ts";
 import { shellWord } from "../../base/text.ts";
 import type { Call } from "../survey/scope.ts";
 import { isGuarded } from "../survey/claude_call.ts";
+import { INTERPRETER, SHELL } from "../survey/scripts.ts";
 import { survey } from "../survey/survey.ts";
-import { plainWord } from "../word.ts";
-import { type AgentCommand, commandOf, HOME_PREFIX, LAUNCHD_PATH } from "./agent_command.ts";
+import { HOME_PREFIX, plainWord } from "../word.ts";
+import { type AgentCommand, commandOf, LAUNCHD_PATH } from "./agent_command.ts";
 import { type Agent, agentLaunch, isDesktopApp, usersAgents } from "./agents.ts";
 
 export interface AgentFinding {
@@ -34,7 +35,10 @@ const PATH_KEYS = [
 ] as const;
 const EXPANDED_BY_GUARD = /^CLAUDE_(REAL_BIN|GUARD_(STATE_DIR|CONFIG|NOTIFY_SCRIPT))$/;
 const CLAUDE_VARIABLES = ["CLAUDE", "CLAUDE_BIN"];
-const INTERPRETER = /^((ba|da|k|z)?sh|python[\d.]*|node|ruby|perl)$/;
+
+function runsAScript(program = ""): boolean {
+  return SHELL.test(basename(program)) || INTERPRETER.test(basename(program));
+}
 
 function shown(text: string): string {
   return safeLine(text, 120);
@@ -74,7 +78,7 @@ function unexpandedHome({ argv, env, job, command, code }: AgentCommand, agent: 
   if (!job && command[0] !== argv[0]) check("its command", command[0], "RED");
   for (const [index, word] of command.entries()) {
     if (index === 0 || word === code || /^(-p|--print)$/.test(command[index - 1])) continue;
-    const isScript = index === 1 && INTERPRETER.test(basename(command[0]));
+    const isScript = index === 1 && runsAScript(command[0]);
     check("an argument", word.replace(/^--[\w-]+=/, ""), isScript ? "RED" : "WARN");
   }
   return faults;
@@ -90,7 +94,7 @@ function missingProgram({ argv, env, job, command, find }: AgentCommand): Fault[
   if (inner && inner !== program && !handled.test(inner) && !find(inner)) {
     missing.set(inner, env.PATH ?? LAUNCHD_PATH);
   }
-  if (INTERPRETER.test(basename(inner ?? "")) && script.startsWith("/") && !statOf(script)) {
+  if (runsAScript(inner) && script.startsWith("/") && !statOf(script)) {
     missing.set(script, "");
   }
   return Array.from(missing, ([word, path]) => {

@@ -1,6 +1,6 @@
 // Where the job goes in a crontab line, so that the line does what it did. Pure.
 
-import { cronWord, LINE_BYTES } from "../cron/line.ts";
+import { cronWord, fitsInCrontab, LINE_BYTES } from "../cron/line.ts";
 import { isBourneShell } from "../cron/crontab.ts";
 import { cannotAdopt } from "./own_entry.ts";
 import { ASSIGNMENT, parseShell, type Step } from "../survey/shell.ts";
@@ -95,6 +95,6 @@ export function wrapLine(line: CronLine, job: string[], others: Edit[]): Edit[] 
     cannotAdopt("crons disagree on what two backslashes before a quote or % mean");
   }
   const edits = wrapping(line, job, others);
-  if (new TextEncoder().encode(edited(line.source, edits)).length <= LINE_BYTES) return edits;
+  if (fitsInCrontab(edited(line.source, edits))) return edits;
   cannotAdopt(`it would be over cron's ${LINE_BYTES} bytes. Move its command into a script`);
 }

@@ -6,6 +6,7 @@ import type { Word } from "../word.ts";
 const MOST_BYTES = 256 * 1024;
 
 export const SHELL = /^(ba|da|a|k|mk|z|fi|t?c)?sh$/;
+export const INTERPRETER = /^(python[\d.]*|node|bun|deno|tsx|ruby|perl|php)$/;
 
 export interface Script {
   path: string;

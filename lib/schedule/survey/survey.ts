@@ -16,7 +16,7 @@ import {
   type Start,
   type Survey,
 } from "./scope.ts";
-import { claudeStrings, codeOf, readScript, SHELL } from "./scripts.ts";
+import { claudeStrings, codeOf, INTERPRETER, readScript, SHELL } from "./scripts.ts";
 import { ASSIGNMENT, parseShell } from "./shell.ts";
 import type { Word } from "../word.ts";
 
@@ -29,7 +29,6 @@ const WRAPPERS = (
 const DETACHERS = ["screen", "setsid", "su", "sudo", "systemd-run", "tmux"];
 /** The claude that these start is not this machine's. */
 const ELSEWHERE = ["docker", "kubectl", "podman", "ssh"];
-const INTERPRETER = /^(python[\d.]*|node|bun|deno|tsx|ruby|perl|php)$/;
 /** The system's own scripts do not call claude. */
 const SYSTEM = /^(\/usr)?\/s?bin\//;
 const DEEPEST_SCRIPT = 3;
