@@ -7,8 +7,7 @@ import { permissionFlags } from "../lib/config/permissions.ts";
 import { mustRun } from "./run.ts";
 
 const V8_FLAGS = [
-  // So short a run gains less from these threads and optimisers than they cost.
-  "--single-threaded",
+  // So short a run gains less from these optimisers than they cost.
   "--no-sparkplug",
   "--no-turbofan",
   "--invocation-count-for-feedback-allocation=100",

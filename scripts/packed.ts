@@ -31,7 +31,9 @@ function header(hash: string): string {
 /** Packs the folder `modules`, which it uses up. */
 export async function pack(modules: string, output: string): Promise<void> {
   Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);
-  await mustRun(["cp", "-R", `${modules}/${MODULES}`, `${modules}/job`]);
+  for (const kind of Object.keys(WORK).filter((kind) => kind !== MODULES)) {
+    await mustRun(["cp", "-R", `${modules}/${MODULES}`, `${modules}/${kind}`]);
+  }
   const digest = createHash("sha256").update(`${Deno.version.deno} ${Deno.build.target}`);
   // Its flags decide what Deno has cached.
   digest.update(header(""));

@@ -32,7 +32,7 @@ runtime() {
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  # Memory in a few large pages spares a call 1 ms of page faults.
+  # Memory in a few large pages spares a job 1.4 ms of page faults.
   export GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=4194304
   exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
 }
@@ -51,7 +51,12 @@ launch() {
   run_guard "$@"
 }
 
-case $1 in --job) CLAUDE_GUARD_KIND=job ;; *) CLAUDE_GUARD_KIND=call ;; esac
+# Each kind can do everything, and starts sooner at its own work.
+case $1 in
+  --job) CLAUDE_GUARD_KIND=job ;;
+  --status | statusline) CLAUDE_GUARD_KIND=glance ;;
+  *) CLAUDE_GUARD_KIND=call ;;
+esac
 CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
 is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
@@ -59,7 +64,7 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
-  for CLAUDE_GUARD_KIND in job call; do
+  for CLAUDE_GUARD_KIND in glance job call; do
     (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
   done
   (run_guard claude-quota-guard --help)

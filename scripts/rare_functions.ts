@@ -26,7 +26,11 @@ function statementsIn(code: string): Statement[] {
 /** The names that the statements which stay may use. A word that only looks like one does no harm. */
 function namesInUse(all: Statement[], rare: Set<Statement>): Set<string> {
   const byName = new Map(all.map((statement) => [statement.name, statement]));
-  const staying = new Set(all.filter((one) => one.isFunction ? !rare.has(one) : !one.name));
+  const staying = new Set(
+    all.filter((one) =>
+      one.isFunction ? !rare.has(one) : !one.name && !one.text.startsWith("export")
+    ),
+  );
   const names = new Set<string>();
   for (const { text } of staying) {
     for (const word of text.match(/[\w$]+/g) ?? []) {
@@ -62,9 +66,9 @@ function writeDeferring(main: string, all: Statement[], rare: Set<Statement>, on
   const loader = `const $rare=Deno.openSync(import.meta.dirname+"/rare.txt");let $isSetUp;
 function $load($from,$to,$wrap){const $bytes=new Uint8Array($to-$from);$rare.seekSync($from,0);
 $rare.readSync($bytes);const $text=new TextDecoder().decode($bytes);return eval($wrap?"("+$text+")":$text)}
+function $setUp(){if(!$isSetUp){$isSetUp=true;$load(${offset},${offset + setUp.length})}}
 function $deferred($from,$to){let $loaded;return function(...$args){if(!$loaded){${onLoad}
-if(!$isSetUp){$isSetUp=true;$load(${offset},${offset + setUp.length})}
-$loaded=$load($from,$to,true)}return $loaded.apply(this,$args)}}`;
+$setUp();$loaded=$load($from,$to,true)}return $loaded.apply(this,$args)}}`;
   const names = [...functions, ...variables].map(({ name }) => name);
   const rest = all.filter((one) => !rare.has(one) && !variables.includes(one));
   const join = (statements: Statement[]): string => statements.map(({ text }) => text).join("");
@@ -80,7 +84,10 @@ export async function deferRareFunctions(
   main: string,
   rehearse: () => Promise<void>,
 ): Promise<void> {
-  const all = statementsIn(Deno.readTextFileSync(main));
+  // What it exports is set up before the first module that may import it.
+  const all = statementsIn(
+    Deno.readTextFileSync(main).replaceAll("import(String(", "import($setUp()??String("),
+  );
   const [functions, notes] = [all.filter(({ isFunction }) => isFunction), `${main}.called`];
   const note =
     `if(Deno.env.get("CLAUDE_NOTE"))$notes.writeSync(new TextEncoder().encode($to+" "));`;

@@ -3,11 +3,12 @@
 import { discard, replaceFile } from "../lib/base/files.ts";
 
 /**
- * The packed form has its program twice, each ready for one kind of work, which is given here as
- * shell code. Either can do everything.
+ * The packed form has a copy of its first file for each kind of work, which is given here as shell
+ * code. The header chooses one, and any can do everything.
  */
 export const WORK = {
-  call: `guard -p hi; guard --status; guard --job job -- sh -c '"$CLAUDE" -p hi'
+  call: `guard -p hi; guard --job job -- sh -c '"$CLAUDE" -p hi'`,
+  glance: `guard --status
     echo '{"rate_limits":{"five_hour":{"used_percentage":9}}}' | guard statusline`,
   job: `guard --job job -- sh -c '"$CLAUDE" -p hi'`,
 };

@@ -9,6 +9,7 @@ import { readStatusLine } from "../../claude/usage.ts";
 import type { Settings } from "../../config/settings.ts";
 import { openEntries } from "../../job/questions/files.ts";
 import { runInPlace } from "../../process/child.ts";
+import { which } from "../../process/programs.ts";
 import { readQuota } from "../../quota/file.ts";
 import { gaugesOf } from "../../quota/forecast.ts";
 import { addStatusLine, storeStatusLine } from "../../quota/status_line.ts";
@@ -52,6 +53,7 @@ async function takeIn(settings: Settings, input: string): Promise<string> {
 async function showTheirs(command: string[], input: string): Promise<boolean> {
   const isShellCode = command.length === 1 && /[\s~$]/.test(command[0]) && !statOf(command[0]);
   const words = isShellCode ? ["/bin/sh", "-c", command[0]] : command;
+  if (!which(words[0])) return warn(`Command not found: ${words[0]}`), false;
   const { code, stdout } = await runInPlace(words, { output: "relay", input });
   return code === 0 || stdout !== "";
 }

@@ -33,13 +33,9 @@ export interface JobOptions {
   expectEvery?: number;
 }
 
-export function spareAskFile({ paths }: Settings): string {
-  return paths.spareAsk;
-}
-
 /** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs, and a folder may be gone. */
 export function askFileIn(settings: Settings, folder: string): string {
-  return folder === "/" || !realPath(folder) ? spareAskFile(settings) : `${folder}/ASK.md`;
+  return folder === "/" || !realPath(folder) ? settings.paths.spareAsk : `${folder}/ASK.md`;
 }
 
 /** The files that we ourselves change, which are no half-applied work. */

@@ -113,7 +113,3 @@ export function parseChecklist(text: string): Checklist {
   for (const bullet of bulletsOf(lines, blocks.tokens)) add(bullet, []);
   return { items, doubts: doubtsOf(lines, blocks) };
 }
-
-export function openItems(text: string): Item[] {
-  return parseChecklist(text).items.filter(({ done }) => !done);
-}

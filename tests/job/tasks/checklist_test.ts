@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { openItems, parseChecklist } from "../../../lib/job/tasks/checklist.ts";
+import { parseChecklist } from "../../../lib/job/tasks/checklist.ts";
 import { removeItem, tickItem } from "../../../lib/job/tasks/lines.ts";
 import { madeOf, property } from "../../support/property.ts";
 
+const openItems = (text) => parseChecklist(text).items.filter(({ done }) => !done);
 const open = (text) => openItems(text).map(({ text }) => text);
 
 Deno.test("items are taken as people type them", () => {
