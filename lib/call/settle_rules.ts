@@ -1,7 +1,10 @@
 // What a finished call means for the circuits. Pure.
 
 import { worksOnlyForOthers } from "../circuit/logins.ts";
-import { type Event, type Outage, type Rules, step, thresholdReached } from "../circuit/machine.ts";
+import type { Event, Outage } from "../circuit/events.ts";
+import { thresholdReached } from "../circuit/failures.ts";
+import { step } from "../circuit/machine.ts";
+import type { Rules } from "../circuit/turn.ts";
 import {
   API_ERROR,
   AUTH,
