@@ -2,7 +2,7 @@ import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import { WINDOW_NAMES } from "../claude/usage.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import { accountName } from "../circuit/file.ts";
-import type { Ending, Notice } from "../circuit/machine.ts";
+import type { Ending, Notice } from "../circuit/events.ts";
 import {
   API_ERROR,
   AUTH,
@@ -109,12 +109,16 @@ function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic
 }
 
 function cutShortLines({ cut_short, cut_short_unlisted }: Circuit, continued: string): string[] {
-  const line = ({ job, steps, command, continues }: CutShort): string =>
-    `${job === undefined ? "A call" : `The job ${job}`} was cut short after ${
-      count(steps, "step")
-    }; ${continues ? `${continued}.` : `to continue it by hand: ${command}`}`;
+  const line = ({ job, steps, command, continues, kept }: CutShort): string => {
+    const what = `${job === undefined ? "A call" : `The job ${job}`} was cut short`;
+    const after = ` after ${count(steps, "step")}`;
+    if (!command) return `${what}${steps > 0 ? after : ""}, with no transcript to continue from.`;
+    if (continues) return `${what}${after}; ${continued}.`;
+    const later = kept ? "its next firing continues it; " : "";
+    return `${what}${after}; ${later}to continue it by hand: ${command}`;
+  };
   const more = `For ${cut_short_unlisted} more, see: claude-quota-guard history`;
-  return [...cut_short.map(line), cut_short_unlisted > 0 ? more : ""];
+  return [...new Set(cut_short.map(line)), cut_short_unlisted > 0 ? more : ""];
 }
 
 function opened(circuit: Circuit, again: boolean, { state, now, settings }: Background): Alert {

@@ -5,7 +5,7 @@ import { now } from "../base/clock.ts";
 import { zonedTime } from "../base/local_time.ts";
 import { warn } from "../base/output.ts";
 import { withModel } from "../claude/arguments.ts";
-import { continuing, withBudget } from "../claude/continuation.ts";
+import { continuing, withBudget, withGrants } from "../claude/continuation.ts";
 import { type Clearance, isWorthWaiting, type Obstacle, seekAdmission } from "./admit.ts";
 import { type Allowance, allowanceUnder } from "./allowance.ts";
 import type { Request } from "./request.ts";
@@ -22,20 +22,21 @@ type Found = Clearance & Allowance;
 async function look({ settings, account, model, terms }: Request, leg: Leg): Promise<Found> {
   const allowance = allowanceUnder(terms);
   if (allowance.obstacle) return allowance;
-  const applicant = { account, model, cutBy: leg.cutBy };
+  const applicant = { account, model, cutBy: leg.cutBy, cutOn: leg.cutOn };
   return { ...allowance, ...await seekAdmission(settings, applicant, allowance.claim) };
 }
 
 export async function admitLeg(
-  request: Request,
+  call: Request,
   leg: Leg,
 ): Promise<Admitted | { obstacle: Obstacle }> {
-  const [{ settings, terms }, { progress }] = [request, leg];
+  const [{ settings, terms }, { progress }] = [call, leg];
+  const request = progress?.grants?.model ? { ...call, model: progress.grants.model } : call;
   let found = await look(request, leg);
-  // A probe may just have ended an outage, and what follows may take hours.
-  await flushRaised(settings);
   const waits = Boolean(leg.rest) || isWorthWaiting(found.obstacle, terms.deadline);
   if (waits) found = await pause(request, leg, found, () => look(request, leg));
+  // A probe may just have ended an outage, and what follows may take hours.
+  await flushRaised(settings);
   const { obstacle, fallback, dollars } = found;
   if (obstacle) return { obstacle };
   if (terms.repo && (waits || terms.resume) && await hasRepoChanged(request)) {
@@ -44,7 +45,7 @@ export async function admitLeg(
     };
   }
 
-  let args = !progress ? request.args : continuing(request.args, {
+  let args = !progress ? request.args : continuing(withGrants(request.args, progress.grants), {
     ...progress,
     id: progress.conversation.id,
     pausedSeconds: now() - progress.at,

@@ -23,6 +23,8 @@ export interface Applicant {
   model?: string | null;
   /** The key of the circuit that cut this work short, which it would only meet again. */
   cutBy?: string;
+  /** The model that it was started on then. A subagent or a skill may have chosen another. */
+  cutOn?: string | null;
 }
 
 export interface Situation {
@@ -59,7 +61,9 @@ export function admit(applicant: Applicant, { state, now, rules, probed }: Situa
 
   const due = worthProbing(circuits).filter(isDue);
   if (due.length > 0 && !probed) return { action: "probe", circuits: due };
-  const model = circuits.every(({ model }) => model !== null) &&
+  const wasNoHelp = applicant.cutOn === rules.fallbackModel &&
+    circuits.some((circuit) => keyOf(circuit) === applicant.cutBy);
+  const model = !wasNoHelp && circuits.every(({ model }) => model !== null) &&
     usableFallback(state, { account: circuit.account, model: rules.fallbackModel }, now);
   return model ? { action: "fall-back", circuit, model } : { action: "refuse", circuit };
 }

@@ -12,6 +12,7 @@ import { refuse } from "./refusal.ts";
 import { settleLeg } from "./report.ts";
 import type { Request } from "./request.ts";
 import { runLeg } from "./run.ts";
+import { noteContinued } from "./settle.ts";
 import { runTurns } from "./turns.ts";
 import { type Leg, nextLeg, restsFirst } from "./waiting/next_leg.ts";
 
@@ -25,6 +26,7 @@ async function runLegs(request: Request): Promise<Exit> {
       const { obstacle } = admitted;
       return cut ? await giveUp(request, cut, obstacle) : refuse(request, obstacle);
     }
+    if (leg.progress) await noteContinued(request.settings, leg.progress.conversation.id);
     // 2. Run
     using trail = await layTrail(request, leg.progress);
     const ran = await (request.manyTurns ? runTurns : runLeg)(request, trail, admitted);
@@ -40,7 +42,12 @@ async function runLegs(request: Request): Promise<Exit> {
     const next = nextLeg(leg, ending);
     if (!next) return await passOn(ran);
     const last = cut = { ran, circuit: ending.circuit, cutShort: judged.cutShort };
-    leg = { ...next, progress: trail.progress, abandon: () => abandon(request, last) };
+    leg = {
+      ...next,
+      cutOn: ran.model,
+      progress: trail.progress,
+      abandon: () => abandon(request, last),
+    };
   }
 }
 

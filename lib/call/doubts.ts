@@ -1,7 +1,7 @@
 // Puts to a probe what a call, or a run that showed us none, has left in doubt.
 
 import { now } from "../base/clock.ts";
-import type { Event } from "../circuit/machine.ts";
+import type { Event } from "../circuit/events.ts";
 import { blocking, type Caller, type Circuit, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { anotherModel } from "../claude/models.ts";

@@ -40,9 +40,13 @@ function cutShortAlert({ job, steps, command }: CutShort): Alert {
 }
 
 /** Has the closing alert say how to continue it by hand. False if there will be no such alert. */
-export async function abandon({ settings }: Request, { circuit, cutShort }: Cut): Promise<boolean> {
+export async function abandon(
+  { settings }: Request,
+  { circuit, cutShort }: Cut,
+  kept = false,
+): Promise<boolean> {
   return circuit !== undefined && cutShort !== undefined &&
-    await noteCutShort(settings, circuit, { ...cutShort, continues: false });
+    await noteCutShort(settings, circuit, { ...cutShort, continues: false, kept });
 }
 
 /** Ends a call that was to be continued as it would have ended without that. */
@@ -53,7 +57,8 @@ export async function giveUp(request: Request, cut: Cut, obstacle?: Obstacle): P
   noteRefusal(request, why, { isNew: why.circuit !== circuit });
   if (cutShort) {
     warn(`This call was cut short. To continue it by hand: ${cutShort.command}`);
-    const willBeTold = await abandon(request, { ...cut, circuit: why.circuit ?? circuit });
+    const kept = obstacle?.circuit !== undefined && cutShort.kept;
+    const willBeTold = await abandon(request, { ...cut, circuit: why.circuit ?? circuit }, kept);
     // A hold's own alert names the conversation.
     if (!willBeTold && why.reason !== "held") await raise(settings, cutShortAlert(cutShort));
   }

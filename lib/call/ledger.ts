@@ -13,10 +13,14 @@ import type { Terms } from "./terms.ts";
 
 /** Tells a job that a call could not be noted. A process that does not expect it ignores it. */
 export const UNNOTED = "SIGURG";
+/** Has a job read its ledger at once. It too is ignored by others. */
+export const NUDGE = "SIGWINCH";
 
 /** What a job needs to know of a call, beyond what history keeps. */
 export interface Report extends CallRecord {
   transcript?: string;
+  /** How far it came, if a later firing may take it up. */
+  progress?: Progress;
   /** Whether a tool that writes was denied, and whether one succeeded. */
   writeDenied?: boolean;
   wrote?: boolean;
@@ -88,9 +92,16 @@ export function noteOrSignal(terms: Terms, news: News & Partial<Entry>): void {
   if (!note(terms, news) && !isGood && terms.pid) attempt(() => Deno.kill(terms.pid!, UNNOTED));
 }
 
-export function readLedger(path: string | undefined): Entry[] {
+export function nudge({ pid }: Terms): void {
+  if (pid) attempt(() => Deno.kill(pid, NUDGE));
+}
+
+/** Given a `word`, only the entries that hold it. */
+export function readLedger(path: string | undefined, word = "{"): Entry[] {
   const text = (path && attempt(() => readText(path))) || "";
-  return text.split("\n").filter(Boolean).flatMap((line) => attempt(() => JSON.parse(line)) ?? []);
+  return text.split("\n").filter((line) => line.includes(word)).flatMap((line) =>
+    attempt(() => JSON.parse(line)) ?? []
+  );
 }
 
 export function entriesOf<Type extends Entry["type"]>(

@@ -9,6 +9,8 @@ export const progressShape = is.object({
   /** What counts towards --max-turns and --max-budget-usd. */
   turns: is.number,
   cost: is.number,
+  /** What its skills have set. */
+  grants: is.optional(is.object({ tools: is.array(is.string), model: is.optional(is.string) })),
   /** When it was last cut short. */
   at: is.number,
   /** With --repo, the repository as it was then. */

@@ -12,8 +12,9 @@ import type { Settings } from "../config/settings.ts";
 import { appendHistory, type CallRecord, type Conversation } from "../history/append.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { noteOrSignal, type Report } from "./ledger.ts";
+import type { Progress } from "./progress.ts";
 import type { Request } from "./request.ts";
-import type { Ending } from "./waiting/next_leg.ts";
+import { canFallBack, type Ending } from "./waiting/next_leg.ts";
 import { type CutShort, settle } from "./settle.ts";
 
 export interface Judged {
@@ -34,6 +35,8 @@ export interface Judged {
   /** What to say of it, should an outage have stopped it. */
   cutShort?: CutShort;
   resumable?: boolean;
+  /** How far it came, if a later firing may take it up. */
+  progress?: Progress;
   /** The key of a circuit that an earlier turn met, and that this began after. */
   after?: string;
   willRetry?: boolean;
@@ -81,15 +84,20 @@ export async function recordCall(settings: Settings, call: Judged): Promise<Repo
 export async function settleLeg(request: Request, judged: Judged): Promise<Ending> {
   const { settings, terms, id } = request;
   const report = await recordCall(settings, judged);
-  noteOrSignal(terms, { type: "ended", call: id, report });
-  const { kind, circuit } = report;
+  noteOrSignal(terms, {
+    type: "ended",
+    call: id,
+    report: { ...report, progress: judged.progress },
+  });
+  const { kind, circuit, loginIsJobs } = report;
   const stored = storedCircuit(settings, circuit);
   return {
     kind,
     circuit,
     stands: stored !== undefined,
     resumable: judged.resumable ?? false,
-    fallsBack: Boolean(stored?.model && settings.fallbackModel),
+    fallsBack: Boolean(stored?.model) && canFallBack(settings, judged.model),
+    loginIsJobs,
     secondsLeft: (terms.deadline ?? 0) - now(),
     longestRest: terms.retryDelay,
   };

@@ -44,7 +44,7 @@ export async function readRequest(
   const given = inheritedTerms() ?? own;
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
   const nested = Deno.env.has(CALL);
-  const terms = { ...given, ...nested && { deadline: undefined, resume: undefined } };
+  const terms = { ...given, ...nested && { deadline: undefined, resume: undefined, keeps: false } };
   const manner = mannerOf(args);
   const mayContinue = given !== undefined && !nested && manner.continuable &&
     (terms.deadline !== undefined || fallbackModel !== undefined);

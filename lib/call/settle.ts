@@ -2,7 +2,7 @@
 
 import { now } from "../base/clock.ts";
 import { safeLine } from "../base/redact.ts";
-import type { Event } from "../circuit/machine.ts";
+import type { Event } from "../circuit/events.ts";
 import { blocking, type Circuit, type CutShort, keyOf } from "../circuit/state.ts";
 import { isCallersOwn, type Kind } from "../claude/kinds.ts";
 import type { Settings } from "../config/settings.ts";
@@ -45,8 +45,8 @@ function cutShortOf(call: Call): Event[] {
   return [{ type: "cut-short", caller: trueCaller(call), item: fitToStore(cutShort) }];
 }
 
-function fitToStore({ job, steps, command, continues }: CutShort): CutShort {
-  return { job, steps, command: safeLine(command, 2000), continues };
+function fitToStore(item: CutShort): CutShort {
+  return { ...item, command: safeLine(item.command, 2000) };
 }
 
 /**
@@ -58,7 +58,12 @@ export async function noteCutShort(
   key: string,
   cutShort: CutShort,
 ): Promise<boolean> {
-  const item = fitToStore(cutShort);
+  const item = { ...fitToStore(cutShort), waiter: undefined };
   const { result, saved } = await tryRecord(settings, [{ type: "gave-up", key, item }]);
   return saved && result.circuits.some((circuit) => keyOf(circuit) === key);
+}
+
+/** Has the closing alert say that a conversation went on, whatever becomes of its process. */
+export async function noteContinued(settings: Settings, id: string): Promise<void> {
+  await record(settings, [{ type: "went-on", id }]);
 }

@@ -25,6 +25,8 @@ export interface Terms {
   repo?: { folder: string; ours: string[] };
   /** Whether a later firing takes up a conversation that a signal ends while it is paused. */
   outlives?: boolean;
+  /** Whether the next firing takes up a conversation whose time to wait runs out. */
+  keeps?: boolean;
   /** A conversation that an earlier firing left paused, for the call to take up. */
   resume?: Progress;
 }

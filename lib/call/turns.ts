@@ -12,6 +12,7 @@ import { judgeLeg } from "./judge.ts";
 import { settleLeg } from "./report.ts";
 import type { Request } from "./request.ts";
 import { type Ran, runLeg } from "./run.ts";
+import { noteContinued } from "./settle.ts";
 
 const EVENT_BYTES = 16 * 1024 * 1024;
 const MOST_EVENTS = 20;
@@ -35,12 +36,15 @@ export async function runTurns(
   let turn: Turn | undefined = begin();
   let settling: Promise<void> | undefined;
   let after: string | undefined;
+  let wasCut = false;
 
   async function settleTurn(ended: Ran): Promise<void> {
-    const { circuit } = await settleLeg(request, {
-      ...judgeLeg(request, trail, ended),
-      after,
-    });
+    const judged = judgeLeg(request, trail, ended);
+    if (wasCut && judged.verdict.kind === "ok" && judged.conversation) {
+      await noteContinued(request.settings, judged.conversation.id);
+    }
+    const { circuit } = await settleLeg(request, { ...judged, after });
+    wasCut = circuit !== undefined;
     after = circuit ?? after;
     await flushRaised(request.settings);
   }

@@ -36,6 +36,8 @@ export type Event =
   | { type: "cut-short"; caller: Caller; item: CutShort }
   /** A conversation has stopped waiting for this circuit. */
   | { type: "gave-up"; key: string; item: CutShort }
+  /** The conversation with this id has gone on by itself. */
+  | { type: "went-on"; id: string }
   /** The probe of one circuit. `unclear` is a network fault or the like. */
   | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
   /** A name that was thought to lead to a limited model has been answered. */

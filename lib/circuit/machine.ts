@@ -2,7 +2,7 @@
 
 import { DAY } from "../base/clock.ts";
 import { learnFromAnswer, learnFromProbe } from "./closing.ts";
-import { keepCutShort } from "./cut_short.ts";
+import { keepCutShort, noteGoneOn } from "./cut_short.ts";
 import type { Event, Notice } from "./events.ts";
 import { countFailure, endStreak, tellIfFailing } from "./failures.ts";
 import { recordReading } from "./gauges.ts";
@@ -10,7 +10,7 @@ import { meetOutage, pause } from "./opening.ts";
 import { blocking, EVERY_ACCOUNT, keyOf, type State } from "./state.ts";
 import { accountIn, close, type Rules, type Turn } from "./turn.ts";
 
-export type { Ending, Event, Notice, Outage } from "./events.ts";
+export type { Event };
 
 /** How long an incident or an account is kept with no news of it. */
 const FORGET_AFTER = 30 * DAY;
@@ -57,6 +57,9 @@ function apply(turn: Turn, event: Event): void {
       const circuit = state.circuits.find((circuit) => keyOf(circuit) === event.key);
       return circuit && keepCutShort(circuit, event.item, true);
     }
+    case "went-on":
+      for (const circuit of state.circuits) noteGoneOn(circuit, event.id);
+      return;
     case "seen": {
       const seen = { name: event.name, config_dir: event.configDir, seen_at: now };
       Object.assign(accountIn(turn, event.account), seen);

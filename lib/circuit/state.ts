@@ -18,10 +18,14 @@ const time = is.or(is.number, 0);
 const cutShortShape = is.object({
   job: is.optional(is.string),
   steps: is.number,
-  /** What continues it by hand. */
+  /** What continues it by hand. Empty if there is no transcript. */
   command: is.string,
   /** Whether it continues by itself. */
   continues: is.boolean,
+  /** Whether, failing that, its job's next firing takes it up. */
+  kept: is.optional(is.boolean),
+  /** Until it has gone on or given up: its process, and whether a later firing would take it up. */
+  waiter: is.optional(is.object({ pid: is.number, owed: is.boolean })),
 });
 
 /**

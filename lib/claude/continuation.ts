@@ -2,11 +2,14 @@
 
 import { formatDuration } from "../base/duration.ts";
 import { redact } from "../base/redact.ts";
-import { CLAUDE_SUBCOMMANDS, split, type Word } from "./arguments.ts";
+import { CLAUDE_SUBCOMMANDS, split, withModel, type Word } from "./arguments.ts";
+import type { Grants } from "./transcript_facts.ts";
 
 /** Flags that choose a conversation, or set up what it then keeps. */
 const TAKES_UP = ["-c", "--continue", "-cp", "-pc", "-r", "--resume", "--from-pr", "--teleport"];
-const FIRST_TIME_ONLY = ["--session-id", "--fork-session", "-w", "--worktree", "--tmux"];
+const FIRST_TIME_ONLY = (
+  "--session-id --fork-session --resume-session-at -w --worktree --tmux --init --maintenance"
+).split(" ");
 const ELSEWHERE = ["--cloud", "--environment", "--no-session-persistence"];
 
 /** Flags that hold a prompt, or that shape the output for a program. */
@@ -65,6 +68,12 @@ export function withBudget(args: string[], dollars: number): string[] {
   if (Number(valueOf(split(args), BUDGET)) <= dollars) return args;
   // Claude takes no budget of zero.
   return withFlag(args, BUDGET, String(Math.max(0.0001, Number(dollars.toFixed(6)))));
+}
+
+/** The same call with what its skills had set, which a new prompt would take away. */
+export function withGrants(args: string[], { tools, model }: Grants = { tools: [] }): string[] {
+  const granted = [...tools.map((rule) => `--allowedTools=${rule}`), ...args];
+  return model ? withModel(granted, model) : granted;
 }
 
 /** The words that still apply once the conversation exists: all but its prompt and its choice. */

@@ -9,8 +9,9 @@ const EVENT_START = new RegExp(`\\[?\\{ ?"type": ?"(?:${TYPES})"`);
 /** What marks the rest of an event whose start is lost. Failing that, it is long and ends as one. */
 const EVENT_FIELD = /"(?:session_id|tool_use_id|tool_use_result)":/;
 const LONG_LINE = 1000;
-/** A value that `jq` has spread over lines, else one line. */
-const PIECE = /(?<![^\n])(?:[[{]\r?\n(?:[ \t][^\n]*\n)+(?:[\]}]\r?(?![^\n]))?|[^\n]*)/g;
+/** A value that `jq` has spread over lines, or the rest of one whose start is lost; else one line. */
+const PIECE =
+  /(?<![^\n])(?:[[{]\r?\n(?:[ \t][^\n]*\n)+(?:[\]}]\r?(?![^\n]))?|^[^\n]*\n(?:[ \t]+["[\]{}][^\n]*\n)+[\]}]\r?(?![^\n])|[^\n]*)/g;
 
 function isEvent({ type, session_id, message, subtype, is_error }: CliEvent): boolean {
   if (typeof type !== "string") return false;

@@ -22,7 +22,14 @@ const OF_INTEREST = [
   '"api-request-route"',
   '"max_turns_reached"',
   '"unknown_command_fallback"',
+  '"command_permissions"',
 ];
+
+/** What skills have set until the next prompt: rules for tools, and the model that it then ran on. */
+export interface Grants {
+  tools: string[];
+  model?: string;
+}
 
 export interface TranscriptFacts extends Spend {
   /** Whether the prompt is in it, so that the conversation can be continued. */
@@ -43,6 +50,7 @@ export interface TranscriptFacts extends Spend {
   answered: boolean;
   /** The slash command that Claude did not know, and gave to the model as text. */
   unknownCommand?: string;
+  grants?: Grants;
   /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
   failure?: CliEvent[];
 }
@@ -66,6 +74,18 @@ function failureEvents(row: CliEvent): CliEvent[] {
     { type: "assistant", error: error ?? "unknown", api_error_params: apiErrorParams },
     { type: "result", subtype: "success", is_error: true, result: text, ...fields },
   ];
+}
+
+function withGrantsOf({ allowedTools, model }: CliEvent, earlier?: Grants): Grants {
+  const rules = [allowedTools].flat().filter((rule) => typeof rule === "string");
+  return {
+    tools: [...new Set([...earlier?.tools ?? [], ...rules])],
+    model: nameOf(model) ?? earlier?.model,
+  };
+}
+
+function isPrompt(row: CliEvent): boolean {
+  return !row.isMeta && !row.isCompactSummary && !blocksOf(row).some((block) => block.tool_use_id);
 }
 
 function nothing(): TranscriptFacts {
@@ -103,6 +123,7 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
 
   function readResults(row: CliEvent): void {
     facts.prompted = true;
+    if (isPrompt(row)) facts.grants = undefined;
     const denied = row.toolDenialKind || objectOf(row.permissionDecision).decision === "reject";
     for (const { tool_use_id, is_error } of blocksOf(row)) {
       const tool = underWay.get(tool_use_id);
@@ -119,7 +140,9 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
     if (row.type === "assistant") readReply(row);
     if (row.type === "user") readResults(row);
     if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
-    const { type: attached, commandName } = objectOf(row.attachment);
+    const attachment = objectOf(row.attachment);
+    const { type: attached, commandName } = attachment;
+    if (attached === "command_permissions") facts.grants = withGrantsOf(attachment, facts.grants);
     if (attached === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
     if (attached === "unknown_command_fallback") facts.unknownCommand = nameOf(commandName);
     if (row.type === "api-request" && !asked) {
@@ -132,6 +155,8 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
       facts.ranOn = nameOf(objectOf(row.params).model) ?? facts.ranOn;
     }
   }
+  // A skill that the model calls on may name a model, and yet not get it.
+  if (facts.grants && facts.grants.model !== facts.ranOn) facts.grants.model = undefined;
   return { ...facts, copiedTokens };
 }
 

@@ -84,6 +84,8 @@ export const jobShape = is.object({
     /** When `tick` had it started again. */
     restarted_at: is.optional(is.number),
   })),
+  /** A conversation whose time to wait ran out, and its transcript's size then. */
+  left_off: is.optional(is.object({ progress: progressShape, size: is.number })),
   /** The accounts that its calls have used, while the job itself had the account `under`. */
   accounts: is.optional(is.object({ under: is.string, ids: is.array(is.string) })),
   /** Whether its last calls were paid for by a login, or by a key. */

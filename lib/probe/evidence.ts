@@ -1,7 +1,7 @@
 // What a verdict is evidence of, in the state machine's terms.
 
 import { keepStart } from "../base/text.ts";
-import type { Event, Outage } from "../circuit/machine.ts";
+import type { Event, Outage } from "../circuit/events.ts";
 import { AUTH, BILLING, QUOTA } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import type { Verdict } from "../claude/verdict.ts";

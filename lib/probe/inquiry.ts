@@ -1,7 +1,7 @@
 // The one way to put a question to Claude: lock, read again, probe, record.
 
 import { circuitStore } from "../circuit/file.ts";
-import type { Event } from "../circuit/machine.ts";
+import type { Event } from "../circuit/events.ts";
 import type { State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";

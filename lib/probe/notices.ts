@@ -2,7 +2,7 @@
 
 import { alertFor } from "../alert/circuit_alerts.ts";
 import { raise } from "../alert/outbox.ts";
-import type { Notice } from "../circuit/machine.ts";
+import type { Notice } from "../circuit/events.ts";
 import { type Circuit, incidentOf, type State } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
 import { appendHistory } from "../history/append.ts";

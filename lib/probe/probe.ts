@@ -1,7 +1,7 @@
 import { now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { discard, makePrivateFolder } from "../base/files.ts";
-import type { Event, Outage } from "../circuit/machine.ts";
+import type { Event, Outage } from "../circuit/events.ts";
 import type { Account } from "../claude/account.ts";
 import { probeForms } from "../claude/own_calls.ts";
 import type { Verdict } from "../claude/verdict.ts";

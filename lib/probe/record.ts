@@ -1,9 +1,12 @@
+import { atClosing } from "../circuit/cut_short.ts";
 import { circuitStore } from "../circuit/file.ts";
-import { type Event, step } from "../circuit/machine.ts";
+import type { Event } from "../circuit/events.ts";
+import { step } from "../circuit/machine.ts";
 import type { State } from "../circuit/state.ts";
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { tellNotice } from "./notices.ts";
+import { isAlive } from "../process/alive.ts";
 
 /** Events, or how to find them from the state as it is under its lock. */
 type News = Event[] | ((state: State, now: number) => Event[]);
@@ -28,6 +31,9 @@ export function tryRecord(
     // A pause or a reset that cannot be saved has not happened. An outage has, and is told anyway.
     const byHand = events.some(({ type }) => type === "pause" || type === "reset");
     for (const notice of canSave || !byHand ? notices : []) {
+      if (notice.type === "closed") {
+        notice.circuit.cut_short = atClosing(notice.circuit.cut_short, isAlive);
+      }
       await tellNotice(settings, notice, { state, at, saved: canSave });
     }
     return Object.assign(stored, state);

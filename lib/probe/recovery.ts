@@ -1,5 +1,5 @@
 import { circuitStore } from "../circuit/file.ts";
-import type { Event } from "../circuit/machine.ts";
+import type { Event } from "../circuit/events.ts";
 import { isProbeDue } from "../circuit/probe_timing.ts";
 import { type Circuit, DEFAULT_MODEL, keyOf, QUOTA, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";

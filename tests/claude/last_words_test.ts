@@ -45,3 +45,9 @@ Deno.test("a script's own lines stay, around each call's words", () => {
   const output = ["start", lines(EVENTS), own, lines([{ ...FAILED, result: "Done." }]), "end"];
   assert.equal(inWords(output.join("\n")), `start\nAPI Error: 500\n${own}\nDone.\nend`);
 });
+
+Deno.test("a spread-out value whose start is lost quotes no tool result", () => {
+  const output = `${JSON.stringify(EVENTS, null, 2)}\nend`;
+  const words = inWords(output.slice(output.indexOf('"content"')));
+  assert.deepEqual([words.includes("private"), words.endsWith("end")], [false, true]);
+});

@@ -55,3 +55,12 @@ e2e("tick redacts what an earlier version left in a scheduler's log", async (box
   await box.run(["tick"]);
   assert.equal(box.read(log), "a\n[redacted]\nb\n");
 });
+
+e2e("a scheduler's log gets no output, even once the state has moved", async (box) => {
+  const log = box.write(`${box.dataDir}/scheduler-logs/j.log`, "");
+  const env = { CLAUDE_GUARD_STATE_DIR: box.path("moved") };
+  await box.shell(`"$GUARD" --job j -- sh -c 'echo sk-ant-api03-hush; touch ran' >> ${log}`, {
+    env,
+  });
+  assert.deepEqual([box.read(log), box.read("ran")], ["", ""]);
+});

@@ -135,3 +135,9 @@ e2e("a job that waits for spare quota is explained like one that is skipped", as
   await until(async () => (await box.run(["status"])).stdout.includes("backlog waits: weekly 50%"));
   assertHas((await box.run(["jobs", "backlog"])).stdout, "waits: weekly 50% + 1.5% a run is over");
 });
+
+e2e("a --spare job whose next firing will look again does not wait", async (box) => {
+  box.claude(reading(0.5));
+  const options = [...SPARE, "--catch-up=6h", "--expect-every", "1h"];
+  assertHas((await box.job("backlog", "echo ran", options)).stderr, "job=backlog reason=no-spare");
+});

@@ -61,7 +61,7 @@ export class Trail {
     const facts = mark && factsSince({ ...mark, ...this.#counted });
     if (!mark || !facts) return undefined;
     const { transcript } = mark;
-    const { turns = 0, cost = 0, conversation } = this.progress ?? {};
+    const { turns = 0, cost = 0, conversation, grants } = this.progress ?? {};
     this.#mark = markEnd(transcript);
     this.progress = {
       conversation: conversationIn(transcript, conversation?.folder ?? this.#folder, {
@@ -71,6 +71,12 @@ export class Trail {
       transcript,
       turns: turns + facts.turns,
       cost: cost + (facts.cost ?? 0),
+      grants: facts.grants
+        ? {
+          tools: [...new Set([...grants?.tools ?? [], ...facts.grants.tools])],
+          model: facts.grants.model ?? grants?.model,
+        }
+        : grants,
       at: now(),
     };
     return facts;
@@ -85,6 +91,8 @@ export class Trail {
       cost: facts?.cost ?? rise(costUsd, counted.cost),
       tokens: facts?.tokens ?? rise(tokens, counted.tokens),
     };
+    // Where the transcript has no totals, the output's must count towards the cap.
+    if (this.progress && facts?.cost === undefined) this.progress.cost += spend.cost ?? 0;
     counted.cost += spend.cost ?? 0;
     counted.tokens += spend.tokens ?? 0;
     return spend;

@@ -16,10 +16,13 @@ const HOLD_SECONDS = 1;
 
 type Part = "failure" | "work" | "start" | "other";
 
-/** A cut stream ends in a rejection, an assistant's error and a failed result. */
+/**
+ * A cut stream ends in a rejection, an assistant's error and a failed result. With a subagent in the
+ * background, the good result of an earlier turn comes among them.
+ */
 function partOf(line: string): Part {
   const telling = /"(rejected|error|init)"|"is_error": ?true/.test(line);
-  if (!telling) return /"type": ?"(assistant|user|result)"/.test(line) ? "work" : "other";
+  if (!telling) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
   const event = objectOf(attempt(() => JSON.parse(line)));
   switch (event.type) {
     case "system":
@@ -28,8 +31,10 @@ function partOf(line: string): Part {
       return objectOf(event.rate_limit_info).status === "rejected" ? "failure" : "other";
     case "assistant":
       return event.error ? "failure" : "work";
+    case "result":
+      return event.is_error === true ? "failure" : "other";
     default:
-      return event.type === "result" && event.is_error === true ? "failure" : "work";
+      return "work";
   }
 }
 

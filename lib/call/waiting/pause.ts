@@ -5,7 +5,7 @@ import { formatDuration } from "../../base/duration.ts";
 import { warn } from "../../base/output.ts";
 import { count } from "../../base/text.ts";
 import type { Obstacle } from "../admit.ts";
-import { entriesOf, note, readLedger } from "../ledger.ts";
+import { entriesOf, note, nudge, readLedger } from "../ledger.ts";
 import type { Request } from "../request.ts";
 import type { Leg } from "./next_leg.ts";
 import { waitOut } from "./wait.ts";
@@ -36,11 +36,13 @@ export async function pause<Found extends { obstacle?: Obstacle }>(
   const { settings, id, job, terms } = request;
   const { reason = "passing-fault", circuit } = first.obstacle ?? {};
   const [deadline, steps] = [terms.deadline!, progress?.conversation.steps];
-  const repoMark = !cutBy && terms.resume?.repo_mark || await markRepo(request);
-  note(terms, { type: "waiting", call: id, pause: { reason, circuit, progress, repoMark } });
   const what = steps === undefined ? "is waiting" : `is paused after ${count(steps, "step")}`;
   const longest = formatDuration(first.obstacle ? deadline - now() : rest ?? 0);
   warn(`This call ${what} (reason=${reason}), for ${longest} at most`);
+  // The mark comes after those words, since stderr may be a file in the repository.
+  const repoMark = !cutBy && terms.resume?.repo_mark || await markRepo(request);
+  note(terms, { type: "waiting", call: id, pause: { reason, circuit, progress, repoMark } });
+  nudge(terms);
   const lastWords = terms.outlives ? undefined : abandon;
   const found = await waitOut(settings, first, { look, job, steps, deadline, rest, lastWords });
   note(terms, { type: "waited", call: id });

@@ -39,6 +39,7 @@ export async function waitOut<Found extends { obstacle?: Obstacle }>(
   using _stop = endingAtOnce(lastWords);
   using place = new Place(settings);
   const since = now();
+  await flushRaised(settings);
   let found = rest ? await wait(rest).then(look) : first;
   while (isWorthWaiting(found.obstacle, waiter.deadline)) {
     const { reason, until, circuit } = found.obstacle;

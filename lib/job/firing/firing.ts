@@ -9,7 +9,7 @@ import { commitTo } from "../../process/commitment.ts";
 import type { Exit } from "../../process/signals.ts";
 import { tryLockOrDoWithout } from "../../store/lock.ts";
 import { admitFiring } from "./admit.ts";
-import type { Firing } from "./context.ts";
+import { atTerminal, type Firing } from "./context.ts";
 import { afterSkip } from "../ladder/policy.ts";
 import { explain } from "./explain.ts";
 import { waitToStart } from "./wait.ts";
@@ -38,11 +38,17 @@ export async function fire(firing: Firing): Promise<Exit> {
   return "result" in second ? second.exit : first.exit;
 }
 
+/** Nobody waits for spare quota if the next firing would look again anyway, or a person is watching. */
+function isLeftForLater({ options }: Firing, { reason }: Obstacle): boolean {
+  const { expectEvery = Infinity, catchUp = 0 } = options;
+  return reason === "no-spare" && (expectEvery <= catchUp || atTerminal());
+}
+
 async function pass(firing: Firing, job: Job, deadline?: number): Promise<Exit | Ran> {
   let entrance = await admitFiring(firing, job);
   // A probe on the way here may have ended an outage, and the job may run for hours.
   await flushRaised(firing.settings);
-  if (isWorthWaiting(entrance.obstacle, deadline)) {
+  if (isWorthWaiting(entrance.obstacle, deadline) && !isLeftForLater(firing, entrance.obstacle)) {
     entrance = await waitToStart(firing, entrance, deadline!);
   }
   if (entrance.obstacle) return await skip(firing, entrance.obstacle);

@@ -7,7 +7,7 @@ import { count } from "../../base/text.ts";
 import { commandIn } from "../../call/conversation_words.ts";
 import { noteCutShort } from "../../call/settle.ts";
 import { keyOf, openCircuits, type State } from "../../circuit/state.ts";
-import { continuingByHand } from "../../claude/continuation.ts";
+import { continuingByHand, withGrants } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused } from "../condition.ts";
 import { commandFor } from "../condition_words.ts";
@@ -43,9 +43,10 @@ export async function tellLost(
 ): Promise<void> {
   const { at, progress, circuit } = owed!;
   const conversation = progress?.conversation;
-  const args = line?.words.slice(line.words.indexOf("--") + 2) ?? [];
+  const given = line && why !== "begun" ? line.words.slice(line.words.indexOf("--") + 2) : [];
+  const args = withGrants(given, progress?.grants);
   const byHand = conversation &&
-    commandIn(conversation, continuingByHand(why === "begun" ? [] : args, conversation.id));
+    commandIn(conversation, continuingByHand(args, conversation.id));
   await raise(settings, {
     title: `job ${label} was ENDED while it waited for Claude`,
     lines: [

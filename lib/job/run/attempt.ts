@@ -6,7 +6,7 @@ import { warn } from "../../base/output.ts";
 import { REFUSED } from "../../call/admit.ts";
 import { settleDoubt } from "../../call/doubts.ts";
 import { circuitStore } from "../../circuit/file.ts";
-import { blocking, keyOf } from "../../circuit/state.ts";
+import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";
 import type { Exit } from "../../process/signals.ts";
 import { ourFiles } from "../definition/options.ts";
@@ -42,14 +42,23 @@ function exitOf({ stop }: RunContext, { code, signal, endedBy }: Finished): Exit
   return { code, signal: endedBy && signal ? stop.reason : signal };
 }
 
-/** For a run in which we saw no call, and that failed or could hide one: the circuit that its status or its output points to. */
-async function suspect(run: RunContext, finished: Finished): Promise<string | undefined> {
-  const { settings, account, stop } = run;
-  const { code, stdout, stderr } = finished;
-  const caller = { account: account.id, model: null };
-  const [open] = code === REFUSED ? blocking(circuitStore(settings).read(), caller, now()) : [];
+/**
+ * For a run in which we saw no call: the circuit that its status or its output points to. A call
+ * whose environment was emptied has met the guard, though it could not tell its job.
+ */
+async function suspect(
+  { settings, account, stop }: RunContext,
+  { code, stdout, stderr }: Finished,
+  { startedAt, mayProbe }: { startedAt: number; mayProbe: boolean },
+): Promise<string | undefined> {
+  const output = `${stdout}\n${stderr}`;
+  const wasRefused = code === REFUSED || /^CLAUDE_QUOTA_CIRCUIT_OPEN /m.test(output);
+  const open = openCircuits(circuitStore(settings).read(), now()).find((circuit) =>
+    (wasRefused && covers(circuit, { account: account.id, model: null })) ||
+    (circuit.probed_at >= startedAt && circuit.detail !== "" && output.includes(circuit.detail))
+  );
   const circuit = open ??
-    (stop.aborted ? undefined : await settleDoubt(settings, account, `${stdout}\n${stderr}`));
+    (mayProbe && !stop.aborted ? await settleDoubt(settings, account, output) : undefined);
   return circuit && keyOf(circuit);
 }
 
@@ -67,7 +76,8 @@ async function runOnce(run: RunContext, env: Environment, willRetry = false): Pr
   const terms = { ...nextTerms(run), willRetry };
   const before = options.repo && await snapshotBefore(run, options.repo, "resume" in terms);
   const [mark, spentBefore] = [log.mark(), Boolean(options.tasks && totalCost(tally.reports))];
-  const { finished, calls, reports, unnoted } = await runFollowed(run, launch.command, {
+  const startedAt = now();
+  const { finished, calls, reports, unnoted, unread } = await runFollowed(run, launch.command, {
     env,
     terms,
   });
@@ -78,15 +88,18 @@ async function runOnce(run: RunContext, env: Environment, willRetry = false): Pr
     ...{ succeeded, calls, unnoted, spentBefore: spentBefore && options.budget !== undefined },
     ending: endingOf(run, finished),
     endedByUs: finished.endedBy !== undefined,
-    suspected: calls.length === 0 && !(succeeded && launch.hasPlugin)
-      ? await suspect(run, finished)
+    suspected: calls.length === 0
+      ? await suspect(run, finished, {
+        startedAt,
+        mayProbe: !succeeded || !launch.hasPlugin || unread,
+      })
       : undefined,
     isTask: options.tasks !== undefined,
   });
   const isOk = result.result === "ok";
   if (isOk) tally.swallowed.push(...calls.filter(({ kind }) => kind !== "ok"));
   tally.hold ??= result.hold;
-  const isResumable = run.stop.aborted && run.files.store.read().owed?.resumable;
+  const isResumable = before && !isOk && run.files.store.read().owed?.resumable;
   return {
     ...result,
     exit: exitOf(run, finished),

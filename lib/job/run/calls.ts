@@ -1,8 +1,9 @@
 // Runs a job's command on its terms, and learns from the ledger what its calls did.
 
-import { now } from "../../base/clock.ts";
+import { now, sleep, stopwatch } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
-import { isAlive, settleStrays } from "../../call/following/around_shim.ts";
+import { settleStrays } from "../../call/following/around_shim.ts";
+import { straysIn } from "../../call/following/sightings.ts";
 import {
   entriesOf,
   type Entry,
@@ -13,6 +14,7 @@ import {
 } from "../../call/ledger.ts";
 import type { Terms } from "../../call/terms.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
+import { isAlive } from "../../process/alive.ts";
 import type { Environment, Finished } from "../../process/child.ts";
 import { committing } from "../../process/commitment.ts";
 import { listen } from "../../process/signals.ts";
@@ -27,15 +29,34 @@ export interface Followed {
   /** Every leg and turn, with what it cost. */
   reports: Report[];
   unnoted: boolean;
+  /** Whether a call went around the shim, and left no transcript that we could read. */
+  unread: boolean;
 }
 
-/** A call that never said how it ended was killed: as it waited, or as it ran. */
-function unended(entries: Entry[], account: string): Entry[] {
+const POLL_SECONDS = 0.2;
+
+/** The last word of each call that has not said how it ended. */
+function underWay(entries: Entry[]): Entry[] {
   const latest = new Map(
     entries.filter(({ call, type }) => call && type !== "sighted").map((e) => [e.call, e]),
   );
-  return [...latest.values()].flatMap((entry): Entry[] => {
-    if (entry.type === "ended" || isAlive(entry.pid)) return [];
+  return [...latest.values()].filter(({ type }) => type !== "ended");
+}
+
+/** Waits, within the timeout, for the calls that the command has left in the background. */
+async function awaitCalls(
+  { options: { timeout = Infinity }, stop }: RunContext,
+  ledger: string | undefined,
+  secondsUsed: () => number,
+): Promise<void> {
+  const goesOn = (): boolean => underWay(readLedger(ledger)).some(({ pid }) => isAlive(pid));
+  while (goesOn() && !stop.aborted && secondsUsed() < timeout) await sleep(POLL_SECONDS, stop);
+}
+
+/** Such a call was killed, as it waited or as it ran. If `mustKnow`, a live one counts as that too. */
+function unended(entries: Entry[], account: string, mustKnow: boolean): Entry[] {
+  return underWay(entries).flatMap((entry): Entry[] => {
+    if (!mustKnow && isAlive(entry.pid)) return [];
     const circuit = entry.type === "waiting" ? entry.pause.circuit : undefined;
     const earlier = entriesOf(entries, "ended").findLast(({ call }) => call === entry.call);
     if (circuit && earlier?.report.circuit) return [];
@@ -64,15 +85,22 @@ export async function runFollowed(
       [CALL]: undefined,
     };
     const waitedSeconds = (): number => pauses.excusedSeconds();
+    const elapsed = stopwatch();
     const finished = await committing((onSpawn) =>
       runLogged({ ...run, ledger, waitedSeconds, onSpawn: isThen ? undefined : onSpawn }, command, {
         ...env,
         ...markers,
       })
     );
+    // A task is ticked, and --then is run, only for work that is known to be done.
+    const mustKnow = !isThen && Boolean(options.tasks || options.then);
+    if (mustKnow) await awaitCalls(run, ledger, () => elapsed() - waitedSeconds());
     const entries = readLedger(ledger);
     const strays = await settleStrays(settings, entries, { job: options.label, run: id });
-    const ended = entriesOf([...entries, ...unended(entries, account.id), ...strays], "ended")
+    const ended = entriesOf(
+      [...entries, ...unended(entries, account.id, mustKnow), ...strays],
+      "ended",
+    )
       .sort((a, b) => a.ms - b.ms);
     const lastOf = new Map(ended.map((entry) => [entry.call ?? entry, entry]));
     return {
@@ -81,6 +109,7 @@ export async function runFollowed(
         .map(({ report }) => report),
       reports: ended.map(({ report }) => report),
       unnoted,
+      unread: straysIn(entries).length > strays.length,
     };
   } finally {
     await pauses.end();

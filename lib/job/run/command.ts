@@ -1,11 +1,19 @@
 // Starts a job's command, and passes on its output and our signals.
 
 import { attempt } from "../../base/errors.ts";
+import { userPath } from "../../base/paths.ts";
 import { RUN } from "../../config/markers.ts";
+import type { Settings } from "../../config/settings.ts";
+import { statePaths } from "../../config/state_paths.ts";
 import { type Environment, type Finished, runSupervised } from "../../process/child.ts";
 import { inherited, streamsInto } from "../../process/inherited.ts";
 import { listen, USER_SIGNALS } from "../../process/signals.ts";
 import type { RunContext } from "./context.ts";
+
+/** An entry that was written before `state_dir` was set still logs into the default folder. */
+function schedulerLogs({ paths }: Settings): string[] {
+  return [...new Set([paths.schedulerLogs, statePaths(userPath("~/.claude/state")).schedulerLogs])];
+}
 
 /** Runs a command as the job's, with its environment, log and time limit. */
 export function runLogged(run: RunContext, command: string[], env: Environment): Promise<Finished> {
@@ -16,7 +24,7 @@ export function runLogged(run: RunContext, command: string[], env: Environment):
     joined: inherited().joined,
     output: "relay",
     // Nothing redacts a scheduler's log, and the run's own log has all the output.
-    withheld: streamsInto(run.settings.paths.schedulerLogs),
+    withheld: schedulerLogs(run.settings).flatMap(streamsInto),
     observe: (chunk, stream) => run.log.write(chunk, stream),
     timeoutSeconds: run.options.timeout,
     excusedSeconds: () => (run.waitedSeconds?.() ?? 0) - waitedBefore,

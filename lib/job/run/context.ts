@@ -1,4 +1,5 @@
 import type { Report } from "../../call/ledger.ts";
+import type { Progress } from "../../call/progress.ts";
 import type { Exit } from "../../process/signals.ts";
 import type { Launch } from "./environment.ts";
 import type { Firing } from "../firing/context.ts";
@@ -26,6 +27,8 @@ export interface RunContext extends Firing {
   before: Job;
   /** Until when its calls may wait. */
   deadline?: number;
+  /** The conversation of an earlier firing that it takes up. */
+  resume?: Progress;
   tally: Tally;
   /** Aborts, with the signal's name, when we are asked to stop. */
   stop: AbortSignal;

@@ -1,6 +1,7 @@
 // What a job's command sees: an environment in which every way to claude leads through the guard.
 
 import { isGuard, locateClaude } from "../../claude/locate.ts";
+import { plainCall } from "../../claude/plain_call.ts";
 import { makeStandIns, OUR_NAMES } from "../../call/following/stand_ins.ts";
 import { ASK_FILE, JOB } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";
@@ -35,12 +36,10 @@ export function isRealClaude(settings: Settings, program: string): boolean {
   return real !== undefined && realPath(real) === realPath(program);
 }
 
-/** Whether a command is one call of claude: by any path, through us, or after `env` and variables. */
-function isOneCall([program, ...args]: string[]): boolean {
-  const name = basename(program);
-  if (name === "claude-quota-guard") return ["claude", "-p"].includes(args[0]);
-  const rest = args.slice(Math.max(0, args.findIndex((arg) => !/^\w+=/.test(arg))));
-  return name === "claude" || (name === "env" && rest.length > 0 && isOneCall(rest));
+/** Whether a command is one call of claude: by any path, through us, or behind `env` and its like. */
+function isOneCall(command: string[]): boolean {
+  const isOurs = basename(command[0]) === "claude-quota-guard" && command[1] === "-p";
+  return isOurs || plainCall(command) !== undefined;
 }
 
 export interface Launch {

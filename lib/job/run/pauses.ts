@@ -1,9 +1,11 @@
 // Keeps a job's state, and its timeout, abreast of the calls that are waiting below it.
 
 import { now, sleep } from "../../base/clock.ts";
-import { isAlive } from "../../call/following/around_shim.ts";
-import { type Entry, readLedger } from "../../call/ledger.ts";
+import { statOf } from "../../base/files.ts";
+import { type Entry, NUDGE, readLedger } from "../../call/ledger.ts";
 import type { Terms } from "../../call/terms.ts";
+import { isAlive } from "../../process/alive.ts";
+import { listen } from "../../process/signals.ts";
 import { atTerminal } from "../firing/context.ts";
 import type { RunContext } from "./context.ts";
 import type { Job } from "../state.ts";
@@ -40,17 +42,21 @@ export class PauseWatch {
   readonly #run: RunContext;
   readonly #ledger: string | undefined;
   readonly #deadline: number | undefined;
+  readonly #outlives: boolean;
   readonly #over = new AbortController();
   readonly #watching: Promise<void> | undefined;
   /** The wait that the job's state shows. */
   #shown: Waiting | undefined;
   /** It never shrinks, though a waiter that is killed leaves no end in the ledger. */
   #waited = 0;
+  /** The ledger's size when it was last read, and its entries on waits. */
+  #read = { size: 0, entries: [] as Entry[] };
 
-  constructor(run: RunContext, ledger: string | undefined, { deadline }: Terms) {
+  constructor(run: RunContext, ledger: string | undefined, { deadline, outlives = false }: Terms) {
     this.#run = run;
     this.#ledger = ledger;
     this.#deadline = deadline;
+    this.#outlives = outlives;
     this.#watching = deadline ? this.#watch() : undefined;
   }
 
@@ -65,19 +71,31 @@ export class PauseWatch {
     this.#over.abort();
     await this.#watching;
     const { stop, tally } = this.#run;
-    const owed = stop.aborted && stop.reason !== "SIGINT";
-    await this.#show(this.#look(owed ? () => true : () => false));
+    // As the machine goes down, the call may get its signal before we do.
+    await this.#show(this.#look(() => stop.aborted || this.#outlives));
     tally.waited += this.#waited;
   }
 
   async #watch(): Promise<void> {
+    let showing = Promise.resolve();
+    const refresh = (): Promise<void> =>
+      showing = showing.then(() => {
+        // A waiter that is to outlive its process stays on show until `end`.
+        if (!this.#run.stop.aborted) {
+          return this.#show(this.#look((pid) => this.#outlives || isAlive(pid)));
+        }
+      });
+    using _nudges = listen([NUDGE], refresh);
     while (await sleep(POLL_SECONDS, this.#over.signal), !this.#over.signal.aborted) {
-      if (!this.#run.stop.aborted) await this.#show(this.#look(isAlive));
+      await refresh();
     }
+    await showing;
   }
 
   #look(lives: (pid: number) => boolean): Waiting | undefined {
-    const { open, waitedMs } = waitsIn(readLedger(this.#ledger), Date.now(), lives);
+    const size = this.#ledger && statOf(this.#ledger)?.size || 0;
+    if (size !== this.#read.size) this.#read = { size, entries: readLedger(this.#ledger, '"wait') };
+    const { open, waitedMs } = waitsIn(this.#read.entries, Date.now(), lives);
     this.#waited = Math.max(this.#waited, waitedMs / 1000);
     return open.find(({ pause }) => pause.progress) ?? open[0];
   }
@@ -90,7 +108,8 @@ export class PauseWatch {
     await this.#run.save((job) => ({
       ...job,
       running: job.running && { ...job.running, paused, waited },
-      owed: wait && !atTerminal() ? this.#owed(wait) : undefined,
+      // What follows a run that has been recorded is not owed.
+      owed: wait && !atTerminal() && !job.running?.concluded ? this.#owed(wait) : undefined,
     }));
   }
 

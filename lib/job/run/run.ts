@@ -20,6 +20,7 @@ import { runTasks, type Work } from "../tasks/run_tasks.ts";
 import { runFollowed } from "./calls.ts";
 import { conclude, concludeThen } from "./conclude.ts";
 import { lineOf } from "../definition/line.ts";
+import { leftOffBy, toTakeUp } from "./left_off.ts";
 import { nextTerms, taskObstacle } from "./terms.ts";
 
 const TRANSCRIPTS_KEPT = 5;
@@ -40,17 +41,26 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
   const tally = { attempts: 0, reports: [], swallowed: [], waited: 0 };
   const run: RunContext = {
     ...{ ...firing, id, launch, log, before, deadline, tally, stop: stop.signal },
+    resume: toTakeUp(before, options),
     obstacle: () => taskObstacle(run),
   };
   const [at, elapsed] = [now(), stopwatch()];
   const running = { at, pid: Deno.pid, log: log.path, waiting: false, told_hung: false };
   const line = lineOf(options);
-  await firing.save((job) => ({ ...afterStart(job, options, at), running, line, owed: undefined }));
+  await firing.save((job) => ({
+    ...afterStart(job, options, at),
+    running,
+    line,
+    owed: undefined,
+    left_off: undefined,
+  }));
 
+  let left_off: Job["left_off"];
   try {
     const work = await doWork(run);
     commitTo(() => work.exit);
     log.sync();
+    if (work.circuit && !stop.signal.aborted) left_off = leftOffBy(run);
     const job = await conclude(firing, { ...outcomeOf(run, work, elapsed()), at }, {
       ...run.tally,
       outOfBudget: work.result !== "failed" && isOutOfBudget(run, work),
@@ -64,6 +74,7 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
     const { told_logs, owed } = await firing.save((job) => ({
       ...job,
       running: undefined,
+      left_off: job.owed || job.hold ? undefined : left_off,
       // A scheduler does not fire while a run is paused, and that is no gap in the schedule.
       fired_at: run.tally.waited > 0 ? job.fired_at && now() : job.fired_at,
     }));
@@ -108,8 +119,7 @@ function outcomeOf(run: RunContext, work: Work, seconds: number): Omit<Outcome, 
 
 async function runThen(run: RunContext, command: string): Promise<void> {
   run.log.note("--then");
-  // The run has been recorded, so there is nothing to pause.
-  const terms = { ...nextTerms(run), deadline: undefined };
+  const terms = { ...nextTerms(run), outlives: false, keeps: false };
   const { finished } = await runFollowed(run, ["/bin/sh", "-c", command], {
     env: {},
     terms,

@@ -9,18 +9,22 @@ import { ourFiles } from "../definition/options.ts";
 import { atTerminal } from "../firing/context.ts";
 import { runawayCost } from "../ladder/outcome.ts";
 import type { RunContext } from "./context.ts";
+import { keepsConversation } from "./left_off.ts";
 
-function budgetLeft({ options: { budget }, tally }: RunContext): number | undefined {
-  return budget && tally.reports.reduce((left, { cost = 0 }) => left - cost, budget);
+/** A conversation that is taken up from an earlier firing brings its cost with it. */
+function budgetLeft({ options: { budget }, before, tally }: RunContext): number | undefined {
+  const earlier = before.owed?.resumable && before.owed.progress?.cost || 0;
+  return budget && tally.reports.reduce((left, { cost = 0 }) => left - cost, budget - earlier);
 }
 
 export function nextTerms(run: RunContext): Terms {
   const { settings, options, before, deadline, tally } = run;
-  const resume = tally.attempts++ === 0 && before.owed?.resumable && before.owed.progress;
+  const resume = tally.attempts++ === 0 && run.resume;
   return {
     deadline,
     retryDelay: options.retryDelay,
     outlives: run.launch.isResumable && !atTerminal(),
+    keeps: keepsConversation(run),
     claim: claimOf(run, before),
     budget: budgetLeft(run),
     runaway: runawayCost(before, options),
