@@ -4,7 +4,7 @@ import { DAY, HOUR } from "../../../lib/base/clock.ts";
 import { readText, replaceFile } from "../../../lib/base/files.ts";
 import { defaultFlags, flagWords } from "../../../lib/schedule/job_flags.ts";
 import { type Guard, Home, type Output } from "../home.ts";
-import { ANSWER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
+import { ANSWER, FOLDER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
 import { Clock } from "./clock.ts";
 import { flagsOf, type Incident, type Job, START, stops, type Week } from "./week.ts";
 
@@ -29,6 +29,8 @@ export interface DailyRun {
   overlapped: boolean;
   /** Whether an outage that was still on at its next firing had left it too little time. */
   outlasted: boolean;
+  /** Whether its job's command is a script, and not claude itself. */
+  scripted: boolean;
   /** Its steps that were done again, by its own retry or by a later run, with no answer between. */
   repeated: number;
 }
@@ -40,7 +42,7 @@ export function isOutlasted(incidents: Incident[], { model }: Job, at: number): 
   return met.some(({ end }) => end > at + DAY) && available <= RUN_SECONDS;
 }
 
-/** From an agent's work file, in which a line `run N` is the start of the Nth firing's script. */
+/** From an agent's work file, in which a line `run N` marks the Nth firing. */
 export function repeatsByRun(lines: string[]): Map<number, number> {
   const [repeats, doneBy] = [new Map<number, number>(), new Map<string, number>()];
   let run = 0;
@@ -64,6 +66,10 @@ function outcomeOf({ stdout, stderr }: Output): Pick<DailyRun, "done" | "overlap
   return { done: stdout.includes(ANSWER), overlapped: stderr.includes("reason=already-running") };
 }
 
+function isScripted(firing: number): boolean {
+  return firing % AGENTS >= AGENTS / 2;
+}
+
 export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]> {
   const { guard, options, flags } = RECIPES[recipe];
   const jobs = week.jobs.slice(0, AGENTS);
@@ -72,11 +78,11 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
   // The clock has waiters take turns. Their own queue goes by real seconds, so a file is in its way.
   replaceFile(home.settings.paths.waiters, "");
   const clock = new Clock(home.settings.stateDir, START);
+  const argsOf = (job: Job): string[] => ["-p", "Work", ...flagsOf(job), ...flags];
   const scripts = jobs.map((job) =>
     home.script(
       `${home.path}/${job.label}/run`,
-      `cd ${job.label}; echo "run $1" >> ${WORK_FILE}\n` +
-        `"$CLAUDE" -p "Do the daily work" ${[...flagsOf(job), ...flags].join(" ")}`,
+      `"$CLAUDE" ${argsOf(job).join(" ")}`,
     )
   );
 
@@ -84,8 +90,16 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
   for (let index = 0; index < AGENTS * (week.end - START) / DAY; index++) {
     const [at, job] = [START + HOUR + index * DAY / AGENTS, jobs[index % AGENTS]];
     await clock.run(at);
-    const args = ["--job", job.label, ...options, "--", scripts[index % AGENTS], String(index)];
-    const output = clock.follow((file) => home.guard(args, { CLAUDE_GUARD_NOW: file }));
+    const folder = `${home.path}/${job.label}`;
+    Deno.writeTextFileSync(`${folder}/${WORK_FILE}`, `run ${index}\n`, { append: true });
+    // The classic guard continues neither kind.
+    const command = isScripted(index) || guard === "classic"
+      ? [scripts[index % AGENTS]]
+      : ["claude", ...argsOf(job)];
+    const args = ["--job", job.label, ...options, "--", ...command];
+    const output = clock.follow((file) =>
+      home.guard(args, { CLAUDE_GUARD_NOW: file, [FOLDER]: folder })
+    );
     firings.push({ at, job, output });
   }
   await clock.run();
@@ -95,6 +109,7 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
     return {
       ...outcomeOf(await output),
       outlasted: isOutlasted(week.incidents, job, at),
+      scripted: isScripted(index),
       repeated: repeatsByRun(lines).get(index) ?? 0,
     };
   }));

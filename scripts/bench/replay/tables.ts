@@ -101,8 +101,12 @@ export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
   }
   const repeated = sums((run) => run.repeated);
   table(["Measure", "Ours", "`--retry`", "Classic", "Target"], [
-    // A conversation is not continued once its time has run out, and the next firing starts anew.
+    // Once a script's time has run out, its next firing starts anew.
     ["Steps repeated, in all", ...repeated, goal("none", repeated[0] === 0)],
+    none(
+      "Steps repeated by jobs that are claude itself",
+      sums((run) => run.scripted ? 0 : run.repeated),
+    ),
     none(
       "Steps repeated after a short outage",
       sums((run) => run.outlasted ? 0 : run.repeated),

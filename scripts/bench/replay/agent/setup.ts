@@ -12,6 +12,8 @@ export const ANSWER = `All ${STEPS} steps are done.`;
 
 /** In the agent's folder. It gains a line for each step, and then the answer. */
 export const WORK_FILE = "work.log";
+/** The variable that names the agent's folder, if it is not started there. */
+export const FOLDER = "AGENT_FOLDER";
 /** In the home. The agent's requests fail during these. */
 export const INCIDENTS_FILE = "incidents.json";
 
@@ -22,5 +24,6 @@ export function installAgent(path: string, home: string, incidents: Incident[]):
     ...["run", "--quiet", "--no-config", "--allow-env", "--allow-read", "--allow-write"],
     `${import.meta.dirname}/main.ts`,
   ];
-  replaceFile(path, `#!/bin/sh\nexec ${command.map(shellWord).join(" ")} "$@"\n`, 0o755);
+  const start = `cd "\${${FOLDER}:-.}" && exec ${command.map(shellWord).join(" ")} "$@"`;
+  replaceFile(path, `#!/bin/sh\n${start}\n`, 0o755);
 }
