@@ -153,9 +153,3 @@ export function usableFallback(
 ): string | undefined {
   return model && blocking(state, { account, model }, now).length === 0 ? model : undefined;
 }
-
-/** The readings that still hold: those of windows that have not reset since. */
-export function currentGauges(account: AccountState | undefined, now: number): [string, Gauge][] {
-  return Object.entries(account?.usage ?? {})
-    .filter(([, gauge]) => (gauge.resets_at ?? gauge.read_at + 5 * 3600) > now);
-}

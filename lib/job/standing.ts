@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import { afterResume } from "./ladder/policy.ts";
+import { afterRelease } from "./ladder/policy.ts";
 import { isHoldTicked } from "./questions/hold.ts";
 import { listJobs, type StoredJob } from "./state.ts";
 
@@ -8,6 +8,6 @@ export function standingJobs(settings: Settings): StoredJob[] {
   return listJobs(settings).map((stored) => {
     const { job } = stored;
     if (!job.hold || !isHoldTicked(settings, job)) return stored;
-    return { ...stored, job: { ...afterResume(job), paused: job.paused } };
+    return { ...stored, job: afterRelease(job) };
   });
 }

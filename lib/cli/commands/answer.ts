@@ -5,7 +5,7 @@ import { dirname, shortPath } from "../../base/paths.ts";
 import { redact, safeLine } from "../../base/redact.ts";
 import { count, printable } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { afterResume } from "../../job/ladder/policy.ts";
+import { afterRelease } from "../../job/ladder/policy.ts";
 import { close } from "../../job/questions/ask.ts";
 import { type FiledEntry, openEntries } from "../../job/questions/files.ts";
 import { isHoldOf, isHoldTicked } from "../../job/questions/hold.ts";
@@ -43,7 +43,7 @@ async function release(settings: Settings, entry: FiledEntry): Promise<string> {
   const held = listJobs(settings).find(({ job }) => isHoldOf(job, entry));
   if (!held || !isHoldTicked(settings, held.job)) return "";
   await held.files.store.update((job) => {
-    Object.assign(job, afterResume(job), { paused: job.paused });
+    Object.assign(job, afterRelease(job));
   });
   return `${held.job.label} is no longer held.`;
 }

@@ -8,7 +8,7 @@ import type { Firing } from "./context.ts";
 import { tellLost } from "./owed.ts";
 import { leftoversSince, snapshotStore } from "../git/repo.ts";
 import { lineOf } from "../definition/line.ts";
-import { afterResume } from "../ladder/policy.ts";
+import { afterRelease } from "../ladder/policy.ts";
 import { isHoldTicked } from "../questions/hold.ts";
 import type { Job } from "../state.ts";
 import { conclude, concludeThen } from "../run/conclude.ts";
@@ -35,7 +35,7 @@ async function accountFor(firing: Firing, job: Job, willResume: boolean): Promis
 export async function takeOver(firing: Firing, stored: Job): Promise<Job> {
   const { settings, options } = firing;
   let job = stored.hold && isHoldTicked(settings, stored)
-    ? await firing.save((job) => ({ ...afterResume(job), paused: job.paused }))
+    ? await firing.save(afterRelease)
     : stored;
   const { owed, line, running } = job;
   const willResume = owed?.resumable === true && now() <= owed.until &&

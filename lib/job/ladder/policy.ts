@@ -78,15 +78,19 @@ export function afterStart(job: Job, policy: Policy, now: number): Job {
   return { ...job, starts: policy.maxStarts ? [...recentStarts(job, policy, now), now] : [] };
 }
 
-export function afterResume(job: Job): Job {
+/** The job once a person has dealt with its hold or its streak. */
+export function afterRelease(job: Job): Job {
   const cleared = { streak: 0, explained: false, backoff_until: 0, then_failing: false };
   return {
     ...job,
     ...cleared,
     hold: undefined,
     login_fails: undefined,
-    paused: undefined,
     broken: undefined,
     starts: [],
   };
+}
+
+export function afterResume(job: Job): Job {
+  return { ...afterRelease(job), paused: undefined };
 }

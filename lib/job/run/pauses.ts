@@ -15,7 +15,7 @@ const POLL_SECONDS = 1;
 type Waiting = Entry & { type: "waiting" };
 
 /** The waits that have not ended, and the milliseconds until `ms` in which any call waited. Pure. */
-export function waitsIn(
+function waitsIn(
   entries: Entry[],
   ms: number,
   lives: (pid: number) => boolean,

@@ -27,7 +27,7 @@ interface Trial {
 /** Means over trials. `used` is what the backlog got, as a share of what was truly spare. */
 export type Result = Tally & { used: number };
 
-export function trialsFrom(firstSeed: number, seeds: number): Trial[] {
+function trialsFrom(firstSeed: number, seeds: number): Trial[] {
   return Array.from({ length: seeds * DAYS.length }, (_, index) => {
     const resetDay = index % DAYS.length;
     return { resetDay, steps: demandOf(firstSeed + Math.floor(index / DAYS.length), resetDay) };
