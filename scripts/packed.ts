@@ -23,7 +23,7 @@ function header(hash: string): string {
     .replace("@SURVEY@", () => SURVEY)
     .replace("@CR@", "\r")
     .replaceAll("@NOTE@", HIDDEN_PREFIX)
-    .replace("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
+    .replaceAll("@FLAGS@", PACKED_FLAGS.map(shellWord).join(" "))
     .replaceAll("@HASH@", hash);
   return text.replaceAll("@FIRST_LINE@", String(text.split("\n").length));
 }

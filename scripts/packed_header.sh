@@ -32,8 +32,6 @@ runtime() {
   export DENO_DIR="$CLAUDE_GUARD_RUNTIME/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
   # Without this, Deno puts a stand-in for node on the PATH of its children.
   export DENO_DISABLE_NODE_SHIM=1
-  # Memory in a few large pages spares a job 1.4 ms of page faults.
-  export GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=4194304:glibc.malloc.mmap_threshold=4194304
   exec "$CLAUDE_GUARD_RUNTIME/deno" "$@"
 }
 
@@ -68,6 +66,9 @@ warm_up() {
     (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
   done
   (run_guard claude-quota-guard --help)
+  # Deno's own code for sending an alert is cached in the same way.
+  echo 'await fetch("data:,"); await new Promise((done) => setTimeout(done, 20))' |
+    (runtime run --no-config @FLAGS@ -)
   # Nor does it ever fold SQLite's log into these caches, and each start would replay it for 2 ms.
   runtime eval --no-config 'import { DatabaseSync } from "node:sqlite";
     for (const path of Deno.args) new DatabaseSync(path).exec("PRAGMA wal_checkpoint(TRUNCATE)");

@@ -14,7 +14,6 @@ export const HIDDEN_PREFIX = "CLAUDE_GUARD_HIDDEN_";
 
 /** Variables that steer `deno run`. The header hides them, and children get them back. */
 export const RUNTIME_VARIABLES = [
-  "GLIBC_TUNABLES",
   "NODE_OPTIONS",
   "NODE_CHANNEL_FD",
   "DENO_DIR",
