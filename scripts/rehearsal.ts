@@ -1,35 +1,56 @@
 // Everyday work, done in a scratch home so that the build can see which functions it calls.
 
+import { HOUR, now } from "../lib/base/clock.ts";
 import { discard, replaceFile } from "../lib/base/files.ts";
+
+const JOB = `guard --job job -- sh -c '"$CLAUDE" -p hi'`;
+const JSON_CALL =
+  `ANSWER='{"type":"result","subtype":"success","result":"OK","total_cost_usd":0.1}' \\
+  CLAUDE_CODE_OAUTH_TOKEN=rehearsal guard -p hi --model sonnet --output-format json`;
+const STATUS_LINE = JSON.stringify({
+  rate_limits: {
+    five_hour: { used_percentage: 9, resets_at: Math.round(now()) + 2 * HOUR },
+    seven_day: { used_percentage: 60, resets_at: Math.round(now()) + 72 * HOUR },
+  },
+});
 
 /**
  * The packed form has a copy of its first file for each kind of work, which is given here as shell
  * code. The header chooses one, and any can do everything.
  */
 export const WORK = {
-  call: `guard -p hi; guard --job job -- sh -c '"$CLAUDE" -p hi'`,
-  glance: `guard --status
-    echo '{"rate_limits":{"five_hour":{"used_percentage":9}}}' | guard statusline`,
-  job: `guard --job job -- sh -c '"$CLAUDE" -p hi'`,
+  call: `guard -p hi || [ $? = 75 ]; ${JSON_CALL}; ${JOB}`,
+  glance: `guard --status || [ $? = 75 ]
+    echo '${STATUS_LINE}' | guard statusline`,
+  job: JOB,
 };
 
-/** Does `work` while Claude works and while it does not. `header` runs `runtime` as its cache. */
+const FILES = {
+  "claude": `#!/bin/sh\necho "\${LIMIT:-\${ANSWER:-OK}}"; [ -z "$LIMIT" ]\n`,
+  // This takes every alert, so the webhook is never tried.
+  ".discord/notify.sh": "#!/bin/sh\n",
+  ".config/claude-quota-guard/config.toml": '# A\nwebhook_url = "http://127.0.0.1:1/"\n',
+  ".claude/settings.json": '{ "model": "sonnet" }',
+};
+
+/** Does `work` while Claude works and during a limit. `header` runs `runtime` as its cache. */
 export async function rehearse(work: string, header: string, runtime: string): Promise<void> {
   const home = Deno.makeTempDirSync({ dir: runtime.replace(/\/[^/]*$/, "") });
   try {
-    replaceFile(`${home}/guard`, header, 0o755);
-    replaceFile(`${home}/claude`, "#!/bin/sh\necho OK\n", 0o755);
-    replaceFile(`${home}/.discord/notify.sh`, "#!/bin/sh\n", 0o755);
-    replaceFile(`${home}/.config/claude-quota-guard/config.toml`, '# A\nfallback_model = "a"\n');
+    for (const [name, text] of Object.entries({ guard: header, ...FILES })) {
+      replaceFile(`${home}/${name}`, text, 0o700);
+    }
     Deno.mkdirSync(`${home}/.cache/claude-quota-guard`, { recursive: true });
     Deno.symlinkSync(runtime, `${home}/.cache/claude-quota-guard/rehearsal`);
     const noted = `(export CLAUDE_NOTE=1; ${work})`;
-    await new Deno.Command("/bin/sh", {
-      args: ["-c", [work, noted, "guard --open 60 pause", noted].join("\n")],
+    const limit = `! LIMIT="You've hit your weekly limit" guard -p hi`;
+    const { success, stderr } = await new Deno.Command("/bin/sh", {
+      args: ["-ec", [work, noted, limit, noted].join("\n")],
       cwd: home,
       clearEnv: true,
       env: { HOME: home, TMPDIR: home, PATH: `${home}:/usr/bin:/bin` },
     }).output();
+    if (!success) throw new Error(`The rehearsal failed: ${new TextDecoder().decode(stderr)}`);
   } finally {
     discard(home);
     discard(`${runtime}/cache`);
