@@ -2,6 +2,7 @@
 
 import { HOUR, now } from "../lib/base/clock.ts";
 import { discard, replaceFile } from "../lib/base/files.ts";
+import { dirname } from "../lib/base/paths.ts";
 
 const JOB = `guard --job job -- sh -c '"$CLAUDE" -p hi'`;
 const JSON_CALL =
@@ -9,8 +10,8 @@ const JSON_CALL =
   CLAUDE_CODE_OAUTH_TOKEN=rehearsal guard -p hi --model sonnet --output-format json`;
 const STATUS_LINE = JSON.stringify({
   rate_limits: {
-    five_hour: { used_percentage: 9, resets_at: Math.round(now()) + 2 * HOUR },
-    seven_day: { used_percentage: 60, resets_at: Math.round(now()) + 72 * HOUR },
+    five_hour: { used_percentage: 9, resets_at: now() + 2 * HOUR },
+    seven_day: { used_percentage: 60, resets_at: now() + 72 * HOUR },
   },
 });
 
@@ -35,7 +36,7 @@ const FILES = {
 
 /** Does `work` while Claude works and during a limit. `header` runs `runtime` as its cache. */
 export async function rehearse(work: string, header: string, runtime: string): Promise<void> {
-  const home = Deno.makeTempDirSync({ dir: runtime.replace(/\/[^/]*$/, "") });
+  const home = Deno.makeTempDirSync({ dir: dirname(runtime) });
   try {
     for (const [name, text] of Object.entries({ guard: header, ...FILES })) {
       replaceFile(`${home}/${name}`, text, 0o700);

@@ -5,7 +5,8 @@ import { attempt } from "./errors.ts";
 
 const STRAY = 0xdc00;
 
-function decodeStrictly(bytes: Uint8Array): string | undefined {
+/** The text of these bytes, if encoding it gives the same bytes back. */
+export function decodeStrictly(bytes: Uint8Array): string | undefined {
   return attempt(() => new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes));
 }
 

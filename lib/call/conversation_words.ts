@@ -2,7 +2,9 @@
 
 import { count, shellWord } from "../base/text.ts";
 import { dirname, userPath } from "../base/paths.ts";
+import { continuingByHand, withGrants } from "../claude/continuation.ts";
 import { idOfTranscript } from "../claude/transcript.ts";
+import type { Grants } from "../claude/transcript_facts.ts";
 import type { Conversation } from "../history/append.ts";
 
 export function conversationIn(
@@ -16,9 +18,18 @@ export function conversationIn(
 }
 
 /** The shell command that runs claude with `args` where the conversation is filed. */
-export function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
+function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
   const login = config_dir ? `CLAUDE_CONFIG_DIR=${shellWord(config_dir)} ` : "";
   return `cd ${shellWord(folder)} && ${login}claude ${args.map(shellWord).join(" ")}`;
+}
+
+/** The command with which a person continues it. `args` are those of the call that was cut short. */
+export function commandToContinue(
+  conversation: Conversation,
+  args: string[],
+  grants?: Grants,
+): string {
+  return commandIn(conversation, continuingByHand(withGrants(args, grants), conversation.id));
 }
 
 export function conversationLines(conversation: Conversation): string[] {

@@ -1,10 +1,9 @@
 // Gathers all the evidence on one leg of a call, from its output and its transcript.
 
 import { now } from "../base/clock.ts";
-import { continuingByHand, withGrants } from "../claude/continuation.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
 import { stopSignal } from "../process/signals.ts";
-import { commandIn } from "./conversation_words.ts";
+import { commandToContinue } from "./conversation_words.ts";
 import type { Trail } from "./following/trail.ts";
 import type { Judged } from "./report.ts";
 import type { Request } from "./request.ts";
@@ -59,10 +58,7 @@ export function judgeLeg(request: Request, trail: Trail, ran: Ran): Judged {
   const cutShort = conversation && {
         job,
         steps: conversation.steps,
-        command: commandIn(
-          conversation,
-          continuingByHand(withGrants(request.args, grants), conversation.id),
-        ),
+        command: commandToContinue(conversation, request.args, grants),
         ...resumable ? prospects(request, verdict, ran, conversation.steps) : { continues: false },
       } || untraced(request, verdict);
   return {

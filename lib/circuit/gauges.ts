@@ -1,7 +1,7 @@
 // The latest reading of each window, and the warning when one is nearly full.
 
-import { DAY, HOUR } from "../base/clock.ts";
-import type { Reading } from "../claude/usage.ts";
+import { HOUR } from "../base/clock.ts";
+import { type Reading, WINDOW_SECONDS } from "../claude/usage.ts";
 import type { Event } from "./events.ts";
 import { accountIn, type Turn } from "./turn.ts";
 
@@ -24,7 +24,7 @@ export function recordReading(
   };
   const warned = resetsAt === null ? now < warned_until : resetsAt < warned_until + HOUR;
   if (utilization < WARN_AT || warned) return;
-  gauge.warned_until = resetsAt ?? now + (window === "five_hour" ? 5 * HOUR : 7 * DAY);
+  gauge.warned_until = resetsAt ?? now + WINDOW_SECONDS[window];
   // At the limit or past it, the circuit's alert or that of extra usage says it all.
   if (!event.limited && !reading.extra) {
     turn.notices.push({ type: "near-limit", account: event.account, window, gauge });

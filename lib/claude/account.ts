@@ -25,8 +25,6 @@ import {
 } from "./settings_files.ts";
 import { here, homeOf, isOn, pathFrom, type Surroundings, variable } from "./surroundings.ts";
 
-export { ACCOUNT_VARIABLES };
-
 export const DEFAULT_ACCOUNT = "default";
 
 /** One credential, and so one quota. Only `id`, `name` and `configDir` may be stored. */

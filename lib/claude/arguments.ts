@@ -12,7 +12,7 @@ import { hasOwnCommand, here } from "./surroundings.ts";
 export const CLAUDE_SUBCOMMANDS = [...FREE_SUBCOMMANDS, "ultrareview"];
 
 const PRINT_FLAGS = ["-p", "--print", "-cp", "-pc"];
-const RESUME_FLAGS = "-c -cp -pc --continue -r --resume --from-pr --teleport".split(" ");
+export const RESUME_FLAGS = "-c -cp -pc --continue -r --resume --from-pr --teleport".split(" ");
 const OTHER_MODEL_FLAGS = ["--agent", "--agents", "--fallback-model"];
 
 /** Flags that take every word up to the next flag. */
@@ -68,6 +68,14 @@ export function split(args: string[]): Word[] {
   return words;
 }
 
+export function valueOf(words: Word[], ...flags: string[]): string | undefined {
+  return words.findLast(({ flag = "" }) => flags.includes(flag))?.value;
+}
+
+export function hasFlag(words: Word[], flags: string[]): boolean {
+  return words.some(({ flag = "" }) => flags.includes(flag));
+}
+
 /** What a command line asks of Claude. */
 export interface Invocation {
   print: boolean;
@@ -88,27 +96,24 @@ export interface Invocation {
 
 export function readArguments(args: string[]): Invocation {
   const words = split(args);
-  const valueOf = (flag: string): string | undefined =>
-    words.findLast((word) => word.flag === flag)?.value;
-  const has = (flags: string[]): boolean => words.some(({ flag = "" }) => flags.includes(flag));
-  const [print, resumes] = [has(PRINT_FLAGS), has(RESUME_FLAGS)];
+  const [print, resumes] = [hasFlag(words, PRINT_FLAGS), hasFlag(words, RESUME_FLAGS)];
   const operands = words.filter(({ flag }) => !flag).map(({ raw }) => raw[0]);
   // With streamed input, the prompts come from stdin alone.
-  const prompt = valueOf("--input-format") === "stream-json" ? "" : operands[0] ?? "";
+  const prompt = valueOf(words, "--input-format") === "stream-json" ? "" : operands[0] ?? "";
   const command = slashCommandIn(prompt);
-  const free = has(FREE_FLAGS) || (!print && isFreeSubcommand(operands)) ||
+  const free = hasFlag(words, FREE_FLAGS) || (!print && isFreeSubcommand(operands)) ||
     (isLocalCommand(prompt, resumes) && !hasOwnCommand(here(), command!));
   return {
     print,
     needsQuota: !free,
-    structured: valueOf("--output-format")?.endsWith("json") ?? false,
-    model: valueOf("--model"),
-    mayChangeModel: command !== undefined || resumes || has(OTHER_MODEL_FLAGS),
-    settings: valueOf("--settings"),
-    settingSources: has(["--restricted"])
+    structured: valueOf(words, "--output-format")?.endsWith("json") ?? false,
+    model: valueOf(words, "--model"),
+    mayChangeModel: command !== undefined || resumes || hasFlag(words, OTHER_MODEL_FLAGS),
+    settings: valueOf(words, "--settings"),
+    settingSources: hasFlag(words, ["--restricted"])
       ? []
-      : valueOf("--setting-sources")?.split(",").map((source) => source.trim()),
-    permissionMode: valueOf("--permission-mode"),
+      : valueOf(words, "--setting-sources")?.split(",").map((source) => source.trim()),
+    permissionMode: valueOf(words, "--permission-mode"),
     deniedReads: words.filter(({ flag }) => /^--disallowed(?:T|-t)ools$/.test(flag ?? ""))
       .flatMap(({ raw }) => raw.join(" ").match(/\bRead\b(?:\([^)]*\))?/g) ?? []),
   };

@@ -2,11 +2,18 @@
 
 import { formatDuration } from "../base/duration.ts";
 import { redact } from "../base/redact.ts";
-import { CLAUDE_SUBCOMMANDS, split, withModel, type Word } from "./arguments.ts";
+import {
+  CLAUDE_SUBCOMMANDS,
+  hasFlag,
+  RESUME_FLAGS,
+  split,
+  valueOf,
+  withModel,
+  type Word,
+} from "./arguments.ts";
 import type { Grants } from "./transcript_facts.ts";
 
-/** Flags that choose a conversation, or set up what it then keeps. */
-const TAKES_UP = ["-c", "--continue", "-cp", "-pc", "-r", "--resume", "--from-pr", "--teleport"];
+/** Flags that start a conversation, or set up what it then keeps. */
 const FIRST_TIME_ONLY = (
   "--session-id --fork-session --resume-session-at -w --worktree --tmux --init --maintenance"
 ).split(" ");
@@ -33,13 +40,9 @@ export interface Manner {
   continuable: boolean;
 }
 
-function valueOf(words: Word[], ...flags: string[]): string | undefined {
-  return words.findLast(({ flag = "" }) => flags.includes(flag))?.value;
-}
-
 export function mannerOf(args: string[]): Manner {
   const words = split(args);
-  const has = (...flags: string[]): boolean => words.some(({ flag = "" }) => flags.includes(flag));
+  const has = (...flags: string[]): boolean => hasFlag(words, flags);
   const format = valueOf(words, "--output-format");
   const manyTurns = valueOf(words, "--input-format") === "stream-json";
   const isSubcommand = !has("-p", "--print") &&
@@ -49,7 +52,7 @@ export function mannerOf(args: string[]): Manner {
   return {
     format: format === "json" || format === "stream-json" ? format : "text",
     manyTurns,
-    unnamed: here && !has("--session-id", ...TAKES_UP),
+    unnamed: here && !has("--session-id", ...RESUME_FLAGS),
     conversationId: valueOf(words, "--session-id") ?? resumed,
     continuable: here && !manyTurns,
   };
@@ -85,7 +88,7 @@ function lastingWords(args: string[]): Word[] {
     const { flag = "", value } = words[words.indexOf(word) - 1] ?? {};
     return !/^--./.test(flag) || flag === "--print" || value !== undefined;
   }) ?? operands.at(-1);
-  const dropped = ["--", "-p", "--print", ...TAKES_UP, ...FIRST_TIME_ONLY];
+  const dropped = ["--", "-p", "--print", ...RESUME_FLAGS, ...FIRST_TIME_ONLY];
   return words.filter((word) => word !== prompt && !dropped.includes(word.flag ?? ""));
 }
 

@@ -2,7 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { realPath, statOf } from "../base/files.ts";
-import { absolute, basename, dirname, workingFolder } from "../base/paths.ts";
+import { absolute, basename, dirname, home, workingFolder } from "../base/paths.ts";
 import { CONFIG_DIR } from "../config/providers.ts";
 import type { Environment } from "../process/child.ts";
 
@@ -32,7 +32,7 @@ export function pathFrom(folder: string, path: string): string {
 }
 
 export function homeOf(where: Surroundings): string {
-  return pathFrom(where.folder, variable(where, "HOME") || Deno.env.get("HOME") || "/");
+  return pathFrom(where.folder, variable(where, "HOME") || home());
 }
 
 /** Where the user's own settings, commands and skills are. */

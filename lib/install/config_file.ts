@@ -1,5 +1,6 @@
 // Writes the user's config file. `lib/config/settings.ts` reads it.
 
+import { decodeStrictly } from "../base/bytes.ts";
 import { attempt } from "../base/errors.ts";
 import { realPath, replaceFile } from "../base/files.ts";
 import { shortPath } from "../base/paths.ts";
@@ -95,8 +96,7 @@ export function configChanges(
   const what = key === "real_bin" ? `the real claude's path, ${value}` : "the webhook";
 
   function newText(): string {
-    const strict = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-    const old = exists ? attempt(() => strict.decode(Deno.readFileSync(path))) : TEMPLATE;
+    const old = exists ? attempt(() => decodeStrictly(Deno.readFileSync(path))) : TEMPLATE;
     const text = old !== undefined && value ? withKey(old, key, value) : old;
     if (text !== undefined) return text;
     throw new Error(`Cannot store ${what} in ${shown}: make it readable, valid TOML first`);

@@ -12,7 +12,7 @@ import { type Job, lastFailure, type Run } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;
 
-function logLine(log: string | undefined): string {
+export function logLine(log: string | undefined): string {
   return log ? `Log: ${log}` : "";
 }
 

@@ -11,8 +11,6 @@ import type { Settings } from "../config/settings.ts";
 import { detailOf, observations, outageIn } from "./evidence.ts";
 import { callForOurselves } from "./own_call.ts";
 
-export { callForOurselves };
-
 export const PROBE_SECONDS = 30;
 
 export interface Probe {

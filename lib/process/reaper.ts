@@ -1,5 +1,6 @@
 import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
+import { isAlive } from "./alive.ts";
 import { inOwnSession } from "./session.ts";
 
 const KILL_GRACE_SECONDS = 5;
@@ -111,6 +112,7 @@ export class Reaper {
 
 /** Gives the reaper of a guard that has died its time to end this process group. */
 export async function waitUntilReaped(group: number): Promise<void> {
-  const isThere = (): boolean => attempt(() => (Deno.kill(-group, 0), true)) ?? false;
-  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isThere(); left -= 0.1) await sleep(0.1);
+  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isAlive(-group); left -= 0.1) {
+    await sleep(0.1);
+  }
 }

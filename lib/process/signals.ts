@@ -14,7 +14,7 @@ type Handler = (signal: Deno.Signal) => void;
 /** The signals that ask us to stop, and the status of a death by each. */
 const STOP_CODES = { SIGHUP: 129, SIGINT: 130, SIGQUIT: 131, SIGTERM: 143 } as const;
 type Stop = keyof typeof STOP_CODES;
-const STOPS = Object.keys(STOP_CODES) as Stop[];
+export const STOPS = Object.keys(STOP_CODES) as Stop[];
 export const USER_SIGNALS: Deno.Signal[] = ["SIGUSR1", "SIGUSR2"];
 export const ALL_SIGNALS: Deno.Signal[] = [...STOPS, ...USER_SIGNALS];
 

@@ -16,7 +16,7 @@ import { foretell } from "./foretell.ts";
 import { sampleOf, withSample } from "./series.ts";
 
 /** The windows are shared by all models, so the cheapest will do. */
-const GAUGE_MODEL = "haiku";
+export const GAUGE_MODEL = "haiku";
 
 export function gatherFacts(settings: Settings, id: string, seconds = RECENT_SECONDS): Facts {
   const calls = callsSince(settings, id, now() - seconds)

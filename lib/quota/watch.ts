@@ -11,11 +11,11 @@ import { IN_USE_SECONDS, isReadingDue } from "./claim.ts";
 import { type Quota, readQuotas, updateQuota } from "./file.ts";
 import { gaugesOf } from "./forecast.ts";
 import { foretell, isForecastDue } from "./foretell.ts";
-import { gatherFacts, probeForReading } from "./readings.ts";
+import { gatherFacts, GAUGE_MODEL, probeForReading } from "./readings.ts";
 
 /** Takes a reading if the account has just been used, and its last reading is stale. */
 export async function refreshReading(settings: Settings, account: Account): Promise<void> {
-  const caller = { account: account.id, model: "haiku" };
+  const caller = { account: account.id, model: GAUGE_MODEL };
   const isDue = (): boolean =>
     blocking(circuitStore(settings).read(), caller, now()).length === 0 &&
     isReadingDue(gatherFacts(settings, account.id, IN_USE_SECONDS));

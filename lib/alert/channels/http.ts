@@ -2,6 +2,7 @@
 
 import { attempt, messageOf } from "../../base/errors.ts";
 import { once } from "../../base/once.ts";
+import { restoreVariable } from "../../process/environment.ts";
 import type { Post } from "./channel.ts";
 
 /** The longest that one request or one run of the notify script may take. */
@@ -18,8 +19,7 @@ const trust = once((): { client?: Deno.HttpClient } => {
   Deno.env.set(CA_STORE, "mozilla,system");
   // A system store that cannot be read leaves the others in use.
   const client = attempt(() => Deno.createHttpClient({}));
-  if (given === undefined) Deno.env.delete(CA_STORE);
-  else Deno.env.set(CA_STORE, given);
+  restoreVariable(CA_STORE, given);
   return { client };
 });
 

@@ -3,12 +3,11 @@
 import { now } from "../../base/clock.ts";
 import { statOf } from "../../base/files.ts";
 import { type Account, currentAccount, storedLogin } from "../../claude/account.ts";
-import { continuingByHand, withGrants } from "../../claude/continuation.ts";
 import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import { judge, type Verdict } from "../../claude/verdict.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isAlive } from "../../process/alive.ts";
-import { commandIn, conversationIn } from "../conversation_words.ts";
+import { commandToContinue, conversationIn } from "../conversation_words.ts";
 import type { Entry } from "../ledger.ts";
 import { recordCall } from "../report.ts";
 import { type Stray, straysIn } from "./sightings.ts";
@@ -54,10 +53,7 @@ export async function settleStrays(
     const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
     const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
     const conversation = conversationIn(mark.transcript, folder, facts);
-    const command = commandIn(
-      conversation,
-      continuingByHand(withGrants([], facts.grants), conversation.id),
-    );
+    const command = commandToContinue(conversation, [], facts.grants);
     const account = credentialOf(stray, facts, await currentAccount());
     // With no credential to probe with, the API's own word has to do.
     const report = await recordCall(account ? settings : { ...settings, probeSeconds: 0 }, {

@@ -11,7 +11,7 @@ import type { Leg } from "./next_leg.ts";
 import { waitOut } from "./wait.ts";
 
 function markRepo({ terms: { repo }, markRepo }: Request): Promise<string> | undefined {
-  return repo && markRepo(repo.folder, repo.ours).catch(() => "unreadable");
+  return repo && markRepo(repo.folder, repo.ours);
 }
 
 /** The repository as the run left it, if none of its calls has been at work since. */

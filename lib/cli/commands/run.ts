@@ -12,7 +12,7 @@ import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
 import type { Job } from "../../job/state.ts";
 import { Relay } from "../../process/relay.ts";
-import { type Exit, listen } from "../../process/signals.ts";
+import { type Exit, listen, STOPS } from "../../process/signals.ts";
 import type { Launch } from "../../schedule/entry.ts";
 import { carriedEnvironment } from "../../schedule/environment.ts";
 import type { SchedulerName } from "../../schedule/scheduler.ts";
@@ -29,7 +29,6 @@ does. A firing that the scheduler would have skipped is skipped here too.
 
 Use: claude-quota-guard run LABEL`;
 
-const STOPS: Deno.Signal[] = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM"];
 /** The conditions that explain why a firing is skipped. */
 const IN_THE_WAY = ["running", "waiting", "interrupted", "paused", "held"];
 

@@ -10,3 +10,8 @@ export function lineOf({ folder, words }: JobOptions): Job["line"] {
   const kept = redactWords(words).slice(0, WORDS_KEPT).map((word) => keepStart(word, 4000));
   return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
 }
+
+/** Whether the job's last run had this command line. */
+export function isSameLine(line: Job["line"], options: JobOptions): boolean {
+  return JSON.stringify(line) === JSON.stringify(lineOf(options));
+}

@@ -4,10 +4,9 @@ import { raise } from "../../alert/outbox.ts";
 import { MINUTE } from "../../base/clock.ts";
 import { zonedTime } from "../../base/local_time.ts";
 import { count } from "../../base/text.ts";
-import { commandIn } from "../../call/conversation_words.ts";
+import { commandToContinue } from "../../call/conversation_words.ts";
 import { noteCutShort } from "../../call/settle.ts";
 import { keyOf, openCircuits, type State } from "../../circuit/state.ts";
-import { continuingByHand, withGrants } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused } from "../condition.ts";
 import { commandFor } from "../condition_words.ts";
@@ -44,9 +43,8 @@ export async function tellLost(
   const { at, progress, circuit } = owed!;
   const conversation = progress?.conversation;
   const given = line && why !== "begun" ? line.words.slice(line.words.indexOf("--") + 2) : [];
-  const args = withGrants(given, progress?.grants);
   const byHand = conversation &&
-    commandIn(conversation, continuingByHand(args, conversation.id));
+    commandToContinue(conversation, given, progress?.grants);
   await raise(settings, {
     title: `job ${label} was ENDED while it waited for Claude`,
     lines: [

@@ -7,7 +7,7 @@ import { ourFiles } from "../definition/options.ts";
 import type { Firing } from "./context.ts";
 import { tellLost } from "./owed.ts";
 import { leftoversSince, snapshotStore } from "../git/repo.ts";
-import { lineOf } from "../definition/line.ts";
+import { isSameLine } from "../definition/line.ts";
 import { afterRelease } from "../ladder/policy.ts";
 import { isHoldTicked } from "../questions/hold.ts";
 import type { Job } from "../state.ts";
@@ -39,7 +39,7 @@ export async function takeOver(firing: Firing, stored: Job): Promise<Job> {
     : stored;
   const { owed, line, running } = job;
   const willResume = owed?.resumable === true && now() <= owed.until &&
-    JSON.stringify(line) === JSON.stringify(lineOf(options));
+    isSameLine(line, options);
   if (running && !running.waiting) job = await accountFor(firing, job, willResume);
   if (!owed || willResume) return job;
   return await firing.save(async (job) => {

@@ -33,7 +33,7 @@ function isNotAmong(ours: string[]): (file: string) => boolean {
 
 /** A fingerprint of the repository's whole state. `ours` are paths that do not count. */
 export function repoMark(folder: string, ours: string[]): Promise<string> {
-  return readSnapshot(folder, isNotAmong(ours)).then(markOf, () => "unreadable");
+  return readSnapshot(folder, isNotAmong(ours)).then(markOf).catch(() => "unreadable");
 }
 
 /** The files in the commits that were made here since `before`, as against those pulled in. */

@@ -3,6 +3,7 @@
 import { HOUR, MINUTE } from "../../base/clock.ts";
 import { localDay } from "../../base/local_time.ts";
 import type { Obstacle } from "../../call/admit.ts";
+import { isPaused } from "../condition.ts";
 import type { JobOptions } from "../definition/options.ts";
 import type { Job } from "../state.ts";
 
@@ -33,8 +34,8 @@ function recentStarts(job: Job, { maxStarts }: Policy, now: number): number[] {
 }
 
 export function decide(job: Job, policy: Policy, now: number): Decision {
-  if (job.paused && now < (job.paused.until ?? Infinity)) {
-    return { action: "skip", skip: { reason: "paused", until: job.paused.until } };
+  if (isPaused(job, now)) {
+    return { action: "skip", skip: { reason: "paused", until: job.paused?.until } };
   }
   if (job.hold) return { action: "skip", skip: { reason: "held" } };
   if (isDegraded(job, policy)) {

@@ -2,7 +2,7 @@
 
 import { statOf } from "../../base/files.ts";
 import type { Progress } from "../../call/progress.ts";
-import { lineOf } from "../definition/line.ts";
+import { isSameLine } from "../definition/line.ts";
 import type { JobOptions } from "../definition/options.ts";
 import type { Job } from "../state.ts";
 import type { RunContext } from "./context.ts";
@@ -24,6 +24,6 @@ export function leftOffBy({ tally, resume }: RunContext): Job["left_off"] {
 export function toTakeUp({ owed, left_off, line }: Job, options: JobOptions): Progress | undefined {
   if (owed?.resumable) return owed.progress;
   const isAsLeft = left_off && statOf(left_off.progress.transcript)?.size === left_off.size &&
-    JSON.stringify(line) === JSON.stringify(lineOf(options));
+    isSameLine(line, options);
   return isAsLeft ? left_off.progress : undefined;
 }

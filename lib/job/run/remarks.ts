@@ -4,6 +4,7 @@ import type { Alert } from "../../alert/alert.ts";
 import { count, dollars, shellWord } from "../../base/text.ts";
 import type { Report } from "../../call/ledger.ts";
 import { describeKind } from "../../claude/kinds.ts";
+import { logLine } from "../alerts.ts";
 import { commandFor } from "../condition_words.ts";
 import type { JobOptions } from "../definition/options.ts";
 import type { Job } from "../state.ts";
@@ -28,7 +29,6 @@ export interface Lessons {
 /** Each remark that holds of this run, by a key under which it is told once. */
 function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): Map<string, Alert> {
   const name = `job ${options.label}`;
-  const logLine = log ? `Log: ${log}` : "";
   const remarks = new Map<string, Alert>();
   const tools = [...new Set(reports.flatMap(({ denied = [] }) => denied))].sort();
   if (tools.length > 0) {
@@ -36,7 +36,7 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
       title: `${name} was DENIED ${count(tools.length, "tool")}: ${tools.join(", ")}`,
       lines: [
         "Nobody is there to approve a tool, so Claude went on without. This is told once.",
-        logLine,
+        logLine(log),
         `Next: if it should use them, give claude: --allowedTools ${shellWord(tools.join(","))}`,
       ],
     });
@@ -50,7 +50,7 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
       title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
       lines: [
         `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
-        logLine,
+        logLine(log),
         `Next: see which with: ${commandFor("history", options.label)}`,
       ],
     });
@@ -85,7 +85,7 @@ function loginFails(label: string, log: string | undefined): Alert {
     lines: [
       "The same login works for other calls, so nothing else is stopped. On macOS, cron and ssh " +
       "cannot read the Keychain.",
-      log ? `Log: ${log}` : "",
+      logLine(log),
       "Next: run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN.",
     ],
   };

@@ -1,5 +1,6 @@
 // Reading and editing a person's own checklist file.
 
+import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt, messageOf, UsageError } from "../../base/errors.ts";
 import { realPath, replaceFile } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -14,8 +15,7 @@ export function readChecklist(path: string, mostMebibytes = Infinity): string {
       );
     }
     const bytes = Deno.readFileSync(path);
-    const decoder = new TextDecoder("utf-8", { ignoreBOM: true, fatal: true });
-    const text = bytes.includes(0) ? undefined : attempt(() => decoder.decode(bytes));
+    const text = bytes.includes(0) ? undefined : decodeStrictly(bytes);
     if (text === undefined) throw new Error("it is not UTF-8; save it as UTF-8 text");
     return text;
   } catch (error) {

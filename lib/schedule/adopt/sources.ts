@@ -1,5 +1,6 @@
 // Changes the crontab or file that holds an entry, and has its scheduler read it again.
 
+import { decodeStrictly } from "../../base/bytes.ts";
 import { messageOf } from "../../base/errors.ts";
 import { realPath, replaceFile, statOf } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
@@ -8,7 +9,7 @@ import { readCrontab, writeCrontabBytes } from "../cron/crontab.ts";
 import { isLoaded, reload, standingsOf } from "../launchd/launchd.ts";
 import { failureOf } from "../scheduler.ts";
 import { systemctl } from "../systemd/systemd.ts";
-import { exactText, type WrittenEntry } from "../own/own_entry.ts";
+import type { WrittenEntry } from "../own/own_entry.ts";
 
 export type Place = Pick<WrittenEntry, "scheduler" | "file" | "name">;
 
@@ -34,7 +35,7 @@ export async function obstacleAt({ scheduler, file, name }: Place): Promise<stri
 export async function readPieces({ file }: Place): Promise<Pieces> {
   if (file && !statOf(file)) return [];
   const parts = file ? [Deno.readFileSync(file)] : (await readCrontab()).map(({ bytes }) => bytes);
-  return parts.map((bytes) => exactText(bytes) ?? bytes);
+  return parts.map((bytes) => decodeStrictly(bytes) ?? bytes);
 }
 
 function writeFile(file: string, [text]: Pieces): void {

@@ -1,5 +1,6 @@
 // The LaunchAgents that a person wrote.
 
+import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
@@ -7,7 +8,7 @@ import { LAUNCHD_PATH } from "../launchd/agent_command.ts";
 import { type Agent, agentLaunch, argvOf, isDesktopApp, usersAgents } from "../launchd/agents.ts";
 import { agentTimings } from "../launchd/read_plist.ts";
 import { agentWords, wrapAgent } from "./agent_xml.ts";
-import { cannotAdopt, exactText, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
+import { cannotAdopt, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
 import { plainWord } from "../word.ts";
 
 function requireWrappable(agent: Agent): void {
@@ -22,7 +23,7 @@ function requireWrappable(agent: Agent): void {
 }
 
 function entryOf(file: string, bytes: Uint8Array, agent: Agent): WrittenEntry {
-  const [argv, source] = [argvOf(agent), exactText(bytes) ?? ""];
+  const [argv, source] = [argvOf(agent), decodeStrictly(bytes) ?? ""];
   const written = attempt(() => agentWords(source));
   // Our own look at the XML is trusted only where the real parser agrees with it.
   const words = written?.map(({ text }) => text).join("\0") === argv.join("\0")

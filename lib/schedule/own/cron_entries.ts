@@ -1,5 +1,6 @@
 // The lines that a person wrote in their crontab.
 
+import { decodeStrictly } from "../../base/bytes.ts";
 import { messageOf } from "../../base/errors.ts";
 import { which } from "../../process/programs.ts";
 import { isComment, type Line, readCrontab } from "../cron/crontab.ts";
@@ -11,12 +12,12 @@ import {
   variablesIn,
 } from "../cron/invocation.ts";
 import { wrapLine } from "./cron_wrap.ts";
-import { cannotAdopt, exactText, NOT_UTF8, type Reading, type WrittenEntry } from "./own_entry.ts";
+import { cannotAdopt, NOT_UTF8, type Reading, type WrittenEntry } from "./own_entry.ts";
 import { parseShell } from "../survey/shell.ts";
 import { plainWord, unescaped } from "../word.ts";
 
 function entryOn(line: Line, number: number, env: Record<string, string>): WrittenEntry[] {
-  const exact = exactText(line.bytes);
+  const exact = decodeStrictly(line.bytes);
   const source = exact ?? line.text;
   const parts = splitLine(source);
   if (!parts.written) return [];

@@ -60,14 +60,5 @@ export function cannotAdopt(reason: string): never {
   throw new CannotAdopt(reason);
 }
 
-/** The text of these bytes, if encoding it gives the same bytes back. */
-export function exactText(bytes: Uint8Array): string | undefined {
-  try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
 export const NOT_UTF8 = "it is not saved as UTF-8";
 export const RESTARTS = "and a skipped job exits at once, so it would be started again and again";

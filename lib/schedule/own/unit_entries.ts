@@ -1,5 +1,6 @@
 // The systemd user units that a person wrote.
 
+import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt } from "../../base/errors.ts";
 import { namesIn, statOf } from "../../base/files.ts";
 import { shortPath } from "../../base/paths.ts";
@@ -7,14 +8,7 @@ import { markedLabel } from "../entry.ts";
 import { serviceLaunch, timerTimings } from "../systemd/read_units.ts";
 import { unitsFolder } from "../systemd/systemd.ts";
 import { commandLine } from "../systemd/units.ts";
-import {
-  cannotAdopt,
-  exactText,
-  NOT_UTF8,
-  type Reading,
-  RESTARTS,
-  type WrittenEntry,
-} from "./own_entry.ts";
+import { cannotAdopt, NOT_UTF8, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
 import { commandWords, listed, type Setting, settingsIn, valueOf } from "../systemd/unit_file.ts";
 import { insertion } from "../word.ts";
 
@@ -45,7 +39,7 @@ function readUnit(name: string): Unit[] {
   const dropIns = namesIn(`${file}.d`).filter((name) => name.endsWith(".conf"))
     .map((name) => `${file}.d/${name}`).flatMap((path) => settingsIn(textOf(path), path));
   const settings = [...settingsIn(text, file), ...dropIns];
-  return [{ name, file, source: exactText(bytesOf(file)), settings }];
+  return [{ name, file, source: decodeStrictly(bytesOf(file)), settings }];
 }
 
 function scheduleOf(timer: Setting[]): string {

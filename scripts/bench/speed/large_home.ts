@@ -2,7 +2,12 @@
 
 import { QUOTA } from "../../../lib/circuit/state.ts";
 import { DEFAULT_ACCOUNT } from "../../../lib/claude/account.ts";
-import { type HistoryRecord, MOST_SEGMENTS, SEGMENT_BYTES } from "../../../lib/history/append.ts";
+import {
+  type HistoryRecord,
+  MOST_SEGMENTS,
+  SEGMENT_BYTES,
+  segmentPath,
+} from "../../../lib/history/append.ts";
 import { readHistory } from "../../../lib/history/read.ts";
 import { afterFiring } from "../../../lib/job/cadence.ts";
 import { RunLog } from "../../../lib/job/log.ts";
@@ -69,7 +74,7 @@ function writeHistory(settings: Settings, jobs: number, segments: number): Omit<
       text += jsonLines(batch.map((record) => ({ v: 1, ...record })));
       records += batch.length;
     }
-    replaceFile(`${settings.paths.history}/${String(segment).padStart(6, "0")}.jsonl`, text);
+    replaceFile(segmentPath(settings, segment), text);
     bytes += text.length;
   }
   if (readHistory(settings, 0).reduce((sum, part) => sum + part.length, 0) !== records) {
