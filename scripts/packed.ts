@@ -8,7 +8,7 @@ import { namesIn } from "../lib/base/files.ts";
 import { dirname } from "../lib/base/paths.ts";
 import { shellWord } from "../lib/base/text.ts";
 import { MODULES, PACKED_FLAGS } from "./bundle.ts";
-import { deferRareFunctions } from "./rare_functions.ts";
+import { deferRareCode } from "./rare_code.ts";
 import { rehearse, WORK } from "./rehearsal.ts";
 import { mustRun, ROOT } from "./run.ts";
 
@@ -41,10 +41,7 @@ export async function pack(modules: string, output: string): Promise<void> {
   digest.update(header(""));
   for (const [kind, work] of Object.entries(WORK)) {
     const folder = `${modules}/${kind}`;
-    await deferRareFunctions(
-      `${folder}/main.mjs`,
-      () => rehearse(work, header("rehearsal"), modules),
-    );
+    await deferRareCode(folder, () => rehearse(work, header("rehearsal"), modules));
     for (const name of namesIn(folder)) digest.update(Deno.readFileSync(`${folder}/${name}`));
   }
   const hash = digest.digest("hex").slice(0, 16);

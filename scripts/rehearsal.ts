@@ -1,4 +1,4 @@
-// Everyday work, done in a scratch home so that the build can see which functions it calls.
+// Everyday work, done in a scratch home so that the build can see which code it uses.
 
 import { HOUR, now } from "../lib/base/clock.ts";
 import { discard, replaceFile } from "../lib/base/files.ts";
@@ -31,7 +31,6 @@ const FILES = {
   // This takes every alert, so the webhook is never tried.
   ".discord/notify.sh": "#!/bin/sh\n",
   ".config/claude-quota-guard/config.toml": '# A\nwebhook_url = "http://127.0.0.1:1/"\n',
-  ".claude/settings.json": '{ "model": "sonnet" }',
 };
 
 /** Does `work` while Claude works and during a limit. `header` runs `runtime` as its cache. */
@@ -41,9 +40,13 @@ export async function rehearse(work: string, header: string, runtime: string): P
     for (const [name, text] of Object.entries({ guard: header, ...FILES })) {
       replaceFile(`${home}/${name}`, text, 0o700);
     }
-    Deno.mkdirSync(`${home}/.cache/claude-quota-guard`, { recursive: true });
+    for (const folder of [".claude", ".cache/claude-quota-guard"]) {
+      Deno.mkdirSync(`${home}/${folder}`, { recursive: true });
+    }
     Deno.symlinkSync(runtime, `${home}/.cache/claude-quota-guard/rehearsal`);
-    const noted = `(export CLAUDE_NOTE=1; ${work})`;
+    // Without settings of Claude's, and with them.
+    const noted = `(export CLAUDE_NOTE=1; ${work}
+      echo '{ "model": "sonnet" }' >.claude/settings.json; ${work}; rm .claude/settings.json)`;
     const limit = `! LIMIT="You've hit your weekly limit" guard -p hi`;
     const { success, stderr } = await new Deno.Command("/bin/sh", {
       args: ["-ec", [work, noted, limit, noted].join("\n")],
