@@ -1,8 +1,7 @@
 // How long a call or job may be held up by delivery.
 
 import { MINUTE, now, stopwatch } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
-import { TERMS } from "../config/markers.ts";
+import { readTerms } from "../config/markers.ts";
 import type { Queue } from "./queue.ts";
 
 const SECONDS = 10;
@@ -34,7 +33,7 @@ export async function withinAllowance(work: (timeLeft: TimeLeft) => Promise<void
 
 /** The process whose work delivery holds up: the job around us, or else this one. */
 function payer(): number {
-  return attempt(() => JSON.parse(Deno.env.get(TERMS) ?? "").pid) ?? Deno.pid;
+  return readTerms()?.pid ?? Deno.pid;
 }
 
 function recentCharges({ charges }: Queue): Queue["charges"] {

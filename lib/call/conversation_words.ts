@@ -1,8 +1,9 @@
 // How a conversation is named to a person.
 
 import { count, shellWord } from "../base/text.ts";
-import { dirname, userPath } from "../base/paths.ts";
+import { dirname } from "../base/paths.ts";
 import { continuingByHand, withGrants } from "../claude/continuation.ts";
+import { here, usualFolder } from "../claude/surroundings.ts";
 import { idOfTranscript } from "../claude/transcript.ts";
 import type { Grants } from "../claude/transcript_facts.ts";
 import type { Conversation } from "../history/append.ts";
@@ -13,7 +14,7 @@ export function conversationIn(
   { steps, lastStep }: { steps: number; lastStep?: string },
 ): Conversation {
   const filedIn = dirname(dirname(dirname(transcript)));
-  const config_dir = filedIn === userPath("~/.claude") ? undefined : filedIn;
+  const config_dir = filedIn === usualFolder(here()) ? undefined : filedIn;
   return { id: idOfTranscript(transcript), folder, config_dir, steps, last_step: lastStep };
 }
 

@@ -1,7 +1,6 @@
 // What a job asks of the calls below it. It travels in the environment, and so needs no disk.
 
-import { attempt } from "../base/errors.ts";
-import { TERMS } from "../config/markers.ts";
+import { readTerms } from "../config/markers.ts";
 import type { Claim } from "../quota/reserve.ts";
 import type { Progress } from "./progress.ts";
 
@@ -32,6 +31,5 @@ export interface Terms {
 }
 
 export function inheritedTerms(): Terms | undefined {
-  const text = Deno.env.get(TERMS);
-  return text ? attempt(() => JSON.parse(text)) : undefined;
+  return readTerms();
 }

@@ -23,7 +23,7 @@ import {
   settingsLayers,
   userLayer,
 } from "./settings_files.ts";
-import { here, homeOf, isOn, pathFrom, type Surroundings, variable } from "./surroundings.ts";
+import { here, isOn, pathFrom, type Surroundings, usualFolder, variable } from "./surroundings.ts";
 
 export const DEFAULT_ACCOUNT = "default";
 
@@ -51,7 +51,7 @@ export interface Caller extends ModelChoice {
 function ownFolder(where: Surroundings, name: string): string | undefined {
   const given = variable(where, name);
   const folder = given && pathFrom(where.folder, given);
-  return folder && folder !== pathFrom(homeOf(where), ".claude") ? folder : undefined;
+  return folder && folder !== usualFolder(where) ? folder : undefined;
 }
 
 /** What Claude prefers to a stored login, if anything: its name, and what tells it from others. */

@@ -13,6 +13,7 @@ import {
   repositoryRoot,
   type Surroundings,
   userFolder,
+  userSettingsFile,
   variable,
 } from "./surroundings.ts";
 
@@ -41,7 +42,7 @@ function layerAt(source: Layer["source"], base: string, path: string): Layer {
 }
 
 export function userLayer(where: Surroundings): Layer {
-  return layerAt("user", userFolder(where), `${userFolder(where)}/settings.json`);
+  return layerAt("user", userFolder(where), userSettingsFile(where));
 }
 
 function localLayers(where: Surroundings): Layer[] {

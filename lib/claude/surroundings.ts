@@ -35,9 +35,18 @@ export function homeOf(where: Surroundings): string {
   return pathFrom(where.folder, variable(where, "HOME") || home());
 }
 
+/** Claude's own folder, when no variable names another. */
+export function usualFolder(where: Surroundings): string {
+  return pathFrom(homeOf(where), ".claude");
+}
+
 /** Where the user's own settings, commands and skills are. */
 export function userFolder(where: Surroundings): string {
-  return pathFrom(where.folder, variable(where, CONFIG_DIR) || `${homeOf(where)}/.claude`);
+  return pathFrom(where.folder, variable(where, CONFIG_DIR) || usualFolder(where));
+}
+
+export function userSettingsFile(where: Surroundings): string {
+  return `${userFolder(where)}/settings.json`;
 }
 
 /** A folder and all above it, nearest first. */

@@ -1,5 +1,7 @@
 // The variables by which one invocation of the guard speaks to those below it.
 
+import { attempt } from "../base/errors.ts";
+
 /** How many guards lie above this one. */
 const DEPTH = "CLAUDE_GUARD_DEPTH";
 /** Set under a call of our own, which a wrapper may lead back through the guard. */
@@ -14,6 +16,12 @@ export const CALL = "CLAUDE_GUARD_CALL";
 export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
 export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
+
+/** The terms that we were started under. `call/terms.ts` says what they hold. */
+export function readTerms(): { pid?: number } | undefined {
+  const text = Deno.env.get(TERMS);
+  return text ? attempt(() => JSON.parse(text)) : undefined;
+}
 
 export function depth(): number {
   return Number(Deno.env.get(DEPTH)) || 0;

@@ -3,6 +3,7 @@
 import { attempt } from "../base/errors.ts";
 import { realPath, statOf } from "../base/files.ts";
 import { dirname, home, installedShim, shortPath, userPath } from "../base/paths.ts";
+import { here, userSettingsFile } from "../claude/surroundings.ts";
 import { pathFolders } from "../process/programs.ts";
 import { SECRET_VARIABLES } from "../base/redact.ts";
 import { LOGIN_DIR } from "../config/providers.ts";
@@ -63,7 +64,7 @@ export function secretIn(text: string, { webhookUrl, heartbeatUrl }: Settings): 
 }
 
 function claudeSettings(): string {
-  return shortPath(`${userPath(Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude")}/settings.json`);
+  return shortPath(userSettingsFile(here()));
 }
 
 /** One sentence about these variables, or none if there are none. */

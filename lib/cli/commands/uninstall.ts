@@ -5,7 +5,8 @@ import { holdersOf, removal } from "../../schedule/placement.ts";
 import { uninstallChanges } from "../../install/program_files.ts";
 import { attempt } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
-import { dirname, installedShim, shortPath, userPath } from "../../base/paths.ts";
+import { dirname, installedShim, shortPath } from "../../base/paths.ts";
+import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { operandsOf, parseOptions } from "../../base/options.ts";
@@ -37,7 +38,7 @@ const PUTS_BACK =
 
 /** Claude's settings are the person's own, so we only say what to take out. */
 function statusLineNote(): string[] {
-  const file = userPath(`${Deno.env.get("CLAUDE_CONFIG_DIR") || "~/.claude"}/settings.json`);
+  const file = userSettingsFile(here());
   const usesUs = attempt(() => readText(file))?.includes("claude-quota-guard statusline");
   return usesUs ? [`the statusLine in ${shortPath(file)}`] : [];
 }

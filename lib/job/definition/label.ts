@@ -7,7 +7,8 @@ import { fingerprint } from "../../base/text.ts";
 const LABEL_LENGTH = 128;
 
 export function isLabel(text = ""): boolean {
-  return /^[^-\p{Cc}]\P{Cc}*$/u.test(text) && text.length <= LABEL_LENGTH && text.trim() === text;
+  const isOneLine = text !== "" && text.trim() === text && !/\p{Cc}/u.test(text);
+  return isOneLine && !text.startsWith("-") && text.length <= LABEL_LENGTH;
 }
 
 export function requireLabel(text = ""): string {
