@@ -10,7 +10,7 @@ import { inWords } from "../claude/last_words.ts";
 import { Ring } from "../process/ring.ts";
 
 /** A finished log holds this much of the end of the output. */
-const LOG_BYTES = 1024 * 1024;
+export const LOG_BYTES = 1024 * 1024;
 const FLUSH_SECONDS = 0.25;
 const GLIMPSE_BYTES = 32 * 1024;
 const LINE_LENGTH = 4096;

@@ -2,6 +2,7 @@
 
 import { DAY, now } from "../base/clock.ts";
 import { discard, namesIn, statOf } from "../base/files.ts";
+import { LOG_BYTES } from "./log.ts";
 
 export const MOST_LOGS = 20;
 const MOST_TOLD_LOGS = 10;
@@ -19,21 +20,22 @@ export function withToldLog(told: string[], log: string | undefined): string[] {
 }
 
 /**
- * Removes a job's logs past the caps on age, count and size. `spare` is never removed, and those
- * that alerts have `told` of are the last to go.
+ * Removes a job's logs past the caps on age, count and size. The `current` one stays, with room to
+ * fill, and those that alerts have `told` of are the last to go.
  */
-export function pruneLogs(folder: string, spare?: string, told: string[] = []): void {
+export function pruneLogs(folder: string, current?: string, told: string[] = []): void {
   const logs = namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
     const path = `${folder}/${name}`;
-    const { size = 0, mtime } = statOf(path) ?? {};
-    const rank = path === spare ? 2 : Number(told.includes(path));
-    return { path, rank, at: startOf(name), size, written: Number(mtime) };
+    const file = statOf(path);
+    const size = path === current ? LOG_BYTES : file?.size ?? 0;
+    const rank = path === current ? 2 : Number(told.includes(path));
+    return { path, rank, at: startOf(name), size, written: Number(file?.mtime) };
   }).sort((a, b) => b.rank - a.rank || b.at - a.at || b.written - a.written);
   let [kept, bytes] = [0, 0];
   for (const { path, at, size } of logs) {
     const expired = now() - at > LOG_DAYS * DAY;
     if (!expired) [kept, bytes] = [kept + 1, bytes + size];
-    if ((expired || kept > MOST_LOGS || bytes > JOB_LOG_BYTES) && path !== spare) discard(path);
+    if ((expired || kept > MOST_LOGS || bytes > JOB_LOG_BYTES) && path !== current) discard(path);
   }
 }
 

@@ -73,6 +73,15 @@ e2e("logs are capped in size, keeping the end, and in count and age", async (box
   assert.deepEqual(namesIn(`${box.dataDir}/logs/j`), []);
 });
 
+e2e("a run whose guard is killed has still kept its job's logs to the cap", async (box) => {
+  await repeat(20, () => (box.now++, box.job("j", "true")));
+  const run = startJob(box, PAUSE);
+  await until(() => box.read(`${box.dataDir}/jobs/j.json`).includes('"group"'));
+  run.kill("SIGKILL");
+  await run.done;
+  assert.equal(namesIn(`${box.dataDir}/logs/j`).length, 20);
+});
+
 e2e(
   "an overlapping firing is skipped, and a run far older than usual is told once",
   async (box) => {

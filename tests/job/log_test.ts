@@ -97,6 +97,18 @@ test("a log that an alert points to outlasts later ones, within the cap", () => 
   assert.deepEqual([kept.length, kept[0]], [MOST_LOGS, told[0]]);
 });
 
+test("a job's logs stay within 5 MiB when the current one has filled", () => {
+  const folder = Deno.makeTempDirSync();
+  for (let run = 0; run < 7; run++) {
+    using log = new RunLog(folder, String(run));
+    pruneLogs(folder, log.path);
+    log.write(bytes("a line of output\n".repeat(MIB / 16)));
+  }
+  const sizes = namesIn(folder).map((name) => Deno.statSync(`${folder}/${name}`).size);
+  Deno.removeSync(folder, { recursive: true });
+  assert.deepEqual(sizes.map((size) => size > 0.9 * MIB && size <= MIB), Array(5).fill(true));
+});
+
 test("the last words of events in colour hold no tool result", () => {
   using run = openLog();
   const events = [

@@ -57,7 +57,10 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
 
   let left_off: Job["left_off"];
   try {
-    const work = await doWork(run);
+    const working = doWork(run);
+    // Not afterwards: here it costs the run no time, and a run that is killed has done it too.
+    pruneLogs(files.logs, log.path, before.told_logs);
+    const work = await working;
     commitTo(() => work.exit);
     log.sync();
     if (work.circuit && !stop.signal.aborted) left_off = leftOffBy(run);
@@ -71,7 +74,7 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
     if (claimOf(firing, job) && !stop.signal.aborted) await refreshReading(settings, account);
     return { job, result: work.result, exit: work.exit, stopped: stop.signal.aborted };
   } finally {
-    const { told_logs, owed } = await firing.save((job) => ({
+    const { owed } = await firing.save((job) => ({
       ...job,
       running: undefined,
       left_off: job.owed || job.hold ? undefined : left_off,
@@ -79,7 +82,6 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
       fired_at: run.tally.waited > 0 ? job.fired_at && now() : job.fired_at,
     }));
     if (!owed?.resumable) discard(files.snapshot);
-    pruneLogs(files.logs, log.path, told_logs);
   }
 }
 
