@@ -32,7 +32,7 @@ function header(hash: string): string {
 export async function pack(modules: string, output: string): Promise<void> {
   Deno.copyFileSync(Deno.execPath(), `${modules}/deno`);
   // The header wants this file in each kind, and a job's rehearsal needs two kinds.
-  Deno.writeTextFileSync(`${modules}/${MODULES}/rare.txt`, "");
+  Deno.writeTextFileSync(`${modules}/${MODULES}/rare.txt`, "\0");
   for (const kind of Object.keys(WORK).filter((kind) => kind !== MODULES)) {
     await mustRun(["cp", "-R", `${modules}/${MODULES}`, `${modules}/${kind}`]);
   }

@@ -3,7 +3,11 @@
 # A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
 # Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
 
-is_whole() { [ -x "$1/deno" ] && [ -f "$1/$CLAUDE_GUARD_KIND/main.mjs" ] && [ -f "$1/$CLAUDE_GUARD_KIND/rare.txt" ]; }
+# A power cut soon after unpacking can leave files empty.
+is_whole() {
+  [ -x "$1/deno" ] && [ -s "$1/deno" ] &&
+    [ -s "$1/$CLAUDE_GUARD_KIND/main.mjs" ] && [ -s "$1/$CLAUDE_GUARD_KIND/rare.txt" ]
+}
 
 # Notes what this shell and Deno are about to change, for lib/config/packed_start.ts to put right.
 take_notes() {

@@ -1,6 +1,7 @@
 // The packed form loads the compiled code of its whole first file at every start, at a millisecond
 // for each 50 KB. So each function and table that everyday work never uses is moved into a text
-// file, and is compiled when it is first used. The choice can make a command slower, never wrong.
+// file, and is compiled when it is first used. The choice changes only the speed, as long as making
+// a top-level value has no effect and reads no clock, and no exported variable is assigned again.
 
 import { parseAst } from "rollup/parseAst";
 import { namesIn } from "../lib/base/files.ts";
@@ -41,7 +42,10 @@ function loader(size: number, onLoad: string): string {
   return `const $file=Deno.openSync(import.meta.dirname+"/rare.txt");let $text;
 function $codeOf($name){
   if(typeof $name!=="string"||$name.length>${NAME_LENGTH})return;
-  if(!$text){const $bytes=new Uint8Array(${size});$file.readSync($bytes);$text=new TextDecoder().decode($bytes)}
+  if(!$text){
+    const $bytes=new Uint8Array(${size});
+    if($file.readSync($bytes)!==${size})throw new Error("The unpacked copy is damaged: delete "+import.meta.dirname);
+    $text=new TextDecoder().decode($bytes)}
   const $start=$text.indexOf("\\0"+$name+"=")+1;
   if($start)return $text.slice($start+$name.length+1,$text.indexOf("\\0",$start))}
 export function $evaluate($code){return eval($code)}
@@ -66,8 +70,9 @@ function writeParts(folder: string, all: Statement[], used: string[], hooks: Hoo
     if (!definition || used.includes(definition.name)) kept += text;
     else rare += `${definition.name}=${definition.value}\0`;
   }
-  Deno.writeTextFileSync(`${folder}/rare.txt`, rare);
-  Deno.writeTextFileSync(`${folder}/main.mjs`, first + loader(rare.length, onLoad) + kept);
+  const bytes = new TextEncoder().encode(rare);
+  Deno.writeFileSync(`${folder}/rare.txt`, bytes);
+  Deno.writeTextFileSync(`${folder}/main.mjs`, first + loader(bytes.length, onLoad) + kept);
 }
 
 /** A module can export only what it declares, so the others get their imports from exports.mjs. */
@@ -89,7 +94,7 @@ const onCall=(name,found)=>(...args)=>(found??=$evaluate(name))(...args);${lines
 }
 
 /**
- * Rewrites the minified, ASCII bundle in `folder` by what it uses in a rehearsal. That runs everyday
+ * Rewrites the minified bundle in `folder` by what it uses in a rehearsal. That runs everyday
  * work, with `CLAUDE_NOTE` set once there is nothing left to set up.
  */
 export async function deferRareCode(folder: string, rehearse: () => Promise<void>): Promise<void> {

@@ -7,7 +7,8 @@ import { dirname } from "../lib/base/paths.ts";
 const JOB = `guard --job job -- sh -c '"$CLAUDE" -p hi'`;
 const JSON_CALL =
   `ANSWER='{"type":"result","subtype":"success","result":"OK","total_cost_usd":0.1}' \\
-  CLAUDE_CODE_OAUTH_TOKEN=rehearsal guard -p hi --model sonnet --output-format json`;
+  CLAUDE_REAL_BIN="$HOME/claude" CLAUDE_CODE_OAUTH_TOKEN=rehearsal \\
+  guard -p hi --model sonnet --output-format json`;
 const STATUS_LINE = JSON.stringify({
   rate_limits: {
     five_hour: { used_percentage: 9, resets_at: now() + 2 * HOUR },

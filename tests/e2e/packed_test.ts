@@ -37,6 +37,16 @@ packed("a runtime that has lost a file is unpacked again", async (box, cache) =>
   assert.ok(statOf(`${runtime}/call/main.mjs`));
 });
 
+packed("a runtime with an emptied file is unpacked again", async (box, cache) => {
+  await box.call();
+  for (const name of ["deno", "call/main.mjs", "call/rare.txt"]) {
+    const path = `${cache}/${namesIn(cache)[0]}/${name}`;
+    Deno.truncateSync(path);
+    assert.equal((await box.call()).stdout, "OK\n", name);
+    assert.ok(statOf(path).size > 0, name);
+  }
+});
+
 packed("with no cache to write to, it runs from the temporary folder", async (box) => {
   box.write(`${box.home}/.cache`, "a file");
   assert.equal((await box.call()).stdout, "OK\n");

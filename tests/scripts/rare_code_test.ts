@@ -12,7 +12,10 @@ const MAIN = [
   "var f=5;",
   "function g(){f=7;return f++ + f}",
   'var h=(console.log("made"),1);',
+  'function Map(){return"oürs"}',
+  'var j="é";',
   "var i={",
+  "named:()=>[Map(),j],",
   "everyday:()=>a(),",
   'tables:()=>[e("second"),new d().size(),new d instanceof c],',
   "assigned:()=>g(),",
@@ -58,6 +61,7 @@ for (
     ["assigned", "can assign a variable before it reads it", "15"],
     ["once", "makes each value once", "made\n2"],
     ["globals", "leaves other globals as they are", '["undefined","undefined","function",true]'],
+    ["named", "may have a global's name, and any text", '["oürs","é"]'],
     ["chunk", "is the same code for a module that imports it", "[[true,2],2]"],
     ["deleted", "loads after its file has been deleted", "15"],
   ]
@@ -67,3 +71,9 @@ for (
     assert.equal(await run(work), `${printed}\n`);
   });
 }
+
+e2e("a file of code that is cut short is named, and none of it is run", async (box) => {
+  const { folder, run } = await deferred(box);
+  Deno.truncateSync(`${folder}/rare.txt`, box.read(`${folder}/rare.txt`).length - 4);
+  assert.match(await run("assigned"), /Error: The unpacked copy is damaged: delete \S+\/bundle\n/);
+});
