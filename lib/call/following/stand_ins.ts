@@ -19,10 +19,16 @@ export interface StandIns {
   plugin?: Record<string, string>;
 }
 
+function targetIn(folder: string): string | undefined {
+  return attempt(() => Deno.readLinkSync(`${folder}/claude`));
+}
+
 /** In the state folder or else the temporary one. A full disk may take links, and yet no plugin. */
 export async function makeStandIns({ paths }: Settings): Promise<StandIns> {
   const self = executablePath();
-  const name = await fingerprint(self);
+  // Looking is quicker than the first fingerprint, which starts a thread.
+  const name = namesIn(paths.links).find((name) => targetIn(`${paths.links}/${name}`) === self) ??
+    await fingerprint(self);
   let links: string | undefined;
   for (const parent of [() => paths.links, () => `${makeScratch()}/bin`]) {
     try {
@@ -41,7 +47,7 @@ export async function makeStandIns({ paths }: Settings): Promise<StandIns> {
 /** Removes the folders of executables that are gone. */
 export function pruneLinks({ paths }: Settings): void {
   for (const name of namesIn(paths.links)) {
-    const target = attempt(() => Deno.readLinkSync(`${paths.links}/${name}/claude`));
+    const target = targetIn(`${paths.links}/${name}`);
     if (target && !statOf(target)) discard(`${paths.links}/${name}`);
   }
 }
