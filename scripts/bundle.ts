@@ -11,7 +11,8 @@ const V8_FLAGS = [
   "--no-sparkplug",
   "--no-turbofan",
   "--invocation-count-for-feedback-allocation=100",
-  "--invocation-count-for-maglev=3000",
+  // Just above what a call or a job reaches. Twice this slows a large relay.
+  "--invocation-count-for-maglev=1400",
   // So that a job ends before its first garbage collection.
   "--min-semi-space-size=2",
   // Or each file that is absent has the functions that looked for it compiled a second time.
