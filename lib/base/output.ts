@@ -35,3 +35,7 @@ export function warn(message: string, topic: string = message): void {
 export function warnUnwritable(path: string, error: unknown): void {
   warn(`Cannot write ${path} (${messageOf(error)}); going on without recording this`, "unwritable");
 }
+
+export function warnOutputLost(error: unknown): void {
+  warn(`Cannot write to stdout (${messageOf(error)}); some of the output is lost`);
+}

@@ -2,8 +2,7 @@
 
 import type { Alert } from "../alert/alert.ts";
 import { raise } from "../alert/outbox.ts";
-import { messageOf } from "../base/errors.ts";
-import { warn } from "../base/output.ts";
+import { warn, warnOutputLost } from "../base/output.ts";
 import { count } from "../base/text.ts";
 import { isReaderGone } from "../process/relay.ts";
 import type { Exit } from "../process/signals.ts";
@@ -25,7 +24,7 @@ export async function passOn({ code, signal, lostOutput, output }: Ran): Promise
   let lost = lostOutput === "write-failed";
   await output?.release().catch((error) => {
     if (lostOutput || isReaderGone(error)) return;
-    warn(`Cannot write to stdout (${messageOf(error)}); some of the output is lost`);
+    warnOutputLost(error);
     lost = true;
   });
   // Without us, claude itself would have met the failed write.

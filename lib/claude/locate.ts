@@ -87,3 +87,12 @@ export function locateClaude(
     }) and in ${places.join(", ")}. Install Claude Code, or set CLAUDE_REAL_BIN to its path`,
   };
 }
+
+/** The file behind the claude that `locateClaude` finds, with links followed. */
+export function realClaudeFile(
+  realBin: string | undefined,
+  folders?: string[],
+): string | undefined {
+  const { path } = locateClaude(realBin, folders);
+  return path && realPath(path);
+}

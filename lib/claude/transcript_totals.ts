@@ -28,6 +28,11 @@ export interface Spend {
   tokens?: number;
 }
 
+/** A sum or difference of costs, without the error that floating point adds. */
+export function exactCost(dollars: number): number {
+  return Number(dollars.toFixed(9));
+}
+
 export function sumOf(usage: CliEvent, names: string[]): number {
   return names.reduce((sum, name) => sum + (numberOf(usage[name]) ?? 0), 0);
 }
@@ -59,6 +64,6 @@ export function spendSince(mark: Mark, to = statOf(mark.transcript)?.size ?? 0):
   if (!totals) return {};
   // Totals that have gone down were started afresh.
   if (totals.cost < mark.cost) return totals;
-  const cost = Math.round((totals.cost - mark.cost) * 1e9) / 1e9;
+  const cost = exactCost(totals.cost - mark.cost);
   return { cost, tokens: Math.max(0, totals.tokens - mark.tokens) };
 }

@@ -5,7 +5,7 @@ import { messageOf } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
 import { userPath } from "../base/paths.ts";
 import { keepSecret } from "../base/redact.ts";
-import { type StatePaths, statePaths } from "./state_paths.ts";
+import { DEFAULT_STATE_DIR, type StatePaths, statePaths } from "./state_paths.ts";
 import { didYouMean } from "../base/suggest.ts";
 
 const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
@@ -126,7 +126,7 @@ export function loadSettings(): Settings {
     return value;
   }
 
-  const stateDir = setting("state_dir", PATH) ?? userPath("~/.claude/state");
+  const stateDir = setting("state_dir", PATH) ?? userPath(DEFAULT_STATE_DIR);
   const settings: Settings = {
     realBin: setting("real_bin", PROGRAM),
     cooldownSeconds: setting("cooldown_seconds", seconds(1)) ?? 21600,

@@ -1,5 +1,7 @@
 // Every path that we store under. Released files must keep their names.
 
+export const DEFAULT_STATE_DIR = "~/.claude/state";
+
 export interface StatePaths {
   /** The classic guard's file, beside our own folder. */
   circuit: string;

@@ -2,7 +2,7 @@
 
 import { messageOf } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
-import { warn } from "../base/output.ts";
+import { warn, warnOutputLost } from "../base/output.ts";
 import { type Stream, writeSome } from "../base/streams.ts";
 import { type Environment, withRemovals } from "./environment.ts";
 import { asInherited, faithful, START_HINT } from "./launcher.ts";
@@ -103,7 +103,7 @@ async function collect(
   const failure = relays[0]?.failure;
   if (!failure) return finished;
   if (isReaderGone(failure)) return { ...finished, lostOutput: "reader-gone" };
-  warn(`Cannot write to stdout (${messageOf(failure)}); some of the output is lost`);
+  warnOutputLost(failure);
   return { ...finished, lostOutput: "write-failed" };
 }
 

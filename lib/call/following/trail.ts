@@ -7,7 +7,13 @@ import { withFlag } from "../../claude/continuation.ts";
 import { findTranscript } from "../../claude/transcript.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
 import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
-import { type Mark, markEnd, type Spend, startOf } from "../../claude/transcript_totals.ts";
+import {
+  exactCost,
+  type Mark,
+  markEnd,
+  type Spend,
+  startOf,
+} from "../../claude/transcript_totals.ts";
 import type { Verdict } from "../../claude/verdict.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";
@@ -86,7 +92,7 @@ export class Trail {
   count(facts: Spend | undefined, { costUsd, tokens }: Verdict): Spend {
     const counted = this.#counted;
     const rise = (total: number | null, before: number): number | undefined =>
-      total === null ? undefined : Number((total >= before ? total - before : total).toFixed(9));
+      total === null ? undefined : exactCost(total >= before ? total - before : total);
     const spend = {
       cost: facts?.cost ?? rise(costUsd, counted.cost),
       tokens: facts?.tokens ?? rise(tokens, counted.tokens),

@@ -7,6 +7,7 @@ import { REFUSED } from "../../call/admit.ts";
 import { settleDoubt } from "../../call/doubts.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
+import { exactCost } from "../../claude/transcript_totals.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";
 import type { Exit } from "../../process/signals.ts";
 import { ourFiles } from "../definition/options.ts";
@@ -28,7 +29,7 @@ export interface Attempt extends Result {
 
 export function totalCost(parts: { cost?: number }[]): number | undefined {
   const known = parts.flatMap(({ cost }) => cost ?? []);
-  return known.length > 0 ? Number(known.reduce((sum, cost) => sum + cost).toFixed(9)) : undefined;
+  return known.length > 0 ? exactCost(known.reduce((sum, cost) => sum + cost)) : undefined;
 }
 
 function endingOf({ options, stop }: RunContext, finished: Finished): string {

@@ -4,7 +4,7 @@ import { attempt } from "../../base/errors.ts";
 import { userPath } from "../../base/paths.ts";
 import { RUN } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
-import { statePaths } from "../../config/state_paths.ts";
+import { DEFAULT_STATE_DIR, statePaths } from "../../config/state_paths.ts";
 import { type Environment, type Finished, runSupervised } from "../../process/child.ts";
 import { inherited, streamsInto } from "../../process/inherited.ts";
 import { listen, USER_SIGNALS } from "../../process/signals.ts";
@@ -12,7 +12,7 @@ import type { RunContext } from "./context.ts";
 
 /** An entry that was written before `state_dir` was set still logs into the default folder. */
 function schedulerLogs({ paths }: Settings): string[] {
-  return [...new Set([paths.schedulerLogs, statePaths(userPath("~/.claude/state")).schedulerLogs])];
+  return [...new Set([paths.schedulerLogs, statePaths(userPath(DEFAULT_STATE_DIR)).schedulerLogs])];
 }
 
 /** Runs a command as the job's, with its environment, log and time limit. */

@@ -37,6 +37,11 @@ function whatHappened({ kind, heldBack, loginIsJobs }: Report): string {
   return heldBack ? `was refused: ${heldBack.why}` : "was refused by an open circuit";
 }
 
+/** Whether a budget ended this call, or kept it from starting. */
+export function metBudget(call: Report | undefined): boolean {
+  return call?.kind === "max-budget" || call?.heldBack?.reason === "budget";
+}
+
 export function resultOf(evidence: Evidence): Result {
   const { ending, succeeded, endedByUs, calls, unnoted, suspected, isTask, spentBefore } = evidence;
   const last = calls.at(-1);
@@ -59,9 +64,8 @@ export function resultOf(evidence: Evidence): Result {
 
   const cause = lastFailed && !endedByUs ? `claude ${whatHappened(last)} (${ending})` : ending;
   const circuit = last ? last.circuit : suspected;
-  const overBudget = last?.kind === "max-budget" || last?.heldBack?.reason === "budget";
   // A task that got only the last of the budget has not had its chance.
-  if (circuit || last?.heldBack?.passes || (overBudget && spentBefore)) {
+  if (circuit || last?.heldBack?.passes || (metBudget(last) && spentBefore)) {
     return { result: "deferred", cause, circuit, transient: false };
   }
   const transient = lastFailed && !endedByUs &&

@@ -21,6 +21,7 @@ import { runFollowed } from "./calls.ts";
 import { conclude, concludeThen } from "./conclude.ts";
 import { lineOf } from "../definition/line.ts";
 import { leftOffBy, toTakeUp } from "./left_off.ts";
+import { metBudget } from "./result.ts";
 import { nextTerms, taskObstacle } from "./terms.ts";
 
 const TRANSCRIPTS_KEPT = 5;
@@ -95,9 +96,8 @@ function isOutOfBudget(
   { options, tally }: RunContext,
   { heldBack }: Work,
 ): boolean {
-  const last = tally.reports.at(-1);
   return options.budget !== undefined &&
-    (heldBack === "budget" || last?.kind === "max-budget" || last?.heldBack?.reason === "budget");
+    (heldBack === "budget" || metBudget(tally.reports.at(-1)));
 }
 
 function outcomeOf(run: RunContext, work: Work, seconds: number): Omit<Outcome, "at"> {

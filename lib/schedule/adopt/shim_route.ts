@@ -1,6 +1,6 @@
 // How each of an entry's calls comes to go through the shim: by an edit of ours, or by advice.
 
-import { locateClaude } from "../../claude/locate.ts";
+import { realClaudeFile } from "../../claude/locate.ts";
 import { realPath } from "../../base/files.ts";
 import { home, installedShim, shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
@@ -15,11 +15,7 @@ const NEEDS_NO_QUOTES = /^[\p{L}\p{N}_@+:,./-]+$/u;
 
 /** The claude that the shim would run for this entry. `configured` is the config's `real_bin`. */
 export function claudeBehindShim(entry: OwnEntry, configured?: string): string | undefined {
-  const { path } = locateClaude(
-    entry.launch.env.CLAUDE_REAL_BIN ?? configured,
-    pathFolders(entry.path),
-  );
-  return path && realPath(path);
+  return realClaudeFile(entry.launch.env.CLAUDE_REAL_BIN ?? configured, pathFolders(entry.path));
 }
 
 /** Replaces a word from its character `from` on, unless quotes or escapes are in the way. */

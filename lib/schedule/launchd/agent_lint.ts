@@ -1,6 +1,6 @@
 // The mistakes that make a person's own LaunchAgent fail without a word. Each is one function.
 
-import { isGuard, locateClaude } from "../../claude/locate.ts";
+import { isGuard, realClaudeFile } from "../../claude/locate.ts";
 import { realPath, statOf } from "../../base/files.ts";
 import { basename, home, installedShim } from "../../base/paths.ts";
 import { which } from "../../process/programs.ts";
@@ -120,7 +120,7 @@ function keptAlive(_: AgentCommand, agent: Agent): Fault[] {
 
 function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings): Fault[] {
   const { argv, env, find } = runs;
-  const real = realPath(locateClaude(realBin).path ?? "");
+  const real = realClaudeFile(realBin);
   // The watchdog runs this under launchd, where opening a script may hang on a dialog.
   const { calls, job } = survey(argv.map(plainWord), {
     folder: agentLaunch(agent).folder,

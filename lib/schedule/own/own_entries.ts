@@ -1,7 +1,6 @@
 // The one reader of the entries that a person wrote, in all three schedulers. It writes nothing.
 
-import { locateClaude } from "../../claude/locate.ts";
-import { realPath } from "../../base/files.ts";
+import { realClaudeFile } from "../../claude/locate.ts";
 import { home } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { agentEntries } from "./agent_entries.ts";
@@ -10,19 +9,13 @@ import type { OwnEntry, Reading } from "./own_entry.ts";
 import { survey } from "../survey/survey.ts";
 import { unitEntries } from "./unit_entries.ts";
 
-/** The file behind the real claude. */
-function realClaudeFile({ realBin }: Settings): string | undefined {
-  const { path } = locateClaude(realBin);
-  return path && realPath(path);
-}
-
 export async function readOwnEntries(
   settings: Settings,
   { readsScripts = true } = {},
 ): Promise<Reading<OwnEntry>> {
   const readings = await Promise.all([cronEntries(), agentEntries(), unitEntries()]);
   const written = readings.flatMap(({ entries }) => entries);
-  const real = written.length > 0 ? realClaudeFile(settings) : undefined;
+  const real = written.length > 0 ? realClaudeFile(settings.realBin) : undefined;
   const entries = written.map((entry): OwnEntry => {
     const { words, launch: { folder, env: own }, path, logs } = entry;
     const env = { HOME: home(), ...own, PATH: path };

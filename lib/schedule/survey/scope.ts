@@ -1,6 +1,7 @@
 // What a survey finds, and what it knows at each command: the folder and the variables.
 
-import { absolute, basename, dirname } from "../../base/paths.ts";
+import { basename, dirname } from "../../base/paths.ts";
+import { pathFrom } from "../../claude/surroundings.ts";
 import { which } from "../../process/programs.ts";
 import type { Script } from "./scripts.ts";
 import { ASSIGNMENT } from "./shell.ts";
@@ -68,7 +69,7 @@ export function pathOf(text: string, scope: Scope): string {
   // As a rule, a folder that a script works out for itself is its own.
   const own = scope.within && /^[$`].*\//.test(path) && dirname(scope.within.script.path);
   if (own) return `${own}/${basename(path)}`;
-  return absolute(path.startsWith("/") ? path : `${scope.folder}/${path}`);
+  return pathFrom(scope.folder, path);
 }
 
 export function programOf(text: string, scope: Scope): string | undefined {

@@ -2,7 +2,7 @@
 // at the first that an incident refuses. A new conversation starts from step 1, whatever is on disk.
 
 import { now, wait } from "../../../../lib/base/clock.ts";
-import { split } from "../../../../lib/claude/arguments.ts";
+import { hasFlag, split, valueOf } from "../../../../lib/claude/arguments.ts";
 import { OWN_CALL } from "../../../../lib/config/markers.ts";
 import { jsonLines } from "../../events.ts";
 import { answer, endingOf, failureIn, INIT, type Reply, stdoutOf } from "../replies.ts";
@@ -11,15 +11,11 @@ import { ANSWER, INCIDENTS_FILE, STEP_SECONDS, STEPS, WORK_FILE } from "./setup.
 import { Transcript } from "./transcript.ts";
 
 const words = split(Deno.args);
-const model = valueOf("--model") ?? "opus";
-const format = (valueOf("--output-format") ?? "text") as Format;
+const model = valueOf(words, "--model") ?? "opus";
+const format = (valueOf(words, "--output-format") ?? "text") as Format;
 const incidents: Incident[] = JSON.parse(
   Deno.readTextFileSync(`${Deno.env.get("HOME")}/${INCIDENTS_FILE}`),
 );
-
-function valueOf(name: string | undefined): string | undefined {
-  return words.findLast(({ flag }) => flag === name)?.value;
-}
 
 function print(text: string): void {
   console.log("%s", text.trimEnd());
@@ -40,8 +36,10 @@ function refusalNow(): Reply | undefined {
 }
 
 function openConversation(): Transcript {
-  const [chosen, resumed, prompt] = ["--session-id", "--resume", undefined].map(valueOf);
-  const kept = !words.some(({ flag }) => flag === "--no-session-persistence");
+  const [chosen, resumed, prompt] = ["--session-id", "--resume", ""].map((flag) =>
+    valueOf(words, flag)
+  );
+  const kept = !hasFlag(words, ["--no-session-persistence"]);
   const transcript = new Transcript(resumed ?? chosen ?? crypto.randomUUID(), model, kept);
   if (chosen && resumed) refuse("Error: --session-id can only be used with --fork-session here");
   if (chosen && transcript.existed) refuse(`Error: Session ID ${chosen} is already in use.`);
