@@ -125,3 +125,11 @@ withClaude("a diagnosis obeys the deny rules at the repository's root", async (b
   await degrade(box, { cwd: box.path("repo/sub") });
   assert.deepEqual(api.requests.at(-1).text.match(/inside \w+\.(txt|csv)/g), ["inside open.txt"]);
 });
+
+withClaude("a ~ in CLAUDE_CONFIG_DIR is a folder's name, and not the home", async (box, api) => {
+  const keyed = (key) => JSON.stringify({ env: { ANTHROPIC_API_KEY: key } });
+  box.write(`${box.home}/other/settings.json`, keyed("in-the-home"));
+  box.write(box.path("~/other/settings.json"), keyed("in-the-folder"));
+  const { code } = await box.call([], { env: { CLAUDE_CONFIG_DIR: "~/other" } });
+  assert.deepEqual([code, api.requests.at(-1)?.credential], [0, "in-the-folder"]);
+});
