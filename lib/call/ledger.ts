@@ -3,7 +3,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { discard, openPrivate, readText, writeAll } from "../base/files.ts";
-import type { Mark } from "../claude/transcript_totals.ts";
+import type { Mark } from "../claude/transcript.ts";
 import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CallRecord } from "../history/append.ts";

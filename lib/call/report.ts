@@ -6,7 +6,7 @@ import { type Circuit, keyOf, openCircuits } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { familyOf } from "../claude/models.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
-import type { Spend } from "../claude/transcript_totals.ts";
+import type { Spend } from "../claude/transcript.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { appendHistory, type CallRecord, type Conversation } from "../history/append.ts";

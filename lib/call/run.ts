@@ -1,8 +1,7 @@
 import { now, stopwatch } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { writeSome } from "../base/streams.ts";
-import { EventTap } from "../claude/event_tap.ts";
-import type { CliEvent } from "../claude/events.ts";
+import { type CliEvent, EventTap } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { depth, oneLevelDown } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";

@@ -18,7 +18,7 @@ import {
 } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { familyOf } from "../claude/models.ts";
-import { isSameRefusal } from "../claude/refusals.ts";
+import { isSameRefusal } from "../claude/wordings.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import { describeKind, isCallersOwn, isTransient } from "../claude/kinds.ts";
 import { detailOf, observations, outageIn } from "../probe/evidence.ts";

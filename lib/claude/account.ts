@@ -15,7 +15,7 @@ import {
 } from "../config/providers.ts";
 import type { Environment } from "../process/child.ts";
 import { type Invocation, readArguments } from "./arguments.ts";
-import { chooseModel, type ModelChoice } from "./model.ts";
+import { chooseModel, type ModelChoice } from "./models.ts";
 import { plainCall } from "./plain_call.ts";
 import {
   type CallerSettings,

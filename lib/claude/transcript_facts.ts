@@ -2,9 +2,14 @@
 
 import { statOf } from "../base/files.ts";
 import { type CliEvent, objectOf } from "./events.ts";
-import { subagentTranscripts, transcriptRows } from "./transcript.ts";
-import { type Mark, type Spend, spendSince, sumOf } from "./transcript_totals.ts";
-import { isWriting } from "./writing_tools.ts";
+import {
+  type Mark,
+  type Spend,
+  spendSince,
+  subagentTranscripts,
+  sumOf,
+  transcriptRows,
+} from "./transcript.ts";
 
 /** A call that wrote more than this is not read, so that it is not held up either. */
 const MOST_BYTES = 256 * 1024 * 1024;
@@ -183,4 +188,18 @@ export function factsSince(
   // A fork's totals include its original's, of which only the tokens are known.
   const own = Math.max(0, tokens - copiedTokens);
   return { ...facts, cost: cost * own / tokens, tokens: own };
+}
+
+const EDITORS = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
+
+/** Commands that only look. Claude allows most of them unasked, so their success proves nothing. */
+const LOOKS =
+  /^(ls|cat|cd|pwd|echo|head|tail|wc|grep|rg|which|stat|file|diff|date|true|sort|uniq|tree|du|find(?!.* -(delete|exec))|git (status|log|diff|show|blame|ls-files|rev-parse))(\s|$)/;
+
+/** Whether this use of a tool may change files. */
+export function isWriting(tool: string, input: CliEvent): boolean {
+  if (tool !== "Bash") return EDITORS.includes(tool);
+  const command = String(input.command).slice(0, 2000).replace(/\d?> ?(&\d|\/dev\/null)/g, "");
+  return /[>`]|\$\(/.test(command) ||
+    !command.split(/[;&|\n]+/).every((part) => part.trim() === "" || LOOKS.test(part.trim()));
 }

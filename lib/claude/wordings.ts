@@ -1,4 +1,5 @@
 import { once } from "../base/once.ts";
+import { LONGEST_SECRET, safeText } from "../base/redact.ts";
 import type { Kind } from "./kinds.ts";
 import { FAMILIES } from "./models.ts";
 
@@ -158,4 +159,78 @@ export function limitedModel(line: string): string | null {
 export function needsAnAdmin(line: string): boolean {
   return /\b(org|organi[sz]ation|admin|administrator|owner|group|team|workspace|seat|channel)\b|Budget has been exceeded/i
     .test(line);
+}
+
+// Refusals by the API whose words we do not know. Gateways and providers write their own, in any
+// language, so only a probe can tell whether one stops the account or just the request.
+
+/** What the CLI puts before the server's own text. */
+const LEAD_IN =
+  /^[⎿●⏺\s]*API Error(: | \()(Request rejected \(429\)( · )?|Server is temporarily limiting requests[^·]*(· )?|4\d\d\b ?)/i;
+
+/** Server texts that are known to be about a passing throttle, or about the request itself. */
+const PLACED =
+  /^$|^Rate limit(ed| reached)\.?$|would exceed [\w' ]{0,30}rate limit|per.min|Too many tokens, |temporary capacity|not_found_error|(invalid|unknown|unsupported) model|model.{0,80}(not found|not exist|is invalid)|(prompt|input) is too long|required for (1M|long) /i;
+
+/** Whether a line is a refusal with a status of 4xx, in words that we cannot place. */
+export function isUnplacedRefusal(line: string): boolean {
+  return LEAD_IN.test(line) && !PLACED.test(line.replace(LEAD_IN, ""));
+}
+
+/** Whether a line that no wording knows is nevertheless in the form of the CLI's API errors. */
+export function looksLikeApiError(line: string): boolean {
+  return /^API Error\b| [·∙] /.test(line);
+}
+
+/** Whether two refusals are the same, but for their amounts, times and request ids. */
+export function isSameRefusal(one: string, other: string): boolean {
+  const words = (line: string): string =>
+    line.replace(/[\w-]+/g, (word) => /\d|^req_/.test(word) ? "" : word).replace(/\P{L}/gu, "")
+      .slice(0, 200);
+  return words(one) === words(other);
+}
+
+// What lines of the CLI's text say about a failure.
+
+const LINES_READ = 20;
+export const LINE_LENGTH = 1000;
+
+export interface Finding {
+  kind: Kind;
+  /** The line that shows it, redacted. */
+  line: string;
+  /** The family that a limit is about, or null for all models. */
+  model?: string | null;
+  resetsAt?: number | null;
+  /** This looks like a limit, on evidence that only a probe can confirm. */
+  doubtful?: boolean;
+  /** The API refused in words that we do not know, so its kind is a guess from the status. */
+  unplaced?: boolean;
+  /** It printed this, then hung, and was ended by a signal. */
+  interrupted?: boolean;
+}
+
+/** The last lines that are not blank. They are redacted before they are cut. */
+export function lastLines(text: string): string[] {
+  const length = LINES_READ * LINE_LENGTH;
+  return safeText(text.slice(-length - LONGEST_SECRET)).slice(-length).split("\n")
+    .map((line) => line.trim().slice(0, LINE_LENGTH)).filter((line) => line !== "")
+    .slice(-LINES_READ);
+}
+
+/** The last line that we know. The CLI's message comes after anything that the model wrote. */
+export function knownWording(lines: string[]): Finding | undefined {
+  const index = lines.findLastIndex((line) => kindOfLine(line) !== undefined);
+  if (index < 0) return undefined;
+  const kind = kindOfLine(lines[index])!;
+  // A limit in the midst of other text may be a quotation. Two lines of advice may follow a real one.
+  const standsAlone = index === lines.length - 1 || (index === 0 && lines.length <= 3);
+  const line = lines[index];
+  const unplaced = (kind === "bad-request" || kind === "rate-limited") && isUnplacedRefusal(line);
+  return { kind, line, doubtful: kind === "quota" && !standsAlone, unplaced };
+}
+
+export function classicMatch(lines: string[]): Finding | undefined {
+  const line = lines.findLast((line) => CLASSIC_PATTERNS.test(line) || RESET_CLAUSE.test(line));
+  return line === undefined ? undefined : { kind: "quota", line, doubtful: true };
 }

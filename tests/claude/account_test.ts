@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { fingerprint } from "../../lib/base/text.ts";
 import { accountOfCommand } from "../../lib/claude/account.ts";
 import { readArguments } from "../../lib/claude/arguments.ts";
-import { chooseModel } from "../../lib/claude/model.ts";
+import { chooseModel } from "../../lib/claude/models.ts";
 import { callerSettings, settingsLayers } from "../../lib/claude/settings_files.ts";
 import { e2e } from "../support/sandbox.ts";
 

@@ -1,7 +1,6 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Abridger } from "../../lib/claude/abridger.ts";
-import { EventTap } from "../../lib/claude/event_tap.ts";
+import assert from "node:assert/strict";
+import { Abridger, EventTap } from "../../lib/claude/events.ts";
 import { judge } from "../../lib/claude/verdict.ts";
 import { madeOf, property } from "../support/property.ts";
 import { NOW, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";

@@ -4,7 +4,7 @@ import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { currentAccount } from "../../claude/account.ts";
 import { readHookInput, stoppingOutput } from "../../claude/plugin.ts";
-import { markEnd } from "../../claude/transcript_totals.ts";
+import { markEnd } from "../../claude/transcript.ts";
 import { CALL, OWN_CALL } from "../../config/markers.ts";
 import { allowanceUnder } from "../allowance.ts";
 import { note, noteOrSignal } from "../ledger.ts";

@@ -1,6 +1,6 @@
 // The claudes that went around the shim, and what a run has spent in all.
 
-import { spendSince } from "../../claude/transcript_totals.ts";
+import { spendSince } from "../../claude/transcript.ts";
 import { entriesOf, type Entry, type Sighting } from "../ledger.ts";
 
 export interface Stray extends Sighting {

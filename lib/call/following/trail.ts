@@ -4,16 +4,16 @@ import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { workingFolder } from "../../base/paths.ts";
 import { withFlag } from "../../claude/continuation.ts";
-import { findTranscript } from "../../claude/transcript.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
-import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import {
   exactCost,
+  findTranscript,
   type Mark,
   markEnd,
   type Spend,
   startOf,
-} from "../../claude/transcript_totals.ts";
+} from "../../claude/transcript.ts";
+import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import type { Verdict } from "../../claude/verdict.ts";
 import { CALL, TERMS } from "../../config/markers.ts";
 import type { Environment } from "../../process/child.ts";

@@ -5,7 +5,7 @@ import { readFrom, readText, statOf } from "../../base/files.ts";
 import { localClock } from "../../base/local_time.ts";
 import { print } from "../../base/output.ts";
 import { printable } from "../../base/text.ts";
-import { type Step, stepsIn } from "../../claude/steps.ts";
+import { type Step, stepsIn } from "../../claude/last_words.ts";
 import { idOfTranscript } from "../../claude/transcript.ts";
 import { paint } from "./layout.ts";
 

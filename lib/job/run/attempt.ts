@@ -7,7 +7,7 @@ import { REFUSED } from "../../call/admit.ts";
 import { settleDoubt } from "../../call/doubts.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
-import { exactCost } from "../../claude/transcript_totals.ts";
+import { exactCost } from "../../claude/transcript.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";
 import type { Exit } from "../../process/signals.ts";
 import { ourFiles } from "../definition/options.ts";

@@ -39,9 +39,9 @@ function* blockEvents(block, index) {
   yield { type: "content_block_stop", index };
 }
 
-function respond({ model, stream }, { status, error, content, headers }) {
+function respond({ model, stream }, { status, error, content, headers, stop }) {
   if (error) return Response.json({ type: "error", error }, { status, headers });
-  const stop_reason = content.at(-1).type === "tool_use" ? "tool_use" : "end_turn";
+  const stop_reason = stop ?? (content.at(-1)?.type === "tool_use" ? "tool_use" : "end_turn");
   const usage = { input_tokens: 100, output_tokens: 5 };
   const id = `msg_${crypto.randomUUID()}`;
   const message = { id, type: "message", role: "assistant", model, usage };
@@ -71,7 +71,7 @@ export function startApi() {
       : incoming.body;
     const request = describe(incoming.headers, await new Response(body).text());
     api.requests.push(request);
-    return respond(request, api.answer(request));
+    return respond(request, await api.answer(request));
   });
   api.origin = `http://127.0.0.1:${server.addr.port}`;
   return api;
