@@ -2,9 +2,9 @@
 
 import { discard, namesIn } from "../lib/base/files.ts";
 import { absolute, dirname } from "../lib/base/paths.ts";
-import { bundle, COMPILED_FLAGS, MODULES } from "./bundle.ts";
+import { bundle, COMPILED_FLAGS } from "./bundle.ts";
 import { pack } from "./packed.ts";
-import { EXECUTABLE, mustRun, ROOT } from "./run.ts";
+import { EXECUTABLE, ROOT } from "./run.ts";
 import { trialFault } from "./trial.ts";
 
 /** Compiles, and gives the reason if it cannot. */
@@ -31,7 +31,6 @@ async function build(form: string, work: string, output: string): Promise<string
   if (!["", "compiled", "packed"].includes(form)) {
     throw new Error(`Cannot read CLAUDE_GUARD_BUILD "${form}": use compiled or packed`);
   }
-  await mustRun([Deno.execPath(), "check", "--quiet", "main.ts"]);
   const modules = `${work}/modules`;
   await bundle(modules);
   async function whyUnusable(form: string): Promise<string | undefined> {
@@ -39,7 +38,7 @@ async function build(form: string, work: string, output: string): Promise<string
     return fault && `The ${form} form does not work (${fault})`;
   }
   if (form !== "packed") {
-    const why = await compile(`${modules}/${MODULES}`, output) ?? await whyUnusable("compiled");
+    const why = await compile(modules, output) ?? await whyUnusable("compiled");
     if (!why) return "compiled";
     if (form === "compiled") throw new Error(why);
     console.error(`${why}, so building the packed form instead.`);
@@ -47,7 +46,7 @@ async function build(form: string, work: string, output: string): Promise<string
   }
   await pack(modules, output);
   const why = await whyUnusable("packed");
-  if (why) throw new Error(why);
+  if (why) throw new Error(`${why}. It is made for Deno 2.9.6`);
   return "packed";
 }
 

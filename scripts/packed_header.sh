@@ -3,10 +3,12 @@
 # A tar archive of Deno and the guard follows this script. The first run unpacks it into a cache.
 # Every variable here is named CLAUDE_GUARD_*, so that none can change one of the caller's.
 
-# A power cut soon after unpacking can leave files empty.
+# Every file is there, and none has changed since the stamp. Comparing sizes would take a process.
 is_whole() {
-  [ -x "$1/deno" ] && [ -s "$1/deno" ] &&
-    [ -s "$1/$CLAUDE_GUARD_KIND/main.mjs" ] && [ -s "$1/$CLAUDE_GUARD_KIND/rare.txt" ]
+  [ -e "$1/stamp" ] && [ -x "$1/deno" ] || return
+  for CLAUDE_GUARD_FILE in @FILES@; do
+    [ -s "$1/$CLAUDE_GUARD_FILE" ] && [ ! "$1/$CLAUDE_GUARD_FILE" -nt "$1/stamp" ] || return
+  done
 }
 
 # Notes what this shell and Deno are about to change, for lib/config/packed_start.ts to put right.
@@ -41,7 +43,7 @@ runtime() {
 
 # The first argument is the name that we were called by.
 run_guard() {
-  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/$CLAUDE_GUARD_KIND/main.mjs" "$@"
+  runtime run --quiet --no-config --no-lock --no-npm --no-remote @FLAGS@ "$CLAUDE_GUARD_RUNTIME/main.mjs" "$@"
 }
 
 launch() {
@@ -53,12 +55,6 @@ launch() {
   run_guard "$@"
 }
 
-# Each kind can do everything, and starts sooner at its own work.
-case $1 in
-  --job) CLAUDE_GUARD_KIND=job ;;
-  --status | statusline) CLAUDE_GUARD_KIND=glance ;;
-  *) CLAUDE_GUARD_KIND=call ;;
-esac
 CLAUDE_GUARD_RUNTIME=${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/claude-quota-guard/@HASH@
 is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
@@ -66,9 +62,7 @@ is_whole "$CLAUDE_GUARD_RUNTIME" && launch "$0" "$@"
 
 # Deno saves compiled code only when it has time to spare, which a refused call never gives it.
 warm_up() {
-  for CLAUDE_GUARD_KIND in glance job call; do
-    (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
-  done
+  (export CLAUDE_REAL_BIN="$CLAUDE_GUARD_RUNTIME/deno" && run_guard claude --version)
   (run_guard claude-quota-guard --help)
   # Deno's own code for sending an alert is cached in the same way.
   echo 'await fetch("data:,"); await new Promise((done) => setTimeout(done, 20))' |
@@ -101,10 +95,13 @@ unpack() (
   find "$cache" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
   mkdir -p "$draft" && tail -n +@FIRST_LINE@ "$0" | tar -xmof - -C "$draft" || exit
   # If this file was replaced after it started, the archive is another version's.
-  is_whole "$draft/@HASH@" || exit
+  [ -d "$draft/@HASH@" ] || exit
   # Written in larger blocks than tar's, it is cached in larger pages: Linux starts it 1.2 ms sooner.
   dd if="$draft/@HASH@/deno" of="$draft/deno" bs=262144 && chmod 700 "$draft/deno" &&
     mv "$draft/deno" "$draft/@HASH@/deno"
+  # Or a power cut could leave the stamp beside files that were cut short.
+  sync "$draft/@HASH@"/*
+  : >"$draft/@HASH@/stamp" && is_whole "$draft/@HASH@" || exit
   [ -d "$1" ] && ! is_whole "$1" && mv "$1" "$draft/damaged"
   mv "$draft/@HASH@" "$cache/"
   (warm_up)

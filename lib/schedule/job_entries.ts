@@ -43,9 +43,9 @@ export interface JobEntry {
 /** Undefined if it cannot be read, and then our copies of its lines stand in. */
 type Crontab = Line[] | undefined;
 
-async function definitionIn(name: SchedulerName, [first, second]: string[]): Promise<Definition> {
+function definitionIn(name: SchedulerName, [first, second]: string[]): Definition {
   if (name === "cron") return readLine(first, second);
-  if (name === "launchd") return await readPlist(first);
+  if (name === "launchd") return readPlist(first);
   return readUnits(first, second);
 }
 
@@ -60,7 +60,7 @@ async function readOurs(
   const place = isCron ? crontab.findIndex((line) => line.label === label) : -1;
   if (place >= 0) texts[0] = `${crontab[place].text}\n`;
   if (markedLabel(texts[0]) !== label) return undefined;
-  const { timings, launch: guard } = await definitionIn(scheduler.name, texts);
+  const { timings, launch: guard } = definitionIn(scheduler.name, texts);
   const [, flag, , ...words] = guard?.command ?? [];
   const above = crontab.slice(0, place < 0 ? undefined : place);
   return {

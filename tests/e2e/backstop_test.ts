@@ -17,10 +17,10 @@ async function injectInto(box, name, when = "true") {
     if (${when}) throw new Error("injected");
     return real.call(this ?? ${owner}, first, ...rest);
   }; }`;
-  for (const kind of ["call", "job"]) {
-    const path = `${cache}/${namesIn(cache)[0]}/${kind}/main.mjs`;
-    box.write(path, fault + box.read(path));
-  }
+  const runtime = `${cache}/${namesIn(cache)[0]}`;
+  box.write(`${runtime}/main.mjs`, fault + box.read(`${runtime}/main.mjs`));
+  // Or the changed file would be unpacked again.
+  box.write(`${runtime}/stamp`, "");
 }
 
 function injected(name, body) {

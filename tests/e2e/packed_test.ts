@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
-import { e2e, EXECUTABLE, isPacked } from "../support/sandbox.ts";
+import { e2e, EXECUTABLE, isPacked, until } from "../support/sandbox.ts";
 
 function packed(name, body) {
   e2e(name, (box) => {
@@ -32,19 +32,43 @@ packed("a first run that is killed leaves nothing half unpacked in use", async (
 packed("a runtime that has lost a file is unpacked again", async (box, cache) => {
   await box.call();
   const runtime = `${cache}/${namesIn(cache)[0]}`;
-  Deno.removeSync(`${runtime}/call/main.mjs`);
+  Deno.removeSync(`${runtime}/main.mjs`);
   assert.equal((await box.call()).stdout, "OK\n");
-  assert.ok(statOf(`${runtime}/call/main.mjs`));
+  assert.ok(statOf(`${runtime}/main.mjs`));
 });
 
-packed("a runtime with an emptied file is unpacked again", async (box, cache) => {
+packed("a runtime with an emptied or cut-short file is unpacked again", async (box, cache) => {
   await box.call();
-  for (const name of ["deno", "call/main.mjs", "call/rare.txt"]) {
-    const path = `${cache}/${namesIn(cache)[0]}/${name}`;
-    Deno.truncateSync(path);
+  const runtime = `${cache}/${namesIn(cache)[0]}`;
+  const modules = namesIn(runtime).filter((name) => name.endsWith(".mjs"));
+  for (
+    const [name, length] of [["deno", 1000], ["main.mjs", 0], ...modules.map((m) => [m, 1000])]
+  ) {
+    const { size } = statOf(`${runtime}/${name}`);
+    Deno.truncateSync(`${runtime}/${name}`, length);
     assert.equal((await box.call()).stdout, "OK\n", name);
-    assert.ok(statOf(path).size > 0, name);
+    assert.equal(statOf(`${runtime}/${name}`).size, size, name);
   }
+});
+
+packed("Deno's own damaged caches change nothing", async (box, cache) => {
+  await box.call();
+  await box.shell(`for file in ${cache}/*/cache/*_v2; do echo cut > "$file"; done`);
+  const { stdout, stderr } = await box.call();
+  assert.deepEqual([stdout, stderr], ["OK\n", ""]);
+});
+
+packed("a waiting job with a task list outlives its cache", async (box, cache) => {
+  box.now = undefined;
+  box.write("tasks.md", "- [ ] One\n");
+  await box.run(["--open", "3600", "maintenance"]);
+  const args = ["--job", "list", "--catch-up", "--tasks", "tasks.md", "--", "true"];
+  const job = box.start(args);
+  await until(async () => /list.*waiting|waiting.*list/is.test((await box.run(["status"])).stdout));
+  await box.shell(`rm -rf ${cache}`);
+  await box.run(["--reset"], { env: { XDG_CACHE_HOME: `${box.root}/newer` } });
+  const { code, stderr } = await job.done;
+  assert.deepEqual([code, box.read("tasks.md")], [0, "- [x] One\n"], stderr);
 });
 
 packed("with no cache to write to, it runs from the temporary folder", async (box) => {

@@ -230,11 +230,17 @@ export function isPacked() {
   return new TextDecoder().decode(start) === "#!";
 }
 
+/** Only so that a broken rule fails its test and does not hang the suite. */
+const DEADLINE_MINUTES = 5;
+
 /** A test that is given a sandbox of its own. */
 export function e2e(name, body, options = {}) {
   Deno.test({ name, sanitizeOps: false, sanitizeResources: false, ...options }, async () => {
     await using box = new Sandbox();
-    await body(box);
+    const { promise: late, reject } = Promise.withResolvers();
+    const error = new Error(`The test did not end within ${DEADLINE_MINUTES} minutes`);
+    const timer = setTimeout(reject, DEADLINE_MINUTES * 60_000, error);
+    await Promise.race([body(box), late]).finally(() => clearTimeout(timer));
   });
 }
 

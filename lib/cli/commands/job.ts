@@ -38,6 +38,8 @@ function userFiles({ askFile, tasks }: JobOptions): string[] {
 }
 
 async function run(settings: Settings, options: JobOptions): Promise<Exit> {
+  // Now, since an upgrade removes our files while a job waits.
+  if (options.tasks) await import("../../job/tasks/task_list.ts");
   const asleep = (): Asleep => watchStore(settings).read().asleep;
   const exit = await fire(await beginFiring(settings, options, asleep));
   // With the lock let go, a slow alert cannot make the next firing look like an overlap.

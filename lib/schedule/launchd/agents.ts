@@ -1,5 +1,6 @@
 // Reads the LaunchAgents that a person wrote.
 
+import { parse } from "plist";
 import { runHelper } from "../../process/child.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { namesIn, requireListable, statOf } from "../../base/files.ts";
@@ -65,8 +66,7 @@ function mentionsClaude(text: string): boolean {
 }
 
 /** The XML parser prints its complaints, quoting the file, as well as throwing them. */
-export async function parseAgent(plist: string | Uint8Array): Promise<Agent | undefined> {
-  const { parse } = await import("plist");
+export function parseAgent(plist: string | Uint8Array): Agent | undefined {
   const { error, warn } = console;
   console.error = console.warn = () => {};
   const agent = attempt(() => toAgent(parse(plist)));
@@ -77,7 +77,7 @@ export async function parseAgent(plist: string | Uint8Array): Promise<Agent | un
 async function convertWithPlutil(file: string): Promise<Agent | undefined> {
   // Without `-o -`, plutil rewrites the file.
   const { code, stdout } = await runHelper(["plutil", "-convert", "xml1", "-o", "-", file]);
-  return code === 0 ? await parseAgent(stdout) : undefined;
+  return code === 0 ? parseAgent(stdout) : undefined;
 }
 
 async function readAgent(file: string, all: boolean): Promise<AgentFile | undefined> {
@@ -95,7 +95,7 @@ async function readAgent(file: string, all: boolean): Promise<AgentFile | undefi
   // A binary plist may hold its strings as UTF-16.
   const mentions = mentionsClaude(`${basename(file)} ${raw.replaceAll("\0", "")}`);
   if (!mentions && !all) return undefined;
-  const agent = await parseAgent(bytes) ?? await convertWithPlutil(file);
+  const agent = parseAgent(bytes) ?? await convertWithPlutil(file);
   if (agent) return { file, agent, bytes, ours };
   return mentions ? { file, problem: "it is not a valid property list" } : undefined;
 }

@@ -1,5 +1,6 @@
 // An entry as a LaunchAgent. Pure.
 
+import { build } from "plist";
 import { UsageError } from "../../base/errors.ts";
 import { type Entry, markOf } from "../entry.ts";
 import { USE_CRON } from "./macos.ts";
@@ -56,7 +57,7 @@ function startKey(timing: Timing): Record<string, number | Moment[]> {
   );
 }
 
-export async function agentPlist(entry: Entry): Promise<string> {
+export function agentPlist(entry: Entry): string {
   const { name, timing, command, folder, env, log } = entry;
   const [banned] = NOT_IN_XML.exec([...command, ...Object.values(env), folder, log].join("")) ?? [];
   if (banned) {
@@ -66,8 +67,6 @@ export async function agentPlist(entry: Entry): Promise<string> {
         "put the command in a script, and schedule that",
     );
   }
-  // It takes 10 ms to load, which no other command should pay.
-  const { build } = await import("plist");
   const xml = build({
     Label: agentLabel(name),
     ProgramArguments: command,

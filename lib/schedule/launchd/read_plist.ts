@@ -53,8 +53,8 @@ export function agentTimings(
   );
 }
 
-export async function readPlist(text: string): Promise<Definition> {
-  const agent = await parseAgent(text);
+export function readPlist(text: string): Definition {
+  const agent = parseAgent(text);
   const launch = agent && agentLaunch(agent);
   return {
     timings: agent ? agentTimings(agent) : [],

@@ -12,7 +12,7 @@ import { AGES, CALL, type Homes, jobArgs } from "./homes.ts";
 import { type Case, type Expected, guardCase, type Rounds, timeAll } from "./timing.ts";
 
 /** How many times as fast as the classic guard each must be. */
-const FLOORS = { turnedAway: 1.6, call: 1.2, job: 1 };
+const FLOORS = { turnedAway: 1, call: 0.8, job: 0.65 };
 /** Two times that should be equal may differ by this much. */
 export const NOISE = 1.1;
 

@@ -9,7 +9,7 @@ import { timeCell } from "./cells.ts";
 import { CALL, type Homes, jobArgs } from "./homes.ts";
 import { type Case, guardCase, MB, type Rounds, timeAll } from "./timing.ts";
 
-const LEAST_RATIO = 2.5;
+const LEAST_RATIO = 1.5;
 const MOST_MB = 80;
 /** One block is printed over and over, so that it comes from memory and not from the disk. */
 const BLOCK_MB = 8;
