@@ -4,13 +4,13 @@ import { UsageError } from "../base/errors.ts";
 import { type Parsed, parseOptions } from "../base/options.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { Settings } from "../config/settings.ts";
-import { requireLabel } from "../job/definition/label.ts";
 import {
   JOB_OPTIONS,
   type JobOptionName,
+  requireLabel,
   splitJobLine,
   toJobOptions,
-} from "../job/definition/parse.ts";
+} from "../job/options.ts";
 import { jobEntry, revisedEntry } from "../schedule/compose.ts";
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";

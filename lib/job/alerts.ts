@@ -5,7 +5,7 @@ import { count } from "../base/text.ts";
 import { conversationLines } from "../call/conversation_words.ts";
 import { usualSeconds } from "./lateness.ts";
 import { logTail } from "./log.ts";
-import type { JobOptions } from "./definition/options.ts";
+import type { JobOptions } from "./options.ts";
 import type { Outcome, Report } from "./ladder/outcome.ts";
 import { commandFor } from "./condition_words.ts";
 import { type Job, lastFailure, type Run } from "./state.ts";

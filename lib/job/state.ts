@@ -5,7 +5,7 @@ import { discard, namesIn } from "../base/files.ts";
 import { isLocked } from "../store/lock.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Loaded, Store } from "../store/store.ts";
-import { fileNameOf } from "./definition/label.ts";
+import { fileNameOf } from "./options.ts";
 
 const zero = is.or(is.number, 0);
 

@@ -1,7 +1,7 @@
 // A scheduler entry: what it runs, what it is called, and how we know it as ours.
 
 import type { Settings } from "../config/settings.ts";
-import { fileNameOf } from "../job/definition/label.ts";
+import { fileNameOf } from "../job/options.ts";
 import type { Timing } from "./timing.ts";
 
 export interface EntryId {

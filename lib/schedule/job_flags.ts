@@ -4,7 +4,7 @@ import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import { parseDuration } from "../base/duration.ts";
 import type { Parsed } from "../base/options.ts";
 import { shellWord } from "../base/text.ts";
-import { JOB_OPTIONS, type JobOptionName } from "../job/definition/parse.ts";
+import { JOB_OPTIONS, type JobOptionName } from "../job/options.ts";
 import { exactDuration, longestGap, type Timing } from "./timing.ts";
 
 export type JobFlags = Parsed<JobOptionName>["options"];

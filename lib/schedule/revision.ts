@@ -2,7 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { shortPath } from "../base/paths.ts";
-import { JOB_OPTIONS, type JobOptionName, splitJobLine } from "../job/definition/parse.ts";
+import { JOB_OPTIONS, type JobOptionName, splitJobLine } from "../job/options.ts";
 import type { Launch } from "./entry.ts";
 import type { JobEntry } from "./job_entries.ts";
 import {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { optionsIn } from "../../lib/cli/completion/grammar.ts";
 import { SUBCOMMANDS } from "../../lib/cli/subcommands.ts";
-import { JOB_OPTIONS } from "../../lib/job/definition/parse.ts";
+import { JOB_OPTIONS } from "../../lib/job/options.ts";
 import { which } from "../../lib/process/programs.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 

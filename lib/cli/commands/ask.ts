@@ -3,7 +3,7 @@ import { ASK_FILE, JOB } from "../../config/markers.ts";
 import { ask, ASKING_TASK, headline, type Question } from "../../job/questions/ask.ts";
 import type { Asker } from "../../job/questions/entries.ts";
 import { openEntries } from "../../job/questions/files.ts";
-import { askFileIn } from "../../job/definition/options.ts";
+import { askFileIn } from "../../job/options.ts";
 import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print } from "../../base/output.ts";

@@ -1,24 +1,24 @@
 import { flush } from "../../alert/outbox.ts";
-import { watchStore } from "../../health/watchdog_state.ts";
-import { fire } from "../../job/firing/firing.ts";
-import { beginFiring } from "../../job/firing/context.ts";
-import type { Asleep } from "../../job/lateness.ts";
-import { tellBroken } from "../../job/tell.ts";
-import type { JobOptions } from "../../job/definition/options.ts";
-import { isLabel } from "../../job/definition/label.ts";
 import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import { dirname } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Exit } from "../../process/signals.ts";
-import { type Plan, stateScope } from "../command.ts";
+import { watchStore } from "../../health/watchdog_state.ts";
+import { beginFiring } from "../../job/firing/context.ts";
+import { fire } from "../../job/firing/firing.ts";
+import type { Asleep } from "../../job/lateness.ts";
 import {
+  isLabel,
   JOB_OPTIONS,
   JOB_OPTIONS_HELP,
+  type JobOptions,
   splitJobLine,
   toJobOptions,
-} from "../../job/definition/parse.ts";
+} from "../../job/options.ts";
+import { tellBroken } from "../../job/tell.ts";
+import type { Exit } from "../../process/signals.ts";
+import { type Plan, stateScope } from "../command.ts";
 
 export const help = `Example:
   claude-quota-guard --job nightly --timeout 30m --catch-up -- ./nightly.sh

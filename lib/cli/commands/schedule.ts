@@ -7,7 +7,7 @@ import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
-import { JOB_OPTIONS_HELP } from "../../job/definition/parse.ts";
+import { JOB_OPTIONS_HELP } from "../../job/options.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
 import { ownEntries } from "../../schedule/own/own_entries.ts";
 import { twinWarnings } from "../../schedule/own/twins.ts";

@@ -1,7 +1,7 @@
 import { redactWords } from "../../base/redact_words.ts";
 import { keepStart } from "../../base/text.ts";
 import type { Job } from "../state.ts";
-import type { JobOptions } from "./options.ts";
+import type { JobOptions } from "../options.ts";
 
 const WORDS_KEPT = 60;
 

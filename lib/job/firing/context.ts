@@ -6,7 +6,7 @@ import { type Account, accountOfCommand, currentAccount } from "../../claude/acc
 import { BY_HAND } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { afterFiring } from "../cadence.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 import type { Asleep } from "../lateness.ts";
 import { type Job, type JobFiles, jobFiles } from "../state.ts";
 

@@ -3,7 +3,7 @@
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
-import { ourFiles } from "../definition/options.ts";
+import { ourFiles } from "../options.ts";
 import type { Firing } from "./context.ts";
 import { tellLost } from "./owed.ts";
 import { leftoversSince, snapshotStore } from "../git/repo.ts";

@@ -9,7 +9,7 @@ import { safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { keepEnd, keepStart, shellWord } from "../../base/text.ts";
 import { logTail } from "../log.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 import type { Job } from "../state.ts";
 
 const TIMEOUT_SECONDS = 180;

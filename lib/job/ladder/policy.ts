@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from "../../base/clock.ts";
 import { localDay } from "../../base/local_time.ts";
 import type { Obstacle } from "../../call/admit.ts";
 import { isPaused } from "../condition.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 import type { Job } from "../state.ts";
 
 const DAYS_KEPT = 14;

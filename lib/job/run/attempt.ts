@@ -10,7 +10,7 @@ import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
 import { exactCost } from "../../claude/transcript.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";
 import type { Exit } from "../../process/signals.ts";
-import { ourFiles } from "../definition/options.ts";
+import { ourFiles } from "../options.ts";
 import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "../git/repo.ts";
 import { runFollowed } from "./calls.ts";
 import { type Result, resultOf } from "./result.ts";

@@ -11,7 +11,7 @@ import { realPath, statOf } from "../../base/files.ts";
 import { basename, dirname, installedShim, userPath } from "../../base/paths.ts";
 import { pathFolders, which } from "../../process/programs.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 
 /** The absolute path of a job's program. Our own two names are left for `prepare` to find. */
 export function findProgram(name: string): string {

@@ -3,7 +3,7 @@
 import { statOf } from "../../base/files.ts";
 import type { Progress } from "../../call/progress.ts";
 import { isSameLine } from "../definition/line.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 import type { Job } from "../state.ts";
 import type { RunContext } from "./context.ts";
 

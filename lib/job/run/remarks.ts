@@ -6,7 +6,7 @@ import type { Report } from "../../call/ledger.ts";
 import { describeKind } from "../../claude/kinds.ts";
 import { logLine } from "../alerts.ts";
 import { commandFor } from "../condition_words.ts";
-import type { JobOptions } from "../definition/options.ts";
+import type { JobOptions } from "../options.ts";
 import type { Job } from "../state.ts";
 
 const MOST_TOLD = 30;

@@ -5,7 +5,7 @@ import type { Terms } from "../../call/terms.ts";
 import { now } from "../../base/clock.ts";
 import { applicantOf, claimOf } from "../firing/admit.ts";
 import { isPaused } from "../condition.ts";
-import { ourFiles } from "../definition/options.ts";
+import { ourFiles } from "../options.ts";
 import { atTerminal } from "../firing/context.ts";
 import { runawayCost } from "../ladder/outcome.ts";
 import type { RunContext } from "./context.ts";

@@ -27,7 +27,13 @@ const YEAR = 365 * DAY;
 const DAYS_OF_STATE = 15;
 /** The runs that are timed must not fill the last file, or the oldest would be dropped. */
 const ROOM_BYTES = 256 * 1024;
-const POLICY: Policy = { degradeAfter: 3, onStreak: "explain", spendFactor: 5, askFile: "" };
+const POLICY: Policy = {
+  degradeAfter: 3,
+  onStreak: "explain",
+  spendFactor: 5,
+  askFile: "",
+  maxStarts: undefined,
+};
 const OUTPUT = new TextEncoder().encode("Checked one more file, and changed nothing.\n".repeat(90));
 
 export const LABEL = labelOf(0);
