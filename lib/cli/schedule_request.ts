@@ -11,11 +11,21 @@ import {
   splitJobLine,
   toJobOptions,
 } from "../job/options.ts";
-import { jobEntry, revisedEntry } from "../schedule/compose.ts";
+import {
+  type Choices,
+  defaultFlags,
+  editedFlags,
+  flagWords,
+  jobEntry,
+  type JobFlags,
+  optionNames,
+  revisedEntry,
+  takeApart,
+  typed,
+  type Written,
+} from "../schedule/compose.ts";
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
-import { defaultFlags, flagWords, type JobFlags, namesIn, typed } from "../schedule/job_flags.ts";
-import { type Choices, editedFlags, takeApart, type Written } from "../schedule/revision.ts";
 import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
 import { knownJob } from "./known_jobs.ts";
 import { SETUP_OPTIONS } from "./setup.ts";
@@ -70,11 +80,13 @@ function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timi
 function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
   const { repo, tasks, askFile } = toJobOptions({ label, options, command }, settings);
   const paths: JobFlags = { repo, tasks, "ask-file": askFile };
-  return Object.fromEntries(namesIn(options).map((name) => [name, paths[name] ?? options[name]]));
+  return Object.fromEntries(
+    optionNames(options).map((name) => [name, paths[name] ?? options[name]]),
+  );
 }
 
 function namesToDrop(list: string | undefined, { flags }: Written): JobOptionName[] {
-  const held = namesIn(flags);
+  const held = optionNames(flags);
   return (list?.split(",") ?? []).map((word) => {
     const name = held.find((name) => name === word.trim().replace(/^--/, ""));
     if (name) return name;

@@ -1,9 +1,9 @@
 // What the commands that set things up share: their flags, and showing a change before making it.
 
 import type { Change } from "../schedule/change.ts";
-import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/scheduler.ts";
-import { detectScheduler, schedulers } from "../schedule/schedulers.ts";
-import { lingers } from "../schedule/systemd/systemd.ts";
+import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/entry.ts";
+import { detectScheduler, schedulers } from "../schedule/placement.ts";
+import { lingers } from "../schedule/systemd.ts";
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { tryLock, waitForLock } from "../store/lock.ts";
 import { print, warn } from "../base/output.ts";

@@ -1,10 +1,10 @@
 // Checks of the entries that a person wrote, and of what macOS keeps from any entry.
 
-import type { OwnEntry } from "../schedule/own/own_entry.ts";
-import { isGuarded } from "../schedule/survey/claude_call.ts";
-import { macosFaults, type Placed } from "../schedule/launchd/macos.ts";
 import { shortPath } from "../base/paths.ts";
 import { safeLine } from "../base/redact.ts";
+import { macosFaults, type Placed } from "../schedule/macos.ts";
+import type { OwnEntry } from "../schedule/own/own_entry.ts";
+import { isGuarded } from "../schedule/survey/claude_call.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, orOk, unchecked, warning } from "./finding.ts";
 

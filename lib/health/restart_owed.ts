@@ -5,7 +5,7 @@ import { circuitStore } from "../circuit/file.ts";
 import type { Settings } from "../config/settings.ts";
 import { dueFor, tellLost } from "../job/firing/owed.ts";
 import type { StoredJob } from "../job/state.ts";
-import { startNow } from "../schedule/start.ts";
+import { startNow } from "../schedule/job_entries.ts";
 import { isLocked } from "../store/lock.ts";
 
 export async function restartOwed(settings: Settings, jobs: StoredJob[]): Promise<void> {

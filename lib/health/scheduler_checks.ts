@@ -4,7 +4,7 @@ import { REFUSED } from "../call/admit.ts";
 import { isPaused } from "../job/condition.ts";
 import { commandFor } from "../job/condition_words.ts";
 import type { Job } from "../job/state.ts";
-import type { EntryState } from "../schedule/find_installed.ts";
+import type { EntryState } from "../schedule/placement.ts";
 import { shortPath } from "../base/paths.ts";
 import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";

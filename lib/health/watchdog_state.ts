@@ -3,7 +3,7 @@
 import type { Settings } from "../config/settings.ts";
 import * as is from "../store/shape.ts";
 import { Store } from "../store/store.ts";
-import { TICK_SECONDS } from "../schedule/tick_interval.ts";
+import { TICK_SECONDS } from "../schedule/entry.ts";
 import type { Asleep } from "../job/lateness.ts";
 
 /** Longer than this between two ticks, and the machine was asleep or off. */

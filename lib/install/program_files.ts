@@ -1,10 +1,7 @@
-// The executable and its shim. The real claude's files are never among them.
+// The executable, its shim, and what depends on them. The real claude's files are never among them.
 
-import { guardIn, isGuard } from "../claude/locate.ts";
 import { attempt } from "../base/errors.ts";
-import { executablePath, VERSION } from "../config/executable.ts";
-import { discard, statOf } from "../base/files.ts";
-import { ensureLink } from "../process/link.ts";
+import { discard, realPath, statOf } from "../base/files.ts";
 import {
   dirname,
   home,
@@ -13,8 +10,20 @@ import {
   shortPath,
   userPath,
 } from "../base/paths.ts";
-import { type Change, isTaken, removeFile, toReplace } from "../schedule/change.ts";
-import { occupantOf } from "../schedule/occupant.ts";
+import { safeLine } from "../base/redact.ts";
+import { guardIn, isGuard } from "../claude/locate.ts";
+import { executablePath, VERSION } from "../config/executable.ts";
+import type { Settings } from "../config/settings.ts";
+import { listJobs } from "../job/state.ts";
+import { ensureLink } from "../process/link.ts";
+import { pathFolders } from "../process/programs.ts";
+import { type Change, isTaken, occupantOf, removeFile, toReplace } from "../schedule/change.ts";
+import { readCrontab } from "../schedule/crontab.ts";
+import { entriesOnDisk } from "../schedule/entry.ts";
+import { ownEntries } from "../schedule/own/own_entries.ts";
+import type { OwnEntry } from "../schedule/own/own_entry.ts";
+import { schedulers } from "../schedule/placement.ts";
+import { isGuarded } from "../schedule/survey/claude_call.ts";
 
 /** Where the classic script waits, if it had our name, until `uninstall` puts it back. */
 function classicBackup(): string {
@@ -112,4 +121,55 @@ export async function uninstallChanges(): Promise<Change[]> {
     ...shimIsOurs() ? [shimRemoval()] : [],
     ...installed ? [await executableRemoval(), ...cacheRemovals()] : [],
   ];
+}
+
+export interface Dependents {
+  /** Jobs that `schedule` made. */
+  ours: string[];
+  /** The user's own entries and links, and jobs that something unknown starts. */
+  others: string[];
+}
+
+function usesGuard({ job, calls, command, launch }: OwnEntry): boolean {
+  return job !== undefined || calls.some(isGuarded) ||
+    [command, ...Object.values(launch.env)].some((text) => text.includes("claude-quota-guard"));
+}
+
+function titleOf({ where, file, command, schedule, job }: OwnEntry): string {
+  const line = `crontab: ${safeLine(`${schedule} ${command}`, 70)}`;
+  return (file ? where : line) + (job ? ` (job ${safeLine(job.label, 60)})` : "");
+}
+
+/** Links named claude that a person made to the installed executable. */
+function usersLinks(): string[] {
+  const guard = realPath(installedExecutable());
+  return [...new Set([...pathFolders(), userPath("~/.local/bin")])]
+    .map((folder) => `${folder}/claude`)
+    .filter((path) => guard && realPath(path) === guard && !path.includes("claude-quota-guard"));
+}
+
+/** `leaving` are the labels of the jobs that are about to stop using it. */
+export async function findDependents(settings: Settings, leaving: string[]): Promise<Dependents> {
+  const ours = new Map<string, string>();
+  for (const scheduler of Object.values(schedulers(settings))) {
+    for (const { label, name } of await entriesOnDisk(scheduler)) {
+      if (label !== null) ours.set(label, shortPath(scheduler.where(name)));
+    }
+  }
+  for (const { label } of await readCrontab().catch(() => [])) {
+    if (label) ours.set(label, "crontab");
+  }
+  const own = (await ownEntries(settings)).filter(usesGuard);
+  const others = own.filter(({ job }) => !job || !leaving.includes(job.label)).map(titleOf);
+  const placed = [...ours.keys(), ...own.map(({ job }) => job?.label), ...leaving];
+  const unplaced = listJobs(settings).map(({ job }) => job.label)
+    .filter((label) => !placed.includes(label));
+  return {
+    ours: Array.from(ours, ([label, where]) => `${label} (${where})`),
+    others: [
+      ...others,
+      ...usersLinks().map((path) => `${shortPath(path)}, a link to the guard`),
+      ...unplaced.map((label) => `${label}, which has run with --job`),
+    ],
+  };
 }

@@ -1,5 +1,10 @@
-import { statOf } from "../base/files.ts";
+// A step of setting up, and what is at the paths that it would change.
+
+import { realPath, statOf } from "../base/files.ts";
 import { dirname } from "../base/paths.ts";
+import { guardInScript } from "../claude/locate.ts";
+import { executablePath } from "../config/executable.ts";
+import { runHelper } from "../process/child.ts";
 
 /** One step of setting up, which can be shown before it is made. */
 export interface Change {
@@ -28,4 +33,16 @@ export function isTaken(path: string): boolean {
 /** Removes a file or link. Unlike `discard`, it throws if it stays. */
 export function removeFile(path: string): void {
   if (isTaken(path)) Deno.removeSync(path);
+}
+
+export type Occupant = "none" | "ours" | "classic" | "foreign";
+
+export async function occupantOf(path: string): Promise<Occupant> {
+  if (!isTaken(path)) return "none";
+  if (realPath(path) === executablePath()) return "ours";
+  const script = guardInScript(path);
+  if (script) return script;
+  // The compiled form has no mark that we can read.
+  const { stdout } = await runHelper([path, "--version"]);
+  return /^claude-quota-guard \S+ \(compiled\)/.test(stdout) ? "ours" : "foreign";
 }

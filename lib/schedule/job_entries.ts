@@ -1,22 +1,32 @@
-// The scheduler entry behind each job, read from where the scheduler itself reads it.
+// The scheduler entry behind each job: reading it, and starting it outside its schedule.
 
+import { simulatedTime } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { readText } from "../base/files.ts";
-import { shortPath, userPath } from "../base/paths.ts";
+import { home, shortPath, userPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
+import { runHelper } from "../process/child.ts";
+import { LAUNCHD_PATH } from "./agents.ts";
+import { CRON_PATH, cronInvocation, readLine, variablesIn } from "./cron.ts";
+import { type CrontabLine, readCrontab } from "./crontab.ts";
+import {
+  type Definition,
+  entriesOnDisk,
+  entryId,
+  type Launch,
+  markedLabel,
+  type Scheduler,
+  type SchedulerName,
+} from "./entry.ts";
+import { domain, launchctl } from "./launchd.ts";
 import { ownEntries } from "./own/own_entries.ts";
 import { scheduleOf } from "./own/own_entry.ts";
-import { type Line, readCrontab } from "./cron/crontab.ts";
-import { cronInvocation, variablesIn } from "./cron/invocation.ts";
-import { readLine } from "./cron/read_line.ts";
-import { type Definition, entryId, type Launch, markedLabel } from "./entry.ts";
-import { agentLabel } from "./launchd/plist.ts";
-import { readPlist } from "./launchd/read_plist.ts";
-import { entriesOnDisk, type Scheduler, type SchedulerName } from "./scheduler.ts";
-import { schedulers } from "./schedulers.ts";
-import { readUnits } from "./systemd/read_units.ts";
-import { unitName } from "./systemd/units.ts";
+import { schedulers } from "./placement.ts";
+import { agentLabel, readPlist } from "./plist.ts";
+import { systemctl } from "./systemd.ts";
 import { type Timing, timingsText } from "./timing.ts";
+import { withoutEscapes } from "./unit_file.ts";
+import { readUnits, unitName } from "./units.ts";
 import { HOME_PREFIX } from "./word.ts";
 
 export interface JobEntry {
@@ -41,7 +51,7 @@ export interface JobEntry {
 }
 
 /** Undefined if it cannot be read, and then our copies of its lines stand in. */
-type Crontab = Line[] | undefined;
+type Crontab = CrontabLine[] | undefined;
 
 function definitionIn(name: SchedulerName, [first, second]: string[]): Definition {
   if (name === "cron") return readLine(first, second);
@@ -125,4 +135,72 @@ export async function jobEntries(settings: Settings): Promise<JobEntry[]> {
 export async function entryOf(settings: Settings, label: string): Promise<JobEntry | undefined> {
   const [ours] = await ourEntries(settings, label);
   return ours ?? (await wrappedEntries(settings)).find((entry) => entry.label === label);
+}
+
+async function said(...command: string[]): Promise<string> {
+  return (await runHelper(command)).stdout.trim();
+}
+
+/** A value with special characters is printed as `$'…'`. */
+async function managerEnvironment(): Promise<Record<string, string>> {
+  const { stdout } = await systemctl("show-environment");
+  return Object.fromEntries(Array.from(
+    stdout.matchAll(/^(\w+)=(?:\$'(.*)'|(.*))$/gm),
+    ([, name, quoted, bare]) => [name, bare ?? withoutEscapes(quoted)],
+  ));
+}
+
+export async function baseEnvironment(scheduler: SchedulerName): Promise<Record<string, string>> {
+  const user = await said("/usr/bin/id", "-un");
+  const cron = { HOME: home(), LOGNAME: user, SHELL: "/bin/sh", PATH: CRON_PATH };
+  if (scheduler === "cron") return cron;
+  const login = { ...cron, USER: user, SHELL: Deno.env.get("SHELL") ?? cron.SHELL };
+  if (scheduler === "systemd") return { ...login, ...await managerEnvironment() };
+  const session = {
+    TMPDIR: await said("/usr/bin/getconf", "DARWIN_USER_TEMP_DIR"),
+    SSH_AUTH_SOCK: await said("launchctl", "getenv", "SSH_AUTH_SOCK"),
+  };
+  const set = Object.entries(session).filter(([, value]) => value !== "");
+  return { ...login, PATH: LAUNCHD_PATH, ...Object.fromEntries(set) };
+}
+
+/** Starts a process as a scheduler would: with no terminal, and with none of our variables. */
+export async function startLike(
+  scheduler: SchedulerName,
+  { command: [program, ...args], folder, env, input }: Launch,
+  output: "piped" | "null",
+): Promise<Deno.ChildProcess> {
+  // On another clock than ours, it would misread the state that we share.
+  const time = simulatedTime();
+  const clock: Launch["env"] = time === undefined ? {} : { CLAUDE_GUARD_NOW: String(time) };
+  const child = new Deno.Command(program, {
+    args,
+    cwd: folder,
+    clearEnv: true,
+    env: { ...await baseEnvironment(scheduler), ...clock, ...env },
+    stdin: input === undefined ? "null" : "piped",
+    stdout: output,
+    stderr: output,
+    detached: true,
+  }).spawn();
+  if (input !== undefined) new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
+  return child;
+}
+
+/** Has a job's scheduler start it, and does not wait for the run. Says whether it was started. */
+export async function startNow(settings: Settings, label: string): Promise<boolean> {
+  const entry = await entryOf(settings, label);
+  if (!entry || entry.notInCrontab) return false;
+  const { scheduler, service, launch } = entry;
+  if (scheduler === "cron") {
+    // cron cannot be asked, so we do what it would.
+    const child = launch && await startLike(scheduler, launch, "null").catch(() => undefined);
+    child?.unref();
+    return child !== undefined;
+  }
+  if (!service) return false;
+  const started = scheduler === "launchd"
+    ? await launchctl("kickstart", `${domain()}/${service}`)
+    : await systemctl("start", "--no-block", service);
+  return started.code === 0;
 }

@@ -1,15 +1,59 @@
-// Puts an entry in a scheduler or takes it out, whole or not at all.
+// Finds which scheduler has an entry, and puts it in or takes it out, whole or not at all.
 
 import { attempt, messageOf } from "../base/errors.ts";
 import { discard, openPrivate, readText, replaceFile } from "../base/files.ts";
 import { dirname, shortPath } from "../base/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, removeFile, toReplace } from "./change.ts";
-import { readCrontab } from "./cron/crontab.ts";
-import { type Entry, type EntryId, logOf, markedLabel } from "./entry.ts";
-import type { Scheduler } from "./scheduler.ts";
-import { schedulers } from "./schedulers.ts";
+import { cron, readCrontab } from "./crontab.ts";
+import {
+  entriesOnDisk,
+  type Entry,
+  type EntryId,
+  type EntryStanding,
+  logOf,
+  markedLabel,
+  type Scheduler,
+  type SchedulerName,
+} from "./entry.ts";
+import { launchd } from "./launchd.ts";
+import { hasUserManager, systemd } from "./systemd.ts";
 import { describeTiming } from "./timing.ts";
+
+export function schedulers(settings: Settings): Record<SchedulerName, Scheduler> {
+  return { launchd, systemd, cron: cron(settings) };
+}
+
+/** The scheduler that works for this user on this machine, if any does. */
+export async function detectScheduler(): Promise<SchedulerName | undefined> {
+  if (Deno.build.os === "darwin") return "launchd";
+  if (await hasUserManager()) return "systemd";
+  return await readCrontab().then(() => "cron" as const, () => undefined);
+}
+
+export interface EntryState extends EntryStanding {
+  /** Null for the tick entry. */
+  label: string | null;
+  scheduler: SchedulerName;
+  /** The command that loads it again. */
+  reload: string;
+}
+
+async function statesIn(scheduler: Scheduler): Promise<EntryState[]> {
+  const ids = await entriesOnDisk(scheduler);
+  const standings = ids.length > 0 ? await scheduler.ask(ids) : [];
+  return ids.map(({ label, name }, index) => ({
+    label,
+    scheduler: scheduler.name,
+    ...standings[index],
+    reload: scheduler.loadCommand(name),
+  }));
+}
+
+/** Every scheduler entry of ours. Writes nothing, and asks once each scheduler that has any. */
+export async function entryStates(settings: Settings): Promise<EntryState[]> {
+  return (await Promise.all(Object.values(schedulers(settings)).map(statesIn))).flat();
+}
 
 function isOurs(path: string, { label }: EntryId): boolean {
   return markedLabel(attempt(() => readText(path)) ?? "") === label;

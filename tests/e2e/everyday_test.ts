@@ -75,7 +75,7 @@ e2e("a crontab line wrapped by hand is listed, run, paused and started again", a
   assert.deepEqual([next_at, options, folder], [MONDAY_AT_SIX, ["--retry"], box.work]);
   await box.run(["run", "mine"], { cwd: "/" });
   assert.equal(box.read("ran"), "yes\n");
-  assert.equal(await callInside(box, "start", "startNow", "mine"), true);
+  assert.equal(await callInside(box, "job_entries", "startNow", "mine"), true);
   await until(async () =>
     box.read("ran") === "yes\nyes\n" && (await shown(box, "mine")).state === "idle"
   );
@@ -260,11 +260,11 @@ e2e("an entry is started again by its scheduler, or as cron would", async (box) 
   launchctl.set("kickstart", "exit 0");
   for (const name of Object.keys(FAKES)) {
     await schedule(box, name, ["--every", "1h", "--scheduler", name, "--", "touch", "ran"]);
-    assert.equal(await callInside(box, "start", "startNow", name), true);
+    assert.equal(await callInside(box, "job_entries", "startNow", name), true);
   }
   await until(async () => (await shown(box, "cron")).last_result === "ok");
   assert.equal(box.read("ran"), "");
   assert.ok(launchctl.calls.includes(`kickstart gui/${Deno.uid()}/claude-quota-guard.launchd`));
   assert.ok(systemctl.calls.includes("--user start --no-block claude-quota-guard-systemd.service"));
-  assert.equal(await callInside(box, "start", "startNow", "unknown"), false);
+  assert.equal(await callInside(box, "job_entries", "startNow", "unknown"), false);
 });

@@ -3,7 +3,7 @@ import { e2e } from "../support/sandbox.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "./fakes.ts";
 import { callInside } from "./inside.ts";
 
-const states = (box) => callInside(box, "find_installed", "entryStates");
+const states = (box) => callInside(box, "placement", "entryStates");
 const brief = async (box) => (await states(box)).map((s) => [s.label, s.loaded, s.lastExit]);
 
 async function schedule(box, scheduler, ...labels) {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { isLabel } from "../../lib/job/options.ts";
-import { cronDefinition } from "../../lib/schedule/cron/line.ts";
+import { cronDefinition } from "../../lib/schedule/cron.ts";
 import { entryId, markedLabel, WATCHDOG } from "../../lib/schedule/entry.ts";
-import { agentPlist } from "../../lib/schedule/launchd/plist.ts";
-import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/systemd/units.ts";
+import { agentPlist } from "../../lib/schedule/plist.ts";
+import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/units.ts";
 import { e2e } from "../support/sandbox.ts";
 import { AWKWARD, cronCommand, execStarts, needs, readPlists, run, verifyUnits } from "./tools.ts";
 

@@ -1,13 +1,9 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { cronInvocation, variablesIn } from "../../lib/schedule/cron/invocation.ts";
-import { cronDefinition } from "../../lib/schedule/cron/line.ts";
-import { readLine } from "../../lib/schedule/cron/read_line.ts";
-import { agentPlist } from "../../lib/schedule/launchd/plist.ts";
-import { agentTimings, readPlist } from "../../lib/schedule/launchd/read_plist.ts";
-import { readUnits } from "../../lib/schedule/systemd/read_units.ts";
-import { serviceUnit, timerUnit } from "../../lib/schedule/systemd/units.ts";
+import assert from "node:assert/strict";
+import { cronDefinition, cronInvocation, readLine, variablesIn } from "../../lib/schedule/cron.ts";
+import { agentPlist, agentTimings, readPlist } from "../../lib/schedule/plist.ts";
 import { nextFiring, parseCron, timingsText } from "../../lib/schedule/timing.ts";
+import { readUnits, serviceUnit, timerUnit } from "../../lib/schedule/units.ts";
 import { AWKWARD } from "./tools.ts";
 
 const ENTRY = {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { sortVariables } from "../../lib/schedule/variables.ts";
+import { sortVariables } from "../../lib/schedule/environment.ts";
 
 const NONE = { carried: {}, credentials: [], proxies: [], others: [] };
 

@@ -1,18 +1,6 @@
-import { locateClaude } from "../../claude/locate.ts";
-import { oneLevelDown } from "../../config/markers.ts";
-import { configChanges, configWrites } from "../../install/config_file.ts";
-import { planAdoptions } from "../../schedule/adopt/adoption.ts";
-import { ownEntries } from "../../schedule/own/own_entries.ts";
-import { macosNotes } from "../../schedule/launchd/macos.ts";
-import { WATCHDOG } from "../../schedule/entry.ts";
-import { leftBehind } from "../../schedule/environment.ts";
-import { watchdogEntry } from "../../schedule/compose.ts";
-import { holdersOf, placement } from "../../schedule/placement.ts";
-import { installChanges } from "../../install/program_files.ts";
-import { failureOf } from "../../schedule/scheduler.ts";
-import { runHelper } from "../../process/child.ts";
 import { UsageError } from "../../base/errors.ts";
 import { statOf } from "../../base/files.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { warn } from "../../base/output.ts";
 import {
   basename,
@@ -22,11 +10,22 @@ import {
   installedShim,
   shortPath,
 } from "../../base/paths.ts";
-import { pathFolders, which } from "../../process/programs.ts";
 import { keepSecret, safeLine } from "../../base/redact.ts";
+import { locateClaude } from "../../claude/locate.ts";
+import { oneLevelDown } from "../../config/markers.ts";
 import { isHttpUrl, type Settings } from "../../config/settings.ts";
+import { configChanges, configWrites } from "../../install/config_file.ts";
+import { installChanges } from "../../install/program_files.ts";
+import { runHelper } from "../../process/child.ts";
+import { pathFolders, which } from "../../process/programs.ts";
+import { planAdoptions } from "../../schedule/adopt/adoption.ts";
+import { watchdogEntry } from "../../schedule/compose.ts";
+import { failureOf, WATCHDOG } from "../../schedule/entry.ts";
+import { leftBehind } from "../../schedule/environment.ts";
+import { macosNotes } from "../../schedule/macos.ts";
+import { ownEntries } from "../../schedule/own/own_entries.ts";
+import { holdersOf, placement } from "../../schedule/placement.ts";
 import { type Plan, READ_ONLY, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   chooseScheduler,
   CONSENT_HELP,

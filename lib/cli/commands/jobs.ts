@@ -8,7 +8,7 @@ import { watchStore } from "../../health/watchdog_state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { commentedOutJobs } from "../../schedule/own/cron_entries.ts";
-import { schedulers } from "../../schedule/schedulers.ts";
+import { schedulers } from "../../schedule/placement.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";

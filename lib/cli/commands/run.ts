@@ -13,10 +13,9 @@ import { commandFor, wordingOf } from "../../job/condition_words.ts";
 import type { Job } from "../../job/state.ts";
 import { Relay } from "../../process/relay.ts";
 import { type Exit, listen, STOPS } from "../../process/signals.ts";
-import type { Launch } from "../../schedule/entry.ts";
+import type { Launch, SchedulerName } from "../../schedule/entry.ts";
 import { carriedEnvironment } from "../../schedule/environment.ts";
-import type { SchedulerName } from "../../schedule/scheduler.ts";
-import { startLike } from "../../schedule/start.ts";
+import { startLike } from "../../schedule/job_entries.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob } from "../known_jobs.ts";
 

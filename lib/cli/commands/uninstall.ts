@@ -1,15 +1,14 @@
-import { findDependents } from "../../install/dependents.ts";
-import { planUndo } from "../../schedule/adopt/undo.ts";
-import { WATCHDOG } from "../../schedule/entry.ts";
-import { holdersOf, removal } from "../../schedule/placement.ts";
-import { uninstallChanges } from "../../install/program_files.ts";
 import { attempt } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
+import { operandsOf, parseOptions } from "../../base/options.ts";
 import { dirname, installedShim, shortPath } from "../../base/paths.ts";
 import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
+import { findDependents, uninstallChanges } from "../../install/program_files.ts";
+import { planUndo } from "../../schedule/adopt/undo.ts";
+import { WATCHDOG } from "../../schedule/entry.ts";
+import { holdersOf, removal } from "../../schedule/placement.ts";
 import { type Plan, READ_ONLY } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import {
   CONSENT_HELP,
   listed,

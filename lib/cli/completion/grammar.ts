@@ -1,6 +1,6 @@
 // What may be typed after each command. It is read from the help, so the two cannot differ. Pure.
 
-import { SCHEDULER_NAMES } from "../../schedule/scheduler.ts";
+import { SCHEDULER_NAMES } from "../../schedule/entry.ts";
 
 export interface Option {
   flag: string;

@@ -11,7 +11,7 @@ import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, type Wording, wordingOf } from "../../job/condition_words.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import type { Run } from "../../job/state.ts";
-import { typed } from "../../schedule/job_flags.ts";
+import { typed } from "../../schedule/compose.ts";
 import type { KnownJob } from "../known_jobs.ts";
 import { stateColour } from "./jobs_view.ts";
 import { paint } from "./layout.ts";

@@ -6,7 +6,7 @@ import { redactWords } from "../../base/redact_words.ts";
 import { keepStart, oneLine } from "../../base/text.ts";
 import { isPaused } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
-import type { SchedulerName } from "../../schedule/scheduler.ts";
+import type { SchedulerName } from "../../schedule/entry.ts";
 import { nextFiring } from "../../schedule/timing.ts";
 import type { KnownJob } from "../known_jobs.ts";
 import { ageOf, type JobSummary, lastResult, NO_JOB, stateColour, summarise } from "./jobs_view.ts";

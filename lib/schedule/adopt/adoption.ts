@@ -1,24 +1,24 @@
 // What `adopt` would do to each entry that runs claude. Nothing changes until a Change is applied.
 
-import { locateClaude } from "../../claude/locate.ts";
-import { jobFiles, listJobs } from "../../job/state.ts";
 import { realPath } from "../../base/files.ts";
 import { installedExecutable } from "../../base/paths.ts";
+import { locateClaude } from "../../claude/locate.ts";
 import { configuredClaude } from "../../config/config_value.ts";
 import type { Settings } from "../../config/settings.ts";
+import { jobFiles, listJobs } from "../../job/state.ts";
 import { which } from "../../process/programs.ts";
 import type { Change } from "../change.ts";
-import { macosNotes } from "../launchd/macos.ts";
-import { entriesOnDisk } from "../scheduler.ts";
-import { schedulers } from "../schedulers.ts";
+import { entriesOnDisk } from "../entry.ts";
+import { macosNotes } from "../macos.ts";
+import { CannotAdopt, cannotAdopt, type OwnEntry } from "../own/own_entry.ts";
+import { schedulers } from "../placement.ts";
+import { isGuarded } from "../survey/claude_call.ts";
+import { type Edit, edited } from "../word.ts";
 import { difference } from "./difference.ts";
 import { labelFor } from "./labels.ts";
-import { CannotAdopt, cannotAdopt, type OwnEntry } from "../own/own_entry.ts";
 import { dropRecord, keepRecord, readRecords, recordOf } from "./records.ts";
 import { claudeBehindShim, routeToShim } from "./shim_route.ts";
 import { obstacleAt, readPieces, writePieces, writesOf } from "./sources.ts";
-import { isGuarded } from "../survey/claude_call.ts";
-import { type Edit, edited } from "../word.ts";
 
 export interface Adoptions {
   changes: Change[];

@@ -4,7 +4,7 @@ import { attempt } from "../../base/errors.ts";
 import { discard, namesIn, openPrivate, readText, replaceFile } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import * as is from "../../store/shape.ts";
-import { SCHEDULER_NAMES } from "../scheduler.ts";
+import { SCHEDULER_NAMES } from "../entry.ts";
 import type { OwnEntry } from "../own/own_entry.ts";
 import { type Edit, editedPart } from "../word.ts";
 

@@ -5,10 +5,10 @@ import { messageOf } from "../../base/errors.ts";
 import { realPath, replaceFile, statOf } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import { toReplace } from "../change.ts";
-import { readCrontab, writeCrontabBytes } from "../cron/crontab.ts";
-import { isLoaded, reload, standingsOf } from "../launchd/launchd.ts";
-import { failureOf } from "../scheduler.ts";
-import { systemctl } from "../systemd/systemd.ts";
+import { readCrontab, writeCrontabBytes } from "../crontab.ts";
+import { isLoaded, reload, standingsOf } from "../launchd.ts";
+import { failureOf } from "../entry.ts";
+import { systemctl } from "../systemd.ts";
 import type { WrittenEntry } from "../own/own_entry.ts";
 
 export type Place = Pick<WrittenEntry, "scheduler" | "file" | "name">;

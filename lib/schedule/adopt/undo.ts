@@ -5,7 +5,7 @@ import { messageOf } from "../../base/errors.ts";
 import { dirname, shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Change } from "../change.ts";
-import type { SchedulerName } from "../scheduler.ts";
+import type { SchedulerName } from "../entry.ts";
 import { difference } from "./difference.ts";
 import { type Adopted, backupPath, dropRecord, readRecords, withoutAdoption } from "./records.ts";
 import { obstacleAt, type Pieces, readPieces, writePieces, writesOf } from "./sources.ts";

@@ -4,12 +4,11 @@ import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath } from "../../base/paths.ts";
 import { shellWord } from "../../base/text.ts";
-import { LAUNCHD_PATH } from "../launchd/agent_command.ts";
-import { type Agent, agentLaunch, argvOf, isDesktopApp, usersAgents } from "../launchd/agents.ts";
-import { agentTimings } from "../launchd/read_plist.ts";
+import { isDesktopApp, LAUNCHD_PATH, usersAgents } from "../agents.ts";
+import { type Agent, agentLaunch, agentTimings, argvOf } from "../plist.ts";
+import { plainWord } from "../word.ts";
 import { agentWords, wrapAgent } from "./agent_xml.ts";
 import { cannotAdopt, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
-import { plainWord } from "../word.ts";
 
 function requireWrappable(agent: Agent): void {
   if (!agent.Label) cannotAdopt("it has no Label, so launchd cannot load it");

@@ -3,20 +3,14 @@
 import { decodeStrictly } from "../../base/bytes.ts";
 import { messageOf } from "../../base/errors.ts";
 import { which } from "../../process/programs.ts";
-import { isComment, type Line, readCrontab } from "../cron/crontab.ts";
-import {
-  CRON_PATH,
-  cronInvocation,
-  lineTimings,
-  splitLine,
-  variablesIn,
-} from "../cron/invocation.ts";
+import { type CrontabLine, isComment, readCrontab } from "../crontab.ts";
+import { CRON_PATH, cronInvocation, lineTimings, splitLine, variablesIn } from "../cron.ts";
 import { wrapLine } from "./cron_wrap.ts";
 import { cannotAdopt, NOT_UTF8, type Reading, type WrittenEntry } from "./own_entry.ts";
 import { parseShell } from "../survey/shell.ts";
 import { plainWord, unescaped } from "../word.ts";
 
-function entryOn(line: Line, number: number, env: Record<string, string>): WrittenEntry[] {
+function entryOn(line: CrontabLine, number: number, env: Record<string, string>): WrittenEntry[] {
   const exact = decodeStrictly(line.bytes);
   const source = exact ?? line.text;
   const parts = splitLine(source);

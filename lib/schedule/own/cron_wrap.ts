@@ -1,7 +1,7 @@
 // Where the job goes in a crontab line, so that the line does what it did. Pure.
 
-import { cronWord, fitsInCrontab, LINE_BYTES } from "../cron/line.ts";
-import { isBourneShell } from "../cron/crontab.ts";
+import { cronWord, fitsInCrontab, LINE_BYTES } from "../cron.ts";
+import { isBourneShell } from "../crontab.ts";
 import { cannotAdopt } from "./own_entry.ts";
 import { ASSIGNMENT, parseShell, type Step } from "../survey/shell.ts";
 import type { Call } from "../survey/scope.ts";

@@ -1,9 +1,8 @@
 // An entry that a person wrote, in the same terms for all three schedulers.
 
-import type { Launch } from "../entry.ts";
-import type { SchedulerName } from "../scheduler.ts";
-import { type Timing, timingsText } from "../timing.ts";
+import type { Launch, SchedulerName } from "../entry.ts";
 import type { Call, Survey } from "../survey/scope.ts";
+import { type Timing, timingsText } from "../timing.ts";
 import type { Edit, Word } from "../word.ts";
 
 /** The edits that put `GUARD --job LABEL --` into an entry, followed by the `others`. */

@@ -5,12 +5,11 @@ import { attempt } from "../../base/errors.ts";
 import { namesIn, statOf } from "../../base/files.ts";
 import { shortPath } from "../../base/paths.ts";
 import { markedLabel } from "../entry.ts";
-import { serviceLaunch, timerTimings } from "../systemd/read_units.ts";
-import { unitsFolder } from "../systemd/systemd.ts";
-import { commandLine } from "../systemd/units.ts";
-import { cannotAdopt, NOT_UTF8, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
-import { commandWords, listed, type Setting, settingsIn, valueOf } from "../systemd/unit_file.ts";
+import { unitsFolder } from "../systemd.ts";
+import { commandWords, listed, type Setting, settingsIn, valueOf } from "../unit_file.ts";
+import { commandLine, serviceLaunch, timerTimings } from "../units.ts";
 import { insertion } from "../word.ts";
+import { cannotAdopt, NOT_UTF8, type Reading, RESTARTS, type WrittenEntry } from "./own_entry.ts";
 
 const SYSTEMD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const AFTER_A_SKIP = "would run after a skipped job too. Put both in one script";

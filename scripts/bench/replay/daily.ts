@@ -2,7 +2,7 @@
 
 import { DAY, HOUR } from "../../../lib/base/clock.ts";
 import { readText, replaceFile } from "../../../lib/base/files.ts";
-import { defaultFlags, flagWords } from "../../../lib/schedule/job_flags.ts";
+import { defaultFlags, flagWords } from "../../../lib/schedule/compose.ts";
 import { type Guard, Home, type Output } from "../home.ts";
 import { ANSWER, FOLDER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
 import { Clock } from "./clock.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { home } from "../../../lib/base/paths.ts";
-import { macosNotes, protectedFolderFault } from "../../../lib/schedule/launchd/macos.ts";
-import { ROOT } from "../../../scripts/run.ts";
-import { assertHas, e2e } from "../../support/sandbox.ts";
+import { home } from "../../lib/base/paths.ts";
+import { macosNotes, protectedFolderFault } from "../../lib/schedule/macos.ts";
+import { ROOT } from "../../scripts/run.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
 
 Deno.test("a protected folder is a fault under launchd alone", () => {
   const problem = (path, scheduler = "launchd") =>
@@ -21,7 +21,7 @@ Deno.test("a protected folder is a fault under launchd alone", () => {
 });
 
 e2e("cron on macOS is told of the Keychain, unless it has a token", async (box) => {
-  const code = `import { macosNotes } from "${ROOT}/lib/schedule/launchd/macos.ts";
+  const code = `import { macosNotes } from "${ROOT}/lib/schedule/macos.ts";
     const count = (entry) => macosNotes({ paths: [], ...entry }, "darwin")
       .filter((note) => note.includes("claude setup-token")).length;
     const env = { CLAUDE_CODE_OAUTH_TOKEN: "x" };

@@ -1,7 +1,7 @@
 // The syntax of a systemd unit, as systemd.syntax(7) and systemd.service(5) give it. Pure.
 
-import { home } from "../../base/paths.ts";
-import { unescaped, type Word } from "../word.ts";
+import { unescaped, type Word } from "./word.ts";
+import { home } from "../base/paths.ts";
 
 export interface Setting {
   /** Such as `Service.ExecStart`. */
@@ -13,7 +13,7 @@ export interface Setting {
   file: string;
 }
 
-type Value = Pick<Setting, "raw" | "start">;
+type RawSetting = Pick<Setting, "raw" | "start">;
 
 /** A backslash joins the next line that is not a comment. */
 const JOIN = String.raw`\\\r?\n(?:[ \t]*[#;][^\n]*\n)*`;
@@ -63,7 +63,7 @@ export function withoutEscapes(text: string): string {
 }
 
 /** `dollar` gives the meaning of `$$` and `${NAME}`, which are special only in a command. */
-function wordsOf({ raw, start }: Value, dollar = (text: string): string => text): Word[] {
+function wordsOf({ raw, start }: RawSetting, dollar = (text: string): string => text): Word[] {
   return Array.from(raw.matchAll(WORD)).filter(([, word]) => word).map(({ 0: word, index }) => {
     let quote = "";
     function meaning([all]: string[]): string {
@@ -79,7 +79,7 @@ function wordsOf({ raw, start }: Value, dollar = (text: string): string => text)
 }
 
 /** The words of a command, with those of its variables filled in that `env` has. */
-export function commandWords(value: Value, env: Record<string, string> = {}): Word[] {
+export function commandWords(value: RawSetting, env: Record<string, string> = {}): Word[] {
   const known = new Map(Object.entries(env));
   const dollar = (text: string): string =>
     text === "$$" ? "$" : known.get(text.slice(2, -1)) ?? text;

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { build } from "plist";
-import { basename } from "../../../lib/base/paths.ts";
-import { e2e } from "../../support/sandbox.ts";
-import { fakeLaunchctl } from "../fakes.ts";
-import { callInside } from "../inside.ts";
-import { needs, python } from "../tools.ts";
+import { basename } from "../../lib/base/paths.ts";
+import { e2e } from "../support/sandbox.ts";
+import { fakeLaunchctl } from "./fakes.ts";
+import { callInside } from "./inside.ts";
+import { needs, python } from "./tools.ts";
 
-const lint = (box) => callInside(box, "launchd/agent_lint", "lintAgents");
+const lint = (box) => callInside(box, "agents", "lintAgents");
 const agentPath = (box, name) => `${box.home}/Library/LaunchAgents/${name}.plist`;
 
 function writeAgent(box, name, ProgramArguments, more = {}) {

@@ -1,8 +1,15 @@
-import { type Finished, runHelper } from "../../process/child.ts";
-import { warn } from "../../base/output.ts";
-import { userPath } from "../../base/paths.ts";
-import type { EntryId } from "../entry.ts";
-import { failureOf, type Scheduler, type Standing, unknownStanding } from "../scheduler.ts";
+// Loads timers, and asks systemd how they stand.
+
+import { warn } from "../base/output.ts";
+import { userPath } from "../base/paths.ts";
+import { type Finished, runHelper } from "../process/child.ts";
+import {
+  type EntryId,
+  type EntryStanding,
+  failureOf,
+  type Scheduler,
+  unknownStanding,
+} from "./entry.ts";
 import { serviceUnit, timerUnit, unitName } from "./units.ts";
 
 export function unitsFolder(): string {
@@ -59,7 +66,7 @@ function lastExitOf({ ExecMainCode, ExecMainStatus }: Record<string, string>): n
   return Number(ExecMainStatus) + (Number(ExecMainCode) > 1 ? 128 : 0);
 }
 
-async function ask(ids: EntryId[]): Promise<Standing[]> {
+async function ask(ids: EntryId[]): Promise<EntryStanding[]> {
   const properties = "--property=Id,ActiveState,ExecMainCode,ExecMainStatus";
   const shown = await systemctl("show", properties, ...ids.flatMap(({ name }) => unitsOf(name)));
   if (shown.code !== 0) return unknownStanding(ids, failureOf("systemctl --user show", shown));

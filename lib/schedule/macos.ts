@@ -1,12 +1,12 @@
 // What macOS keeps from scheduled jobs. The platform is passed in, so that any machine can test it.
 
-import { callerSettings } from "../../claude/settings_files.ts";
-import { home, shortPath } from "../../base/paths.ts";
-import type { SchedulerName } from "../scheduler.ts";
+import { home, shortPath } from "../base/paths.ts";
+import { callerSettings } from "../claude/settings_files.ts";
+import type { SchedulerName } from "./entry.ts";
 
 export type Platform = typeof Deno.build.os;
 
-export interface Fault {
+export interface MacosFault {
   problem: string;
   fix: string;
 }
@@ -28,7 +28,7 @@ export const PROTECTED_FOLDERS = [
 ];
 const CREDENTIAL = /^(CLAUDE_CODE_(OAUTH_TOKEN|USE_\w+)|ANTHROPIC_(API_KEY|AUTH_TOKEN))$/;
 
-const KEYCHAIN: Fault = {
+const KEYCHAIN: MacosFault = {
   problem: "cron on macOS cannot read Claude's login in the Keychain",
   fix: 'run "claude setup-token", and put the token under "env" in ~/.claude/settings.json as ' +
     "CLAUDE_CODE_OAUTH_TOKEN",
@@ -38,7 +38,7 @@ const KEYCHAIN: Fault = {
 export const USE_CRON = '--scheduler cron, with a token from "claude setup-token", since cron ' +
   "cannot read the Keychain login";
 
-export function protectedFolderFault({ scheduler, paths }: Placed): Fault | undefined {
+export function protectedFolderFault({ scheduler, paths }: Placed): MacosFault | undefined {
   // The usual macOS volume ignores case.
   const folder = PROTECTED_FOLDERS.map((name) => `${home()}/${name}`).find((folder) =>
     paths.some((path) => `${path}/`.toLowerCase().startsWith(`${folder}/`.toLowerCase()))
@@ -52,7 +52,7 @@ export function protectedFolderFault({ scheduler, paths }: Placed): Fault | unde
   };
 }
 
-function keychainFault({ scheduler, env }: Placed, platform: Platform): Fault | undefined {
+function keychainFault({ scheduler, env }: Placed, platform: Platform): MacosFault | undefined {
   if (scheduler !== "cron" || platform !== "darwin") return undefined;
   const settings = callerSettings();
   const hasOwnLogin = settings.helper !== undefined ||
@@ -60,7 +60,7 @@ function keychainFault({ scheduler, env }: Placed, platform: Platform): Fault | 
   return hasOwnLogin ? undefined : KEYCHAIN;
 }
 
-export function macosFaults(entry: Placed, platform: Platform): Fault[] {
+export function macosFaults(entry: Placed, platform: Platform): MacosFault[] {
   return [protectedFolderFault(entry), keychainFault(entry, platform)].filter((fault) => !!fault);
 }
 

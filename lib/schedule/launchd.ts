@@ -1,11 +1,13 @@
-import { type Finished, runHelper } from "../../process/child.ts";
-import { sleep } from "../../base/clock.ts";
-import { userPath } from "../../base/paths.ts";
-import { shellWord } from "../../base/text.ts";
-import type { EntryId } from "../entry.ts";
+// Loads LaunchAgents, and asks launchd how they stand.
+
+import { sleep } from "../base/clock.ts";
+import { userPath } from "../base/paths.ts";
+import { shellWord } from "../base/text.ts";
+import { runHelper } from "../process/child.ts";
+import type { Finished } from "../process/start.ts";
+import { type EntryId, type EntryStanding, failureOf, type Scheduler } from "./entry.ts";
 import { USE_CRON } from "./macos.ts";
 import { agentLabel, agentPlist } from "./plist.ts";
-import { failureOf, type Scheduler, type Standing } from "../scheduler.ts";
 
 const IO_ERROR = 5;
 const IN_PROGRESS = [36, 37];
@@ -76,7 +78,7 @@ async function load({ name }: EntryId): Promise<void> {
   throw new Error(`${failureOf("launchctl bootstrap", loaded)}. ${hint}`);
 }
 
-export interface AgentStanding extends Standing {
+export interface AgentStanding extends EntryStanding {
   running?: boolean;
 }
 
@@ -116,7 +118,7 @@ export async function standingsOf(labels: string[]): Promise<AgentStanding[]> {
 export const launchd: Scheduler = {
   name: "launchd",
   paths: (name) => [plistPath(name)],
-  define: async (entry) => [await agentPlist(entry)],
+  define: (entry) => [agentPlist(entry)],
   where: plistPath,
   load,
   async unload({ name }, removeFiles) {
