@@ -1,4 +1,4 @@
-// The option parser. node:util has one, but importing it would add half again to a skipped job.
+// The parser of a job's line. Importing commander or node:util would add half again to a skipped job.
 
 import { UsageError } from "./errors.ts";
 import { didYouMean } from "./suggest.ts";
@@ -12,6 +12,17 @@ export interface Parsed<Name extends string> {
   operands: string[];
   /** What follows `--`, if there is one. */
   rest?: string[];
+}
+
+export function unknownOption(flag: string, names: string[]): UsageError {
+  const known = names.map((name) => `--${name}`);
+  if (known.includes(flag)) return new UsageError(`${flag} takes no value: write it alone`);
+  const hint = didYouMean(flag, known) || ` The options are: ${known.join(", ") || "none"}`;
+  return new UsageError(`Unknown option ${flag}.${hint}`);
+}
+
+export function missingValue(flag: string): UsageError {
+  return new UsageError(`${flag} needs a value: write ${flag} VALUE`);
 }
 
 export function parseOptions<Name extends string>(
@@ -28,30 +39,15 @@ export function parseOptions<Name extends string>(
       continue;
     }
     const name = flag.slice(2) as Name;
-    if (!flag.startsWith("--") || !Object.hasOwn(kinds, name)) {
-      const known = Object.keys(kinds).map((name) => `--${name}`);
-      const hint = didYouMean(flag, known) || ` The options are: ${known.join(", ") || "none"}`;
-      throw new UsageError(`Unknown option ${flag}.${hint}`);
-    }
-    if (kinds[name] === "flag" && attached !== undefined) {
-      throw new UsageError(`${flag} takes no value: write it alone`);
+    const isKnown = flag.startsWith("--") && Object.hasOwn(kinds, name);
+    if (!isKnown || (kinds[name] === "flag" && attached !== undefined)) {
+      throw unknownOption(flag, Object.keys(kinds));
     }
     const value = kinds[name] === "value" ? attached ?? args[++i] : attached ?? "";
     if (kinds[name] === "value" && (!value || (attached === undefined && value.startsWith("--")))) {
-      throw new UsageError(`${flag} needs a value: write ${flag} VALUE`);
+      throw missingValue(flag);
     }
     parsed.options[name] = value;
   }
   return parsed;
-}
-
-/** The operands of a command that takes from `least` to `most` of them. */
-export function operandsOf(
-  { operands, rest = [] }: Parsed<string>,
-  { least = 0, most = least, usage }: { least?: number; most?: number; usage: string },
-): string[] {
-  const all = [...operands, ...rest];
-  if (all.length >= least && all.length <= most) return all;
-  const mistake = all.length < least ? "An argument is missing" : `Unexpected "${all[most]}"`;
-  throw new UsageError(`${mistake}. Use: claude-quota-guard ${usage}`);
 }

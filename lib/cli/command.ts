@@ -1,7 +1,10 @@
+import type { OptionKind } from "../base/options.ts";
+import { print } from "../base/output.ts";
 import { inheritedTerms } from "../call/terms.ts";
 import type { Scope } from "../config/permissions.ts";
 import { scratchPath } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
+import { OPTION_ROWS } from "../job/options.ts";
 import type { Exit } from "../process/signals.ts";
 
 /** What a command line comes to. `main.ts` narrows the process to `scope`, and then calls `run`. */
@@ -10,17 +13,70 @@ export interface Plan {
   run(): Exit | number | Promise<Exit | number>;
 }
 
-/** Reads a command's arguments, and changes nothing yet. Throws a UsageError for bad ones. */
-export type Planner = (args: string[], settings: Settings) => Plan | Promise<Plan>;
+export const PROGRAM = "claude-quota-guard";
 
-/** The exports of each file in `commands/`. */
-export interface Command {
-  /** It leads with an example. */
+export interface OptionDefinition {
+  /** Without the dashes. */
+  name: string;
+  /** A `path` is a value that is completed as one. */
+  kind: OptionKind | "path";
+  /** What the help shows as its value. */
+  example?: string;
+  /** Without it, the option is left out of the help and the completions. */
+  help?: string;
+  /** The values to complete. */
+  choices?: readonly string[];
+  /** Its heading in the help. */
+  group?: string;
+}
+
+/** What a command takes. Its parser, its help and its completions are all made from this. */
+export interface CommandDefinition {
+  name: string;
+  /** Its line in the list of commands. */
+  summary: string;
+  /** In commander's notation: `<LABEL>`, `[LABEL]` or `[TEXT...]`. */
+  operands?: string;
+  /** How the help shows it, if not as its name and operands. */
+  form?: string;
+  options?: readonly OptionDefinition[];
+  /** The arguments that are not searched for options. With "all", the command reads `args` itself. */
+  text?: "after the first operand" | "all";
+}
+
+type OptionName<D> = D extends { options: readonly { name: infer Name extends string }[] } ? Name
+  : never;
+
+export interface Input<D = Required<CommandDefinition>> {
+  /** By name, without the dashes. A flag that was given is "". */
+  options: Partial<Record<OptionName<D>, string>>;
+  operands: string[];
+  /** All the words after the command's name. */
+  args: string[];
+}
+
+export interface Documented {
+  definition: CommandDefinition;
+  /** Examples, and then what it does. The usage line and the options are added to this. */
   help: string;
-  plan: Planner;
+}
+
+/** The exports of a subcommand's file in `commands/`. */
+export interface Command extends Documented {
+  /** Changes nothing yet. Throws a UsageError for arguments that cannot be used. */
+  plan(input: Input, settings: Settings): Plan | Promise<Plan>;
+}
+
+/** A command in front of the lazy boundary, which reads its own arguments. */
+export interface EagerCommand extends Documented {
+  plan(args: string[], settings: Settings): Plan | Promise<Plan>;
 }
 
 export const READ_ONLY: Scope = { writes: [], network: false };
+
+export function showing(text: string): Plan {
+  return { scope: READ_ONLY, run: () => (print(text), 0) };
+}
 
 /** The scope of a command that changes our state and sends alerts. */
 export function stateScope(settings: Settings, moreWrites: string[] = []): Scope {
@@ -33,4 +89,16 @@ export function stateScope(settings: Settings, moreWrites: string[] = []): Scope
 /** The ledger of the job above us. Its script may have moved our state or temporary folder since. */
 export function ledgerPaths(): string[] {
   return [inheritedTerms()?.ledger ?? []].flat();
+}
+
+const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "then"];
+
+/** A job's options under their headings. A command's own go between the main ones and the rest. */
+export function jobOptionGroups(own: readonly OptionDefinition[] = []): OptionDefinition[] {
+  const isMain = ({ name }: OptionDefinition): boolean => MAIN_JOB_OPTIONS.includes(name);
+  return [
+    ...OPTION_ROWS.filter(isMain).map((row) => ({ ...row, group: "Main options:" })),
+    ...own.map((row) => ({ ...row, group: "When and how it is scheduled:" })),
+    ...OPTION_ROWS.filter((row) => !isMain(row)).map((row) => ({ ...row, group: "More options:" })),
+  ];
 }

@@ -1,7 +1,7 @@
 // What a `schedule` command line asks for: a whole new entry, or a change to part of the old one.
 
 import { UsageError } from "../base/errors.ts";
-import { type Parsed, parseOptions } from "../base/options.ts";
+import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { Settings } from "../config/settings.ts";
 import {
@@ -27,17 +27,32 @@ import {
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
 import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
+import type { OptionDefinition } from "./command.ts";
 import { knownJob } from "./known_jobs.ts";
 import { SETUP_OPTIONS } from "./setup.ts";
 
+export const SCHEDULE_OPTIONS = [
+  { name: "every", kind: "value", example: "1h", help: "Run at this interval" },
+  {
+    name: "cron",
+    kind: "value",
+    example: "'0 6 * * *'",
+    help: "Run at these local times: minute hour day month weekday",
+  },
+  {
+    name: "drop",
+    kind: "value",
+    example: "NAME,NAME",
+    help: "Take these job options out of the entry",
+  },
+  { name: "print", kind: "flag", help: "Write only the definition to stdout, and change nothing" },
+  ...SETUP_OPTIONS,
+] as const satisfies OptionDefinition[];
+
 const OPTIONS = {
   ...JOB_OPTIONS,
-  ...SETUP_OPTIONS,
-  every: "value",
-  cron: "value",
-  drop: "value",
-  print: "flag",
-} as const;
+  ...Object.fromEntries(SCHEDULE_OPTIONS.map(({ name, kind }) => [name, kind])),
+} as Record<JobOptionName | typeof SCHEDULE_OPTIONS[number]["name"], OptionKind>;
 
 export interface ScheduleLine {
   label: string;

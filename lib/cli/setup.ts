@@ -1,31 +1,33 @@
 // What the commands that set things up share: their flags, and showing a change before making it.
 
+import { attempt, messageOf, UsageError } from "../base/errors.ts";
+import { print, warn } from "../base/output.ts";
+import { redact } from "../base/redact.ts";
+import { didYouMean } from "../base/suggest.ts";
+import { printable } from "../base/text.ts";
+import type { Scope } from "../config/permissions.ts";
+import type { Settings } from "../config/settings.ts";
 import type { Change } from "../schedule/change.ts";
 import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/entry.ts";
 import { detectScheduler, schedulers } from "../schedule/placement.ts";
 import { lingers } from "../schedule/systemd.ts";
-import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { tryLock, waitForLock } from "../store/lock.ts";
-import { print, warn } from "../base/output.ts";
-import type { Scope } from "../config/permissions.ts";
-import { redact } from "../base/redact.ts";
-import type { Settings } from "../config/settings.ts";
-import { didYouMean } from "../base/suggest.ts";
-import { printable } from "../base/text.ts";
-import { READ_ONLY } from "./command.ts";
-import type { OptionKind, Parsed } from "../base/options.ts";
+import { type Input, type OptionDefinition, READ_ONLY } from "./command.ts";
 import { canAsk, confirm } from "./terminal.ts";
 
 const LOCK_SECONDS = 120;
 
-export const SETUP_OPTIONS = {
-  "yes": "flag",
-  "dry-run": "flag",
-  "scheduler": "value",
-} as const satisfies Record<string, OptionKind>;
-
-export const CONSENT_HELP = `  --yes                Do not ask first
-  --dry-run            Show what would change, and stop`;
+export const SETUP_OPTIONS = [
+  {
+    name: "scheduler",
+    kind: "value",
+    example: "NAME",
+    help: "Use only launchd, systemd or cron, or none",
+    choices: [...SCHEDULER_NAMES, "none"],
+  },
+  { name: "yes", kind: "flag", help: "Do not ask first" },
+  { name: "dry-run", kind: "flag", help: "Show what would change, and stop" },
+] as const satisfies OptionDefinition[];
 
 export interface Setup {
   settings: Settings;
@@ -35,7 +37,7 @@ export interface Setup {
 }
 
 export function readSetup(
-  options: Parsed<keyof typeof SETUP_OPTIONS>["options"],
+  options: Input<{ options: typeof SETUP_OPTIONS }>["options"],
   settings: Settings,
 ): Setup {
   const names = [...SCHEDULER_NAMES, "none"] as const;

@@ -1,11 +1,22 @@
-import type { Command } from "./command.ts";
+import { UsageError } from "../base/errors.ts";
+import { safeLine } from "../base/redact.ts";
+import { didYouMean } from "../base/suggest.ts";
+import type { Settings } from "../config/settings.ts";
+import {
+  type Command,
+  type CommandDefinition,
+  type Documented,
+  type EagerCommand,
+  type Plan,
+  showing,
+} from "./command.ts";
+import { commandsHelp, optionsHelp, readInput } from "./command_line.ts";
 import * as adopt from "./commands/adopt.ts";
 import * as answer from "./commands/answer.ts";
 import * as ask from "./commands/ask.ts";
 import * as classic from "./commands/classic.ts";
 import * as completions from "./commands/completions.ts";
 import * as health from "./commands/health.ts";
-import * as help from "./commands/help.ts";
 import * as history from "./commands/history.ts";
 import * as install from "./commands/install.ts";
 import * as job from "./commands/job.ts";
@@ -23,85 +34,62 @@ import * as tick from "./commands/tick.ts";
 import * as uninstall from "./commands/uninstall.ts";
 import * as unschedule from "./commands/unschedule.ts";
 import * as usage from "./commands/usage.ts";
-import { type Grammar, optionsIn } from "./completion/grammar.ts";
 
-export { CLAUDE_SUBCOMMANDS } from "../claude/arguments.ts";
+const help: Command = {
+  definition: {
+    name: "help",
+    summary: "This list, or what one command does",
+    operands: "[COMMAND]",
+    text: "all",
+  },
+  help: `Examples:
+  claude-quota-guard help
+  claude-quota-guard help schedule
 
-const helpCommand: Command = {
-  help: help.help,
-  plan: (args) => help.plan(args, { overview: HELP, commands: COMMANDS }),
+Lists the commands, or shows what one of them does, with its options.`,
+  plan: ({ args: [name] }) => showing(helpFor(name)),
 };
+
 const completionsCommand: Command = {
-  help: completions.help,
-  plan: (args, settings) => completions.plan(args, settings, grammar()),
+  ...completions,
+  plan: (input, settings) => completions.plan(input, settings, ALL.map((it) => it.definition)),
 };
 
-/** Every command, under its heading in the help: how it is typed, and what it is for. */
-const GROUPS: Record<string, [use: string, about: string, command: Command][]> = {
-  "Set up": [
-    ["install", "Put the guard in front of claude", install],
-    ["adopt", "Guard the scheduled jobs that you already have", adopt],
-    ["schedule LABEL", "Add or change a launchd, systemd or cron job", schedule],
-    ["unschedule LABEL", "Remove a job", unschedule],
-    ["test-alert", "Send a test through each alert channel", testAlert],
-    ["statusline", "Read the quota from Claude Code's status line", statusline],
-    ["completions SHELL", "Complete commands and labels in zsh, bash or fish", completionsCommand],
-    ["uninstall", "Take the guard away", uninstall],
-  ],
-  "See": [
-    ["status", "Circuits, quota and jobs at a glance", status],
-    ["jobs [LABEL]", "Schedules and next firings, or all about one job", jobs],
-    ["logs LABEL", "The output and the steps of a run", logs],
-    ["usage", "What each job costs, and whether the quota will last", usage],
-    ["history [LABEL]", "Calls, runs and incidents, with totals", history],
-    ["health", "What is wrong, and how to fix it", health],
-    ["help [COMMAND]", "This list, or what one command does", helpCommand],
-  ],
-  "Act": [
-    ["run LABEL", "Fire a job now, as its scheduler would", run],
-    ["pause LABEL", "Skip a job's firings, with no alert", pause],
-    ["resume LABEL", "Let a paused, held or failing job run again", resume],
-    ["answer [NUMBER TEXT]", "List the open questions, or answer one", answer],
-    ['ask "QUESTION"', "Put a question to a person, from inside a job", ask],
-    ["recover", "Probe now, and close the circuits that answer", recover],
-    ["tick", "The watchdog, which install runs every five minutes", tick],
-  ],
-  "In scripts": [
-    ["--job LABEL -- COMMAND", "Run a command as a guarded job", job],
-    ["--status", "Print the circuit as JSON", classic.status],
-    ["--open SECONDS REASON", "Block all guarded calls for that long", classic.open],
-    ["--reset", "Close every circuit", classic.reset],
-  ],
-};
+const EVERYDAY: Command[] = [install, adopt, schedule, status, logs, answer];
+const MORE: Command[] = [
+  jobs,
+  run,
+  pause,
+  resume,
+  unschedule,
+  usage,
+  history,
+  health,
+  recover,
+  testAlert,
+  completionsCommand,
+  uninstall,
+  help,
+];
+const FOR_PROGRAMS: Command[] = [ask, tick];
+/** route.ts plans these itself. */
+const EAGER: EagerCommand[] = [statusline, job, classic.status, classic.open, classic.reset];
 
-const ROWS = Object.values(GROUPS).flat()
-  .map(([use, about, command]) => ({ name: use.split(" ")[0], use, about, command }));
-const COMMANDS = Object.fromEntries(ROWS.map(({ name, command }) => [name, command]));
+const SUBCOMMANDS = [...EVERYDAY, ...MORE, ...FOR_PROGRAMS];
+const ALL: Documented[] = [...SUBCOMMANDS, ...EAGER];
 
-/** The commands that are ours under our own name only. Under the name claude, they are Claude's. */
-export const SUBCOMMANDS: Record<string, Command> = Object.fromEntries(
-  Object.entries(COMMANDS).filter(([name]) => !name.startsWith("-")),
-);
+/** Without dashes, they are ours under our own name only. Under the name claude, they are Claude's. */
+export const NAMES = ALL.map(({ definition }) => definition.name);
 
-function grammar(): Grammar[] {
-  const operands: Record<string, Grammar["operand"]> = {
-    LABEL: "label",
-    SHELL: completions.SHELLS,
-    COMMAND: Object.keys(SUBCOMMANDS),
-  };
-  return ROWS.map(({ name, use, about, command }) => ({
-    name,
-    about,
-    operand: operands[/ \[?(\w+)/.exec(use)?.[1] ?? ""],
-    options: optionsIn(command.help),
-  }));
-}
-
-const LIST = Object.entries(GROUPS).map(([heading, rows]) =>
-  [`${heading}:`, ...rows.map(([use, about]) => `  ${use.padEnd(24)}${about}`)].join("\n")
-);
-
-export const HELP = `Examples:
+function overview(): string {
+  const definitions = (commands: Documented[]): CommandDefinition[] =>
+    commands.map((it) => it.definition);
+  const list = commandsHelp([
+    ["Start with these:", definitions(EVERYDAY)],
+    ["More:", definitions(MORE)],
+    ["For scripts and agents:", definitions([...FOR_PROGRAMS, ...EAGER])],
+  ]);
+  return `Examples:
   claude-quota-guard install
   claude-quota-guard schedule digest --every 1h -- claude -p "Sum up the inbox"
   claude-quota-guard status
@@ -109,8 +97,27 @@ export const HELP = `Examples:
 Stands in for claude and wraps scheduled jobs. It sees what went wrong, stops
 what cannot work, tells you once, and resumes by itself.
 
-${LIST.join("\n\n")}
+${list}
 
 To call Claude through the guard, write claude-quota-guard claude ARGS, or just
 -p PROMPT. Settings are read from the environment and from
 ~/.config/claude-quota-guard/config.toml.`;
+}
+
+/** The help of one command, or the list of them all. */
+export function helpFor(name?: string): string {
+  if (name === undefined) return overview();
+  const command = ALL[NAMES.indexOf(name)] ?? ALL[NAMES.indexOf(`--${name}`)];
+  if (command) return `${command.help}\n\n${optionsHelp(command.definition)}`;
+  const hint = didYouMean(name, NAMES) || " claude-quota-guard help lists them.";
+  throw new UsageError(`There is no command "${safeLine(name, 60)}".${hint}`);
+}
+
+export function planSubcommand(
+  name: string,
+  args: string[],
+  settings: Settings,
+): Plan | Promise<Plan> {
+  const { definition, plan } = SUBCOMMANDS[NAMES.indexOf(name)];
+  return plan(readInput(definition, args), settings);
+}

@@ -63,6 +63,8 @@ export interface OptionRow {
   kind: OptionKind | "path";
   example: string;
   help: string;
+  /** The values to complete. */
+  choices?: readonly string[];
   parse(text: string, flag: string): unknown;
   /** Its value when it is not given. */
   unset: unknown;
@@ -171,6 +173,7 @@ const ROWS = {
     kind: "value",
     example: "hold",
     help: 'At that streak, wait for "resume" instead',
+    choices: ["explain", "hold"],
     parse: streakAction,
     unset: "explain",
   },
@@ -231,13 +234,6 @@ export const OPTION_ROWS: (OptionRow & { name: JobOptionName })[] = Object.value
 export const JOB_OPTIONS = Object.fromEntries(
   OPTION_ROWS.map(({ name, kind }) => [name, kind === "path" ? "value" : kind]),
 ) as Record<JobOptionName, OptionKind>;
-
-function helpLine({ name, kind, example, help }: OptionRow): string {
-  const usage = kind === "optional" ? `--${name}[=${example}]` : `--${name} ${example}`;
-  return `  ${usage.padEnd(20)} ${help}`;
-}
-
-export const JOB_OPTIONS_HELP = ["Job options:", ...OPTION_ROWS.map(helpLine)].join("\n");
 
 /** Splits `LABEL [options] -- COMMAND`. `kinds` may add options to the job's own. */
 export function splitJobLine<Name extends string>(

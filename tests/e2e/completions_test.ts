@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { optionsIn } from "../../lib/cli/completion/grammar.ts";
-import { SUBCOMMANDS } from "../../lib/cli/subcommands.ts";
-import { JOB_OPTIONS } from "../../lib/job/options.ts";
+import { NAMES } from "../../lib/cli/subcommands.ts";
 import { which } from "../../lib/process/programs.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 
@@ -51,16 +49,9 @@ for (const [shell, [flags, setup]] of Object.entries(SHELLS)) {
   }, { ignore: !which(shell) || !which("python3") });
 }
 
-Deno.test("every job option is completed, with a value only if it needs one", () => {
-  const found = new Map(optionsIn(SUBCOMMANDS.schedule.help).map((one) => [one.flag, one]));
-  for (const [name, kind] of Object.entries(JOB_OPTIONS)) {
-    assert.equal(found.get(`--${name}`).value !== undefined, kind === "value", name);
-  }
-});
-
 e2e("help lists every command, shows one, and knows a misspelt one", async (box) => {
   const { stdout } = await box.run(["help"]);
-  assertHas(stdout, ...Object.keys(SUBCOMMANDS).map((name) => `\n  ${name} `));
+  assertHas(stdout, ...NAMES.map((name) => `\n  ${name} `));
   for (const name of ["logs", "--job"]) {
     assert.equal((await box.run(["help", name])).stdout, (await box.run([name, "--help"])).stdout);
   }

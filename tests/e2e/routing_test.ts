@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { SUBCOMMANDS } from "../../lib/cli/subcommands.ts";
+import { NAMES } from "../../lib/cli/subcommands.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 
 const SEARCHING = { CLAUDE_REAL_BIN: undefined };
@@ -48,8 +48,7 @@ e2e("--version names the form", async (box) => {
 });
 
 e2e("every command's help leads with an example and fits 80 columns", async (box) => {
-  const commands = [...Object.keys(SUBCOMMANDS), "--job", "--open", "--reset", "--status"];
-  for (const args of [[], ["--help"], ...commands.map((name) => [name, "--help"])]) {
+  for (const args of [[], ["--help"], ...NAMES.map((name) => [name, "--help"])]) {
     const { code, stdout } = await box.run(args);
     assert.equal(code, 0);
     assert.match(stdout, /^Examples?:\n {2}claude-quota-guard /);
@@ -103,4 +102,41 @@ e2e("a loop through a wrapper ends within ten levels, and opens nothing", async 
 e2e("a genuine nested call works", async (box) => {
   box.claude(`if [ "$2" = hi ]; then ${EXECUTABLE} -p inner; else echo "from $2"; fi`);
   assert.equal((await box.call()).stdout, "from inner\n");
+});
+
+e2e("help leads with the everyday commands, and schedule's with the main options", async (box) => {
+  const listed = async (args) =>
+    (await box.run(args)).stdout.split("Usage:")[1].match(/(?<=^ {2})\S+/gm).slice(0, 6).join(" ");
+  assert.equal(await listed(["help"]), "install adopt schedule status logs answer");
+  assert.equal(
+    await listed(["schedule", "-h"]),
+    "--timeout --budget --repo --spare --tasks --then",
+  );
+});
+
+e2e("a subcommand's bad arguments exit 2, with the cause and the fix", async (box) => {
+  for (
+    const [args, message] of [
+      [["status", "--jsn"], 'Unknown option --jsn. Did you mean "--json"?'],
+      [["tick", "-x"], "Unknown option -x. The options are: none"],
+      [["status", "--json=1"], "--json takes no value"],
+      [["usage", "--since"], "--since needs a value"],
+      [["usage", "--since="], "--since needs a value"],
+      [["usage", "--since", "--json"], "--since needs a value"],
+      [["logs"], "An argument is missing. Use: claude-quota-guard logs LABEL"],
+      [["jobs", "a", "b"], 'Unexpected "b". Use: claude-quota-guard jobs [LABEL]'],
+      [["install", "--webhok=http://127.0.0.1/private"], 'Did you mean "--webhook"?'],
+      [["install", "http://127.0.0.1/private"], "Write --webhook before the URL"],
+    ]
+  ) {
+    const { code, stdout, stderr } = await box.run(args);
+    assertHas(stderr, message);
+    assert.deepEqual([code, stdout, stderr.includes("private")], [2, "", false]);
+  }
+});
+
+e2e("a question and its reply are text, even if they start with a dash", async (box) => {
+  await box.run(["ask", "--force or not?"]);
+  await box.run(["answer", "1", "--force", "-f"]);
+  assertHas(box.read("ASK.md"), "--force or not?", "--force -f");
 });

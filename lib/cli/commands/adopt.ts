@@ -1,14 +1,12 @@
+import { shortPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
 import { configChanges } from "../../install/config_file.ts";
 import { installChanges, isInstalled } from "../../install/program_files.ts";
 import { planAdoptions } from "../../schedule/adopt/adoption.ts";
-import { readOwnEntries } from "../../schedule/own/own_entries.ts";
 import { planUndo } from "../../schedule/adopt/undo.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
-import { shortPath } from "../../base/paths.ts";
-import type { Settings } from "../../config/settings.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { readOwnEntries } from "../../schedule/own/own_entries.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import {
-  CONSENT_HELP,
   entriesCount,
   listed,
   mayTouch,
@@ -20,17 +18,21 @@ import {
   showAndApply,
 } from "../setup.ts";
 
+export const definition = {
+  name: "adopt",
+  summary: "Guard the scheduled jobs that you already have",
+  options: [
+    { name: "undo", kind: "flag", help: "Put the adopted entries back as they were" },
+    ...SETUP_OPTIONS,
+  ],
+} as const satisfies CommandDefinition;
+
 export const help = `Example:
   claude-quota-guard adopt
 
 Finds your own crontab lines, LaunchAgents and systemd user units that run
 claude, shows how it would wrap each in --job, and asks. Their schedules,
-redirections and environment stay as they are, and no script is edited.
-
-Options:
-  --undo               Put the adopted entries back as they were
-  --scheduler NAME     Touch only launchd, systemd or cron, or none
-${CONSENT_HELP}`;
+redirections and environment stay as they are, and no script is edited.`;
 
 const CATCH_UP = "A job is skipped while Claude is unavailable. To have one wait and run " +
   "afterwards,\nadd --catch-up after its label: --job LABEL --catch-up -- COMMAND";
@@ -96,9 +98,7 @@ async function planPutBack(setup: Setup): Promise<Plan> {
   return { scope: setupScope(setup, changes), run };
 }
 
-export function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { ...SETUP_OPTIONS, undo: "flag" });
-  operandsOf(parsed, { usage: "adopt [--undo] [options]" });
-  const setup = readSetup(parsed.options, settings);
-  return "undo" in parsed.options ? planPutBack(setup) : planAdopt(setup);
+export function plan({ options }: Input<typeof definition>, settings: Settings): Promise<Plan> {
+  const setup = readSetup(options, settings);
+  return "undo" in options ? planPutBack(setup) : planAdopt(setup);
 }

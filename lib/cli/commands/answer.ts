@@ -1,5 +1,4 @@
 import { UsageError } from "../../base/errors.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print, warn } from "../../base/output.ts";
 import { dirname, shortPath } from "../../base/paths.ts";
 import { redact, safeLine } from "../../base/redact.ts";
@@ -10,11 +9,25 @@ import { close } from "../../job/questions/ask.ts";
 import { type FiledEntry, openEntries } from "../../job/questions/files.ts";
 import { isHoldOf, isHoldTicked } from "../../job/questions/hold.ts";
 import { listJobs } from "../../job/state.ts";
-import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  type Input,
+  type Plan,
+  READ_ONLY,
+  stateScope,
+} from "../command.ts";
 import { questionList } from "../views/questions_view.ts";
 
 const REPLY_LENGTH = 10_000;
 const USAGE = 'answer [NUMBER "TEXT"]';
+
+export const definition = {
+  name: "answer",
+  summary: "List the open questions, or answer one",
+  operands: "[NUMBER] [TEXT...]",
+  form: "answer [NUMBER TEXT]",
+  text: "after the first operand",
+} as const satisfies CommandDefinition;
 
 export const help = `Examples:
   claude-quota-guard answer
@@ -71,11 +84,11 @@ async function answer(settings: Settings, entry: FiledEntry, reply: string): Pro
   return 0;
 }
 
-export function plan(args: string[], settings: Settings): Plan {
-  // A reply is text, even if it starts with a dash.
-  const [number] = operandsOf(parseOptions(args.slice(0, 1), {}), { most: 1, usage: USAGE });
+export function plan(
+  { operands: [number, ...words] }: Input<typeof definition>,
+  settings: Settings,
+): Plan {
   if (number === undefined) {
-    operandsOf(parseOptions(args, {}), { usage: USAGE });
     return {
       scope: READ_ONLY,
       run() {
@@ -85,7 +98,7 @@ export function plan(args: string[], settings: Settings): Plan {
     };
   }
   const entry = chosen(openEntries(settings), number);
-  const reply = printable(args.slice(args[1] === "--" ? 2 : 1).join(" ")).trim();
+  const reply = printable(words.slice(words[0] === "--" ? 1 : 0).join(" ")).trim();
   if (reply === "" || reply.length > REPLY_LENGTH) {
     throw new UsageError(
       `answer needs a reply of up to ${REPLY_LENGTH} characters, as in: answer ${number} "Yes"`,

@@ -1,17 +1,17 @@
 // The classic guard's --status, --reset and --open.
 
 import { flush } from "../../alert/outbox.ts";
-import { tryRecord } from "../../probe/record.ts";
-import { circuitStore, statusJson } from "../../circuit/file.ts";
-import type { Event } from "../../circuit/machine.ts";
 import { now } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";
-import type { Settings } from "../../config/settings.ts";
 import { oneLine } from "../../base/text.ts";
-import { type Command, type Plan, READ_ONLY, stateScope } from "../command.ts";
+import { circuitStore, statusJson } from "../../circuit/file.ts";
+import type { Event } from "../../circuit/machine.ts";
+import type { Settings } from "../../config/settings.ts";
+import { tryRecord } from "../../probe/record.ts";
+import { type EagerCommand, type Plan, READ_ONLY, stateScope } from "../command.ts";
 
 const REASON_LENGTH = 200;
 
@@ -27,7 +27,8 @@ function change(settings: Settings, event: Event): Plan {
   };
 }
 
-export const status: Command = {
+export const status: EagerCommand = {
+  definition: { name: "--status", summary: "Print the circuit as JSON" },
   help: `Example:
   claude-quota-guard --status
 
@@ -38,7 +39,8 @@ Prints the circuits as one line of JSON, and writes nothing.`,
   }),
 };
 
-export const reset: Command = {
+export const reset: EagerCommand = {
+  definition: { name: "--reset", summary: "Close every circuit" },
   help: `Example:
   claude-quota-guard --reset
 
@@ -47,7 +49,12 @@ Closes every circuit and clears the failure count, without asking Claude.
   plan: (_, settings) => change(settings, { type: "reset" }),
 };
 
-export const open: Command = {
+export const open: EagerCommand = {
+  definition: {
+    name: "--open",
+    form: "--open SECONDS REASON",
+    summary: "Block all guarded calls for that long",
+  },
   help: `Example:
   claude-quota-guard --open 3600 maintenance
 

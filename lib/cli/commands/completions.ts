@@ -1,14 +1,18 @@
 import { UsageError } from "../../base/errors.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print } from "../../base/output.ts";
 import { didYouMean } from "../../base/suggest.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
-import { bashScript } from "../completion/bash.ts";
-import { fishScript } from "../completion/fish.ts";
-import type { Grammar } from "../completion/grammar.ts";
-import { zshScript } from "../completion/zsh.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY, showing } from "../command.ts";
+import { completionScript, SHELLS } from "../completion.ts";
 import { knownJobs } from "../known_jobs.ts";
+
+export const definition = {
+  name: "completions",
+  summary: "Complete commands and labels in zsh, bash or fish",
+  operands: "[SHELL]",
+  options: [{ name: "labels", kind: "flag" }],
+  form: "completions SHELL",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard completions zsh
@@ -20,21 +24,18 @@ your shell's line to its profile:
   bash   eval "$(claude-quota-guard completions bash)"
   fish   claude-quota-guard completions fish | source`;
 
-const SCRIPTS = { zsh: zshScript, bash: bashScript, fish: fishScript };
-export const SHELLS = Object.keys(SCRIPTS) as (keyof typeof SCRIPTS)[];
-
-function showing(lines: string[]): Plan {
-  return { scope: READ_ONLY, run: () => (lines.forEach((line) => print(line)), 0) };
-}
-
-export async function plan(args: string[], settings: Settings, commands: Grammar[]): Promise<Plan> {
-  const parsed = parseOptions(args, { labels: "flag" });
-  if ("labels" in parsed.options) {
-    return showing((await knownJobs(settings)).map(({ job }) => job.label));
+export async function plan(
+  { options, operands: [typed] }: Input<typeof definition>,
+  settings: Settings,
+  commands: CommandDefinition[],
+): Promise<Plan> {
+  if ("labels" in options) {
+    const jobs = await knownJobs(settings);
+    return { scope: READ_ONLY, run: () => (jobs.forEach(({ job }) => print(job.label)), 0) };
   }
-  const [typed] = operandsOf(parsed, { least: 1, usage: "completions zsh|bash|fish" });
+  if (!typed) throw new UsageError("Name your shell: completions zsh, bash or fish");
   const shell = SHELLS.find((shell) => shell === typed);
-  if (shell) return showing([SCRIPTS[shell](commands)]);
+  if (shell) return showing(completionScript(shell, commands));
   throw new UsageError(
     `There are no completions for "${typed}": use zsh, bash or fish.${didYouMean(typed, SHELLS)}`,
   );

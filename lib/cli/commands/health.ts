@@ -1,22 +1,31 @@
 import { flush, raise } from "../../alert/outbox.ts";
+import { print } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
 import { runChecks, worstOf } from "../../health/checks.ts";
 import { gatherFacts } from "../../health/facts.ts";
 import { healthAlert } from "../../health/health_alert.ts";
-import { print } from "../../base/output.ts";
-import type { Settings } from "../../config/settings.ts";
-import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { healthLines, presentable } from "../views/health_view.ts";
+
+export const definition = {
+  name: "health",
+  summary: "What is wrong, and how to fix it",
+  options: [{
+    name: "json",
+    kind: "flag",
+    help: "Print {level, checks: [{check, level, message, fix}]}",
+  }, {
+    name: "notify",
+    kind: "flag",
+    help: "Also send the problems, if there are any, as an alert",
+  }],
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard health
 
 Checks the guard, the circuits, the jobs and their scheduler entries. Prints one
-OK, WARN or RED line for each, with the fix. Exits 1 only for RED.
-
-Options:
-  --json     Print {level, checks: [{check, level, message, fix}]}
-  --notify   Also send the problems, if there are any, as an alert`;
+OK, WARN or RED line for each, with the fix. Exits 1 only for RED.`;
 
 /** Runs and prints the checks, and gives the exit status. */
 export async function checkHealth(
@@ -37,10 +46,8 @@ export async function checkHealth(
   return level === "RED" ? 1 : 0;
 }
 
-export function plan(args: string[], settings: Settings): Plan {
-  const parsed = parseOptions(args, { json: "flag", notify: "flag" });
-  operandsOf(parsed, { usage: "health [--json] [--notify]" });
-  const [json, notify] = ["json" in parsed.options, "notify" in parsed.options];
+export function plan({ options }: Input<typeof definition>, settings: Settings): Plan {
+  const [json, notify] = ["json" in options, "notify" in options];
   const { writes, network } = stateScope(settings);
   return {
     scope: { writes, network: network && notify },

@@ -1,29 +1,35 @@
-import { circuitStore } from "../../circuit/file.ts";
-import type { HistoryRecord } from "../../history/append.ts";
-import { readHistory } from "../../history/read.ts";
-import { totalsOf } from "../../history/totals.ts";
-import { jobFiles } from "../../job/state.ts";
 import { now } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
 import { statOf } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
-import type { Settings } from "../../config/settings.ts";
 import { count } from "../../base/text.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { HistoryRecord } from "../../history/append.ts";
+import { readHistory } from "../../history/read.ts";
+import { totalsOf } from "../../history/totals.ts";
+import { jobFiles } from "../../job/state.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { recordLines, totalLines } from "../views/history_view.ts";
+
+export const definition = {
+  name: "history",
+  summary: "Calls, runs and incidents, with totals",
+  operands: "[LABEL]",
+  options: [{ name: "since", kind: "value", example: "7d", help: "How far back to go" }, {
+    name: "json",
+    kind: "flag",
+    help: "Print {since, totals, records}",
+  }],
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard history nightly --since 30d
 
 Lists calls, runs and incidents, oldest first, with totals for time down, runs
 skipped and spend. With a LABEL, lists only that job's calls and runs. No prompt
-or answer is ever stored.
-
-Options:
-  --since 7d   How far back to go
-  --json       Print {since, totals, records}`;
+or answer is ever stored.`;
 
 /** Text in small pieces is freed sooner. */
 const BATCH = 500;
@@ -46,11 +52,12 @@ async function isKnown(settings: Settings, label: string): Promise<boolean> {
     readHistory(settings, 0, { anyOf: { job: label } }).some((records) => records.length > 0);
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { since: "value", json: "flag" });
-  const [label] = operandsOf(parsed, { most: 1, usage: "history [LABEL] [--since 7d] [--json]" });
-  const since = now() - Math.ceil(requireDuration("--since", parsed.options.since ?? "7d"));
-  const json = "json" in parsed.options;
+export async function plan(
+  { options, operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const since = now() - Math.ceil(requireDuration("--since", options.since ?? "7d"));
+  const json = "json" in options;
   if (label && !await isKnown(settings, label)) await knownJob(settings, label);
   return {
     scope: READ_ONLY,

@@ -1,6 +1,5 @@
 import { UsageError } from "../../base/errors.ts";
 import { statOf } from "../../base/files.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { warn } from "../../base/output.ts";
 import {
   basename,
@@ -25,10 +24,15 @@ import { leftBehind } from "../../schedule/environment.ts";
 import { macosNotes } from "../../schedule/macos.ts";
 import { ownEntries } from "../../schedule/own/own_entries.ts";
 import { holdersOf, placement } from "../../schedule/placement.ts";
-import { type Plan, READ_ONLY, stateScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  type Input,
+  type Plan,
+  READ_ONLY,
+  stateScope,
+} from "../command.ts";
 import {
   chooseScheduler,
-  CONSENT_HELP,
   entriesCount,
   readSetup,
   say,
@@ -40,18 +44,24 @@ import {
 import { askSecret, canAsk } from "../terminal.ts";
 import { testAlert } from "./test_alert.ts";
 
+export const definition = {
+  name: "install",
+  summary: "Put the guard in front of claude",
+  options: [{
+    name: "webhook",
+    kind: "value",
+    example: "URL",
+    help:
+      "Where alerts go. Without it: CLAUDE_GUARD_WEBHOOK_URL, or a question, which keeps it out of your shell history",
+  }, ...SETUP_OPTIONS],
+} as const satisfies CommandDefinition;
+
 export const help = `Example:
   claude-quota-guard install
 
 Copies the guard to ~/.local/bin, makes the link that stands in for claude,
 writes a private config, tests your webhook and schedules the watchdog. It
-leaves the real claude alone. Run it again to upgrade, even while jobs run.
-
-Options:
-  --webhook URL        Where alerts go. Without it: CLAUDE_GUARD_WEBHOOK_URL,
-                       or a question, which keeps it out of your shell history
-  --scheduler NAME     launchd, systemd, cron or none; detected by default
-${CONSENT_HELP}`;
+leaves the real claude alone. Run it again to upgrade, even while jobs run.`;
 
 const URL_FIX = "give the whole URL, starting with https://";
 const INTERRUPTED = 130;
@@ -121,12 +131,12 @@ async function adoptionAdvice(settings: Settings): Promise<string> {
   return `${found}${rest}. To see how, run: claude-quota-guard adopt`;
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { ...SETUP_OPTIONS, webhook: "value" });
-  if (parsed.operands.some(isHttpUrl)) throw new UsageError("Write --webhook before the URL");
-  operandsOf(parsed, { usage: "install [options]" });
-  const setup = readSetup(parsed.options, settings);
-  const given = givenWebhook(parsed.options.webhook);
+export async function plan(
+  { options }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const setup = readSetup(options, settings);
+  const given = givenWebhook(options.webhook);
   const asks = !given && !settings.webhookUrl && !setup.yes && !setup.dryRun && canAsk();
 
   const isUpgrade = statOf(installedShim()) !== undefined;

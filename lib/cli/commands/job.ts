@@ -11,24 +11,27 @@ import type { Asleep } from "../../job/lateness.ts";
 import {
   isLabel,
   JOB_OPTIONS,
-  JOB_OPTIONS_HELP,
   type JobOptions,
   splitJobLine,
   toJobOptions,
 } from "../../job/options.ts";
 import { tellBroken } from "../../job/tell.ts";
 import type { Exit } from "../../process/signals.ts";
-import { type Plan, stateScope } from "../command.ts";
+import { type CommandDefinition, jobOptionGroups, type Plan, stateScope } from "../command.ts";
+
+export const definition = {
+  name: "--job",
+  summary: "Run a command as a guarded job",
+  operands: "<LABEL>",
+  form: "--job LABEL -- COMMAND",
+  options: jobOptionGroups(),
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard --job nightly --timeout 30m --catch-up -- ./nightly.sh
 
 Runs a command as a guarded job: skipped during an outage, one at a time,
-logged, and alerted when it fails.
-
-Use: claude-quota-guard --job LABEL [options] -- COMMAND [ARG...]
-
-${JOB_OPTIONS_HELP}`;
+logged, and alerted when it fails.`;
 
 /** The user's own files that a job edits. A task list is replaced by rename, within its folder. */
 function userFiles({ askFile, tasks }: JobOptions): string[] {

@@ -1,5 +1,4 @@
 import { now } from "../../base/clock.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print } from "../../base/output.ts";
 import { waiters } from "../../call/waiting/queue.ts";
 import { circuitStore } from "../../circuit/file.ts";
@@ -9,11 +8,18 @@ import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { commentedOutJobs } from "../../schedule/own/cron_entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";
 import { decisionOn } from "../views/status_view.ts";
 import { scheduledJobs, timetableLines } from "../views/timetable_view.ts";
+
+export const definition = {
+  name: "jobs",
+  summary: "Schedules and next firings, or all about one job",
+  operands: "[LABEL]",
+  options: [{ name: "json", kind: "flag", help: "Print {jobs: [...]}" }],
+} as const satisfies CommandDefinition;
 
 export const help = `Examples:
   claude-quota-guard jobs
@@ -21,12 +27,7 @@ export const help = `Examples:
 
 Lists each job with its schedule, next firing, state and last result. With a
 LABEL, it adds that job's command, folder, options and recent runs, and says
-why it is not running, if it is not.
-
-Use: claude-quota-guard jobs [LABEL] [--json]
-
-Options:
-  --json   Print {jobs: [...]}`;
+why it is not running, if it is not.`;
 
 /** The command that loads a job's entry again, if its scheduler says that it is not loaded. */
 async function reloadCommand(
@@ -41,9 +42,10 @@ async function reloadCommand(
   return commentedOut ? "crontab -e" : scheduler.loadCommand(id.name);
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { json: "flag" });
-  const [label] = operandsOf(parsed, { most: 1, usage: "jobs [LABEL] [--json]" });
+export async function plan(
+  { options, operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
   const one = label === undefined ? undefined : await knownJob(settings, label);
   const known = one ? [one] : await knownJobs(settings);
   const reload = one && await reloadCommand(settings, one);
@@ -53,7 +55,7 @@ export async function plan(args: string[], settings: Settings): Promise<Plan> {
       const [at, { asleep }] = [now(), watchStore(settings).read()];
       const jobs = scheduledJobs(known, at, asleep);
       if (reload) jobs[0].next_at = null;
-      if ("json" in parsed.options) print(JSON.stringify({ jobs }));
+      if ("json" in options) print(JSON.stringify({ jobs }));
       else if (!one) print(timetableLines(jobs, at).join("\n"));
       else {
         const circuits = circuitStore(settings).read();

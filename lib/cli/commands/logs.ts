@@ -2,7 +2,6 @@ import { sleep } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { namesIn, statOf } from "../../base/files.ts";
 import { localTime } from "../../base/local_time.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { warn } from "../../base/output.ts";
 import { shortPath } from "../../base/paths.ts";
 import { entriesOf, readLedger, transcriptsIn } from "../../call/ledger.ts";
@@ -12,22 +11,27 @@ import type { Settings } from "../../config/settings.ts";
 import { commandFor } from "../../job/condition_words.ts";
 import { type Job, type JobFiles, jobFiles, type Run } from "../../job/state.ts";
 import { isLocked } from "../../store/lock.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { RunView } from "../views/run_view.ts";
+
+export const definition = {
+  name: "logs",
+  summary: "The output and the steps of a run",
+  operands: "<LABEL>",
+  options: [{ name: "failed", kind: "flag", help: "The last run that failed" }, {
+    name: "follow",
+    kind: "flag",
+    help: "The run under way, until it ends",
+  }],
+} as const satisfies CommandDefinition;
 
 export const help = `Examples:
   claude-quota-guard logs digest
   claude-quota-guard logs digest --follow
 
 Prints what a job's last run wrote, after the steps that its agent took. Secrets
-are redacted. For Claude Code's own "logs", run: claude-quota-guard claude logs
-
-Use: claude-quota-guard logs LABEL [--failed | --follow]
-
-Options:
-  --failed   The last run that failed
-  --follow   The run under way, until it ends`;
+are redacted. For Claude Code's own "logs", run: claude-quota-guard claude logs`;
 
 const POLL_SECONDS = 0.25;
 /** The entries of a ledger that name a transcript. */
@@ -117,10 +121,11 @@ async function follow(label: string, files: JobFiles): Promise<number> {
   return 0;
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { failed: "flag", follow: "flag" });
-  const [label] = operandsOf(parsed, { least: 1, usage: "logs LABEL [--failed | --follow]" });
-  const [failed, follows] = ["failed" in parsed.options, "follow" in parsed.options];
+export async function plan(
+  { options, operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const [failed, follows] = ["failed" in options, "follow" in options];
   if (failed && follows) {
     throw new UsageError("A run under way has not failed: use one of --failed and --follow");
   }

@@ -2,24 +2,25 @@ import { now } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
 import { UsageError } from "../../base/errors.ts";
 import { localTime } from "../../base/local_time.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { commandFor } from "../../job/condition_words.ts";
-import { type Plan, stateScope } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
+
+export const definition = {
+  name: "pause",
+  summary: "Skip a job's firings, with no alert",
+  operands: "<LABEL>",
+  options: [{ name: "for", kind: "value", example: "2d", help: "End the pause after this long" }],
+} as const satisfies CommandDefinition;
 
 export const help = `Examples:
   claude-quota-guard pause digest
   claude-quota-guard pause digest --for 2d
 
 Skips a job's firings, with no alert, until you run "resume". Its scheduler
-entry stays as it is, and a run that is under way goes on.
-
-Use: claude-quota-guard pause LABEL [--for TIME]
-
-Options:
-  --for 2d   End the pause after this long`;
+entry stays as it is, and a run that is under way goes on.`;
 
 function secondsIn(text: string): number {
   const seconds = Math.ceil(requireDuration("--for", text));
@@ -27,10 +28,11 @@ function secondsIn(text: string): number {
   throw new UsageError(`Cannot read --for "${text}": use a duration above zero, such as 2d`);
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, { for: "value" });
-  const [label] = operandsOf(parsed, { least: 1, usage: "pause LABEL [--for 2d]" });
-  const until = parsed.options.for ? now() + secondsIn(parsed.options.for) : undefined;
+export async function plan(
+  { options, operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const until = options.for ? now() + secondsIn(options.for) : undefined;
   const { job, files, active } = await knownJob(settings, label);
   return {
     scope: { ...stateScope(settings), network: false },

@@ -1,16 +1,20 @@
 import { flush } from "../../alert/outbox.ts";
-import { circuitStore, describeScope } from "../../circuit/file.ts";
-import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
-import { type Account, currentAccount } from "../../claude/account.ts";
-import { credentialFor } from "../../probe/credential.ts";
-import { probeCircuit } from "../../probe/recovery.ts";
 import { now } from "../../base/clock.ts";
 import { localTime } from "../../base/local_time.ts";
 import { print } from "../../base/output.ts";
+import { circuitStore, describeScope } from "../../circuit/file.ts";
+import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
+import { type Account, currentAccount } from "../../claude/account.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
+import { credentialFor } from "../../probe/credential.ts";
+import { probeCircuit } from "../../probe/recovery.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { checkHealth } from "./health.ts";
+
+export const definition = {
+  name: "recover",
+  summary: "Probe now, and close the circuits that answer",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard recover
@@ -36,8 +40,7 @@ async function recover(
   return `still open until ${localTime(after.open_until)}: ${why}`;
 }
 
-export function plan(args: string[], settings: Settings): Plan {
-  operandsOf(parseOptions(args, {}), { usage: "recover" });
+export function plan(_: Input, settings: Settings): Plan {
   return {
     scope: stateScope(settings),
     async run() {

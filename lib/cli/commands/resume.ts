@@ -1,18 +1,23 @@
-import { isPaused } from "../../job/condition.ts";
-import { close } from "../../job/questions/ask.ts";
-import { openHoldEntries } from "../../job/questions/hold.ts";
 import { now } from "../../base/clock.ts";
-import { afterResume } from "../../job/ladder/policy.ts";
-import type { Job } from "../../job/state.ts";
 import { messageOf } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { dirname } from "../../base/paths.ts";
-import type { Settings } from "../../config/settings.ts";
 import { count } from "../../base/text.ts";
-import { type Plan, stateScope } from "../command.ts";
+import type { Settings } from "../../config/settings.ts";
+import { isPaused } from "../../job/condition.ts";
+import { afterResume } from "../../job/ladder/policy.ts";
+import { close } from "../../job/questions/ask.ts";
+import { openHoldEntries } from "../../job/questions/hold.ts";
+import type { Job } from "../../job/state.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
+
+export const definition = {
+  name: "resume",
+  summary: "Let a paused, held or failing job run again",
+  operands: "<LABEL>",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard resume nightly
@@ -30,8 +35,10 @@ function whatItWas(job: Job): string {
     "was neither held nor failing, nor paused";
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "resume LABEL" });
+export async function plan(
+  { operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
   const { files: { store }, job: before } = await knownJob(settings, label);
   const entries = openHoldEntries(settings, before);
   const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));

@@ -1,7 +1,6 @@
 import { now } from "../../base/clock.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { statOf } from "../../base/files.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { warn } from "../../base/output.ts";
 import { shortPath } from "../../base/paths.ts";
 import { writeSome } from "../../base/streams.ts";
@@ -16,17 +15,21 @@ import { type Exit, listen, STOPS } from "../../process/signals.ts";
 import type { Launch, SchedulerName } from "../../schedule/entry.ts";
 import { carriedEnvironment } from "../../schedule/environment.ts";
 import { startLike } from "../../schedule/job_entries.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob } from "../known_jobs.ts";
+
+export const definition = {
+  name: "run",
+  summary: "Fire a job now, as its scheduler would",
+  operands: "<LABEL>",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard run digest
 
 Fires a job now, in the folder and with the variables that its scheduler gives
 it, and with none from your shell. It shows the output, and exits as the job
-does. A firing that the scheduler would have skipped is skipped here too.
-
-Use: claude-quota-guard run LABEL`;
+does. A firing that the scheduler would have skipped is skipped here too.`;
 
 /** The conditions that explain why a firing is skipped. */
 const IN_THE_WAY = ["running", "waiting", "interrupted", "paused", "held"];
@@ -86,8 +89,10 @@ function outcome({ label, runs, skipped }: Job, began: number): string {
   return `${label}: ${run.result}${cause}. For its output, run: ${commandFor("logs", label)}`;
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const [label] = operandsOf(parseOptions(args, {}), { least: 1, usage: "run LABEL" });
+export async function plan(
+  { operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
   const known = await knownJob(settings, label);
   const [launch, source] = launchOf(settings, known);
   return {

@@ -7,7 +7,6 @@ import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
-import { JOB_OPTIONS_HELP } from "../../job/options.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords } from "../../schedule/compose.ts";
@@ -19,17 +18,36 @@ import { twinWarnings } from "../../schedule/own/twins.ts";
 import { definitionText, holdersOf, placement, schedulers } from "../../schedule/placement.ts";
 import { exactDuration } from "../../schedule/timing.ts";
 import { isLocked } from "../../store/lock.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
-import { readScheduleLine, type Request, requestOf } from "../schedule_request.ts";
+import {
+  type CommandDefinition,
+  type Input,
+  jobOptionGroups,
+  type Plan,
+  READ_ONLY,
+} from "../command.ts";
+import {
+  readScheduleLine,
+  type Request,
+  requestOf,
+  SCHEDULE_OPTIONS,
+} from "../schedule_request.ts";
 import {
   chooseScheduler,
-  CONSENT_HELP,
   readSetup,
   say,
   schedulerNotes,
   setupScope,
   showAndApply,
 } from "../setup.ts";
+
+export const definition = {
+  name: "schedule",
+  summary: "Add or change a launchd, systemd or cron job",
+  operands: "<LABEL>",
+  form: "schedule LABEL [-- COMMAND]",
+  options: jobOptionGroups(SCHEDULE_OPTIONS),
+  text: "all",
+} as const satisfies CommandDefinition;
 
 export const help = `Examples:
   claude-quota-guard schedule digest --every 1h -- claude -p "Sum up the inbox"
@@ -41,19 +59,7 @@ COMMAND as a guarded job, in this folder. It replaces one with the same label.
 With no COMMAND, it changes only what you give, and keeps the rest.
 
 A new entry gets a --catch-up that lasts until just before its next firing, and
-at least six hours. --catch-up=0 declines.
-
-Use: claude-quota-guard schedule LABEL [options] [-- COMMAND [ARG...]]
-
-Options:
-  --every 1h           Run at this interval
-  --cron '0 6 * * *'   Run at these local times: minute hour day month weekday
-  --drop NAME,NAME     Take these job options out of the entry
-  --scheduler NAME     launchd, systemd or cron; detected by default
-  --print              Write only the definition to stdout, and change nothing
-${CONSENT_HELP}
-
-${JOB_OPTIONS_HELP}`;
+at least six hours. --catch-up=0 declines.`;
 
 const EDITED_BY_HAND = "The old entry was edited by hand. What you added to it is lost, unless " +
   "it is an option or a variable and you give no command.";
@@ -150,7 +156,7 @@ function stateNotes({ store, lock }: JobFiles, holders: Scheduler[]): string[] {
   return notes;
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
+export async function plan({ args }: Input<typeof definition>, settings: Settings): Promise<Plan> {
   const line = readScheduleLine(args);
   const { label, command, options } = line;
   const setup = readSetup(options, settings);

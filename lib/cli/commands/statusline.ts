@@ -13,8 +13,14 @@ import { which } from "../../process/programs.ts";
 import { readQuota } from "../../quota/file.ts";
 import { gaugesOf } from "../../quota/forecast.ts";
 import { addStatusLine, storeStatusLine } from "../../quota/status_line.ts";
-import { type Plan, stateScope } from "../command.ts";
+import { type CommandDefinition, type Plan, stateScope } from "../command.ts";
 import { statusLine } from "../views/status_line_view.ts";
+
+export const definition = {
+  name: "statusline",
+  summary: "Read the quota from Claude Code's status line",
+  form: "statusline [-- COMMAND]",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard statusline -- ~/bin/my-status-line

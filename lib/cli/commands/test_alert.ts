@@ -5,8 +5,12 @@ import { print, warn } from "../../base/output.ts";
 import { shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { proxyNotes } from "../../schedule/environment.ts";
-import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
+
+export const definition = {
+  name: "test-alert",
+  summary: "Send a test through each alert channel",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard test-alert
@@ -33,8 +37,7 @@ export async function testAlert(settings: Settings): Promise<boolean> {
   return delivered;
 }
 
-export function plan(args: string[], settings: Settings): Plan {
-  operandsOf(parseOptions(args, {}), { usage: "test-alert" });
+export function plan(_: Input, settings: Settings): Plan {
   async function run(): Promise<number> {
     const delivered = await testAlert(settings);
     // Or this test would pass where scheduled alerts cannot leave.

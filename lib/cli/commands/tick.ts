@@ -1,7 +1,11 @@
-import { tick } from "../../health/watchdog.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Plan, stateScope } from "../command.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
+import { tick } from "../../health/watchdog.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
+
+export const definition = {
+  name: "tick",
+  summary: "The watchdog, which runs every five minutes",
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard tick
@@ -11,8 +15,7 @@ alerts, runs due probes, tells of new problems and of jobs that hang or stop
 firing, prunes old logs, and pings the heartbeat URL. When all is well it prints
 nothing.`;
 
-export function plan(args: string[], settings: Settings): Plan {
-  operandsOf(parseOptions(args, {}), { usage: "tick" });
+export function plan(_: Input, settings: Settings): Plan {
   const { writes, network } = stateScope(settings);
   return {
     scope: { writes, network: network || settings.heartbeatUrl !== undefined },

@@ -1,6 +1,5 @@
 import { attempt } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { dirname, installedShim, shortPath } from "../../base/paths.ts";
 import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -8,9 +7,8 @@ import { findDependents, uninstallChanges } from "../../install/program_files.ts
 import { planUndo } from "../../schedule/adopt/undo.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import {
-  CONSENT_HELP,
   listed,
   mayTouch,
   readSetup,
@@ -20,16 +18,18 @@ import {
   showAndApply,
 } from "../setup.ts";
 
+export const definition = {
+  name: "uninstall",
+  summary: "Take the guard away",
+  options: SETUP_OPTIONS,
+} as const satisfies CommandDefinition;
+
 export const help = `Example:
   claude-quota-guard uninstall
 
 Removes the executable, the link that stands in for claude, and the watchdog.
 It offers to put back the entries that "adopt" changed. It keeps your config,
-state and other jobs, and first names the jobs that need it.
-
-Options:
-  --scheduler NAME     Touch only launchd, systemd or cron, or none
-${CONSENT_HELP}`;
+state and other jobs, and first names the jobs that need it.`;
 
 const PUTS_BACK =
   "The adopted entries would fail without the guard, so they are put back first.\n" +
@@ -42,10 +42,11 @@ function statusLineNote(): string[] {
   return usesUs ? [`the statusLine in ${shortPath(file)}`] : [];
 }
 
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, SETUP_OPTIONS);
-  operandsOf(parsed, { usage: "uninstall [options]" });
-  const setup = readSetup(parsed.options, settings);
+export async function plan(
+  { options }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const setup = readSetup(options, settings);
   const holders = await holdersOf(settings, WATCHDOG);
   const undo = await planUndo(settings, ({ scheduler }) => mayTouch(setup, { name: scheduler }));
   const changes = [

@@ -1,38 +1,33 @@
+import { statOf } from "../../base/files.ts";
+import { dirname, shortPath } from "../../base/paths.ts";
+import type { Settings } from "../../config/settings.ts";
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
-import { statOf } from "../../base/files.ts";
 import { isLocked } from "../../store/lock.ts";
-import { dirname, shortPath } from "../../base/paths.ts";
-import type { Settings } from "../../config/settings.ts";
-import type { Plan } from "../command.ts";
+import type { CommandDefinition, Input, Plan } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
-import {
-  CONSENT_HELP,
-  mayTouch,
-  readSetup,
-  say,
-  SETUP_OPTIONS,
-  setupScope,
-  showAndApply,
-} from "../setup.ts";
+import { mayTouch, readSetup, say, SETUP_OPTIONS, setupScope, showAndApply } from "../setup.ts";
+
+export const definition = {
+  name: "unschedule",
+  summary: "Remove a job",
+  operands: "<LABEL>",
+  options: SETUP_OPTIONS,
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard unschedule digest
 
 Removes the entry that "schedule" made, and forgets the job's state, so that it
 is never overdue. Its logs stay for their usual time. It also forgets a job that
-you scheduled yourself. To stop a job only for a while, use "pause".
+you scheduled yourself. To stop a job only for a while, use "pause".`;
 
-Options:
-  --scheduler NAME     Touch only launchd, systemd or cron, or none
-${CONSENT_HELP}`;
-
-export async function plan(args: string[], settings: Settings): Promise<Plan> {
-  const parsed = parseOptions(args, SETUP_OPTIONS);
-  const [label] = operandsOf(parsed, { least: 1, usage: "unschedule LABEL [options]" });
-  const setup = readSetup(parsed.options, settings);
+export async function plan(
+  { options, operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  const setup = readSetup(options, settings);
   const [id, files] = [await entryId(label), await jobFiles(settings, label)];
   const holders = await holdersOf(settings, id);
   const own = holders.length === 0 ? (await knownJob(settings, label)).entry : undefined;

@@ -1,25 +1,31 @@
 import { now } from "../../base/clock.ts";
 import { requireDuration } from "../../base/duration.ts";
-import { operandsOf, parseOptions } from "../../base/options.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readHistory } from "../../history/read.ts";
 import { SpendByJob } from "../../history/totals.ts";
 import { readQuotas } from "../../quota/file.ts";
-import { type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { quotaLines, windowsJson } from "../views/quota_view.ts";
 import { type Spending, spendLines, usageNotes } from "../views/usage_view.ts";
 import { weekChart } from "../views/week_chart.ts";
+
+export const definition = {
+  name: "usage",
+  summary: "What each job costs, and the quota forecast",
+  options: [{
+    name: "since",
+    kind: "value",
+    example: "7d",
+    help: "The period that the jobs are ranked over",
+  }, { name: "json", kind: "flag", help: "Print {since, jobs, windows}, with every job" }],
+} as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard usage
 
 Ranks the jobs by cost, with the change against the period before, and charts
-the week's quota against an even pace, with the forecast and the reset.
-
-Options:
-  --since 7d   The period that the jobs are ranked over
-  --json       Print {since, jobs, windows}, with every job`;
+the week's quota against an even pace, with the forecast and the reset.`;
 
 const NO_READING = "No quota reading yet. For free ones, see: claude-quota-guard statusline --help";
 
@@ -32,16 +38,14 @@ function readSpending(settings: Settings, since: number, from: number): Spending
   return { since, jobs: current.ranked(), before: earlier.ranked() };
 }
 
-export function plan(args: string[], settings: Settings): Plan {
-  const parsed = parseOptions(args, { since: "value", json: "flag" });
-  operandsOf(parsed, { usage: "usage [--since 7d] [--json]" });
-  const period = Math.ceil(requireDuration("--since", parsed.options.since ?? "7d"));
+export function plan({ options }: Input<typeof definition>, settings: Settings): Plan {
+  const period = Math.ceil(requireDuration("--since", options.since ?? "7d"));
   return {
     scope: READ_ONLY,
     run() {
       const [quotas, at] = [readQuotas(settings), now()];
       const since = at - period;
-      if ("json" in parsed.options) {
+      if ("json" in options) {
         const { jobs } = readSpending(settings, since, since);
         print(JSON.stringify({ since, jobs, windows: windowsJson(quotas, at) }));
         return 0;
