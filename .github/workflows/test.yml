@@ -22,7 +22,7 @@ jobs:
           - { platform: macos-x64, runner: macos-15-intel }
           - { platform: macos-arm64, runner: macos-15 }
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 30
+    timeout-minutes: 60
     permissions:
       contents: read
     env:
@@ -30,18 +30,29 @@ jobs:
       CLAUDE_GUARD_BUILD: compiled
       ASSET: claude-quota-guard-${{ matrix.platform }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: denoland/setup-deno@v2
         with:
           deno-version: 2.9.6
+      - name: Install and require the test tools
+        if: runner.os == 'Linux'
+        run: |
+          sudo .ci/install-tools
+          # Ubuntu forbids the namespaces that keep the tests off the network and the real disk.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          echo CLAUDE_GUARD_TEST_TOOLS=required >> "$GITHUB_ENV"
       - run: deno install --frozen
       - run: deno task check
       # This task builds first, so the file that it tests is the file that is released.
       - run: deno task test
+      - name: Test with the real Claude Code
+        if: runner.os == 'Linux'
+        # Not through its task, which would build again.
+        run: deno run -A scripts/test_claude.ts
       - run: cp dist/claude-quota-guard "$ASSET"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ env.ASSET }}
           path: ${{ env.ASSET }}

@@ -1,7 +1,7 @@
 // What our caller set up for us, that a program run in our place must get too. Deno cannot tell.
 
 import { attempt } from "../base/errors.ts";
-import { namesIn } from "../base/files.ts";
+import { namesIn, statOf } from "../base/files.ts";
 import type { Stream } from "../base/streams.ts";
 
 export interface Inherited {
@@ -42,9 +42,9 @@ export function inherit(found: number, openFiles?: string): Inherited {
 }
 
 /** The status of shell code that is given our own streams to look at. */
-function statusOf(code: string, ...values: string[]): number | undefined {
+function statusOf(code: string): number | undefined {
   const streams = { stdout: "inherit", stderr: "inherit" } as const;
-  const options = { args: ["-c", code, ...values], cwd: "/", clearEnv: true, ...streams };
+  const options = { args: ["-c", code], cwd: "/", clearEnv: true, ...streams };
   const run = attempt(() => new Deno.Command("/bin/sh", options).outputSync());
   return run?.signal ? undefined : run?.code;
 }
@@ -54,14 +54,16 @@ export function inherited(): Inherited {
   return known ?? inherit(statusOf(`${SURVEY}\nexit $CLAUDE_GUARD_FOUND`) ?? JOINED - 1);
 }
 
-const FIND_STREAMS = `found=0
-for file in "$0"/* "$0"/.[!.]*; do
-  for fd in 1 2; do [ "$file" -ef /dev/fd/$fd ] && : $((found |= fd)); done
-done
-exit $found`;
+const DESCRIPTORS = { stdout: 1, stderr: 2 } as const;
 
 /** Those of our streams that go to a file in this folder. */
 export function streamsInto(folder: string): Stream[] {
-  const found = namesIn(folder).length > 0 ? statusOf(FIND_STREAMS, folder) ?? 0 : 0;
-  return (["stdout", "stderr"] as const).filter((_, index) => found & index + 1);
+  const files = namesIn(folder).flatMap((name) => statOf(`${folder}/${name}`) ?? []);
+  if (files.length === 0) return [];
+  // Not by the path /dev/fd/1, to which macOS gives another device than its file's.
+  const { fstatSync } = process.getBuiltinModule("node:fs");
+  return (["stdout", "stderr"] as const).filter((stream) => {
+    const open = attempt(() => fstatSync(DESCRIPTORS[stream]));
+    return files.some(({ dev, ino }) => dev === open?.dev && ino === open.ino);
+  });
 }

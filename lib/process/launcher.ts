@@ -64,6 +64,7 @@ function throughShell({ command, env: given, cwd }: Launch, setup: string[]): La
   const words = withAssignments(assignments, command);
   const [stray, gone] = [hasStrayBytes(words), cwd === undefined && isFolderGone()];
   const hint = `claude-quota-guard: Cannot run ${command[0].toWellFormed()}: ${START_HINT}`;
+  const hintAtExit = `trap ${shellWord(`printf '%s\\n' ${shellWord(hint)} >&2`)} EXIT`;
   const script = [
     ...setup,
     ...gone ? [INTO_DELETED_FOLDER] : [],
@@ -71,8 +72,11 @@ function throughShell({ command, env: given, cwd }: Launch, setup: string[]): La
     ...SHELL_VARIABLES.map((name) =>
       env[name] === undefined ? `unset ${name}` : `export ${name}=${shellWord(env[name])}`
     ),
-    `trap ${shellWord(`printf '%s\\n' ${shellWord(hint)} >&2`)} EXIT`,
+    // After a failed exec, dash runs the trap. bash, as on macOS, drops it and can only go on.
+    '[ -z "$BASH_VERSION" ] || shopt -s execfail 2>/dev/null',
+    hintAtExit,
     'exec "$@"',
+    `set -- $?; ${hintAtExit}; exit $1`,
   ].join("\n");
   const args = stray ? words.map(forPrintf) : words;
   return { command: ["/bin/sh", "-c", script, "sh", ...args], env, cwd: gone ? "/" : cwd };

@@ -6,15 +6,18 @@ import { inOwnSession } from "./session.ts";
 const KILL_GRACE_SECONDS = 5;
 const FIRST_LOOK_SECONDS = 0.1;
 const SLOWEST_LOOK_SECONDS = 1;
+/** Few enough that a remembered pid cannot have become another process. */
+const MOST_SKIPPED_LOOKS = 30;
 
 // It reads a pipe from us, so it acts even when we die by `kill -9`. The first line is the child's
 // pid. The tree is each process whose parent, group or session is in it: Claude's shells leave the
 // group. The ps of macOS shows no session, so there each later line has it remember the tree so far.
+// While the tree stays the same, as in a wait, it skips ever more of those looks.
 // With no ps, the tree is the group.
-const SCRIPT = `
+export const REAPER_SCRIPT = `
 read -r root || exit
 PATH=$PATH:/usr/bin:/bin
-known= asked= session=
+known= asked= session= same=0 skip=0
 shows_sessions() {
   [ "$asked" ] || case $(ps -o sid= -p $$ || :) in *[0-9]*) session='-o sid=' ;; esac
   asked=yes
@@ -25,17 +28,24 @@ tree() {
     { kill -0 -"$root" && echo -"$root"; return; }
   echo "$table" | awk -v seeds="$root $*" '
     BEGIN { n = split(seeds, list, " "); for (i = 1; i <= n; i++) ours[list[i]] = 1 }
-    $4 !~ /^Z/ { parent[$1] = $2; group[$1] = $3; session[$1] = $5 }
+    $4 !~ /^Z/ { order[++count] = $1; parent[$1] = $2; group[$1] = $3; session[$1] = $5 }
     END {
       do {
         grew = 0
         for (p in parent) if (!(p in ours))
           if (parent[p] in ours || group[p] in ours || session[p] in ours) grew = ours[p] = 1
       } while (grew)
-      for (p in parent) if (p in ours) printf "%s ", p
+      for (i = 1; i <= count; i++) if (order[i] in ours) printf "%s ", order[i]
     }'
 }
-while read -r line; do [ "$line" != look ] || shows_sessions || known=$(tree $known); done
+while read -r line; do
+  [ "$line" = look ] && ! shows_sessions || continue
+  same=$((same + 1)) skip=$((skip - 1))
+  [ $skip -lt 0 ] || continue
+  before=$known known=$(tree $known)
+  [ "$known" = "$before" ] || same=0
+  skip=$((same / 10 < ${MOST_SKIPPED_LOOKS} ? same / 10 : ${MOST_SKIPPED_LOOKS}))
+done
 shows_sessions
 left=$(tree $known)
 kill -TERM $left
@@ -46,7 +56,7 @@ kill -KILL $left $grace
 
 function startShell(): Deno.ChildProcess {
   // Outside our group, so that whatever kills the group leaves it to do its work.
-  const { command: [program, ...args], detached } = inOwnSession(["/bin/sh", "-c", SCRIPT]);
+  const { command: [program, ...args], detached } = inOwnSession(["/bin/sh", "-c", REAPER_SCRIPT]);
   const streams = { stdin: "piped", stdout: "null", stderr: "null" } as const;
   return new Deno.Command(program, { args, cwd: "/", detached, ...streams }).spawn();
 }

@@ -85,9 +85,10 @@ e2e("with 2>&1 a job's lines stay in order, and without it they stay apart", asy
 e2e("a script that cannot start is told of with the likely cause", async (box) => {
   box.script("crlf", "#!/bin/sh\r\necho hi\r\n");
   const { code, stderr } = await box.run(["--job", "j", "--", "./crlf"]);
-  assert.equal(code, 127);
+  // Shells differ.
+  assert.ok([126, 127].includes(code));
   assertHas(stderr, "CRLF");
-}, linux);
+});
 
 e2e("a path with .. after a link means what it means to the system", async (box) => {
   box.write("far/T.md", "- [ ] far\n");

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { WEEKLY_LIMIT } from "../support/replies.ts";
-import { e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { e2e, EXECUTABLE, isAlive, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const FLOOD = "head -c 900000 /dev/zero; echo $$ > started";
 const claudeHasEnded = (box) => until(() => box.read("started") && !isAlive(box.read("started")));
@@ -83,7 +83,8 @@ for (const [moment, arrange] of Object.entries(MOMENTS)) {
     await box.shell("sleep 0.3");
     await until(async () => !await isListening(box, guard.pid));
     assert.ok(isAlive(guard.pid));
-  }, { ignore: Deno.build.os !== "linux" });
+    // Only the packed form has a debugger. The compiled one dies by the signal, as programs do.
+  }, { ignore: Deno.build.os !== "linux" || !isPacked() });
 }
 
 e2e("a job goes on calling through the guard after an upgrade has replaced it", async (box) => {
