@@ -50,6 +50,8 @@ type OptionName<D> = D extends { options: readonly { name: infer Name extends st
 export interface Input<D = Required<CommandDefinition>> {
   /** By name, without the dashes. A flag that was given is "". */
   options: Partial<Record<OptionName<D>, string>>;
+  /** Every value of each option, for one that may be repeated. */
+  lists: Partial<Record<OptionName<D>, string[]>>;
   operands: string[];
   /** All the words after the command's name. */
   args: string[];

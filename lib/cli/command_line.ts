@@ -94,7 +94,7 @@ const TEXT_MARK = "\0";
 
 /** Throws a UsageError for arguments that do not fit the definition. */
 export function readInput(definition: CommandDefinition, args: string[]): Input {
-  const input: Input = { args, options: {}, operands: [] };
+  const input: Input = { args, options: {}, lists: {}, operands: [] };
   if (definition.text === "all") return input;
   const command = toCommander(definition);
   const unmarked = (word: string): string => word.replace(TEXT_MARK, "");
@@ -102,6 +102,7 @@ export function readInput(definition: CommandDefinition, args: string[]): Input 
     command.on(`option:${name}`, (value = "") => {
       if (kind !== "flag" && /^(--|$)/.test(value)) throw missingValue(`--${name}`);
       input.options[name] = unmarked(value);
+      (input.lists[name] ??= []).push(unmarked(value));
     });
   }
   try {

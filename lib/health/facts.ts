@@ -11,7 +11,7 @@ import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue } from "../config/config_value.ts";
 import type { Settings } from "../config/settings.ts";
 import { conditionsOf } from "../job/condition.ts";
-import { openQuestions } from "../job/questions/files.ts";
+import { openQuestions } from "../job/questions/questions.ts";
 import { standingJobs } from "../job/standing.ts";
 import type { StoredJob } from "../job/state.ts";
 import { isExecutable, which } from "../process/programs.ts";

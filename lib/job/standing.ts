@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import { afterRelease } from "./ladder/policy.ts";
-import { isHoldTicked } from "./questions/hold.ts";
+import { isHoldTicked } from "./questions/questions.ts";
 import { listJobs, type StoredJob } from "./state.ts";
 
 /** Every job as its next firing will find it: a hold that is ticked in ASK.md is over. */

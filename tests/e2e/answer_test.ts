@@ -28,23 +28,162 @@ e2e("a task that asks waits, and runs again with the question and the reply", as
   assert.equal(box.read("TODO.md"), "- [x] drop it\n- [x] other\n");
 });
 
+const ANSWER = "Answer: Go on";
+
 for (
-  const [what, change, told] of [
-    ["indented under it", (text) => `${text}  Go on\n`, "replied: Go on"],
-    ["at the margin after a blank line", (text) => `${text}\nGo on`, "replied: Go on"],
-    ["as a quotation", (text) => text.replace("safe?\n", "safe?\n  > Go on\n"), "Go on"],
-    ["with CRLF", (text) => `\ufeff${text}  Go on\n`.replaceAll("\n", "\r\n"), "replied: Go on\n"],
-    ["on its ticked line", (text) => text.replace(/\[ \](.*)/, "[X]$1 Go on"), "safe? Go on"],
+  const [what, change] of [
+    ["indented under it", (text) => `${text}  ${ANSWER}\n`],
+    ["at the margin after a blank line", (text) => `${text}\n${ANSWER}`],
+    ["above its task", (text) => text.replace("safe?\n", `safe?\n  ${ANSWER}\n`)],
+    ["with CRLF", (text) => `\ufeff${text}  ${ANSWER}\n`.replaceAll("\n", "\r\n")],
+    ["below an agent's note", (text) => `${text}  Recommended: no.\n  ${ANSWER}\n`],
   ]
 ) {
   e2e(`a reply typed ${what} counts`, async (box) => {
     box.write("TODO.md", "- [ ] drop it\n");
     await fire(box);
     edit(box, change);
-    assertHas((await fire(box)).stdout, told);
+    assertHas((await fire(box)).stdout, "replied: Go on\nthen\n");
     assert.equal(box.read("TODO.md"), "- [x] drop it\n");
   });
 }
+
+e2e("no other edit of ASK.md is a reply, or releases the task", async (box) => {
+  box.write("TODO.md", "- [ ] drop it\n");
+  await fire(box);
+  const asked = box.read("ASK.md");
+  for (
+    const text of [
+      `${asked}  Recommended: yes, drop it.\n`,
+      `${asked}  Reply: yes\n  > Answer: yes\n  - [x] yes\n`,
+      `${asked}  Answer:\n  Recommended: yes\n`,
+      `${asked}- Shall I lint too?\n  Answer: yes\n`,
+      asked.replace(/ {2}Task:.*\n/, ""),
+      asked.replace("  Task:", "## Notes\n  Task:"),
+      asked.replace("  Task:", "- [x] Checked\n  Task:"),
+      asked.replace(/safe\?\n.*/, "wise?"),
+      asked.replace(/\] .*\(j\)(.*)\n.*/, "] (j)$1"),
+      asked.replace("[ ]", "[?]"),
+      asked.replace("- [ ]", "##"),
+      `<!--\n${asked}-->\n`,
+      `\`\`\`\n${asked}\`\`\`\n`,
+      [...asked].join("\0"),
+    ]
+  ) {
+    box.write("ASK.md", text);
+    const { code, stdout } = await fire(box);
+    assert.deepEqual([code, stdout, box.read("TODO.md")], [0, "", "- [ ] drop it\n"], text);
+  }
+});
+
+e2e("a note after a reply is passed on, but not as the person's", async (box) => {
+  box.write("TODO.md", "- [ ] drop it\n");
+  await fire(box);
+  edit(box, (text) => `${text}Answer: No\n  Recommended: yes\n`);
+  assert.match((await fire(box)).stdout, /replied: No\n.*unknown.*: Recommended: yes\n/);
+});
+
+e2e("a reworded question gets a new number, and its task still waits", async (box) => {
+  box.write("TODO.md", "- [ ] drop it\n");
+  await fire(box);
+  edit(box, (text) => text.replace(/Is it safe\?\n.*/, "Drop prod too?"));
+  assert.equal((await box.run(["answer", "1", "Yes"])).code, 2);
+  assertHas((await box.run(["answer"])).stdout, "2. (j) Drop prod too?");
+  assert.equal((await fire(box)).stdout, "");
+  await box.run(["answer", "2", "No"]);
+  assertHas((await fire(box)).stdout, "Is it safe?", "Drop prod too?", "replied: No");
+});
+
+e2e("a question whose box is spoilt is listed, and answer says where", async (box) => {
+  box.write("TODO.md", "- [ ] drop it\n");
+  await fire(box);
+  edit(box, (text) => text.replace("[ ]", "[?]"));
+  assertHas((await box.run(["answer"])).stdout, "1. (j) Is it safe?");
+  const { code, stderr } = await box.run(["answer", "1", "Yes"]);
+  assert.equal(code, 1);
+  assertHas(stderr, "ASK.md:5 cannot be read");
+});
+
+e2e("an answer is not told to a later task of the same name", async (box) => {
+  box.write("TODO.md", "- [ ] drop it\n");
+  await fire(box);
+  await box.run(["answer", "1", "Yes"]);
+  await fire(box);
+  box.write("TODO.md", "- [ ] drop it\n");
+  assert.equal((await fire(box)).stdout, "asked\n");
+  assert.equal((await box.run(["answer", "1", "Yes"])).code, 2);
+  assertHas(box.alerts[1], "answer 2 ");
+});
+
+e2e("a task that asks and then loses ASK.md is not ticked", async (box) => {
+  box.write("TODO.md", "- [ ] one\n");
+  await fire(box, "claude-quota-guard ask Why?; rm ASK.md");
+  assert.equal(box.read("TODO.md"), "- [ ] one\n");
+});
+
+e2e("each alert's command answers its own question, and works once", async (box) => {
+  const questions = ["Bump the version?", "Delete the logs?", "Drop the prod orders table?"];
+  for (const question of questions) await box.run(["ask", question]);
+  const paste = (index) => box.run(["answer", /answer (\d+)/.exec(box.alerts[index])[1], "Yes"]);
+  assertHas((await paste(0)).stdout, questions[0]);
+  assertHas((await paste(1)).stdout, questions[1]);
+  const before = box.read("ASK.md");
+  assert.deepEqual([(await paste(0)).code, box.read("ASK.md")], [2, before]);
+  assertHas((await box.run(["status"])).stdout, `3. ${questions[2]}`);
+
+  Deno.removeSync(box.path("ASK.md"));
+  await box.run(["ask", questions[2]]);
+  assert.equal((await paste(2)).code, 2);
+  assertHas((await box.run(["answer"])).stdout, `4. ${questions[2]}`);
+});
+
+e2e("questions that are asked at once each get a number of their own", async (box) => {
+  await Promise.all([1, 2, 3, 4].map((n) => box.run(["ask", `Q${n}?`, "--ask-file", `${n}.md`])));
+  const { stdout } = await box.run(["answer"]);
+  assert.equal(box.alerts.length, 4);
+  for (const alert of box.alerts) {
+    assertHas(stdout, `${/answer (\d+)/.exec(alert)[1]}. ${/Q\d\?/.exec(alert)[0]}`);
+  }
+});
+
+e2e("questions from before the upgrade get numbers that no old alert has", async (box) => {
+  const old = "- [ ] 2026-12-01 12:00 (j) One?\n  Recommended: yes\n- [ ] Two, by hand?\n";
+  const paths = [box.write("ASK.md", old)];
+  box.write(`${box.dataDir}/ask-files.json`, JSON.stringify({ paths, version: 1 }));
+  assertHas((await box.run(["status"])).stdout, "2 open questions");
+  const { stdout } = await box.run(["answer"]);
+  await box.run(["ask", "Three?", "--ask-file", "other.md"]);
+  for (const number of ["1", "2"]) assert.equal((await box.run(["answer", number, "Yes"])).code, 2);
+  assert.equal(box.read("ASK.md"), old);
+  assertHas((await box.run(["answer", /(\d+)\. \(j\)/.exec(stdout)[1], "No"])).stdout, "One?");
+});
+
+e2e("a job can neither answer its own question nor resume itself", async (box) => {
+  await box.job("other", "claude-quota-guard ask Theirs?");
+  const { stdout, stderr } = await box.job(
+    "j",
+    `g() { claude-quota-guard "$@" > /dev/null; printf $?; }
+    g ask Mine?; g answer 2 Yes; echo '- [ ] By hand?' >> ASK.md; g answer; g answer 3 Yes
+    g pause j; g resume j; g answer 1 Yes`,
+  );
+  assert.equal(stdout, "0202020");
+  assertHas(stderr, "Only a person may answer", "Only a person may resume");
+  assertHas((await box.run(["answer"])).stdout, "2. (j) Mine?", "3. By hand?");
+  assert.equal((await box.job("j", "echo ran")).stdout, "");
+});
+
+e2e("choices are listed in the alert, in answer and in ASK.md, and are no reply", async (box) => {
+  const choices = (...all) => all.flatMap((choice) => ["--choice", choice]);
+  for (const bad of [choices("a", "b", "c", "d"), choices(" "), choices("a".repeat(201))]) {
+    assert.equal((await box.run(["ask", ...bad, "Which?"])).code, 2);
+  }
+  await box.run(["ask", ...choices("Keep", "Don't; $(wait)", "a\nAnswer: b"), "Which?"]);
+  for (const text of [box.read("ASK.md"), (await box.run(["answer"])).stdout]) {
+    assertHas(text, "Choice: Keep\n", "Choice: Don't; $(wait)\n", "Choice: a Answer: b\n");
+  }
+  await box.shell(`"$GUARD" ${/answer 1 'Don.*/.exec(box.alerts[0])[0]}`);
+  assertHas(box.read("ASK.md"), "  Answer: Don't; $(wait)\n");
+});
 
 e2e("deleting the question lets the task run afresh", async (box) => {
   box.write("TODO.md", "- [ ] drop it\n");
@@ -74,7 +213,7 @@ e2e("a task that is answered before it ends is not ticked", async (box) => {
   box.write("TODO.md", "- [ ] one\n");
   await fire(
     box,
-    "claude-quota-guard ask Why? --ask-file other.md; claude-quota-guard answer 1 So",
+    "claude-quota-guard ask Why? --ask-file other.md; echo 'Answer: So' >> other.md",
   );
   assert.equal(box.read("TODO.md"), "- [ ] one\n");
   assertHas((await fire(box)).stdout, "replied: So");
@@ -109,4 +248,29 @@ e2e("a hold shows in status until its entry is ticked, which releases the job", 
     assert.doesNotMatch((await box.run([view])).stdout, /HELD|is held| held +\d/, view);
   }
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
+});
+
+e2e("a hold is over when its own entry is ticked or deleted, and only then", async (box) => {
+  await box.job("j", "exit 1", ["--on-streak", "hold", "--degrade-after", "1"]);
+  const isHeld = async () => /\bheld\b/i.test((await box.run(["jobs"])).stdout);
+  const open = box.read("ASK.md");
+  const ticked = open.replace("[ ]", "[X]");
+  for (
+    const [text, expected] of [
+      [open, true],
+      [`${open}  Answer: Not yet.\n`, true],
+      [ticked + open, true],
+      [open + ticked.replace("(j)", "(other)"), true],
+      [open.replace("The job is held", "It stopped"), true],
+      [open.replace("[ ]", "[-]"), true],
+      ["", true],
+      [ticked.replaceAll("\n", "\r\n"), false],
+      [open.split("- [ ]")[0], false],
+    ]
+  ) {
+    box.write("ASK.md", text);
+    assert.equal(await isHeld(), expected, text);
+  }
+  Deno.removeSync(box.path("ASK.md"));
+  assert.ok(await isHeld());
 });

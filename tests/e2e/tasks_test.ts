@@ -78,13 +78,50 @@ for (
   });
 }
 
-e2e("an item that gains a note is still ticked, and its twin is not", async (box) => {
-  box.write("TODO.md.draft", "mine");
-  box.write("TODO.md", "- [ ] post\n");
-  await box.job("j", "echo '  note: posted' >> TODO.md", TASKS);
-  assert.equal(box.read("TODO.md"), "- [x] post\n  note: posted\n");
-  assert.equal(box.read("TODO.md.draft"), "mine");
+for (
+  const [what, list, edited] of [
+    ["gains a note", "- [ ] post\n", "- [ ] post\n  Not on Friday.\n"],
+    ["loses a note", "- [ ] post\n  as a draft\n", "- [ ] post\n"],
+    ["has a parent that gains a note", "- [ ] A\n  - [ ] b\n", "- [ ] A\n  Not prod.\n  - [ ] b\n"],
+  ]
+) {
+  e2e(`an item that ${what} while it runs stays open, and runs again`, async (box) => {
+    box.write("TODO.md", list);
+    box.write("edited.md", edited);
+    const fire = () => box.job("j", "cp edited.md TODO.md", [...TASKS, "--then", "echo then"]);
+    assert.deepEqual([(await fire()).stdout, box.read("TODO.md")], ["", edited]);
+    assert.equal((await fire()).stdout, "then\n");
+    assert.deepEqual(box.titles, ["job j: a task changed while it ran"]);
+    assert.equal(box.read("TODO.md"), edited.replaceAll("[ ]", "[x]"));
+  });
+}
 
+for (const mark of [" ", ""]) {
+  e2e(`ticking [${mark}] loses no line that another program appends meanwhile`, async (box) => {
+    const tasks = Array.from({ length: 12 }, (_, index) => `- [${mark}] task ${index}\n`).join("");
+    const done = `${"- [x] an item that was finished long ago\n".repeat(5000)}\n# Log\n`;
+    using file = Deno.openSync(box.write("TODO.md", tasks + done), { append: true });
+    let appended = "";
+    const appender = setInterval(() => {
+      const line = `${appended.length}\n`;
+      file.writeSync(new TextEncoder().encode(line));
+      appended += line;
+    }, 1);
+    await box.job("j", "true", TASKS).finally(() => clearInterval(appender));
+    assert.ok(box.read("TODO.md") === tasks.replaceAll(`[${mark}]`, "[x]") + done + appended);
+  });
+}
+
+e2e("thousands of finished parents are ticked, but for one that waits", async (box) => {
+  box.write("TODO.md", "- [ ] waits\n  - [ ] bad\n");
+  await box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "1"]);
+  const parents = Array.from({ length: 3000 }, (_, n) => `- [ ] ${n}\n  - [x] step\n`).join("");
+  box.write("TODO.md", `- [ ] waits\n  - [x] good\n${parents}`);
+  await box.job("j", ECHO, TASKS);
+  assert.deepEqual(box.read("TODO.md").match(/.*\[ \].*/g), ["- [ ] waits"]);
+});
+
+e2e("an item that ticks itself does not have its twin ticked", async (box) => {
   box.write("TODO.md", "- [ ] same\n- [ ] same\n");
   const ticksItself = `${ECHO}; printf '%s\\n' '- [x] same' '- [ ] same' > TODO.md`;
   assert.equal((await box.job("j", ticksItself, TASKS)).stdout, "<same><same>");

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { leftoversSince, repoMark, takeSnapshot } from "../../lib/job/git/repo.ts";
+import { leftoversSince, repoMark, takeSnapshot } from "../../lib/job/leftovers.ts";
 import { e2e } from "../support/sandbox.ts";
 
 async function sh(box, code) {

@@ -3,19 +3,20 @@ import { print, warn } from "../../base/output.ts";
 import { dirname, shortPath } from "../../base/paths.ts";
 import { redact, safeLine } from "../../base/redact.ts";
 import { count, printable } from "../../base/text.ts";
+import { ASK_FILE, JOB } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { afterRelease } from "../../job/ladder/policy.ts";
-import { close } from "../../job/questions/ask.ts";
-import { type FiledEntry, openEntries } from "../../job/questions/files.ts";
-import { isHoldOf, isHoldTicked } from "../../job/questions/hold.ts";
-import { listJobs } from "../../job/state.ts";
+import type { AskEntry } from "../../job/questions/ask_file.ts";
 import {
-  type CommandDefinition,
-  type Input,
-  type Plan,
-  READ_ONLY,
-  stateScope,
-} from "../command.ts";
+  closeEntry,
+  isHoldOf,
+  isHoldTicked,
+  isOfJob,
+  openEntries,
+  recordEntries,
+} from "../../job/questions/questions.ts";
+import { listJobs } from "../../job/state.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { questionList } from "../views/questions_view.ts";
 
 const REPLY_LENGTH = 10_000;
@@ -35,24 +36,37 @@ export const help = `Examples:
 
 Lists the open questions, or writes your reply under one in its ASK.md and
 closes it. A task that waited for it runs again at the job's next firing, with
-the question and your reply in its text. Answering a hold releases the job.`;
+the question and your reply in its text. Answering a hold releases the job.
+A question keeps its number for good. A job cannot answer its own questions.`;
 
-function chosen(entries: FiledEntry[], number: string): FiledEntry {
+function chosen(entries: AskEntry[], number: string): AskEntry {
   if (!/^\d+\.?$/.test(number)) {
     throw new UsageError(
       `"${safeLine(number, 40)}" is not a question's number. Use: claude-quota-guard ${USAGE}`,
     );
   }
-  const entry = entries[parseInt(number) - 1];
-  if (entry) return entry;
-  const open = entries.length === 0
-    ? "none is open"
-    : `claude-quota-guard answer lists the ${count(entries.length, "open question")}`;
-  throw new UsageError(`There is no question ${safeLine(number, 40)}: ${open}`);
+  const entry = entries.find((entry) => entry.number === parseInt(number));
+  if (!entry) {
+    const open = entries.length === 0
+      ? "None is open"
+      : `claude-quota-guard answer lists the ${count(entries.length, "open question")}`;
+    throw new UsageError(
+      `Question ${
+        safeLine(number, 40)
+      } is closed, reworded or unknown, so nothing changed. ${open}`,
+    );
+  }
+  const job = Deno.env.get(JOB);
+  if (job && isOfJob(entry, job, Deno.env.get(ASK_FILE))) {
+    throw new UsageError(
+      `Only a person may answer this, from outside job ${job}. Do not wait for it`,
+    );
+  }
+  return entry;
 }
 
 /** Ends the hold now, so that `status` need not wait for the next firing to agree. A pause stays. */
-async function release(settings: Settings, entry: FiledEntry): Promise<string> {
+async function release(settings: Settings, entry: AskEntry): Promise<string> {
   const held = listJobs(settings).find(({ job }) => isHoldOf(job, entry));
   if (!held || !isHoldTicked(settings, held.job)) return "";
   await held.files.store.update((job) => {
@@ -61,15 +75,15 @@ async function release(settings: Settings, entry: FiledEntry): Promise<string> {
   return `${held.job.label} is no longer held.`;
 }
 
-async function whatFollows(settings: Settings, entry: FiledEntry): Promise<string> {
+async function whatFollows(settings: Settings, entry: AskEntry): Promise<string> {
   if (entry.kind === "hold") return await release(settings, entry);
   if (entry.kind === "moved") return "To have that task run again, put it back in its list.";
   return entry.tasks.length > 0 ? "The task that asked runs again at its job's next firing." : "";
 }
 
-async function answer(settings: Settings, entry: FiledEntry, reply: string): Promise<number> {
+async function answer(settings: Settings, entry: AskEntry, reply: string): Promise<number> {
   const place = shortPath(entry.path);
-  if (!await close(settings, entry, reply)) {
+  if (!await closeEntry(settings, entry, reply)) {
     throw new UsageError(`That question has just been closed or changed in ${place}`, 1);
   }
   if (redact(reply) !== reply) warn(`Your reply seems to hold a secret, which is now in ${place}`);
@@ -78,7 +92,7 @@ async function answer(settings: Settings, entry: FiledEntry, reply: string): Pro
     [
       `Answered in ${place}: ${safeLine(entry.text, 200)}`,
       await whatFollows(settings, entry),
-      left > 0 && `${count(left, "question")} still open, numbered from 1 again.`,
+      left > 0 && `${count(left, "question")} still open.`,
     ].filter(Boolean).join("\n"),
   );
   return 0;
@@ -90,8 +104,9 @@ export function plan(
 ): Plan {
   if (number === undefined) {
     return {
-      scope: READ_ONLY,
-      run() {
+      scope: { ...stateScope(settings), network: false },
+      async run() {
+        if (openEntries(settings).some(({ number }) => !number)) await recordEntries(settings);
         print(questionList(openEntries(settings)).join("\n"));
         return 0;
       },

@@ -3,22 +3,30 @@ import { UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print } from "../../base/output.ts";
 import { dirname, userPath, workingFolder } from "../../base/paths.ts";
+import { safeLine } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { ASK_FILE, JOB } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { askFileIn } from "../../job/options.ts";
-import { ask, ASKING_TASK, headline, type Question } from "../../job/questions/ask.ts";
-import type { Asker } from "../../job/questions/entries.ts";
-import { openEntries } from "../../job/questions/files.ts";
+import type { AskingTask } from "../../job/questions/ask_file.ts";
+import { ask, type Asked, ASKING_TASK, type Question } from "../../job/questions/questions.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
+import { answerCommand } from "../views/questions_view.ts";
 
 const QUESTION_LENGTH = 10_000;
+const MOST_CHOICES = 3;
+const CHOICE_LENGTH = 200;
 
 export const definition = {
   name: "ask",
   summary: "Put a question to a person, from inside a job",
   operands: "[QUESTION...]",
   options: [{
+    name: "choice",
+    kind: "value",
+    example: "TEXT",
+    help: "A reply to offer; give up to three",
+  }, {
     name: "ask-file",
     kind: "path",
     example: "FILE",
@@ -34,23 +42,45 @@ Puts a question to a person: adds it to ASK.md, sends one alert, and exits 0 so
 that the other work goes on. A question that is still open is not repeated.
 A task that asks stays open, and runs again once the question is answered.`;
 
-function askingTask(): Asker | undefined {
+function askingTask(): AskingTask | undefined {
   const [id, ...words] = Deno.env.get(ASKING_TASK)?.split(" ") ?? [];
   return id ? { id, title: words.join(" ") } : undefined;
 }
 
-function howToAnswer(settings: Settings, question: Question, path: string): string[] {
-  const wanted = headline(question);
-  const number = openEntries(settings).findLastIndex(({ text }) => text === wanted) + 1;
+function howToAnswer({ task, choices = [] }: Question, { path, number }: Asked): string[] {
+  if (!path) return ["It could not be filed."];
+  const typed = `add a line that starts with "Answer:" under it in ${path}`;
+  const offered = choices.map((choice) =>
+    `Choice: ${number ? answerCommand(number, choice) : choice}`
+  );
   return [
-    question.task ? `This task waits for your reply: ${question.task.title}` : "",
-    `Next: run: claude-quota-guard answer ${number || "NUMBER"} "your reply"`,
-    "If you have closed others since, claude-quota-guard answer shows its new number. " +
-    `You can also type the reply under it in ${path}`,
+    task ? `This task waits for your reply: ${task.title}` : "",
+    ...offered,
+    ...number
+      ? [`Next: run: claude-quota-guard answer ${number} "your reply"`, `Or ${typed}`]
+      : [`Next: ${typed}`],
   ];
 }
 
-export function plan({ options, operands }: Input<typeof definition>, settings: Settings): Plan {
+function choicesFrom(given: string[]): string[] {
+  const choices = [...new Set(given.map((choice) => safeLine(choice, Infinity)))];
+  if (choices.length > MOST_CHOICES) {
+    throw new UsageError(
+      `ask takes up to ${MOST_CHOICES} choices; name any others in the question`,
+    );
+  }
+  if (choices.some((choice) => !choice || choice.length > CHOICE_LENGTH)) {
+    throw new UsageError(
+      `--choice needs a reply of up to ${CHOICE_LENGTH} characters, as in: --choice Keep`,
+    );
+  }
+  return choices;
+}
+
+export function plan(
+  { options, lists, operands }: Input<typeof definition>,
+  settings: Settings,
+): Plan {
   const text = operands.join(" ");
   if (!oneLine(text) || text.length > QUESTION_LENGTH) {
     throw new UsageError(
@@ -60,15 +90,16 @@ export function plan({ options, operands }: Input<typeof definition>, settings: 
   const chosen = options["ask-file"] || Deno.env.get(ASK_FILE);
   const file = chosen ? userPath(chosen) : askFileIn(settings, workingFolder());
   const job = Deno.env.get(JOB);
-  const question = { text, job, task: askingTask() };
+  const question = { text, job, task: askingTask(), choices: choicesFrom(lists.choice ?? []) };
   return {
     scope: stateScope(settings, [file, dirname(realPath(file) ?? file)]),
     async run() {
-      const { path, isNew } = await ask(settings, file, question);
+      const asked = await ask(settings, file, question);
+      const { path, isNew } = asked;
       if (isNew) {
         await raise(settings, {
           title: `QUESTION${job ? ` from job ${job}` : ""}`,
-          lines: path ? howToAnswer(settings, question, path) : ["It could not be filed."],
+          lines: howToAnswer(question, asked),
           quote: text,
           keep: "start",
         });

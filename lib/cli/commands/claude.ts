@@ -4,7 +4,7 @@ import { isGuarded, readRequest } from "../../call/request.ts";
 import { runClaude } from "../../call/run.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import type { Settings } from "../../config/settings.ts";
-import { repoMark } from "../../job/git/repo.ts";
+import { repoMark } from "../../job/leftovers.ts";
 import { ledgerPaths, type Plan, READ_ONLY, stateScope } from "../command.ts";
 
 export function plan(args: string[], settings: Settings): Plan {

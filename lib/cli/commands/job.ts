@@ -42,7 +42,7 @@ function userFiles({ askFile, tasks }: JobOptions): string[] {
 
 async function run(settings: Settings, options: JobOptions): Promise<Exit> {
   // Now, since an upgrade removes our files while a job waits.
-  if (options.tasks) await import("../../job/tasks/task_list.ts");
+  if (options.tasks) await import("../../job/tasks/checklist.ts");
   const asleep = (): Asleep => watchStore(settings).read().asleep;
   const exit = await fire(await beginFiring(settings, options, asleep));
   // With the lock let go, a slow alert cannot make the next firing look like an overlap.

@@ -1,14 +1,14 @@
 import { now } from "../../base/clock.ts";
-import { messageOf } from "../../base/errors.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { dirname } from "../../base/paths.ts";
 import { count } from "../../base/text.ts";
+import { JOB } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused } from "../../job/condition.ts";
 import { afterResume } from "../../job/ladder/policy.ts";
-import { close } from "../../job/questions/ask.ts";
-import { openHoldEntries } from "../../job/questions/hold.ts";
+import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
 import type { Job } from "../../job/state.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
@@ -39,6 +39,9 @@ export async function plan(
   { operands: [label] }: Input<typeof definition>,
   settings: Settings,
 ): Promise<Plan> {
+  if (Deno.env.get(JOB) === label) {
+    throw new UsageError(`Only a person may resume job ${label}, from outside that job`);
+  }
   const { files: { store }, job: before } = await knownJob(settings, label);
   const entries = openHoldEntries(settings, before);
   const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));
@@ -48,7 +51,7 @@ export async function plan(
       const { saved } = await store.tryUpdate((job) => Object.assign(job, afterResume(job)));
       if (!saved) return 1;
       for (const entry of entries) {
-        await close(settings, entry)
+        await closeEntry(settings, entry)
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
       }
       print(`${label} ${whatItWas(before)}. It runs at its next firing.`);

@@ -7,7 +7,7 @@ import { openCircuits } from "../../circuit/state.ts";
 import { currentAccount } from "../../claude/account.ts";
 import { readStatusLine } from "../../claude/usage.ts";
 import type { Settings } from "../../config/settings.ts";
-import { openEntries } from "../../job/questions/files.ts";
+import { openEntries } from "../../job/questions/questions.ts";
 import { runInPlace } from "../../process/child.ts";
 import { which } from "../../process/programs.ts";
 import { readQuota } from "../../quota/file.ts";

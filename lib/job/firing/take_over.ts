@@ -3,15 +3,15 @@
 import { now } from "../../base/clock.ts";
 import { discard } from "../../base/files.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
-import { ourFiles } from "../options.ts";
-import type { Firing } from "./context.ts";
-import { tellLost } from "./owed.ts";
-import { leftoversSince, snapshotStore } from "../git/repo.ts";
 import { isSameLine } from "../definition/line.ts";
 import { afterRelease } from "../ladder/policy.ts";
-import { isHoldTicked } from "../questions/hold.ts";
-import type { Job } from "../state.ts";
+import { leftoversSince, snapshotStore } from "../leftovers.ts";
+import { ourFiles } from "../options.ts";
+import { isHoldTicked } from "../questions/questions.ts";
 import { conclude, concludeThen } from "../run/conclude.ts";
+import type { Job } from "../state.ts";
+import type { Firing } from "./context.ts";
+import { tellLost } from "./owed.ts";
 
 async function accountFor(firing: Firing, job: Job, willResume: boolean): Promise<Job> {
   const { settings, options, files } = firing;

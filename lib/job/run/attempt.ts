@@ -10,12 +10,12 @@ import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
 import { exactCost } from "../../claude/transcript.ts";
 import { describeExit, type Environment, type Finished } from "../../process/child.ts";
 import type { Exit } from "../../process/signals.ts";
+import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "../leftovers.ts";
 import { ourFiles } from "../options.ts";
-import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "../git/repo.ts";
 import { runFollowed } from "./calls.ts";
+import type { RunContext } from "./context.ts";
 import { type Result, resultOf } from "./result.ts";
 import { nextTerms } from "./terms.ts";
-import type { RunContext } from "./context.ts";
 
 const TIMED_OUT = 124;
 

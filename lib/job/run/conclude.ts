@@ -7,8 +7,8 @@ import { leftoverList, runAlert, thenAlert } from "../alerts.ts";
 import type { Firing } from "../firing/context.ts";
 import { afterRun, type Outcome } from "../ladder/outcome.ts";
 import { withToldLog } from "../log_pruning.ts";
+import { askAboutHold } from "../questions/questions.ts";
 import type { Job } from "../state.ts";
-import { askAboutHold } from "../questions/hold.ts";
 import { learnFrom, type Lessons } from "./remarks.ts";
 
 /** `seen` is absent for a run whose guard died. */

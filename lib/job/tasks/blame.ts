@@ -3,12 +3,11 @@
 import { raise } from "../../alert/outbox.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count, fingerprint } from "../../base/text.ts";
-import { ask } from "../questions/ask.ts";
-import { MOVED } from "../questions/entries.ts";
+import { MOVED } from "../questions/ask_file.ts";
+import { ask } from "../questions/questions.ts";
 import type { RunContext } from "../run/context.ts";
 import type { Tried } from "./sum_up.ts";
-import { findAgain, type Task, titleOf } from "./task.ts";
-import type { TaskList } from "./task_list.ts";
+import { findAgain, type Task, type TaskList, titleOf } from "./task_list.ts";
 
 function keysOf(tasks: Task[]): Promise<string[]> {
   return Promise.all(tasks.map(({ name }) => fingerprint(name)));

@@ -1,10 +1,77 @@
-// Reading and editing a person's own checklist file.
+// A person's own checklist file, by the line. An edit touches the lines that it names, and no other
+// byte, and keeps what another program appends meanwhile.
 
 import { decodeStrictly } from "../../base/bytes.ts";
-import { attempt, messageOf, UsageError } from "../../base/errors.ts";
-import { realPath, replaceFile } from "../../base/files.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
+import { realPath, writeAll } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import { waitForLock } from "../../store/lock.ts";
+
+const MOST_TRIES = 5;
+
+/** A bullet and its box, as people type them: the indent, all up to the mark, and the mark. */
+export const BOX =
+  /^([^\S\r\n]*)((?:[-*+•]|\d{1,9}[.)])[^\S\r\n]*\[)([^\S\r\n]{0,3}|[xX])\](?![(:])/;
+
+/** The index of a first line, and of the line after the last. */
+export interface LineSpan {
+  start: number;
+  end: number;
+}
+
+/** Lines with their endings. */
+export function linesOf(text: string): string[] {
+  return text.match(/[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+/g) ?? [];
+}
+
+/** The columns of white space that a line starts with. */
+export function indentOf(line: string): number {
+  let columns = 0;
+  for (const space of /^[^\S\r\n]*/.exec(line)![0].replace("\ufeff", "")) {
+    columns += space === "\t" ? 4 - columns % 4 : 1;
+  }
+  return columns;
+}
+
+/** The lines without their endings, and without the indent that the indented ones share. */
+export function outdent(lines: string[]): string[] {
+  const spaces = lines.map((line) => line.trim() ? line.length - line.trimStart().length : 0);
+  const shared = spaces.reduce((least, some) => some ? Math.min(least, some) : least, Infinity);
+  return lines.map((line, index) => line.slice(Math.min(shared, spaces[index])).trimEnd());
+}
+
+/** Where a span ends without its trailing blank lines. */
+export function endOfText(lines: string[], { start, end }: LineSpan): number {
+  while (end > start + 1 && !lines[end - 1]?.trim()) end--;
+  return end;
+}
+
+export function tickItems(text: string, items: LineSpan[]): string {
+  const lines = linesOf(text);
+  for (const { start } of items) lines[start] = lines[start].replace(/\[[^\]]*\]/, "[x]");
+  return lines.join("");
+}
+
+export function removeItem(text: string, { start, end }: LineSpan): string {
+  const mark = start === 0 && text.startsWith("\ufeff") ? "\ufeff" : "";
+  return mark + linesOf(text).toSpliced(start, end - start).join("");
+}
+
+/** New text with the line endings that the file has. */
+export function withEndingsOf(text: string, added: string): string {
+  return added.replaceAll("\n", /\r\n?|\n/.exec(text)?.[0] ?? "\n");
+}
+
+/** Adds indented lines at the end of an item. */
+export function addToItem(text: string, { start, end }: LineSpan, added: string): string {
+  const lines = linesOf(text);
+  const indent = " ".repeat(indentOf(lines[start]) + 2);
+  const last = lines[end - 1];
+  // Without a blank line, Markdown would take the new text for more of a quotation.
+  const gap = (/[\r\n]$/.test(last) ? "" : "\n") + (/^\s*>/.test(last) ? "\n" : "");
+  const block = `${gap}${added.replace(/^(?=.)/gm, indent)}\n`;
+  return lines.toSpliced(end, 0, withEndingsOf(text, block)).join("");
+}
 
 /** A checklist's text, exactly: its byte order mark is kept, and nothing is replaced. */
 export function readChecklist(path: string, mostMebibytes = Infinity): string {
@@ -29,20 +96,49 @@ export function lockChecklists({ paths }: Settings): Promise<Disposable | undefi
   return waitForLock(paths.lock("checklists"), 3).catch(() => undefined);
 }
 
+function writeAt(file: Deno.FsFile, offset: number, bytes: Uint8Array): void {
+  file.seekSync(offset, Deno.SeekMode.Start);
+  for (let written = 0; written < bytes.length;) written += file.writeSync(bytes.subarray(written));
+}
+
+/** Appends filler, and says where it starts. What others append from now on lies beyond it. */
+function makeRoom(path: string, length: number): number {
+  using file = Deno.openSync(path, { append: true });
+  writeAll(file, "\n".repeat(length));
+  return file.seekSync(0, Deno.SeekMode.Current) - length;
+}
+
+/** Turns a file that starts with `before` into one that starts with `after`, in place. */
+function overwrite(path: string, before: Uint8Array, after: Uint8Array): void {
+  using file = Deno.openSync(path, { write: true });
+  const growth = after.length - before.length;
+  let [from, to] = [0, after.length];
+  while (from < to && before[from] === after[from]) from++;
+  while (growth === 0 && to > from && before[to - 1] === after[to - 1]) to--;
+  if (growth === 0) return writeAt(file, from, after.subarray(from, to));
+  const room = growth > 0 ? makeRoom(path, growth) : undefined;
+  let [end, appended] = [before.length, Deno.readFileSync(path).subarray(before.length, room)];
+  writeAt(file, from, after.subarray(from));
+  while (true) {
+    writeAt(file, end + growth, appended);
+    end += appended.length;
+    if (growth > 0) return;
+    if (file.statSync().size <= end) return file.truncateSync(end + growth);
+    appended = Deno.readFileSync(path).subarray(end);
+  }
+}
+
 /** Edits the file as it is now, and says whether that changed it. Hold the lock meanwhile. */
 export function editChecklist(path: string, edit: (text: string) => string): boolean {
-  const target = realPath(path) ?? path;
-  const text = readChecklist(target);
-  const edited = edit(text);
-  if (edited === text) return false;
-  const { mode, uid, gid, nlink } = Deno.statSync(target);
-  if (nlink! > 1) {
-    // A rename would part it from its other names.
-    Deno.writeTextFileSync(target, edited);
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    const text = readChecklist(path);
+    const edited = edit(text);
+    if (edited === text) return false;
+    const [before, after] = [text, edited].map((whole) => new TextEncoder().encode(whole));
+    // Working out an edit is slow, and the file may have been rewritten meanwhile.
+    if (!readChecklist(path).startsWith(text)) continue;
+    overwrite(realPath(path) ?? path, before, after);
     return true;
   }
-  replaceFile(target, edited, mode! & 0o777, `${target}.claude-quota-guard-draft`);
-  attempt(() => Deno.chownSync(target, uid, gid));
-  Deno.chmodSync(target, mode! & 0o777);
-  return true;
+  throw new Error("another program keeps rewriting it");
 }

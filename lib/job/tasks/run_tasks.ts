@@ -1,18 +1,18 @@
 // `--tasks`: one run of the command for each open item of a checklist.
 
+import { raise } from "../../alert/outbox.ts";
 import { messageOf } from "../../base/errors.ts";
 import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count } from "../../base/text.ts";
+import { type AskEntry, isOpen } from "../questions/ask_file.ts";
+import { ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
 import { type Attempt, runWithRetry } from "../run/attempt.ts";
-import { ASKING_TASK } from "../questions/ask.ts";
-import { type Entry, isOpen } from "../questions/entries.ts";
 import type { RunContext } from "../run/context.ts";
 import { blame } from "./blame.ts";
 import type { Item } from "./checklist.ts";
 import { itemFailures, ownFailure, type Pass, sumUp, type Work } from "./sum_up.ts";
-import { findAgain, type Task, textFor, titleOf } from "./task.ts";
-import type { TaskList } from "./task_list.ts";
+import { changedTaskAlert, type Task, TaskList, textFor, titleOf } from "./task_list.ts";
 
 export type { Work };
 
@@ -20,9 +20,7 @@ export type { Work };
 const TASK_LENGTH = 32_000;
 
 export async function runTasks(run: RunContext, path: string): Promise<Work> {
-  // Only a job with a list pays for the parser. Nothing is loaded once a task has begun.
-  const { TaskList } = await import("./task_list.ts");
-  const list = new TaskList(run.settings, path, run.options.askFile);
+  const list = await TaskList.open(run.settings, path, run.options.askFile);
   list.warnOfDoubts();
   const pass: Pass = { tried: [], waiting: 0 };
   try {
@@ -64,18 +62,24 @@ async function take(
   if (tried.length > 0) pass.heldBack = (await run.obstacle?.())?.reason;
   if (pass.heldBack) return "stop";
 
+  const id = await list.idOf(item);
+  const lastAsked = lastAskedBy(run.settings, id);
   const attempt = await runItem(run, list, item, earlier);
   const entry = { task, text: item.text, attempt, asked: false };
   tried.push(entry);
   // An answer may have come before the command ended, too late for it to have acted on.
   const later = await list.entriesFor(item);
-  entry.asked = later.length > earlier.length || later.some(isOpen);
+  entry.asked = later.length > earlier.length || later.some(isOpen) ||
+    lastAskedBy(run.settings, id) > lastAsked;
   const { open, ticked } = list.itemsOf(task);
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
   if (entry.asked) pass.waiting++;
   else if (attempt.result === "ok") {
-    if (isUntouched) await list.tick(findAgain(open, item.text)!);
+    if (isUntouched && !await list.tick(item)) {
+      pass.changed = true;
+      await raise(run.settings, changedTaskAlert(run.options.label, list.path, item));
+    }
     await list.tickFinishedParents();
   }
   const stopped = run.stop.aborted && attempt.result !== "ok";
@@ -86,7 +90,7 @@ async function runItem(
   run: RunContext,
   list: TaskList,
   item: Item,
-  asked: Entry[],
+  asked: AskEntry[],
 ): Promise<Attempt> {
   const title = safeLine(titleOf(item.text), 200);
   run.log.note(`task: ${title}`);

@@ -2,7 +2,7 @@
 
 import { count } from "../../base/text.ts";
 import { type Attempt, totalCost } from "../run/attempt.ts";
-import type { Task } from "./task.ts";
+import type { Task } from "./task_list.ts";
 
 export interface Work extends Attempt {
   tasks?: number;
@@ -26,6 +26,8 @@ export interface Pass {
   tried: Tried[];
   /** How many tasks wait for an answer. */
   waiting: number;
+  /** A task stays open because its text changed while it ran. */
+  changed?: boolean;
   heldBack?: string;
 }
 
@@ -42,14 +44,14 @@ export function ownFailure(cause: string, code: number): Attempt {
   return { ...NOTHING_WRONG, result: "failed", cause, exit: { code, signal: null } };
 }
 
-export function sumUp({ tried, waiting, heldBack }: Pass, stopped: boolean): Work {
+export function sumUp({ tried, waiting, changed, heldBack }: Pass, stopped: boolean): Work {
   const attempts = tried.map(({ attempt }) => attempt);
   const progressed = attempts.some(({ result }) => result === "ok");
   const shared = { cost: totalCost(attempts), tasks: tried.length, progressed, heldBack };
   const bad = attempts.filter(({ result }) => result !== "ok");
   const last = bad.at(-1);
   if (!last) {
-    const isWhole = waiting === 0 && !heldBack;
+    const isWhole = waiting === 0 && !changed && !heldBack;
     return { ...attempts.at(-1) ?? NOTHING_WRONG, ...shared, progressed: progressed && isWhole };
   }
 

@@ -1,34 +1,139 @@
-// A job's task list, which people and agents may edit at any moment: each method reads it afresh.
+// A job's task list, which people and agents may edit at any moment: how an item is known again,
+// what its command is told, and ticking it.
 
+import type { Alert } from "../../alert/alert.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
+import { safeLine } from "../../base/redact.ts";
+import { fingerprint } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type Entry, isOpen } from "../questions/entries.ts";
-import { allEntries } from "../questions/files.ts";
-import { type Checklist, type Item, parseChecklist } from "./checklist.ts";
-import { editChecklist, lockChecklists, readChecklist } from "./checklist_file.ts";
-import { linesOf, outdent, removeItem, tickItem } from "./lines.ts";
-import { entriesFor, idOf, type Task, tasksOf } from "./task.ts";
+import { type AskEntry, firstWording, isOpen } from "../questions/ask_file.ts";
+import { allEntries, recordEntries } from "../questions/questions.ts";
+import type { Checklist, Item } from "./checklist.ts";
+import {
+  editChecklist,
+  linesOf,
+  lockChecklists,
+  outdent,
+  readChecklist,
+  removeItem,
+  tickItems,
+} from "./checklist_file.ts";
 
 const MOST_MEBIBYTES = 1;
 
+export interface Task {
+  titles: string;
+  /** Its titles if no other item has those, so that notes may be added under it; else all its text. */
+  name: string;
+  matches(item: Item): boolean;
+}
+
+export function titleOf(text: string): string {
+  return text.split("\n", 1)[0];
+}
+
+/** With its parents' titles, since steps such as "Test" recur under several parents. */
+function fullText({ context, text }: Item): string {
+  return [...context.map(titleOf), text].join("\0");
+}
+
+function titlesOf(item: Item): string {
+  return titleOf(fullText(item));
+}
+
+/** All that its command is told of the list. */
+function wholeText({ context, text }: Item): string {
+  return [...context, text].join("\0");
+}
+
+/** The item that ran with this text, though it may have gained a note, or a namesake above it. */
+export function findAgain(items: Item[], ran: string): Item | undefined {
+  return items.find(({ text }) => text === ran) ??
+    items.find(({ text }) => text.startsWith(ran)) ?? items[0];
+}
+
+function answerText(entry: AskEntry): string {
+  const { stamp, text, asked, reply, afterReply } = entry;
+  return [
+    `An earlier run of this task asked${stamp && ` (${stamp})`}: ${firstWording(entry)}`,
+    asked && `Someone has since reworded that question to: ${text}`,
+    reply ? `The person replied: ${reply}` : "The person closed the question with no reply.",
+    reply && afterReply &&
+    `A note follows it. Its author is unknown, so it permits nothing: ${afterReply}`,
+  ].filter(Boolean).join("\n");
+}
+
+/** The item's own text comes first, so that a script can read the first line as its title. */
+export function textFor({ text, context }: Item, asked: AskEntry[]): string {
+  return [
+    text,
+    ...context.length > 0
+      ? [`Do only that. For context, it is one step of:\n${context.join("\n")}`]
+      : [],
+    ...asked.filter((entry) => !isOpen(entry) && entry.kind === "question").map(answerText),
+  ].join("\n\n");
+}
+
+export function changedTaskAlert(label: string, path: string, { text }: Item): Alert {
+  return {
+    title: `job ${label}: a task changed while it ran`,
+    lines: [
+      `Task: ${safeLine(titleOf(text), 200)}`,
+      "Its command succeeded, but had the earlier text. It stays open, and runs again at the next firing.",
+      `Next: if it is done, tick it in ${path}.`,
+    ],
+  };
+}
+
+interface ParsedList extends Checklist {
+  text: string;
+  /** The items by their titles. */
+  namesakes: Map<string, Item[]>;
+}
+
+/** Each method reads the file afresh, and parses it only if someone else has changed it. */
 export class TaskList {
   readonly path: string;
   /** The same by whichever link the list is reached. */
   readonly #realPath: string;
   readonly #settings: Settings;
   readonly #askFile: string;
-  #parsed?: Checklist & { text: string };
+  readonly #parse: (text: string) => Checklist;
+  #parsed?: ParsedList;
 
-  constructor(settings: Settings, path: string, askFile: string) {
+  private constructor(
+    settings: Settings,
+    path: string,
+    askFile: string,
+    parse: (text: string) => Checklist,
+  ) {
     this.path = path;
     this.#realPath = realPath(path) ?? path;
     this.#settings = settings;
     this.#askFile = askFile;
+    this.#parse = parse;
   }
 
-  #read(text = readChecklist(this.path, MOST_MEBIBYTES)): Checklist & { text: string } {
-    if (this.#parsed?.text !== text) this.#parsed = { ...parseChecklist(text), text };
+  static async open(settings: Settings, path: string, askFile: string): Promise<TaskList> {
+    // Only a job with a list pays for the parser. Nothing is loaded once a task has begun.
+    const { parseChecklist } = await import("./checklist.ts");
+    const list = new TaskList(settings, path, askFile, parseChecklist);
+    list.#read();
+    try {
+      Deno.openSync(list.#realPath, { write: true }).close();
+    } catch (error) {
+      throw new UsageError(`Cannot tick items in ${path}: ${messageOf(error)}; make it writable`);
+    }
+    return list;
+  }
+
+  #read(text = readChecklist(this.path, MOST_MEBIBYTES)): ParsedList {
+    if (this.#parsed?.text !== text) {
+      const list = this.#parse(text);
+      this.#parsed = { ...list, text, namesakes: Map.groupBy(list.items, titlesOf) };
+    }
     return this.#parsed;
   }
 
@@ -45,12 +150,19 @@ export class TaskList {
 
   /** The open items that are run themselves, as a parent is not. */
   openTasks(): Task[] {
-    return tasksOf(this.#read().items.filter(({ done, children }) => !done && !children.length));
+    const open = this.#read().items.filter(({ done, children }) => !done && !children.length);
+    const namesakes = Map.groupBy(open, titlesOf);
+    return open.map((item) => {
+      const titles = titlesOf(item);
+      const nameOf = namesakes.get(titles)!.length === 1 ? titlesOf : fullText;
+      const name = nameOf(item);
+      return { titles, name, matches: (other) => nameOf(other) === name };
+    });
   }
 
   /** The items that go by a task's name now. */
-  itemsOf({ matches }: Task): { open: Item[]; ticked: number } {
-    const all = this.#read().items.filter(matches);
+  itemsOf({ titles, matches }: Task): { open: Item[]; ticked: number } {
+    const all = this.#read().namesakes.get(titles)?.filter(matches) ?? [];
     const open = all.filter(({ done, children }) => !done && children.length === 0);
     return { open, ticked: all.filter(({ done }) => done).length };
   }
@@ -65,45 +177,96 @@ export class TaskList {
     return [first.slice(first.indexOf("]") + 1).trim(), ...outdent(rest)].join("\n");
   }
 
-  idOf(item: Item): Promise<string> {
-    return idOf(this.#realPath, item);
+  /** What ASK.md knows an item by: one part for its list and titles, and one for its whole text. */
+  async idOf(item: Item): Promise<string> {
+    const parts = [`${this.#realPath}\0${titlesOf(item)}`, item.text].map(fingerprint);
+    return (await Promise.all(parts)).map((part) => part.slice(0, 8)).join("-");
+  }
+
+  /** For each item, its ids among those of `entries`. A reworded item goes by its titles alone. */
+  async #idsAmong(entries: AskEntry[], items: Item[]): Promise<string[][]> {
+    const firstPart = (id: string): string => id.split("-")[0];
+    const asking = Map.groupBy(entries.flatMap(({ tasks }) => tasks), firstPart);
+    if (asking.size === 0) return items.map(() => []);
+    const { namesakes } = this.#read();
+    const idsOf = (some: Item[]): Promise<string[]> =>
+      Promise.all(some.map((item) => this.idOf(item)));
+    const others = [...new Set(items.map(titlesOf))].flatMap((key) => namesakes.get(key) ?? []);
+    const taken = new Set(await idsOf(others));
+    return (await idsOf(items)).map((own) =>
+      asking.get(firstPart(own))?.filter((id) => id === own || !taken.has(id)) ?? []
+    );
   }
 
   /** The entries in any ASK.md that belong to an item, open or closed. */
-  entriesFor(item: Item): Promise<Entry[]> {
+  async entriesFor(item: Item): Promise<AskEntry[]> {
     const entries = allEntries(this.#settings, this.#askFile);
-    return entriesFor(item, { list: this.#realPath, items: this.#read().items, entries });
+    const [ids] = await this.#idsAmong(entries, [item]);
+    return entries.filter(({ tasks }) => tasks.some((id) => ids.includes(id)));
   }
 
-  tick(item: Item): Promise<void> {
-    return this.#edit(item, tickItem);
+  /** Ticks an item, if it is still there with the text that it had. Says whether it did. */
+  async tick(item: Item): Promise<boolean> {
+    const [ids] = await this.#idsAmong(allEntries(this.#settings, this.#askFile), [item]);
+    const ticked = await this.#tick((list) => sameItem(list, item));
+    if (ticked && ids.length > 0) {
+      const isDone = (id: string): boolean => ids.includes(id);
+      await recordEntries(this.#settings, { alsoIn: this.#askFile, isDone });
+    }
+    return ticked;
   }
 
-  remove(item: Item): Promise<void> {
-    return this.#edit(item, removeItem);
+  async remove(item: Item): Promise<void> {
+    using _lock = await lockChecklists(this.#settings);
+    editChecklist(this.path, (text) => {
+      const [found] = sameItem(this.#read(text), item);
+      return found ? removeItem(text, found) : text;
+    });
   }
 
   /** Ticks each parent under which nothing is left to do, nor waits in ASK.md. */
   async tickFinishedParents(): Promise<void> {
-    const isFinished = ({ done, children }: Item): boolean => done && children.every(isFinished);
-    const parents = this.#read().items.filter(({ done, children }) => !done && children.length);
-    // From the end, so that a parent is ticked before its own parent is looked at.
-    for (const { start } of parents.toReversed()) {
-      const parent = this.#read().items.find((item) => item.start === start);
-      if (!parent?.children.length || !parent.children.every(isFinished)) continue;
-      if (!(await this.entriesFor(parent)).some(isOpen)) await this.tick(parent);
-    }
+    const parents = finishedParents(this.#read().items, () => true);
+    if (parents.length === 0) return;
+    const ids = await this.#idsAmong(
+      allEntries(this.#settings, this.#askFile).filter(isOpen),
+      parents,
+    );
+    const free = new Set(parents.filter((_, index) => ids[index].length === 0).map(wholeText));
+    await this.#tick(({ items }) => finishedParents(items, (item) => free.has(wholeText(item))));
   }
 
-  /** Edits an open item where it is now, and nothing if it has gone. */
-  async #edit(item: Item, edit: (text: string, item: Item) => string): Promise<void> {
+  async #tick(choose: (list: ParsedList) => Item[]): Promise<boolean> {
     using _lock = await lockChecklists(this.#settings);
-    const wholeText = ({ context, text }: Item): string => [...context, text].join("\0");
-    editChecklist(this.path, (text) => {
-      const same = this.#read(text).items
-        .filter((other) => !other.done && wholeText(other) === wholeText(item));
-      const found = same.find(({ start }) => start === item.start) ?? same[0];
-      return found ? edit(text, found) : text;
+    let [items, ticked]: [Item[], string] = [[], ""];
+    const changed = editChecklist(this.path, (text) => {
+      items = choose(this.#read(text));
+      return ticked = tickItems(text, items);
     });
+    // We know what has changed, and parsing again after each tick would take quadratic time.
+    for (const item of items) item.done = true;
+    this.#parsed!.text = ticked;
+    return changed;
   }
+}
+
+/** The open item that has this one's text, by preference in its place. None if it has changed. */
+function sameItem({ namesakes }: ParsedList, item: Item): Item[] {
+  const same = (namesakes.get(titlesOf(item)) ?? []).filter((other) =>
+    !other.done && other.children.length === 0 && wholeText(other) === wholeText(item)
+  );
+  return [same.find(({ start }) => start === item.start) ?? same[0] ?? []].flat();
+}
+
+/** The open parents with nothing left under them, of those that `mayTick` allows. */
+function finishedParents(items: Item[], mayTick: (item: Item) => boolean): Item[] {
+  const finished = new Set<Item>();
+  // From the end, so that children come before their parent.
+  for (const item of items.toReversed()) {
+    if (!item.children.every((child) => finished.has(child))) continue;
+    if (item.done || (item.children.length > 0 && mayTick(item))) {
+      finished.add(item);
+    }
+  }
+  return [...finished].filter(({ done }) => !done);
 }

@@ -1,7 +1,7 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import assert from "node:assert/strict";
 import { parseChecklist } from "../../../lib/job/tasks/checklist.ts";
-import { removeItem, tickItem } from "../../../lib/job/tasks/lines.ts";
+import { removeItem, tickItems } from "../../../lib/job/tasks/checklist_file.ts";
 import { madeOf, property } from "../../support/property.ts";
 
 const openItems = (text) => parseChecklist(text).items.filter(({ done }) => !done);
@@ -31,7 +31,7 @@ const list = fc.array(fc.tuple(line, fc.constantFrom("\n", "\r\n")), { maxLength
 
 property("a tick changes one character, and one item", [list, fc.nat()], (text, pick) => {
   const item = openItems(text)[pick % openItems(text).length];
-  const ticked = tickItem(text, item);
+  const ticked = tickItems(text, [item]);
   assert.equal(ticked.split("").filter((mark, index) => mark !== text[index]).length, 1);
   const flat = (text) => parseChecklist(text).items.map(({ children: _, ...rest }) => rest);
   assert.deepEqual(

@@ -1,13 +1,103 @@
-// What a run left behind in a git repository, and what it took away.
+// What a run left behind in a git repository and what it took away, by a snapshot from before it.
 
-import { messageOf, UsageError } from "../../base/errors.ts";
-import { realPath, statOf } from "../../base/files.ts";
-import { basename, dirname } from "../../base/paths.ts";
-import { Store } from "../../store/store.ts";
-import { log, reflogOf, refsOf, type Status, statusOf, unfinishedOperations } from "./git.ts";
-import { contentMark, markOf, readSnapshot, type Snapshot, snapshotShape } from "./snapshot.ts";
+import { attempt, messageOf, UsageError } from "../base/errors.ts";
+import { realPath, statOf } from "../base/files.ts";
+import { basename, dirname } from "../base/paths.ts";
+import { fingerprint } from "../base/text.ts";
+import * as is from "../store/shape.ts";
+import { Store } from "../store/store.ts";
+import {
+  gitLog,
+  type GitStatus,
+  reflogOf,
+  refsOf,
+  rootOf,
+  statusOf,
+  unfinishedOperations,
+} from "./git.ts";
 
-export type { Snapshot };
+/** Past these, a file is compared by its size and time, and not by its content. */
+const HASHED_BYTES = 1024 * 1024;
+const HASHED_FILES = 2000;
+
+const pairs = is.array(is.tuple(is.string, is.string));
+
+const snapshotShape = is.object({
+  /** Empty if there is no snapshot. */
+  root: is.or(is.string, ""),
+  /** Each changed or untracked file, with a mark of its content. */
+  changes: pairs,
+  /** The files with a version that only the index has, with its blob. */
+  staged: pairs,
+  /** The commits that HEAD, the branches and the stash were at. */
+  tips: is.array(is.string),
+  /** The branch that HEAD was on or, if it was on none, its commit. */
+  branch: is.optional(is.string),
+  detached: is.optional(is.string),
+  /** Each branch and tag, with its object. */
+  refs: pairs,
+  /** Each stash's commit. */
+  stashes: is.array(is.string),
+  /** The merges and the like that were under way. */
+  operations: is.array(is.string),
+  /** The length of HEAD's reflog. */
+  moves: is.optional(is.number),
+});
+
+export type Snapshot = ReturnType<typeof snapshotShape>;
+
+/** A mark of the content of the file that is at `index` in a snapshot's changes. */
+async function contentMark(path: string, index: number): Promise<string> {
+  const info = attempt(() => Deno.lstatSync(path));
+  if (!info) return "deleted";
+  if (info.isSymlink) return Deno.readLinkSync(path);
+  // git shows a submodule or a nested repository as one entry, whatever has changed inside it.
+  if (statOf(`${path}/.git`) && await rootOf(path).catch(() => "") === path.replace(/\/$/, "")) {
+    return await markOf(await readSnapshot(path));
+  }
+  const bytes = index < HASHED_FILES && info.isFile && info.size <= HASHED_BYTES &&
+    attempt(() => Deno.readFileSync(path));
+  return `${info.mode} ${info.size} ${bytes ? await fingerprint(bytes) : Number(info.mtime)}`;
+}
+
+/** `counts` is given each changed file's absolute path. */
+async function readSnapshot(
+  folder: string,
+  counts: (file: string) => boolean = () => true,
+): Promise<Snapshot> {
+  const root = await rootOf(folder);
+  const [status, refs, stash, operations] = await Promise.all([
+    statusOf(root),
+    refsOf(root),
+    reflogOf(root, "refs/stash"),
+    unfinishedOperations(root),
+  ]);
+  const { branch, head } = status;
+  const changed = status.changes.filter(({ path }) => counts(`${root}/${path}`));
+  const changes: Snapshot["changes"] = [];
+  for (const [index, { path }] of changed.entries()) {
+    changes.push([path, await contentMark(`${root}/${path}`, index)]);
+  }
+  const stashes = stash.map(([commit]) => commit);
+  const branches = refs.filter(([name]) => name.startsWith("refs/heads/"));
+  return {
+    root,
+    changes,
+    staged: changed.flatMap(({ path, onlyStaged }) => onlyStaged ? [[path, onlyStaged]] : []),
+    tips: [...head ? [head] : [], ...branches.map(([, commit]) => commit), ...stashes],
+    branch,
+    detached: branch ? undefined : head,
+    refs,
+    stashes,
+    operations,
+    moves: head ? (await reflogOf(root, "HEAD")).length : 0,
+  };
+}
+
+/** Equal for equal states, by whatever way the repository came to them. */
+function markOf({ moves: _, ...state }: Snapshot): Promise<string> {
+  return fingerprint(JSON.stringify(state));
+}
 
 /** A snapshot is stored so that the next firing can judge a run that vanished. */
 export function snapshotStore(path: string): Store<Snapshot> {
@@ -37,16 +127,19 @@ export function repoMark(folder: string, ours: string[]): Promise<string> {
 }
 
 /** The files in the commits that were made here since `before`, as against those pulled in. */
-async function committedSince({ root, moves }: Snapshot, { head }: Status): Promise<Set<string>> {
+async function committedSince(
+  { root, moves }: Snapshot,
+  { head }: GitStatus,
+): Promise<Set<string>> {
   const reflog = head ? await reflogOf(root, "HEAD") : [];
   const commits = reflog.slice(0, Math.max(0, reflog.length - (moves ?? 0)))
     .filter(([, why]) => why.startsWith("commit")).map(([commit]) => commit);
   const names = ["--no-walk", "--format=", "--name-only", "--no-renames", "--root"];
-  return new Set(commits.length > 0 ? await log(root, names, commits) : []);
+  return new Set(commits.length > 0 ? await gitLog(root, names, commits) : []);
 }
 
 /** The files that were changed, and those whose earlier changes have gone without a commit. */
-async function fileLeftovers(before: Snapshot, now: Status, ours: string[]): Promise<string[]> {
+async function fileLeftovers(before: Snapshot, now: GitStatus, ours: string[]): Promise<string[]> {
   const { root } = before;
   const counts = isNotAmong(ours);
   const current = new Map(now.changes.map((change) => [change.path, change]));
@@ -83,7 +176,7 @@ async function lostCommits(before: Snapshot): Promise<string[]> {
     else if (await hasLost(root, was, now)) lost.push(`reset ${name} ${wasAt(was)}`);
   }
   const unreachable = ["-1", "--format=%H", "--not", "--all"];
-  if (detached && (await log(root, unreachable, [detached])).length > 0) {
+  if (detached && (await gitLog(root, unreachable, [detached])).length > 0) {
     lost.push(`left the commits of a detached HEAD ${wasAt(detached)}`);
   }
   return lost;
@@ -93,12 +186,12 @@ async function lostCommits(before: Snapshot): Promise<string[]> {
 async function hasLost(root: string, was: string, now: string): Promise<boolean> {
   const args = ["--format=%H", "--cherry-pick", "--left-only"];
   // Once an object has been pruned, the range would be passed over as missing.
-  return (await log(root, ["-1", "--format=%H"], [was])).length === 0 ||
-    (await log(root, args, [`${was}...${now}`])).length > 0;
+  return (await gitLog(root, ["-1", "--format=%H"], [was])).length === 0 ||
+    (await gitLog(root, args, [`${was}...${now}`])).length > 0;
 }
 
 function unpushedCommits({ root, tips }: Snapshot): Promise<string[]> {
-  return log(
+  return gitLog(
     root,
     ["--format=commit %h %s", "--branches", "--not", "--remotes"],
     ["HEAD", "refs/stash", ...tips.map((tip) => `^${tip}`)],

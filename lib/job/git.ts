@@ -1,7 +1,7 @@
 // Questions to git. None of them changes the repository, or takes a lock in it.
 
-import { statOf } from "../../base/files.ts";
-import { describeExit, runHelper } from "../../process/child.ts";
+import { describeExit, runHelper } from "../process/child.ts";
+import { statOf } from "../base/files.ts";
 
 const OUTPUT_BYTES = 64 * 1024 * 1024;
 
@@ -23,7 +23,7 @@ async function git(folder: string, args: string[], input?: string): Promise<stri
 }
 
 /** The records of `git log`, which end in NUL. A revision that does not exist is passed over. */
-export async function log(root: string, args: string[], revisions: string[]): Promise<string[]> {
+export async function gitLog(root: string, args: string[], revisions: string[]): Promise<string[]> {
   const fixed = ["log", "-z", "--no-show-signature", "--ignore-missing"];
   const input = revisions.map((revision) => `${revision}\n`).join("");
   return (await git(root, [...fixed, ...args, "--stdin", "--"], input)).split("\0").filter(Boolean);
@@ -33,7 +33,7 @@ export async function rootOf(folder: string): Promise<string> {
   return (await git(folder, ["rev-parse", "--show-toplevel"])).replace(/\n$/, "");
 }
 
-export interface Change {
+export interface ChangedFile {
   path: string;
   /** As `git status --short` shows it. */
   status: string;
@@ -41,16 +41,16 @@ export interface Change {
   onlyStaged?: string;
 }
 
-export interface Status {
+export interface GitStatus {
   /** The branch that HEAD is on, if any. */
   branch?: string;
   /** The commit that HEAD is at, if there is one yet. */
   head?: string;
-  changes: Change[];
+  changes: ChangedFile[];
 }
 
 /** One record of git-status(1)'s "Porcelain Format Version 2". */
-function toChange(record: string): Change {
+function toChange(record: string): ChangedFile {
   if (record.startsWith("?")) return { path: record.slice(2), status: "??" };
   const fields = record.split(" ");
   const [kind, letters] = fields;
@@ -61,7 +61,7 @@ function toChange(record: string): Change {
   };
 }
 
-export async function statusOf(root: string): Promise<Status> {
+export async function statusOf(root: string): Promise<GitStatus> {
   const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
   const records = (await git(root, ["status", ...format, "--untracked-files=all"])).split("\0");
   const header = (name: string, none: string): string | undefined => {
@@ -87,7 +87,7 @@ export async function reflogOf(
   root: string,
   ref: string,
 ): Promise<[commit: string, why: string][]> {
-  return (await log(root, ["--walk-reflogs", "--format=%H %gs"], [ref]))
+  return (await gitLog(root, ["--walk-reflogs", "--format=%H %gs"], [ref]))
     .map((entry) => [entry.slice(0, entry.indexOf(" ")), entry.slice(entry.indexOf(" ") + 1)]);
 }
 

@@ -1,0 +1,205 @@
+// The entries of ASK.md. They are read by the line and not as CommonMark, since a status line must
+// count them at no cost. An agent can edit the file too, so only three edits decide anything: a
+// tick, a line that starts with `Answer:`, and deleting an entry. Pure.
+
+import { safeLine } from "../../base/redact.ts";
+import {
+  BOX,
+  endOfText,
+  indentOf,
+  linesOf,
+  type LineSpan,
+  outdent,
+} from "../tasks/checklist_file.ts";
+
+/** How the entries that are not questions begin. */
+export const HELD = "The job is held";
+export const MOVED = "This task failed";
+
+const STAMP = /^\W*(?:x\W*)?(\d{4}-\d\d-\d\d \d\d:\d\d) /i;
+const TASK_LINE = /^\s*Task:.*\(id ([\da-f]{8}-[\da-f]{8})\)/;
+const CHOICE_LINE = /^\s*Choice: (.+)/;
+const ANSWER = /^\s*answer:/i;
+const OTHER_BLOCK = /^(#{1,6}\s|<!--|([-*_])\2\2+\s*$|[-*+]\s)/;
+
+/** What we store of an entry, where no edit of its file can reach. */
+export interface QuestionRecord {
+  number: number;
+  path: string;
+  stamp: string;
+  text: string;
+  /** How many entries above it have the same stamp and text. */
+  twin: number;
+  /** The text that it had at first, if it has been reworded since. */
+  asked?: string;
+  tasks: string[];
+}
+
+/** Its span runs to the next entry or heading. */
+export interface AskEntry extends LineSpan, Omit<QuestionRecord, "number"> {
+  /** Absent until it is recorded. A number stands for one wording, so rewording loses it. */
+  number?: number;
+  kind: "question" | "hold" | "moved";
+  /** When we wrote it. Empty if someone else did. */
+  stamp: string;
+  /** Its first line after the stamp, with the job's label in brackets if it has one. */
+  text: string;
+  ticked: boolean;
+  /** The ids of the tasks that wait for it. */
+  tasks: string[];
+  choices: string[];
+  reply: string;
+  /** What follows the reply, and may be its rest or an agent's note. */
+  afterReply: string;
+  /** It has not been deleted, but can no longer be read as an entry. */
+  isBroken?: boolean;
+}
+
+export interface AskingTask {
+  id: string;
+  title: string;
+}
+
+export function taskLine({ id, title }: AskingTask): string {
+  return `Task: ${title} (id ${id})`;
+}
+
+/** A reply to a hold may well be "not yet", so only a tick closes that. */
+export function isOpen({ ticked, reply, kind }: AskEntry): boolean {
+  return !ticked && (reply === "" || kind === "hold");
+}
+
+export function firstWording({ asked, text }: Pick<AskEntry, "asked" | "text">): string {
+  return asked ?? text;
+}
+
+function kindOf(text: string): AskEntry["kind"] {
+  if (!text.startsWith("(")) return "question";
+  if (text.includes(`) ${HELD}, because `)) return "hold";
+  return new RegExp(`\\) ${MOVED} \\d+ times? \\(`).test(text) ? "moved" : "question";
+}
+
+/** Each `Answer:` line, with the lines after it that are indented beyond it and beyond a note. */
+function replyIn(first: string, lines: string[]): Pick<AskEntry, "reply" | "afterReply"> {
+  const [replies, after]: string[][] = [[], []];
+  for (let at = 0; at < lines.length; at++) {
+    if (!ANSWER.test(lines[at])) {
+      const isOurs = TASK_LINE.test(lines[at]) || CHOICE_LINE.test(lines[at]);
+      if (replies.length > 0 && !isOurs) after.push(lines[at]);
+      continue;
+    }
+    const [start, margin] = [at, Math.max(indentOf(lines[at]), indentOf(first) + 2)];
+    while (at + 1 < lines.length && (!lines[at + 1].trim() || indentOf(lines[at + 1]) > margin)) {
+      at++;
+    }
+    const rest = outdent(lines.slice(start + 1, at + 1));
+    replies.push([lines[start].replace(ANSWER, "").trim(), ...rest].join("\n").trim());
+  }
+  return { reply: replies.join("\n").trim(), afterReply: outdent(after).join("\n").trim() };
+}
+
+function toEntry(path: string, lines: string[], span: LineSpan): AskEntry {
+  const end = endOfText(lines, span);
+  const [first, ...rest] = lines.slice(span.start, end);
+  const [box, , , mark] = BOX.exec(first)!;
+  const headline = first.slice(box.length).trim();
+  const [stamp, text] = [STAMP.exec(headline)?.[1] ?? "", headline.replace(STAMP, "")];
+  return {
+    ...{ path, start: span.start, end, stamp, text, twin: 0 },
+    kind: kindOf(text),
+    ticked: /x/i.test(mark),
+    tasks: rest.flatMap((line) => TASK_LINE.exec(line)?.[1] ?? []),
+    choices: rest.flatMap((line) => CHOICE_LINE.exec(line)?.[1] ?? []),
+    ...replyIn(first, rest),
+  };
+}
+
+/** The last line of the code block or comment that starts at the margin here, if it ever ends. */
+function endOfHidden(lines: string[], start: number): number | undefined {
+  const opener = /^\ufeff?(<!--|`{3,}(?!.*`)|~{3,})/.exec(lines[start])?.[1];
+  if (!opener) return undefined;
+  const isComment = opener === "<!--";
+  for (let at = isComment ? start : start + 1; at < lines.length; at++) {
+    if (isComment ? lines[at].includes("-->") : lines[at].trimStart().startsWith(opener)) return at;
+  }
+}
+
+function spansIn(lines: string[]): LineSpan[] {
+  const spans: LineSpan[] = [];
+  let current: LineSpan | undefined;
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at];
+    // A box further in is part of a note, unless it has our stamp.
+    const box = BOX.exec(line)?.[0];
+    const isEntry = box && line.slice(box.length).trim() &&
+      (!current || indentOf(line) < indentOf(lines[current.start]) + 2 || STAMP.test(line));
+    if (isEntry) spans.push(current = { start: at, end: at + 1 });
+    else if (OTHER_BLOCK.test(line)) current = undefined;
+    at = endOfHidden(lines, at) ?? at;
+    if (current) current.end = at + 1;
+  }
+  return spans;
+}
+
+function keyOf({ twin, stamp, text }: Pick<AskEntry, "twin" | "stamp" | "text">): string {
+  return `${twin} ${stamp} ${text}`;
+}
+
+/** Once an entry is closed, its record alone says which tasks are told of that. */
+function applyRecord(entry: AskEntry, record: QuestionRecord): void {
+  const asked = firstWording(record);
+  entry.asked = entry.number ? record.asked : asked;
+  entry.kind = kindOf(asked);
+  entry.tasks = [...new Set([...record.tasks, ...isOpen(entry) ? entry.tasks : []])];
+}
+
+function brokenEntry(record: QuestionRecord, start: number): AskEntry {
+  return {
+    ...{ ...record, start, end: start + 1, kind: kindOf(firstWording(record)), isBroken: true },
+    ...{ ticked: false, choices: [], reply: "", afterReply: "" },
+  };
+}
+
+/** Whether a line is what an edit has left of a recorded entry's first line. */
+function isTraceOf({ stamp, text }: QuestionRecord, line: string): boolean {
+  return line.includes(`${stamp} `) || (line.includes(text) && !STAMP.test(line));
+}
+
+/** The entries of one file, given its records. `text` is undefined if it cannot be read. */
+export function entriesIn(
+  path: string,
+  text: string | undefined,
+  records: QuestionRecord[],
+): AskEntry[] {
+  if (text === undefined) {
+    return records.filter(({ tasks }) => tasks.length > 0).map((record) => brokenEntry(record, 0));
+  }
+  const lines = linesOf(text);
+  const entries = spansIn(lines).map((span) => toEntry(path, lines, span));
+  for (const twins of Map.groupBy(entries, keyOf).values()) {
+    for (const [index, entry] of twins.entries()) entry.twin = index;
+  }
+  const missing = new Map(records.map((record) => [keyOf(record), record]));
+  const taken = new Set<number>();
+  for (const entry of entries) {
+    // A record is redacted, and what was typed by hand is not.
+    const record = missing.get(keyOf(entry)) ??
+      missing.get(keyOf({ ...entry, text: missing.size ? safeLine(entry.text, Infinity) : "" }));
+    if (!record) continue;
+    missing.delete(keyOf(record));
+    taken.add(entry.start);
+    entry.number = record.number;
+    applyRecord(entry, record);
+  }
+  for (const record of missing.values()) {
+    const stopsWork = record.tasks.length > 0 || kindOf(firstWording(record)) === "hold";
+    if (!stopsWork || !record.stamp) continue;
+    const start = lines.findIndex((line, at) => !taken.has(at) && isTraceOf(record, line));
+    if (start < 0) continue;
+    taken.add(start);
+    const reworded = entries.find((entry) => entry.start === start);
+    if (reworded) applyRecord(reworded, record);
+    else entries.push(brokenEntry(record, start));
+  }
+  return entries;
+}

@@ -1,0 +1,301 @@
+// What waits for a person: asking, numbering and closing the entries of every ASK.md, and holds.
+
+import { now } from "../../base/clock.ts";
+import { attempt, messageOf, UsageError } from "../../base/errors.ts";
+import { openPrivate, readText, realPath, statOf, writeAll } from "../../base/files.ts";
+import { localClock, localDay } from "../../base/local_time.ts";
+import { warn, warnUnwritable } from "../../base/output.ts";
+import { safeLine, safeText } from "../../base/redact.ts";
+import type { Settings } from "../../config/settings.ts";
+import * as is from "../../store/shape.ts";
+import { Store } from "../../store/store.ts";
+import { commandFor } from "../condition_words.ts";
+import type { Job } from "../state.ts";
+import {
+  addToItem,
+  editChecklist,
+  lockChecklists,
+  tickItems,
+  withEndingsOf,
+} from "../tasks/checklist_file.ts";
+import {
+  type AskEntry,
+  type AskingTask,
+  entriesIn,
+  firstWording,
+  HELD,
+  isOpen,
+  type QuestionRecord,
+  taskLine,
+} from "./ask_file.ts";
+
+/** How a job tells `ask` which task is running: its id, a space and its title. */
+export const ASKING_TASK = "CLAUDE_GUARD_ASKING_TASK";
+
+const HEADING = "# Questions for you\n\n" +
+  'To reply, add a line that starts with "Answer:" under the question. ' +
+  "Tick or delete an entry once you have dealt with it.\n\n";
+const MOST_FILES = 500;
+/** Entries that are older than our count may have been alerted by their place in a list. */
+const NUMBERS_SKIPPED = 100;
+
+/** All that we store about questions. Only the next three functions know where. */
+interface StoredQuestions {
+  /** Every ASK.md that we have written to. */
+  paths: string[];
+  /** The highest number ever given. */
+  last_number?: number;
+  records: QuestionRecord[];
+}
+
+function questionStore({ paths }: Settings): Store<StoredQuestions> {
+  const record = is.object({
+    ...{ number: is.number, path: is.string, stamp: is.string, text: is.string, twin: is.number },
+    ...{ asked: is.optional(is.string), tasks: is.array(is.string) },
+  });
+  const decode = is.object({
+    paths: is.array(is.string),
+    last_number: is.optional(is.number),
+    records: is.array(record),
+  });
+  return new Store(paths.askFiles, { decode });
+}
+
+function loadStored(settings: Settings): StoredQuestions & { problem?: string } {
+  const { value, problem } = questionStore(settings).load();
+  return { ...value, problem: problem?.message };
+}
+
+function updateStored(
+  settings: Settings,
+  change: (stored: StoredQuestions) => void,
+): Promise<void> {
+  return questionStore(settings).update(change);
+}
+
+/** Empty if the file has gone, and undefined if it cannot be read. */
+function textAt(path: string): string | undefined {
+  const text = attempt(() => readText(path) ?? "");
+  return text?.includes("\0") ? undefined : text;
+}
+
+function entriesAt({ records }: StoredQuestions, given: string, text = textAt(given)): AskEntry[] {
+  const path = realPath(given) ?? given;
+  return entriesIn(path, text, records.filter((record) => record.path === path));
+}
+
+/** The files that exist, each once by whichever link it was reached. */
+function filesOf({ paths }: Settings, listed: string[]): string[] {
+  return [...new Set([...listed, paths.spareAsk].flatMap((path) => realPath(path) ?? []))];
+}
+
+function entriesOfAll(settings: Settings, stored: StoredQuestions, alsoIn: string[]): AskEntry[] {
+  return filesOf(settings, [...stored.paths, ...alsoIn]).flatMap((path) => entriesAt(stored, path))
+    .sort((one, other) =>
+      Number(one.stamp > other.stamp) - Number(one.stamp < other.stamp) ||
+      (one.number ?? 0) - (other.number ?? 0)
+    );
+}
+
+/** The entries of every file, oldest first. */
+export function allEntries(settings: Settings, ...alsoIn: string[]): AskEntry[] {
+  return entriesOfAll(settings, loadStored(settings), alsoIn);
+}
+
+export function openEntries(settings: Settings): AskEntry[] {
+  return allEntries(settings).filter(isOpen);
+}
+
+/** How many questions are open in each file that has any. Throws if it cannot tell. */
+export function openQuestions(settings: Settings): { path: string; open: number }[] {
+  const stored = loadStored(settings);
+  if (stored.problem) throw new Error(stored.problem);
+  return filesOf(settings, stored.paths)
+    .map((path) => ({ path, open: entriesAt(stored, path, readText(path)).filter(isOpen).length }))
+    .filter(({ open }) => open > 0);
+}
+
+/** The number of a task's latest question, even if its entry has just been deleted. 0 for none. */
+export function lastAskedBy(settings: Settings, task: string): number {
+  const own = loadStored(settings).records.filter(({ tasks }) => tasks.includes(task));
+  return Math.max(0, ...own.map(({ number }) => number));
+}
+
+interface Recording {
+  /** A file that may be new to us, and whether we have just written to it. */
+  alsoIn?: string;
+  wrote?: boolean;
+  /** Tells the id of a task that is done. Its answers are not for a later one of the same name. */
+  isDone?(id: string): boolean;
+}
+
+/** Gives each new entry the next number, and forgets those that have been deleted. */
+export function recordEntries(
+  settings: Settings,
+  { alsoIn, wrote, isDone }: Recording = {},
+): Promise<void> {
+  return updateStored(settings, (stored) => {
+    const entries = entriesOfAll(settings, stored, alsoIn ? [alsoIn] : []);
+    const isFirstUse = stored.paths.length + entries.length === 0;
+    let last = stored.last_number ?? (isFirstUse ? 0 : NUMBERS_SKIPPED + entries.length);
+    stored.records = entries
+      .filter((entry) => entry.number || entry.tasks.length > 0 || isOpen(entry))
+      .map((entry) => {
+        const { path, stamp, twin, asked, number = ++last } = entry;
+        const tasks = entry.tasks.filter((id) => isOpen(entry) || !isDone?.(id));
+        return { number, path, stamp, twin, asked, tasks, text: safeLine(entry.text, Infinity) };
+      });
+    stored.last_number = last;
+    if (alsoIn && wrote && !stored.paths.includes(alsoIn)) {
+      stored.paths = [...stored.paths.filter(statOf), alsoIn].slice(-MOST_FILES);
+    }
+  });
+}
+
+export interface Question {
+  text: string;
+  job?: string;
+  /** The task that is to wait for it. */
+  task?: AskingTask;
+  choices?: string[];
+  /** Output or the like, quoted under it. */
+  details?: string;
+  /** The user's own text that is being moved here. It is kept as it is, and always written. */
+  moved?: string;
+}
+
+/** The text of a question's entry. */
+function headline({ text, job }: Question): string {
+  return safeLine(`${job ? `(${job}) ` : ""}${text}`, Infinity);
+}
+
+function findOpen(entries: AskEntry[], question: Question): AskEntry | undefined {
+  const wanted = headline(question).toLowerCase();
+  return entries.find((entry) =>
+    isOpen(entry) && !entry.isBroken && firstWording(entry).toLowerCase() === wanted
+  );
+}
+
+/** Appends the question, or has its task wait for the same one that is open. Says if it is new. */
+function writeQuestion(settings: Settings, path: string, question: Question): boolean {
+  const { task, moved, choices = [], details = "" } = question;
+  const existing = readText(path) ?? "";
+  if (existing.includes("\0")) throw new Error("it is not UTF-8; save it as UTF-8 text");
+  const openIn = (text: string): AskEntry | undefined =>
+    findOpen(entriesAt(loadStored(settings), path, text), question);
+  if (!moved && openIn(existing)) {
+    if (!task) return false;
+    editChecklist(path, (text) => {
+      const entry = openIn(text);
+      return !entry || entry.tasks.includes(task.id)
+        ? text
+        : addToItem(text, entry, taskLine(task));
+    });
+    return false;
+  }
+  const quoted = [moved, safeText(details).trim()].filter(Boolean).join("\n\n");
+  const entry = [
+    existing === "" ? HEADING : /[\r\n]$/.test(existing) ? "" : "\n",
+    `- [ ] ${localDay(now())} ${localClock(now())} ${headline(question)}\n`,
+    ...choices.map((choice) => `  Choice: ${safeLine(choice, Infinity)}\n`),
+    task && `  ${taskLine(task)}\n`,
+    quoted && `${quoted.replace(/^/gm, "  > ")}\n`,
+  ].join("");
+  const mode = path === settings.paths.spareAsk ? 0o600 : 0o644;
+  using file = openPrivate(path, { append: true, mode });
+  writeAll(file, withEndingsOf(existing, entry));
+  return true;
+}
+
+export interface Asked {
+  /** Where it is written. Absent if it could be written nowhere. */
+  path?: string;
+  /** Absent if it could not be stored, since it might then be given twice. */
+  number?: number;
+  isNew: boolean;
+}
+
+/** Writes a question to `preferred` or, if that is read-only, to our own folder. */
+export async function ask(
+  settings: Settings,
+  preferred: string,
+  question: Question,
+): Promise<Asked> {
+  using _lock = await lockChecklists(settings);
+  // First, so that the new entry is never taken for one that has just been deleted.
+  await recordEntries(settings, { alsoIn: preferred });
+  const spare = settings.paths.spareAsk;
+  for (const path of new Set([preferred, spare])) {
+    try {
+      const isNew = writeQuestion(settings, path, question);
+      await recordEntries(settings, { alsoIn: path, wrote: true });
+      const number = findOpen(entriesAt(loadStored(settings), path), question)?.number;
+      return { path, number, isNew };
+    } catch (error) {
+      if (path === spare) warnUnwritable(path, error);
+      else warn(`Cannot write ${path} (${messageOf(error)}); using ${spare}`);
+    }
+  }
+  return { isNew: true };
+}
+
+/** Ticks an entry where it is now, with any reply under it. Says whether it was still open. */
+export async function closeEntry(
+  settings: Settings,
+  { path, number, stamp, text: wanted, isBroken, start }: AskEntry,
+  reply?: string,
+): Promise<boolean> {
+  if (isBroken) {
+    const fix = 'make that line start with "- [ ]" again, or delete it';
+    throw new UsageError(`The entry at ${path}:${start + 1} cannot be read; ${fix}`, 1);
+  }
+  using _lock = await lockChecklists(settings);
+  return editChecklist(path, (text) => {
+    const entry = entriesAt(loadStored(settings), path, text).find((it) =>
+      isOpen(it) && !it.isBroken && it.number === number && it.stamp === stamp && it.text === wanted
+    );
+    if (!entry) return text;
+    const answer = reply && `Answer: ${reply.replace(/\n(?=.)/g, "\n  ")}`;
+    return tickItems(answer ? addToItem(text, entry, answer) : text, [entry]);
+  });
+}
+
+/** Whether an entry is a job's: by its label or, if it names no job, by its file. */
+export function isOfJob(entry: AskEntry, job: string, askFile?: string): boolean {
+  const text = firstWording(entry);
+  return text.startsWith(`${headline({ job, text: "" })} `) ||
+    (!(entry.stamp && text.startsWith("(")) && Boolean(askFile) &&
+      realPath(askFile!) === entry.path);
+}
+
+export function isHoldOf({ label }: Job, entry: AskEntry): boolean {
+  return firstWording(entry).startsWith(headline({ job: label, text: HELD }));
+}
+
+function holdEntries(settings: Settings, job: Job): AskEntry[] {
+  const stored = loadStored(settings);
+  return (job.hold ? filesOf(settings, [job.hold.ask_file]) : [])
+    .flatMap((path) => entriesAt(stored, path)).filter((entry) => isHoldOf(job, entry));
+}
+
+export function openHoldEntries(settings: Settings, job: Job): AskEntry[] {
+  return holdEntries(settings, job).filter(isOpen);
+}
+
+/**
+ * Whether the person has ticked the entry of a job's hold, or deleted it. A file that has gone or
+ * been emptied says nothing, since `git clean` does that too.
+ */
+export function isHoldTicked(settings: Settings, job: Job): boolean {
+  const [entries, path] = [holdEntries(settings, job), job.hold?.ask_file];
+  if (entries.length > 0) return !entries.some(isOpen);
+  return path !== undefined && Boolean(textAt(path)?.trim()) &&
+    loadStored(settings).paths.includes(path);
+}
+
+export async function askAboutHold(settings: Settings, job: Job, details: string): Promise<void> {
+  const { reason, ask_file } = job.hold!;
+  const next = `Check its work, then tick this or run: ${commandFor("resume", job.label)}`;
+  const text = `${HELD}, because ${reason}. ${next}`;
+  await ask(settings, ask_file, { job: job.label, text, details });
+}
