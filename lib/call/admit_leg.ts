@@ -4,6 +4,7 @@ import { flushRaised } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { zonedTime } from "../base/local_time.ts";
 import { warn } from "../base/output.ts";
+import { callerOf } from "../claude/account.ts";
 import { withModel } from "../claude/arguments.ts";
 import { continuing, withBudget, withGrants } from "../claude/continuation.ts";
 import { type Clearance, isWorthWaiting, type Obstacle, seekAdmission } from "./admit.ts";
@@ -34,7 +35,14 @@ export async function admitLeg(
   const request = progress?.grants?.model ? { ...call, model: progress.grants.model } : call;
   let found = await look(request, leg);
   const waits = Boolean(leg.rest) || isWorthWaiting(found.obstacle, terms.deadline);
-  if (waits) found = await pause(request, leg, found, () => look(request, leg));
+  if (waits) {
+    const { id } = request.account;
+    found = await pause(request, leg, found, async () => {
+      // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
+      call.account = request.account = (await callerOf(call.args)).account;
+      return look(request, request.account.id === id ? leg : { ...leg, cutBy: undefined });
+    });
+  }
   // A probe may just have ended an outage, and what follows may take hours.
   await flushRaised(settings);
   const { obstacle, fallback, dollars } = found;

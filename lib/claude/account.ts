@@ -15,6 +15,7 @@ import {
 } from "../config/providers.ts";
 import type { Environment } from "../process/child.ts";
 import { type Invocation, readArguments } from "./arguments.ts";
+import { idOfLogin, isLoginOf, loginIn } from "./logins.ts";
 import { chooseModel, type ModelChoice } from "./models.ts";
 import { plainCall } from "./plain_call.ts";
 import {
@@ -82,14 +83,22 @@ async function identify(
   const credential = credentialIn(read, helper);
   const place = credential || variable(where, LOGIN_DIR) === undefined ? CONFIG_DIR : LOGIN_DIR;
   const folder = ownFolder(where, place);
-  if (!credential && !baseUrl) {
-    if (!folder) return { id: DEFAULT_ACCOUNT, name: "default login" };
-    const name = `login in ${shortPath(folder)}`;
-    return { id: await fingerprint(folder), name, configDir: read(place) };
-  }
   const { kind = "login", provider, details } = credential ?? {};
-  // Ids are stored, so this list keeps its form.
-  const id = await fingerprint(JSON.stringify([provider, details, helper, baseUrl, folder]));
+  const isPlainLogin = !credential && !baseUrl;
+  // Ids are stored, so these keep their form.
+  const parts = isPlainLogin
+    ? folder
+    : JSON.stringify([provider, details, helper, baseUrl, folder]);
+  const usualId = parts ? await fingerprint(parts) : DEFAULT_ACCOUNT;
+  const login = !credential && loginIn(where, read(place));
+  const id = login ? await idOfLogin(`${login}${baseUrl}`, usualId) : usualId;
+  if (isPlainLogin) {
+    const which = id === usualId || id === DEFAULT_ACCOUNT ? "login" : `login ${id.slice(0, 6)}`;
+    const name = id === DEFAULT_ACCOUNT && !folder
+      ? "default login"
+      : `${which} in ${shortPath(folder ?? usualFolder(where))}`;
+    return { id, name, configDir: folder && read(place) };
+  }
   const host = baseUrl && URL.parse(baseUrl)?.host;
   return { id, name: `${kind} ${id.slice(0, 6)}${host ? ` via ${host}` : ""}` };
 }
@@ -149,9 +158,11 @@ export async function accountOfCommand(command: string[]): Promise<Account | und
   return call && (await callerIn(call.where, readArguments(call.args))).account;
 }
 
-/** A stored account, if its credential is a login that this process can use too. */
+/** A stored account, if it is a login that is still in its folder, for this process to use too. */
 export function storedLogin(id: string, name: string, configDir?: string): Account | undefined {
-  if (id !== DEFAULT_ACCOUNT && !configDir) return undefined;
+  const present = loginIn(here(), configDir);
+  const isThere = present ? isLoginOf(present, id) : undefined;
+  if (!(isThere ?? (id === DEFAULT_ACCOUNT || configDir))) return undefined;
   const login = {
     ...Object.fromEntries(ACCOUNT_VARIABLES.map((name) => [name, undefined])),
     [CONFIG_DIR]: configDir,

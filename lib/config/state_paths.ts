@@ -14,7 +14,9 @@ export interface StatePaths {
   faults: string;
   /** The readings of each account's windows. */
   readings: string;
-  /** The list of the files that we have written questions to. */
+  /** The account id of each login. */
+  logins: string;
+  /** The files that we have written questions to, and the questions' numbers. */
   askFiles: string;
   /** For questions that can be written nowhere else. */
   spareAsk: string;
@@ -48,6 +50,7 @@ export function statePaths(stateDir: string): StatePaths {
     watchdog: `${data}/watchdog.json`,
     faults: `${data}/faults.json`,
     readings: `${data}/readings.json`,
+    logins: `${data}/logins.json`,
     askFiles: `${data}/ask-files.json`,
     spareAsk: `${data}/ASK.md`,
     jobs: `${data}/jobs`,

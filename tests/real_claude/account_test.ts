@@ -133,3 +133,25 @@ withClaude("a ~ in CLAUDE_CONFIG_DIR is a folder's name, and not the home", asyn
   const { code } = await box.call([], { env: { CLAUDE_CONFIG_DIR: "~/other" } });
   assert.deepEqual([code, api.requests.at(-1)?.credential], [0, "in-the-folder"]);
 });
+
+withClaude("a limit follows its login when the folder is given another", async (box, api) => {
+  const folder = `${box.home}/.claude`;
+  const login = JSON.parse(box.read(`${folder}/.credentials.json`)).claudeAiOauth;
+  const logInAs = async (name) => {
+    const claudeAiOauth = { ...login, accessToken: name };
+    box.write(`${folder}/.credentials.json`, JSON.stringify({ claudeAiOauth }), 0o600);
+    const file = `${box.env.CLAUDE_CONFIG_DIR ?? box.home}/.claude.json`;
+    const oauthAccount = { accountUuid: name, organizationUuid: `of-${name}` };
+    box.write(file, JSON.stringify({ ...JSON.parse(box.read(file) ?? "{}"), oauthAccount }));
+    const { stdout } = await box.run(["claude", "auth", "status"]);
+    assert.equal(JSON.parse(stdout).orgId, `of-${name}`, "claude reads the same file");
+  };
+  limitOnly(api, "a");
+  await logInAs("a");
+  await box.call();
+  assert.equal((await box.call()).code, 75);
+  await logInAs("b");
+  assert.deepEqual([(await box.call()).code, api.requests.at(-1).credential], [0, "b"]);
+  await logInAs("a");
+  assert.equal((await box.call()).code, 75);
+});

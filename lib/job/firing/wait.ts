@@ -4,8 +4,9 @@ import { now } from "../../base/clock.ts";
 import { formatDuration } from "../../base/duration.ts";
 import { warn } from "../../base/output.ts";
 import { waitOut } from "../../call/waiting/wait.ts";
-import { admitFiring, type Entrance } from "./admit.ts";
+import { accountOfCommand, currentAccount } from "../../claude/account.ts";
 import { findProgram } from "../run/environment.ts";
+import { admitFiring, type Entrance } from "./admit.ts";
 import { atTerminal, type Firing } from "./context.ts";
 
 export async function waitToStart(
@@ -28,8 +29,11 @@ export async function waitToStart(
     running,
     owed: job.owed ? { ...job.owed, restarted_at: undefined } : owed,
   }));
-  // `resume` or `pause` may come while it waits.
-  const look = (): Promise<Entrance> => admitFiring(firing, files.store.read());
+  // `resume`, `pause` or another login may come while it waits.
+  const look = async (): Promise<Entrance> => {
+    firing.account = await accountOfCommand(command) ?? await currentAccount();
+    return admitFiring(firing, files.store.read());
+  };
   const entrance = await waitOut(settings, first, { look, job: label, deadline });
   // A scheduler does not fire while we wait, and that is no gap in the schedule.
   const job = await firing.save((job) => ({
