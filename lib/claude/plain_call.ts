@@ -1,20 +1,8 @@
 // Finds the call of claude in a job's command, where no shell is needed to see it.
 
 import { basename } from "../base/paths.ts";
+import { PLAIN_WRAPPERS, WRAPPER_ARGUMENT } from "../process/wrappers.ts";
 import { here, pathFrom, type Surroundings } from "./surroundings.ts";
-
-/** Programs that run the rest of their arguments in the same environment. */
-const WRAPPERS = [
-  "caffeinate",
-  "claude-quota-guard",
-  "gtimeout",
-  "ionice",
-  "nice",
-  "nohup",
-  "time",
-  "timeout",
-];
-const WRAPPER_ARGUMENT = /^(?:-.*|[\d.]+[smhd]?|(?:SIG)?[A-Z]{3,4})$/;
 
 /** Applies the options and assignments of `env`, and gives its command. Undefined if unclear. */
 function applyEnv(words: string[], where: Surroundings): string[] | undefined {
@@ -43,7 +31,7 @@ export function plainCall(command: string[]): { args: string[]; where: Surroundi
     const [program, rest]: [string, string[]] = [basename(words[0]), words.slice(1)];
     if (program === "claude") return { args: rest, where };
     if (program === "env") words = applyEnv(rest, where);
-    else if (!WRAPPERS.includes(program)) return undefined;
+    else if (![...PLAIN_WRAPPERS, "claude-quota-guard"].includes(program)) return undefined;
     else words = rest.slice(Math.max(0, rest.findIndex((word) => !WRAPPER_ARGUMENT.test(word))));
   }
   return undefined;

@@ -4,6 +4,7 @@ import { UsageError } from "../base/errors.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
 import { didYouMean } from "../base/suggest.ts";
 import type { Settings } from "../config/settings.ts";
+import type { Change } from "../schedule/change.ts";
 import {
   JOB_OPTIONS,
   type JobOptionName,
@@ -11,6 +12,7 @@ import {
   splitJobLine,
   toJobOptions,
 } from "../job/options.ts";
+import { adoptedJob, optionChanges } from "../schedule/adopt/options.ts";
 import {
   type Choices,
   defaultFlags,
@@ -100,7 +102,7 @@ function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Se
   );
 }
 
-function namesToDrop(list: string | undefined, { flags }: Written): JobOptionName[] {
+function namesToDrop(list: string | undefined, flags: JobFlags): JobOptionName[] {
   const held = optionNames(flags);
   return (list?.split(",") ?? []).map((word) => {
     const name = held.find((name) => name === word.trim().replace(/^--/, ""));
@@ -127,6 +129,19 @@ async function whyNoEdit(settings: Settings, label: string, present?: JobEntry):
   );
 }
 
+/** The changes for an edit of only the job options of an adopted entry. Otherwise undefined. */
+export async function adoptedEdit(
+  line: ScheduleLine,
+  settings: Settings,
+): Promise<Change[] | undefined> {
+  const { label, command, options } = line;
+  if (command || options.every || options.cron || "print" in options) return undefined;
+  const job = await adoptedJob(settings, label);
+  if (!job || (options.scheduler ?? job.entry.scheduler) !== job.entry.scheduler) return undefined;
+  const [given, dropped] = [givenFlags(line, settings), namesToDrop(options.drop, job.flags)];
+  return await optionChanges(settings, job, { given, dropped });
+}
+
 export async function requestOf(line: ScheduleLine, settings: Settings): Promise<Request> {
   const { label, options, command } = line;
   const given = givenFlags(line, settings);
@@ -143,7 +158,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
   }
   if (!old) throw await whyNoEdit(settings, label, present);
   const timing = timingOf(options, old.timing);
-  const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old) });
+  const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old.flags) });
   const job = { label, timing, flags: flagWords(flags), command: old.command };
   const entry = await revisedEntry(settings, job, old.guard);
   return { entry, choices: { ...old, timing, flags }, given, present, old };

@@ -15,11 +15,10 @@ import { openQuestions } from "../job/questions/questions.ts";
 import { standingJobs } from "../job/standing.ts";
 import type { StoredJob } from "../job/state.ts";
 import { isExecutable, which } from "../process/programs.ts";
+import { type AdoptionRecord, readRecords } from "../schedule/adopt/records.ts";
 import { type AgentFinding, lintAgents, placesOfOurAgents } from "../schedule/agents.ts";
 import type { Platform } from "../schedule/macos.ts";
-import { commentedOutJobs } from "../schedule/own/cron_entries.ts";
-import { readOwnEntries } from "../schedule/own/own_entries.ts";
-import type { OwnEntry, Reading } from "../schedule/own/own_entry.ts";
+import { commentedOutJobs, type OwnEntries, readOwnEntries } from "../schedule/own/entries.ts";
 import { type EntryState, entryStates } from "../schedule/placement.ts";
 import type { Loaded } from "../store/store.ts";
 import { type Watch, watchStore } from "./watchdog_state.ts";
@@ -51,7 +50,8 @@ export interface Facts {
   entries: EntryState[] | Error;
   agents: AgentFinding[] | Error;
   /** The person's own entries. Absent in a tick. */
-  own?: Reading<OwnEntry> | Error;
+  own?: OwnEntries | Error;
+  adoptions: AdoptionRecord[];
   /** What our own LaunchAgents name, by job. */
   agentPlaces: Map<string, string[]>;
 }
@@ -121,6 +121,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     entries: await entries,
     agents: await agents,
     own: await own,
+    adoptions: forTick ? [] : readRecords(settings),
     agentPlaces: forTick ? new Map() : await placesOfOurAgents().catch(() => new Map()),
   };
 }

@@ -2,34 +2,57 @@
 
 import { shortPath } from "../base/paths.ts";
 import { safeLine } from "../base/redact.ts";
+import { faultOf } from "../schedule/adopt/plan.ts";
+import { recordFor } from "../schedule/adopt/records.ts";
 import { macosFaults, type Placed } from "../schedule/macos.ts";
-import type { OwnEntry } from "../schedule/own/own_entry.ts";
-import { isGuarded } from "../schedule/survey/claude_call.ts";
+import type { OwnEntry } from "../schedule/own/entries.ts";
+import { isGuarded } from "../schedule/own/survey.ts";
 import type { Facts } from "./facts.ts";
-import { type Finding, orOk, unchecked, warning } from "./finding.ts";
+import { type Finding, ok, orOk, unchecked, warning } from "./finding.ts";
+
+const ADOPT = "claude-quota-guard adopt";
 
 function titleOf({ where, file, command }: OwnEntry): string {
   return file ? where : `${where} (${safeLine(command, 60)})`;
 }
 
-export function unguarded({ own, agents }: Facts): Finding[] {
+/** An entry that may reach claude by a way that cannot be read is never said to be guarded. */
+function unfollowed(entry: OwnEntry): Finding[] {
+  if (entry.job || entry.runsClaude || entry.unfollowed.length === 0) return [];
+  const { program, namedIn } = entry.unfollowed.find(({ namedIn }) => namedIn) ??
+    entry.unfollowed[0];
+  const message = `${titleOf(entry)} could not be followed through ${program}`;
+  const fix = "put claude-quota-guard --job LABEL -- before its command";
+  return [
+    namedIn
+      ? warning(`${message}, and ${shortPath(namedIn)} calls claude`, fix)
+      : ok(`${message}. If it runs claude, ${fix}`),
+  ];
+}
+
+export function unguarded({ own, agents, adoptions }: Facts): Finding[] {
   if (!own) return [];
   if (own instanceof Error) return [unchecked(own.message)];
   const told = (agents instanceof Error ? [] : agents).filter(({ unguarded }) => unguarded);
   const entries = own.entries.filter(({ job, calls }) => !job && !calls.every(isGuarded));
-  const problems = [
+  const findings = [
     // The check of LaunchAgents names those that cannot be read.
     ...own.unreadable.filter(({ scheduler }) => scheduler !== "launchd")
       .map(({ problem }) => unchecked(problem)),
     ...entries.filter((entry) => !told.some(({ file }) => file === entry.file)).map((entry) => {
       const script = entry.calls.find((call) => !isGuarded(call))?.script;
       const place = script ? `, in ${shortPath(script.path)}` : "";
-      return warning(`${titleOf(entry)} runs claude unguarded${place}`, "claude-quota-guard adopt");
+      return warning(`${titleOf(entry)} runs claude unguarded${place}`, ADOPT);
     }),
+    ...own.entries.flatMap((entry) => {
+      const fault = recordFor(adoptions, entry) && faultOf(entry);
+      return fault ? warning(`job ${entry.job!.label}, in ${entry.where}: ${fault}`, ADOPT) : [];
+    }),
+    ...own.entries.flatMap(unfollowed),
   ];
   return entries.length > 0
-    ? problems
-    : orOk(problems, "none of your entries runs claude unguarded");
+    ? findings
+    : orOk(findings, "none of your entries runs claude unguarded");
 }
 
 /** Says nothing where all is well, since most machines that it runs on have no such rules. */

@@ -20,10 +20,9 @@ import { pathFolders } from "../process/programs.ts";
 import { type Change, isTaken, occupantOf, removeFile, toReplace } from "../schedule/change.ts";
 import { readCrontab } from "../schedule/crontab.ts";
 import { entriesOnDisk } from "../schedule/entry.ts";
-import { ownEntries } from "../schedule/own/own_entries.ts";
-import type { OwnEntry } from "../schedule/own/own_entry.ts";
+import { ownEntries, type OwnEntry } from "../schedule/own/entries.ts";
+import { isGuarded } from "../schedule/own/survey.ts";
 import { schedulers } from "../schedule/placement.ts";
-import { isGuarded } from "../schedule/survey/claude_call.ts";
 
 /** Where the classic script waits, if it had our name, until `uninstall` puts it back. */
 function classicBackup(): string {

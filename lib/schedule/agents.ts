@@ -9,14 +9,12 @@ import { isGuard, realClaudeFile } from "../claude/locate.ts";
 import type { Settings } from "../config/settings.ts";
 import { runHelper } from "../process/child.ts";
 import { which } from "../process/programs.ts";
+import { PLAIN_WRAPPERS, WRAPPER_ARGUMENT } from "../process/wrappers.ts";
 import { markedLabel } from "./entry.ts";
 import { agentsFolder } from "./launchd.ts";
 import { PROTECTED_FOLDERS } from "./macos.ts";
+import { type FoundCall, INTERPRETER, isGuarded, SHELL, survey } from "./own/survey.ts";
 import { type Agent, agentLabel, agentLaunch, argvOf, parseAgent } from "./plist.ts";
-import { isGuarded } from "./survey/claude_call.ts";
-import type { Call } from "./survey/scope.ts";
-import { INTERPRETER, SHELL } from "./survey/scripts.ts";
-import { survey } from "./survey/survey.ts";
 import { HOME_PREFIX, plainWord } from "./word.ts";
 
 export type AgentFile =
@@ -82,8 +80,9 @@ export async function usersAgents({ all = false } = {}): Promise<AgentFile[]> {
 
 export const LAUNCHD_PATH = "/usr/bin:/bin:/usr/sbin:/sbin";
 
-const WRAPPER = /^(env|nice|nohup|caffeinate|python[\d.]*)$/;
-const WRAPPER_ARGUMENT = /^(\w+=|-\w|\d+$)/;
+function isWrapper(name: string): boolean {
+  return PLAIN_WRAPPERS.includes(name) || /^(env|python[\d.]*)$/.test(name);
+}
 
 export interface AgentCommand {
   /** What launchd starts. */
@@ -110,16 +109,16 @@ export function commandOf(agent: Agent): AgentCommand {
   }
 
   let command = argv;
-  while (WRAPPER.test(basename(command[0] ?? "")) && command.length > 1) {
+  while (isWrapper(basename(command[0] ?? "")) && command.length > 1) {
     const runsTheGuard = command[2] === "--job" || command[3] === "--job";
     if (basename(command[0]).startsWith("python") && !runsTheGuard) break;
     for (
       command = command.slice(1);
-      WRAPPER_ARGUMENT.test(command[0] ?? "");
+      WRAPPER_ARGUMENT.test(command[0]) || /^\w+=/.test(command[0]);
       command = command.slice(1)
     ) {
       const [name, ...value] = command[0].split("=");
-      if (value.length > 0) env[name] = value.join("=");
+      if (value.length > 0 && name[0] !== "-") env[name] = value.join("=");
     }
   }
   let job: string[] | undefined;
@@ -249,7 +248,7 @@ function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings)
     real,
     readsScripts: false,
   });
-  function strays(call: Call): boolean {
+  function strays(call: FoundCall): boolean {
     // A job guards its own program, claude by name, and the variables that it sets.
     if (job) return call.form === "path" && call.written.text !== job.command[0];
     return call.pathChangedAt === undefined || call.form !== "name" || !statOf(installedShim());

@@ -19,8 +19,7 @@ import {
   type SchedulerName,
 } from "./entry.ts";
 import { domain, launchctl } from "./launchd.ts";
-import { ownEntries } from "./own/own_entries.ts";
-import { scheduleOf } from "./own/own_entry.ts";
+import { ownEntries, scheduleOf } from "./own/entries.ts";
 import { schedulers } from "./placement.ts";
 import { agentLabel, readPlist } from "./plist.ts";
 import { systemctl } from "./systemd.ts";

@@ -26,6 +26,11 @@ const SHAPES = {
     `. ./vars; cd ~/project; claude -p "$UNEXPORTED" > ../out/answer`,
     `export FOO=set && sleep 0 && claude -p exported`,
     `C=$HOME/.local/bin/claude; $C -p "by variable"`,
+    `. ./vars && greet > out/greeting && claude -p "after a function"`,
+    `umask 077; echo first > out/first && claude -p "after work" >> out/log 2>&1`,
+    `FOO=$(tee out/copy < prompt.md) claude -p "substituted"`,
+    `FOO=own claude -p "not [$FOO]" > out/answer`,
+    `exec >> out/log 2>&1; claude -p "after exec"`,
     `cat prompt.md | claude -p piped >> out/log 2>&1`,
     `claude -p "or else" >> out/log 2>&1 || echo failed >> out/log`,
   ],
@@ -57,7 +62,7 @@ function furnish(box) {
   box.script(`${box.home}/.local/bin/claude`, `exec ${box.realClaude} "$@"`);
   box.write(`${box.home}/project/README`, "");
   box.write(`${box.home}/prompt.md`, "a prompt in a file\n");
-  box.write(`${box.home}/vars`, "UNEXPORTED=kept\n");
+  box.write(`${box.home}/vars`, "UNEXPORTED=kept\ngreet() { echo hello; }\n");
   box.script(`${box.home}/bin/report.sh`, 'claude -p "report $1"');
   box.script(`${box.home}/bin/through`, '"$@"');
   box.write(`${box.home}/bin/no-shebang`, "claude -p bare\n", 0o755);
@@ -70,10 +75,12 @@ async function effectsOf(box, line, options) {
   Deno.mkdirSync(out);
   const { code, stdout, stderr } = await fire(box, line, options);
   // Claude's two streams are relayed apart, so under 2>&1 their lines may come in another order.
-  const linesOf = (name) => box.read(`${out}/${name}`).split("\n").sort().join("\n");
-  const files = Object.fromEntries(namesIn(out).map((name) => [name, linesOf(name)]));
+  const linesOf = (text) => text.split("\n").sort().join("\n");
+  const files = Object.fromEntries(
+    namesIn(out).map((name) => [name, linesOf(box.read(`${out}/${name}`))]),
+  );
   Deno.removeSync(out, { recursive: true });
-  return { code, stdout, stderr, files };
+  return { code, stdout: linesOf(stdout), stderr, files };
 }
 
 for (const [kind, commands] of Object.entries(SHAPES)) {
@@ -95,8 +102,12 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
     assert.equal((await box.run(["--open", "3600", "maintenance"])).code, 0);
     const calls = box.calls.length;
     for (const line of adopted) {
-      const { code, files } = await effectsOf(box, line, { env });
-      assert.deepEqual([code, files.after, box.calls.length], [0, undefined, calls], line);
+      const skips = line.replace(/--catch-up=\w+/, "--catch-up=0");
+      const { code, stdout, files } = await effectsOf(box, skips, { env });
+      const written = Object.keys(files).filter((name) =>
+        !/>> \S*log/.test(line) || name !== "log"
+      );
+      assert.deepEqual([code, stdout, written, box.calls.length], [0, "", [], calls], line);
     }
     assertHas(await adopt(box), "Nothing to adopt");
     await adopt(box, "--undo");
@@ -111,21 +122,30 @@ e2e("the job goes before the command, and the rest of the line stays", async (bo
     `*/30\t9-17 * * *  cd ~/project && ${real} -p "/triage ${real}" >> log 2>&1`,
     `@daily ~/bin/report.sh`,
     `@weekly ~/bin/report.sh # again`,
-    `@reboot (claude -p "$(cat prompt.md)") > log # Warm up`,
+    `@reboot (claude -p "$(cat prompt.md)") >> log # Warm up`,
+    `@hourly . ./vars; A=1 claude -p "$(cat todo.md)" >/dev/null 2>&1`,
   ]);
-  assertHas(await adopt(box), "--catch-up", "- @daily ~/bin/report.sh", "Adopted 4 entries");
-  const job = (label) => `${guard(box)} --job ${label} --`;
+  assertHas(
+    await adopt(box),
+    "--job report --catch-up=23h59m",
+    "- @daily ~/bin/report.sh",
+    "Adopted 5 entries",
+  );
+  const job = (label, wait) => `${guard(box)} --job ${label} --catch-up=${wait} --`;
   const [first, ...rest] = crontab.text().split("\n");
   assert.equal(
     first,
-    `*/30\t9-17 * * *  cd ~/project && ${job("triage")} ${
+    `*/30\t9-17 * * *  cd ~/project && ${job("triage", "15h29m")} ${
       shim(box)
     } -p "/triage ${real}" >> log 2>&1`,
   );
   assert.deepEqual(rest, [
-    `@daily ${job("report")} ~/bin/report.sh`,
-    `@weekly ${job("report-2")} ~/bin/report.sh # again`,
-    `@reboot ${job("warm-up")} /bin/sh -c '(claude -p "$(cat prompt.md)")' > log # Warm up`,
+    `@daily ${job("report", "23h59m")} ~/bin/report.sh`,
+    `@weekly ${job("report-2", "6d23h59m")} ~/bin/report.sh # again`,
+    `@reboot ${job("warm-up", "6h")} /bin/sh -c '(claude -p "$(cat prompt.md)")' >> log # Warm up`,
+    `@hourly . ./vars; A=1 ${
+      job("todo", "6h")
+    } /bin/sh -c 'claude -p "$(cat todo.md)"' >/dev/null 2>&1`,
     "",
   ]);
 });

@@ -53,7 +53,14 @@ e2e("an agent is wrapped in place, runs as a job, and comes back byte for byte",
   await adopt(box);
   for (const [index, [label, [, command]]] of Object.entries(cases).entries()) {
     const [{ Program, ProgramArguments, ...rest }] = readPlists(files[index]);
-    assert.deepEqual(ProgramArguments, [guard(box), "--job", label, "--", ...command]);
+    assert.deepEqual(ProgramArguments, [
+      guard(box),
+      "--job",
+      label,
+      "--catch-up=23h59m",
+      "--",
+      ...command,
+    ]);
     assert.equal(Program ?? guard(box), guard(box));
     assert.deepEqual({ ...before[index], Program, ProgramArguments }, {
       ...rest,

@@ -29,7 +29,7 @@ e2e("undo keeps what has been changed since, and forgets the jobs", async (box) 
   await box.job("one", "true");
   const changed = crontab.text().replace("0 1 ", "5 1 ").replace(
     "--job two",
-    "--job two --catch-up",
+    "--job two --retry",
   )
     .replace("-p two", "-p deux").replace("| cat", "| sort").replace(/0 4 .*/, "0 9 * * * backup");
   box.write(crontab.file, changed);

@@ -30,6 +30,7 @@ e2e("a job that only its entry knows of can be named to any command", async (box
 
 e2e("run says how it went, though the entry sends all output to a file", async (box) => {
   await adoptDigest(box);
+  await box.run(["schedule", "digest", "--drop", "catch-up", "--yes"]);
   assertHas((await box.run(["run", "digest"])).stderr, "digest: ok");
   box.claude(WEEKLY_LIMIT);
   assertHas((await box.run(["run", "digest"])).stderr, "digest: deferred");

@@ -68,3 +68,20 @@ e2e("uninstall offers to put the adopted entries back", async (box) => {
   assert.equal((await box.run(["uninstall", "--yes"])).code, 0);
   assert.deepEqual([texts(), statOf(guard(box))], [before, undefined]);
 });
+
+e2e("what cannot be followed is named, and never said to be guarded", async (box) => {
+  box.write(`${box.home}/site/Makefile`, "report:\n\tclaude -p hi\n");
+  box.write(`${box.home}/app/package.json`, '{"scripts": {"tidy": "node tidy.js"}}');
+  withCrontab(box, [
+    "@daily make -C site report",
+    "@daily cd app && timeout 1h npm run tidy",
+    "@daily python3 -m agent",
+    "@daily rsync -a site backup",
+  ]);
+  const found = (await findings(box)).map(({ level, message }) => `${level} ${message}`);
+  assert.equal(found.length, 3);
+  assert.match(found[0], /^WARN crontab line 1 .*through make, and ~\/site\/Makefile calls claude/);
+  assert.match(found[1], /^OK crontab line 2 .*could not be followed through npm/);
+  assert.match(found[2], /^OK crontab line 3 .*could not be followed through python3/);
+  assertHas(await adopt(box), "Nothing to adopt.", "line 1: make", "line 2: npm", "--job LABEL");
+});

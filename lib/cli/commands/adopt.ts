@@ -2,9 +2,9 @@ import { shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { configChanges } from "../../install/config_file.ts";
 import { installChanges, isInstalled } from "../../install/program_files.ts";
-import { planAdoptions } from "../../schedule/adopt/adoption.ts";
-import { planUndo } from "../../schedule/adopt/undo.ts";
-import { readOwnEntries } from "../../schedule/own/own_entries.ts";
+import { planAdoptions } from "../../schedule/adopt/plan.ts";
+import { planUndo } from "../../schedule/adopt/records.ts";
+import { readOwnEntries } from "../../schedule/own/entries.ts";
 import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import {
   entriesCount,
@@ -31,11 +31,12 @@ export const help = `Example:
   claude-quota-guard adopt
 
 Finds your own crontab lines, LaunchAgents and systemd user units that run
-claude, shows how it would wrap each in --job, and asks. Their schedules,
-redirections and environment stay as they are, and no script is edited.`;
+claude, shows how it would wrap each in --job, and asks. Their schedules and
+environment stay as they are, and no script is edited. It also mends an adopted
+entry that does part of its work even when its job is skipped.`;
 
-const CATCH_UP = "A job is skipped while Claude is unavailable. To have one wait and run " +
-  "afterwards,\nadd --catch-up after its label: --job LABEL --catch-up -- COMMAND";
+const CATCH_UP = "With --catch-up, a job waits out an outage for that long, and then goes on. To " +
+  "change that,\nor any other job option: claude-quota-guard schedule LABEL --catch-up=0";
 
 function report(paragraphs: string[], exit: number): Plan {
   return { scope: READ_ONLY, run: () => (say(paragraphs.join("\n\n")), exit) };
@@ -46,18 +47,25 @@ async function planAdopt(setup: Setup): Promise<Plan> {
   const wanted = ({ scheduler }: { scheduler: string }): boolean =>
     mayTouch(setup, { name: scheduler });
   const { entries: all, unreadable } = await readOwnEntries(settings);
-  const { changes: adoptions, left, advice, realBin } = await planAdoptions(settings, {
+  const { changes: adoptions, mends, left, advice, realBin } = await planAdoptions(settings, {
     all,
     wanted,
   });
   const unread = unreadable.filter(wanted);
+  const hidden = all.filter((entry) => wanted(entry) && !entry.job && !entry.runsClaude)
+    .flatMap(({ where, unfollowed: [first] }) => first ? `${where}: ${first.program}` : []);
   const notes = [
     ...listed("These run claude, and are left as they are:", left),
     ...listed("These could not be read:", unread.map((it) => `${it.where}: ${it.problem}`)),
+    ...listed(
+      "These could not be followed. If one runs claude, put claude-quota-guard --job LABEL -- " +
+        "before its command:",
+      hidden,
+    ),
     ...listed("These are jobs already, but a call may still go around the guard:", advice),
   ];
-  if (adoptions.length === 0) {
-    const why = left.length + unread.length > 0
+  if (adoptions.length + mends.length === 0) {
+    const why = left.length + unread.length + hidden.length > 0
       ? ""
       : all.some((entry) => entry.job && wanted(entry))
       ? ": each entry of yours that runs claude is a job already"
@@ -65,17 +73,21 @@ async function planAdopt(setup: Setup): Promise<Plan> {
     return report([`Nothing to adopt${why}.`, ...notes], unread.length > 0 ? 1 : 0);
   }
 
+  if (adoptions.length > 0) notes.push(CATCH_UP);
   const installed = isInstalled();
   const changes = [
     ...installed ? [] : await installChanges(),
     ...realBin ? configChanges(settings, realBin, "real_bin") : [],
     ...adoptions,
+    ...mends,
   ];
   async function run(): Promise<number> {
-    const stopped = await showAndApply(setup, { changes, notes: [...notes, CATCH_UP] });
+    const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;
     const backups = shortPath(settings.paths.adopted);
-    say(`Adopted ${entriesCount(adoptions.length)}. The originals are kept in ${backups}.`);
+    if (adoptions.length > 0) say(`Adopted ${entriesCount(adoptions.length)}.`);
+    if (mends.length > 0) say(`Mended ${entriesCount(mends.length)}.`);
+    say(`The originals are kept in ${backups}.`);
     say("To see them: claude-quota-guard jobs\nTo go back:  claude-quota-guard adopt --undo");
     if (!installed) say("For alerts and the watchdog, now run: claude-quota-guard install");
     return 0;

@@ -17,12 +17,12 @@ import { configChanges, configWrites } from "../../install/config_file.ts";
 import { installChanges } from "../../install/program_files.ts";
 import { runHelper } from "../../process/child.ts";
 import { pathFolders, which } from "../../process/programs.ts";
-import { planAdoptions } from "../../schedule/adopt/adoption.ts";
+import { planAdoptions } from "../../schedule/adopt/plan.ts";
 import { watchdogEntry } from "../../schedule/compose.ts";
 import { failureOf, WATCHDOG } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
 import { macosNotes } from "../../schedule/macos.ts";
-import { ownEntries } from "../../schedule/own/own_entries.ts";
+import { ownEntries } from "../../schedule/own/entries.ts";
 import { holdersOf, placement } from "../../schedule/placement.ts";
 import {
   type CommandDefinition,

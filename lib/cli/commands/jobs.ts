@@ -6,7 +6,7 @@ import type { Settings } from "../../config/settings.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
-import { commentedOutJobs } from "../../schedule/own/cron_entries.ts";
+import { commentedOutJobs } from "../../schedule/own/entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
 import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";

@@ -13,8 +13,7 @@ import { differences, droppedFlags, flagWords } from "../../schedule/compose.ts"
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
 import { macosNotes } from "../../schedule/macos.ts";
-import { ownEntries } from "../../schedule/own/own_entries.ts";
-import { twinWarnings } from "../../schedule/own/twins.ts";
+import { ownEntries, twinWarnings } from "../../schedule/own/entries.ts";
 import { definitionText, holdersOf, placement, schedulers } from "../../schedule/placement.ts";
 import { exactDuration } from "../../schedule/timing.ts";
 import { isLocked } from "../../store/lock.ts";
@@ -26,6 +25,7 @@ import {
   READ_ONLY,
 } from "../command.ts";
 import {
+  adoptedEdit,
   readScheduleLine,
   type Request,
   requestOf,
@@ -156,12 +156,24 @@ function stateNotes({ store, lock }: JobFiles, holders: Scheduler[]): string[] {
   return notes;
 }
 
+function nothingToChange(label: string): Plan {
+  const hint = `Nothing to change. To see what it has, run: ${commandFor("jobs", label)}`;
+  return { scope: READ_ONLY, run: () => (say(hint), 0) };
+}
+
 export async function plan({ args }: Input<typeof definition>, settings: Settings): Promise<Plan> {
   const line = readScheduleLine(args);
   const { label, command, options } = line;
   const setup = readSetup(options, settings);
   if (setup.scheduler === "none") {
     throw new UsageError("A job needs a scheduler: use --scheduler launchd, systemd or cron");
+  }
+  const edit = await adoptedEdit(line, settings);
+  if (edit?.length === 0) return nothingToChange(label);
+  if (edit) {
+    const run = async (): Promise<number> =>
+      await showAndApply(setup, { changes: edit }) ?? (say(`Changed ${label}.`), 0);
+    return { scope: setupScope(setup, edit), run };
   }
   const request = await requestOf(line, settings);
   const { entry, choices, present, old } = request;
@@ -179,10 +191,7 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
 
   const changed = old ? differences(old, choices) : [];
   const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab;
-  if (!command && changed.length === 0 && inPlace) {
-    const hint = `Nothing to change. To see what it has, run: ${commandFor("jobs", label)}`;
-    return { scope: READ_ONLY, run: () => (say(hint), 0) };
-  }
+  if (!command && changed.length === 0 && inPlace) return nothingToChange(label);
   const files = await jobFiles(settings, label);
   const definition = command ? [await definitionText(scheduler, entry)] : [];
   const changes = [

@@ -4,7 +4,7 @@ import { dirname, installedShim, shortPath } from "../../base/paths.ts";
 import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
 import { findDependents, uninstallChanges } from "../../install/program_files.ts";
-import { planUndo } from "../../schedule/adopt/undo.ts";
+import { planUndo } from "../../schedule/adopt/records.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
 import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";

@@ -2,7 +2,6 @@
 // whole file anew, without its comments and layout. Pure.
 
 import { basename, home } from "../../base/paths.ts";
-import { cannotAdopt } from "./own_entry.ts";
 import { type Edit, editedPart, insertion, isWithin, unescaped, type Word } from "../word.ts";
 
 const MARKUP =
@@ -10,18 +9,18 @@ const MARKUP =
 const ESCAPE = /&(#x?)?(\w+);|<!\[CDATA\[|\]\]>|\r\n/g;
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
-interface Element {
+interface PlistElement {
   start: number;
   end: number;
   word: Word;
 }
 
-function escaped(text: string): string {
+function xmlText(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-function stringElement(text: string): string {
-  return `<string>${escaped(text)}</string>`;
+export function stringElement(text: string): string {
+  return `<string>${xmlText(text)}</string>`;
 }
 
 function meaning([all, numeric, name]: string[]): string {
@@ -30,20 +29,22 @@ function meaning([all, numeric, name]: string[]): string {
 }
 
 /** Each key of the outermost dictionary, followed by the strings in its value. */
-function rootKeys(xml: string): Map<string, Element[]> {
-  const keys = new Map<string, Element[]>();
-  let [depth, elements]: [number, Element[]] = [0, []];
+function rootKeys(xml: string): Map<string, PlistElement[]> {
+  const keys = new Map<string, PlistElement[]>();
+  let [depth, elements]: [number, PlistElement[]] = [0, []];
   for (const { 0: all, 1: tag, 2: raw = "", 3: slash, index: start } of xml.matchAll(MARKUP)) {
     if (slash !== undefined) depth += slash ? -1 : 1;
     if (!tag) continue;
     const word = unescaped(raw, start + all.indexOf(">") + 1, ESCAPE, meaning);
     if (tag === "key" && depth === 1) keys.set(word.text, elements = []);
-    elements.push({ start, end: start + all.length, word: { ...word, home: escaped(home()) } });
+    elements.push({ start, end: start + all.length, word: { ...word, home: xmlText(home()) } });
   }
   return keys;
 }
 
-function programElements(xml: string): { key?: Element; program?: Element; args: Element[] } {
+function programElements(
+  xml: string,
+): { key?: PlistElement; program?: PlistElement; args: PlistElement[] } {
   const keys = rootKeys(xml);
   const [key, program] = keys.get("Program") ?? [];
   return { key, program, args: keys.get("ProgramArguments")?.slice(1) ?? [] };
@@ -55,13 +56,14 @@ export function agentWords(xml: string): Word[] {
   return [program ?? args[0], ...args.slice(1)].map(({ word }) => word);
 }
 
-export function wrapAgent(xml: string, job: string[], others: Edit[]): Edit[] {
+/** Undefined if its `Program` is not the first of its `ProgramArguments`. */
+export function wrapAgent(xml: string, job: string[], others: Edit[]): Edit[] | undefined {
   const { key, program, args: [first] } = programElements(xml);
   const gap = /(\r?\n)?[ \t]*$/.exec(xml.slice(0, (first ?? program).start))![0];
   const wrapper = job.map((word) => stringElement(word) + gap).join("");
   if (!key || !program) return [insertion(first.start, wrapper), ...others];
   if (!first) {
-    if (rootKeys(xml).has("ProgramArguments")) cannotAdopt("its ProgramArguments is empty");
+    if (rootKeys(xml).has("ProgramArguments")) return undefined;
     return [
       { start: key.start, end: key.end, text: "<key>ProgramArguments</key>" },
       insertion(program.start, `<array>${gap}${wrapper}`),
@@ -69,9 +71,7 @@ export function wrapAgent(xml: string, job: string[], others: Edit[]): Edit[] {
       ...others,
     ];
   }
-  if (basename(first.word.text) !== basename(program.word.text)) {
-    cannotAdopt("its Program is not the first of its ProgramArguments, and a job cannot keep both");
-  }
+  if (basename(first.word.text) !== basename(program.word.text)) return undefined;
   // `Program` becomes the guard, and what it named moves behind the `--`.
   return [
     { start: program.start, end: program.end, text: stringElement(job[0]) },

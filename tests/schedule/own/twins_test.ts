@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { twinWarnings } from "../../../lib/schedule/own/twins.ts";
+import { twinWarnings } from "../../../lib/schedule/own/entries.ts";
 import { e2e } from "../../support/sandbox.ts";
-import { callInside } from "../inside.ts";
 import { withCrontab } from "../adopt/support.ts";
+import { callInside } from "../inside.ts";
 
 e2e("a twin has the same prompt, the same script and arguments, or the same label", async (box) => {
   const script = box.script(`${box.home}/report.sh`, "claude -p hi");
@@ -13,7 +13,7 @@ e2e("a twin has the same prompt, the same script and arguments, or the same labe
     "0 3 * * * claude-quota-guard --job digest -- true",
   ]);
   // They come back as JSON, without their functions.
-  const entries = (await callInside(box, "own/own_entries", "ownEntries")).map((entry) => ({
+  const entries = (await callInside(box, "own/entries", "ownEntries")).map((entry) => ({
     ...entry,
     timings: () => [],
   }));

@@ -1,15 +1,13 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import assert from "node:assert/strict";
 import { shellWord } from "../../../lib/base/text.ts";
-import { codeOf } from "../../../lib/schedule/survey/scripts.ts";
-import { parseShell } from "../../../lib/schedule/survey/shell.ts";
+import { readShell } from "../../../lib/schedule/own/shell.ts";
 import { madeOf, property } from "../../support/property.ts";
 
-const parse = (text) => parseShell(codeOf({ text }));
-const commandsOf = (text) =>
-  parse(text).steps.flatMap(({ commands }) =>
-    commands.map(({ words }) => words.map(({ text }) => text).join("|"))
-  );
+const wordsIn = (text) =>
+  readShell({ text, at: [...text.split("").keys()] }).commands.map(({ words }) => words)
+    .filter((words) => words.length > 0);
+const commandsOf = (code) => wordsIn(code).map((words) => words.map(({ text }) => text).join("|"));
 
 const SYNTAX = [
   "'",
@@ -43,30 +41,20 @@ Deno.test("commands are found without their quotes, redirections and comments", 
     [`a "$(cat <<'E'\nit's (\nE\n)"; b`]: [`a|$(cat <<'E'\nit's (\nE\n)`, "b"],
   };
   for (const [code, expected] of Object.entries(cases)) {
-    assert.deepEqual([commandsOf(code), parse(code).whole], [expected, true], code);
-  }
-});
-
-Deno.test("code that is left open is not whole", () => {
-  for (const code of ["a 'b", 'a "$(b"', "(a", "if a; then b", "a |", "a >"]) {
-    assert.equal(parse(code).whole, false, code);
+    assert.deepEqual(commandsOf(code), expected, code);
   }
 });
 
 property("quoted words are read back as they were", [fc.array(madeOf(...SYNTAX))], (words) => {
-  const [{ commands }] = parse(["run", ...words].map(shellWord).join(" ")).steps;
-  assert.deepEqual(commands[0].words.map(({ text }) => text), ["run", ...words]);
+  const [read] = wordsIn(["run", ...words].map(shellWord).join(" "));
+  assert.deepEqual(read.map(({ text }) => text), ["run", ...words]);
 });
 
 property(
   "any text is got through, and each character knows its place",
   [madeOf(...SYNTAX)],
   (code) => {
-    for (
-      const { text, at } of parse(code).steps.flatMap(({ commands }) => commands).flatMap((
-        { words },
-      ) => words)
-    ) {
+    for (const { text, at } of wordsIn(code).flat()) {
       assert.equal(at.length, text.length);
       assert.ok(at.every((offset, index) => code[offset] === text[index] || code[offset] === "\\"));
     }
