@@ -6,7 +6,7 @@ import { fingerprint } from "../base/text.ts";
 import { loadSettings } from "../config/settings.ts";
 import * as is from "../store/shape.ts";
 import { Store } from "../store/store.ts";
-import { homeOf, pathFrom, type Surroundings, usualFolder } from "./surroundings.ts";
+import { here, homeOf, pathFrom, type Surroundings, usualFolder } from "./surroundings.ts";
 
 /** The account id of each login that we have seen. */
 function loginStore(): Store<{ ids: Record<string, string> }> {
@@ -46,4 +46,11 @@ export async function idOfLogin(login: string, folderId: string): Promise<string
 export function isLoginOf(login: string, id: string): boolean | undefined {
   const { ids } = loginStore().read();
   return login in ids || Object.values(ids).includes(id) ? ids[login] === id : undefined;
+}
+
+/** Whether an account is a login whose folder now holds another, so that no work depends on it. */
+export function isSwappedOut(id: string, configDir: string | undefined): boolean {
+  const { ids } = loginStore().read();
+  const present = Object.values(ids).includes(id) && loginIn(here(), configDir);
+  return present ? ids[present] !== id : false;
 }

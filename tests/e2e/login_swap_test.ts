@@ -38,6 +38,7 @@ e2e("a limit stops its login in any folder, and no other login", async (box) => 
   assert.equal((await box.call([], { env: { CLAUDE_CONFIG_DIR: folder } })).code, 75);
   logInAs(box, "b");
   assert.equal((await box.call()).code, 0);
+  assert.doesNotMatch((await box.run(["statusline"])).stdout, /stopped/);
   logInAs(box, "a", { organisation: "work" });
   assert.equal((await box.call()).code, 0);
   logInAs(box, "a");

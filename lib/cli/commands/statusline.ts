@@ -5,6 +5,7 @@ import { print, warn } from "../../base/output.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { openCircuits } from "../../circuit/state.ts";
 import { currentAccount } from "../../claude/account.ts";
+import { isSwappedOut } from "../../claude/logins.ts";
 import { readStatusLine } from "../../claude/usage.ts";
 import type { Settings } from "../../config/settings.ts";
 import { openEntries } from "../../job/questions/questions.ts";
@@ -51,7 +52,10 @@ async function takeIn(settings: Settings, input: string): Promise<string> {
   const [account, state, at] = [await currentAccount(), circuitStore(settings).read(), now()];
   const quota = readQuota(settings, account.id, state);
   if (addStatusLine(quota, readings, at)) await storeStatusLine(settings, account, readings);
-  const [gauges, circuits] = [gaugesOf(quota, at), openCircuits(state, at)];
+  const gauges = gaugesOf(quota, at);
+  const circuits = openCircuits(state, at).filter(({ account: id }) =>
+    id === account.id || !isSwappedOut(id, state.accounts[id]?.config_dir)
+  );
   return statusLine({ gauges, circuits, questions: openEntries(settings).length }, at);
 }
 

@@ -141,7 +141,7 @@ export interface Checklist {
   /** In the order of the file, so a parent comes before its children. */
   items: Item[];
   /** What may keep an item from running against the writer's wish. Lines count from 1. */
-  doubts: { line: number; kind: "unclosed" | "not-a-list" }[];
+  warnings: { line: number; kind: "unclosed" | "not-a-list" }[];
 }
 
 /** Any item of a list. */
@@ -199,8 +199,8 @@ function textOf(shown: (string | null)[], { start, end, mark, under }: Bullet): 
   return [title.trim(), ...outdent(own.slice(1).filter((line) => line !== null))].join("\n").trim();
 }
 
-function doubtsOf(lines: string[], { tokens }: Blocks): Checklist["doubts"] {
-  return tokens.flatMap(({ type, map, content, level }): Checklist["doubts"] => {
+function warningsOf(lines: string[], { tokens }: Blocks): Checklist["warnings"] {
+  return tokens.flatMap(({ type, map, content, level }): Checklist["warnings"] => {
     if (!map) return [];
     const [start, end] = map;
     const isComment = type === "html_block" && /^\s*<!--/.test(content);
@@ -233,5 +233,5 @@ export function parseChecklist(text: string): Checklist {
     for (const child of under) add(child, text ? [...context, text] : context, parent);
   }
   for (const bullet of bulletsOf(lines, blocks.tokens)) add(bullet, []);
-  return { items, doubts: doubtsOf(lines, blocks) };
+  return { items, warnings: warningsOf(lines, blocks) };
 }

@@ -21,7 +21,7 @@ const TASK_LENGTH = 32_000;
 
 export async function runTasks(run: RunContext, path: string): Promise<Work> {
   const list = await TaskList.open(run.settings, path, run.options.askFile);
-  list.warnOfDoubts();
+  list.warnOfHiddenItems();
   const pass: Pass = { tried: [], waiting: 0 };
   try {
     await list.tickFinishedParents();

@@ -137,8 +137,8 @@ export class TaskList {
     return this.#parsed;
   }
 
-  warnOfDoubts(): void {
-    for (const { line, kind } of this.#read().doubts) {
+  warnOfHiddenItems(): void {
+    for (const { line, kind } of this.#read().warnings) {
       const place = `${this.path}:${line}`;
       warn(
         kind === "unclosed"

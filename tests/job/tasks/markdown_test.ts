@@ -53,7 +53,7 @@ for (
 Deno.test("a box that does not run is pointed out, unless it is plainly code or a comment", () => {
   const text =
     "```\n- [ ] a\n```\n<!--\n- [ ] b\n-->\n> - [ ] c\n\n<div>\n- [ ] d\n\n<!--\n- [ ] e";
-  assert.deepEqual(parseChecklist(text).doubts, [
+  assert.deepEqual(parseChecklist(text).warnings, [
     { line: 7, kind: "not-a-list" },
     { line: 10, kind: "not-a-list" },
     { line: 12, kind: "unclosed" },
