@@ -1,7 +1,7 @@
 // A guarded call as it arrives: whose it is, what it asks, and on what terms.
 
 import { now } from "../base/clock.ts";
-import { type Caller, callerOf } from "../claude/account.ts";
+import { type AccountAndModel, callerOf } from "../claude/account.ts";
 import type { Invocation } from "../claude/arguments.ts";
 import { type Manner, mannerOf } from "../claude/continuation.ts";
 import { CALL, JOB, OWN_CALL, RUN } from "../config/markers.ts";
@@ -11,7 +11,7 @@ import { inheritedTerms, type Terms } from "./terms.ts";
 /** Gives a fingerprint of the repository that a job's terms name. */
 export type RepoMarker = (folder: string, ours: string[]) => Promise<string>;
 
-export interface Request extends Caller, Manner {
+export interface Request extends AccountAndModel, Manner {
   settings: Settings;
   /** Empty unless it is followed. */
   id: string;

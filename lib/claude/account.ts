@@ -44,7 +44,7 @@ export interface Account {
 }
 
 /** Whose call a command line is, and on which model. */
-export interface Caller extends ModelChoice {
+export interface AccountAndModel extends ModelChoice {
   account: Account;
 }
 
@@ -124,7 +124,7 @@ function departsFrom(user: CallerSettings, wanted: CallerSettings): boolean {
     Boolean(user.helper && !wanted.helper) || Boolean(user.model && !wanted.model);
 }
 
-async function callerIn(where: Surroundings, invocation: Invocation): Promise<Caller> {
+async function callerIn(where: Surroundings, invocation: Invocation): Promise<AccountAndModel> {
   const layers = settingsLayers(where, invocation);
   const settings = callerSettings(layers);
   const env = environmentFor(where, settings);
@@ -143,7 +143,7 @@ async function callerIn(where: Surroundings, invocation: Invocation): Promise<Ca
 }
 
 /** The account and model that `claude ...args` would use if it were called now, from here. */
-export function callerOf(args: string[]): Promise<Caller> {
+export function callerOf(args: string[]): Promise<AccountAndModel> {
   return callerIn(here(), readArguments(args));
 }
 
