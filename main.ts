@@ -2,8 +2,7 @@ import { UsageError } from "./lib/base/errors.ts";
 import { warn } from "./lib/base/output.ts";
 import { backstop, tellFault } from "./lib/cli/backstop.ts";
 import { route } from "./lib/cli/route.ts";
-import { start } from "./lib/config/executable.ts";
-import { narrow } from "./lib/config/permissions.ts";
+import { narrow, start } from "./lib/config/executable.ts";
 import { loadSettings } from "./lib/config/settings.ts";
 import { type Exit, exitLike } from "./lib/process/signals.ts";
 
@@ -19,9 +18,6 @@ async function main(): Promise<Exit | number> {
     return error.exitCode;
   }
 }
-
-// We show no stack trace, so do not take one for each file that is absent.
-Error.stackTraceLimit = 0;
 
 // An error off to the side, as in a timer, would otherwise end us and the user's command with us.
 function goOnAfter(event: ErrorEvent | PromiseRejectionEvent): void {

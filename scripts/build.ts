@@ -1,7 +1,6 @@
 // Writes dist/claude-quota-guard, or the path that is given: compiled if that works, else packed.
 
-import { discard, namesIn } from "../lib/base/files.ts";
-import { absolute, dirname } from "../lib/base/paths.ts";
+import { absolute, dirname, discard, namesIn } from "../lib/base/files.ts";
 import { bundle, COMPILED_FLAGS } from "./bundle.ts";
 import { pack } from "./packed.ts";
 import { EXECUTABLE, ROOT } from "./run.ts";

@@ -2,7 +2,7 @@
 
 import { transform } from "esbuild";
 import { rollup } from "rollup";
-import { permissionFlags } from "../lib/config/permissions.ts";
+import { permissionFlags } from "../lib/config/executable.ts";
 import { mustRun } from "./run.ts";
 
 const V8_FLAGS = [

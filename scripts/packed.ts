@@ -1,12 +1,10 @@
 // The packed form: a shell header, then a tar archive of this Deno and our bundle.
 
 import { createHash } from "node:crypto";
-import { PACKED_MARK } from "../lib/config/executable.ts";
-import { HIDDEN_PREFIX, RUNTIME_VARIABLES } from "../lib/config/packed_start.ts";
-import { SURVEY } from "../lib/process/inherited.ts";
-import { namesIn } from "../lib/base/files.ts";
-import { dirname } from "../lib/base/paths.ts";
+import { dirname, namesIn } from "../lib/base/files.ts";
 import { shellWord } from "../lib/base/text.ts";
+import { HIDDEN_PREFIX, PACKED_MARK, RUNTIME_VARIABLES } from "../lib/config/executable.ts";
+import { SURVEY } from "../lib/process/inherited.ts";
 import { PACKED_FLAGS } from "./bundle.ts";
 import { mustRun, ROOT } from "./run.ts";
 

@@ -11,7 +11,7 @@ is_whole() {
   done
 }
 
-# Notes what this shell and Deno are about to change, for lib/config/packed_start.ts to put right.
+# Notes what this shell and Deno are about to change, for lib/config/executable.ts to put right.
 take_notes() {
   @SURVEY@
   export @NOTE@FOUND="$CLAUDE_GUARD_FOUND"

@@ -1,4 +1,4 @@
-import { dirname } from "../lib/base/paths.ts";
+import { dirname } from "../lib/base/files.ts";
 
 export const ROOT = dirname(import.meta.dirname!);
 export const EXECUTABLE = `${ROOT}/dist/claude-quota-guard`;

@@ -1,7 +1,7 @@
 // How long a call or job may be held up by delivery.
 
 import { MINUTE, now, stopwatch } from "../base/clock.ts";
-import { readTerms } from "../config/markers.ts";
+import { readTerms } from "../config/variables.ts";
 import type { Queue } from "./queue.ts";
 
 const SECONDS = 10;

@@ -1,8 +1,7 @@
-import { DEFAULT_ACCOUNT } from "../claude/account.ts";
-import { WINDOW_NAMES } from "../claude/usage.ts";
-import { needsAnAdmin } from "../claude/wordings.ts";
-import { accountName } from "../circuit/file.ts";
+import { formatDuration, zonedTime } from "../base/clock.ts";
+import { count } from "../base/text.ts";
 import type { Ending, Notice } from "../circuit/events.ts";
+import { accountName } from "../circuit/file.ts";
 import {
   API_ERROR,
   AUTH,
@@ -18,10 +17,10 @@ import {
   type State,
   usableFallback,
 } from "../circuit/state.ts";
-import { formatDuration } from "../base/duration.ts";
-import { zonedTime } from "../base/local_time.ts";
+import { DEFAULT_ACCOUNT } from "../claude/account.ts";
+import { WINDOW_NAMES } from "../claude/usage.ts";
+import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import { count } from "../base/text.ts";
 import type { Alert } from "./alert.ts";
 
 export interface Background {

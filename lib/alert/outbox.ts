@@ -2,7 +2,7 @@
 
 import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import { RUN } from "../config/markers.ts";
+import { RUN } from "../config/variables.ts";
 import type { Settings } from "../config/settings.ts";
 import { Store } from "../store/store.ts";
 import { type Alert, sanitize } from "./alert.ts";

@@ -1,10 +1,9 @@
 // Sends what waits in the outbox, oldest first. One process does so at a time, so that no alert
 // leaves twice.
 
-import { HOUR, MINUTE, now, stopwatch } from "../base/clock.ts";
+import { HOUR, MINUTE, now, stopwatch, zonedTime } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
-import { zonedTime } from "../base/local_time.ts";
 import { fingerprint } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { tryLock, waitForLock } from "../store/lock.ts";

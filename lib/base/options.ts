@@ -1,7 +1,7 @@
 // The parser of a job's line. Importing commander or node:util would add half again to a skipped job.
 
 import { UsageError } from "./errors.ts";
-import { didYouMean } from "./suggest.ts";
+import { didYouMean } from "./text.ts";
 
 /** An `optional` option takes a value only after `=`, and is "" without one. */
 export type OptionKind = "flag" | "value" | "optional";

@@ -1,8 +1,7 @@
 // Lets one leg of a call in: at once, on another model, after a wait, or not at all.
 
 import { flushRaised } from "../alert/outbox.ts";
-import { now } from "../base/clock.ts";
-import { zonedTime } from "../base/local_time.ts";
+import { now, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { callerOf } from "../claude/account.ts";
 import { withModel } from "../claude/arguments.ts";

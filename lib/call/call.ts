@@ -2,8 +2,7 @@
 // again, and continues its conversation.
 
 import { flush } from "../alert/outbox.ts";
-import { commitTo } from "../process/commitment.ts";
-import type { Exit } from "../process/signals.ts";
+import { commitTo, type Exit } from "../process/signals.ts";
 import { admitLeg } from "./admit_leg.ts";
 import { abandon, type Cut, giveUp, passOn } from "./ending.ts";
 import { layTrail } from "./following/trail.ts";

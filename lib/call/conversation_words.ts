@@ -1,7 +1,7 @@
 // How a conversation is named to a person.
 
 import { count, shellWord } from "../base/text.ts";
-import { dirname } from "../base/paths.ts";
+import { dirname } from "../base/files.ts";
 import { continuingByHand, withGrants } from "../claude/continuation.ts";
 import { here, usualFolder } from "../claude/surroundings.ts";
 import { idOfTranscript } from "../claude/transcript.ts";

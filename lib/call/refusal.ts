@@ -1,8 +1,7 @@
 import { now } from "../base/clock.ts";
 import { printError } from "../base/output.ts";
 import { appendHistory, type CallRecord } from "../history/append.ts";
-import { commitTo } from "../process/commitment.ts";
-import type { Exit } from "../process/signals.ts";
+import { commitTo, type Exit } from "../process/signals.ts";
 import { type Obstacle, refusalFields, REFUSED } from "./admit.ts";
 import { noteOrSignal } from "./ledger.ts";
 import type { Request } from "./request.ts";

@@ -1,12 +1,11 @@
 import { now, stopwatch } from "../base/clock.ts";
-import { warn } from "../base/output.ts";
-import { writeSome } from "../base/streams.ts";
+import { warn, writeSome } from "../base/output.ts";
 import { type CliEvent, EventTap } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
-import { depth, oneLevelDown } from "../config/markers.ts";
 import type { Settings } from "../config/settings.ts";
+import { depth, oneLevelDown } from "../config/variables.ts";
 import { type ChildOptions, type Finished, runInPlace } from "../process/child.ts";
-import { committing } from "../process/commitment.ts";
+import { committing } from "../process/signals.ts";
 import type { Admitted } from "./admit_leg.ts";
 import type { Trail } from "./following/trail.ts";
 import { note } from "./ledger.ts";

@@ -1,6 +1,6 @@
 // What a job asks of the calls below it. It travels in the environment, and so needs no disk.
 
-import { readTerms } from "../config/markers.ts";
+import { readTerms } from "../config/variables.ts";
 import type { Claim } from "../quota/reserve.ts";
 import type { Progress } from "./progress.ts";
 

@@ -3,7 +3,7 @@
 import { flushRaised } from "../alert/outbox.ts";
 import { now, stopwatch } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { LineSplitter } from "../base/lines.ts";
+import { LineSplitter } from "../base/bytes.ts";
 import { warn } from "../base/output.ts";
 import { type CliEvent, readEvents } from "../claude/events.ts";
 import type { Admitted } from "./admit_leg.ts";

@@ -1,6 +1,6 @@
 // Whose quota a call spends.
 
-import { shortPath } from "../base/paths.ts";
+import { shortPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
 import {
@@ -12,8 +12,8 @@ import {
   PROVIDERS,
   SECRETS,
   SIGN_INS,
-} from "../config/providers.ts";
-import type { Environment } from "../process/child.ts";
+} from "../config/variables.ts";
+import type { Environment } from "../process/inherited.ts";
 import { type Invocation, readArguments } from "./arguments.ts";
 import { idOfLogin, isLoginOf, loginIn } from "./logins.ts";
 import { chooseModel, type ModelChoice } from "./models.ts";

@@ -1,6 +1,6 @@
 // The command lines that name a conversation, and that take one up again.
 
-import { formatDuration } from "../base/duration.ts";
+import { formatDuration } from "../base/clock.ts";
 import { redact } from "../base/redact.ts";
 import {
   CLAUDE_SUBCOMMANDS,

@@ -1,5 +1,5 @@
 import { attempt } from "../base/errors.ts";
-import { Ring } from "../process/ring.ts";
+import { Ring } from "../process/relay.ts";
 
 /** One object of the CLI's JSON output. No field can be relied on to have its documented type. */
 export type CliEvent = Record<string, unknown>;

@@ -1,7 +1,8 @@
 // Output with Claude's JSON events put into words. What a tool was given or returned is left out.
 
 import { attempt } from "../base/errors.ts";
-import { LONGEST_SECRET, safeLine } from "../base/redact.ts";
+import { safeLine } from "../base/redact.ts";
+import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import { type CliEvent, objectOf, readEvents } from "./events.ts";
 import { type Span, transcriptRows } from "./transcript.ts";
 

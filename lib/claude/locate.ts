@@ -1,6 +1,13 @@
+import {
+  basename,
+  namesIn,
+  readStart,
+  realPath,
+  shortPath,
+  statOf,
+  userPath,
+} from "../base/files.ts";
 import { executablePath, PACKED_MARK } from "../config/executable.ts";
-import { namesIn, readStart, realPath, statOf } from "../base/files.ts";
-import { basename, shortPath, userPath } from "../base/paths.ts";
 import { isExecutable, pathFolders, which } from "../process/programs.ts";
 
 /** Where installers put claude. A scheduler's PATH has none of these. */

@@ -1,6 +1,6 @@
 // Finds the call of claude in a job's command, where no shell is needed to see it.
 
-import { basename } from "../base/paths.ts";
+import { basename } from "../base/files.ts";
 import { PLAIN_WRAPPERS, WRAPPER_ARGUMENT } from "../process/wrappers.ts";
 import { here, pathFrom, type Surroundings } from "./surroundings.ts";
 

@@ -3,7 +3,7 @@
 import { attempt } from "../base/errors.ts";
 import { readText, replaceFile } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
-import { CALL } from "../config/markers.ts";
+import { CALL } from "../config/variables.ts";
 import { objectOf } from "./events.ts";
 
 const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";

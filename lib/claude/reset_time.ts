@@ -1,7 +1,5 @@
-import { DAY, HOUR, MINUTE } from "../base/clock.ts";
+import { DAY, HOUR, localZone, MINUTE } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { localZone } from "../base/local_time.ts";
-import { once } from "../base/once.ts";
 
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 const WEEKDAYS = "mon tue wed thu fri sat sun".split(" ");
@@ -10,19 +8,17 @@ const EPOCH = /(?:limit reached\||resets at )(\d{9,13})\b/i;
 const LEAD = /\b(?:resets?|regain access)\b(?: (?:at|on))?:? /gi;
 const RELATIVE =
   /^in (?:(\d{1,3}) ?d(?:ays?)?,? ?)?(?:(\d{1,3}) ?h(?:(?:ou)?rs?)?,? ?)?(?:(\d{1,4}) ?m(?:in(?:ute)?s?)?\b,? ?)?(?:(\d{1,5}) ?s(?:ec(?:ond)?s?)?\b)?/i;
-const absolute = once(() =>
-  new RegExp(
-    `^(?:(?<word>today|tomorrow|${WEEKDAYS.join("|")})[a-z]*,? )?` +
-      String.raw`(?:(?<iso>\d{4}-\d\d-\d\d)[ T]|(?<month>${
-        MONTHS.join("|")
-      })[a-z]*\.? (?<day>\d\d?)(?:st|nd|rd|th)?` +
-      String.raw`(?:,? (?<year>\d{4}))?,? )?(?:at )?` +
-      String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d(?:\.\d+)?)?)? ?(?<half>[ap]m)?` +
-      String.raw`(?: ?\((?<zone>[\w/+:-]{1,40})\)|` +
-      String
-        .raw` ?(?<bareZone>(?:UTC|GMT)?[+-]\d\d?(?::\d\d)?|(?:UTC|Z|(?!at|but|next)[a-z]{1,3}T)\b))?`,
-    "i",
-  )
+const ABSOLUTE = new RegExp(
+  `^(?:(?<word>today|tomorrow|${WEEKDAYS.join("|")})[a-z]*,? )?` +
+    String.raw`(?:(?<iso>\d{4}-\d\d-\d\d)[ T]|(?<month>${
+      MONTHS.join("|")
+    })[a-z]*\.? (?<day>\d\d?)(?:st|nd|rd|th)?` +
+    String.raw`(?:,? (?<year>\d{4}))?,? )?(?:at )?` +
+    String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d(?:\.\d+)?)?)? ?(?<half>[ap]m)?` +
+    String.raw`(?: ?\((?<zone>[\w/+:-]{1,40})\)|` +
+    String
+      .raw` ?(?<bareZone>(?:UTC|GMT)?[+-]\d\d?(?::\d\d)?|(?:UTC|Z|(?!at|but|next)[a-z]{1,3}T)\b))?`,
+  "i",
 );
 
 /**
@@ -42,7 +38,7 @@ export function parseResetTime(message: string, now: number, zone?: string): num
     const delay = Number(days) * DAY + Number(hours) * HOUR + Number(minutes) * MINUTE +
       Number(seconds);
     if (delay > 0) return now + delay;
-    const fields = absolute().exec(rest)?.groups;
+    const fields = ABSOLUTE.exec(rest)?.groups;
     // Temporal throws for a zone, date or time that does not exist.
     const at = fields && attempt(() => resolve(fields, { text, now, zone }));
     if (at) return at;

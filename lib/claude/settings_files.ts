@@ -2,7 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { namesIn, realPath, statOf } from "../base/files.ts";
-import { CARRIED_VARIABLES } from "../config/providers.ts";
+import { CARRIED_VARIABLES } from "../config/variables.ts";
 import type { Invocation } from "./arguments.ts";
 import { objectOf } from "./events.ts";
 import {

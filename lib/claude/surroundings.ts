@@ -1,10 +1,17 @@
 // Where a call of claude starts: its environment and folder, and what Claude finds from there.
 
 import { attempt } from "../base/errors.ts";
-import { realPath, statOf } from "../base/files.ts";
-import { absolute, basename, dirname, home, workingFolder } from "../base/paths.ts";
-import { CONFIG_DIR } from "../config/providers.ts";
-import type { Environment } from "../process/child.ts";
+import {
+  absolute,
+  basename,
+  dirname,
+  home,
+  realPath,
+  statOf,
+  workingFolder,
+} from "../base/files.ts";
+import { CONFIG_DIR } from "../config/variables.ts";
+import type { Environment } from "../process/inherited.ts";
 
 export interface Surroundings {
   /** How its environment differs from ours. */

@@ -2,7 +2,7 @@
 
 import { attempt } from "../base/errors.ts";
 import { namesIn, statOf } from "../base/files.ts";
-import { LineSplitter } from "../base/lines.ts";
+import { LineSplitter } from "../base/bytes.ts";
 import { type CliEvent, numberOf, objectOf } from "./events.ts";
 
 /** A longer row holds an image or a huge tool result, and is passed over. */

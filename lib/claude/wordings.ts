@@ -1,5 +1,5 @@
-import { once } from "../base/once.ts";
-import { LONGEST_SECRET, safeText } from "../base/redact.ts";
+import { safeText } from "../base/redact.ts";
+import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import type { Kind } from "./kinds.ts";
 import { FAMILIES } from "./models.ts";
 
@@ -119,7 +119,7 @@ function listWordings(): [Kind, RegExp][] {
   ];
 }
 
-const wordings = once(listWordings);
+const WORDINGS = listWordings();
 
 /** Failures that some versions print as their whole output, and yet exit 0. */
 const FAILURE_ON_EXIT_0 =
@@ -142,7 +142,7 @@ const LIMITED_MODEL = new RegExp(
 
 export function kindOfLine(line: string): Kind | undefined {
   const message = line.replace(/^[⎿●⏺\s]*((API )?Error(: | \())?/i, "").replaceAll("’", "'");
-  return wordings().find(([, wording]) => wording.test(message))?.[0];
+  return WORDINGS.find(([, wording]) => wording.test(message))?.[0];
 }
 
 export function failsOnExit0(output: string): boolean {

@@ -1,7 +1,7 @@
 import type { OptionKind } from "../base/options.ts";
 import { print } from "../base/output.ts";
 import { inheritedTerms } from "../call/terms.ts";
-import type { Scope } from "../config/permissions.ts";
+import type { Scope } from "../config/executable.ts";
 import { scratchPath } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import { OPTION_ROWS } from "../job/options.ts";

@@ -1,7 +1,7 @@
 // The jobs that a person may name: those that have fired, and those that only an entry knows of.
 
 import { UsageError } from "../base/errors.ts";
-import { didYouMean } from "../base/suggest.ts";
+import { didYouMean } from "../base/text.ts";
 import { safeLine } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
 import { standingJobs } from "../job/standing.ts";

@@ -2,7 +2,7 @@
 
 import { UsageError } from "../base/errors.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
-import { didYouMean } from "../base/suggest.ts";
+import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Change } from "../schedule/change.ts";
 import {

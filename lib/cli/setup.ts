@@ -3,9 +3,8 @@
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { print, warn } from "../base/output.ts";
 import { redact } from "../base/redact.ts";
-import { didYouMean } from "../base/suggest.ts";
-import { printable } from "../base/text.ts";
-import type { Scope } from "../config/permissions.ts";
+import { didYouMean, printable } from "../base/text.ts";
+import type { Scope } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Change } from "../schedule/change.ts";
 import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/entry.ts";

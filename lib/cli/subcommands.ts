@@ -1,6 +1,6 @@
 import { UsageError } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";
-import { didYouMean } from "../base/suggest.ts";
+import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import {
   type Command,

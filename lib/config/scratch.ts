@@ -1,7 +1,6 @@
 // Our folder among the temporary files, for when the state folder cannot be written.
 
-import { makePrivateFolder } from "../base/files.ts";
-import { absolute } from "../base/paths.ts";
+import { absolute, makePrivateFolder } from "../base/files.ts";
 
 export function scratchPath(): string {
   return absolute(`${Deno.env.get("TMPDIR") || "/tmp"}/claude-quota-guard-spare-${Deno.uid()}`);

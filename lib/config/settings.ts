@@ -1,12 +1,12 @@
+// The settings, from the environment and the config file.
+
 import { parse, TomlError } from "smol-toml";
-import { simulatedTime } from "../base/clock.ts";
-import { parseDuration } from "../base/duration.ts";
-import { messageOf } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
-import { userPath } from "../base/paths.ts";
+import { parseDuration, simulatedTime } from "../base/clock.ts";
+import { attempt, messageOf } from "../base/errors.ts";
+import { readText, userPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
+import { didYouMean } from "../base/text.ts";
 import { DEFAULT_STATE_DIR, type StatePaths, statePaths } from "./state_paths.ts";
-import { didYouMean } from "../base/suggest.ts";
 
 const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
 export type WebhookKind = typeof WEBHOOK_KINDS[number];
@@ -155,4 +155,22 @@ export function loadSettings(): Settings {
     );
   }
   return settings;
+}
+
+// What the config file itself says, which is all that a scheduled run has.
+
+export function parsedConfig(text: string): Record<string, unknown> | undefined {
+  return attempt(() => parse(text));
+}
+
+/** A key's value in the file itself, whatever the environment says. */
+export function configValue({ configPath }: Settings, key: string): unknown {
+  return parsedConfig(attempt(() => readText(configPath)) ?? "")?.[key];
+}
+
+/** The config's `real_bin`. A scheduled run has this, and not the variable of a person's shell. */
+export function configuredClaude(settings: Settings): string | undefined {
+  const value = configValue(settings, "real_bin");
+  if (typeof value !== "string" || value === "") return undefined;
+  return value.includes("/") ? userPath(value) : value;
 }

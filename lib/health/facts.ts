@@ -8,8 +8,7 @@ import { discard, replaceFile, requireListable, statOf } from "../base/files.ts"
 import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
-import { configValue } from "../config/config_value.ts";
-import type { Settings } from "../config/settings.ts";
+import { configValue, type Settings } from "../config/settings.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { openQuestions } from "../job/questions/questions.ts";
 import { standingJobs } from "../job/standing.ts";

@@ -3,7 +3,7 @@
 import { post } from "../alert/channels/http.ts";
 import { messageOf } from "../base/errors.ts";
 import { warn } from "../base/output.ts";
-import { shortPath } from "../base/paths.ts";
+import { shortPath } from "../base/files.ts";
 import { redact } from "../base/redact.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, red, warning } from "./finding.ts";

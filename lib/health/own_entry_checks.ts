@@ -1,6 +1,6 @@
 // Checks of the entries that a person wrote, and of what macOS keeps from any entry.
 
-import { shortPath } from "../base/paths.ts";
+import { shortPath } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { faultOf } from "../schedule/adopt/plan.ts";
 import { recordFor } from "../schedule/adopt/records.ts";

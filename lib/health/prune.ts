@@ -1,11 +1,10 @@
-import { pruneLinks } from "../call/following/stand_ins.ts";
-import { hasExpiredLogs, pruneLogs } from "../job/log_pruning.ts";
-import { basename } from "../base/paths.ts";
 import { DAY } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { discard, namesIn, readFrom, statOf } from "../base/files.ts";
+import { basename, discard, namesIn, readFrom, statOf } from "../base/files.ts";
 import { redact } from "../base/redact.ts";
+import { pruneLinks } from "../call/following/stand_ins.ts";
 import type { Settings } from "../config/settings.ts";
+import { hasExpiredLogs, pruneLogs } from "../job/log_pruning.ts";
 
 const SCHEDULER_LOG_BYTES = 1024 * 1024;
 const DAMAGED_DAYS = 30;

@@ -5,7 +5,7 @@ import { isPaused } from "../job/condition.ts";
 import { commandFor } from "../job/condition_words.ts";
 import type { Job } from "../job/state.ts";
 import type { EntryState } from "../schedule/placement.ts";
-import { shortPath } from "../base/paths.ts";
+import { shortPath } from "../base/files.ts";
 import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";

@@ -2,8 +2,8 @@
 
 import { kindOfUrl } from "../alert/channels/webhook.ts";
 import { type Entry, ready } from "../alert/queue.ts";
-import { formatDuration } from "../base/duration.ts";
-import { dirname, installedShim, shortPath } from "../base/paths.ts";
+import { formatDuration } from "../base/clock.ts";
+import { dirname, installedShim, shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";

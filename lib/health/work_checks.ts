@@ -1,17 +1,15 @@
 // Checks of whether work is getting done.
 
 import { nextStep } from "../alert/circuit_alerts.ts";
+import { DAY, formatDuration, HOUR, localTime } from "../base/clock.ts";
+import { shortPath } from "../base/files.ts";
+import { count } from "../base/text.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import { type Condition, conditionsOf, isPaused } from "../job/condition.ts";
 import { wordingOf } from "../job/condition_words.ts";
 import { isLongSilence } from "../job/lateness.ts";
 import type { Job, StoredJob } from "../job/state.ts";
-import { DAY, HOUR } from "../base/clock.ts";
-import { formatDuration } from "../base/duration.ts";
-import { localTime } from "../base/local_time.ts";
-import { shortPath } from "../base/paths.ts";
-import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
 import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
 import { commentedOutFinding } from "./scheduler_checks.ts";

@@ -2,10 +2,8 @@
 
 import { decodeStrictly } from "../base/bytes.ts";
 import { attempt } from "../base/errors.ts";
-import { realPath, replaceFile } from "../base/files.ts";
-import { shortPath } from "../base/paths.ts";
-import { configValue, parsedConfig } from "../config/config_value.ts";
-import type { Settings } from "../config/settings.ts";
+import { realPath, replaceFile, shortPath } from "../base/files.ts";
+import { configValue, parsedConfig, type Settings } from "../config/settings.ts";
 import { type Change, isTaken, toReplace } from "../schedule/change.ts";
 
 const TEMPLATE = `# Settings of claude-quota-guard. Every call reads this file, so no plist, unit

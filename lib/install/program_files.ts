@@ -1,22 +1,23 @@
 // The executable, its shim, and what depends on them. The real claude's files are never among them.
 
 import { attempt } from "../base/errors.ts";
-import { discard, realPath, statOf } from "../base/files.ts";
 import {
   dirname,
+  discard,
   home,
   installedExecutable,
   installedShim,
+  realPath,
   shortPath,
+  statOf,
   userPath,
-} from "../base/paths.ts";
+} from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { guardIn, isGuard } from "../claude/locate.ts";
 import { executablePath, VERSION } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
 import { listJobs } from "../job/state.ts";
-import { ensureLink } from "../process/link.ts";
-import { pathFolders } from "../process/programs.ts";
+import { ensureLink, pathFolders } from "../process/programs.ts";
 import { type Change, isTaken, occupantOf, removeFile, toReplace } from "../schedule/change.ts";
 import { readCrontab } from "../schedule/crontab.ts";
 import { entriesOnDisk } from "../schedule/entry.ts";

@@ -1,13 +1,12 @@
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration } from "../base/duration.ts";
-import { zonedTime } from "../base/local_time.ts";
+import { formatDuration, zonedTime } from "../base/clock.ts";
 import { count } from "../base/text.ts";
 import { conversationLines } from "../call/conversation_words.ts";
+import { commandFor } from "./condition_words.ts";
+import type { Outcome, Report } from "./ladder/outcome.ts";
 import { usualSeconds } from "./lateness.ts";
 import { logTail } from "./log.ts";
 import type { JobOptions } from "./options.ts";
-import type { Outcome, Report } from "./ladder/outcome.ts";
-import { commandFor } from "./condition_words.ts";
 import { type Job, lastFailure, type Run } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;

@@ -1,8 +1,7 @@
 // A job's condition in words, with what to do about it. Pure.
 
-import { formatDuration } from "../base/duration.ts";
-import { localTime } from "../base/local_time.ts";
-import { shortPath } from "../base/paths.ts";
+import { formatDuration, localTime } from "../base/clock.ts";
+import { shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
 import type { Condition } from "./condition.ts";
 

@@ -1,7 +1,7 @@
 // Whether a job should have fired, or have ended, by now. Pure.
 
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
-import { median } from "../base/median.ts";
+import { median } from "../base/text.ts";
 import { isWeekend } from "./cadence.ts";
 import { type Job, unfinishedRun } from "./state.ts";
 

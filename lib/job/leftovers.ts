@@ -1,8 +1,7 @@
 // What a run left behind in a git repository and what it took away, by a snapshot from before it.
 
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
-import { realPath, statOf } from "../base/files.ts";
-import { basename, dirname } from "../base/paths.ts";
+import { basename, dirname, realPath, statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
 import * as is from "../store/shape.ts";
 import { Store } from "../store/store.ts";

@@ -4,10 +4,11 @@ import { now, sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { openPrivate, readFrom, writeAll } from "../base/files.ts";
 import { warnUnwritable } from "../base/output.ts";
-import { LONGEST_SECRET, redact, safeTail, settledLength } from "../base/redact.ts";
+import { redact, redactableLength, safeTail } from "../base/redact.ts";
+import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import { printable } from "../base/text.ts";
 import { inWords } from "../claude/last_words.ts";
-import { Ring } from "../process/ring.ts";
+import { Ring } from "../process/relay.ts";
 
 /** A finished log holds this much of the end of the output. */
 export const LOG_BYTES = 1024 * 1024;
@@ -33,7 +34,7 @@ class Redactor {
     this.#sources.set(source, state);
     const fresh = state.decoder.decode(bytes, { stream: true });
     const text = state.held + fresh;
-    const end = fresh.includes("\n") ? settledLength(text) : 0;
+    const end = fresh.includes("\n") ? redactableLength(text) : 0;
     state.held = text.slice(end);
     return redact(text.slice(0, end));
   }

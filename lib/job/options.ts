@@ -1,11 +1,9 @@
 // A job's command line: its label, and the one table of its options.
 
-import { DAY } from "../base/clock.ts";
-import { requireDuration } from "../base/duration.ts";
+import { DAY, requireDuration } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
-import { realPath } from "../base/files.ts";
+import { realPath, userPath, workingFolder } from "../base/files.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
-import { userPath, workingFolder } from "../base/paths.ts";
 import { safeLine } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";

@@ -6,7 +6,7 @@ import type { State } from "../circuit/state.ts";
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { tellNotice } from "./notices.ts";
-import { isAlive } from "../process/alive.ts";
+import { isAlive } from "../process/reaper.ts";
 
 /** Events, or how to find them from the state as it is under its lock. */
 type News = Event[] | ((state: State, now: number) => Event[]);

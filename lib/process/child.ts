@@ -1,13 +1,13 @@
 // The three ways to run a program: in our place, supervised, and as a helper.
 
 import { sleep } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
+import { attempt, messageOf } from "../base/errors.ts";
+import { statOf } from "../base/files.ts";
+import { type Stream, warn, warnOutputLost, writeSome } from "../base/output.ts";
+import { asInherited, type Environment, faithful, START_HINT, withRemovals } from "./inherited.ts";
 import { Reaper } from "./reaper.ts";
+import { handOver, isReaderGone, Relay } from "./relay.ts";
 import { ALL_SIGNALS, catchNextStop, deathBy, type Exit, listen, stopSignal } from "./signals.ts";
-import { type ChildOptions, type Finished, start } from "./start.ts";
-
-export type { Environment } from "./environment.ts";
-export type { ChildOptions, Finished } from "./start.ts";
 
 const STOPPED = { code: 143, signal: "SIGTERM", endedBy: "stop" } as const;
 /** How long a reader that has stalled may hold up a run that was told to end. */
@@ -34,7 +34,7 @@ export async function runInPlace(command: string[], options: ChildOptions): Prom
     if ("process" in child) attempt(() => child.process.kill(signal));
   });
   const reaper = new Reaper();
-  const child = start(command, { ...options, asUsers: true }, { reaper, detached: false });
+  const child = startChild(command, { ...options, asUsers: true }, { reaper, detached: false });
   const exit = "process" in child ? await child.process.status : child;
   forwarding[Symbol.dispose]();
   using late = catchNextStop();
@@ -63,7 +63,7 @@ export async function runSupervised(
   const { timeoutSeconds = Infinity, stop, onStart } = options;
   if (stop?.aborted) return { stdout: "", stderr: "", ...STOPPED };
   const reaper = new Reaper();
-  const child = start(command, options, { reaper, detached: true });
+  const child = startChild(command, options, { reaper, detached: true });
   if (!("process" in child)) return await reaper.finish(), child;
   const finished = new AbortController();
   const cutOff = deadline(
@@ -107,4 +107,132 @@ export function runHelper(
 export function describeExit({ code, signal, endedBy }: Exit & Partial<Finished>): string {
   if (endedBy === "timeout") return "timed out";
   return signal ? `killed by ${signal}` : `exit ${code}`;
+}
+
+export interface ChildOptions {
+  env?: Environment;
+  cwd?: string;
+  /** `inherit` hands over our own streams, `relay` passes them on, `capture` only keeps them. */
+  output: "inherit" | "relay" | "capture";
+  /** Text for its stdin. Otherwise it gets ours, or none if its output is captured. */
+  input?: string;
+  observe?(chunk: Uint8Array, stream: Stream): void;
+  /** Takes relayed output in place of our own streams, and says how much it took. */
+  sink?(stream: Stream, bytes: Uint8Array): Promise<number>;
+  /** Streams that are only kept, though the output is relayed. */
+  withheld?: Stream[];
+  keepBytes?: number;
+  /** Called as soon as it has really started. */
+  onSpawn?(status: Promise<Exit>): void;
+  /** It is the user's program, and must start as it would without us. */
+  asUsers?: boolean;
+  /** Its stderr goes into its stdout, so that their order is kept. */
+  joined?: boolean;
+}
+
+export interface Finished extends Exit {
+  /** The tails of its streams. */
+  stdout: string;
+  stderr: string;
+  /** Why we ended it, if we did. */
+  endedBy?: "timeout" | "stop";
+  /** Why some of its stdout went nowhere, if it did. */
+  lostOutput?: "reader-gone" | "reader-stalled" | "write-failed";
+}
+
+interface Started {
+  process: Deno.ChildProcess;
+  /** Call after it has exited. Passes on the rest of its output, unless `giveUp` comes first. */
+  collect(giveUp: Promise<void>): Promise<Finished>;
+}
+
+interface Supervision {
+  reaper: Reaper;
+  /** Whether it gets a group and session of its own. */
+  detached: boolean;
+}
+
+function spawn(
+  command: string[],
+  options: ChildOptions,
+  supervision: Supervision,
+): Deno.ChildProcess {
+  const { output, input } = options;
+  const setup = [
+    ...options.asUsers ? [...supervision.reaper.enrolment(), ...asInherited()] : [],
+    ...options.joined ? ["exec 2>&1"] : [],
+  ];
+  const launch = faithful({ command, env: options.env ?? {}, cwd: options.cwd }, setup);
+  const [program, ...args] = launch.command;
+  const added = Object.entries(launch.env).filter(([, value]) => value !== undefined);
+  const stdio = output === "inherit" ? "inherit" : "piped";
+  return withRemovals(launch.env, () =>
+    new Deno.Command(program, {
+      args,
+      cwd: launch.cwd,
+      env: Object.fromEntries(added) as Record<string, string>,
+      stdin: input !== undefined ? "piped" : output === "capture" ? "null" : "inherit",
+      stdout: stdio,
+      stderr: stdio,
+      detached: supervision.detached,
+    }).spawn());
+}
+
+function relayOf(process: Deno.ChildProcess, stream: Stream, options: ChildOptions): Relay {
+  const { output, observe, keepBytes, withheld, sink = writeSome } = options;
+  const passesOn = output === "relay" && !withheld?.includes(stream);
+  return new Relay(process[stream], {
+    sink: passesOn ? (bytes) => sink(stream, bytes) : undefined,
+    observe: observe && ((chunk) => observe(chunk, stream)),
+    keepBytes,
+    handOver: (close, drained) => handOver(close, drained, passesOn ? stream : undefined),
+  });
+}
+
+async function collect(
+  process: Deno.ChildProcess,
+  relays: Relay[],
+  giveUp: Promise<void>,
+): Promise<Finished> {
+  const whole = await Promise.race([Promise.all(relays.map((relay) => relay.finish())), giveUp]);
+  const { code, signal } = await process.status;
+  const [stdout = "", stderr = ""] = relays.map((relay) => relay.tail());
+  const finished = { code, signal, stdout, stderr };
+  if (!whole) return { ...finished, lostOutput: "reader-stalled" };
+  const failure = relays[0]?.failure;
+  if (!failure) return finished;
+  if (isReaderGone(failure)) return { ...finished, lostOutput: "reader-gone" };
+  warnOutputLost(failure);
+  return { ...finished, lostOutput: "write-failed" };
+}
+
+/** The shell's status for a program that could not be started, with the cause as its stderr. */
+function unstartable(program: string, error: unknown, options: ChildOptions): Finished {
+  const hint = statOf(program) ? `; ${START_HINT}` : "";
+  const stderr = `Cannot run ${program}: ${messageOf(error)}${hint}`;
+  options.observe?.(new TextEncoder().encode(`${stderr}\n`), "stderr");
+  if (options.output !== "capture") warn(stderr);
+  const code = error instanceof Deno.errors.NotFound ? 127 : 126;
+  return { code, signal: null, stdout: "", stderr };
+}
+
+/** Starts a program under its reaper's watch, or says why it could not. */
+function startChild(
+  command: string[],
+  options: ChildOptions,
+  supervision: Supervision,
+): Started | Finished {
+  const { output, input } = options;
+  let process: Deno.ChildProcess;
+  try {
+    process = spawn(command, options, supervision);
+  } catch (error) {
+    return unstartable(command[0], error, options);
+  }
+  supervision.reaper.watch(process.pid);
+  options.onSpawn?.(process.status);
+  if (input !== undefined) new Blob([input]).stream().pipeTo(process.stdin).catch(() => {});
+  const streams: Stream[] = output === "inherit" ? [] : ["stdout", "stderr"];
+  const relays = streams.map((stream) => relayOf(process, stream, options));
+  return { process, collect: (giveUp) => collect(process, relays, giveUp) };
 }

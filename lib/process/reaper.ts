@@ -1,7 +1,5 @@
 import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { isAlive } from "./alive.ts";
-import { inOwnSession } from "./session.ts";
 
 const KILL_GRACE_SECONDS = 5;
 const FIRST_LOOK_SECONDS = 0.1;
@@ -56,9 +54,9 @@ kill -KILL $left $grace
 
 function startShell(): Deno.ChildProcess {
   // Outside our group, so that whatever kills the group leaves it to do its work.
-  const { command: [program, ...args], detached } = inOwnSession(["/bin/sh", "-c", REAPER_SCRIPT]);
+  const options = { args: ["-c", REAPER_SCRIPT], cwd: "/", detached: true };
   const streams = { stdin: "piped", stdout: "null", stderr: "null" } as const;
-  return new Deno.Command(program, { args, cwd: "/", detached, ...streams }).spawn();
+  return new Deno.Command("/bin/sh", { ...options, ...streams }).spawn();
 }
 
 /** Ends a child's whole process tree when asked to, or when this process dies. Make it first. */
@@ -79,7 +77,7 @@ export class Reaper {
 
   watch(pid: number): void {
     this.#pid = pid;
-    if (!this.#enrolled) this.#tell(String(pid));
+    if (!this.#enrolled) this.#send(String(pid));
     this.#followGrowth();
   }
 
@@ -87,14 +85,14 @@ export class Reaper {
   async #followGrowth(): Promise<void> {
     for (let pause = FIRST_LOOK_SECONDS; !this.#reaped; pause *= 1.1) {
       await sleep(Math.min(pause, SLOWEST_LOOK_SECONDS));
-      if (!this.#reaped) await this.#tell(`${this.#pid}\nlook`);
+      if (!this.#reaped) await this.#send(`${this.#pid}\nlook`);
     }
   }
 
   /** SIGTERM, then SIGKILL after the grace. */
   reap(): void {
     // The child may be too young to have named itself.
-    if (this.#shell) this.#reaped ??= this.#tell(String(this.#pid)).then(() => this.#close());
+    if (this.#shell) this.#reaped ??= this.#send(String(this.#pid)).then(() => this.#close());
     else attempt(() => Deno.kill(-this.#pid!, "SIGKILL"));
   }
 
@@ -110,7 +108,7 @@ export class Reaper {
     return this.#pipe ??= this.#shell?.stdin.getWriter();
   }
 
-  async #tell(line: string): Promise<void> {
+  async #send(line: string): Promise<void> {
     await this.#writer()?.write(new TextEncoder().encode(`${line}\n`)).catch(() => {});
   }
 
@@ -125,4 +123,9 @@ export async function waitUntilReaped(group: number): Promise<void> {
   for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isAlive(-group); left -= 0.1) {
     await sleep(0.1);
   }
+}
+
+/** Whether a process of ours still exists. A negative id is a group. */
+export function isAlive(pid: number): boolean {
+  return attempt(() => (Deno.kill(pid, 0), true)) ?? false;
 }

@@ -1,7 +1,7 @@
 // The one owner of this process's signals. Once it listens for one, it listens until the end.
 
-import { sleep } from "../base/clock.ts";
 import { inherited } from "./inherited.ts";
+import { sleep } from "../base/clock.ts";
 
 /** How a process ended. After a signal, `code` is 128 plus its number. */
 export interface Exit {
@@ -89,4 +89,27 @@ export async function exitLike({ code, signal }: Exit): Promise<never> {
     await sleep(0.2);
   }
   Deno.exit(code);
+}
+
+// How this process ends if our own code fails from here on. Until something is committed, the
+// user's command has neither started nor been refused, and can still be run.
+
+type CommittedExit = () => Exit | Promise<Exit>;
+
+let ending: CommittedExit | undefined;
+
+export function commitTo(end: CommittedExit): void {
+  ending = end;
+}
+
+export function committedEnding(): CommittedExit | undefined {
+  return ending;
+}
+
+/** Runs the user's command by `run`, and is committed to its status from the moment it starts. */
+export function committing<Ended extends Exit>(
+  run: (onSpawn: (status: Promise<Exit>) => void) => Promise<Ended>,
+): Promise<Ended> {
+  const running: Promise<Ended> = run((status) => commitTo(() => running.catch(() => status)));
+  return running;
 }

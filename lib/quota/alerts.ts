@@ -1,8 +1,7 @@
 // What the person is told about the quota, short of a limit.
 
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration } from "../base/duration.ts";
-import { zonedTime } from "../base/local_time.ts";
+import { formatDuration, zonedTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { JobSpend } from "../history/totals.ts";

@@ -1,6 +1,6 @@
 // How full the windows are between readings, and how much of them a job's next step takes. Pure.
 
-import { median } from "../base/median.ts";
+import { median } from "../base/text.ts";
 import { type Window, WINDOW_SECONDS, WINDOWS } from "../claude/usage.ts";
 import type { CallRecord } from "../history/append.ts";
 import { endOf, inSameWindow, isFresh, type Sample, type Series } from "./series.ts";

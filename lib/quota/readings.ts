@@ -4,7 +4,7 @@ import { raise } from "../alert/outbox.ts";
 import { MINUTE, now } from "../base/clock.ts";
 import type { Account } from "../claude/account.ts";
 import { type Reading, WINDOW_SECONDS } from "../claude/usage.ts";
-import { JOB } from "../config/markers.ts";
+import { JOB } from "../config/variables.ts";
 import type { Settings } from "../config/settings.ts";
 import { callsSince } from "../history/read.ts";
 import { inquire } from "../probe/inquiry.ts";

@@ -1,8 +1,17 @@
 // The LaunchAgents that a person wrote, and the mistakes that make one fail without a word.
 
 import { messageOf } from "../base/errors.ts";
-import { namesIn, realPath, requireListable, statOf } from "../base/files.ts";
-import { absolute, basename, home, installedShim, userPath } from "../base/paths.ts";
+import {
+  absolute,
+  basename,
+  home,
+  installedShim,
+  namesIn,
+  realPath,
+  requireListable,
+  statOf,
+  userPath,
+} from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { shellWord } from "../base/text.ts";
 import { isGuard, realClaudeFile } from "../claude/locate.ts";

@@ -1,7 +1,6 @@
 // A step of setting up, and what is at the paths that it would change.
 
-import { realPath, statOf } from "../base/files.ts";
-import { dirname } from "../base/paths.ts";
+import { dirname, realPath, statOf } from "../base/files.ts";
 import { guardInScript } from "../claude/locate.ts";
 import { executablePath } from "../config/executable.ts";
 import { runHelper } from "../process/child.ts";

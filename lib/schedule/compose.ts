@@ -1,9 +1,7 @@
 // What a person decides of a job, the entry that follows, and how two such differ.
 
-import { DAY, HOUR, MINUTE } from "../base/clock.ts";
-import { parseDuration } from "../base/duration.ts";
+import { DAY, HOUR, MINUTE, parseDuration } from "../base/clock.ts";
 import { attempt, UsageError } from "../base/errors.ts";
-import type { Parsed } from "../base/options.ts";
 import {
   home,
   installedExecutable,
@@ -11,7 +9,8 @@ import {
   isFolderGone,
   shortPath,
   workingFolder,
-} from "../base/paths.ts";
+} from "../base/files.ts";
+import type { Parsed } from "../base/options.ts";
 import { safeLine } from "../base/redact.ts";
 import { shellWord } from "../base/text.ts";
 import { isGuard } from "../claude/locate.ts";

@@ -2,7 +2,7 @@
 
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import { attempt, UsageError } from "../base/errors.ts";
-import { basename, dirname, home } from "../base/paths.ts";
+import { basename, dirname, home } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { type Definition, type Entry, type Launch, markOf } from "./entry.ts";
 import { exactDuration, parseCron, type Timing } from "./timing.ts";

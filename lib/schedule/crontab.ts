@@ -1,7 +1,7 @@
 // The user's crontab. It is handled as bytes, since other people's lines may be in any encoding.
 
 import { messageOf } from "../base/errors.ts";
-import { dirname, installedShim } from "../base/paths.ts";
+import { dirname, installedShim } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Finished } from "../process/child.ts";

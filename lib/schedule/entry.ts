@@ -1,14 +1,13 @@
 // A scheduler entry, how we know it as ours, and what the three schedulers have in common.
 
-import type { Timing } from "./timing.ts";
-import { fileNameOf } from "../job/options.ts";
-import type { Settings } from "../config/settings.ts";
 import { MINUTE } from "../base/clock.ts";
-import { safeLine } from "../base/redact.ts";
-import { basename, dirname } from "../base/paths.ts";
-import { namesIn, readText } from "../base/files.ts";
 import { attempt } from "../base/errors.ts";
+import { basename, dirname, namesIn, readText } from "../base/files.ts";
+import { safeLine } from "../base/redact.ts";
+import type { Settings } from "../config/settings.ts";
+import { fileNameOf } from "../job/options.ts";
 import { describeExit, type Finished } from "../process/child.ts";
+import type { Timing } from "./timing.ts";
 
 export interface EntryId {
   /** Null for the watchdog. */

@@ -1,13 +1,19 @@
 // A scheduler sees none of the user's shell. This is what goes across, and what must not.
 
 import { attempt } from "../base/errors.ts";
-import { realPath, statOf } from "../base/files.ts";
-import { dirname, home, installedShim, shortPath, userPath } from "../base/paths.ts";
+import {
+  dirname,
+  home,
+  installedShim,
+  realPath,
+  shortPath,
+  statOf,
+  userPath,
+} from "../base/files.ts";
 import { redact, SECRET_VARIABLES } from "../base/redact.ts";
 import { here, userSettingsFile } from "../claude/surroundings.ts";
-import { configValue } from "../config/config_value.ts";
-import { BASE_URL, CONFIG_DIR, LOGIN_DIR, PROVIDERS } from "../config/providers.ts";
-import type { Settings } from "../config/settings.ts";
+import { configValue, type Settings } from "../config/settings.ts";
+import { BASE_URL, CONFIG_DIR, LOGIN_DIR, PROVIDERS } from "../config/variables.ts";
 import { pathFolders } from "../process/programs.ts";
 
 /** Matches a whole name, where `*` stands for anything. */

@@ -2,8 +2,7 @@
 
 import { simulatedTime } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
-import { home, shortPath, userPath } from "../base/paths.ts";
+import { home, readText, shortPath, userPath } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { runHelper } from "../process/child.ts";
 import { LAUNCHD_PATH } from "./agents.ts";

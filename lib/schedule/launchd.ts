@@ -1,10 +1,9 @@
 // Loads LaunchAgents, and asks launchd how they stand.
 
 import { sleep } from "../base/clock.ts";
-import { userPath } from "../base/paths.ts";
+import { userPath } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
-import { runHelper } from "../process/child.ts";
-import type { Finished } from "../process/start.ts";
+import { type Finished, runHelper } from "../process/child.ts";
 import { type EntryId, type EntryStanding, failureOf, type Scheduler } from "./entry.ts";
 import { USE_CRON } from "./macos.ts";
 import { agentLabel, agentPlist } from "./plist.ts";

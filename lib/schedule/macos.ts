@@ -1,6 +1,6 @@
 // What macOS keeps from scheduled jobs. The platform is passed in, so that any machine can test it.
 
-import { home, shortPath } from "../base/paths.ts";
+import { home, shortPath } from "../base/files.ts";
 import { callerSettings } from "../claude/settings_files.ts";
 import type { SchedulerName } from "./entry.ts";
 

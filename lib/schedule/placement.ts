@@ -1,8 +1,7 @@
 // Finds which scheduler has an entry, and puts it in or takes it out, whole or not at all.
 
 import { attempt, messageOf } from "../base/errors.ts";
-import { discard, openPrivate, readText, replaceFile } from "../base/files.ts";
-import { dirname, shortPath } from "../base/paths.ts";
+import { dirname, discard, openPrivate, readText, replaceFile, shortPath } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, removeFile, toReplace } from "./change.ts";
 import { cron, readCrontab } from "./crontab.ts";

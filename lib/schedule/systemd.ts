@@ -1,7 +1,7 @@
 // Loads timers, and asks systemd how they stand.
 
 import { warn } from "../base/output.ts";
-import { userPath } from "../base/paths.ts";
+import { userPath } from "../base/files.ts";
 import { type Finished, runHelper } from "../process/child.ts";
 import {
   type EntryId,

@@ -1,8 +1,7 @@
 // When an entry fires: what `--every` and `--cron` mean, whatever the scheduler. Pure.
 
 import { CronPattern } from "croner";
-import { DAY, HOUR, MINUTE } from "../base/clock.ts";
-import { requireDuration } from "../base/duration.ts";
+import { DAY, HOUR, MINUTE, requireDuration } from "../base/clock.ts";
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { keepStart } from "../base/text.ts";
 

@@ -1,7 +1,7 @@
 // The syntax of a systemd unit, as systemd.syntax(7) and systemd.service(5) give it. Pure.
 
 import { unescaped, type Word } from "./word.ts";
-import { home } from "../base/paths.ts";
+import { home } from "../base/files.ts";
 
 export interface Setting {
   /** Such as `Service.ExecStart`. */

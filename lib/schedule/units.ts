@@ -1,8 +1,8 @@
 // An entry as a systemd service and timer, and such units read back. Pure.
 
-import { parseDuration } from "../base/duration.ts";
+import { parseDuration } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
-import { userPath } from "../base/paths.ts";
+import { userPath } from "../base/files.ts";
 import { type Definition, type Entry, type Launch, markOf } from "./entry.ts";
 import { type Calendar, calendarOf, exactDuration, type Field, type Timing } from "./timing.ts";
 import {

@@ -3,7 +3,7 @@
 import type { Verdict } from "../../lib/claude/verdict.ts";
 import { CLASSIC_PATTERNS } from "../../lib/claude/wordings.ts";
 import { HOUR } from "../../lib/base/clock.ts";
-import { basename } from "../../lib/base/paths.ts";
+import { basename } from "../../lib/base/files.ts";
 import { hasRightReset, readCorpus, type Row, verdictOf } from "./corpus.ts";
 import { must, paragraph, table } from "./report.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { formatDuration, parseDuration } from "../../lib/base/duration.ts";
+import { formatDuration, parseDuration } from "../../lib/base/clock.ts";
 import { madeOf, property } from "../support/property.ts";
 
 Deno.test("durations are read as people type them", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { LineSplitter } from "../../lib/base/lines.ts";
+import { LineSplitter } from "../../lib/base/bytes.ts";
 import { property } from "../support/property.ts";
 
 const CHUNKS = fc.array(fc.string({ unit: fc.constantFrom("a", "b", "c", "\n") }));

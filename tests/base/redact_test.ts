@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { redact } from "../../lib/base/redact.ts";
-import { redactWords } from "../../lib/base/redact_words.ts";
+import { redact, redactWords } from "../../lib/base/redact.ts";
 
 const HUSH = "hush0hush1hush2hush3hush4hush5hush6";
 

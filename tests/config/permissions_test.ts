@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { permissionFlags } from "../../lib/config/permissions.ts";
+import { permissionFlags } from "../../lib/config/executable.ts";
 import { ROOT } from "../../scripts/run.ts";
 import { e2e } from "../support/sandbox.ts";
 
@@ -7,7 +7,7 @@ e2e("a call's scope refuses other writes, the network, other variables and FFI",
   const script = box.write(
     "try.ts",
     `import { stateScope } from "${ROOT}/lib/cli/command.ts";
-    import { narrow } from "${ROOT}/lib/config/permissions.ts";
+    import { narrow } from "${ROOT}/lib/config/executable.ts";
     narrow(stateScope({ stateDir: "${box.home}/state" }));
     const tries = {
       inside: () => Deno.mkdirSync("${box.home}/state/sub", { recursive: true }),

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { faithful, START_HINT } from "../../lib/process/launcher.ts";
+import { faithful, START_HINT } from "../../lib/process/inherited.ts";
 import { e2e } from "../support/sandbox.ts";
 
 // /bin/sh is bash on macOS.

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { build } from "plist";
-import { basename } from "../../lib/base/paths.ts";
+import { basename } from "../../lib/base/files.ts";
 import { e2e } from "../support/sandbox.ts";
 import { fakeLaunchctl } from "./fakes.ts";
 import { callInside } from "./inside.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { home } from "../../lib/base/paths.ts";
+import { home } from "../../lib/base/files.ts";
 import { macosNotes, protectedFolderFault } from "../../lib/schedule/macos.ts";
 import { ROOT } from "../../scripts/run.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";

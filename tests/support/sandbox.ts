@@ -2,11 +2,10 @@
 // webhook and a simulated clock.
 
 import assert from "node:assert/strict";
-import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
-import { dirname } from "../../lib/base/paths.ts";
-import { namesIn, readText } from "../../lib/base/files.ts";
+import { dirname, namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { statePaths } from "../../lib/config/state_paths.ts";
+import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
 import { NOW, OK } from "./replies.ts";
 import { startWebhook } from "./webhook.ts";
 

@@ -1,8 +1,7 @@
 // The one way in which we reach the network. Deno itself follows HTTPS_PROXY and its kin.
 
 import { attempt, messageOf } from "../../base/errors.ts";
-import { once } from "../../base/once.ts";
-import { restoreVariable } from "../../process/environment.ts";
+import { restoreVariable } from "../../process/inherited.ts";
 import type { Post } from "./channel.ts";
 
 /** The longest that one request or one run of the notify script may take. */
@@ -14,14 +13,16 @@ const CA_STORE = "DENO_TLS_CA_STORE";
  * Trusts the system's certificates, beside Deno's own and NODE_EXTRA_CA_CERTS. Deno reads the
  * variable as it makes its first client, so no child ever sees it.
  */
-const trust = once((): { client?: Deno.HttpClient } => {
+function trust(): { client?: Deno.HttpClient } {
   const given = Deno.env.get(CA_STORE);
   Deno.env.set(CA_STORE, "mozilla,system");
   // A system store that cannot be read leaves the others in use.
   const client = attempt(() => Deno.createHttpClient({}));
   restoreVariable(CA_STORE, given);
   return { client };
-});
+}
+
+let trusted: ReturnType<typeof trust> | undefined;
 
 /** Gives the answer and the start of its body. What it throws names the cause and never the URL. */
 export async function post(
@@ -36,7 +37,7 @@ export async function post(
       // Following a 301 would turn the POST into a GET, whose 200 delivers nothing.
       redirect: "manual",
       signal: AbortSignal.timeout(Math.ceil(seconds * 1000)),
-      ...url.protocol === "https:" ? trust() : {},
+      ...url.protocol === "https:" ? trusted ??= trust() : {},
     });
     const reader = response.body?.getReader();
     const start = await reader?.read().catch(() => undefined);

@@ -1,6 +1,6 @@
 import { endsWithin } from "../../base/clock.ts";
 import { describeExit, runHelper } from "../../process/child.ts";
-import { shortPath } from "../../base/paths.ts";
+import { shortPath } from "../../base/files.ts";
 import { isExecutable } from "../../process/programs.ts";
 import { type Alert, defuse, render } from "../alert.ts";
 import type { Delivery } from "./channel.ts";

@@ -6,7 +6,7 @@ import { type Account, currentAccount, storedLogin } from "../../claude/account.
 import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import { judge, type Verdict } from "../../claude/verdict.ts";
 import type { Settings } from "../../config/settings.ts";
-import { isAlive } from "../../process/alive.ts";
+import { isAlive } from "../../process/reaper.ts";
 import { commandToContinue, conversationIn } from "../conversation_words.ts";
 import type { Entry } from "../ledger.ts";
 import { recordCall } from "../report.ts";

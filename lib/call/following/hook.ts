@@ -5,7 +5,7 @@ import { print } from "../../base/output.ts";
 import { currentAccount } from "../../claude/account.ts";
 import { readHookInput, stoppingOutput } from "../../claude/plugin.ts";
 import { markEnd } from "../../claude/transcript.ts";
-import { CALL, OWN_CALL } from "../../config/markers.ts";
+import { CALL, OWN_CALL } from "../../config/variables.ts";
 import { allowanceUnder } from "../allowance.ts";
 import { note, noteOrSignal } from "../ledger.ts";
 import { inheritedTerms } from "../terms.ts";

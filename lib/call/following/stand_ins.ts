@@ -8,7 +8,7 @@ import { pluginVariable, writePlugin } from "../../claude/plugin.ts";
 import { executablePath } from "../../config/executable.ts";
 import { makeScratch } from "../../config/scratch.ts";
 import type { Settings } from "../../config/settings.ts";
-import { ensureLink } from "../../process/link.ts";
+import { ensureLink } from "../../process/programs.ts";
 
 export const OUR_NAMES = ["claude", "claude-quota-guard"];
 

@@ -1,8 +1,7 @@
 // Ties one leg of a guarded call to its transcript, and reads what it adds there.
 
 import { now } from "../../base/clock.ts";
-import { discard } from "../../base/files.ts";
-import { workingFolder } from "../../base/paths.ts";
+import { discard, workingFolder } from "../../base/files.ts";
 import { withFlag } from "../../claude/continuation.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
 import {
@@ -15,8 +14,8 @@ import {
 } from "../../claude/transcript.ts";
 import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import type { Verdict } from "../../claude/verdict.ts";
-import { CALL, TERMS } from "../../config/markers.ts";
-import type { Environment } from "../../process/child.ts";
+import { CALL, TERMS } from "../../config/variables.ts";
+import type { Environment } from "../../process/inherited.ts";
 import { conversationIn } from "../conversation_words.ts";
 import { entriesOf, openLedger, readLedger } from "../ledger.ts";
 import type { Progress } from "../progress.ts";

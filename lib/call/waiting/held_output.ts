@@ -2,8 +2,8 @@
 
 import { sleep } from "../../base/clock.ts";
 import { attempt } from "../../base/errors.ts";
-import { joinBytes, LineSplitter } from "../../base/lines.ts";
-import { writeSome } from "../../base/streams.ts";
+import { joinBytes, LineSplitter } from "../../base/bytes.ts";
+import { writeSome } from "../../base/output.ts";
 import type { Format } from "../../claude/continuation.ts";
 import { objectOf } from "../../claude/events.ts";
 import { kindOfLine } from "../../claude/wordings.ts";

@@ -1,7 +1,6 @@
 // A call's wait, as its job and its caller are told of it.
 
-import { now } from "../../base/clock.ts";
-import { formatDuration } from "../../base/duration.ts";
+import { formatDuration, now } from "../../base/clock.ts";
 import { warn } from "../../base/output.ts";
 import { count } from "../../base/text.ts";
 import type { Obstacle } from "../admit.ts";

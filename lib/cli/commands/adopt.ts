@@ -1,4 +1,4 @@
-import { shortPath } from "../../base/paths.ts";
+import { shortPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import { configChanges } from "../../install/config_file.ts";
 import { installChanges, isInstalled } from "../../install/program_files.ts";

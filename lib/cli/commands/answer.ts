@@ -1,9 +1,9 @@
 import { UsageError } from "../../base/errors.ts";
 import { print, warn } from "../../base/output.ts";
-import { dirname, shortPath } from "../../base/paths.ts";
+import { dirname, shortPath } from "../../base/files.ts";
 import { redact, safeLine } from "../../base/redact.ts";
 import { count, printable } from "../../base/text.ts";
-import { ASK_FILE, JOB } from "../../config/markers.ts";
+import { ASK_FILE, JOB } from "../../config/variables.ts";
 import type { Settings } from "../../config/settings.ts";
 import { afterRelease } from "../../job/ladder/policy.ts";
 import type { AskEntry } from "../../job/questions/ask_file.ts";

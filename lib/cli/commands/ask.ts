@@ -1,12 +1,11 @@
 import { flush, raise } from "../../alert/outbox.ts";
 import { UsageError } from "../../base/errors.ts";
-import { realPath } from "../../base/files.ts";
+import { dirname, realPath, userPath, workingFolder } from "../../base/files.ts";
 import { print } from "../../base/output.ts";
-import { dirname, userPath, workingFolder } from "../../base/paths.ts";
 import { safeLine } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
-import { ASK_FILE, JOB } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
+import { ASK_FILE, JOB } from "../../config/variables.ts";
 import { askFileIn } from "../../job/options.ts";
 import type { AskingTask } from "../../job/questions/ask_file.ts";
 import { ask, type Asked, ASKING_TASK, type Question } from "../../job/questions/questions.ts";

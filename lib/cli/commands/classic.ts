@@ -1,8 +1,7 @@
 // The classic guard's --status, --reset and --open.
 
 import { flush } from "../../alert/outbox.ts";
-import { now } from "../../base/clock.ts";
-import { requireDuration } from "../../base/duration.ts";
+import { now, requireDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";

@@ -1,6 +1,6 @@
 import { UsageError } from "../../base/errors.ts";
 import { print } from "../../base/output.ts";
-import { didYouMean } from "../../base/suggest.ts";
+import { didYouMean } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type CommandDefinition, type Input, type Plan, READ_ONLY, showing } from "../command.ts";
 import { completionScript, SHELLS } from "../completion.ts";

@@ -1,5 +1,4 @@
-import { now } from "../../base/clock.ts";
-import { requireDuration } from "../../base/duration.ts";
+import { now, requireDuration } from "../../base/clock.ts";
 import { statOf } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { count } from "../../base/text.ts";

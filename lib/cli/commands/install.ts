@@ -1,6 +1,4 @@
 import { UsageError } from "../../base/errors.ts";
-import { statOf } from "../../base/files.ts";
-import { warn } from "../../base/output.ts";
 import {
   basename,
   dirname,
@@ -8,11 +6,13 @@ import {
   installedExecutable,
   installedShim,
   shortPath,
-} from "../../base/paths.ts";
+  statOf,
+} from "../../base/files.ts";
+import { warn } from "../../base/output.ts";
 import { keepSecret, safeLine } from "../../base/redact.ts";
 import { locateClaude } from "../../claude/locate.ts";
-import { oneLevelDown } from "../../config/markers.ts";
 import { isHttpUrl, type Settings } from "../../config/settings.ts";
+import { oneLevelDown } from "../../config/variables.ts";
 import { configChanges, configWrites } from "../../install/config_file.ts";
 import { installChanges } from "../../install/program_files.ts";
 import { runHelper } from "../../process/child.ts";

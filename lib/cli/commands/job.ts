@@ -1,8 +1,7 @@
 import { flush } from "../../alert/outbox.ts";
 import { UsageError } from "../../base/errors.ts";
-import { realPath } from "../../base/files.ts";
+import { dirname, realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
-import { dirname } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
 import { beginFiring } from "../../job/firing/context.ts";

@@ -1,9 +1,7 @@
-import { sleep } from "../../base/clock.ts";
+import { localTime, sleep } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
-import { namesIn, statOf } from "../../base/files.ts";
-import { localTime } from "../../base/local_time.ts";
+import { namesIn, shortPath, statOf } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
-import { shortPath } from "../../base/paths.ts";
 import { entriesOf, readLedger, transcriptsIn } from "../../call/ledger.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
 import { findTranscript } from "../../claude/transcript.ts";

@@ -1,7 +1,5 @@
-import { now } from "../../base/clock.ts";
-import { requireDuration } from "../../base/duration.ts";
+import { localTime, now, requireDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
-import { localTime } from "../../base/local_time.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { commandFor } from "../../job/condition_words.ts";

@@ -1,6 +1,5 @@
 import { flush } from "../../alert/outbox.ts";
-import { now } from "../../base/clock.ts";
-import { localTime } from "../../base/local_time.ts";
+import { localTime, now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore, describeScope } from "../../circuit/file.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";

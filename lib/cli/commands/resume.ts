@@ -1,11 +1,10 @@
 import { now } from "../../base/clock.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
-import { realPath } from "../../base/files.ts";
+import { dirname, realPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
-import { dirname } from "../../base/paths.ts";
 import { count } from "../../base/text.ts";
-import { JOB } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
+import { JOB } from "../../config/variables.ts";
 import { isPaused } from "../../job/condition.ts";
 import { afterResume } from "../../job/ladder/policy.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";

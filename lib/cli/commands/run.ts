@@ -1,12 +1,10 @@
 import { now } from "../../base/clock.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
-import { statOf } from "../../base/files.ts";
-import { warn } from "../../base/output.ts";
-import { shortPath } from "../../base/paths.ts";
-import { writeSome } from "../../base/streams.ts";
+import { shortPath, statOf } from "../../base/files.ts";
+import { warn, writeSome } from "../../base/output.ts";
 import { executablePath } from "../../config/executable.ts";
-import { BY_HAND } from "../../config/markers.ts";
 import type { Settings } from "../../config/settings.ts";
+import { BY_HAND } from "../../config/variables.ts";
 import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
 import type { Job } from "../../job/state.ts";

@@ -1,8 +1,7 @@
-import { now } from "../../base/clock.ts";
-import { formatDuration, parseDuration } from "../../base/duration.ts";
+import { formatDuration, now, parseDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
+import { dirname, installedExecutable, shortPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
-import { dirname, installedExecutable, shortPath } from "../../base/paths.ts";
 import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { conditionsOf } from "../../job/condition.ts";

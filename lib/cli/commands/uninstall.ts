@@ -1,6 +1,5 @@
 import { attempt } from "../../base/errors.ts";
-import { readText } from "../../base/files.ts";
-import { dirname, installedShim, shortPath } from "../../base/paths.ts";
+import { dirname, installedShim, readText, shortPath } from "../../base/files.ts";
 import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
 import { findDependents, uninstallChanges } from "../../install/program_files.ts";

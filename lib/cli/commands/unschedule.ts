@@ -1,5 +1,4 @@
-import { statOf } from "../../base/files.ts";
-import { dirname, shortPath } from "../../base/paths.ts";
+import { dirname, shortPath, statOf } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { entryId } from "../../schedule/entry.ts";

@@ -1,5 +1,4 @@
-import { now } from "../../base/clock.ts";
-import { requireDuration } from "../../base/duration.ts";
+import { now, requireDuration } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { readHistory } from "../../history/read.ts";

@@ -1,9 +1,8 @@
+import { formatDuration, localClock, localDay, localTime } from "../../base/clock.ts";
+import { count, dollars, printable } from "../../base/text.ts";
 import { conversationLines } from "../../call/conversation_words.ts";
 import type { HistoryRecord } from "../../history/append.ts";
 import type { Totals } from "../../history/totals.ts";
-import { formatDuration } from "../../base/duration.ts";
-import { localClock, localDay, localTime } from "../../base/local_time.ts";
-import { count, dollars, printable } from "../../base/text.ts";
 
 const INDENT = " ".repeat(18);
 

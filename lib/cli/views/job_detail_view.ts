@@ -1,8 +1,7 @@
 // What `jobs LABEL` prints.
 
-import { formatDuration } from "../../base/duration.ts";
-import { localTime } from "../../base/local_time.ts";
-import { shortPath } from "../../base/paths.ts";
+import { formatDuration, localTime } from "../../base/clock.ts";
+import { shortPath } from "../../base/files.ts";
 import { redact } from "../../base/redact.ts";
 import { dollars, oneLine, printable } from "../../base/text.ts";
 import { describeScope } from "../../circuit/file.ts";

@@ -1,9 +1,8 @@
+import { formatDuration, localDay, localTime } from "../../base/clock.ts";
+import { dollars } from "../../base/text.ts";
 import { type Condition, conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";
 import { type StoredJob, unfinishedRun } from "../../job/state.ts";
-import { formatDuration } from "../../base/duration.ts";
-import { localDay, localTime } from "../../base/local_time.ts";
-import { dollars } from "../../base/text.ts";
 import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
 
 const DAYS = 14;

@@ -1,6 +1,6 @@
 // The open questions, numbered as `answer` takes them.
 
-import { shortPath } from "../../base/paths.ts";
+import { shortPath } from "../../base/files.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count, shellWord } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";

@@ -1,7 +1,6 @@
 // An account's windows as gauges, for `status` and `usage`.
 
-import { formatDuration } from "../../base/duration.ts";
-import { localTime } from "../../base/local_time.ts";
+import { formatDuration, localTime } from "../../base/clock.ts";
 import { oneLine } from "../../base/text.ts";
 import { WINDOW_NAMES } from "../../claude/usage.ts";
 import type { Quota } from "../../quota/file.ts";

@@ -2,7 +2,7 @@
 
 import { attempt } from "../../base/errors.ts";
 import { readFrom, readText, statOf } from "../../base/files.ts";
-import { localClock } from "../../base/local_time.ts";
+import { localClock } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { printable } from "../../base/text.ts";
 import { type Step, stepsIn } from "../../claude/last_words.ts";

@@ -1,7 +1,6 @@
 // The one line that Claude Code shows under its prompt.
 
-import { DAY } from "../../base/clock.ts";
-import { localClock, localTime } from "../../base/local_time.ts";
+import { DAY, localClock, localTime } from "../../base/clock.ts";
 import { count, keepStart, oneLine } from "../../base/text.ts";
 import { type Circuit, QUOTA } from "../../circuit/state.ts";
 import type { Window } from "../../claude/usage.ts";

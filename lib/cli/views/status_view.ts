@@ -1,14 +1,12 @@
 import { nextStep } from "../../alert/circuit_alerts.ts";
+import { formatDuration, localTime, localZone, MINUTE } from "../../base/clock.ts";
+import { oneLine } from "../../base/text.ts";
 import type { Ticket } from "../../call/waiting/queue.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { nextProbe } from "../../circuit/probe_timing.ts";
 import { type Circuit, openCircuits, type State } from "../../circuit/state.ts";
 import type { Job } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
-import { MINUTE } from "../../base/clock.ts";
-import { formatDuration } from "../../base/duration.ts";
-import { localTime, localZone } from "../../base/local_time.ts";
-import { oneLine } from "../../base/text.ts";
 import { paint, wrap } from "./layout.ts";
 
 function headline(state: State, now: number): string {

@@ -1,8 +1,7 @@
 // What `jobs` prints: each job with its schedule.
 
-import { localTime } from "../../base/local_time.ts";
-import { redact } from "../../base/redact.ts";
-import { redactWords } from "../../base/redact_words.ts";
+import { localTime } from "../../base/clock.ts";
+import { redact, redactWords } from "../../base/redact.ts";
 import { keepStart, oneLine } from "../../base/text.ts";
 import { isPaused } from "../../job/condition.ts";
 import type { Asleep } from "../../job/lateness.ts";

@@ -1,7 +1,6 @@
 // Who used the quota: the jobs, ranked by cost.
 
-import { formatDuration } from "../../base/duration.ts";
-import { localTime } from "../../base/local_time.ts";
+import { formatDuration, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
 import type { JobSpend } from "../../history/totals.ts";
 import { fit, paint, wrap } from "./layout.ts";

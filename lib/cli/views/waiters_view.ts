@@ -1,4 +1,4 @@
-import { localTime } from "../../base/local_time.ts";
+import { localTime } from "../../base/clock.ts";
 import { count } from "../../base/text.ts";
 import type { Ticket } from "../../call/waiting/queue.ts";
 import { paint } from "./layout.ts";

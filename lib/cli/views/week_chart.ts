@@ -1,7 +1,6 @@
 // The week so far against an even pace, with the forecast and the reset.
 
-import { HOUR } from "../../base/clock.ts";
-import { localTime } from "../../base/local_time.ts";
+import { HOUR, localTime } from "../../base/clock.ts";
 import { WINDOW_SECONDS } from "../../claude/usage.ts";
 import { meanPace, weeklyUseAt } from "../../quota/forecast.ts";
 import { currentSamples, percent, type Series } from "../../quota/series.ts";

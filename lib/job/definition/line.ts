@@ -1,4 +1,4 @@
-import { redactWords } from "../../base/redact_words.ts";
+import { redactWords } from "../../base/redact.ts";
 import { keepStart } from "../../base/text.ts";
 import type { Job } from "../state.ts";
 import type { JobOptions } from "../options.ts";

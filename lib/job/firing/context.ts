@@ -3,7 +3,7 @@
 import { now } from "../../base/clock.ts";
 import { statOf } from "../../base/files.ts";
 import { type Account, accountOfCommand, currentAccount } from "../../claude/account.ts";
-import { BY_HAND } from "../../config/markers.ts";
+import { BY_HAND } from "../../config/variables.ts";
 import type { Settings } from "../../config/settings.ts";
 import { afterFiring } from "../cadence.ts";
 import type { JobOptions } from "../options.ts";

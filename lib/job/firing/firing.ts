@@ -5,18 +5,17 @@ import { now } from "../../base/clock.ts";
 import { printError } from "../../base/output.ts";
 import { isWorthWaiting, type Obstacle, refusalFields } from "../../call/admit.ts";
 import { appendHistory } from "../../history/append.ts";
-import { commitTo } from "../../process/commitment.ts";
-import type { Exit } from "../../process/signals.ts";
+import { commitTo, type Exit } from "../../process/signals.ts";
 import { tryLockOrDoWithout } from "../../store/lock.ts";
-import { admitFiring } from "./admit.ts";
-import { atTerminal, type Firing } from "./context.ts";
 import { afterSkip } from "../ladder/policy.ts";
-import { explain } from "./explain.ts";
-import { waitToStart } from "./wait.ts";
-import { takeOver } from "./take_over.ts";
 import { type Ran, runJob } from "../run/run.ts";
 import type { Job } from "../state.ts";
 import { tellIfHung, tellOfStartLimit } from "../tell.ts";
+import { admitFiring } from "./admit.ts";
+import { atTerminal, type Firing } from "./context.ts";
+import { explain } from "./explain.ts";
+import { takeOver } from "./take_over.ts";
+import { waitToStart } from "./wait.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 

@@ -1,8 +1,7 @@
 // A firing that was ended while it waited for Claude is owed: it is started again, or told of.
 
 import { raise } from "../../alert/outbox.ts";
-import { MINUTE } from "../../base/clock.ts";
-import { zonedTime } from "../../base/local_time.ts";
+import { MINUTE, zonedTime } from "../../base/clock.ts";
 import { count } from "../../base/text.ts";
 import { commandToContinue } from "../../call/conversation_words.ts";
 import { noteCutShort } from "../../call/settle.ts";

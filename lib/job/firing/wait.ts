@@ -1,7 +1,6 @@
 // A firing's wait for Claude, as its job's state shows it.
 
-import { now } from "../../base/clock.ts";
-import { formatDuration } from "../../base/duration.ts";
+import { formatDuration, now } from "../../base/clock.ts";
 import { warn } from "../../base/output.ts";
 import { waitOut } from "../../call/waiting/wait.ts";
 import { accountOfCommand, currentAccount } from "../../claude/account.ts";

@@ -1,13 +1,12 @@
+import { home, realPath } from "../../base/files.ts";
+import { safeText } from "../../base/redact.ts";
+import { keepEnd, keepStart, shellWord } from "../../base/text.ts";
 import type { Account } from "../../claude/account.ts";
 import { readEvents } from "../../claude/events.ts";
-import { readOnlyArguments } from "../../claude/own_calls.ts";
 import { describeKind } from "../../claude/kinds.ts";
-import { callForOurselves } from "../../probe/own_call.ts";
-import { realPath } from "../../base/files.ts";
-import { home } from "../../base/paths.ts";
-import { safeText } from "../../base/redact.ts";
+import { readOnlyArguments } from "../../claude/own_calls.ts";
 import type { Settings } from "../../config/settings.ts";
-import { keepEnd, keepStart, shellWord } from "../../base/text.ts";
+import { callForOurselves } from "../../probe/own_call.ts";
 import { logTail } from "../log.ts";
 import type { JobOptions } from "../options.ts";
 import type { Job } from "../state.ts";

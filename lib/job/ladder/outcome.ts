@@ -1,10 +1,9 @@
 // What a run's outcome leads to on the failure ladder. Pure.
 
-import { median } from "../../base/median.ts";
-import { count, dollars } from "../../base/text.ts";
+import { count, dollars, median } from "../../base/text.ts";
 import type { Terms } from "../../call/terms.ts";
-import { backoff, isDegraded, type Policy, tally } from "./policy.ts";
 import type { Job, Run } from "../state.ts";
+import { backoff, isDegraded, type Policy, tally } from "./policy.ts";
 
 const RUNS_KEPT = 20;
 const RUNS_TO_JUDGE_SPEND = 5;

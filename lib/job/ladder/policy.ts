@@ -1,7 +1,6 @@
 // The failure ladder: whether a firing runs. Pure.
 
-import { HOUR, MINUTE } from "../../base/clock.ts";
-import { localDay } from "../../base/local_time.ts";
+import { HOUR, localDay, MINUTE } from "../../base/clock.ts";
 import type { Obstacle } from "../../call/admit.ts";
 import { isPaused } from "../condition.ts";
 import type { JobOptions } from "../options.ts";

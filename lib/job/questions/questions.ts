@@ -1,9 +1,8 @@
 // What waits for a person: asking, numbering and closing the entries of every ASK.md, and holds.
 
-import { now } from "../../base/clock.ts";
+import { localClock, localDay, now } from "../../base/clock.ts";
 import { attempt, messageOf, UsageError } from "../../base/errors.ts";
 import { openPrivate, readText, realPath, statOf, writeAll } from "../../base/files.ts";
-import { localClock, localDay } from "../../base/local_time.ts";
 import { warn, warnUnwritable } from "../../base/output.ts";
 import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";

@@ -1,14 +1,14 @@
 // An attempt: one start of the job's command. A run makes one for each task, and one for a retry.
 
-import { now, wait } from "../../base/clock.ts";
-import { formatDuration } from "../../base/duration.ts";
+import { formatDuration, now, wait } from "../../base/clock.ts";
 import { warn } from "../../base/output.ts";
 import { REFUSED } from "../../call/admit.ts";
 import { settleDoubt } from "../../call/doubts.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { covers, keyOf, openCircuits } from "../../circuit/state.ts";
 import { exactCost } from "../../claude/transcript.ts";
-import { describeExit, type Environment, type Finished } from "../../process/child.ts";
+import { describeExit, type Finished } from "../../process/child.ts";
+import type { Environment } from "../../process/inherited.ts";
 import type { Exit } from "../../process/signals.ts";
 import { leftoversSince, type Snapshot, snapshotStore, takeSnapshot } from "../leftovers.ts";
 import { ourFiles } from "../options.ts";

@@ -13,11 +13,11 @@ import {
   UNNOTED,
 } from "../../call/ledger.ts";
 import type { Terms } from "../../call/terms.ts";
-import { CALL, TERMS } from "../../config/markers.ts";
-import { isAlive } from "../../process/alive.ts";
-import type { Environment, Finished } from "../../process/child.ts";
-import { committing } from "../../process/commitment.ts";
-import { listen } from "../../process/signals.ts";
+import { CALL, TERMS } from "../../config/variables.ts";
+import type { Finished } from "../../process/child.ts";
+import type { Environment } from "../../process/inherited.ts";
+import { isAlive } from "../../process/reaper.ts";
+import { committing, listen } from "../../process/signals.ts";
 import { runLogged } from "./command.ts";
 import type { RunContext } from "./context.ts";
 import { PauseWatch } from "./pauses.ts";

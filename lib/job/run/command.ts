@@ -1,12 +1,12 @@
 // Starts a job's command, and passes on its output and our signals.
 
 import { attempt } from "../../base/errors.ts";
-import { userPath } from "../../base/paths.ts";
-import { RUN } from "../../config/markers.ts";
+import { userPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import { DEFAULT_STATE_DIR, statePaths } from "../../config/state_paths.ts";
-import { type Environment, type Finished, runSupervised } from "../../process/child.ts";
-import { inherited, streamsInto } from "../../process/inherited.ts";
+import { RUN } from "../../config/variables.ts";
+import { type Finished, runSupervised } from "../../process/child.ts";
+import { type Environment, inherited, streamsInto } from "../../process/inherited.ts";
 import { listen, USER_SIGNALS } from "../../process/signals.ts";
 import type { RunContext } from "./context.ts";
 

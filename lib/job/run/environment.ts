@@ -1,16 +1,15 @@
 // What a job's command sees: an environment in which every way to claude leads through the guard.
 
+import { UsageError } from "../../base/errors.ts";
+import { basename, dirname, installedShim, realPath, statOf, userPath } from "../../base/files.ts";
+import { makeStandIns, OUR_NAMES } from "../../call/following/stand_ins.ts";
 import { isGuard, locateClaude } from "../../claude/locate.ts";
 import { plainCall } from "../../claude/plain_call.ts";
-import { makeStandIns, OUR_NAMES } from "../../call/following/stand_ins.ts";
-import { ASK_FILE, JOB } from "../../config/markers.ts";
-import type { Environment } from "../../process/child.ts";
-import { UsageError } from "../../base/errors.ts";
 import { executablePath } from "../../config/executable.ts";
-import { realPath, statOf } from "../../base/files.ts";
-import { basename, dirname, installedShim, userPath } from "../../base/paths.ts";
-import { pathFolders, which } from "../../process/programs.ts";
 import type { Settings } from "../../config/settings.ts";
+import { ASK_FILE, JOB } from "../../config/variables.ts";
+import type { Environment } from "../../process/inherited.ts";
+import { pathFolders, which } from "../../process/programs.ts";
 import type { JobOptions } from "../options.ts";
 
 /** The absolute path of a job's program. Our own two names are left for `prepare` to find. */

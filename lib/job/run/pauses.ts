@@ -4,7 +4,7 @@ import { now, sleep } from "../../base/clock.ts";
 import { statOf } from "../../base/files.ts";
 import { type Entry, NUDGE, readLedger } from "../../call/ledger.ts";
 import type { Terms } from "../../call/terms.ts";
-import { isAlive } from "../../process/alive.ts";
+import { isAlive } from "../../process/reaper.ts";
 import { listen } from "../../process/signals.ts";
 import { atTerminal } from "../firing/context.ts";
 import type { RunContext } from "./context.ts";

@@ -1,20 +1,19 @@
 // What `adopt` would do to each entry that runs claude. Nothing changes until a Change is applied.
 
-import { realPath } from "../../base/files.ts";
 import {
   basename,
   dirname,
   home,
   installedExecutable,
   installedShim,
+  realPath,
   shortPath,
-} from "../../base/paths.ts";
+} from "../../base/files.ts";
 import { redact } from "../../base/redact.ts";
 import { shellWord } from "../../base/text.ts";
 import { split } from "../../claude/arguments.ts";
 import { locateClaude, realClaudeFile } from "../../claude/locate.ts";
-import { configuredClaude } from "../../config/config_value.ts";
-import type { Settings } from "../../config/settings.ts";
+import { configuredClaude, type Settings } from "../../config/settings.ts";
 import { jobFiles, listJobs } from "../../job/state.ts";
 import { pathFolders, which } from "../../process/programs.ts";
 import type { Change } from "../change.ts";

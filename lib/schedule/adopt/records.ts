@@ -4,16 +4,17 @@ import * as v from "valibot";
 import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import {
+  dirname,
   discard,
   namesIn,
   openPrivate,
   readText,
   realPath,
   replaceFile,
+  shortPath,
   statOf,
 } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
-import { dirname, shortPath } from "../../base/paths.ts";
 import type { Settings } from "../../config/settings.ts";
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { type Change, toReplace } from "../change.ts";

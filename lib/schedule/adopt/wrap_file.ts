@@ -1,7 +1,7 @@
 // Where the job goes in a LaunchAgent or a systemd unit, and which of them must be left alone.
 
 import { DAY, HOUR, MINUTE } from "../../base/clock.ts";
-import { shortPath } from "../../base/paths.ts";
+import { shortPath } from "../../base/files.ts";
 import { shellWord } from "../../base/text.ts";
 import type { JobFlags } from "../compose.ts";
 import { wrapAgent } from "../own/agent_xml.ts";

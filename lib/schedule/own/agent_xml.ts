@@ -1,7 +1,7 @@
 // The program in a plist's XML, and how to put a job before it. A plist library would write the
 // whole file anew, without its comments and layout. Pure.
 
-import { basename, home } from "../../base/paths.ts";
+import { basename, home } from "../../base/files.ts";
 import { type Edit, editedPart, insertion, isWithin, unescaped, type Word } from "../word.ts";
 
 const MARKUP =

@@ -2,8 +2,7 @@
 
 import { parse } from "unbash";
 import { attempt, messageOf } from "../../base/errors.ts";
-import { namesIn, statOf } from "../../base/files.ts";
-import { home, shortPath } from "../../base/paths.ts";
+import { home, namesIn, shortPath, statOf } from "../../base/files.ts";
 import { shellWord } from "../../base/text.ts";
 import { split } from "../../claude/arguments.ts";
 import { realClaudeFile } from "../../claude/locate.ts";

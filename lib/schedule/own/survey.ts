@@ -1,8 +1,7 @@
 // Follows a command through wrappers, shells and scripts to the places where it starts claude.
 // Scripts are only ever read.
 
-import { readStart, realPath, statOf } from "../../base/files.ts";
-import { basename, dirname } from "../../base/paths.ts";
+import { basename, dirname, readStart, realPath, statOf } from "../../base/files.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import { isGuard } from "../../claude/locate.ts";
 import { pathFrom } from "../../claude/surroundings.ts";

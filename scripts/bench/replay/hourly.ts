@@ -1,6 +1,6 @@
 // Hourly jobs take one week, firing by firing. Calls take no simulated time, and alerts always arrive.
 
-import { OWN_CALL } from "../../../lib/config/markers.ts";
+import { OWN_CALL } from "../../../lib/config/variables.ts";
 import { discard, readText, replaceFile } from "../../../lib/base/files.ts";
 import { shellWord } from "../../../lib/base/text.ts";
 import { type Guard, Home } from "../home.ts";

@@ -1,5 +1,4 @@
-import { DAY } from "../../../lib/base/clock.ts";
-import { formatDuration } from "../../../lib/base/duration.ts";
+import { DAY, formatDuration } from "../../../lib/base/clock.ts";
 import { count } from "../../../lib/base/text.ts";
 import { CLASSIC_PATTERNS } from "../../../lib/claude/wordings.ts";
 import { paragraph, progress } from "../report.ts";

@@ -1,5 +1,5 @@
-import { formatDuration } from "../../../lib/base/duration.ts";
-import { median } from "../../../lib/base/median.ts";
+import { formatDuration } from "../../../lib/base/clock.ts";
+import { median } from "../../../lib/base/text.ts";
 import type { Guard } from "../home.ts";
 import { goal, must, table, times } from "../report.ts";
 import type { DailyRun, Recipe } from "./daily.ts";

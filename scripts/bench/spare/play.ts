@@ -2,7 +2,7 @@
 // the product would: the cost of each job's calls, and the readings that its own rules obtain.
 
 import { HOUR } from "../../../lib/base/clock.ts";
-import { median } from "../../../lib/base/median.ts";
+import { median } from "../../../lib/base/text.ts";
 import {
   type Claim,
   decide,

@@ -1,5 +1,4 @@
-import { median } from "../../../lib/base/median.ts";
-import { oneLine } from "../../../lib/base/text.ts";
+import { median, oneLine } from "../../../lib/base/text.ts";
 import type { Home } from "../home.ts";
 import { python } from "../python.ts";
 import { Random } from "../random.ts";

@@ -3,7 +3,7 @@
 
 import { now, wait } from "../../../../lib/base/clock.ts";
 import { hasFlag, split, valueOf } from "../../../../lib/claude/arguments.ts";
-import { OWN_CALL } from "../../../../lib/config/markers.ts";
+import { OWN_CALL } from "../../../../lib/config/variables.ts";
 import { jsonLines } from "../../events.ts";
 import { answer, endingOf, failureIn, INIT, type Reply, stdoutOf } from "../replies.ts";
 import { type Format, type Incident, incidentAt, stops } from "../week.ts";

@@ -1,4 +1,7 @@
-// The environment variables by which Claude Code chooses an account. They are listed here alone.
+// The environment variables that we know by name: those by which Claude Code chooses an account,
+// which are listed here alone, and our own markers.
+
+import { attempt } from "../base/errors.ts";
 
 export const CONFIG_DIR = "CLAUDE_CONFIG_DIR";
 /** Moves the login out of the config folder. Set and empty, it means the default login. */
@@ -96,3 +99,34 @@ export const CARRIED_VARIABLES =
 export const PROVIDER_VARIABLES = [
   ...new Set(Object.values(PROVIDERS).flatMap(({ variables }) => variables)),
 ].filter((name) => !name.startsWith("ANTHROPIC_"));
+
+// The variables by which one invocation of the guard speaks to those below it.
+
+/** How many guards lie above this one. */
+const DEPTH = "CLAUDE_GUARD_DEPTH";
+/** Set under a call of our own, which a wrapper may lead back through the guard. */
+export const OWN_CALL = "CLAUDE_GUARD_OWN_CALL";
+export const JOB = "CLAUDE_GUARD_JOB";
+export const RUN = "CLAUDE_GUARD_RUN";
+/** What a job asks of its calls, as JSON. */
+export const TERMS = "CLAUDE_GUARD_TERMS";
+/** The id of the followed call that this process is below. */
+export const CALL = "CLAUDE_GUARD_CALL";
+/** How a job tells `ask` where its ASK.md is. */
+export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
+/** Set by `run`, whose firing says nothing of the schedule. */
+export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
+
+/** The terms that we were started under. `call/terms.ts` says what they hold. */
+export function readTerms(): { pid?: number } | undefined {
+  const text = Deno.env.get(TERMS);
+  return text ? attempt(() => JSON.parse(text)) : undefined;
+}
+
+export function depth(): number {
+  return Number(Deno.env.get(DEPTH)) || 0;
+}
+
+export function oneLevelDown(): Record<string, string> {
+  return { [DEPTH]: String(depth() + 1) };
+}
