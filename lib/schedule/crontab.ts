@@ -6,7 +6,7 @@ import { shellWord } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Finished } from "../process/child.ts";
 import { cronDefinition, variablesIn } from "./cron.ts";
-import { failureOf, markedLabel, type Scheduler, unknownStanding } from "./entry.ts";
+import { failureOf, markedLabel, type Rewrite, type Scheduler, unknownStanding } from "./entry.ts";
 
 const TIMEOUT_SECONDS = 30;
 const NEWLINE = 0x0a;
@@ -91,6 +91,16 @@ function requireBourneShell(linesAbove: CrontabLine[]): void {
   );
 }
 
+function withRewrite(lines: CrontabLine[], { label, after: [text] }: Rewrite): CrontabLine[] {
+  const others = lines.filter((line) => line.label !== label);
+  if (text === undefined) return others;
+  // It keeps its place, since the variables set above a line apply to it.
+  const old = lines.findIndex((line) => line.label === label);
+  const place = old < 0 ? others.length : old;
+  requireBourneShell(others.slice(0, place));
+  return others.toSpliced(place, 0, toLine(new TextEncoder().encode(text)));
+}
+
 /** We keep a copy of each line that we add. Only that tells a vanished line from none. */
 export function cron({ paths }: Settings): Scheduler {
   const copy = (name: string): string => `${paths.crontab}/${name}.line`;
@@ -101,20 +111,12 @@ export function cron({ paths }: Settings): Scheduler {
     paths: (name) => [copy(name), script(name)],
     define: (entry) => cronDefinition(entry, script(entry.name)),
     where: () => "crontab",
-    async load({ label, name }) {
-      const lines = await readCrontab();
-      const old = lines.findIndex((line) => line.label === label);
-      const others = lines.filter((line) => line.label !== label);
-      // It keeps its place, since the variables set above a line apply to it.
-      const place = old < 0 ? others.length : old;
-      requireBourneShell(others.slice(0, place));
-      await writeCrontab(others.toSpliced(place, 0, toLine(Deno.readFileSync(copy(name)))));
-    },
-    async unload({ label }, removeFiles) {
-      const lines = await readCrontab();
-      const others = lines.filter((line) => line.label !== label);
-      if (others.length < lines.length) await writeCrontab(others);
-      removeFiles();
+    async update(rewrites, writeFiles) {
+      const old = await readCrontab();
+      const lines = rewrites.reduce(withRewrite, old);
+      writeFiles();
+      const isSame = lines.length === old.length && lines.every((line, at) => line === old[at]);
+      if (!isSame) await writeCrontab(lines);
     },
     async ask(ids) {
       try {

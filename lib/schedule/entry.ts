@@ -88,18 +88,26 @@ export interface EntryStanding {
   problem?: string;
 }
 
+/** The text of each of an entry's files. An entry that is left with none is taken out. */
+export interface Rewrite extends EntryId {
+  before: (string | undefined)[];
+  after: (string | undefined)[];
+}
+
+export function isRemoval({ after }: Rewrite): boolean {
+  return after[0] === undefined;
+}
+
 export interface Scheduler {
   name: SchedulerName;
   /** Every file that an entry of this name may have. The first is always there. */
   paths(name: string): string[];
   /** The text for each of `paths` that it needs. Throws a UsageError for what it cannot express. */
-  define(entry: Entry): string[] | Promise<string[]>;
+  define(entry: Entry): string[];
   /** Where a person finds the entry. */
   where(name: string): string;
-  /** Makes the files take effect, in place of whatever had that name. */
-  load(id: EntryId): Promise<void>;
-  /** Stops the entry from firing, and calls `removeFiles` once it has. */
-  unload(id: EntryId, removeFiles: () => void): Promise<void>;
+  /** Loads and unloads entries, all at once. It calls `writeFiles` at the moment that suits it. */
+  update(rewrites: Rewrite[], writeFiles: () => void): Promise<void>;
   /** How each entry stands, from one call to the scheduler. */
   ask(ids: EntryId[]): Promise<EntryStanding[]>;
   /** What a person types to load it again. */

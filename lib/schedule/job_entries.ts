@@ -125,6 +125,11 @@ async function wrappedEntries(settings: Settings): Promise<JobEntry[]> {
   });
 }
 
+/** Whether an earlier release wrote it in a form that we no longer want. */
+export function isOutdated({ ours }: JobEntry): boolean {
+  return /^KillMode=mixed$/m.test(ours?.texts[0] ?? "");
+}
+
 /** Every entry that runs a job, with those that `schedule` wrote first. */
 export async function jobEntries(settings: Settings): Promise<JobEntry[]> {
   return (await Promise.all([ourEntries(settings), wrappedEntries(settings)])).flat();

@@ -4,7 +4,7 @@ import { sleep } from "../base/clock.ts";
 import { userPath } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { type Finished, runHelper } from "../process/child.ts";
-import { type EntryId, type EntryStanding, failureOf, type Scheduler } from "./entry.ts";
+import { type EntryStanding, failureOf, isRemoval, type Rewrite, type Scheduler } from "./entry.ts";
 import { USE_CRON } from "./macos.ts";
 import { agentLabel, agentPlist } from "./plist.ts";
 
@@ -66,8 +66,10 @@ export async function reload(label: string, file: string): Promise<void> {
   if (loaded.code !== 0) throw new Error(failureOf("launchctl bootstrap", loaded));
 }
 
-async function load({ name }: EntryId): Promise<void> {
+async function load({ name, before, after }: Rewrite): Promise<void> {
   const label = agentLabel(name);
+  // Loading it again would end a run that is under way.
+  if (before[0] === after[0] && (await standingsOf([label]))[0].loaded) return;
   const replacing = await bootOut(label);
   // A `disable` outlives both the file and a reboot, and blocks loading.
   await launchctl("enable", target(label));
@@ -119,10 +121,10 @@ export const launchd: Scheduler = {
   paths: (name) => [plistPath(name)],
   define: (entry) => [agentPlist(entry)],
   where: plistPath,
-  load,
-  async unload({ name }, removeFiles) {
-    await bootOut(agentLabel(name));
-    removeFiles();
+  async update(rewrites, writeFiles) {
+    for (const { name } of rewrites.filter(isRemoval)) await bootOut(agentLabel(name));
+    writeFiles();
+    for (const rewrite of rewrites) if (!isRemoval(rewrite)) await load(rewrite);
   },
   ask: (ids) => standingsOf(ids.map(({ name }) => agentLabel(name))),
   loadCommand: (name) => `launchctl bootstrap ${domain()} ${shellWord(plistPath(name))}`,

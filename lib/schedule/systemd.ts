@@ -4,9 +4,12 @@ import { warn } from "../base/output.ts";
 import { userPath } from "../base/files.ts";
 import { type Finished, runHelper } from "../process/child.ts";
 import {
+  entriesOnDisk,
   type EntryId,
   type EntryStanding,
   failureOf,
+  isRemoval,
+  type Rewrite,
   type Scheduler,
   unknownStanding,
 } from "./entry.ts";
@@ -34,30 +37,62 @@ export async function lingers(): Promise<boolean> {
   return shown.stdout.includes("Linger=yes");
 }
 
-async function load({ name }: EntryId): Promise<void> {
-  const timer = unitName(name, "timer");
-  // `--now` leaves alone a timer that is running, and its old count with it.
-  for (const args of [["daemon-reload"], ["enable", "--now", timer], ["restart", timer]]) {
-    const done = await systemctl(...args);
-    if (done.code === 0) continue;
-    const hint = "Without a systemd user session, use --scheduler cron";
-    throw new Error(`${failureOf(`systemctl --user ${args[0]}`, done)}. ${hint}`);
-  }
+/** One command for many units, or none for none. Says why it failed, if it did. */
+async function tryOn(units: string[], ...args: string[]): Promise<string | undefined> {
+  const done = units.length > 0 ? await systemctl(...args, ...units) : undefined;
+  return done?.code ? failureOf(`systemctl --user ${args[0]}`, done) : undefined;
 }
 
-async function unload({ name }: EntryId, removeFiles: () => void): Promise<void> {
-  const [service, timer] = unitsOf(name);
-  const disabled = await systemctl("disable", "--now", timer);
-  if (disabled.code !== 0) {
-    const failure = failureOf("systemctl --user disable", disabled);
-    if ((await systemctl("is-active", timer)).code === 0) throw new Error(failure);
-    warn(`${failure}. Removing its files all the same`);
+/** The properties of each unit, by its name. */
+function propertiesIn({ stdout }: Finished): Map<string, Record<string, string>> {
+  const units = stdout.split("\n\n")
+    .map((block) => Object.fromEntries(block.split("\n").map((line) => line.split("="))));
+  return new Map(units.map((unit) => [unit.Id, unit]));
+}
+
+function show(units: string[]): Promise<Finished> {
+  return systemctl("show", "--property=Id,ActiveState,ExecMainCode,ExecMainStatus", ...units);
+}
+
+/** Has systemd read its files again. Says why it failed, if it did. */
+export async function reloadUnits(): Promise<string | undefined> {
+  const reloaded = await systemctl("daemon-reload");
+  if (reloaded.code !== 0) return failureOf("systemctl --user daemon-reload", reloaded);
+  // A reload makes each OnActiveSec count from now. It counts from the timer's start again once any
+  // job of its service has ended, so each idle one is given a stop, which has nothing to do. In
+  // this mode a stop is refused if the service has just been started.
+  const services = (await entriesOnDisk(systemd)).map(({ name }) => unitName(name, "service"));
+  if (services.length === 0) return;
+  const units = propertiesIn(await show(services));
+  const idle = services.filter((service) => units.get(service)?.ActiveState === "inactive");
+  await tryOn(idle, "stop", "--job-mode=fail");
+}
+
+async function update(rewrites: Rewrite[], writeFiles: () => void): Promise<void> {
+  const timers = (wanted: (rewrite: Rewrite) => boolean): string[] =>
+    rewrites.filter(wanted).map(({ name }) => unitName(name, "timer"));
+  const gone = timers(isRemoval);
+  const kept = timers((rewrite) => !isRemoval(rewrite));
+  const stale = timers(({ before, after }) => before[1] !== undefined && before[1] !== after[1]);
+  const unchanged = timers(({ before, after }) => after[1] !== undefined && before[1] === after[1]);
+
+  const notDisabled = await tryOn(gone, "disable", "--now", "--no-reload");
+  if (notDisabled && !await tryOn(gone, "is-active")) throw new Error(notDisabled);
+  if (notDisabled) warn(`${notDisabled}. Removing its files all the same`);
+  // A timer that remembers its last firing would take a new time since then for a missed one.
+  await tryOn(stale, "stop");
+  await tryOn(stale, "clean", "--what=state");
+  writeFiles();
+  const failure = await tryOn(kept, "enable", "--no-reload") ?? await reloadUnits() ??
+    await tryOn(kept.filter((timer) => !unchanged.includes(timer)), "restart") ??
+    await tryOn(unchanged, "start");
+  if (failure && kept.length > 0) {
+    throw new Error(`${failure}. Without a systemd user session, use --scheduler cron`);
   }
-  // The stamp of a persistent timer would make a later one of this name fire at once.
-  await systemctl("clean", "--what=state", timer);
-  removeFiles();
-  await systemctl("daemon-reload");
-  await systemctl("reset-failed", service);
+  await tryOn(
+    rewrites.filter(isRemoval).map(({ name }) => unitName(name, "service")),
+    "reset-failed",
+  );
 }
 
 /** ExecMainCode is 0 before the first run, 1 after an exit, and 2 or 3 after a signal. */
@@ -67,14 +102,9 @@ function lastExitOf({ ExecMainCode, ExecMainStatus }: Record<string, string>): n
 }
 
 async function ask(ids: EntryId[]): Promise<EntryStanding[]> {
-  const properties = "--property=Id,ActiveState,ExecMainCode,ExecMainStatus";
-  const shown = await systemctl("show", properties, ...ids.flatMap(({ name }) => unitsOf(name)));
+  const shown = await show(ids.flatMap(({ name }) => unitsOf(name)));
   if (shown.code !== 0) return unknownStanding(ids, failureOf("systemctl --user show", shown));
-  const units = new Map<string, Record<string, string>>();
-  for (const block of shown.stdout.split("\n\n")) {
-    const unit = Object.fromEntries(block.split("\n").map((line) => line.split("=")));
-    units.set(unit.Id, unit);
-  }
+  const units = propertiesIn(shown);
   return ids.map((id) => {
     const [service, timer] = unitsOf(id.name).map((unit) => units.get(unit));
     if (!timer) return unknownStanding([id], "systemctl --user show said nothing of it")[0];
@@ -87,8 +117,7 @@ export const systemd: Scheduler = {
   paths: (name) => unitsOf(name).map((unit) => `${unitsFolder()}/${unit}`),
   define: (entry) => [serviceUnit(entry), timerUnit(entry)],
   where: (name) => `${unitsFolder()}/${unitName(name, "timer")}`,
-  load,
-  unload,
+  update,
   ask,
   loadCommand: (name) => `systemctl --user enable --now ${unitName(name, "timer")}`,
 };

@@ -91,8 +91,9 @@ export function serviceUnit(entry: Entry): string {
     `StandardError=append:${barePath(entry.log)}`,
     // A run that an outage deferred has not failed.
     "SuccessExitStatus=75",
-    // SIGTERM goes to the guard alone, which ends its children and records why.
-    "KillMode=mixed",
+    // Signals go to the guard alone, which ends its children and records why. What it leaves
+    // behind goes on: a run's background work, or a cron job that `tick` has started again.
+    "KillMode=process",
   ]);
 }
 

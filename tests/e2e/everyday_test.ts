@@ -62,7 +62,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       ...before,
       schedule: "0 7 * * *",
       next_at: NOW + 19 * HOUR,
-      options: ["--timeout", "30m", "--catch-up=23h59m", "--budget", "2", "--expect-every", "1d"],
+      options: ["--timeout", "30m", "--budget", "2", "--catch-up=23h59m", "--expect-every", "1d"],
     });
   });
 }

@@ -65,12 +65,14 @@ export function fakeSystemctl(box) {
     `[ "$1" = --user ] || exit 1
 shift
 [ -s $S.$1 ] && . $S.$1
-for unit; do :; done
+timers=$(printf '%s\\n' "$@" | grep 'timer$')
 case $1 in
-  enable|restart) [ -f "$HOME/.config/systemd/user/$unit" ] || { echo "Unit file $unit does not exist." >&2; exit 1; }
-    touch "$S/$unit" ;;
-  disable) rm -f "$S/$unit" ;;
-  is-active) [ -f "$S/$unit" ] || exit 3 ;;
+  start|restart) for unit in $timers; do
+      [ -f "$HOME/.config/systemd/user/$unit" ] || { echo "Unit $unit not found." >&2; exit 5; }
+      touch "$S/$unit"
+    done ;;
+  stop|disable) for unit in $timers; do rm -f "$S/$unit"; done ;;
+  is-active) [ -f "$S/$2" ] || exit 3 ;;
   show) shift 2
     for unit; do
       case $unit in *.service) cat "$S/$unit" 2>/dev/null || printf 'ExecMainCode=0\\nExecMainStatus=0\\n' ;; esac

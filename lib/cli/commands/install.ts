@@ -144,7 +144,7 @@ export async function plan(
   const holders = await holdersOf(settings, WATCHDOG);
   const scheduler = await chooseScheduler(setup, holders);
   const watchdog = scheduler
-    ? [await placement(watchdogEntry(settings), { scheduler, holders })]
+    ? [placement(settings, scheduler, { entry: watchdogEntry(settings), holders })]
     : [];
 
   async function run(): Promise<number> {

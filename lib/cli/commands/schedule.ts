@@ -11,6 +11,7 @@ import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
+import { isOutdated } from "../../schedule/job_entries.ts";
 import { macosNotes } from "../../schedule/macos.ts";
 import { ownEntries, twinWarnings } from "../../schedule/own/entries.ts";
 import { definitionText, holdersOf, placement, schedulers } from "../../schedule/placement.ts";
@@ -93,14 +94,14 @@ function cautions(settings: Settings, { command }: Entry): string[] {
   return notes;
 }
 
-async function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Promise<Plan> {
-  if (scheduler.name === "cron" && (await scheduler.define(entry)).length > 1) {
+function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Plan {
+  if (scheduler.name === "cron" && scheduler.define(entry).length > 1) {
     throw new UsageError(
       "cron cannot express this on one line of 1000 bytes: shorten the command or PATH, " +
         "or leave out --print, and it is kept in a script",
     );
   }
-  const text = await definitionText(scheduler, entry);
+  const text = definitionText(scheduler, entry);
   function run(): number {
     for (const note of cautions(settings, entry)) warn(note);
     print(text);
@@ -131,14 +132,14 @@ function replacementNotes({ choices, given, old }: Request): string[] {
 }
 
 /** Whether the old entry holds something that a person added, and that we would not write. */
-async function hasOtherEdits(settings: Settings, request: Request): Promise<boolean> {
+function hasOtherEdits(settings: Settings, request: Request): boolean {
   const { entry, present, old } = request;
   if (!present?.ours) return false;
   if (!old?.timing) return true;
-  const texts = await schedulers(settings)[present.scheduler]
+  const texts = schedulers(settings)[present.scheduler]
     .define({ ...entry, ...old.guard, timing: old.timing });
-  // Versions differ in what they quote.
-  const bare = (text: string): string => text.replaceAll("'", "");
+  // Versions differ in what they quote, and in their KillMode.
+  const bare = (text: string): string => text.replace(/'|^KillMode=(mixed|process)$/gm, "");
   return texts.some((text, index) => bare(text) !== bare(present.ours!.texts[index]));
 }
 
@@ -189,20 +190,21 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
   }
 
   const changed = old ? differences(old, choices) : [];
-  const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab;
+  const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab &&
+    !isOutdated(present);
   if (!command && changed.length === 0 && inPlace) return nothingToChange(label);
   const files = await jobFiles(settings, label);
-  const definition = command ? [await definitionText(scheduler, entry)] : [];
+  const definition = command ? [definitionText(scheduler, entry)] : [];
   const changes = [
     {
-      ...await placement(entry, { scheduler, holders }),
+      ...placement(settings, scheduler, { entry, holders }),
       details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
     registration(files, parseDuration(choices.flags["expect-every"] ?? "") || undefined),
   ];
   const notes = [
     ...command ? replacementNotes(request) : [],
-    ...await hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
+    ...hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
     ...command ? twinWarnings(await ownEntries(settings), { label, ...choices }) : [],
     ...cautions(settings, entry),
     ...macosNotes({

@@ -19,10 +19,10 @@ import type { Settings } from "../../config/settings.ts";
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { type Change, toReplace } from "../change.ts";
 import { readCrontab, writeCrontabBytes } from "../crontab.ts";
-import { failureOf, SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";
+import { SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";
 import { isLoaded, reload, standingsOf } from "../launchd.ts";
 import { cannotAdopt, type OwnEntry } from "../own/entries.ts";
-import { systemctl } from "../systemd.ts";
+import { reloadUnits } from "../systemd.ts";
 import { type Edit, editedPart, type Span } from "../word.ts";
 
 const RECORD = v.object({
@@ -172,9 +172,8 @@ async function writePieces(
   if (!file) return await writeCrontabBytes(new Blob(after));
   writeFile(file, after);
   if (scheduler === "systemd") {
-    const reloaded = await systemctl("daemon-reload");
-    if (reloaded.code === 0) return;
-    return warn(`${failureOf("systemctl --user daemon-reload", reloaded)}. Run it when you can`);
+    const failure = await reloadUnits();
+    return failure ? warn(`${failure}. Run it when you can`) : undefined;
   }
   // An agent that the person has not loaded stays so.
   if (!await isLoaded(name)) return;
