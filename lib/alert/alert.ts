@@ -65,7 +65,8 @@ export function render(alert: Alert, layout: Layout): string {
     if (measure(text) <= limit) return text;
   }
   for (let length = head.length;; length = shrink(length)) {
-    const text = escape(keepStart(head, length));
+    // Half a command may permit more than the whole.
+    const text = escape(keepStart(head, length).replace(/\n.* && .*…$/, "\n…"));
     if (measure(text) <= limit) return text;
   }
 }

@@ -39,6 +39,9 @@ async function runLegs(request: Request): Promise<Exit> {
     const willRetry = judged.cutShort?.continues ? restsFirst(leg) : request.terms.willRetry;
     const ending = await settleLeg(request, { ...judged, willRetry });
     const next = nextLeg(leg, ending);
+    if (request.unrepeatable && request.terms.deadline && ending.circuit) {
+      warn(`This call cannot be continued, and so does not wait: ${request.unrepeatable}`);
+    }
     if (!next) return await passOn(ran);
     const last = cut = { ran, circuit: ending.circuit, cutShort: judged.cutShort };
     leg = {

@@ -1,6 +1,7 @@
 // Gathers all the evidence on one leg of a call, from its output and its transcript.
 
 import { now } from "../base/clock.ts";
+import { describeKind } from "../claude/kinds.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
 import { stopSignal } from "../process/signals.ts";
 import { commandToContinue } from "./conversation_words.ts";
@@ -37,7 +38,7 @@ function untraced(
 }
 
 export function judgeLeg(request: Request, trail: Trail, ran: Ran): Judged {
-  const { account, modelIsSure, job, run, format, manyTurns } = request;
+  const { account, modelIsSure, job, run, manyTurns } = request;
   const { model, startedAt, seconds, code, signal } = ran;
   const wasContinued = trail.progress !== undefined;
   const facts = trail.read();
@@ -45,12 +46,12 @@ export function judgeLeg(request: Request, trail: Trail, ran: Ran): Judged {
   const verdict = judge({
     ...ran,
     now: now(),
-    // Text says less of a failure than the transcript does.
-    events: format === "text" ? facts?.failure : ran.events,
-    unknownCommand: facts?.unknownCommand,
+    transcript: facts,
     toolsUsed: facts && !manyTurns ? conversation?.steps : undefined,
   });
-  if (ran.lostOutput === "reader-gone" && verdict.kind === "unknown") verdict.kind = "killed";
+  if (ran.lostOutput === "reader-gone" && verdict.kind === "unknown") {
+    Object.assign(verdict, { kind: "killed", cause: describeKind("killed") });
+  }
 
   const wasStopped = stopSignal() !== undefined || signal !== null || code > 128;
   const hasPrompt = facts !== undefined && (facts.prompted || facts.turns > 0 || wasContinued);

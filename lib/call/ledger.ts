@@ -4,6 +4,7 @@
 import { attempt } from "../base/errors.ts";
 import { discard, openPrivate, readText, writeAll } from "../base/files.ts";
 import type { Mark } from "../claude/transcript.ts";
+import type { CallWarning } from "../claude/undone_work.ts";
 import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CallRecord } from "../history/append.ts";
@@ -19,6 +20,9 @@ export const NUDGE = "SIGWINCH";
 /** What a job needs to know of a call, beyond what history keeps. */
 export interface Report extends CallRecord {
   transcript?: string;
+  /** From its verdict. */
+  cause?: string;
+  warnings?: CallWarning[];
   /** How far it came, if a later firing may take it up. */
   progress?: Progress;
   /** Whether a tool that writes was denied, and whether one succeeded. */

@@ -10,7 +10,13 @@ export const progressShape = is.object({
   turns: is.number,
   cost: is.number,
   /** What its skills have set. */
-  grants: is.optional(is.object({ tools: is.array(is.string), model: is.optional(is.string) })),
+  grants: is.optional(
+    is.object({
+      tools: is.array(is.string),
+      denied: is.optional(is.array(is.string)),
+      model: is.optional(is.string),
+    }),
+  ),
   /** When it was last cut short. */
   at: is.number,
   /** With --repo, the repository as it was then. */

@@ -77,7 +77,19 @@ export async function recordCall(settings: Settings, call: Judged): Promise<Repo
   await noteReadings(settings, account.id, verdict.usage);
   const { writeDenied, wrote } = facts ?? {};
   const billedTo = billingOf(facts?.credential, account);
-  return { ...record, transcript: call.transcript, writeDenied, wrote, loginIsJobs, billedTo };
+  const said = {
+    cause: kind === verdict.kind ? verdict.cause : undefined,
+    warnings: verdict.warnings,
+  };
+  return {
+    ...record,
+    ...said,
+    transcript: call.transcript,
+    writeDenied,
+    wrote,
+    loginIsJobs,
+    billedTo,
+  };
 }
 
 /** Records a leg of a guarded call, tells its job, and says how it ended. */

@@ -1,19 +1,67 @@
-// The calls that make no model request. They are never refused, and prove nothing of the quota.
+// Reading a command line of claude's as claude does. Nothing else may guess at one.
 
+import { statOf } from "../base/files.ts";
+import { safeLine } from "../base/redact.ts";
 import { hasOwnCommand, here } from "./surroundings.ts";
 
+/** Claude's options, the hidden ones too, by what they take. */
+const OPTIONS = {
+  nothing: `allow-account-switch allow-dangerously-skip-permissions ax-screen-reader background bare
+    brief chrome continue dangerously-skip-permissions desktop disable-slash-commands
+    exclude-dynamic-system-prompt-sections fork-session forward-subagent-text help ide
+    include-hook-events include-partial-messages init init-only maintenance no-chrome
+    no-session-persistence print replay-user-messages restricted safe-mode strict-mcp-config tmux
+    verbose version`,
+  value: `advisor agent agents append-subagent-system-prompt append-subagent-system-prompt-file
+    append-system-prompt append-system-prompt-file autocompact debug-file effort environment
+    fallback-model input-format json-schema managed-settings max-budget-usd max-thinking-tokens
+    max-turns model name output-format permission-mode permission-prompt-tool permission-prompts
+    plan-mode-instructions plugin-dir plugin-url remote-control-session-name-prefix
+    resume-session-at rewind-files session-id setting-sources settings system-prompt
+    system-prompt-file system-prompt-snapshot task-budget teammate-mode thinking thinking-display`,
+  optional: "cloud debug from-pr prompt-suggestions remote-control resume teleport worktree",
+  list: "add-dir allowed-tools betas channels disallowed-tools file mcp-config tools",
+};
+
+/** What each option takes: nothing, the next word, that unless it is a flag, or all up to a flag. */
+export const TAKES = new Map(
+  Object.entries(OPTIONS).flatMap(([takes, names]) =>
+    names.split(/\s+/).map((name) => [`--${name}`, takes as keyof typeof OPTIONS])
+  ),
+);
+
+const ALIASES = new Map([
+  ["-c", "--continue"],
+  ["-d", "--debug"],
+  ["-h", "--help"],
+  ["-n", "--name"],
+  ["-p", "--print"],
+  ["-r", "--resume"],
+  ["-v", "--version"],
+  ["-w", "--worktree"],
+  ["--allowedTools", "--allowed-tools"],
+  ["--bg", "--background"],
+  ["--disallowedTools", "--disallowed-tools"],
+]);
+
+export const RESUME_FLAGS = ["--continue", "--resume", "--from-pr", "--teleport"];
+const OTHER_MODEL_FLAGS = ["--agent", "--agents", "--fallback-model"];
+/** With these, the conversation leaves no transcript here. */
+const ELSEWHERE = ["--cloud", "--environment", "--no-session-persistence"];
+/** Flags that print something, set something up or hand a conversation off. */
+const FREE_FLAGS = (
+  "--version --help --background --cloud --desktop --environment --init-only --rewind-files"
+).split(" ");
+const READS_A_FILE = /^--(mcp-config|agents|(managed-)?settings|.*prompt-file)$/;
+
 /** Subcommands, the hidden ones and those of older versions included. */
-export const FREE_SUBCOMMANDS = (
+const FREE_SUBCOMMANDS = (
   "accept-program agents attach auth auto-mode bridge config daemon doctor gateway import install " +
   "kill logs mcp migrate-installer plugin plugins project purge rc remote remote-control respawn " +
   "rm sandbox self-hosted-runner setup-token stop sync update upgrade"
 ).split(" ");
 
-/** Flags that print something, set something up or hand a session off. */
-export const FREE_FLAGS = (
-  "-v --version -h --help --bg --background --cloud --desktop --environment --init-only " +
-  "--rewind-files"
-).split(" ");
+export const CLAUDE_SUBCOMMANDS = [...FREE_SUBCOMMANDS, "ultrareview"];
 
 /** Slash commands that the CLI answers itself, if only to say that they need a terminal. */
 const LOCAL_COMMANDS = (
@@ -25,93 +73,68 @@ const LOCAL_COMMANDS = (
 /** These ask the model about the conversation so far, if there is one. */
 const SUMMARISING_COMMANDS = ["compact", "recap", "rename"];
 
-export function isFreeSubcommand([first, second]: string[]): boolean {
-  return FREE_SUBCOMMANDS.includes(first) && `${first} ${second}` !== "auto-mode critique";
-}
-
-/** The name of the slash command that a prompt is. After a space, it is plain text to Claude. */
-export function slashCommandIn(prompt: string): string | undefined {
-  return /^\/([\w:.-]+)(?:\s|$)/.exec(prompt)?.[1];
-}
-
-/** Whether Claude's built-in command for this prompt needs no model. */
-export function isLocalCommand(prompt: string, resumes: boolean): boolean {
-  const name = slashCommandIn(prompt) ?? "";
-  return LOCAL_COMMANDS.includes(name) || prompt.trimEnd() === "/goal" ||
-    (!resumes && SUMMARISING_COMMANDS.includes(name));
-}
-
-export const CLAUDE_SUBCOMMANDS = [...FREE_SUBCOMMANDS, "ultrareview"];
-
-const PRINT_FLAGS = ["-p", "--print", "-cp", "-pc"];
-export const RESUME_FLAGS = "-c -cp -pc --continue -r --resume --from-pr --teleport".split(" ");
-const OTHER_MODEL_FLAGS = ["--agent", "--agents", "--fallback-model"];
-
-/** Flags that take every word up to the next flag. */
-const LIST_FLAGS = (
-  "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools --file " +
-  "--mcp-config --tools"
-).split(" ");
-/** Flags whose next word is their value, even if it looks like a flag or a subcommand. */
-const VALUE_FLAGS = new Set(LIST_FLAGS.concat((
-  "--agent --agents --append-system-prompt --append-system-prompt-file --autocompact --debug-file " +
-  "--effort --environment --fallback-model --input-format --json-schema --max-budget-usd " +
-  "--max-thinking-tokens --max-turns --model -n --name --output-format --permission-mode " +
-  "--permission-prompt-tool --permission-prompts --plugin-dir --plugin-url " +
-  "--remote-control-session-name-prefix --resume-session-at --rewind-files --session-id " +
-  "--setting-sources --settings --system-prompt --system-prompt-file --system-prompt-snapshot"
-).split(" ")));
-const OPTIONAL_VALUE_FLAGS = (
-  "-r --resume -d --debug -w --worktree --cloud --from-pr --prompt-suggestions --remote-control " +
-  "--teleport"
-).split(" ");
-
-export interface Word {
-  /** Absent for an operand. */
+/** An option with its values, or an operand. */
+export interface Argument {
+  /** Its long name. Absent for an operand. */
   flag?: string;
-  /** Of a list, the first. */
-  value?: string;
-  /** The arguments that it was read from. */
+  values: string[];
+  /** The words that it was read from. */
   raw: string[];
 }
 
-export function split(args: string[]): Word[] {
-  const words: Word[] = [];
-  for (let i = 0; i < args.length; i++) {
-    const arg = args[i];
-    const equals = arg.startsWith("--") ? arg.indexOf("=") : -1;
-    if (arg === "--") {
-      const operands = args.slice(i + 1).map((value) => ({ value, raw: [value] }));
-      return [...words, { flag: arg, raw: [arg] }, ...operands];
-    } else if (!arg.startsWith("-")) words.push({ value: arg, raw: [arg] });
-    else if (equals > 0) {
-      words.push({ flag: arg.slice(0, equals), value: arg.slice(equals + 1), raw: [arg] });
-    } else if (
-      i + 1 < args.length &&
-      (VALUE_FLAGS.has(arg) || (OPTIONAL_VALUE_FLAGS.includes(arg) && args[i + 1][0] !== "-"))
-    ) {
-      const raw = [arg, args[++i]];
-      while (LIST_FLAGS.includes(arg) && args[i + 1]?.startsWith("-") === false) {
-        raw.push(args[++i]);
-      }
-      words.push({ flag: arg, value: raw[1], raw });
-    } else words.push({ flag: arg, raw: [arg] });
+function isFlag(word: string): boolean {
+  return word.length > 1 && word[0] === "-";
+}
+
+/** Reads the option `word`, and takes its values from the start of `rest`. */
+function readOption(word: string, rest: string[]): Argument {
+  const [, name = word, attached] = /^(--[^=]+)=(.*)$/s.exec(word) ?? /^(-[^-])(.+)$/s.exec(word) ??
+    [];
+  const flag = ALIASES.get(name) ?? name;
+  const takes = TAKES.get(flag);
+  if (takes === "nothing" && attached && name.length === 2) {
+    rest.unshift(`-${attached}`);
+    return { flag, values: [], raw: [name] };
   }
-  return words;
+  if (attached !== undefined) return { flag, values: [attached], raw: [word] };
+  const hasOperand = (): boolean => rest.length > 0 && !isFlag(rest[0]);
+  const takesNext = takes === "value" || takes === "list" || (takes === "optional" && hasOperand());
+  const values = takesNext ? rest.splice(0, 1) : [];
+  while (takes === "list" && hasOperand()) values.push(rest.shift()!);
+  return { flag, values, raw: [word, ...values] };
 }
 
-export function valueOf(words: Word[], ...flags: string[]): string | undefined {
-  return words.findLast(({ flag = "" }) => flags.includes(flag))?.value;
+export function split(args: string[]): Argument[] {
+  const [rest, parts]: [string[], Argument[]] = [[...args], []];
+  for (let word, ended = false; (word = rest.shift()) !== undefined; ended ||= word === "--") {
+    parts.push(!ended && isFlag(word) ? readOption(word, rest) : { values: [word], raw: [word] });
+  }
+  return parts;
 }
 
-export function hasFlag(words: Word[], flags: string[]): boolean {
-  return words.some(({ flag = "" }) => flags.includes(flag));
+export function valuesOf(parts: Argument[], flag: string): string[] {
+  return parts.filter((part) => part.flag === flag).flatMap(({ values }) => values);
+}
+
+export function valueOf(parts: Argument[], flag: string): string | undefined {
+  return valuesOf(parts, flag).at(-1);
+}
+
+export function hasFlag(parts: Argument[], ...flags: string[]): boolean {
+  return parts.some(({ flag = "" }) => flags.includes(flag));
 }
 
 /** What a command line asks of Claude. */
 export interface Invocation {
   print: boolean;
+  /** The first operand. Absent if the prompt comes on stdin. */
+  prompt?: string;
+  /** The slash command that the prompt is, without its slash. */
+  command?: string;
+  /** A call that makes no model request is never refused, and proves nothing of the quota. */
   needsQuota: boolean;
+  /** With --bg, claude hands the conversation off and exits 0, whatever becomes of it. */
+  background: boolean;
   /** Whether stdout is JSON that the CLI wrote, and not text that the model wrote. */
   structured: boolean;
   model?: string;
@@ -126,36 +149,96 @@ export interface Invocation {
   deniedReads: string[];
 }
 
+function operandsOf(parts: Argument[]): string[] {
+  return parts.filter(({ flag }) => !flag).flatMap(({ values }) => values);
+}
+
+function isFree(parts: Argument[], prompt: string, command = ""): boolean {
+  const [first, second] = operandsOf(parts);
+  const isSubcommand = !hasFlag(parts, "--print") && FREE_SUBCOMMANDS.includes(first) &&
+    `${first} ${second}` !== "auto-mode critique";
+  const isLocal = LOCAL_COMMANDS.includes(command) || prompt.trimEnd() === "/goal" ||
+    (!hasFlag(parts, ...RESUME_FLAGS) && SUMMARISING_COMMANDS.includes(command));
+  return hasFlag(parts, ...FREE_FLAGS) || isSubcommand ||
+    (isLocal && !hasOwnCommand(here(), command));
+}
+
 export function readArguments(args: string[]): Invocation {
-  const words = split(args);
-  const [print, resumes] = [hasFlag(words, PRINT_FLAGS), hasFlag(words, RESUME_FLAGS)];
-  const operands = words.filter(({ flag }) => !flag).map(({ raw }) => raw[0]);
+  const parts = split(args);
   // With streamed input, the prompts come from stdin alone.
-  const prompt = valueOf(words, "--input-format") === "stream-json" ? "" : operands[0] ?? "";
-  const command = slashCommandIn(prompt);
-  const free = hasFlag(words, FREE_FLAGS) || (!print && isFreeSubcommand(operands)) ||
-    (isLocalCommand(prompt, resumes) && !hasOwnCommand(here(), command!));
+  const [prompt] = valueOf(parts, "--input-format") === "stream-json" ? [] : operandsOf(parts);
+  // After a space, a slash command is plain text to Claude.
+  const command = /^\/([\w:.-]+)(?:\s|$)/.exec(prompt ?? "")?.[1];
   return {
-    print,
-    needsQuota: !free,
-    structured: valueOf(words, "--output-format")?.endsWith("json") ?? false,
-    model: valueOf(words, "--model"),
-    mayChangeModel: command !== undefined || resumes || hasFlag(words, OTHER_MODEL_FLAGS),
-    settings: valueOf(words, "--settings"),
-    settingSources: hasFlag(words, ["--restricted"])
+    print: hasFlag(parts, "--print"),
+    prompt,
+    command,
+    needsQuota: !isFree(parts, prompt ?? "", command),
+    background: hasFlag(parts, "--background"),
+    structured: valueOf(parts, "--output-format")?.endsWith("json") ?? false,
+    model: valueOf(parts, "--model"),
+    mayChangeModel: command !== undefined || hasFlag(parts, ...RESUME_FLAGS, ...OTHER_MODEL_FLAGS),
+    settings: valueOf(parts, "--settings"),
+    settingSources: hasFlag(parts, "--restricted")
       ? []
-      : valueOf(words, "--setting-sources")?.split(",").map((source) => source.trim()),
-    permissionMode: valueOf(words, "--permission-mode"),
-    deniedReads: words.filter(({ flag }) => /^--disallowed(?:T|-t)ools$/.test(flag ?? ""))
-      .flatMap(({ raw }) => raw.join(" ").match(/\bRead\b(?:\([^)]*\))?/g) ?? []),
+      : valueOf(parts, "--setting-sources")?.split(",").map((source) => source.trim()),
+    permissionMode: valueOf(parts, "--permission-mode"),
+    deniedReads: valuesOf(parts, "--disallowed-tools").join(" ")
+      .match(/\bRead\b(?:\([^)]*\))?/g) ?? [],
   };
 }
 
-/** The same call on another model. Claude refuses a --fallback-model that is the main one. */
-export function withModel(args: string[], model: string): string[] {
-  const kept = split(args).filter(({ flag, value }) =>
-    flag !== "--fallback-model" || value !== model
-  );
-  const rest = kept.flatMap(({ flag, raw }) => flag === "--model" ? [flag, model] : raw);
-  return kept.some(({ flag }) => flag === "--model") ? rest : ["--model", model, ...rest];
+export type Format = "text" | "json" | "stream-json";
+
+/** How a command line holds its conversation. */
+export interface Manner {
+  format: Format;
+  /** The caller feeds it turn after turn, and so owns the conversation. */
+  manyTurns: boolean;
+  /** Whether it starts a conversation of which we may choose the id. */
+  unnamed: boolean;
+  /** The conversation that it names, if any. */
+  conversationId?: string;
+  continuable: boolean;
+  /** Why its arguments cannot be given to claude a second time, if they cannot. */
+  unrepeatable?: string;
+}
+
+function isReadOnce(path: string): boolean {
+  return /^\/(dev\/(fd\/|stdin$)|proc\/\w+\/fd\/)/.test(path) || statOf(path)?.isFifo === true;
+}
+
+function whyUnrepeatable(parts: Argument[]): string | undefined {
+  for (const [index, { flag, values }] of parts.entries()) {
+    if (!flag || flag === "--") continue;
+    if (READS_A_FILE.test(flag) && values.some(isReadOnce)) {
+      return `the value of ${flag} can be read only once; give it a file`;
+    }
+    const next = parts[index + 1];
+    if (!TAKES.has(flag) && values.length === 0 && next && !next.flag) {
+      const name = safeLine(flag, 60);
+      return `the word after ${name} may be its value or the prompt; put the prompt first, and ` +
+        `write any value as ${name}=VALUE`;
+    }
+  }
+  return operandsOf(parts).length > 1 ? "it has more than one prompt; quote the prompt" : undefined;
+}
+
+export function mannerOf(args: string[]): Manner {
+  const parts = split(args);
+  const format = valueOf(parts, "--output-format");
+  const manyTurns = valueOf(parts, "--input-format") === "stream-json";
+  const isSubcommand = !hasFlag(parts, "--print") &&
+    CLAUDE_SUBCOMMANDS.includes(operandsOf(parts)[0]);
+  const isHere = !isSubcommand && !hasFlag(parts, ...ELSEWHERE);
+  const resumed = hasFlag(parts, "--fork-session") ? undefined : valueOf(parts, "--resume");
+  const unrepeatable = whyUnrepeatable(parts);
+  return {
+    format: format === "json" || format === "stream-json" ? format : "text",
+    manyTurns,
+    unnamed: isHere && !hasFlag(parts, "--session-id", ...RESUME_FLAGS),
+    conversationId: valueOf(parts, "--session-id") ?? resumed,
+    continuable: isHere && !manyTurns && !unrepeatable,
+    unrepeatable,
+  };
 }

@@ -1,3 +1,5 @@
+// Reading the CLI's JSON output, of any size, as it streams.
+
 import { attempt } from "../base/errors.ts";
 import { Ring } from "../process/relay.ts";
 
@@ -6,6 +8,11 @@ export type CliEvent = Record<string, unknown>;
 
 export function objectOf(value: unknown): CliEvent {
   return typeof value === "object" && value !== null ? value as CliEvent : {};
+}
+
+/** The strings in a value that should be one, or a list of them. */
+export function textsOf(value: unknown): string[] {
+  return [value].flat().filter((text) => typeof text === "string");
 }
 
 export function numberOf(value: unknown): number | null {
@@ -32,7 +39,7 @@ function lastElements(line: string): string[] {
 }
 
 /** Lines without one of these cannot change the verdict, and are not worth parsing. */
-const OF_INTEREST = ['"result"', '"rate_limit_event"', '"error"'];
+const OF_INTEREST = ['"result"', '"rate_limit_event"', '"error"', '"init"'];
 
 /** Whether output starts like one JSON value that is spread over many lines. */
 export function isPrettyPrinted(stdout: string): boolean {
@@ -50,8 +57,6 @@ export function readEvents(stdout: string): CliEvent[] {
     .map((line) => parse(line) ?? (line.endsWith("}]") ? lastElements(line).map(parse) : []));
   return values.flat().map(objectOf);
 }
-
-// Shortens JSON output of any size, as it streams, to events that are small enough to parse.
 
 /** How much is kept of each end of a string. */
 const STRING_END = 8 * 1024;

@@ -16,6 +16,7 @@ export type Kind =
   | "usage-error"
   | "unknown-command"
   | "empty-answer"
+  | "unfinished"
   | "killed"
   | "unknown";
 
@@ -34,6 +35,7 @@ const PLAIN_WORDS: Record<Kind, string> = {
   "usage-error": "was given bad arguments",
   "unknown-command": "does not know that slash command",
   "empty-answer": "gave an empty answer and used no tool",
+  "unfinished": "left its work unfinished",
   "killed": "was killed",
   "unknown": "failed",
 };
@@ -55,6 +57,7 @@ const CALLERS_OWN: Kind[] = [
   "usage-error",
   "unknown-command",
   "empty-answer",
+  "unfinished",
   "killed",
 ];
 

@@ -1,8 +1,9 @@
 // What a transcript says of one call. Facts only: no prompt, answer or tool result leaves here.
 
 import { statOf } from "../base/files.ts";
-import { type CliEvent, objectOf } from "./events.ts";
+import { type CliEvent, objectOf, textsOf } from "./events.ts";
 import {
+  idOfTranscript,
   type Mark,
   type Spend,
   spendSince,
@@ -13,6 +14,8 @@ import {
 
 /** A call that wrote more than this is not read, so that it is not held up either. */
 const MOST_BYTES = 256 * 1024 * 1024;
+const LOOK_BACK_BYTES = 16 * 1024 * 1024;
+
 const REPLY_TOKEN_COUNTS = [
   "input_tokens",
   "output_tokens",
@@ -21,20 +24,36 @@ const REPLY_TOKEN_COUNTS = [
 ];
 const OUT_OF_TURNS = { type: "result", subtype: "error_max_turns", is_error: true };
 const OF_INTEREST = [
-  '"assistant"',
-  '"user"',
-  '"api-request"',
-  '"api-request-route"',
-  '"max_turns_reached"',
-  '"unknown_command_fallback"',
-  '"command_permissions"',
-];
+  "assistant",
+  "user",
+  "system",
+  "attachment",
+  "api-request",
+  "api-request-route",
+]
+  .map((type) => `"${type}"`);
+
+/** Tools by which an agent only keeps track of its work. */
+const BOOKKEEPING = /^(TodoWrite|ToolSearch|Task(Create|Get|List|Output|Stop|Update))$/;
 
 /** What skills have set until the next prompt: rules for tools, and the model that it then ran on. */
 export interface Grants {
   tools: string[];
+  denied?: string[];
   model?: string;
 }
+
+/** Where a transcript leaves off. */
+export type LastState =
+  | "answered"
+  | "empty"
+  | "asking"
+  | "at-tool"
+  | "interrupted"
+  | "paused-turn"
+  | "stopped-by-hook"
+  | "sent-back-by-hook"
+  | "command-failed";
 
 export interface TranscriptFacts extends Spend {
   /** Whether the prompt is in it, so that the conversation can be continued. */
@@ -51,13 +70,37 @@ export interface TranscriptFacts extends Spend {
   denied: string[];
   writeDenied: boolean;
   wrote: boolean;
-  /** Whether the last reply has any text. */
-  answered: boolean;
+  state?: LastState;
+  /** Whether it holds the output that --json-schema asks for. */
+  structuredOutput?: boolean;
+  /** The MCP servers that did not start or wanted a login, if it says. */
+  failedServers?: string[];
   /** The slash command that Claude did not know, and gave to the model as text. */
   unknownCommand?: string;
   grants?: Grants;
   /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
   failure?: CliEvent[];
+  /** A subagent that broke off, and whose work nobody took up. */
+  lostSubagent?: { failure?: CliEvent[] };
+}
+
+/** When an agent was at work, in milliseconds. */
+interface Activity {
+  began: number;
+  ended: number;
+  /** When it last called a tool that then succeeded, and one that writes. */
+  lastUse: number;
+  lastWrite: number;
+  delegated: boolean;
+  /** The ids of the subagents that it chose to stop. */
+  stopped: unknown[];
+}
+
+interface AgentFacts {
+  facts: TranscriptFacts;
+  activity: Activity;
+  /** The tokens of the replies that a fork has copied. */
+  copiedTokens: number;
 }
 
 function blocksOf(row: CliEvent): CliEvent[] {
@@ -81,55 +124,104 @@ function failureEvents(row: CliEvent): CliEvent[] {
   ];
 }
 
-function withGrantsOf({ allowedTools, model }: CliEvent, earlier?: Grants): Grants {
-  const rules = [allowedTools].flat().filter((rule) => typeof rule === "string");
+export function joinGrants(earlier: Grants | undefined, later: Grants): Grants {
   return {
-    tools: [...new Set([...earlier?.tools ?? [], ...rules])],
-    model: nameOf(model) ?? earlier?.model,
+    tools: [...new Set([...earlier?.tools ?? [], ...later.tools])],
+    denied: [...new Set([...earlier?.denied ?? [], ...later.denied ?? []])],
+    model: later.model ?? earlier?.model,
   };
+}
+
+function grantsIn({ allowedTools, disallowedTools, model }: CliEvent): Grants {
+  return { tools: textsOf(allowedTools), denied: textsOf(disallowedTools), model: nameOf(model) };
+}
+
+function failedServersIn(
+  { failedMcpServers, needsAuthMcpServers }: CliEvent,
+): string[] | undefined {
+  if (!Array.isArray(failedMcpServers)) return undefined;
+  return textsOf(
+    [failedMcpServers, needsAuthMcpServers].flat().map((it) => objectOf(it).name ?? it),
+  );
 }
 
 function isPrompt(row: CliEvent): boolean {
   return !row.isMeta && !row.isCompactSummary && !blocksOf(row).some((block) => block.tool_use_id);
 }
 
+/** Whether this is what a slash command printed that ran outside the conversation. */
+function isCommandOutput(row: CliEvent): boolean {
+  const text = row.content ?? objectOf(row.message).content;
+  return typeof text === "string" && text.startsWith("<local-command-std");
+}
+
+/** Where the conversation stands after a row that is no reply. */
+function stateAfter(state: LastState | undefined, row: CliEvent): LastState | undefined {
+  const { type: attached, hookEvent } = objectOf(row.attachment);
+  const hookStops = attached === "hook_stopped_continuation" && !/Stop$/.test(String(hookEvent));
+  if (hookStops || attached === "hook_deferred_tool" || row.promptSubmitEnding) {
+    return "stopped-by-hook";
+  }
+  if (objectOf(row.hookFeedback).event === "Stop") return "sent-back-by-hook";
+  if (objectOf(row.commandOutcome).kind === "failed") return "command-failed";
+  if (row.interruptedBySystem || row.interruptedByCancel) return "interrupted";
+  if (row.toolEndsTurn || isCommandOutput(row)) return "answered";
+  if (row.type === "api-request" && (state === "at-tool" || state === "sent-back-by-hook")) {
+    return "asking";
+  }
+  // A reply with no content leaves no row, only the note that asks for another.
+  const isNudge = row.ownNote && /no visible output/.test(String(objectOf(row.message).content));
+  if (isNudge && state === "asking") return "empty";
+  // News of a background task needs no answer.
+  const isNews = objectOf(row.origin).kind === "task-notification";
+  return row.type === "user" && isPrompt(row) && !isNews ? "asking" : state;
+}
+
 function nothing(): TranscriptFacts {
-  const no = { prompted: false, writeDenied: false, wrote: false, answered: false };
+  const no = { prompted: false, writeDenied: false, wrote: false, structuredOutput: false };
   const none = { lastStep: undefined, failure: undefined };
   return { ...no, ...none, turns: 0, steps: 0, models: [], denied: [] };
 }
 
-/** The facts of some rows, and the tokens of the replies that a fork has copied into them. */
-function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: number } {
+function readAgent(rows: Iterable<CliEvent>): AgentFacts {
   const facts = nothing();
-  const underWay = new Map<unknown, { name: string; writes: boolean }>();
+  const times = { began: 0, ended: 0, lastUse: 0, lastWrite: 0 };
+  const activity: Activity = { ...times, delegated: false, stopped: [] };
+  const underWay = new Map<unknown, { name: string; writes: boolean; at: number }>();
   let reply: unknown;
   let [asked, replyTokens, copiedTokens] = [false, 0, 0];
 
   function readReply(row: CliEvent): void {
-    const { id, model, usage } = objectOf(row.message);
+    const { id, model, usage, stop_reason } = objectOf(row.message);
     if (row.isApiErrorMessage === true) return void (facts.failure = failureEvents(row));
     if (model === "<synthetic>") return;
     // One reply is several rows.
     if (id !== reply || id === undefined) {
-      Object.assign(facts, { turns: facts.turns + 1, answered: false, failure: undefined });
+      Object.assign(facts, { turns: facts.turns + 1, failure: undefined });
+      if (facts.state !== "answered") facts.state = "empty";
       replyTokens += sumOf(objectOf(usage), REPLY_TOKEN_COUNTS);
     }
     reply = id;
     facts.ranOn = nameOf(model) ?? facts.ranOn;
     if (facts.ranOn && !facts.models.includes(facts.ranOn)) facts.models.push(facts.ranOn);
     for (const block of blocksOf(row)) {
-      facts.answered ||= block.type === "text" && String(block.text).trim() !== "";
+      const speaks = block.type === "text" && String(block.text).trim() !== "";
+      if (speaks && facts.state === "empty") facts.state = "answered";
       if (block.type !== "tool_use") continue;
       const name = facts.lastStep = nameOf(block.name) ?? "a tool";
-      underWay.set(block.id, { name, writes: isWriting(name, objectOf(block.input)) });
+      const writes = isWriting(name, objectOf(block.input));
+      underWay.set(block.id, { name, writes, at: activity.ended });
+      facts.state = "at-tool";
     }
+    if (stop_reason === "pause_turn") facts.state = "paused-turn";
   }
 
   function readResults(row: CliEvent): void {
     facts.prompted = true;
     if (isPrompt(row)) facts.grants = undefined;
-    const denied = row.toolDenialKind || objectOf(row.permissionDecision).decision === "reject";
+    // A tool that was cut off as it ran is marked like one that was denied.
+    const denied = row.toolDenialKind !== "interrupted" && !row.toolCallEnded &&
+      (row.toolDenialKind || objectOf(row.permissionDecision).decision === "reject");
     for (const { tool_use_id, is_error } of blocksOf(row)) {
       const tool = underWay.get(tool_use_id);
       if (!tool) continue;
@@ -137,19 +229,35 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
       facts.steps++;
       if (denied && !facts.denied.includes(tool.name)) facts.denied.push(tool.name);
       if (tool.writes && denied) facts.writeDenied = true;
-      if (tool.writes && !denied && !is_error) facts.wrote = true;
+      if (tool.name === "Agent") activity.delegated = true;
+      if (denied || is_error) continue;
+      if (tool.writes) [facts.wrote, activity.lastWrite] = [true, tool.at];
+      if (!BOOKKEEPING.test(tool.name)) activity.lastUse = tool.at;
+      if (tool.name === "TaskStop") activity.stopped.push(objectOf(row.toolUseResult).task_id);
     }
   }
 
+  function readAttachment(attachment: CliEvent): void {
+    const { type, commandName } = attachment;
+    if (type === "command_permissions") {
+      facts.grants = joinGrants(facts.grants, grantsIn(attachment));
+    }
+    if (type === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
+    if (type === "unknown_command_fallback") facts.unknownCommand = nameOf(commandName);
+    if (type === "structured_output") facts.structuredOutput = true;
+    facts.failedServers = failedServersIn(attachment) ?? facts.failedServers;
+  }
+
   for (const row of rows) {
+    activity.ended = Date.parse(String(row.timestamp)) || activity.ended;
+    activity.began ||= activity.ended;
     if (row.type === "assistant") readReply(row);
+    else facts.state = stateAfter(facts.state, row);
     if (row.type === "user") readResults(row);
+    if (row.type === "attachment") readAttachment(objectOf(row.attachment));
     if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
-    const attachment = objectOf(row.attachment);
-    const { type: attached, commandName } = attachment;
-    if (attached === "command_permissions") facts.grants = withGrantsOf(attachment, facts.grants);
-    if (attached === "max_turns_reached") facts.failure = [OUT_OF_TURNS];
-    if (attached === "unknown_command_fallback") facts.unknownCommand = nameOf(commandName);
+    // The model never saw what such a command was to do.
+    if (isCommandOutput(row)) facts.prompted = false;
     if (row.type === "api-request" && !asked) {
       // What comes before the first request is a fork's copy of another conversation.
       Object.assign(facts, nothing(), { prompted: facts.prompted });
@@ -162,7 +270,37 @@ function gather(rows: Iterable<CliEvent>): TranscriptFacts & { copiedTokens: num
   }
   // A skill that the model calls on may name a model, and yet not get it.
   if (facts.grants && facts.grants.model !== facts.ranOn) facts.grants.model = undefined;
-  return { ...facts, copiedTokens };
+  return { facts, activity, copiedTokens };
+}
+
+/**
+ * A subagent that broke off is made up for if a parent, or a subagent begun later, then uses a tool:
+ * one that writes, if it had been writing. `isOver` says that none can still be at work.
+ */
+function lostSubagent(
+  main: AgentFacts,
+  subagents: Map<string, AgentFacts>,
+  isOver: boolean,
+): TranscriptFacts["lostSubagent"] {
+  const all = [main, ...subagents.values()].map(({ activity }) => activity);
+  const lost = [...subagents].filter(([id, { facts, activity: { ended } }]) => {
+    const brokeOff = facts.failure || facts.state === "interrupted" ||
+      (isOver && facts.state === "at-tool");
+    const makesUp = (other: Activity): boolean =>
+      other.stopped.includes(id) ||
+      (other === main.activity || other.delegated || other.began > ended) &&
+        (facts.wrote ? other.lastWrite : other.lastUse) > ended;
+    return brokeOff && !all.some(makesUp);
+  });
+  if (lost.length === 0) return undefined;
+  return { failure: lost.map(([, { facts }]) => facts.failure).find(Boolean) };
+}
+
+/** A conversation that is taken up again lists its failed servers only if they have changed. */
+function failedServersBefore({ transcript, offset }: Mark): string[] | undefined {
+  const span = { from: Math.max(0, offset - LOOK_BACK_BYTES), to: offset };
+  return transcriptRows(transcript, span, ['"failedMcpServers"']).toArray()
+    .map((row) => failedServersIn(objectOf(row.attachment))).findLast(Boolean);
 }
 
 /** The facts from `mark` on, or up to the offset `to`. Undefined if it holds none that we know. */
@@ -171,19 +309,24 @@ export function factsSince(
   to = statOf(mark.transcript)?.size ?? 0,
 ): TranscriptFacts | undefined {
   if (to - mark.offset > MOST_BYTES) return undefined;
-  const main = transcriptRows(mark.transcript, { from: mark.offset, to }, OF_INTEREST);
-  const { copiedTokens, ...facts } = gather(main.filter(({ isSidechain }) => isSidechain !== true));
-  if (!facts.prompted && !facts.turns && !facts.failure) return undefined;
+  const rows = transcriptRows(mark.transcript, { from: mark.offset, to }, OF_INTEREST);
+  const main = readAgent(rows.filter(({ isSidechain }) => isSidechain !== true));
+  const { facts, copiedTokens } = main;
+  if (!facts.prompted && !facts.state && !facts.failure) return undefined;
+  const subagents = new Map<string, AgentFacts>();
   for (const path of subagentTranscripts(mark.transcript)) {
     const { mtime, size = 0 } = statOf(path) ?? {};
     if (Number(mtime) < mark.at || size > MOST_BYTES) continue;
-    const { denied, models, writeDenied, wrote } = gather(transcriptRows(path, {}, OF_INTEREST));
-    facts.denied = [...new Set([...facts.denied, ...denied])];
-    facts.models = [...new Set([...facts.models, ...models])];
-    facts.writeDenied ||= writeDenied;
-    facts.wrote ||= wrote;
+    const subagent = readAgent(transcriptRows(path, {}, OF_INTEREST));
+    subagents.set(idOfTranscript(path).replace(/^agent-/, ""), subagent);
+    facts.denied = [...new Set([...facts.denied, ...subagent.facts.denied])];
+    facts.models = [...new Set([...facts.models, ...subagent.facts.models])];
+    facts.writeDenied ||= subagent.facts.writeDenied;
+    facts.wrote ||= subagent.facts.wrote;
   }
   const { cost, tokens } = spendSince(mark, to);
+  facts.lostSubagent = lostSubagent(main, subagents, cost !== undefined);
+  facts.failedServers ??= failedServersBefore(mark);
   if (!copiedTokens || mark.offset > 0 || !cost || !tokens) return { ...facts, cost, tokens };
   // A fork's totals include its original's, of which only the tokens are known.
   const own = Math.max(0, tokens - copiedTokens);

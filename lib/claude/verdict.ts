@@ -1,9 +1,12 @@
-import { safeLine } from "../base/redact.ts";
-import { readArguments, split } from "./arguments.ts";
-import { type CliEvent, numberOf, objectOf, readEvents } from "./events.ts";
-import type { Kind } from "./kinds.ts";
+// Says how a call ended, from its exit status, its output and its transcript.
+
+import { readArguments } from "./arguments.ts";
+import { type CliEvent, numberOf, objectOf, readEvents, textsOf } from "./events.ts";
+import { describeKind, type Kind } from "./kinds.ts";
 import { familyOf } from "./models.ts";
 import { parseResetTime } from "./reset_time.ts";
+import type { TranscriptFacts } from "./transcript_facts.ts";
+import { type CallWarning, undoneWork, warningsOf } from "./undone_work.ts";
 import {
   type Accounting,
   rateLimitInfos,
@@ -25,7 +28,7 @@ import {
 } from "./wordings.ts";
 
 /** A finished call. `stdout` and `stderr` may be only the tails. */
-export interface CallFacts {
+export interface CallEvidence {
   args: string[];
   code: number | null;
   signal: string | null;
@@ -38,55 +41,82 @@ export interface CallFacts {
   events?: CliEvent[];
   /** How many tools the conversation used, if that is known. */
   toolsUsed?: number;
-  /** A slash command that the transcript says was not found, and was left to the model. */
-  unknownCommand?: string;
+  /** What its transcript says, if there is one. */
+  transcript?: TranscriptFacts;
 }
 
 export interface Verdict extends Required<Finding>, Accounting {
   /** Whether it rests on the CLI's result object, which the model cannot forge. */
   structured: boolean;
   usage: Reading[];
+  warnings: CallWarning[];
 }
 
 /** SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, as a shell or the CLI reports them. */
 const SIGNAL_CODES = [129, 130, 137, 141, 143];
 
-/** Says how a call ended. Pure. */
-export function judge(facts: CallFacts): Verdict {
-  const printed = readArguments(facts.args).structured ? readEvents(facts.stdout) : [];
-  const events = [...printed, ...facts.events ?? []];
+/** Says how a call ended. */
+export function judge(call: CallEvidence): Verdict {
+  const { transcript } = call;
+  const { structured } = readArguments(call.args);
+  // Text says less of a failure than the transcript does.
+  const more = call.events ?? (structured ? [] : transcript?.failure ?? []);
+  const events = [...structured ? readEvents(call.stdout) : [], ...more];
   const result = events.findLast(({ type }) => type === "result");
-  const finding = find(facts, events, result);
+  const finding = find(call, events, result);
   const limited = finding.kind === "quota";
   return {
     doubtful: false,
     unplaced: false,
     interrupted: false,
-    structured: result !== undefined,
+    cause: describeKind(finding.kind),
+    warnings: finding.kind === "ok" ? warningsOf({ ...call, events, result }) : [],
+    structured: result !== undefined || transcript?.lostSubagent?.failure !== undefined,
     ...readAccounting(result),
     usage: readUsage(events),
     ...finding,
     model: limited ? finding.model ?? limitedModel(finding.line) : null,
     resetsAt: limited
-      ? finding.resetsAt ?? parseResetTime(finding.line, facts.now, facts.zone)
+      ? finding.resetsAt ?? parseResetTime(finding.line, call.now, call.zone)
       : null,
   };
 }
 
-function find(facts: CallFacts, events: CliEvent[], result: CliEvent | undefined): Finding {
+/** Says how a call ended of which we have only the transcript. Its process is over. */
+export function judgeTranscript(transcript: TranscriptFacts, now: number): Verdict {
+  const { failure, state = "", steps, cost } = transcript;
+  return judge({
+    args: ["-p"],
+    code: failure ? 1 : 0,
+    signal: ["asking", "at-tool", "interrupted"].includes(state) ? "SIGTERM" : null,
+    stdout: state === "empty" ? "" : "An answer",
+    stderr: "",
+    now,
+    transcript,
+    // Only a transcript that ends in its totals is known to be whole.
+    toolsUsed: cost === undefined ? undefined : steps,
+  });
+}
+
+function find(call: CallEvidence, events: CliEvent[], result: CliEvent | undefined): Finding {
   if (result && (result.is_error === true || String(result.subtype).startsWith("error"))) {
     const finding = fromResult(result, events);
-    return finding.kind === "unknown" && knownWording(lastLines(facts.stderr)) || finding;
+    return finding.kind === "unknown" && knownWording(lastLines(call.stderr)) || finding;
   }
-  const killed = Boolean(facts.signal) || SIGNAL_CODES.includes(facts.code ?? 0);
-  if (!killed && facts.code === 0) {
-    const finding = fromExit0(result ? "" : facts.stdout, facts.stderr);
-    return finding.kind === "ok" && !finding.doubtful && nonAnswer(facts, result) || finding;
+  const killed = Boolean(call.signal) || SIGNAL_CODES.includes(call.code ?? 0);
+  if (!killed && call.code === 0) {
+    const failure = call.transcript?.lostSubagent?.failure;
+    if (failure) {
+      const finding = fromResult(failure.at(-1)!, failure);
+      return { ...finding, cause: `${describeKind(finding.kind)} in a subagent` };
+    }
+    const finding = fromExit0(result ? "" : call.stdout, call.stderr);
+    return finding.kind === "ok" && undoneWork({ ...call, events, result }) || finding;
   }
   // Events carry what the model wrote and what tools returned, which is no evidence.
-  const structured = readArguments(facts.args).structured;
-  const stdout = lastLines(facts.stdout).filter((line) => !structured || !/^[[{]|":/.test(line));
-  const stderr = lastLines(facts.stderr);
+  const structured = readArguments(call.args).structured;
+  const stdout = lastLines(call.stdout).filter((line) => !structured || !/^[[{]|":/.test(line));
+  const stderr = lastLines(call.stderr);
   return killed ? fromKilled(stdout, stderr) : fromLines(stdout, stderr);
 }
 
@@ -104,7 +134,8 @@ function fromExit0(stdout: string, stderr: string): Finding {
   }
   const warnings = mayBeTrouble(stderr) ? lastLines(stderr) : [];
   const line = [...whole.length === 1 ? whole : [], ...warnings]
-    .find((line) => kindOfLine(line) === "quota") ?? classicMatch(warnings)?.line;
+    .find((line) => kindOfLine(line) === "quota" || line.startsWith("API Error")) ??
+    classicMatch(warnings)?.line;
   return { kind: "ok", line: line ?? "", doubtful: line !== undefined };
 }
 
@@ -119,7 +150,8 @@ function fromLines(stdout: string[], stderr: string[]): Finding {
   const known = knownWording(stdout) ?? knownWording(stderr) ??
     classicMatch([...stderr, ...stdout]);
   if (known) return known;
-  const refusal = stdout.findLast(looksLikeApiError);
+  const refusal = stdout.findLast(looksLikeApiError) ??
+    stderr.findLast((line) => line.startsWith("API Error"));
   if (refusal) return { kind: "unknown", line: refusal, unplaced: true };
   return { kind: "unknown", line: stderr.at(-1) ?? stdout.at(-1) ?? "" };
 }
@@ -133,8 +165,6 @@ export function doubtOf(output: string): Pick<Verdict, "line" | "model"> | undef
     .findLast((line) => kindOfLine(line) === "quota" || RESET_CLAUSE.test(line));
   return line === undefined ? undefined : { line, model: limitedModel(line) };
 }
-
-// What the CLI's result object says about a failure. Its fields come before its wording.
 
 /** The values of `subtype`, `terminal_reason` and `api_error` that settle the kind. */
 const FIELD_KINDS = new Map<unknown, Kind>([
@@ -177,9 +207,9 @@ function kindOfStatus(status: number): Kind | undefined {
   if (status >= 500) return "server";
 }
 
-export function fromResult(result: CliEvent, events: CliEvent[]): Finding {
-  const texts = [result.result, result.errors].flat().filter((text) => typeof text === "string");
-  const lines = lastLines(texts.join("\n"));
+/** What a result object says about a failure. Its fields come before its wording. */
+function fromResult(result: CliEvent, events: CliEvent[]): Finding {
+  const lines = lastLines([result.result, result.errors].flatMap(textsOf).join("\n"));
   const worded = knownWording(lines);
   const line = worded?.line ?? lines[0] ?? "";
   const status = numberOf(result.api_error_status) ?? 0;
@@ -199,10 +229,13 @@ export function fromResult(result: CliEvent, events: CliEvent[]): Finding {
   const fromApi = status >= 400 || assistant.error !== undefined ||
     result.terminal_reason === "api_error" || looksLikeApiError(line);
   const unplaced = fromApi && line !== "" && status !== 404 &&
-    ["rate-limited", "bad-request", "unknown"].includes(guessed) &&
+    ["rate-limited", "bad-request", "server", "unknown"].includes(guessed) &&
     !["model_not_found", "max_output_tokens"].includes(String(assistant.error));
-  const finding: Finding = settled ? { kind: settled, line } : worded ??
-    (refused ? { kind: "quota", line } : classicMatch(lines)) ?? { kind: guessed, line, unplaced };
+  const finding: Finding = settled
+    ? { kind: settled, line, unplaced: settled === "server" && (worded?.unplaced ?? line !== "") }
+    : worded ??
+      (refused ? { kind: "quota", line } : classicMatch(lines)) ??
+      { kind: guessed, line, unplaced };
 
   const named = objectOf(assistant.api_error_params).limit_model ??
     familyOf(String(rejected.rateLimitType));
@@ -210,41 +243,4 @@ export function fromResult(result: CliEvent, events: CliEvent[]): Finding {
     ? familyOf(named) ?? /[a-z]+/.exec(named.toLowerCase())?.[0]
     : undefined;
   return { ...finding, model, resetsAt: numberOf(rejected.resetsAt) || null };
-}
-
-// Calls that exit 0 and report success, yet did nothing.
-
-const UNKNOWN_COMMAND = /^Unknown (?:(?:slash )?command|skill): \/?(\S+?)(?:\. Did you mean .*)?$/;
-/** Slash commands that do their work and print nothing. */
-const SILENT_COMMANDS = ["/compact", "/clear"];
-
-interface Facts {
-  args: string[];
-  stdout: string;
-  toolsUsed?: number;
-  unknownCommand?: string;
-}
-
-export function nonAnswer(facts: Facts, result: CliEvent | undefined): Finding | undefined {
-  const { args, stdout, toolsUsed, unknownCommand } = facts;
-  // With a tool, the model may have done what the command was meant to.
-  if (unknownCommand && toolsUsed === 0) {
-    return { kind: "unknown-command", line: safeLine(`Unknown command: /${unknownCommand}`, 300) };
-  }
-  const given = result ? result.result : readArguments(args).structured ? undefined : stdout;
-  if (typeof given !== "string") return undefined;
-  const answer = given.trim();
-  const firstWords = split(args).filter(({ flag }) => !flag)
-    .map(({ value = "" }) => value.trim().split(/\s/, 1)[0]);
-
-  const name = answer.startsWith("Unknown ") && UNKNOWN_COMMAND.exec(answer)?.[1];
-  // With no operand, the prompt came on stdin, which we do not read.
-  if (name && (firstWords.length === 0 || firstWords.includes(`/${name}`))) {
-    return { kind: "unknown-command", line: safeLine(answer, 300) };
-  }
-  // Each use of a tool starts another turn.
-  const usedNoTool = toolsUsed === undefined ? numberOf(result?.num_turns) === 1 : toolsUsed === 0;
-  const empty = answer === "" && result?.structured_output === undefined &&
-    !firstWords.some((word) => SILENT_COMMANDS.includes(word));
-  return empty && usedNoTool ? { kind: "empty-answer", line: "" } : undefined;
 }

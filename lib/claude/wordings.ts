@@ -1,3 +1,5 @@
+// What the lines of the CLI's text say about a failure.
+
 import { safeText } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import type { Kind } from "./kinds.ts";
@@ -161,20 +163,21 @@ export function needsAnAdmin(line: string): boolean {
     .test(line);
 }
 
-// Refusals by the API whose words we do not know. Gateways and providers write their own, in any
-// language, so only a probe can tell whether one stops the account or just the request.
-
-/** What the CLI puts before the server's own text. */
+/** What the CLI puts before the server's own text, and after it. */
 const LEAD_IN =
-  /^[⎿●⏺\s]*API Error(: | \()(Request rejected \(429\)( · )?|Server is temporarily limiting requests[^·]*(· )?|4\d\d\b ?)/i;
+  /^[⎿●⏺\s]*API Error(: | \()(Request rejected \(429\)( · )?|Server is temporarily limiting requests[^·]*(· )?|[45]\d\d\b ?)/i;
+const ADVICE = /\.? ?This is a server-side issue.*/;
 
-/** Server texts that are known to be about a passing throttle, or about the request itself. */
+/** Server texts that are known to be about a passing fault, or about the request itself. */
 const PLACED =
-  /^$|^Rate limit(ed| reached)\.?$|would exceed [\w' ]{0,30}rate limit|per.min|Too many tokens, |temporary capacity|not_found_error|(invalid|unknown|unsupported) model|model.{0,80}(not found|not exist|is invalid)|(prompt|input) is too long|required for (1M|long) /i;
+  /^$|^Rate limit(ed| reached)\.?$|would exceed [\w' ]{0,30}rate limit|per.min|Too many tokens, |temporary capacity|not_found_error|(invalid|unknown|unsupported) model|model.{0,80}(not found|not exist|is invalid)|(prompt|input) is too long|required for (1M|long) |^Internal\b|server error|"api_error"|overloaded|bad gateway|service unavailable|gateway time|upstream connect|\(no body\)/i;
 
-/** Whether a line is a refusal with a status of 4xx, in words that we cannot place. */
-export function isUnplacedRefusal(line: string): boolean {
-  return LEAD_IN.test(line) && !PLACED.test(line.replace(LEAD_IN, ""));
+/**
+ * Whether a line is a refusal in words that we do not know. Gateways and providers write their own,
+ * in any language and under any status, so only a probe can tell whether one stops the account.
+ */
+function isUnplacedRefusal(line: string): boolean {
+  return LEAD_IN.test(line) && !PLACED.test(line.replace(LEAD_IN, "").replace(ADVICE, ""));
 }
 
 /** Whether a line that no wording knows is nevertheless in the form of the CLI's API errors. */
@@ -190,8 +193,6 @@ export function isSameRefusal(one: string, other: string): boolean {
   return words(one) === words(other);
 }
 
-// What lines of the CLI's text say about a failure.
-
 const LINES_READ = 20;
 export const LINE_LENGTH = 1000;
 
@@ -206,6 +207,8 @@ export interface Finding {
   doubtful?: boolean;
   /** The API refused in words that we do not know, so its kind is a guess from the status. */
   unplaced?: boolean;
+  /** What happened, to follow "claude", where the kind alone says too little. */
+  cause?: string;
   /** It printed this, then hung, and was ended by a signal. */
   interrupted?: boolean;
 }
@@ -226,7 +229,8 @@ export function knownWording(lines: string[]): Finding | undefined {
   // A limit in the midst of other text may be a quotation. Two lines of advice may follow a real one.
   const standsAlone = index === lines.length - 1 || (index === 0 && lines.length <= 3);
   const line = lines[index];
-  const unplaced = (kind === "bad-request" || kind === "rate-limited") && isUnplacedRefusal(line);
+  const unplaced = ["bad-request", "rate-limited", "server"].includes(kind) &&
+    isUnplacedRefusal(line);
   return { kind, line, doubtful: kind === "quota" && !standsAlone, unplaced };
 }
 

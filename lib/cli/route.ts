@@ -56,7 +56,7 @@ export async function route(args: string[], settings: Settings): Promise<Plan> {
     for (const problem of settings.problems) warn(problem);
     return await planSubcommand(first, rest, settings);
   }
-  if (CLAUDE_SUBCOMMANDS.includes(first) || args.includes("-p") || args.includes("--print")) {
+  if (CLAUDE_SUBCOMMANDS.includes(first) || readArguments(args).print) {
     return claude.plan(args, settings);
   }
   const hint = didYouMean(first, [...NAMES, "--help", "--version"]);

@@ -68,7 +68,7 @@ export async function callForOurselves(
 }
 
 /** Nothing in our prompts could make the model's whole answer a limit message. */
-function judgeOwn(facts: CallFacts): Verdict {
+function judgeOwn(facts: CallEvidence): Verdict {
   const judged = judge(facts);
   if (!judged.interrupted && !(judged.kind === "ok" && judged.doubtful)) return judged;
   const asFailure = judge({ ...facts, code: 1, signal: null });

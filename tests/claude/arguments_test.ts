@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readArguments, split } from "../../lib/claude/arguments.ts";
+import { mannerOf, readArguments, split } from "../../lib/claude/arguments.ts";
 
 Deno.test("calls that make no model request need no quota", () => {
   for (
@@ -46,4 +46,32 @@ Deno.test("a list takes every word up to the next flag", () => {
       ["hi"],
     ],
   );
+});
+
+Deno.test("short flags are read the same when they are joined", () => {
+  for (const args of [["-cp", "stop"], ["-pc", "stop"], ["-c", "-p", "stop"]]) {
+    const [{ print, prompt, needsQuota }, manner] = [readArguments(args), mannerOf(args)];
+    assert.deepEqual([print, prompt, needsQuota], [true, "stop", true]);
+    assert.deepEqual([manner.continuable, manner.unnamed], [true, false]);
+  }
+});
+
+Deno.test("arguments that cannot be read for sure, or twice, are not continued", () => {
+  for (
+    const [line, why] of [
+      ["-p --new-flag hi", /word after --new-flag/],
+      ["-p fix it", /more than one prompt/],
+      ["-p hi --mcp-config a.json /dev/fd/63", /--mcp-config can be read only once/],
+      ["-p hi --system-prompt-file=/dev/stdin", /--system-prompt-file can be read only once/],
+    ]
+  ) {
+    const { continuable, unrepeatable } = mannerOf(line.split(" "));
+    assert.equal(continuable, false);
+    assert.match(unrepeatable, why);
+  }
+});
+
+Deno.test("a call that hands its conversation to the background is known", () => {
+  const inBackground = (...args) => readArguments(args).background;
+  assert.deepEqual([inBackground("--bg", "hi"), inBackground("-p", "--", "--bg")], [true, false]);
 });

@@ -6,7 +6,10 @@ const TABLE = [
   ["--allowedTools Read Bash -p PROMPT", "--allowedTools Read Bash"],
   ["-p --allowedTools Read Bash", "--allowedTools Read Bash"],
   ["-p --dangerously-skip-permissions PROMPT", "--dangerously-skip-permissions"],
-  ["--new-flag value -p PROMPT", "--new-flag value"],
+  ["-p PROMPT --new-flag --new-option=value", "--new-flag --new-option=value"],
+  ["-p --verbose PROMPT --thinking disabled", "--verbose --thinking disabled"],
+  ["-pcn name PROMPT", "-n name"],
+  ["-prold PROMPT", ""],
   ["-p --tools=Read -- PROMPT", "--tools=Read"],
   ["-cp PROMPT --fork-session --session-id x -w tree", ""],
   ["--print --resume old PROMPT --verbose", "--verbose"],
@@ -26,18 +29,24 @@ Deno.test("a flag of ours goes before the operands that follow --", () => {
   assert.deepEqual(withFlag(["-p", "--", "-x"], "--a", "b"), ["-p", "--a", "b", "--", "-x"]);
 });
 
-Deno.test("the command for a person holds no prompt, secret or output format", () => {
-  const args = ["-p", "private", "--append-system-prompt", "private", "--output-format", "json"];
-  const more = [
-    "--settings",
-    '{"env":{}}',
-    "--name",
-    "sk-ant-api03-abcdefghijklmnop",
-    "--model",
-    "opus",
-  ];
+Deno.test("the command for a person has all of the call's options, or only opens it", () => {
+  const byHand = (...more) =>
+    continuingByHand(["-p", "private", "--allowedTools", "Bash", ...more], "ID").join(" ");
+  const long = `Bash(rm:*),${"Edit(a),".repeat(30)}`;
   assert.equal(
-    continuingByHand([...args, ...more], "ID").join(" "),
-    "-p Continue. --resume ID --model opus",
+    byHand("--output-format", "json", "--disallowedTools", long),
+    `-p Continue. --resume ID --allowedTools Bash --disallowedTools ${long}`,
   );
+  for (
+    const more of [
+      ["--disallowedTools", long.repeat(3)],
+      ["--settings", '{"permissions":{"deny":["Bash(rm:*)"]}}'],
+      ["--settings", "/dev/fd/63"],
+      ["--append-system-prompt", "Delete nothing"],
+      ["--name", "sk-ant-api03-abcdefghijklmnop"],
+      ["--input-format", "stream-json"],
+      ["--new-option", "value"],
+    ]
+  ) assert.equal(byHand(...more), "--resume ID", more[0]);
+  assert.deepEqual(continuingByHand([], "ID"), ["--resume", "ID"]);
 });

@@ -124,8 +124,11 @@ Deno.test("exit 0 is a failure if a slash command was unknown or the answer was 
       [{ prompt: "/audit all", stdout: UNKNOWN }, "unknown-command"],
       [{ prompt: "/audit", stdout: "Unknown skill: audit\n" }, "unknown-command"],
       [{ prompt: "/audit", ...streamed({ result: UNKNOWN }) }, "unknown-command", STREAM_JSON],
-      [{ stdout: "It did not run", unknownCommand: "audit", toolsUsed: 0 }, "unknown-command"],
-      [{ stdout: "Audited", unknownCommand: "audit", toolsUsed: 3 }, "ok"],
+      [
+        { stdout: "It did not run", transcript: { unknownCommand: "audit" }, toolsUsed: 0 },
+        "unknown-command",
+      ],
+      [{ stdout: "Audited", transcript: { unknownCommand: "audit" }, toolsUsed: 3 }, "ok"],
       [{ prompt: "What does it print?", stdout: UNKNOWN }, "ok"],
       [{ prompt: "/audit", stdout: `${UNKNOWN}is what the log says` }, "ok"],
       [{ stdout: "\n", toolsUsed: 0 }, "empty-answer"],
@@ -149,10 +152,57 @@ Deno.test("a refusal is unplaced unless its words are known", () => {
       ["API Error: Gateway policy forbids this", true],
       ["API Error: Request rejected (429) · Rate limited", false],
       ["API Error: 400 Invalid model name passed in model=opuss", false],
+      ["API Error: 503 今日额度已用完. This is a server-side issue, usually temporary", true],
+      ["API Error: 500 Internal server error. This is a server-side issue", false],
       ["Prompt is too long", false],
       ["boom", false],
     ]
   ) assert.equal(verdict({ stdout: line, exit: 1 }).unplaced, unplaced, line);
+});
+
+Deno.test("an API error that we cannot place is probed wherever it shows", () => {
+  const line = "API Error: Gateway policy forbids this";
+  const failed = (fields) =>
+    streamed({ is_error: true, result: line, ...fields }, {
+      type: "assistant",
+      error: "server_error",
+    });
+  assert.ok(verdict({ stderr: line, exit: 1 }).unplaced);
+  assert.ok(verdict(failed({}), STREAM_JSON).unplaced);
+  assert.ok(verdict(failed({ api_error_status: 503 }), STREAM_JSON).unplaced);
+  assert.ok(verdict({ stdout: line }).doubtful);
+});
+
+Deno.test("with no transcript, the output alone shows unfinished work", () => {
+  const init = {
+    type: "system",
+    subtype: "init",
+    mcp_servers: [{ name: "a.b", status: "failed" }],
+  };
+  for (
+    const [reply, kind, args = []] of [
+      [{ stdout: "UserPromptSubmit operation blocked by hook:\nno" }, "unfinished"],
+      [{ stdout: 'Shell command failed for pattern "!`x`"' }, "unfinished"],
+      [
+        { stdout: "Done", stderr: 'Background tasks still running 1s after (subagent "a")' },
+        "unfinished",
+      ],
+      [{ stdout: "Done", stderr: 'Background tasks still running 1s after (shell "a")' }, "ok"],
+      [streamed({ result: "Operation stopped by hook: it says", num_turns: 2 }), "ok", STREAM_JSON],
+      [streamed({ terminal_reason: "tool_deferred" }), "unfinished", STREAM_JSON],
+      [streamed({ terminal_reason: "stop_hook_prevented" }), "ok", STREAM_JSON],
+      [streamed({}), "unfinished", [...STREAM_JSON, "--json-schema", "{}"]],
+      [streamed({}, init), "unfinished", [...STREAM_JSON, "--allowedTools", "Read,mcp__a_b__x"]],
+      [streamed({}, init), "unfinished", [...STREAM_JSON, "--mcp-config", "/dev/fd/63"]],
+      [streamed({}, init), "ok", [...STREAM_JSON, "--allowedTools", "mcp__a_bc"]],
+      [streamed({}, init), "ok", [...STREAM_JSON, "--mcp-config", '{"mcpServers":{"c":{}}}']],
+    ]
+  ) assert.equal(verdict(reply, args).kind, kind, JSON.stringify([reply, args]));
+});
+
+Deno.test("input that claude gave up waiting for is warned of", () => {
+  const stderr = "Warning: no stdin data received in 3s, proceeding without it.";
+  assert.match(verdict({ stdout: "Done", stderr }).warnings[0].text, /without its stdin/);
 });
 
 Deno.test("a limit can be on Mythos, or on a model that now needs credits", () => {

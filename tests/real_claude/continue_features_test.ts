@@ -23,6 +23,31 @@ withClaude("a skill keeps its tools and its model through two limits", async (bo
   assert.deepEqual([box.read("steps.txt"), api.requests.at(-1).family], ["1\n2\n3\n", "haiku"]);
 });
 
+withClaude("a tool that a skill forbids stays forbidden after a limit", async (box, api) => {
+  box.write(".claude/skills/look/SKILL.md", "---\ndisallowed-tools: Bash\n---\nLook.\n");
+  api.answer = agent(2, onceAfter([1], fiveHour()));
+  const { stdout } = await catchUp(box, ["/look", ...TOOLS]);
+  assert.deepEqual([stdout, box.read("steps.txt")], ["All done.\n", undefined]);
+});
+
+withClaude("the command for a person cannot do what the call could not", async (box, api) => {
+  const rules = ["Bash(rm:*)", ...Array.from({ length: 15 }, (_, n) => `Bash(tool${n}:*)`)];
+  const fire = async (label, flags) => {
+    api.answer = agent(1, onceAfter([1], fiveHour()));
+    await box.run(["--job", label, "--", "claude", "-p", "Go", ...TOOLS, ...flags]);
+    const [command] = /cd \S+ && claude .*/.exec(box.alerts.at(-1));
+    await box.run(["--reset"]);
+    return command;
+  };
+  const command = await fire("a", ["--disallowedTools", ...rules]);
+  api.answer = ({ results }) =>
+    results.rm ? say("No.")() : use("rm", "Bash", { command: "rm steps.txt" });
+  const { stdout } = await box.shell(`claude() { "$CLAUDE_REAL_BIN" "$@"; }; ${command}`);
+  assert.deepEqual([stdout, box.read("steps.txt")], ["No.\n", "1\n"]);
+  const settings = JSON.stringify({ permissions: { deny: rules } });
+  assert.match(await fire("b", ["--settings", settings]), /&& claude --resume [\w-]+$/);
+});
+
 withClaude("a skill of an earlier prompt lends no tool to a fork", async (box, api) => {
   box.write(".claude/skills/deep/SKILL.md", SKILL);
   await box.run(["-p", "/deep", ...ASKING]);
@@ -57,9 +82,7 @@ withClaude("a conversation that its caller owns is named in the alert", async (b
   const flags = ["--input-format", "stream-json", ...FORMATS["stream-json"], ...TOOLS];
   await box.run(["--job", "j", "--catch-up", "--", "claude", "-p", ...flags], { input });
   assertHas(box.alerts[0], "job j was cut short after 2 steps");
-  const [command] = /cd \S+ && claude .*/.exec(box.alerts[0]);
-  await box.shell(`claude() { "$CLAUDE_REAL_BIN" "$@"; }; ${command}`);
-  assert.equal(box.read("steps.txt"), "1\n2\n3\n");
+  assert.match(box.alerts[0], /by hand: cd \S+ && claude --resume [\w-]+$/m);
 });
 
 withClaude("a limit around the shim defers the run, even with no transcript", async (box, api) => {

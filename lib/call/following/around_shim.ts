@@ -4,29 +4,13 @@ import { now } from "../../base/clock.ts";
 import { statOf } from "../../base/files.ts";
 import { type Account, currentAccount, storedLogin } from "../../claude/account.ts";
 import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
-import { judge, type Verdict } from "../../claude/verdict.ts";
+import { judgeTranscript } from "../../claude/verdict.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isAlive } from "../../process/reaper.ts";
 import { commandToContinue, conversationIn } from "../conversation_words.ts";
 import type { Entry } from "../ledger.ts";
 import { recordCall } from "../report.ts";
 import { type Stray, straysIn } from "./sightings.ts";
-
-function judgeBy(facts: TranscriptFacts, at: number): Verdict {
-  const { failure, answered, steps, cost, unknownCommand } = facts;
-  return judge({
-    args: ["-p"],
-    code: failure ? 1 : 0,
-    signal: null,
-    stdout: answered ? "An answer" : "",
-    stderr: "",
-    now: at,
-    events: failure,
-    unknownCommand,
-    // Only a transcript that ends in its totals is known to be whole.
-    toolsUsed: cost === undefined ? undefined : steps,
-  });
-}
 
 /** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */
 function credentialOf(
@@ -49,7 +33,7 @@ export async function settleStrays(
   for (const stray of straysIn(entries)) {
     const { mark, next, pid, folder } = stray;
     const facts = factsSince(mark, next?.offset);
-    if (!facts?.failure && (!facts?.turns || isAlive(pid) && facts.cost === undefined)) continue;
+    if (!facts || (!facts.failure && isAlive(pid) && facts.cost === undefined)) continue;
     const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
     const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
     const conversation = conversationIn(mark.transcript, folder, facts);
@@ -63,7 +47,7 @@ export async function settleStrays(
       startedAt: stray.at,
       after: ended.findLast((other) => other.ms <= mark.at && other.report.circuit)?.report.circuit,
       seconds,
-      verdict: judgeBy(facts, Math.min(now(), Math.ceil(stray.at + seconds))),
+      verdict: judgeTranscript(facts, Math.min(now(), Math.ceil(stray.at + seconds))),
       facts,
       spend: facts,
       transcript: mark.transcript,

@@ -12,7 +12,7 @@ import {
   type Spend,
   startOf,
 } from "../../claude/transcript.ts";
-import { factsSince, type TranscriptFacts } from "../../claude/transcript_facts.ts";
+import { factsSince, joinGrants, type TranscriptFacts } from "../../claude/transcript_facts.ts";
 import type { Verdict } from "../../claude/verdict.ts";
 import { CALL, TERMS } from "../../config/variables.ts";
 import type { Environment } from "../../process/inherited.ts";
@@ -76,12 +76,7 @@ export class Trail {
       transcript,
       turns: turns + facts.turns,
       cost: cost + (facts.cost ?? 0),
-      grants: facts.grants
-        ? {
-          tools: [...new Set([...grants?.tools ?? [], ...facts.grants.tools])],
-          model: facts.grants.model ?? grants?.model,
-        }
-        : grants,
+      grants: facts.grants ? joinGrants(grants, facts.grants) : grants,
       at: now(),
     };
     return facts;

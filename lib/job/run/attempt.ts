@@ -99,6 +99,14 @@ async function runOnce(run: RunContext, env: Environment, willRetry = false): Pr
   });
   const isOk = result.result === "ok";
   if (isOk) tally.swallowed.push(...calls.filter(({ kind }) => kind !== "ok"));
+  const last = calls.at(-1);
+  const lookedDone = succeeded && last && !last.exit && last.kind !== "refused" &&
+    !last.writeDenied;
+  if (
+    options.tasks && lookedDone && result.result === "failed" && !(willRetry && result.transient)
+  ) {
+    tally.undone.push(result.cause!);
+  }
   tally.hold ??= result.hold;
   const isResumable = before && !isOk && run.files.store.read().owed?.resumable;
   return {

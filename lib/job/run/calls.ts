@@ -49,7 +49,10 @@ async function awaitCalls(
   ledger: string | undefined,
   secondsUsed: () => number,
 ): Promise<void> {
-  const goesOn = (): boolean => underWay(readLedger(ledger)).some(({ pid }) => isAlive(pid));
+  const goesOn = (): boolean => {
+    const entries = readLedger(ledger);
+    return [...underWay(entries), ...straysIn(entries)].some(({ pid }) => isAlive(pid));
+  };
   while (goesOn() && !stop.aborted && secondsUsed() < timeout) await sleep(POLL_SECONDS, stop);
 }
 

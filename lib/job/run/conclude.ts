@@ -15,7 +15,7 @@ import { learnFrom, type Lessons } from "./remarks.ts";
 export async function conclude(
   firing: Firing,
   outcome: Outcome,
-  seen?: Pick<Lessons, "reports" | "swallowed" | "outOfBudget">,
+  seen?: Pick<Lessons, "reports" | "swallowed" | "undone" | "outOfBudget">,
 ): Promise<Job> {
   const { settings, options, account } = firing;
   const { at, result, cause, exit, seconds, cost, log } = outcome;
@@ -23,7 +23,15 @@ export async function conclude(
     const { job: climbed, reports } = afterRun(before, outcome, { policy: options, now: now() });
     const isOk = result === "ok";
     const { job, alerts: remarks } = seen
-      ? learnFrom(climbed, { ...seen, options, account: account.id, isOk, log, now: now() })
+      ? learnFrom(climbed, {
+        ...seen,
+        undone: result === "failed" && !outcome.blameless ? [] : seen.undone,
+        options,
+        account: account.id,
+        isOk,
+        log,
+        now: now(),
+      })
       : { job: climbed, alerts: [] };
     const alerts = [
       ...remarks,

@@ -12,6 +12,8 @@ export interface Tally {
   reports: Report[];
   /** The calls that failed in attempts that ended well. */
   swallowed: Report[];
+  /** Why tasks were left open though their command and claude exited 0. */
+  undone: string[];
   /** The seconds in which calls waited for Claude. */
   waited: number;
   /** Why the job is to be held. */

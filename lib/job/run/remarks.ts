@@ -19,6 +19,8 @@ export interface Lessons {
   reports: Report[];
   /** The calls that failed in attempts that ended well. */
   swallowed: Report[];
+  /** Why tasks were left open, where no failure's alert says so. */
+  undone: string[];
   isOk: boolean;
   /** Whether --budget ended it before its work was done, with no failure to tell of. */
   outOfBudget: boolean;
@@ -27,7 +29,9 @@ export interface Lessons {
 }
 
 /** Each remark that holds of this run, by a key under which it is told once. */
-function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): Map<string, Alert> {
+function remarksOn(
+  { options, reports, swallowed, undone, outOfBudget, log }: Lessons,
+): Map<string, Alert> {
   const name = `job ${options.label}`;
   const remarks = new Map<string, Alert>();
   const tools = [...new Set(reports.flatMap(({ denied = [] }) => denied))].sort();
@@ -42,8 +46,8 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
     });
   }
   if (swallowed.length > 0) {
-    const ways = swallowed.map(({ kind }) =>
-      kind === "refused" ? "was refused" : describeKind(kind)
+    const ways = swallowed.map(({ kind, cause }) =>
+      kind === "refused" ? "was refused" : cause ?? describeKind(kind)
     );
     const all = swallowed.length + reports.filter(({ kind }) => kind === "ok").length;
     remarks.set("swallowed", {
@@ -54,6 +58,20 @@ function remarksOn({ options, reports, swallowed, outOfBudget, log }: Lessons): 
         `Next: see which with: ${commandFor("history", options.label)}`,
       ],
     });
+  }
+  for (const cause of undone) {
+    const lines = [
+      "The task stays open. This is told once.",
+      logLine(log),
+      "Next: mend the cause.",
+    ];
+    remarks.set(cause, { title: `${name}: a task was NOT DONE: ${cause}`, lines });
+  }
+  for (const { text, next, failsTask } of reports.flatMap(({ warnings = [] }) => warnings)) {
+    const lines = ["The call counts as ok. This is told once.", logLine(log), `Next: ${next}.`];
+    if (!failsTask || !options.tasks) {
+      remarks.set(text, { title: `${name}: claude ${text}`, lines });
+    }
   }
   if (outOfBudget) {
     remarks.set("budget", {

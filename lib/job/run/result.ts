@@ -31,9 +31,9 @@ export interface Result {
   hold?: string;
 }
 
-function whatHappened({ kind, heldBack, loginIsJobs }: Report): string {
+function whatHappened({ kind, cause, heldBack, loginIsJobs }: Report): string {
   if (loginIsJobs) return "could not log in, though that login works elsewhere";
-  if (kind !== "refused") return describeKind(kind);
+  if (kind !== "refused") return cause ?? describeKind(kind);
   return heldBack ? `was refused: ${heldBack.why}` : "was refused by an open circuit";
 }
 
@@ -54,6 +54,8 @@ export function resultOf(evidence: Evidence): Result {
 
   const lastFailed = last !== undefined && last.kind !== "ok";
   if (succeeded && !lastFailed && !suspected) {
+    const doubt = isTask && last?.warnings?.find(({ failsTask }) => failsTask);
+    if (doubt) return { result: "failed", cause: `claude ${doubt.text}`, transient: false };
     const blocked = isTask && calls.some(({ writeDenied }) => writeDenied) &&
       !calls.some(({ wrote }) => wrote);
     if (!blocked) return { result: "ok", transient: false };

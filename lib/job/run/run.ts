@@ -38,7 +38,7 @@ export async function runJob(firing: Firing, before: Job, deadline?: number): Pr
   const id = crypto.randomUUID();
   using stop = catchStop();
   using log = new RunLog(files.logs, id);
-  const tally = { attempts: 0, reports: [], swallowed: [], waited: 0 };
+  const tally = { attempts: 0, reports: [], swallowed: [], undone: [], waited: 0 };
   const run: RunContext = {
     ...{ ...firing, id, launch, log, before, deadline, tally, stop: stop.signal },
     resume: toTakeUp(before, options),

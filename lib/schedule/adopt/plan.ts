@@ -76,7 +76,7 @@ function firstWords(text: string, amount: number): string {
 /** A crontab line has no name, so these stand in for one, best first. */
 function namesOfLine({ name, command, scripts, calls, folder }: OwnEntry): string[] {
   const script = calls[0].script && scripts.at(-1)?.[0] || "";
-  const prompt = script ? "" : split(calls[0].args).find(({ flag }) => !flag)?.value ?? "";
+  const prompt = script ? "" : readArguments(calls[0].args).prompt ?? "";
   const [, slashCommand = ""] = /^\/([\w:-]+)(\s|$)/.exec(prompt) ?? [];
   const [, promptFile = ""] = /^\$\((?:cat |< ?)["']?([^"')]+)/.exec(prompt) ?? [];
   const [, log = ""] = /\s>>? ?["']?(?:\$HOME)?([^\s"'&$`;|)]+)/.exec(command) ?? [];

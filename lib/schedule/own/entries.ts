@@ -255,8 +255,7 @@ export function withSource(settings: Settings, entry: OwnEntry, source: string):
 /** What a command is for: its scripts with their arguments, and the prompts that it spells out. */
 function workOf({ scripts, calls }: Survey): string[] {
   const prompts = calls.filter(({ script }) => !script)
-    .map(({ args }) => split(args[0] === "claude" ? args.slice(1) : args))
-    .flatMap((words) => words.find(({ flag }) => !flag)?.value ?? []);
+    .flatMap(({ args }) => readArguments(args[0] === "claude" ? args.slice(1) : args).prompt ?? []);
   return [...scripts.map((words) => words.join("\0")), ...prompts];
 }
 

@@ -39,7 +39,7 @@ function openConversation(): Transcript {
   const [chosen, resumed, prompt] = ["--session-id", "--resume", ""].map((flag) =>
     valueOf(words, flag)
   );
-  const kept = !hasFlag(words, ["--no-session-persistence"]);
+  const kept = !hasFlag(words, "--no-session-persistence");
   const transcript = new Transcript(resumed ?? chosen ?? crypto.randomUUID(), model, kept);
   if (chosen && resumed) refuse("Error: --session-id can only be used with --fork-session here");
   if (chosen && transcript.existed) refuse(`Error: Session ID ${chosen} is already in use.`);
