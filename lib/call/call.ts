@@ -2,6 +2,7 @@
 // again, and continues its conversation.
 
 import { flush } from "../alert/outbox.ts";
+import { warn } from "../base/output.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { admitLeg } from "./admit_leg.ts";
 import { abandon, type Cut, giveUp, passOn } from "./ending.ts";

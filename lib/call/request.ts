@@ -2,10 +2,9 @@
 
 import { now } from "../base/clock.ts";
 import { type AccountAndModel, callerOf } from "../claude/account.ts";
-import type { Invocation } from "../claude/arguments.ts";
-import { type Manner, mannerOf } from "../claude/continuation.ts";
-import { CALL, JOB, OWN_CALL, RUN } from "../config/variables.ts";
+import { type Invocation, type Manner, mannerOf } from "../claude/arguments.ts";
 import type { Settings } from "../config/settings.ts";
+import { CALL, JOB, OWN_CALL, RUN } from "../config/variables.ts";
 import { inheritedTerms, type Terms } from "./terms.ts";
 
 /** Gives a fingerprint of the repository that a job's terms name. */

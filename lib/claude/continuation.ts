@@ -1,7 +1,7 @@
 // The command lines that name a conversation, and that take one up again.
 
 import { formatDuration } from "../base/clock.ts";
-import { redact } from "../base/redact.ts";
+import { safeLine } from "../base/redact.ts";
 import {
   type Argument,
   hasFlag,

@@ -5,6 +5,7 @@ import { readText, replaceFile } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { CALL } from "../config/variables.ts";
 import { objectOf } from "./events.ts";
+import { BLOCKED_PROMPT, type Mark, markBlockedPrompt, markEnd } from "./transcript.ts";
 
 const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";
 
@@ -13,12 +14,19 @@ export const HOOK_FLAG = "--conversation";
 
 /**
  * UserPromptSubmit adds no event to the output, as SessionStart does. What it prints is given to
- * the model. A call whose id we chose has nothing to tell, and is spared starting us.
+ * the model. Claude kills it if another hook blocks the prompt, which SessionEnd makes up for. A
+ * call whose id we chose has nothing to tell, and is spared starting us.
  */
 function hooksFor(executable: string): object {
-  const command = `[ "\${${CALL}:-none}" = "$CLAUDE_CODE_SESSION_ID" ] || ` +
-    `${shellWord(executable)} ${HOOK_FLAG} "$PPID" 2>/dev/null; exit 0`;
-  return { hooks: { UserPromptSubmit: [{ hooks: [{ type: "command", command }] }] } };
+  const on = (condition: string): object[] => {
+    const command = `[ "\${${CALL}:-none}" != "$CLAUDE_CODE_SESSION_ID" ] && ${condition}` +
+      `${shellWord(executable)} ${HOOK_FLAG} "$PPID" 2>/dev/null; exit 0`;
+    return [{ hooks: [{ type: "command", command }] }];
+  };
+  const transcript =
+    '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/projects/*/"$CLAUDE_CODE_SESSION_ID".jsonl';
+  const wasBlocked = `grep -qs '${BLOCKED_PROMPT}' ${transcript} && `;
+  return { hooks: { UserPromptSubmit: on(""), SessionEnd: on(wasBlocked) } };
 }
 
 export function writePlugin(folder: string, executable: string): void {
@@ -36,11 +44,15 @@ export function pluginVariable(folder: string): Record<string, string> {
   return { [PLUGIN_DIRS]: [...new Set([...theirs, folder])].join(":") };
 }
 
-/** What we take from a hook's input. The prompt is in it too, and is left there. */
-export function readHookInput(text: string): { transcript: string; folder: string } | undefined {
-  const { transcript_path, cwd } = objectOf(attempt(() => JSON.parse(text)));
+/** The call that a hook's input is about. The prompt is in it too, and is left there. */
+export function readHookInput(
+  text: string,
+): { mark: Mark; folder: string; isOver: boolean } | undefined {
+  const { transcript_path, cwd, hook_event_name } = objectOf(attempt(() => JSON.parse(text)));
   if (typeof transcript_path !== "string" || !transcript_path) return undefined;
-  return { transcript: transcript_path, folder: typeof cwd === "string" ? cwd : "." };
+  const isOver = hook_event_name === "SessionEnd";
+  const mark = isOver ? markBlockedPrompt(transcript_path) : markEnd(transcript_path);
+  return mark && { mark, folder: typeof cwd === "string" ? cwd : ".", isOver };
 }
 
 /** What a hook prints to end a call before its request. The model is not asked, and sees nothing. */

@@ -1,12 +1,15 @@
 // Finding and reading Claude's transcripts. Their format is internal, so any row may be missing.
 
-import { attempt } from "../base/errors.ts";
-import { namesIn, statOf } from "../base/files.ts";
 import { LineSplitter } from "../base/bytes.ts";
+import { attempt } from "../base/errors.ts";
+import { namesIn, readFrom, statOf } from "../base/files.ts";
 import { type CliEvent, numberOf, objectOf } from "./events.ts";
 
 /** A longer row holds an image or a huge tool result, and is passed over. */
 const ROW_BYTES = 4 * 1024 * 1024;
+
+/** The field of the row that says so. */
+export const BLOCKED_PROMPT = '"promptSubmitEnding"';
 
 /** A part of a file, in bytes. */
 export interface Span {
@@ -51,8 +54,6 @@ export function subagentTranscripts(path: string): string[] {
     `${folder}/${name}`
   );
 }
-
-// What a call has spent, by the running totals in its transcript.
 
 /** The totals are the last row that a call writes. */
 const TOTALS_BYTES = 64 * 1024;
@@ -102,10 +103,19 @@ export function startOf(transcript: string): Mark {
   return { transcript, offset: 0, cost: 0, tokens: 0, at: 0 };
 }
 
-/** The transcript's end as it is now. */
-export function markEnd(transcript: string): Mark {
-  const offset = statOf(transcript)?.size ?? 0;
+/** The transcript's end as it is now, or as it was at `offset`. */
+export function markEnd(transcript: string, offset = statOf(transcript)?.size ?? 0): Mark {
   return { ...startOf(transcript), ...totalsIn(transcript, 0, offset), offset, at: Date.now() };
+}
+
+/** Where the last call starts, if a hook blocked its prompt. */
+export function markBlockedPrompt(transcript: string): Mark | undefined {
+  const size = statOf(transcript)?.size ?? 0;
+  const tail = attempt(() => readFrom(transcript, Math.max(0, size - ROW_BYTES))) ?? "";
+  const at = tail.lastIndexOf(BLOCKED_PROMPT);
+  if (at < 0 || tail.includes('"type":"assistant"', at)) return undefined;
+  const { length } = new TextEncoder().encode(tail.slice(tail.lastIndexOf("\n", at) + 1));
+  return markEnd(transcript, Math.max(0, size - length));
 }
 
 /** What was spent from `mark` on, or up to the offset `to`. */

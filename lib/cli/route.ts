@@ -2,7 +2,7 @@ import { UsageError } from "../base/errors.ts";
 import { warn } from "../base/output.ts";
 import { safeLine } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
-import { CLAUDE_SUBCOMMANDS } from "../claude/arguments.ts";
+import { CLAUDE_SUBCOMMANDS, readArguments } from "../claude/arguments.ts";
 import { HOOK_FLAG } from "../claude/plugin.ts";
 import { calledName, FORM, VERSION } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";

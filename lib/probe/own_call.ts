@@ -4,7 +4,7 @@ import { now, sleep, stopwatch } from "../base/clock.ts";
 import { blocking, type Circuit } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { locateClaude } from "../claude/locate.ts";
-import { type CallFacts, judge, type Verdict } from "../claude/verdict.ts";
+import { type CallEvidence, judge, type Verdict } from "../claude/verdict.ts";
 import { oneLevelDown, OWN_CALL } from "../config/variables.ts";
 import type { Settings } from "../config/settings.ts";
 import { appendHistory } from "../history/append.ts";

@@ -100,7 +100,8 @@ const UNDONE_IN_SHIM = {
   "there is no output for --json-schema": ["--json-schema", () => `${PROMPT} ${SCHEMA}`],
   "a slash command's shell line fails": ["could not run its slash command", (box) => {
     box.write(".claude/commands/go.md", "See !`cat missing`\n");
-    return "/go";
+    // In the other formats, claude itself exits 1.
+    return `/go ${FORMATS["stream-json"].join(" ")}`;
   }],
   "a forked skill breaks off": ["server error in a subagent", (box, api) => {
     box.write(".claude/skills/go/SKILL.md", "---\ncontext: fork\n---\nGo\n");

@@ -4,7 +4,6 @@ import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { currentAccount } from "../../claude/account.ts";
 import { readHookInput, stoppingOutput } from "../../claude/plugin.ts";
-import { markEnd } from "../../claude/transcript.ts";
 import { CALL, OWN_CALL } from "../../config/variables.ts";
 import { allowanceUnder } from "../allowance.ts";
 import { note, noteOrSignal } from "../ledger.ts";
@@ -18,11 +17,12 @@ export async function noteConversation(pid: number): Promise<void> {
   const call = Deno.env.get(CALL);
   const { obstacle } = allowanceUnder(terms);
   if (obstacle) {
+    if (input.isOver) return;
     const report = { type: "call", at: now(), kind: "refused", account: id } as const;
     note(terms, { type: "ended", report: { ...report, heldBack: obstacle } });
     return print(stoppingOutput(`claude-quota-guard refused this call: ${obstacle.why}`));
   }
   const account = { id, name, configDir };
-  const sighting = { mark: markEnd(input.transcript), folder: input.folder, account, at: now() };
+  const sighting = { mark: input.mark, folder: input.folder, account, at: now() };
   noteOrSignal(terms, { type: "sighted", call, pid, sighting });
 }

@@ -1,10 +1,10 @@
 // Keeps a failure off stdout for as long as the call may yet be continued.
 
+import { joinBytes, LineSplitter } from "../../base/bytes.ts";
 import { sleep } from "../../base/clock.ts";
 import { attempt } from "../../base/errors.ts";
-import { joinBytes, LineSplitter } from "../../base/bytes.ts";
 import { writeSome } from "../../base/output.ts";
-import type { Format } from "../../claude/continuation.ts";
+import type { Format } from "../../claude/arguments.ts";
 import { objectOf } from "../../claude/events.ts";
 import { kindOfLine } from "../../claude/wordings.ts";
 

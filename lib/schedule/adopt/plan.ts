@@ -11,7 +11,7 @@ import {
 } from "../../base/files.ts";
 import { redact } from "../../base/redact.ts";
 import { shellWord } from "../../base/text.ts";
-import { split } from "../../claude/arguments.ts";
+import { readArguments } from "../../claude/arguments.ts";
 import { locateClaude, realClaudeFile } from "../../claude/locate.ts";
 import { configuredClaude, type Settings } from "../../config/settings.ts";
 import { jobFiles, listJobs } from "../../job/state.ts";

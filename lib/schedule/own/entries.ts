@@ -4,7 +4,7 @@ import { parse } from "unbash";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { home, namesIn, shortPath, statOf } from "../../base/files.ts";
 import { shellWord } from "../../base/text.ts";
-import { split } from "../../claude/arguments.ts";
+import { readArguments } from "../../claude/arguments.ts";
 import { realClaudeFile } from "../../claude/locate.ts";
 import type { Settings } from "../../config/settings.ts";
 import { pathFolders, which } from "../../process/programs.ts";
