@@ -18,7 +18,7 @@ function titleOf({ where, file, command }: OwnEntry): string {
 
 /** An entry that may reach claude by a way that cannot be read is never said to be guarded. */
 function unfollowed(entry: OwnEntry): Finding[] {
-  if (entry.job || entry.runsClaude || entry.unfollowed.length === 0) return [];
+  if (entry.job || !entry.calls.every(isGuarded) || entry.unfollowed.length === 0) return [];
   const { program, namedIn } = entry.unfollowed.find(({ namedIn }) => namedIn) ??
     entry.unfollowed[0];
   const message = `${titleOf(entry)} could not be followed through ${program}`;
