@@ -42,3 +42,14 @@ Deno.test("no imports go round in a cycle", () => {
   for (const file of IMPORTS.keys()) visit(file, []);
   assert.deepEqual(cycles, []);
 });
+
+// An upgrade may remove the code that a running guard has yet to load.
+Deno.test("whatever is imported on demand is loaded as its command starts", () => {
+  const onDemand = (files) =>
+    files.flatMap((file) =>
+      [...Deno.readTextFileSync(`${LIB}/${file}`).matchAll(/import\("(\.[^"]+)"/g)]
+        .map(([, target]) => resolve(LIB, dirname(file), target))
+    );
+  const atStart = onDemand(["cli/route.ts", "cli/commands/job.ts"]);
+  assert.deepEqual(onDemand([...IMPORTS.keys()]).filter((path) => !atStart.includes(path)), []);
+});
