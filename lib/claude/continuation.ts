@@ -1,6 +1,7 @@
 // The command lines that name a conversation, and that take one up again.
 
 import { formatDuration } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";
 import {
   type Argument,
@@ -11,7 +12,9 @@ import {
   split,
   valueOf,
 } from "./arguments.ts";
-import { isOn } from "./surroundings.ts";
+import { type CliEvent, objectOf, textsOf } from "./events.ts";
+import { here, isOn, userFolder } from "./surroundings.ts";
+import { latestConversation } from "./transcript.ts";
 import type { Grants } from "./transcript_facts.ts";
 
 /** Flags that start a conversation, or set up what it then keeps. */
@@ -64,6 +67,19 @@ export function withGrants(args: string[], grants: Grants = { tools: [] }): stri
   return grants.model ? withModel(granted, grants.model) : granted;
 }
 
+/**
+ * The same call, with --continue replaced by the conversation that it means now. After a wait it
+ * could mean another job's. With none to continue, claude starts a new one.
+ */
+export function pinConversation(args: string[]): string[] {
+  const parts = split(args);
+  if (!hasFlag(parts, "--continue")) return args;
+  const id = latestConversation(userFolder(here()), here().folder);
+  // Some flag must stay in its place, or a list before it would take the prompt after it.
+  const meant = id ? ["--resume", id] : ["--print"];
+  return parts.flatMap(({ flag, raw }) => flag === "--continue" ? meant : raw);
+}
+
 /** The options that still apply once the conversation exists. */
 function lastingOptions(args: string[]): Argument[] {
   const dropped = ["--", "--print", ...RESUME_FLAGS, ...FIRST_TIME_ONLY];
@@ -105,4 +121,23 @@ export function continuingByHand(args: string[], id: string): string[] {
   return isKnown && isShowable
     ? ["-p", "Continue.", "--resume", id, ...wordsOf(options)]
     : ["--resume", id];
+}
+
+/** The events of `json` output, which with --verbose is an array, and its result. */
+function readJsonOutput(stdout: string): { whole: unknown; result?: CliEvent } {
+  const whole = attempt(() => JSON.parse(stdout));
+  return { whole, result: [whole].flat().map(objectOf).findLast(({ type }) => type === "result") };
+}
+
+/** The answers that `json` output holds from before its last turn, as before a background task ended. */
+export function earlierResultsIn(stdout: string): string[] {
+  return textsOf(readJsonOutput(stdout).result?.earlier_results);
+}
+
+/** A continued call's `json` output, with the answers of the invocations whose output was dropped. */
+export function withEarlierResults(stdout: string, earlier: string[]): string {
+  const { whole, result } = readJsonOutput(stdout);
+  if (!result || earlier.length === 0) return stdout;
+  result.earlier_results = [...earlier, ...textsOf(result.earlier_results)];
+  return `${JSON.stringify(whole)}\n`;
 }

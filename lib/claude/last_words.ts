@@ -4,7 +4,7 @@ import { attempt } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import { type CliEvent, objectOf, readEvents } from "./events.ts";
-import { type Span, transcriptRows } from "./transcript.ts";
+import { type ByteRange, transcriptRows } from "./transcript.ts";
 
 const TYPES = "system|assistant|user|result|stream_event|rate_limit_event|tool_progress";
 /** Where an event starts, also after a logger's prefix, or in a line that was never finished. */
@@ -115,7 +115,7 @@ function describe(row: CliEvent, block: CliEvent): [what: string, detail: string
 }
 
 /** The steps in a transcript, in flat memory. Prompts and what tools returned are left out. */
-export function* stepsIn(path: string, span?: Span): Generator<Step> {
+export function* stepsIn(path: string, span?: ByteRange): Generator<Step> {
   for (const row of transcriptRows(path, span, ['"assistant"', '"is_error"'])) {
     const { content } = objectOf(row.message);
     if (!Array.isArray(content) || (row.type !== "assistant" && row.type !== "user")) continue;

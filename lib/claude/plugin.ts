@@ -1,10 +1,14 @@
-// The plugin by which any claude below a job says which conversation it is having.
+// What a job adds to claude's environment in order to follow it: above all the plugin, by which any
+// claude below the job says which conversation it is having.
 
 import { attempt } from "../base/errors.ts";
 import { readText, replaceFile } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { CALL } from "../config/variables.ts";
+import { readArguments } from "./arguments.ts";
 import { objectOf } from "./events.ts";
+import { settingsLayers } from "./settings_files.ts";
+import { here, isOn } from "./surroundings.ts";
 import { BLOCKED_PROMPT, type Mark, markBlockedPrompt, markEnd } from "./transcript.ts";
 
 const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";
@@ -58,4 +62,16 @@ export function readHookInput(
 /** What a hook prints to end a call before its request. The model is not asked, and sees nothing. */
 export function stoppingOutput(reason: string): string {
   return JSON.stringify({ continue: false, stopReason: reason });
+}
+
+/**
+ * What to add to a call's environment so that it reports a limit. With the watchdog on, in the
+ * environment or in its settings, claude would wait for the reset itself, and say nothing.
+ */
+export function limitReportingEnv(args: string[]): Record<string, string> {
+  const name = "CLAUDE_CODE_RETRY_WATCHDOG";
+  const values = settingsLayers(here(), readArguments(args))
+    .map(({ settings }) => objectOf(settings.env)[name]);
+  const isWatching = [Deno.env.get(name), ...values].some((value) => isOn(String(value)));
+  return isWatching ? { [`${name}_MAX_USAGE_LIMIT_WAIT_MS`]: "1000" } : {};
 }

@@ -8,21 +8,23 @@ import { type CliEvent, numberOf, objectOf } from "./events.ts";
 /** A longer row holds an image or a huge tool result, and is passed over. */
 const ROW_BYTES = 4 * 1024 * 1024;
 
+/** Claude cuts the name of a project's folder to this, and adds a hash. */
+const NAME_LENGTH = 200;
+
 /** The field of the row that says so. */
 export const BLOCKED_PROMPT = '"promptSubmitEnding"';
 
 /** A part of a file, in bytes. */
-export interface Span {
+export interface ByteRange {
   from?: number;
   to?: number;
 }
 
-/** The rows in a span, in flat memory. Given `words`, only the rows that hold one are parsed. */
-export function* transcriptRows(
+/** The whole lines in a span, in flat memory. One that is too long to hold comes as `undefined`. */
+export function* transcriptLines(
   path: string,
-  { from = 0, to = Infinity }: Span = {},
-  words: string[] = [""],
-): Generator<CliEvent> {
+  { from = 0, to = Infinity }: ByteRange = {},
+): Generator<string | undefined> {
   using file = statOf(path)?.isFile ? attempt(() => Deno.openSync(path)) : undefined;
   if (!file) return;
   const [buffer, lines] = [new Uint8Array(256 * 1024), new LineSplitter(ROW_BYTES)];
@@ -30,18 +32,61 @@ export function* transcriptRows(
   for (let at = file.seekSync(from, Deno.SeekMode.Start), read; at < to; at += read) {
     if (!(read = file.readSync(buffer.subarray(0, Math.min(buffer.length, to - at))))) return;
     for (const { bytes, whole } of lines.push(buffer.subarray(0, read))) {
-      const line = whole ? decoder.decode(bytes) : "";
-      const row = words.some((word) => line.includes(word)) && attempt(() => JSON.parse(line));
-      if (row) yield objectOf(row);
+      if (whole) yield decoder.decode(bytes);
+      else if (bytes.at(-1) === 0x0a) yield undefined;
     }
   }
 }
 
+/** The rows in a span. Given `words`, only the rows that hold one are parsed. */
+export function* transcriptRows(path: string, span?: ByteRange, words = [""]): Generator<CliEvent> {
+  for (const line of transcriptLines(path, span)) {
+    const row = words.some((word) => line?.includes(word)) && attempt(() => JSON.parse(line!));
+    if (row) yield objectOf(row);
+  }
+}
+
+/**
+ * Whether some of a conversation is missing from the lines of its transcript, as after a full disk.
+ * Continuing it would repeat those steps. Ask only once its process has ended.
+ */
+export function hasGap(lines: Iterable<string | undefined>): boolean {
+  const [present, needed] = [new Set<unknown>(), new Set<unknown>()];
+  let [unread, isClosed] = [0, false];
+  for (const line of lines) {
+    if (line === undefined) unread++;
+    if (!line?.trim()) continue;
+    const row = attempt(() => objectOf(JSON.parse(line)));
+    if (!row) return true;
+    present.add(row.uuid);
+    if (row.parentUuid) needed.add(row.parentUuid);
+    // A process ends with its totals or, in old versions, with the error that cut it short.
+    if (row.type === "cost-state" || row.isApiErrorMessage) isClosed = true;
+    else if (row.type === "assistant" || row.promptSource) isClosed = false;
+  }
+  return !isClosed || needed.difference(present).size > unread;
+}
+
+/** Where the conversations that start in `folder` are filed. */
+function projectFolder(configDir: string, folder: string): string {
+  const [projects, name] = [`${configDir}/projects`, folder.replace(/[^a-z0-9]/gi, "-")];
+  const isCut = (other: string): boolean => other.startsWith(`${name.slice(0, NAME_LENGTH)}-`);
+  return `${projects}/${name.length > NAME_LENGTH && namesIn(projects).find(isCut) || name}`;
+}
+
 /** A conversation's transcript. With --worktree it is filed under another folder than the call's. */
 export function findTranscript(configDir: string, folder: string, id: string): string | undefined {
+  const usual = `${projectFolder(configDir, folder)}/${id}.jsonl`;
   const pathIn = (project: string): string => `${configDir}/projects/${project}/${id}.jsonl`;
-  const usual = pathIn(folder.replace(/[^a-z0-9]/gi, "-"));
   return statOf(usual) ? usual : namesIn(`${configDir}/projects`).map(pathIn).find(statOf);
+}
+
+/** The id of the conversation that --continue would take in `folder`: the last one written to. */
+export function latestConversation(configDir: string, folder: string): string | undefined {
+  const project = projectFolder(configDir, folder);
+  return namesIn(project).filter((name) => /^[\da-f-]{36}\.jsonl$/.test(name))
+    .map((name) => ({ id: idOfTranscript(name), at: Number(statOf(`${project}/${name}`)?.mtime) }))
+    .sort((a, b) => b.at - a.at)[0]?.id;
 }
 
 export function idOfTranscript(path: string): string {

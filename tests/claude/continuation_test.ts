@@ -1,5 +1,11 @@
 import assert from "node:assert/strict";
-import { continuing, continuingByHand, withFlag } from "../../lib/claude/continuation.ts";
+import {
+  continuing,
+  continuingByHand,
+  earlierResultsIn,
+  withEarlierResults,
+  withFlag,
+} from "../../lib/claude/continuation.ts";
 
 const TABLE = [
   ["-p PROMPT --model opus", "--model opus"],
@@ -49,4 +55,15 @@ Deno.test("the command for a person has all of the call's options, or only opens
     ]
   ) assert.equal(byHand(...more), "--resume ID", more[0]);
   assert.deepEqual(continuingByHand([], "ID"), ["--resume", "ID"]);
+});
+
+Deno.test("json output keeps the answers of every invocation, in order", () => {
+  const result = (...earlier_results) => ({ type: "result", result: "last", earlier_results });
+  const earlier = earlierResultsIn(JSON.stringify(result("a")));
+  for (const wrap of [(event) => event, (event) => [{ type: "system" }, event]]) {
+    const output = withEarlierResults(JSON.stringify(wrap(result("b"))), earlier);
+    assert.deepEqual(JSON.parse(output), wrap(result("a", "b")));
+  }
+  assert.equal(withEarlierResults("Not JSON", earlier), "Not JSON");
+  assert.equal(withEarlierResults('{ "type": "result" }', []), '{ "type": "result" }');
 });
