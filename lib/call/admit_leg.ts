@@ -54,7 +54,7 @@ export async function admitLeg(
   let args = !progress ? request.args : continuing(withGrants(request.args, progress.grants), {
     ...progress,
     id: progress.conversation.id,
-    pausedSeconds: now() - progress.at,
+    waitedSeconds: now() - progress.at,
   });
   if (dollars !== undefined) args = withBudget(args, dollars);
   if (!fallback) return { args, model: request.model };

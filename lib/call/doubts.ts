@@ -4,8 +4,8 @@ import { now } from "../base/clock.ts";
 import type { Event } from "../circuit/events.ts";
 import { blocking, type Caller, type Circuit, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { anotherModel } from "../claude/models.ts";
-import { doubtOf } from "../claude/verdict.ts";
+import { anotherModel } from "../claude/usage.ts";
+import { suspectedLimitIn } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { inquire } from "../probe/inquiry.ts";
 import { newsOf } from "../probe/probe.ts";
@@ -54,7 +54,7 @@ export async function settleDoubt(
   account: Account,
   output: string,
 ): Promise<Circuit | undefined> {
-  const limit = doubtOf(output);
+  const limit = suspectedLimitIn(output);
   if (!limit) return undefined;
   const caller = { account: account.id, model: limit.model ?? account.model ?? null };
   const { state } = await inquire(settings, {

@@ -1,7 +1,7 @@
 // Gathers all the evidence on one leg of a call, from its output and its transcript.
 
 import { now } from "../base/clock.ts";
-import { describeKind } from "../claude/kinds.ts";
+import { describeKind } from "../claude/wordings.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
 import { stopSignal } from "../process/signals.ts";
 import { commandToContinue } from "./conversation_words.ts";

@@ -4,9 +4,9 @@ import { now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { type Circuit, keyOf, openCircuits } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { familyOf } from "../claude/models.ts";
+import type { CallSpend } from "../claude/transcript.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
-import type { Spend } from "../claude/transcript.ts";
+import { familyOf } from "../claude/usage.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { appendHistory, type CallRecord, type Conversation } from "../history/append.ts";
@@ -14,8 +14,8 @@ import { noteReadings } from "../quota/readings.ts";
 import { noteOrSignal, type Report } from "./ledger.ts";
 import type { Progress } from "./progress.ts";
 import type { Request } from "./request.ts";
-import { canFallBack, type Ending } from "./waiting/next_leg.ts";
 import { type CutShort, settle } from "./settle.ts";
+import { canFallBack, type Ending } from "./waiting/next_leg.ts";
 
 export interface Judged {
   account: Account;
@@ -28,7 +28,7 @@ export interface Judged {
   /** Absent where we saw no process end. */
   exit?: number;
   verdict: Verdict;
-  spend: Spend;
+  spend: CallSpend;
   facts?: TranscriptFacts;
   transcript?: string;
   conversation?: Conversation;

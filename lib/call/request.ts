@@ -2,7 +2,7 @@
 
 import { now } from "../base/clock.ts";
 import { type AccountAndModel, callerOf } from "../claude/account.ts";
-import { type Invocation, type Manner, mannerOf } from "../claude/arguments.ts";
+import { type CommandLine, type Manner, mannerOf } from "../claude/arguments.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, JOB, OWN_CALL, RUN } from "../config/variables.ts";
 import { inheritedTerms, type Terms } from "./terms.ts";
@@ -27,7 +27,7 @@ export interface Request extends AccountAndModel, Manner {
 }
 
 /** Whether a call is one that we admit and judge. The others only pass through. */
-export function isGuarded({ print, needsQuota }: Invocation): boolean {
+export function isGuarded({ print, needsQuota }: CommandLine): boolean {
   // Without -p, claude is interactive on a terminal and prints anywhere else.
   return needsQuota && (print || !Deno.stdout.isTerminal()) && !Deno.env.get(OWN_CALL);
 }

@@ -4,7 +4,7 @@ import { now } from "../base/clock.ts";
 import { safeLine } from "../base/redact.ts";
 import type { Event } from "../circuit/events.ts";
 import { blocking, type Circuit, type CutShort, keyOf } from "../circuit/state.ts";
-import { isCallersOwn, type Kind } from "../claude/kinds.ts";
+import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { record, tryRecord } from "../probe/record.ts";
 import { type Call, decide, type Decision, trueCaller } from "./settle_rules.ts";

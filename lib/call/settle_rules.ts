@@ -1,10 +1,9 @@
 // What a finished call means for the circuits. Pure.
 
-import { worksOnlyForOthers } from "../circuit/logins.ts";
 import type { Event, Outage } from "../circuit/events.ts";
 import { thresholdReached } from "../circuit/failures.ts";
+import { worksOnlyForOthers } from "../circuit/logins.ts";
 import { step } from "../circuit/machine.ts";
-import type { Rules } from "../circuit/turn.ts";
 import {
   API_ERROR,
   AUTH,
@@ -16,11 +15,11 @@ import {
   REPEATED,
   type State,
 } from "../circuit/state.ts";
+import type { Rules } from "../circuit/turn.ts";
 import type { Account } from "../claude/account.ts";
-import { familyOf } from "../claude/models.ts";
-import { isSameRefusal } from "../claude/wordings.ts";
+import { familyOf } from "../claude/usage.ts";
 import type { Verdict } from "../claude/verdict.ts";
-import { describeKind, isCallersOwn, isTransient } from "../claude/kinds.ts";
+import { describeKind, isCallersOwn, isSameRefusal, isTransient } from "../claude/wordings.ts";
 import { detailOf, observations, outageIn } from "../probe/evidence.ts";
 import type { Probe } from "../probe/probe.ts";
 
@@ -87,14 +86,14 @@ function afterSuccess(call: Call, { rules }: Situation): Decision {
   const after = call.after && incidentOf(call.after);
   const proof = { caller, startedAt, inJob, job, ranOn, modelIsSure, after };
   const events: Event[] = [{ type: "answered", ours: false, ...proof }];
-  return verdict.doubtful && rules.probeSeconds > 0
+  return verdict.needsProbe && rules.probeSeconds > 0
     ? { events: [], doubt: { otherwise: events } }
     : { events };
 }
 
 function afterFailure(call: Call, { state, now, rules }: Situation): Decision {
   const { inJob, job, verdict, code } = call;
-  const { kind, doubtful, structured, interrupted } = verdict;
+  const { kind, needsProbe, structured, interrupted } = verdict;
   const caller = trueCaller(call);
   const probing = rules.probeSeconds > 0;
   const detail = `claude ${describeKind(kind)} (exit ${code})\n${detailOf(verdict)}`;
@@ -105,7 +104,9 @@ function afterFailure(call: Call, { state, now, rules }: Situation): Decision {
   }
   const stated = outageIn(verdict);
   if (stated) {
-    if (!probing || (kind === "quota" && !doubtful)) return { events: [outageEvent(call, stated)] };
+    if (!probing || (kind === "quota" && !needsProbe)) {
+      return { events: [outageEvent(call, stated)] };
+    }
     // A doubtful line may be some other service's, and so may the reset in it.
     const suspected = interrupted ? stated : { ...stated, resetsAt: null };
     return { events: [], doubt: { suspected, otherwise: [failed(false)] } };

@@ -1,6 +1,6 @@
 // What an answer, or a probe, means for the circuits that are open.
 
-import { familyOf, isFamily } from "../claude/models.ts";
+import { familyOf, isFamily } from "../claude/usage.ts";
 import { keepCutShort } from "./cut_short.ts";
 import type { Event, Proof } from "./events.ts";
 import { clearFailures, endStreak } from "./failures.ts";

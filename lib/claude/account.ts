@@ -1,8 +1,10 @@
-// Whose quota a call spends.
+// Whose quota a call spends, and on which model.
 
-import { shortPath } from "../base/files.ts";
+import { attempt } from "../base/errors.ts";
+import { readText, shortPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
+import { loadSettings } from "../config/settings.ts";
 import {
   ACCOUNT_VARIABLES,
   BASE_URL,
@@ -14,17 +16,23 @@ import {
   SIGN_INS,
 } from "../config/variables.ts";
 import type { Environment } from "../process/inherited.ts";
-import { type Invocation, readArguments } from "./arguments.ts";
-import { idOfLogin, isLoginOf, loginIn } from "./logins.ts";
-import { chooseModel, type ModelChoice } from "./models.ts";
-import { plainCall } from "./plain_call.ts";
+import * as is from "../store/shape.ts";
+import { Store } from "../store/store.ts";
+import { type CommandLine, readArguments } from "./arguments.ts";
 import {
   type CallerSettings,
   callerSettings,
+  type CallSite,
+  here,
+  homeOf,
+  isOn,
+  pathFrom,
+  plainCall,
   settingsLayers,
   userLayer,
-} from "./settings_files.ts";
-import { here, isOn, pathFrom, type Surroundings, usualFolder, variable } from "./surroundings.ts";
+  usualFolder,
+  variable,
+} from "./surroundings.ts";
 
 export const DEFAULT_ACCOUNT = "default";
 
@@ -49,7 +57,7 @@ export interface AccountAndModel extends ModelChoice {
 }
 
 /** The folder that a variable names, unless that is Claude's usual one. */
-function ownFolder(where: Surroundings, name: string): string | undefined {
+function ownFolder(where: CallSite, name: string): string | undefined {
   const given = variable(where, name);
   const folder = given && pathFrom(where.folder, given);
   return folder && folder !== usualFolder(where) ? folder : undefined;
@@ -74,7 +82,7 @@ function credentialIn(
 
 /** `where` has the settings' variables applied. */
 async function identify(
-  where: Surroundings,
+  where: CallSite,
   helper: string | undefined,
 ): Promise<Pick<Account, "id" | "name" | "configDir">> {
   const read = (name: string): string => variable(where, name) ?? "";
@@ -104,7 +112,7 @@ async function identify(
 }
 
 /** All that a call must be given, in our environment and another folder, to be made as from here. */
-function environmentFor(where: Surroundings, settings: CallerSettings): Environment {
+function environmentFor(where: CallSite, settings: CallerSettings): Environment {
   const env: Environment = {};
   if (where.cleared) { for (const name of ACCOUNT_VARIABLES) env[name] = undefined; }
   for (const [name, value] of Object.entries({ ...where.changes, ...settings.env })) {
@@ -124,8 +132,8 @@ function departsFrom(user: CallerSettings, wanted: CallerSettings): boolean {
     Boolean(user.helper && !wanted.helper) || Boolean(user.model && !wanted.model);
 }
 
-async function callerIn(where: Surroundings, invocation: Invocation): Promise<AccountAndModel> {
-  const layers = settingsLayers(where, invocation);
+async function callerIn(where: CallSite, commandLine: CommandLine): Promise<AccountAndModel> {
+  const layers = settingsLayers(where, commandLine);
   const settings = callerSettings(layers);
   const env = environmentFor(where, settings);
   const applied = { ...where, changes: { ...where.changes, ...env } };
@@ -139,7 +147,7 @@ async function callerIn(where: Surroundings, invocation: Invocation): Promise<Ac
     model: settings.model,
     avoidsUserSettings: departsFrom(callerSettings([user]), settings),
   };
-  return { account, ...chooseModel(invocation, settings, read) };
+  return { account, ...chooseModel(commandLine, settings, read) };
 }
 
 /** The account and model that `claude ...args` would use if it were called now, from here. */
@@ -172,4 +180,83 @@ export function storedLogin(id: string, name: string, configDir?: string): Accou
   const avoidsUserSettings = Boolean(user.helper) ||
     ACCOUNT_VARIABLES.some((name) => user.env[name]);
   return { id, name, configDir, env: { ...user.env, ...login }, avoidsUserSettings };
+}
+
+/** Claude ignores these as values of ANTHROPIC_DEFAULT_MODEL. */
+const NO_DEFAULTS = ["default", "inherit", "opusplan", "haiku"];
+/** The aliases that a variable such as ANTHROPIC_DEFAULT_OPUS_MODEL can point elsewhere. */
+const ALIAS = /^(opus|sonnet|haiku|fable)(?:\[1m\])?$/i;
+
+export interface ModelChoice {
+  /** Null if the account's own default applies. */
+  model: string | null;
+  /** False if the call may run on another model than `model`. */
+  modelIsSure: boolean;
+}
+
+/** `read` gives a variable as claude will see it. */
+export function chooseModel(
+  commandLine: CommandLine,
+  settings: CallerSettings,
+  read: (name: string) => string,
+): ModelChoice {
+  const named = commandLine.model || read("ANTHROPIC_MODEL") || settings.model || "";
+  const usual = read("ANTHROPIC_DEFAULT_MODEL");
+  const isUsual = ["", "default"].includes(named) && !["", ...NO_DEFAULTS].includes(usual);
+  const chosen = isUsual ? usual : named;
+  const alias = ALIAS.exec(chosen)?.[1].toUpperCase();
+  const model = alias && read(`ANTHROPIC_DEFAULT_${alias}_MODEL`) || chosen || null;
+  const plans = (commandLine.permissionMode ?? settings.permissionMode) === "plan";
+  const mayChange = commandLine.mayChangeModel || Boolean(settings.agent) ||
+    Boolean(read("CLAUDE_CODE_SUBAGENT_MODEL")) || /^opusplan/i.test(chosen) ||
+    // Haiku plans on Sonnet.
+    (plans && alias === "HAIKU");
+  return { model, modelIsSure: !mayChange };
+}
+
+/** The account id of each login that we have seen. People swap them, and each has its own quota. */
+function loginStore(): Store<{ ids: Record<string, string> }> {
+  return new Store(loadSettings().paths.logins, {
+    decode: is.object({ ids: is.record(is.string) }),
+  });
+}
+
+/** The user and organisation that Claude has noted for the login in `configDir`. No secret. */
+function loginIn(where: CallSite, configDir: string | undefined): string | undefined {
+  const folder = pathFrom(where.folder, configDir || usualFolder(where));
+  const text = attempt(() =>
+    readText(`${folder}/.config.json`) ??
+      readText(`${configDir ? folder : homeOf(where)}/.claude.json`)
+  ) ?? "";
+  // The file can hold megabytes, which take too long to parse at every call.
+  const start = text.search(/"oauthAccount"\s*:\s*\{/);
+  if (start < 0) return undefined;
+  const field = (name: string): string | undefined =>
+    new RegExp(`"${name}"\\s*:\\s*"([^"]+)"`).exec(text.slice(start, start + 8192))?.[1];
+  return field("accountUuid") && `${field("accountUuid")}/${field("organizationUuid") ?? ""}`;
+}
+
+/**
+ * A login's account id, for good and in whichever folder. The first login that we see in a folder
+ * takes the folder's own id, and so all that was stored under that before.
+ */
+async function idOfLogin(login: string, folderId: string): Promise<string> {
+  const store = loginStore();
+  return store.read().ids[login] ?? await store.update(async ({ ids }) => {
+    const isTaken = Object.values(ids).includes(folderId);
+    return ids[login] ??= isTaken ? await fingerprint(login) : folderId;
+  });
+}
+
+/** Whether a login is that of an account. Undefined if we know neither of them by the other. */
+function isLoginOf(login: string, id: string): boolean | undefined {
+  const { ids } = loginStore().read();
+  return login in ids || Object.values(ids).includes(id) ? ids[login] === id : undefined;
+}
+
+/** Whether an account is a login whose folder now holds another, so that no work depends on it. */
+export function isSwappedOut(id: string, configDir: string | undefined): boolean {
+  const { ids } = loginStore().read();
+  const present = Object.values(ids).includes(id) && loginIn(here(), configDir);
+  return present ? ids[present] !== id : false;
 }

@@ -125,7 +125,7 @@ export function hasFlag(parts: Argument[], ...flags: string[]): boolean {
 }
 
 /** What a command line asks of Claude. */
-export interface Invocation {
+export interface CommandLine {
   print: boolean;
   /** The first operand. Absent if the prompt comes on stdin. */
   prompt?: string;
@@ -163,7 +163,7 @@ function isFree(parts: Argument[], prompt: string, command = ""): boolean {
     (isLocal && !hasOwnCommand(here(), command));
 }
 
-export function readArguments(args: string[]): Invocation {
+export function readArguments(args: string[]): CommandLine {
   const parts = split(args);
   // With streamed input, the prompts come from stdin alone.
   const [prompt] = valueOf(parts, "--input-format") === "stream-json" ? [] : operandsOf(parts);
@@ -188,11 +188,11 @@ export function readArguments(args: string[]): Invocation {
   };
 }
 
-export type Format = "text" | "json" | "stream-json";
+export type OutputFormat = "text" | "json" | "stream-json";
 
 /** How a command line holds its conversation. */
 export interface Manner {
-  format: Format;
+  format: OutputFormat;
   /** The caller feeds it turn after turn, and so owns the conversation. */
   manyTurns: boolean;
   /** Whether it starts a conversation of which we may choose the id. */

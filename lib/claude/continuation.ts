@@ -86,16 +86,16 @@ function lastingOptions(args: string[]): Argument[] {
   return split(args).filter(({ flag }) => flag && !dropped.includes(flag));
 }
 
-export interface SoFar {
+interface SoFar {
   id: string;
   turns: number;
   cost: number;
-  pausedSeconds: number;
+  waitedSeconds: number;
 }
 
 /** The call that goes on from where `args` was cut short. Claude counts its caps from zero again. */
-export function continuing(args: string[], { id, turns, cost, pausedSeconds }: SoFar): string[] {
-  const waited = formatDuration(pausedSeconds);
+export function continuing(args: string[], { id, turns, cost, waitedSeconds }: SoFar): string[] {
+  const waited = formatDuration(waitedSeconds);
   const prompt = `Your work was interrupted, and has been paused for ${waited}. Any background ` +
     "tasks and subagents have ended, and the shell is back in its first folder. Things may have " +
     "changed, so check the state of things before you act. Then continue the task from where it " +

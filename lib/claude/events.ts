@@ -42,7 +42,7 @@ function lastElements(line: string): string[] {
 const OF_INTEREST = ['"result"', '"rate_limit_event"', '"error"', '"init"'];
 
 /** Whether output starts like one JSON value that is spread over many lines. */
-export function isPrettyPrinted(stdout: string): boolean {
+function isPrettyPrinted(stdout: string): boolean {
   return /^\s*(\{|\[|\[\{) *\r?\n/.test(stdout.slice(0, 64));
 }
 

@@ -1,9 +1,10 @@
-// Output with Claude's JSON events put into words. What a tool was given or returned is left out.
+// What Claude said and did, put into words for a person, from its output or its transcript. What a
+// tool returned is left out, and none of it is stored.
 
 import { attempt } from "../base/errors.ts";
 import { safeLine } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
-import { type CliEvent, objectOf, readEvents } from "./events.ts";
+import { type CliEvent, objectOf, readEvents, textsOf } from "./events.ts";
 import { type ByteRange, transcriptRows } from "./transcript.ts";
 
 const TYPES = "system|assistant|user|result|stream_event|rate_limit_event|tool_progress";
@@ -37,7 +38,7 @@ function eventsIn(piece: string): CliEvent[] | undefined {
 }
 
 function texts(values: unknown[]): string {
-  return values.filter((value) => typeof value === "string").join("\n").trim();
+  return textsOf(values).join("\n").trim();
 }
 
 /** What one call said last: its error or answer, else its last words and the tool that it was at. */
@@ -80,8 +81,6 @@ export function inWords(output: string): string {
   return parts.flatMap((part) => typeof part === "string" ? part : wordsOf(part).filter(Boolean))
     .join("\n");
 }
-
-// What an agent did, read from its transcript for a person to see. None of it is stored.
 
 const STEP_LENGTH = 160;
 /** The inputs that say most about a tool call, best first. */

@@ -1,3 +1,5 @@
+// Finding the real claude, and telling it from a guard.
+
 import {
   basename,
   namesIn,

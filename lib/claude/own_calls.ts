@@ -2,9 +2,7 @@
 
 import type { Account } from "./account.ts";
 import { readArguments } from "./arguments.ts";
-import { plainCall } from "./plain_call.ts";
-import { denyRules, settingsLayers } from "./settings_files.ts";
-import { here } from "./surroundings.ts";
+import { denyRules, here, plainCall, settingsLayers } from "./surroundings.ts";
 
 /** Every tool that can change something, in the versions that cannot switch tools off. */
 const WRITING_TOOLS = "Bash,Write,Edit,MultiEdit,NotebookEdit,Task,WebFetch,WebSearch";

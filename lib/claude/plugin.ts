@@ -7,8 +7,7 @@ import { shellWord } from "../base/text.ts";
 import { CALL } from "../config/variables.ts";
 import { readArguments } from "./arguments.ts";
 import { objectOf } from "./events.ts";
-import { settingsLayers } from "./settings_files.ts";
-import { here, isOn } from "./surroundings.ts";
+import { here, isOn, settingsLayers } from "./surroundings.ts";
 import { BLOCKED_PROMPT, type Mark, markBlockedPrompt, markEnd } from "./transcript.ts";
 
 const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";

@@ -1,3 +1,5 @@
+// Reading the reset that a limit message states.
+
 import { DAY, HOUR, localZone, MINUTE } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 

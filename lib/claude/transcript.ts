@@ -119,7 +119,7 @@ export interface Mark {
   at: number;
 }
 
-export interface Spend {
+export interface CallSpend {
   cost?: number;
   tokens?: number;
 }
@@ -133,7 +133,7 @@ export function sumOf(usage: CliEvent, names: string[]): number {
   return names.reduce((sum, name) => sum + (numberOf(usage[name]) ?? 0), 0);
 }
 
-function totalsIn(path: string, from: number, to: number): Required<Spend> | undefined {
+function totalsIn(path: string, from: number, to: number): Required<CallSpend> | undefined {
   const span = { from: Math.max(from, to - TOTALS_BYTES), to };
   const row = [...transcriptRows(path, span, ['"cost-state"'])]
     .findLast(({ type }) => type === "cost-state");
@@ -164,7 +164,7 @@ export function markBlockedPrompt(transcript: string): Mark | undefined {
 }
 
 /** What was spent from `mark` on, or up to the offset `to`. */
-export function spendSince(mark: Mark, to = statOf(mark.transcript)?.size ?? 0): Spend {
+export function spendSince(mark: Mark, to = statOf(mark.transcript)?.size ?? 0): CallSpend {
   const totals = totalsIn(mark.transcript, mark.offset, to);
   if (!totals) return {};
   // Totals that have gone down were started afresh.

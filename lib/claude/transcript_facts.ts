@@ -3,9 +3,9 @@
 import { statOf } from "../base/files.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
 import {
+  type CallSpend,
   idOfTranscript,
   type Mark,
-  type Spend,
   spendSince,
   subagentTranscripts,
   sumOf,
@@ -50,12 +50,12 @@ export type LastState =
   | "asking"
   | "at-tool"
   | "interrupted"
-  | "paused-turn"
+  | "cut-turn"
   | "stopped-by-hook"
   | "sent-back-by-hook"
   | "command-failed";
 
-export interface TranscriptFacts extends Spend {
+export interface TranscriptFacts extends CallSpend {
   /** Whether the prompt is in it, so that the conversation can be continued. */
   prompted: boolean;
   /** Replies of the model, which is what --max-turns counts. */
@@ -213,7 +213,7 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
       underWay.set(block.id, { name, writes, at: activity.ended });
       facts.state = "at-tool";
     }
-    if (stop_reason === "pause_turn") facts.state = "paused-turn";
+    if (stop_reason === "pause_turn") facts.state = "cut-turn";
   }
 
   function readResults(row: CliEvent): void {
@@ -340,7 +340,7 @@ const LOOKS =
   /^(ls|cat|cd|pwd|echo|head|tail|wc|grep|rg|which|stat|file|diff|date|true|sort|uniq|tree|du|find(?!.* -(delete|exec))|git (status|log|diff|show|blame|ls-files|rev-parse))(\s|$)/;
 
 /** Whether this use of a tool may change files. */
-export function isWriting(tool: string, input: CliEvent): boolean {
+function isWriting(tool: string, input: CliEvent): boolean {
   if (tool !== "Bash") return EDITORS.includes(tool);
   const command = String(input.command).slice(0, 2000).replace(/\d?> ?(&\d|\/dev\/null)/g, "");
   return /[>`]|\$\(/.test(command) ||

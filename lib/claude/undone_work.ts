@@ -6,7 +6,7 @@ import { safeLine } from "../base/redact.ts";
 import { type Argument, hasFlag, readArguments, split, valuesOf } from "./arguments.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
 import type { LastState, TranscriptFacts } from "./transcript_facts.ts";
-import type { Finding } from "./wordings.ts";
+import type { Classification } from "./wordings.ts";
 
 /** What a person should know of a call that did not fail. */
 export interface CallWarning {
@@ -36,7 +36,7 @@ const CAUSES: Partial<Record<LastState, string>> = {
   "stopped-by-hook": "was stopped by a hook",
   "sent-back-by-hook": "gave up, since a Stop hook would not accept its work",
   "command-failed": "could not run its slash command",
-  "paused-turn": "stopped in the middle of its turn",
+  "cut-turn": "stopped in the middle of its turn",
 };
 
 /** The answer, unless it is in JSON that we could not read. */
@@ -56,7 +56,7 @@ function stateOf(call: Success): LastState | undefined {
   }
   if (/^Shell command (permission check )?failed for pattern/.test(notice)) return "command-failed";
   if (/^(hook_stopped|tool_deferred)$/.test(`${result.terminal_reason}`)) return "stopped-by-hook";
-  return result.stop_reason === "pause_turn" ? "paused-turn" : undefined;
+  return result.stop_reason === "pause_turn" ? "cut-turn" : undefined;
 }
 
 function failedServers({ transcript, events }: Success): string[] {
@@ -110,7 +110,7 @@ function isEmpty(call: Success): boolean {
     !SILENT_COMMANDS.includes(readArguments(args).command ?? "");
 }
 
-export function undoneWork(call: Success): Finding | undefined {
+export function undoneWork(call: Success): Classification | undefined {
   const { args, toolsUsed, transcript, result } = call;
   const cause = whyUnfinished(call);
   if (cause) return { kind: "unfinished", line: "", cause };

@@ -1,4 +1,4 @@
-// How Claude Code reports a subscription's windows: in a call's events, and to a status line.
+// What Claude meters: a subscription's windows, the families of models, and what a call has used.
 
 import { DAY, HOUR } from "../base/clock.ts";
 import { type CliEvent, numberOf, objectOf } from "./events.ts";
@@ -71,7 +71,6 @@ export interface Accounting {
   /** The tools that were denied, each once. */
   denied: string[];
   turns: number | null;
-  sessionId: string | null;
 }
 
 const TOKEN_COUNT = /^(input|output|cache_?(read|creation)_?input)_?tokens$/i;
@@ -90,6 +89,21 @@ export function readAccounting(result: CliEvent = {}): Accounting {
     tokens: sumTokens(Object.values(objectOf(result.modelUsage))) ?? sumTokens([result.usage]),
     denied: [...new Set(denied.filter((name) => typeof name === "string"))],
     turns: numberOf(result.num_turns),
-    sessionId: typeof result.session_id === "string" ? result.session_id : null,
   };
+}
+
+export const FAMILIES = ["opus", "sonnet", "haiku", "fable", "mythos"];
+
+/** The family that an alias or a full id names, if it names one. */
+export function familyOf(model: string | null | undefined): string | undefined {
+  return model?.toLowerCase().split(/[^a-z]+/).find((word) => FAMILIES.includes(word));
+}
+
+export function isFamily(model: string | null): boolean {
+  return FAMILIES.some((family) => family === model);
+}
+
+/** A cheap model of another family, which can show whether a fault is this model's alone. */
+export function anotherModel(model: string | null): string {
+  return familyOf(model) === "haiku" ? "sonnet" : "haiku";
 }

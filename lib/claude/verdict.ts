@@ -2,13 +2,12 @@
 
 import { readArguments } from "./arguments.ts";
 import { type CliEvent, numberOf, objectOf, readEvents, textsOf } from "./events.ts";
-import { describeKind, type Kind } from "./kinds.ts";
-import { familyOf } from "./models.ts";
 import { parseResetTime } from "./reset_time.ts";
 import type { TranscriptFacts } from "./transcript_facts.ts";
 import { type CallWarning, undoneWork, warningsOf } from "./undone_work.ts";
 import {
   type Accounting,
+  familyOf,
   rateLimitInfos,
   readAccounting,
   type Reading,
@@ -16,8 +15,10 @@ import {
 } from "./usage.ts";
 import {
   classicMatch,
+  type Classification,
+  describeKind,
   failsOnExit0,
-  type Finding,
+  type Kind,
   kindOfLine,
   knownWording,
   lastLines,
@@ -45,7 +46,7 @@ export interface CallEvidence {
   transcript?: TranscriptFacts;
 }
 
-export interface Verdict extends Required<Finding>, Accounting {
+export interface Verdict extends Required<Classification>, Accounting {
   /** Whether it rests on the CLI's result object, which the model cannot forge. */
   structured: boolean;
   usage: Reading[];
@@ -63,22 +64,20 @@ export function judge(call: CallEvidence): Verdict {
   const more = call.events ?? (structured ? [] : transcript?.failure ?? []);
   const events = [...structured ? readEvents(call.stdout) : [], ...more];
   const result = events.findLast(({ type }) => type === "result");
-  const finding = find(call, events, result);
-  const limited = finding.kind === "quota";
+  const found = find(call, events, result);
+  const limited = found.kind === "quota";
   return {
-    doubtful: false,
+    needsProbe: false,
     unplaced: false,
     interrupted: false,
-    cause: describeKind(finding.kind),
-    warnings: finding.kind === "ok" ? warningsOf({ ...call, events, result }) : [],
+    cause: describeKind(found.kind),
+    warnings: found.kind === "ok" ? warningsOf({ ...call, events, result }) : [],
     structured: result !== undefined || transcript?.lostSubagent?.failure !== undefined,
     ...readAccounting(result),
     usage: readUsage(events),
-    ...finding,
-    model: limited ? finding.model ?? limitedModel(finding.line) : null,
-    resetsAt: limited
-      ? finding.resetsAt ?? parseResetTime(finding.line, call.now, call.zone)
-      : null,
+    ...found,
+    model: limited ? found.model ?? limitedModel(found.line) : null,
+    resetsAt: limited ? found.resetsAt ?? parseResetTime(found.line, call.now, call.zone) : null,
   };
 }
 
@@ -98,20 +97,24 @@ export function judgeTranscript(transcript: TranscriptFacts, now: number): Verdi
   });
 }
 
-function find(call: CallEvidence, events: CliEvent[], result: CliEvent | undefined): Finding {
+function find(
+  call: CallEvidence,
+  events: CliEvent[],
+  result: CliEvent | undefined,
+): Classification {
   if (result && (result.is_error === true || String(result.subtype).startsWith("error"))) {
-    const finding = fromResult(result, events);
-    return finding.kind === "unknown" && knownWording(lastLines(call.stderr)) || finding;
+    const found = fromResult(result, events);
+    return found.kind === "unknown" && knownWording(lastLines(call.stderr)) || found;
   }
   const killed = Boolean(call.signal) || SIGNAL_CODES.includes(call.code ?? 0);
   if (!killed && call.code === 0) {
     const failure = call.transcript?.lostSubagent?.failure;
     if (failure) {
-      const finding = fromResult(failure.at(-1)!, failure);
-      return { ...finding, cause: `${describeKind(finding.kind)} in a subagent` };
+      const found = fromResult(failure.at(-1)!, failure);
+      return { ...found, cause: `${describeKind(found.kind)} in a subagent` };
     }
-    const finding = fromExit0(result ? "" : call.stdout, call.stderr);
-    return finding.kind === "ok" && undoneWork({ ...call, events, result }) || finding;
+    const found = fromExit0(result ? "" : call.stdout, call.stderr);
+    return found.kind === "ok" && undoneWork({ ...call, events, result }) || found;
   }
   // Events carry what the model wrote and what tools returned, which is no evidence.
   const structured = readArguments(call.args).structured;
@@ -121,13 +124,13 @@ function find(call: CallEvidence, events: CliEvent[], result: CliEvent | undefin
 }
 
 /** With no exit status to go by, a limit that it had printed may equally be the model's answer. */
-function fromKilled(stdout: string[], stderr: string[]): Finding {
+function fromKilled(stdout: string[], stderr: string[]): Classification {
   const limit = [knownWording(stdout), knownWording(stderr)]
-    .find((finding) => finding?.kind === "quota" && !finding.doubtful);
-  return limit ? { ...limit, doubtful: true, interrupted: true } : { kind: "killed", line: "" };
+    .find((found) => found?.kind === "quota" && !found.needsProbe);
+  return limit ? { ...limit, needsProbe: true, interrupted: true } : { kind: "killed", line: "" };
 }
 
-function fromExit0(stdout: string, stderr: string): Finding {
+function fromExit0(stdout: string, stderr: string): Classification {
   const whole = stdout.length < LINE_LENGTH && mayBeTrouble(stdout) ? lastLines(stdout) : [];
   if (whole.length === 1 && failsOnExit0(whole[0])) {
     return { kind: kindOfLine(whole[0]) ?? "unknown", line: whole[0] };
@@ -136,7 +139,7 @@ function fromExit0(stdout: string, stderr: string): Finding {
   const line = [...whole.length === 1 ? whole : [], ...warnings]
     .find((line) => kindOfLine(line) === "quota" || line.startsWith("API Error")) ??
     classicMatch(warnings)?.line;
-  return { kind: "ok", line: line ?? "", doubtful: line !== undefined };
+  return { kind: "ok", line: line ?? "", needsProbe: line !== undefined };
 }
 
 /** A cheap test that spares most good calls the compiling of every wording. */
@@ -146,7 +149,7 @@ function mayBeTrouble(text: string): boolean {
     .some((word) => lower.includes(word));
 }
 
-function fromLines(stdout: string[], stderr: string[]): Finding {
+function fromLines(stdout: string[], stderr: string[]): Classification {
   const known = knownWording(stdout) ?? knownWording(stderr) ??
     classicMatch([...stderr, ...stdout]);
   if (known) return known;
@@ -160,7 +163,7 @@ function fromLines(stdout: string[], stderr: string[]): Finding {
 const QUOTED_LIMIT = /(You['’](ve hit|re out of) |Claude AI usage limit|API Error: )[^"\\]*/;
 
 /** The limit that some program's output may be passing on from a claude that we never saw. */
-export function doubtOf(output: string): Pick<Verdict, "line" | "model"> | undefined {
+export function suspectedLimitIn(output: string): Pick<Verdict, "line" | "model"> | undefined {
   const line = lastLines(output).map((line) => QUOTED_LIMIT.exec(line)?.[0] ?? line)
     .findLast((line) => kindOfLine(line) === "quota" || RESET_CLAUSE.test(line));
   return line === undefined ? undefined : { line, model: limitedModel(line) };
@@ -208,7 +211,7 @@ function kindOfStatus(status: number): Kind | undefined {
 }
 
 /** What a result object says about a failure. Its fields come before its wording. */
-function fromResult(result: CliEvent, events: CliEvent[]): Finding {
+function fromResult(result: CliEvent, events: CliEvent[]): Classification {
   const lines = lastLines([result.result, result.errors].flatMap(textsOf).join("\n"));
   const worded = knownWording(lines);
   const line = worded?.line ?? lines[0] ?? "";
@@ -231,7 +234,7 @@ function fromResult(result: CliEvent, events: CliEvent[]): Finding {
   const unplaced = fromApi && line !== "" && status !== 404 &&
     ["rate-limited", "bad-request", "server", "unknown"].includes(guessed) &&
     !["model_not_found", "max_output_tokens"].includes(String(assistant.error));
-  const finding: Finding = settled
+  const found: Classification = settled
     ? { kind: settled, line, unplaced: settled === "server" && (worded?.unplaced ?? line !== "") }
     : worded ??
       (refused ? { kind: "quota", line } : classicMatch(lines)) ??
@@ -242,5 +245,5 @@ function fromResult(result: CliEvent, events: CliEvent[]): Finding {
   const model = typeof named === "string"
     ? familyOf(named) ?? /[a-z]+/.exec(named.toLowerCase())?.[0]
     : undefined;
-  return { ...finding, model, resetsAt: numberOf(rejected.resetsAt) || null };
+  return { ...found, model, resetsAt: numberOf(rejected.resetsAt) || null };
 }

@@ -1,9 +1,74 @@
-// What the lines of the CLI's text say about a failure.
+// The ways in which a call can end, and the words by which the CLI tells each.
 
 import { safeText } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
-import type { Kind } from "./kinds.ts";
-import { FAMILIES } from "./models.ts";
+import { FAMILIES } from "./usage.ts";
+
+/** How a call ended. */
+export type Kind =
+  | "ok"
+  | "quota"
+  | "rate-limited"
+  | "overloaded"
+  | "server"
+  | "network"
+  | "auth"
+  | "billing"
+  | "max-turns"
+  | "max-budget"
+  | "bad-request"
+  | "usage-error"
+  | "unknown-command"
+  | "empty-answer"
+  | "unfinished"
+  | "killed"
+  | "unknown";
+
+const PLAIN_WORDS: Record<Kind, string> = {
+  "ok": "succeeded",
+  "quota": "hit a usage limit",
+  "rate-limited": "was throttled",
+  "overloaded": "found the API overloaded",
+  "server": "met a server error",
+  "network": "met a network fault",
+  "auth": "could not log in",
+  "billing": "met a billing error",
+  "max-turns": "reached its max turns",
+  "max-budget": "reached its max budget",
+  "bad-request": "made a request that the API refused",
+  "usage-error": "was given bad arguments",
+  "unknown-command": "does not know that slash command",
+  "empty-answer": "gave an empty answer and used no tool",
+  "unfinished": "left its work unfinished",
+  "killed": "was killed",
+  "unknown": "failed",
+};
+
+/** A kind in plain words, to follow "claude". */
+export function describeKind(kind: Kind): string {
+  return PLAIN_WORDS[kind] ?? PLAIN_WORDS.unknown;
+}
+
+/** Faults of the service that pass by themselves, so that trying again can help. */
+export function isTransient(kind: Kind): boolean {
+  return ["rate-limited", "overloaded", "server", "network"].includes(kind);
+}
+
+const CALLERS_OWN: Kind[] = [
+  "max-turns",
+  "max-budget",
+  "bad-request",
+  "usage-error",
+  "unknown-command",
+  "empty-answer",
+  "unfinished",
+  "killed",
+];
+
+/** Failures that the caller brought about, which say nothing of whether Claude is up. */
+export function isCallersOwn(kind: Kind): boolean {
+  return CALLERS_OWN.includes(kind);
+}
 
 /**
  * What the CLI prints when it fails. The first row that matches a line wins. Rows are anchored to
@@ -196,7 +261,7 @@ export function isSameRefusal(one: string, other: string): boolean {
 const LINES_READ = 20;
 export const LINE_LENGTH = 1000;
 
-export interface Finding {
+export interface Classification {
   kind: Kind;
   /** The line that shows it, redacted. */
   line: string;
@@ -204,7 +269,7 @@ export interface Finding {
   model?: string | null;
   resetsAt?: number | null;
   /** This looks like a limit, on evidence that only a probe can confirm. */
-  doubtful?: boolean;
+  needsProbe?: boolean;
   /** The API refused in words that we do not know, so its kind is a guess from the status. */
   unplaced?: boolean;
   /** What happened, to follow "claude", where the kind alone says too little. */
@@ -222,7 +287,7 @@ export function lastLines(text: string): string[] {
 }
 
 /** The last line that we know. The CLI's message comes after anything that the model wrote. */
-export function knownWording(lines: string[]): Finding | undefined {
+export function knownWording(lines: string[]): Classification | undefined {
   const index = lines.findLastIndex((line) => kindOfLine(line) !== undefined);
   if (index < 0) return undefined;
   const kind = kindOfLine(lines[index])!;
@@ -231,10 +296,10 @@ export function knownWording(lines: string[]): Finding | undefined {
   const line = lines[index];
   const unplaced = ["bad-request", "rate-limited", "server"].includes(kind) &&
     isUnplacedRefusal(line);
-  return { kind, line, doubtful: kind === "quota" && !standsAlone, unplaced };
+  return { kind, line, needsProbe: kind === "quota" && !standsAlone, unplaced };
 }
 
-export function classicMatch(lines: string[]): Finding | undefined {
+export function classicMatch(lines: string[]): Classification | undefined {
   const line = lines.findLast((line) => CLASSIC_PATTERNS.test(line) || RESET_CLAUSE.test(line));
-  return line === undefined ? undefined : { kind: "quota", line, doubtful: true };
+  return line === undefined ? undefined : { kind: "quota", line, needsProbe: true };
 }

@@ -1,7 +1,7 @@
 // History: numbered files of JSON lines. A full file starts the next and ends the oldest, so an
 // append costs the same for ever and needs no lock. No prompt, answer or output is ever written.
 
-import type { Kind } from "../claude/kinds.ts";
+import type { Kind } from "../claude/wordings.ts";
 import { discard, namesIn, openPrivate, writeAll } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import * as is from "../store/shape.ts";

@@ -21,8 +21,8 @@ export function detailOf({ line }: Verdict): string {
 
 /** The outage that a verdict shows or suggests, if any. */
 export function outageIn(verdict: Verdict): Outage | undefined {
-  const { kind, doubtful, model, resetsAt } = verdict;
-  const reason = kind === "quota" || doubtful ? QUOTA : kind;
+  const { kind, needsProbe, model, resetsAt } = verdict;
+  const reason = kind === "quota" || needsProbe ? QUOTA : kind;
   if (![QUOTA, AUTH, BILLING].includes(reason)) return undefined;
   return { reason, model, resetsAt, detail: detailOf(verdict) };
 }

@@ -59,7 +59,8 @@ export async function callForOurselves(
   appendHistory(settings, { type, at: now(), ...known });
 
   // What a probe has met is for its inquiry to record.
-  const outage = type === "diagnosis" && kind === "quota" && !verdict.doubtful && outageIn(verdict);
+  const outage = type === "diagnosis" && kind === "quota" && !verdict.needsProbe &&
+    outageIn(verdict);
   if (!outage) return { run, verdict };
   const caller = { account: account.id, model: outage.model ?? account.model ?? null };
   const events = observations(account, verdict);
@@ -70,9 +71,9 @@ export async function callForOurselves(
 /** Nothing in our prompts could make the model's whole answer a limit message. */
 function judgeOwn(facts: CallEvidence): Verdict {
   const judged = judge(facts);
-  if (!judged.interrupted && !(judged.kind === "ok" && judged.doubtful)) return judged;
+  if (!judged.interrupted && !(judged.kind === "ok" && judged.needsProbe)) return judged;
   const asFailure = judge({ ...facts, code: 1, signal: null });
-  return judged.structured || asFailure.doubtful ? { ...judged, doubtful: false } : asFailure;
+  return judged.structured || asFailure.needsProbe ? { ...judged, needsProbe: false } : asFailure;
 }
 
 /** Stops a claude that hangs once it has stated a limit, since it has nothing more to tell us. */

@@ -5,7 +5,7 @@ import type { Event, Outage } from "../circuit/events.ts";
 import type { Account } from "../claude/account.ts";
 import { probeForms } from "../claude/own_calls.ts";
 import type { Verdict } from "../claude/verdict.ts";
-import { describeKind } from "../claude/kinds.ts";
+import { describeKind } from "../claude/wordings.ts";
 import { makeScratch } from "../config/scratch.ts";
 import type { Settings } from "../config/settings.ts";
 import { detailOf, observations, outageIn } from "./evidence.ts";

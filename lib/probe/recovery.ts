@@ -1,10 +1,10 @@
-import { circuitStore } from "../circuit/file.ts";
+import { now } from "../base/clock.ts";
 import type { Event } from "../circuit/events.ts";
+import { circuitStore } from "../circuit/file.ts";
 import { isProbeDue } from "../circuit/probe_timing.ts";
 import { type Circuit, DEFAULT_MODEL, keyOf, QUOTA, type State } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
-import { familyOf } from "../claude/models.ts";
-import { now } from "../base/clock.ts";
+import { familyOf } from "../claude/usage.ts";
 import type { Settings } from "../config/settings.ts";
 import { credentialFor } from "./credential.ts";
 import { inquire, type Probed } from "./inquiry.ts";

@@ -1,7 +1,7 @@
 // What macOS keeps from scheduled jobs. The platform is passed in, so that any machine can test it.
 
 import { home, shortPath } from "../base/files.ts";
-import { callerSettings } from "../claude/settings_files.ts";
+import { callerSettings } from "../claude/surroundings.ts";
 import type { SchedulerName } from "./entry.ts";
 
 export type Platform = typeof Deno.build.os;

@@ -1,7 +1,7 @@
 // Recorded runs of Claude Code, each with what really happened.
 
 import { judge, type Verdict } from "../../lib/claude/verdict.ts";
-import type { Kind } from "../../lib/claude/kinds.ts";
+import type { Kind } from "../../lib/claude/wordings.ts";
 import { ROOT } from "../run.ts";
 
 export const CAPTURES = `${ROOT}/tests/fixtures/captures.jsonl`;

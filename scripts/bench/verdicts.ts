@@ -7,7 +7,7 @@ import { basename } from "../../lib/base/files.ts";
 import { hasRightReset, readCorpus, type Row, verdictOf } from "./corpus.ts";
 import { must, paragraph, table } from "./report.ts";
 
-type Reading = Pick<Verdict, "kind" | "doubtful" | "model" | "resetsAt">;
+type Reading = Pick<Verdict, "kind" | "needsProbe" | "model" | "resetsAt">;
 
 interface Measure {
   name: string;
@@ -18,7 +18,12 @@ interface Measure {
 
 function classicReading({ stdout, stderr, now }: Row): Reading {
   const kind = CLASSIC_PATTERNS.test(`${stdout}\n${stderr}`) ? "quota" : "unknown";
-  return { kind, doubtful: false, model: null, resetsAt: kind === "quota" ? now + 6 * HOUR : null };
+  return {
+    kind,
+    needsProbe: false,
+    model: null,
+    resetsAt: kind === "quota" ? now + 6 * HOUR : null,
+  };
 }
 
 function measuresOf(corpus: Row[]): Measure[] {
@@ -29,10 +34,14 @@ function measuresOf(corpus: Row[]): Measure[] {
     {
       name: "False stops: no limit, yet taken for one",
       rows: others,
-      counts: ({ kind, doubtful }) => kind === "quota" && !doubtful,
+      counts: ({ kind, needsProbe }) => kind === "quota" && !needsProbe,
       target: "none",
     },
-    { name: "No limit, yet put to a probe as one", rows: others, counts: (seen) => seen.doubtful },
+    {
+      name: "No limit, yet put to a probe as one",
+      rows: others,
+      counts: (seen) => seen.needsProbe,
+    },
     {
       name: "Right reset, to the minute",
       rows: limits.filter(({ expect }) => expect.resets_at !== null),

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { fingerprint } from "../../lib/base/text.ts";
-import { accountOfCommand } from "../../lib/claude/account.ts";
+import { accountOfCommand, chooseModel } from "../../lib/claude/account.ts";
 import { readArguments } from "../../lib/claude/arguments.ts";
-import { chooseModel } from "../../lib/claude/models.ts";
-import { callerSettings, settingsLayers } from "../../lib/claude/settings_files.ts";
+import { callerSettings, settingsLayers } from "../../lib/claude/surroundings.ts";
 import { e2e } from "../support/sandbox.ts";
 
 /** The account of a call in the sandbox, with nothing of this process's environment. */

@@ -24,7 +24,7 @@ const TABLE = [
 
 for (const [given, kept] of TABLE) {
   Deno.test(`"${given}" is continued with "${kept}"`, () => {
-    const soFar = { id: "ID", turns: 3, cost: 0.5, pausedSeconds: 9000 };
+    const soFar = { id: "ID", turns: 3, cost: 0.5, waitedSeconds: 9000 };
     const [print, prompt, ...rest] = continuing(given.split(" "), soFar);
     assert.deepEqual([print, rest.join(" ")], ["-p", `--resume ID ${kept}`.trim()]);
     assert.match(prompt, /paused for 2h 30m/);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { doubtOf, judge } from "../../lib/claude/verdict.ts";
+import { judge, suspectedLimitIn } from "../../lib/claude/verdict.ts";
 import { hasRightReset, readCorpus, verdictOf } from "../../scripts/bench/corpus.ts";
 import { madeOf, property } from "../support/property.ts";
 import { NOW, STREAM_JSON, streamed, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
@@ -40,12 +40,12 @@ Deno.test("what a tool returned is no evidence, even when the call dies without 
 
 Deno.test("an answer in the form of a result is only text unless JSON was asked for", () => {
   const { stdout } = streamed({ is_error: true, api_error: "usage_limit_reached" });
-  assert.deepEqual([verdict({ stdout }).kind, verdict({ stdout }).doubtful], ["ok", false]);
+  assert.deepEqual([verdict({ stdout }).kind, verdict({ stdout }).needsProbe], ["ok", false]);
 });
 
-Deno.test("a limit in the midst of a failed call's text is doubtful", () => {
-  const { kind, doubtful } = verdict({ stdout: `The log:\n${LIMIT}\nand so on`, exit: 1 });
-  assert.deepEqual([kind, doubtful], ["quota", true]);
+Deno.test("a limit in the midst of a failed call's text needs a probe", () => {
+  const { kind, needsProbe } = verdict({ stdout: `The log:\n${LIMIT}\nand so on`, exit: 1 });
+  assert.deepEqual([kind, needsProbe], ["quota", true]);
 });
 
 property("a verbose array is judged the same wherever its start was cut", [
@@ -82,7 +82,7 @@ const TALK = madeOf(
 property("no successful answer is an outage, whatever its text", [TALK], (text) => {
   assert.equal(verdict({ stdout: text }).kind, "ok");
   const structured = verdict(streamed({ result: text }), STREAM_JSON);
-  assert.deepEqual([structured.kind, structured.doubtful], ["ok", false]);
+  assert.deepEqual([structured.kind, structured.needsProbe], ["ok", false]);
 }, 1000);
 
 property("fields of any type never crash it", [
@@ -170,7 +170,7 @@ Deno.test("an API error that we cannot place is probed wherever it shows", () =>
   assert.ok(verdict({ stderr: line, exit: 1 }).unplaced);
   assert.ok(verdict(failed({}), STREAM_JSON).unplaced);
   assert.ok(verdict(failed({ api_error_status: 503 }), STREAM_JSON).unplaced);
-  assert.ok(verdict({ stdout: line }).doubtful);
+  assert.ok(verdict({ stdout: line }).needsProbe);
 });
 
 Deno.test("with no transcript, the output alone shows unfinished work", () => {
@@ -211,17 +211,17 @@ Deno.test("a limit can be on Mythos, or on a model that now needs credits", () =
   assert.equal(modelOf("Fable 5 now uses usage credits"), "fable");
 });
 
-Deno.test("a result's tokens, denied tools, turns and id are read", () => {
-  const { tokens, denied, turns, sessionId } = verdict(
+Deno.test("a result's tokens, denied tools and turns are read", () => {
+  const { tokens, denied, turns } = verdict(
     streamed({
       usage: { input_tokens: 1 },
       modelUsage: { a: { inputTokens: 10, maxOutputTokens: 9 }, b: { cacheReadInputTokens: 5 } },
       permission_denials: [{ tool_name: "Write" }, { tool_name: "Write" }],
-      ...{ num_turns: 3, session_id: "id" },
+      num_turns: 3,
     }),
     STREAM_JSON,
   );
-  assert.deepEqual([tokens, denied, turns, sessionId], [15, ["Write"], 3, "id"]);
+  assert.deepEqual([tokens, denied, turns], [15, ["Write"], 3]);
 });
 
 Deno.test("the line of a failure holds no part of a secret", () => {
@@ -230,9 +230,9 @@ Deno.test("the line of a failure holds no part of a secret", () => {
   assert.doesNotMatch(verdict({ stderr, exit: 1 }).line, /MIIE/);
 });
 
-Deno.test("a script's output raises a doubt if it passes on a limit message", () => {
+Deno.test("a script's output is suspect if it passes on a limit message", () => {
   for (const output of [`${LIMIT}\nfailed`, `summary: ${LIMIT}`, JSON.stringify({ text: LIMIT })]) {
-    assert.equal(doubtOf(output).line, LIMIT);
+    assert.equal(suspectedLimitIn(output).line, LIMIT);
   }
-  assert.equal(doubtOf("GitHub: API rate limit exceeded"), undefined);
+  assert.equal(suspectedLimitIn("GitHub: API rate limit exceeded"), undefined);
 });

@@ -5,11 +5,11 @@ import { discard, workingFolder } from "../../base/files.ts";
 import { withFlag } from "../../claude/continuation.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
 import {
+  type CallSpend,
   exactCost,
   findTranscript,
   type Mark,
   markEnd,
-  type Spend,
   startOf,
 } from "../../claude/transcript.ts";
 import { factsSince, joinGrants, type TranscriptFacts } from "../../claude/transcript_facts.ts";
@@ -83,7 +83,7 @@ export class Trail {
   }
 
   /** What has been spent since the last count. The CLI's totals run on over turns and resumes. */
-  count(facts: Spend | undefined, { costUsd, tokens }: Verdict): Spend {
+  count(facts: CallSpend | undefined, { costUsd, tokens }: Verdict): CallSpend {
     const counted = this.#counted;
     const rise = (total: number | null, before: number): number | undefined =>
       total === null ? undefined : exactCost(total >= before ? total - before : total);

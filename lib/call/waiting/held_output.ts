@@ -4,7 +4,7 @@ import { joinBytes, LineSplitter } from "../../base/bytes.ts";
 import { sleep } from "../../base/clock.ts";
 import { attempt } from "../../base/errors.ts";
 import { writeSome } from "../../base/output.ts";
-import type { Format } from "../../claude/arguments.ts";
+import type { OutputFormat } from "../../claude/arguments.ts";
 import { objectOf } from "../../claude/events.ts";
 import { kindOfLine } from "../../claude/wordings.ts";
 
@@ -41,7 +41,7 @@ function partOf(line: string): Part {
 export class HeldOutput {
   /** Whether what has gone out could still be followed by a continuation's output. */
   mendable = true;
-  readonly #format: Format;
+  readonly #format: OutputFormat;
   readonly #lines = new LineSplitter(EVENT_BYTES);
   readonly #decoder = new TextDecoder();
   readonly #over = new AbortController();
@@ -51,7 +51,7 @@ export class HeldOutput {
   #writing: Promise<void> = Promise.resolve();
 
   /** A stream that is `continued` has had its start already. */
-  constructor(format: Format, continued: boolean) {
+  constructor(format: OutputFormat, continued: boolean) {
     this.#format = format;
     this.#dropStart = continued;
   }

@@ -1,6 +1,6 @@
 // Whether a call that has failed goes on. Each start of claude for one call is a leg. Pure.
 
-import { isTransient, type Kind } from "../../claude/kinds.ts";
+import { isTransient, type Kind } from "../../claude/wordings.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Progress } from "../progress.ts";
 

@@ -3,7 +3,7 @@ import { safeText } from "../../base/redact.ts";
 import { keepEnd, keepStart, shellWord } from "../../base/text.ts";
 import type { Account } from "../../claude/account.ts";
 import { readEvents } from "../../claude/events.ts";
-import { describeKind } from "../../claude/kinds.ts";
+import { describeKind } from "../../claude/wordings.ts";
 import { readOnlyArguments } from "../../claude/own_calls.ts";
 import type { Settings } from "../../config/settings.ts";
 import { callForOurselves } from "../../probe/own_call.ts";

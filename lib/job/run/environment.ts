@@ -4,7 +4,7 @@ import { UsageError } from "../../base/errors.ts";
 import { basename, dirname, installedShim, realPath, statOf, userPath } from "../../base/files.ts";
 import { makeStandIns, OUR_NAMES } from "../../call/following/stand_ins.ts";
 import { isGuard, locateClaude } from "../../claude/locate.ts";
-import { plainCall } from "../../claude/plain_call.ts";
+import { plainCall } from "../../claude/surroundings.ts";
 import { executablePath } from "../../config/executable.ts";
 import type { Settings } from "../../config/settings.ts";
 import { ASK_FILE, JOB } from "../../config/variables.ts";

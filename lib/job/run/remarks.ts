@@ -3,7 +3,7 @@
 import type { Alert } from "../../alert/alert.ts";
 import { count, dollars, shellWord } from "../../base/text.ts";
 import type { Report } from "../../call/ledger.ts";
-import { describeKind } from "../../claude/kinds.ts";
+import { describeKind } from "../../claude/wordings.ts";
 import { logLine } from "../alerts.ts";
 import { commandFor } from "../condition_words.ts";
 import type { JobOptions } from "../options.ts";

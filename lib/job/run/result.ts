@@ -1,7 +1,7 @@
 // Whether one start of a job's command was ok, failed or was deferred. Pure.
 
 import type { Report } from "../../call/ledger.ts";
-import { describeKind, isTransient } from "../../claude/kinds.ts";
+import { describeKind, isTransient } from "../../claude/wordings.ts";
 
 export interface Evidence {
   /** How the command ended, in words, and whether that was by itself and with exit 0. */

@@ -45,7 +45,7 @@ for (const [layout, print] of Object.entries(LAYOUTS)) {
     }
     assert.equal(judged(result({ is_error: true, result: LONG }), 0).kind, "unknown");
     const good = judged(result({ is_error: false, result: `${LONG}${LIMIT}` }), 0);
-    assert.deepEqual([good.kind, good.doubtful, good.costUsd], ["ok", false, 2]);
+    assert.deepEqual([good.kind, good.needsProbe, good.costUsd], ["ok", false, 2]);
   });
 }
 
