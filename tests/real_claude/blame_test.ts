@@ -29,6 +29,8 @@ for (
     [429, "今日额度已用完", "api-error", "stream-json", false],
     [400, "Le solde de votre équipe est épuisé", "api-error", "text", true],
     [400, "Le solde de votre équipe est épuisé", "api-error", "json", false],
+    [503, "今日额度已用完", "api-error", "text", true],
+    [503, "今日额度已用完", "api-error", "json", false],
     [529, "Overloaded", "repeated-exit-1", "text", false],
   ]
 ) {

@@ -66,6 +66,12 @@ withClaude(
   },
 );
 
+withClaude("the plugin adds no event to the output", async (box) => {
+  const script = `${PINNED_CLAUDE} -p hi ${FORMATS["stream-json"].join(" ")}`;
+  const seen = ({ stdout, stderr }) => [stdout.trim().split("\n").length, stderr];
+  assert.deepEqual(seen(await box.job("j", script)), seen(await box.shell(script)));
+});
+
 withClaude("a conversation's cost counts once, however it is taken up", async (box) => {
   await box.call();
   const calls = ["claude", PINNED_CLAUDE].flatMap((claude) => [
