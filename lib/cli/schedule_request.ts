@@ -1,10 +1,10 @@
 // What a `schedule` command line asks for: a whole new entry, or a change to part of the old one.
 
 import { UsageError } from "../base/errors.ts";
+import { isFolderGone } from "../base/files.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Change } from "../schedule/change.ts";
 import {
   JOB_OPTIONS,
   type JobOptionName,
@@ -13,18 +13,21 @@ import {
   toJobOptions,
 } from "../job/options.ts";
 import { adoptedJob, optionChanges } from "../schedule/adopt/options.ts";
+import type { Change } from "../schedule/change.ts";
 import {
-  type Choices,
   defaultFlags,
   editedFlags,
   flagWords,
   jobEntry,
   type JobFlags,
+  launchHere,
   optionNames,
-  revisedEntry,
+  resolvedCommand,
   takeApart,
   typed,
-  type Written,
+  type WantedJob,
+  withAbsolutePaths,
+  type WrittenJob,
 } from "../schedule/compose.ts";
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
@@ -63,14 +66,14 @@ export interface ScheduleLine {
   command?: string[];
 }
 
-export interface Request {
+export interface ScheduleRequest {
   entry: Entry;
-  choices: Choices;
+  job: WantedJob;
   /** The job options that were typed. */
   given: JobFlags;
   /** The entry that has the label now and, if `schedule` wrote it, its parts. */
   present?: JobEntry;
-  old?: Written;
+  old?: WrittenJob;
 }
 
 export function readScheduleLine(args: string[]): ScheduleLine {
@@ -95,11 +98,8 @@ function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timi
 
 /** The job options as they were typed, but checked, and with absolute paths. */
 function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
-  const { repo, tasks, askFile } = toJobOptions({ label, options, command }, settings);
-  const paths: JobFlags = { repo, tasks, "ask-file": askFile };
-  return Object.fromEntries(
-    optionNames(options).map((name) => [name, paths[name] ?? options[name]]),
-  );
+  const { folder } = toJobOptions({ label, options, command }, settings);
+  return withAbsolutePaths(options, folder);
 }
 
 function namesToDrop(list: string | undefined, flags: JobFlags): JobOptionName[] {
@@ -142,24 +142,32 @@ export async function adoptedEdit(
   return await optionChanges(settings, job, { given, dropped });
 }
 
-export async function requestOf(line: ScheduleLine, settings: Settings): Promise<Request> {
+export async function requestOf(line: ScheduleLine, settings: Settings): Promise<ScheduleRequest> {
   const { label, options, command } = line;
   const given = givenFlags(line, settings);
   const present = await entryOf(settings, label);
   const old = takeApart(present);
   if (command) {
     if (options.drop) throw new UsageError("--drop edits an entry: leave out the command");
-    const timing = timingOf(options, old?.timing);
+    if (isFolderGone()) {
+      throw new UsageError(
+        "This folder has been removed: go to the one that the job should run in",
+      );
+    }
+    const [timing, here] = [timingOf(options, old?.timing), await launchHere(settings)];
     const flags = { ...defaultFlags(timing), ...given };
-    const entry = await jobEntry(settings, { label, timing, flags: flagWords(flags), command });
-    const resolved = splitJobLine(entry.command.slice(2), JOB_OPTIONS).command;
-    const choices = { timing, flags, command: resolved, folder: entry.folder };
-    return { entry, choices, given, present, old };
+    const job = {
+      label,
+      timing,
+      flags,
+      folder: here.folder,
+      command: resolvedCommand(settings, here, command),
+    };
+    return { entry: await jobEntry(settings, job, here), job, given, present, old };
   }
   if (!old) throw await whyNoEdit(settings, label, present);
   const timing = timingOf(options, old.timing);
   const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old.flags) });
-  const job = { label, timing, flags: flagWords(flags), command: old.command };
-  const entry = await revisedEntry(settings, job, old.guard);
-  return { entry, choices: { ...old, timing, flags }, given, present, old };
+  const job = { ...old, label, timing, flags };
+  return { entry: await jobEntry(settings, job, old.guard), job, given, present, old };
 }

@@ -50,6 +50,15 @@ export function readSetup(
   return { settings, yes: "yes" in options, dryRun: "dry-run" in options, scheduler };
 }
 
+export const NO_SCHEDULER =
+  "Found no scheduler: neither systemctl --user nor crontab -l works here";
+
+/** The scheduler that was asked for, by a command that cannot do without one. */
+export function jobScheduler({ scheduler }: Setup): SchedulerName | undefined {
+  if (scheduler !== "none") return scheduler;
+  throw new UsageError("A job needs a scheduler: use --scheduler launchd, systemd or cron");
+}
+
 /** The one that was asked for, else the one that has the entry now, else the one that works. */
 export async function chooseScheduler(
   { settings, scheduler }: Setup,
@@ -76,7 +85,7 @@ function lockPath({ paths }: Settings): string {
 export function setupScope({ settings, dryRun }: Setup, changes: Change[]): Scope {
   if (dryRun) return READ_ONLY;
   const writes = [settings.paths.locks, ...changes.flatMap(({ writes }) => writes)];
-  return { writes, network: false };
+  return { writes: [...new Set(writes)], network: false };
 }
 
 export function say(text: string): void {

@@ -12,6 +12,7 @@ import {
 } from "./command.ts";
 import { commandsHelp, optionsHelp, readInput } from "./command_line.ts";
 import * as adopt from "./commands/adopt.ts";
+import * as apply from "./commands/apply.ts";
 import * as answer from "./commands/answer.ts";
 import * as ask from "./commands/ask.ts";
 import * as classic from "./commands/classic.ts";
@@ -62,6 +63,7 @@ const MORE: Command[] = [
   pause,
   resume,
   unschedule,
+  apply,
   usage,
   history,
   health,

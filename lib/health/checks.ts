@@ -21,6 +21,7 @@ const CHECKS: Record<string, Check> = {
   "tick": setup.tick,
   "heartbeat": heartbeat,
   "scheduler": scheduler.entries,
+  "jobs-file": scheduler.jobsFiles,
   "launch-agents": scheduler.agents,
   "own-entries": own.unguarded,
   "macos": own.macos,

@@ -16,6 +16,7 @@ import type { StoredJob } from "../job/state.ts";
 import { isExecutable, which } from "../process/programs.ts";
 import { type AdoptionRecord, readRecords } from "../schedule/adopt/records.ts";
 import { type AgentFinding, lintAgents, placesOfOurAgents } from "../schedule/agents.ts";
+import { allDrifts, type Drift } from "../schedule/drift.ts";
 import type { Platform } from "../schedule/macos.ts";
 import { commentedOutJobs, type OwnEntries, readOwnEntries } from "../schedule/own/entries.ts";
 import { type EntryState, entryStates } from "../schedule/placement.ts";
@@ -51,6 +52,8 @@ export interface Facts {
   /** The person's own entries. Absent in a tick. */
   own?: OwnEntries | Error;
   adoptions: AdoptionRecord[];
+  /** How each jobs file differs from the entries. Empty in a tick. */
+  drifts: Drift[] | Error;
   /** What our own LaunchAgents name, by job. */
   agentPlaces: Map<string, string[]>;
 }
@@ -120,6 +123,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     entries: await entries,
     agents: await agents,
     own: await own,
+    drifts: forTick ? [] : await look(() => allDrifts(settings)),
     adoptions: forTick ? [] : readRecords(settings),
     agentPlaces: forTick ? new Map() : await placesOfOurAgents().catch(() => new Map()),
   };

@@ -1,14 +1,15 @@
 // Checks of what launchd, systemd and cron have been told to run.
 
+import { shortPath, statOf } from "../base/files.ts";
+import { safeLine } from "../base/redact.ts";
+import { count } from "../base/text.ts";
 import { REFUSED } from "../call/admit.ts";
 import { isPaused } from "../job/condition.ts";
 import { commandFor } from "../job/condition_words.ts";
 import type { Job } from "../job/state.ts";
 import type { EntryState } from "../schedule/placement.ts";
-import { shortPath } from "../base/files.ts";
-import { count } from "../base/text.ts";
 import type { Facts } from "./facts.ts";
-import { type Finding, orOk, red, unchecked, warning } from "./finding.ts";
+import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
 
 const CANNOT_START = [2, 126, 127];
 
@@ -62,6 +63,28 @@ export function entries({ entries, jobs, settings, now }: Facts): Finding[] {
     ? `${count(entries.length, "definition")} loaded`
     : "none is ours";
   return orOk([...distinct.values()], fine);
+}
+
+export function jobsFiles({ drifts }: Facts): Finding[] {
+  if (drifts instanceof Error) return [unchecked(drifts.message)];
+  return drifts.map(({ path, mistakes, steps }) => {
+    const [file, apply] = [shortPath(path), commandFor("apply", path)];
+    if (!statOf(path)) {
+      return warning(
+        `${file} made jobs, and is gone`,
+        "put it back, or apply it from its new place",
+      );
+    }
+    if (mistakes.length > 0) {
+      const message = `${file} has ${count(mistakes.length, "mistake")}`;
+      return warning(message, `to list them, run: ${apply} --dry-run`);
+    }
+    // The check of the entries names one that is not loaded.
+    const labels = steps.filter(({ action }) => action !== "load").map(({ id }) => id.label);
+    if (labels.length === 0) return ok(`the entries match ${file}`);
+    const which = safeLine(labels.join(", "), 200);
+    return warning(`${file} and the entries differ in ${which}`, `run: ${apply}`);
+  });
 }
 
 export function agents({ agents }: Facts): Finding[] {

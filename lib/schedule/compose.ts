@@ -6,8 +6,8 @@ import {
   home,
   installedExecutable,
   installedShim,
-  isFolderGone,
   shortPath,
+  userPath,
   workingFolder,
 } from "../base/files.ts";
 import type { Parsed } from "../base/options.ts";
@@ -16,7 +16,7 @@ import { shellWord } from "../base/text.ts";
 import { isGuard } from "../claude/locate.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import { JOB_OPTIONS, type JobOptionName, splitJobLine } from "../job/options.ts";
+import { JOB_OPTIONS, type JobOptionName, OPTION_ROWS, splitJobLine } from "../job/options.ts";
 import { findProgram, isRealClaude } from "../job/run/environment.ts";
 import { isExecutable } from "../process/programs.ts";
 import { occupantOf } from "./change.ts";
@@ -24,6 +24,7 @@ import { type Entry, entryId, type Launch, logOf, TICK_SECONDS, WATCHDOG } from 
 import { carriedEnvironment, secretIn } from "./environment.ts";
 import type { JobEntry } from "./job_entries.ts";
 import { describeTiming, exactDuration, longestGap, type Timing } from "./timing.ts";
+import { HOME_PREFIX } from "./word.ts";
 
 export type JobFlags = Parsed<JobOptionName>["options"];
 
@@ -75,16 +76,47 @@ export function typed(words: string[]): string {
   return words.map((word) => /^[\w=%.-]+$/.test(word) ? word : shellWord(word)).join(" ");
 }
 
-export interface ScheduledJob {
+/** A path as a person wrote it, counted from `folder`. */
+export function pathInFolder(folder: string, path: string): string {
+  return userPath(path.startsWith("/") || HOME_PREFIX.test(path) ? path : `${folder}/${path}`);
+}
+
+/** The job options among these, as an entry in `folder` must hold them. */
+export function withAbsolutePaths(flags: JobFlags, folder: string): JobFlags {
+  return Object.fromEntries(
+    OPTION_ROWS.filter(({ name }) => name in flags).map(({ name, kind }) => {
+      const text = flags[name];
+      return [name, text && kind === "path" ? pathInFolder(folder, text) : text];
+    }),
+  );
+}
+
+/** What a person decides of a job. */
+export interface JobChoices {
+  timing?: Timing;
+  flags: JobFlags;
+  command: string[];
+  folder: string;
+}
+
+export interface WantedJob extends JobChoices {
   label: string;
   timing: Timing;
-  /** Job options, with absolute paths. */
-  flags: string[];
-  command: string[];
+}
+
+/** The guard, the folder and the variables for a new entry. */
+export async function launchHere(settings: Settings): Promise<Launch> {
+  const installed = await occupantOf(installedExecutable()) === "ours";
+  const guard = installed ? installedExecutable() : executablePath();
+  return { command: [guard], folder: workingFolder(), env: carriedEnvironment(settings) };
 }
 
 /** The command with an absolute program. Claude is reached through the guard, on every version. */
-function resolved(settings: Settings, guard: string, [name, ...args]: string[]): string[] {
+export function resolvedCommand(
+  settings: Settings,
+  { command: [guard] }: Launch,
+  [name, ...args]: string[],
+): string[] {
   const program = findProgram(name);
   if (program === "claude-quota-guard") return [guard, ...args];
   if (program !== "claude" && !isRealClaude(settings, program)) return [program, ...args];
@@ -92,26 +124,22 @@ function resolved(settings: Settings, guard: string, [name, ...args]: string[]):
   return [...isExecutable(shim) && isGuard(shim) ? [shim] : [guard, "claude"], ...args];
 }
 
-export async function jobEntry(settings: Settings, job: ScheduledJob): Promise<Entry> {
-  if (isFolderGone()) {
-    throw new UsageError("This folder has been removed: go to the one that the job should run in");
-  }
-  const installed = await occupantOf(installedExecutable()) === "ours";
-  const guard = installed ? installedExecutable() : executablePath();
-  return await revisedEntry(
-    settings,
-    { ...job, command: resolved(settings, guard, job.command) },
-    { command: [guard], folder: workingFolder(), env: carriedEnvironment(settings) },
+export function requireNoSecret(settings: Settings, command: string[]): void {
+  const secret = secretIn(command.join(" "), settings);
+  if (!secret) return;
+  throw new UsageError(
+    `The command contains ${secret}, and a scheduler's files are no place for a secret: ` +
+      "have a script read it from a private file, and schedule that",
   );
 }
 
-/** The entry for a job, with the guard, the folder and the variables of `base`. */
-export async function revisedEntry(
+/** The entry for a job, with the guard and the variables of a launch. */
+export async function jobEntry(
   settings: Settings,
-  { label, timing, flags, command: own }: ScheduledJob,
-  { command: [guard], folder, env }: Launch,
+  { label, timing, flags, folder, command: own }: WantedJob,
+  { command: [guard], env }: Launch,
 ): Promise<Entry> {
-  const command = [guard, "--job", label, ...flags, "--", ...own];
+  const command = [guard, "--job", label, ...flagWords(flags), "--", ...own];
   const garbled = [...command, folder, ...Object.values(env)].find((word) => !word.isWellFormed());
   if (garbled) {
     throw new UsageError(
@@ -119,13 +147,7 @@ export async function revisedEntry(
         "hold it: rename it, or put the command in a script",
     );
   }
-  const secret = secretIn(command.join(" "), settings);
-  if (secret) {
-    throw new UsageError(
-      `The command contains ${secret}, and a scheduler's files are no place for a secret: ` +
-        "have a script read it from a private file, and schedule that",
-    );
-  }
+  requireNoSecret(settings, command);
   const id = await entryId(label);
   return { ...id, timing, command, folder, env, log: logOf(settings, id) };
 }
@@ -141,20 +163,12 @@ export function watchdogEntry(settings: Settings): Entry {
   };
 }
 
-/** What a person decides of a job. */
-export interface Choices {
-  timing?: Timing;
-  flags: JobFlags;
-  command: string[];
-  folder: string;
-}
-
-export interface Written extends Choices {
+export interface WrittenJob extends JobChoices {
   guard: Launch;
 }
 
 /** Undefined for an entry that is not ours, or that has been edited past our reading. */
-export function takeApart(entry: JobEntry | undefined): Written | undefined {
+export function takeApart(entry: JobEntry | undefined): WrittenJob | undefined {
   const [guard, line] = [entry?.ours?.guard, entry?.line];
   const parts = line && attempt(() => splitJobLine([entry!.label, ...line.words], JOB_OPTIONS));
   if (!guard || !parts) return undefined;
@@ -165,7 +179,7 @@ export function takeApart(entry: JobEntry | undefined): Written | undefined {
 
 /** The options after an edit. Those that followed from the old timing follow from the new. */
 export function editedFlags(
-  old: Choices,
+  old: JobChoices,
   { timing, given, dropped }: { timing: Timing; given: JobFlags; dropped: JobOptionName[] },
 ): JobFlags {
   const [flags, defaults] = [{ ...old.flags }, defaultFlags(timing)];
@@ -175,13 +189,13 @@ export function editedFlags(
 }
 
 /** The options of a replaced entry that a person chose, and that were not given again. */
-export function droppedFlags(old: Choices, given: JobFlags): string[] {
+export function droppedFlags(old: JobChoices, given: JobFlags): string[] {
   const derived = derivedNames(old.flags, old.timing);
   return optionNames(old.flags).filter((name) => !(name in given) && !derived.includes(name))
     .map((name) => typed(flagWords(old.flags, [name])));
 }
 
-function linesOf({ timing, flags, command, folder }: Choices): Map<string, string> {
+function linesOf({ timing, flags, command, folder }: JobChoices): Map<string, string> {
   return new Map([
     ["timing", timing ? describeTiming(timing) : "at a time that cannot be read"],
     ...optionNames(flags).map((name) => [name, typed(flagWords(flags, [name]))] as const),
@@ -191,8 +205,8 @@ function linesOf({ timing, flags, command, folder }: Choices): Map<string, strin
 }
 
 /** A `-` line for each thing that goes, and a `+` line for each that comes. */
-export function differences(old: Choices, fresh: Choices): string[] {
-  const [before, after] = [linesOf(old), linesOf(fresh)];
+export function differences(old: JobChoices | undefined, fresh: JobChoices): string[] {
+  const [before, after] = [old ? linesOf(old) : new Map(), linesOf(fresh)];
   return [...new Set([...before.keys(), ...after.keys()])]
     .filter((key) => before.get(key) !== after.get(key))
     .flatMap((key) => [

@@ -109,14 +109,17 @@ export function sortVariables(all: Record<string, string>): SortedVariables {
 
 const SECRET_KEYS = ["webhook_url", "heartbeat_url"];
 
+let ofThisShell: SortedVariables | undefined;
+
 /** The variables of this shell that we may read. Deno will not list them, so `env` does. */
 function shellVariables(): SortedVariables {
+  if (ofThisShell) return ofThisShell;
   const { stdout } = new Deno.Command("/usr/bin/env", { cwd: "/" }).outputSync();
   const names = new TextDecoder().decode(stdout).match(/^\w+(?==)/gm) ?? [];
   const pairs = names.sort().map((name) => [name, attempt(() => Deno.env.get(name)?.trim())]);
   // That one means something even when it is empty.
   const set = pairs.filter(([name, value]) => value || (name === LOGIN_DIR && value === ""));
-  return sortVariables(Object.fromEntries(set));
+  return ofThisShell = sortVariables(Object.fromEntries(set));
 }
 
 /** A path that is already absolute stays as it is: Claude keys its Keychain entry by that text. */

@@ -13,6 +13,7 @@ import {
   entriesOnDisk,
   entryId,
   type Launch,
+  logOf,
   markedLabel,
   type Scheduler,
   type SchedulerName,
@@ -42,8 +43,8 @@ export interface JobEntry {
   launch?: Launch;
   /** The job's folder, and the words after its label. */
   line?: { folder: string; words: string[] };
-  /** Set if `schedule` wrote it: the text of its files, and the guard's own command in them. */
-  ours?: { texts: string[]; guard?: Launch };
+  /** Set if `schedule` wrote it: its name, its files' text, and the guard's own command in them. */
+  ours?: { name: string; texts: string[]; guard?: Launch };
   /** Its line is gone from the crontab, or is commented out. */
   notInCrontab?: boolean;
 }
@@ -51,7 +52,7 @@ export interface JobEntry {
 /** Undefined if it cannot be read, and then our copies of its lines stand in. */
 type Crontab = CrontabLine[] | undefined;
 
-function definitionIn(name: SchedulerName, [first, second]: string[]): Definition {
+export function definitionIn(name: SchedulerName, [first, second]: string[]): Definition {
   if (name === "cron") return readLine(first, second);
   if (name === "launchd") return readPlist(first);
   return readUnits(first, second);
@@ -82,7 +83,7 @@ async function readOurs(
     schedule: timingsText(timings) || undefined,
     launch: isCron ? cronInvocation(texts[0], variablesIn(above)) : guard,
     line: guard && flag === "--job" ? { folder: guard.folder, words } : undefined,
-    ours: { texts, guard },
+    ours: { name, texts, guard },
   };
 }
 
@@ -128,6 +129,19 @@ async function wrappedEntries(settings: Settings): Promise<JobEntry[]> {
 /** Whether an earlier release wrote it in a form that we no longer want. */
 export function isOutdated({ ours }: JobEntry): boolean {
   return /^KillMode=mixed$/m.test(ours?.texts[0] ?? "");
+}
+
+/** Whether an entry of ours holds something that a person added, and that we would not write. */
+export function isEditedByHand(settings: Settings, entry: JobEntry): boolean {
+  const { label, scheduler, timings: [timing, another], ours } = entry;
+  if (!ours) return false;
+  if (!ours.guard || !timing || another) return true;
+  const { name } = ours;
+  const fresh = { label, name, timing, log: logOf(settings, { label, name }), ...ours.guard };
+  // Versions differ in what they quote, and in their KillMode.
+  const bare = (text: string): string => text.replace(/'|^KillMode=(mixed|process)$/gm, "");
+  const texts = attempt(() => schedulers(settings)[scheduler].define(fresh));
+  return !texts || texts.some((text, index) => bare(text) !== bare(ours.texts[index]));
 }
 
 /** Every entry that runs a job, with those that `schedule` wrote first. */

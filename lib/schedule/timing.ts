@@ -37,15 +37,15 @@ const ITEM = /^((\*|\d+-\d+)(\/\d+)?|\d+)$/;
 /** Dates and weekdays repeat every 28 years, so twice that holds every gap whole. */
 const DAYS_TO_SEARCH = 56 * 366;
 
-export function parseEvery(text: string): Timing {
-  const every = requireDuration("--every", text);
+export function parseEvery(text: string, name = "--every"): Timing {
+  const every = requireDuration(name, text);
   if (every >= 1 && Number.isInteger(every)) return { every };
-  throw new UsageError(`Cannot read --every "${text}": use whole seconds or more, such as 15m`);
+  throw new UsageError(`Cannot read ${name} "${text}": use whole seconds or more, such as 15m`);
 }
 
-export function parseCron(text: string): Calendar {
+export function parseCron(text: string, name = "--cron"): Calendar {
   function refuse(why: string): never {
-    throw new UsageError(`Cannot use --cron "${keepStart(text, 60)}": ${why}`);
+    throw new UsageError(`Cannot use ${name} "${keepStart(text, 60)}": ${why}`);
   }
   const typed = text.trim().toLowerCase();
   const fields = (Object.hasOwn(NICKNAMES, typed) ? NICKNAMES[typed] : typed).split(/\s+/);
@@ -96,7 +96,8 @@ function firesOn({ days, months, weekdays, eitherDay }: Calendar, day: number): 
 }
 
 function* firingDays(calendar: Calendar, from = 0): Generator<number> {
-  for (let day = from; day < from + DAYS_TO_SEARCH; day++) if (firesOn(calendar, day)) yield day;
+  const span = calendar.days || calendar.months ? DAYS_TO_SEARCH : 2 * 7;
+  for (let day = from; day < from + span; day++) if (firesOn(calendar, day)) yield day;
 }
 
 function upTo(length: number): number[] {

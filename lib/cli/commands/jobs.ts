@@ -6,9 +6,10 @@ import type { Settings } from "../../config/settings.ts";
 import { watchStore } from "../../health/watchdog_state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
+import { asJobsFile } from "../../schedule/jobs_file.ts";
 import { commentedOutJobs } from "../../schedule/own/entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
-import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, READ_ONLY, showing } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";
 import { decisionOn } from "../views/status_view.ts";
@@ -18,7 +19,11 @@ export const definition = {
   name: "jobs",
   summary: "Schedules and next firings, or all about one job",
   operands: "[LABEL]",
-  options: [{ name: "json", kind: "flag", help: "Print {jobs: [...]}" }],
+  options: [{ name: "json", kind: "flag", help: "Print {jobs: [...]}" }, {
+    name: "toml",
+    kind: "flag",
+    help: 'Print them as a file for "apply"',
+  }],
 } as const satisfies CommandDefinition;
 
 export const help = `Examples:
@@ -48,6 +53,9 @@ export async function plan(
 ): Promise<Plan> {
   const one = label === undefined ? undefined : await knownJob(settings, label);
   const known = one ? [one] : await knownJobs(settings);
+  if ("toml" in options) {
+    return showing(asJobsFile(settings, known.flatMap(({ entry }) => entry ?? [])));
+  }
   const reload = one && await reloadCommand(settings, one);
   return {
     scope: READ_ONLY,

@@ -8,10 +8,11 @@ import { conditionsOf } from "../../job/condition.ts";
 import { commandFor, wordingOf } from "../../job/condition_words.ts";
 import { type JobFiles, jobFiles } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
-import { differences, droppedFlags, flagWords } from "../../schedule/compose.ts";
+import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
-import { isOutdated } from "../../schedule/job_entries.ts";
+import { isEditedByHand, isOutdated, type JobEntry } from "../../schedule/job_entries.ts";
+import { jobsFileOf } from "../../schedule/jobs_file.ts";
 import { macosNotes } from "../../schedule/macos.ts";
 import { ownEntries, twinWarnings } from "../../schedule/own/entries.ts";
 import { definitionText, holdersOf, placement, schedulers } from "../../schedule/placement.ts";
@@ -27,12 +28,14 @@ import {
 import {
   adoptedEdit,
   readScheduleLine,
-  type Request,
   requestOf,
   SCHEDULE_OPTIONS,
+  type ScheduleRequest,
 } from "../schedule_request.ts";
 import {
   chooseScheduler,
+  jobScheduler,
+  NO_SCHEDULER,
   readSetup,
   say,
   schedulerNotes,
@@ -65,7 +68,8 @@ const EDITED_BY_HAND = "The old entry was edited by hand. What you added to it i
   "it is an option or a variable and you give no command.";
 
 /** A job that never fires can be overdue only if we know that it should have. */
-function registration({ store }: JobFiles, expectEvery?: number): Change {
+export function registration({ store }: JobFiles, flags: JobFlags): Change {
+  const expectEvery = parseDuration(flags["expect-every"] ?? "") || undefined;
   return {
     summary: expectEvery
       ? `Alert when it has not fired for ${exactDuration(expectEvery)}`
@@ -80,11 +84,18 @@ function registration({ store }: JobFiles, expectEvery?: number): Change {
   };
 }
 
-function cautions(settings: Settings, { command }: Entry): string[] {
-  const notes = leftBehind(settings);
+/** What a person should know of one entry, wherever it comes from. */
+export function entryNotes({ name }: Scheduler, { command, folder, env }: Entry): string[] {
+  const notes = macosNotes({ scheduler: name, paths: [folder, ...command], env });
   if (command.some((word) => redact(word) !== word)) {
     notes.push("Part of the command looks like a secret. The definition holds it as you typed it.");
   }
+  return notes;
+}
+
+/** What holds for every entry that is made from this shell. */
+export function cautions(settings: Settings, { command }: Entry): string[] {
+  const notes = leftBehind(settings);
   if (command[0] !== installedExecutable()) {
     notes.push(
       `The guard is not installed, so the job needs ${shortPath(command[0])} to stay where it ` +
@@ -103,7 +114,7 @@ function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Plan
   }
   const text = definitionText(scheduler, entry);
   function run(): number {
-    for (const note of cautions(settings, entry)) warn(note);
+    for (const note of [...cautions(settings, entry), ...entryNotes(scheduler, entry)]) warn(note);
     print(text);
     return 0;
   }
@@ -111,12 +122,12 @@ function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Plan
 }
 
 /** What a new entry gains unasked, and what the entry that it replaces loses. */
-function replacementNotes({ choices, given, old }: Request): string[] {
+function replacementNotes({ job, given, old }: ScheduleRequest): string[] {
   const notes: string[] = [];
   if (!("catch-up" in given)) {
-    const longest = formatDuration(parseDuration(choices.flags["catch-up"]!)!);
+    const longest = formatDuration(parseDuration(job.flags["catch-up"]!)!);
     notes.push(
-      `It has ${flagWords(choices.flags, ["catch-up"])}: in an outage it waits up to ${longest}, ` +
+      `It has ${flagWords(job.flags, ["catch-up"])}: in an outage it waits up to ${longest}, ` +
         "and then goes on. To have it skip instead, add --catch-up=0.",
     );
   }
@@ -131,29 +142,29 @@ function replacementNotes({ choices, given, old }: Request): string[] {
   return notes;
 }
 
-/** Whether the old entry holds something that a person added, and that we would not write. */
-function hasOtherEdits(settings: Settings, request: Request): boolean {
-  const { entry, present, old } = request;
-  if (!present?.ours) return false;
-  if (!old?.timing) return true;
-  const texts = schedulers(settings)[present.scheduler]
-    .define({ ...entry, ...old.guard, timing: old.timing });
-  // Versions differ in what they quote, and in their KillMode.
-  const bare = (text: string): string => text.replace(/'|^KillMode=(mixed|process)$/gm, "");
-  return texts.some((text, index) => bare(text) !== bare(present.ours!.texts[index]));
+/** What becomes of a run that is under way or waiting, if the entries of its job change. */
+export function runNotes({ lock }: JobFiles, holders: Scheduler[]): string[] {
+  if (!isLocked(lock)) return [];
+  const ends = holders.some(({ name }) => name === "launchd");
+  const fate = ends ? "launchd ends that run" : "that run goes on as it began";
+  return [`The job is running now, or waiting, and ${fate}.`];
+}
+
+/** For a change that the next `apply` would take back. */
+export function jobsFileNotes(entry: JobEntry | undefined): string[] {
+  const file = entry && jobsFileOf(entry);
+  return file
+    ? [`This job comes from ${shortPath(file)}. Change it there too, or "apply" undoes this.`]
+    : [];
 }
 
 /** What will keep the job from running even so. */
-function stateNotes({ store, lock }: JobFiles, holders: Scheduler[]): string[] {
+function stateNotes({ store }: JobFiles): string[] {
   const job = store.read();
-  const notes = conditionsOf({ job, active: false }, now(), [])
+  return conditionsOf({ job, active: false }, now(), [])
     .filter(({ kind }) => kind === "held" || kind === "paused")
     .map((condition) => wordingOf(condition, job.label, now()))
     .map(({ what, fix }) => `The job ${what}; ${fix}`);
-  if (holders.some(({ name }) => name === "launchd") && isLocked(lock)) {
-    notes.push("The job is running now, and launchd ends a run when its entry changes.");
-  }
-  return notes;
 }
 
 function nothingToChange(label: string): Plan {
@@ -165,9 +176,7 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
   const line = readScheduleLine(args);
   const { label, command, options } = line;
   const setup = readSetup(options, settings);
-  if (setup.scheduler === "none") {
-    throw new UsageError("A job needs a scheduler: use --scheduler launchd, systemd or cron");
-  }
+  const chosen = jobScheduler(setup);
   const edit = await adoptedEdit(line, settings);
   if (edit?.length === 0) return nothingToChange(label);
   if (edit) {
@@ -176,20 +185,19 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
     return { scope: setupScope(setup, edit), run };
   }
   const request = await requestOf(line, settings);
-  const { entry, choices, present, old } = request;
+  const { entry, job, present, old } = request;
 
   const prints = "print" in options;
-  const holders = prints && setup.scheduler ? [] : await holdersOf(settings, entry);
+  const holders = prints && chosen ? [] : await holdersOf(settings, entry);
   const scheduler = await chooseScheduler(setup, holders);
   if (prints) return printPlan(settings, scheduler ?? schedulers(settings).cron, entry);
   if (!scheduler) {
     throw new Error(
-      "Found no scheduler: neither systemctl --user nor crontab -l works here. " +
-        "Install cron, or use --print and load the definition yourself",
+      `${NO_SCHEDULER}. Install cron, or use --print and load the definition yourself`,
     );
   }
 
-  const changed = old ? differences(old, choices) : [];
+  const changed = old ? differences(old, job) : [];
   const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab &&
     !isOutdated(present);
   if (!command && changed.length === 0 && inPlace) return nothingToChange(label);
@@ -200,20 +208,18 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
       ...placement(settings, scheduler, { entry, holders }),
       details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
-    registration(files, parseDuration(choices.flags["expect-every"] ?? "") || undefined),
+    registration(files, job.flags),
   ];
   const notes = [
     ...command ? replacementNotes(request) : [],
-    ...hasOtherEdits(settings, request) ? [EDITED_BY_HAND] : [],
-    ...command ? twinWarnings(await ownEntries(settings), { label, ...choices }) : [],
+    ...present && isEditedByHand(settings, present) ? [EDITED_BY_HAND] : [],
+    ...command ? twinWarnings(await ownEntries(settings), job) : [],
     ...cautions(settings, entry),
-    ...macosNotes({
-      scheduler: scheduler.name,
-      paths: [entry.folder, ...entry.command],
-      env: entry.env,
-    }),
+    ...entryNotes(scheduler, entry),
     ...await schedulerNotes(scheduler),
-    ...stateNotes(files, holders),
+    ...stateNotes(files),
+    ...runNotes(files, holders),
+    ...jobsFileNotes(present),
   ];
   return {
     scope: setupScope(setup, changes),

@@ -1,12 +1,14 @@
 import { dirname, shortPath, statOf } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
-import { forgetJob, jobFiles } from "../../job/state.ts";
+import { forgetJob, type JobFiles, jobFiles } from "../../job/state.ts";
+import type { Change } from "../../schedule/change.ts";
 import { entryId } from "../../schedule/entry.ts";
+import { entryOf } from "../../schedule/job_entries.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
-import { isLocked } from "../../store/lock.ts";
 import type { CommandDefinition, Input, Plan } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { mayTouch, readSetup, say, SETUP_OPTIONS, setupScope, showAndApply } from "../setup.ts";
+import { jobsFileNotes, runNotes } from "./schedule.ts";
 
 export const definition = {
   name: "unschedule",
@@ -22,6 +24,17 @@ Removes the entry that "schedule" made, and forgets the job's state, so that it
 is never overdue. Its logs stay for their usual time. It also forgets a job that
 you scheduled yourself. To stop a job only for a while, use "pause".`;
 
+export function forgetting(files: JobFiles, label: string): Change {
+  return {
+    summary: `Forget the state of ${label}; its history stays, and its logs for their usual time`,
+    writes: [dirname(files.store.path), dirname(files.snapshot)],
+    apply() {
+      forgetJob(files);
+      if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);
+    },
+  };
+}
+
 export async function plan(
   { options, operands: [label] }: Input<typeof definition>,
   settings: Settings,
@@ -33,23 +46,14 @@ export async function plan(
 
   const removals = holders.filter((holder) => mayTouch(setup, holder))
     .map((holder) => removal(settings, holder, id));
-  const changes = [...removals, {
-    summary: `Forget the state of ${label}; its history stays, and its logs for their usual time`,
-    writes: [dirname(files.store.path), dirname(files.snapshot)],
-    apply() {
-      forgetJob(files);
-      if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);
-    },
-  }];
+  const changes = [...removals, forgetting(files, label)];
   const notes = holders.filter((holder) => !mayTouch(setup, holder))
     .map(({ name, where }) => `Its ${name} entry (${shortPath(where(id.name))}) stays.`);
   if (own) notes.push(`Your own entry still starts it. Remove that too: ${own.where}`);
   else if (holders.length === 0) {
     notes.push('"schedule" made no entry for it. If one of yours starts it, remove that too.');
   }
-  if (isLocked(files.lock)) {
-    notes.push("It is running now. Under launchd that run is ended; otherwise it goes on.");
-  }
+  notes.push(...runNotes(files, holders), ...jobsFileNotes(await entryOf(settings, label)));
   return {
     scope: setupScope(setup, changes),
     async run() {
