@@ -19,7 +19,7 @@ import type { Settings } from "../config/settings.ts";
 import { listJobs } from "../job/state.ts";
 import { ensureLink, pathFolders } from "../process/programs.ts";
 import { type Change, isTaken, occupantOf, removeFile, toReplace } from "../schedule/change.ts";
-import { readCrontab } from "../schedule/crontab.ts";
+import { readCrontab } from "../schedule/cron.ts";
 import { entriesOnDisk } from "../schedule/entry.ts";
 import { ownEntries, type OwnEntry } from "../schedule/own/entries.ts";
 import { isGuarded } from "../schedule/own/survey.ts";

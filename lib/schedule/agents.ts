@@ -20,10 +20,16 @@ import { runHelper } from "../process/child.ts";
 import { which } from "../process/programs.ts";
 import { PLAIN_WRAPPERS, WRAPPER_ARGUMENT } from "../process/wrappers.ts";
 import { markedLabel } from "./entry.ts";
-import { agentsFolder } from "./launchd.ts";
+import {
+  type Agent,
+  agentLabel,
+  agentLaunch,
+  agentsFolder,
+  argvOf,
+  parseAgent,
+} from "./launchd.ts";
 import { PROTECTED_FOLDERS } from "./macos.ts";
 import { type FoundCall, INTERPRETER, isGuarded, SHELL, survey } from "./own/survey.ts";
-import { type Agent, agentLabel, agentLaunch, argvOf, parseAgent } from "./plist.ts";
 import { HOME_PREFIX, plainWord } from "./word.ts";
 
 export type AgentFile =
@@ -257,7 +263,7 @@ function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings)
     real,
     readsScripts: false,
   });
-  function strays(call: FoundCall): boolean {
+  function goesAround(call: FoundCall): boolean {
     // A job guards its own program, claude by name, and the variables that it sets.
     if (job) return call.form === "path" && call.written.text !== job.command[0];
     return call.pathChangedAt === undefined || call.form !== "name" || !statOf(installedShim());
@@ -265,7 +271,7 @@ function aroundTheGuard(runs: AgentCommand, agent: Agent, { realBin }: Settings)
   const variables = CLAUDE_VARIABLES.map((name) => env[name]).filter((word) => word && !job)
     .filter((word) => !isGuard(find(word) ?? ""))
     .filter((word) => basename(word) === "claude" || (real && realPath(word) === real));
-  const call = calls.find((call) => !isGuarded(call) && strays(call));
+  const call = calls.find((call) => !isGuarded(call) && goesAround(call));
   const word = call?.written.text ?? variables[0];
   const instead = `call ${installedShim()} instead`;
   return word === undefined ? [] : [{

@@ -80,7 +80,7 @@ export interface SortedVariables {
   others: string[];
 }
 
-export function isPath(name: string): boolean {
+function isPath(name: string): boolean {
   return PATHS.test(name);
 }
 

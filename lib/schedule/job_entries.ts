@@ -6,8 +6,14 @@ import { home, readText, shortPath, userPath } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { runHelper } from "../process/child.ts";
 import { LAUNCHD_PATH } from "./agents.ts";
-import { CRON_PATH, cronInvocation, readLine, variablesIn } from "./cron.ts";
-import { type CrontabLine, readCrontab } from "./crontab.ts";
+import {
+  CRON_PATH,
+  cronInvocation,
+  type CrontabLine,
+  readCrontab,
+  readLine,
+  variablesIn,
+} from "./cron.ts";
 import {
   type Definition,
   entriesOnDisk,
@@ -18,14 +24,12 @@ import {
   type Scheduler,
   type SchedulerName,
 } from "./entry.ts";
-import { domain, launchctl } from "./launchd.ts";
+import { agentLabel, domain, launchctl, readPlist } from "./launchd.ts";
 import { ownEntries, scheduleOf } from "./own/entries.ts";
 import { schedulers } from "./placement.ts";
-import { agentLabel, readPlist } from "./plist.ts";
-import { systemctl } from "./systemd.ts";
+import { readUnits, systemctl, unitName } from "./systemd.ts";
 import { type Timing, timingsText } from "./timing.ts";
 import { withoutEscapes } from "./unit_file.ts";
-import { readUnits, unitName } from "./units.ts";
 import { HOME_PREFIX } from "./word.ts";
 
 export interface JobEntry {
@@ -167,7 +171,7 @@ async function managerEnvironment(): Promise<Record<string, string>> {
   ));
 }
 
-export async function baseEnvironment(scheduler: SchedulerName): Promise<Record<string, string>> {
+async function baseEnvironment(scheduler: SchedulerName): Promise<Record<string, string>> {
   const user = await said("/usr/bin/id", "-un");
   const cron = { HOME: home(), LOGNAME: user, SHELL: "/bin/sh", PATH: CRON_PATH };
   if (scheduler === "cron") return cron;

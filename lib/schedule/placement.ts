@@ -4,7 +4,7 @@ import { attempt, messageOf } from "../base/errors.ts";
 import { discard, openPrivate, readText, replaceFile, shortPath } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { type Change, isTaken, removeFile, toReplace } from "./change.ts";
-import { cron, readCrontab } from "./crontab.ts";
+import { cron, readCrontab } from "./cron.ts";
 import {
   entriesOnDisk,
   type Entry,

@@ -3,8 +3,8 @@ import * as fc from "fast-check";
 import { isLabel } from "../../lib/job/options.ts";
 import { cronDefinition } from "../../lib/schedule/cron.ts";
 import { entryId, markedLabel, WATCHDOG } from "../../lib/schedule/entry.ts";
-import { agentPlist } from "../../lib/schedule/plist.ts";
-import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/units.ts";
+import { agentPlist } from "../../lib/schedule/launchd.ts";
+import { serviceUnit, timerUnit, unitName } from "../../lib/schedule/systemd.ts";
 import { e2e } from "../support/sandbox.ts";
 import { AWKWARD, cronCommand, execStarts, needs, readPlists, run, verifyUnits } from "./tools.ts";
 

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { cronDefinition, cronInvocation, readLine, variablesIn } from "../../lib/schedule/cron.ts";
-import { agentPlist, agentTimings, readPlist } from "../../lib/schedule/plist.ts";
+import { agentPlist, agentTimings, readPlist } from "../../lib/schedule/launchd.ts";
 import { nextFiring, parseCron, timingsText } from "../../lib/schedule/timing.ts";
-import { readUnits, serviceUnit, timerUnit } from "../../lib/schedule/units.ts";
+import { readUnits, serviceUnit, timerUnit } from "../../lib/schedule/systemd.ts";
 import { AWKWARD } from "./tools.ts";
 
 const ENTRY = {

@@ -18,6 +18,8 @@ mount --bind /run/passwd /etc/passwd
 printf '%s required pam_permit.so\n' auth account session >/run/pam/cron
 mount --bind /run/pam /etc/pam.d
 ip link set lo up
+# The same on machines with and without D-Bus.
+for unit in dbus.socket dbus.service; do ln -s /dev/null /etc/systemd/user/$unit; done
 
 # Nothing reports an empty cgroup here, so systemd must not wait long for that.
 printf '[Manager]\nDefaultTimeoutStopSec=4\n' >/etc/systemd/user.conf

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { cronFields } from "../../lib/schedule/cron.ts";
-import { calendarIntervals } from "../../lib/schedule/plist.ts";
-import { onCalendar } from "../../lib/schedule/units.ts";
+import { calendarIntervals } from "../../lib/schedule/launchd.ts";
+import { onCalendar } from "../../lib/schedule/systemd.ts";
 import { exactDuration, longestGap, parseCron, parseEvery } from "../../lib/schedule/timing.ts";
 import { needs, run } from "./tools.ts";
 

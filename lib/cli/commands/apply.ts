@@ -117,6 +117,12 @@ async function jobNotes(settings: Settings, step: JobStep, own: OwnEntry[]): Pro
   return notes.map((note) => `${label}: ${note}`);
 }
 
+function refuse(path: string, mistakes: string[]): number {
+  warn(`Nothing was changed: ${shortPath(path)} has ${count(mistakes.length, "mistake")}`);
+  for (const mistake of mistakes) printError(`  - ${safeLine(mistake, 600)}`);
+  return 2;
+}
+
 export async function plan(
   { options, operands: [file] }: Input<typeof definition>,
   settings: Settings,
@@ -127,17 +133,7 @@ export async function plan(
   const path = file === undefined ? defaultJobsFile(settings) : userPath(file);
   const { labels, mistakes, steps } = await driftOf(settings, path, chosen);
 
-  if (mistakes.length > 0) {
-    const heading = `Nothing was changed: ${shortPath(path)} has ${
-      count(mistakes.length, "mistake")
-    }`;
-    function run(): number {
-      warn(heading);
-      for (const mistake of mistakes) printError(`  - ${safeLine(mistake, 600)}`);
-      return 2;
-    }
-    return { scope: READ_ONLY, run };
-  }
+  if (mistakes.length > 0) return { scope: READ_ONLY, run: () => refuse(path, mistakes) };
   const match = `The entries match ${shortPath(path)}, with ${count(labels.length, "job")}.`;
   if (steps.length === 0) return showing(`Nothing to change. ${match}`);
   if (steps.some(({ scheduler }) => !scheduler)) throw new Error(`${NO_SCHEDULER}. Install cron`);

@@ -10,7 +10,7 @@ import { cronWord, fitsInCrontab, LINE_BYTES } from "../cron.ts";
 import { secretIn } from "../environment.ts";
 import { stringElement } from "../own/agent_xml.ts";
 import { CannotAdopt, cannotAdopt, ownEntries, type OwnEntry, withSource } from "../own/entries.ts";
-import { commandLine } from "../units.ts";
+import { commandLine } from "../systemd.ts";
 import { edited } from "../word.ts";
 import {
   type AdoptionRecord,

@@ -18,7 +18,7 @@ import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { forgetJob, jobFiles } from "../../job/state.ts";
 import { type Change, toReplace } from "../change.ts";
-import { readCrontab, writeCrontabBytes } from "../crontab.ts";
+import { readCrontab, writeCrontabBytes } from "../cron.ts";
 import { SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";
 import { isLoaded, reload, standingsOf } from "../launchd.ts";
 import { cannotAdopt, type OwnEntry } from "../own/entries.ts";

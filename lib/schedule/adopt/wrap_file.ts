@@ -8,7 +8,7 @@ import { wrapAgent } from "../own/agent_xml.ts";
 import { cannotAdopt, type OwnEntry, splitExec } from "../own/entries.ts";
 import { exactDuration } from "../timing.ts";
 import { commandWords, listed, type Setting, valueOf } from "../unit_file.ts";
-import { commandLine } from "../units.ts";
+import { commandLine } from "../systemd.ts";
 import { type Edit, editedPart, insertion } from "../word.ts";
 
 /** What makes an entry a job: `GUARD --job LABEL --` is in the first of its edits. */

@@ -3,8 +3,7 @@
 
 import { parse, type PipelineNode, type Redirection } from "unbash";
 import { which } from "../../process/programs.ts";
-import { cronWord } from "../cron.ts";
-import { isBourneShell } from "../crontab.ts";
+import { cronWord, isBourneShell } from "../cron.ts";
 import { cannotAdopt, type OwnEntry } from "../own/entries.ts";
 import { hasSubstitution, readShell } from "../own/shell.ts";
 import {

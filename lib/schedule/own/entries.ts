@@ -9,14 +9,20 @@ import { realClaudeFile } from "../../claude/locate.ts";
 import type { Settings } from "../../config/settings.ts";
 import { pathFolders, which } from "../../process/programs.ts";
 import { isDesktopApp, LAUNCHD_PATH, usersAgents } from "../agents.ts";
-import { CRON_PATH, cronInvocation, lineTimings, splitLine, variablesIn } from "../cron.ts";
-import { isComment, readCrontab } from "../crontab.ts";
+import {
+  CRON_PATH,
+  cronInvocation,
+  isComment,
+  lineTimings,
+  readCrontab,
+  splitLine,
+  variablesIn,
+} from "../cron.ts";
 import { type Launch, markedLabel, type SchedulerName } from "../entry.ts";
-import { type Agent, agentLaunch, agentTimings, argvOf } from "../plist.ts";
-import { unitsFolder } from "../systemd.ts";
+import { type Agent, agentLaunch, agentTimings, argvOf } from "../launchd.ts";
+import { serviceLaunch, timerTimings, unitsFolder } from "../systemd.ts";
 import { type Timing, timingsText } from "../timing.ts";
 import { commandWords, listed, type Setting, settingsIn, valueOf } from "../unit_file.ts";
-import { serviceLaunch, timerTimings } from "../units.ts";
 import { plainWord, unescaped, type Word } from "../word.ts";
 import { agentWords } from "./agent_xml.ts";
 import { type Survey, survey } from "./survey.ts";
