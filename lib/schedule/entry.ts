@@ -108,6 +108,8 @@ export interface Scheduler {
   where(name: string): string;
   /** Loads and unloads entries, all at once. It calls `writeFiles` at the moment that suits it. */
   update(rewrites: Rewrite[], writeFiles: () => void): Promise<void>;
+  /** The files that `update` may change for an entry, beside its `paths`. */
+  alsoWrites?(name: string): string[];
   /** How each entry stands, from one call to the scheduler. */
   ask(ids: EntryId[]): Promise<EntryStanding[]>;
   /** What a person types to load it again. */

@@ -129,7 +129,7 @@ function withNote(error: unknown, note: string): Error {
 /** What it takes to change an entry's files, and to change them back. */
 function writesOf(scheduler: Scheduler, id: EntryId, written = 0): string[] {
   return scheduler.paths(id.name).filter((path, index) => index < written || isTaken(path))
-    .flatMap(toReplace);
+    .flatMap(toReplace).concat(scheduler.alsoWrites?.(id.name) ?? []);
 }
 
 /** An entry that is to take the place of what the `holders` have under its label. */

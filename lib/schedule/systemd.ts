@@ -2,7 +2,7 @@
 
 import { parseDuration } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
-import { userPath } from "../base/files.ts";
+import { discard, userPath } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import { type Finished, runHelper } from "../process/child.ts";
 import {
@@ -233,6 +233,15 @@ export async function lingers(): Promise<boolean> {
   return shown.stdout.includes("Linger=yes");
 }
 
+/**
+ * Where a persistent timer keeps its last firing. The manager may not have our XDG_DATA_HOME, and
+ * `systemctl clean` would need a session bus, which a server may lack.
+ */
+function stampsOf(timer: string): string[] {
+  return [Deno.env.get("XDG_DATA_HOME"), "~/.local/share"].filter(Boolean)
+    .map((folder) => userPath(`${folder}/systemd/timers/stamp-${timer}`));
+}
+
 /** One command for many units, or none for none. Says why it failed, if it did. */
 async function tryOn(units: string[], ...args: string[]): Promise<string | undefined> {
   const done = units.length > 0 ? await systemctl(...args, ...units) : undefined;
@@ -277,7 +286,7 @@ async function update(rewrites: Rewrite[], writeFiles: () => void): Promise<void
   if (notDisabled) warn(`${notDisabled}. Removing its files all the same`);
   // A timer that remembers its last firing would take a new time since then for a missed one.
   await tryOn(stale, "stop");
-  await tryOn(stale, "clean", "--what=state");
+  for (const timer of stale) stampsOf(timer).forEach(discard);
   writeFiles();
   const failure = await tryOn(kept, "enable", "--no-reload") ?? await reloadUnits() ??
     await tryOn(kept.filter((timer) => !unchanged.includes(timer)), "restart") ??
@@ -314,6 +323,7 @@ export const systemd: Scheduler = {
   define: (entry) => [serviceUnit(entry), timerUnit(entry)],
   where: (name) => `${unitsFolder()}/${unitName(name, "timer")}`,
   update,
+  alsoWrites: (name) => stampsOf(unitName(name, "timer")),
   ask,
   loadCommand: (name) => `systemctl --user enable --now ${unitName(name, "timer")}`,
 };
