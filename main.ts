@@ -1,6 +1,6 @@
 import { UsageError } from "./lib/base/errors.ts";
 import { warn } from "./lib/base/output.ts";
-import { backstop, tellFault } from "./lib/cli/backstop.ts";
+import { alertOfFault, backstop } from "./lib/cli/backstop.ts";
 import { route } from "./lib/cli/route.ts";
 import { narrow, start } from "./lib/config/executable.ts";
 import { loadSettings } from "./lib/config/settings.ts";
@@ -23,7 +23,7 @@ async function main(): Promise<Exit | number> {
 function goOnAfter(event: ErrorEvent | PromiseRejectionEvent): void {
   event.preventDefault();
   Deno.exitCode = 1;
-  tellFault("reason" in event ? event.reason : event.error, "The command goes on");
+  alertOfFault("reason" in event ? event.reason : event.error, "The command goes on");
 }
 addEventListener("error", goOnAfter);
 addEventListener("unhandledrejection", goOnAfter);

@@ -3,8 +3,8 @@ import { dirname, relative, resolve } from "node:path";
 import { ROOT } from "../scripts/run.ts";
 
 const LAYERS = (
-  "cli health install schedule job call quota probe history alert circuit claude config process " +
-  "store base"
+  "cli health install schedule job call run gate quota circuit alert db git claude config " +
+  "process base"
 ).split(" ");
 
 function filesIn(folder) {

@@ -1,4 +1,3 @@
-import * as is from "../store/shape.ts";
 import { safeLine, safeText } from "../base/redact.ts";
 import { keepEnd, keepStart } from "../base/text.ts";
 
@@ -6,23 +5,23 @@ const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
 const MOST_LINES = 20;
 
-export const alertShape = is.object({
+export interface Alert {
   /** Follows the product's name on the first line, as in `circuit OPEN (reason=auth)`. */
-  title: is.string,
-  lines: is.array(is.string),
+  title: string;
+  lines: string[];
   /** Someone else's words, such as a job's output. Channels set it apart. */
-  quote: is.optional(is.string),
+  quote?: string;
   /** Which end of the quote matters when there is no room for all of it. */
-  keep: is.optional(is.oneOf("start", "end")),
+  keep?: "start" | "end";
   /** Good news, which need not wake anybody. */
-  good: is.optional(is.boolean),
+  good?: boolean;
   /** Alerts with one topic tell one story, so a later one can stand for those held back. */
-  topic: is.optional(is.string),
+  topic?: string;
   /** Only a few alerts an hour leave with the same topic and cause. */
-  cause: is.optional(is.string),
-});
-
-export type Alert = ReturnType<typeof alertShape>;
+  cause?: string;
+  /** The log that it points to, which is then pruned last. */
+  log?: string;
+}
 
 function cutQuote({ quote = "", keep }: Alert, length: number): string {
   return (keep === "start" ? keepStart : keepEnd)(quote, length);

@@ -1,45 +1,93 @@
 // An alert is raised first, which stores it, and flushed later, which sends it.
 
-import { now } from "../base/clock.ts";
+import { DAY, HOUR, MINUTE, now, stopwatch, zonedTime } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { statOf } from "../base/files.ts";
+import { tryLock, waitForLock } from "../base/lock.ts";
 import { warn } from "../base/output.ts";
-import { RUN } from "../config/variables.ts";
+import { fingerprint } from "../base/text.ts";
+import { makeScratch, scratchPath } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
-import { Store } from "../store/store.ts";
+import { RUN } from "../config/variables.ts";
+import { alertedAt, noteAlerted } from "../db/alerted.ts";
+import { damagedDatabases, database, Stored } from "../db/database.ts";
+import { newId } from "../db/schema.ts";
 import { type Alert, sanitize } from "./alert.ts";
-import { countdown, type TimeLeft, UNHURRIED_SECONDS, withinAllowance } from "./allowance.ts";
-import * as queues from "./queue.ts";
-import { type Round, sendInTime, sendUnhurried } from "./sender.ts";
-import { sendUnstored } from "./unstored.ts";
+import type { Delivery } from "./channels/channel.ts";
+import { showOnDesktop } from "./channels/desktop.ts";
+import {
+  charge,
+  countdown,
+  emptyQueue,
+  enqueue,
+  hasCome,
+  noteFailure,
+  noteSent,
+  type Queue,
+  type QueuedAlert,
+  readyAlerts,
+  secondsNeeded,
+  sharedSeconds,
+  type TimeLeft,
+  UNHURRIED_SECONDS,
+  unsentLines,
+  whySpared,
+  withinSendDeadline,
+} from "./queue.ts";
+import { DESKTOP_SECONDS, failuresOf, reportDelivery, send, wasDelivered } from "./send.ts";
 
 /** The alerts that this process has raised and not yet tried to send. */
 const raised: string[] = [];
 /** Those that it could not store. */
 const unstored: Alert[] = [];
 
-export function outboxStore({ paths }: Settings): Store<queues.Queue> {
-  return new Store(paths.outbox, { decode: queues.queueShape });
+export function outboxStore(settings: Settings): Stored<Queue> {
+  return new Stored(settings, "outbox", emptyQueue);
 }
 
 /**
- * Stores an alert for `flush` to send. It sends nothing, so it may be called under a lock. If its
- * cause could not be `remembered`, every invocation will raise it anew, so it goes unstored.
+ * Stores an alert for `flush` to send, in the transaction under way if there is one. If its cause
+ * could not be `remembered`, every invocation will raise it anew, so it goes unstored.
  */
-export async function raise(
-  settings: Settings,
-  given: Alert,
-  { remembered = true } = {},
-): Promise<void> {
+export function raise(settings: Settings, given: Alert, { remembered = true } = {}): void {
   const alert = sanitize({ ...given, lines: [`Host: ${Deno.hostname()}`, ...given.lines] });
-  const id = crypto.randomUUID();
-  const enqueue = (queue: queues.Queue): void => queues.enqueue(queue, alert, { id, now: now() });
-  if (remembered && (await outboxStore(settings).tryUpdate(enqueue)).saved) raised.push(id);
-  else unstored.push(alert);
+  const db = database(settings);
+  if (!remembered || !db.lasting) return void unstored.push(alert);
+  outboxStore(settings).update((queue) => {
+    const id = newId();
+    enqueue(queue, alert, { id, now: now() });
+    if (alert.log) noteAlerted(settings, `log ${alert.log}`);
+    raised.push(id);
+    db.ifUnsaved(() => unstored.push(alert));
+  });
+}
+
+/** Raises an alert unless one with this key has been, and has not been forgotten since. */
+export function raiseOnce(settings: Settings, key: string, alert: Alert): void {
+  if (alertedAt(settings, key) !== undefined) return;
+  database(settings).write(() => {
+    if (alertedAt(settings, key) !== undefined) return;
+    noteAlerted(settings, key);
+    raise(settings, alert);
+  });
+}
+
+function damageAlert(path: string): Alert {
+  return {
+    title: "found its database DAMAGED",
+    lines: [
+      "It has started a new one. Holds, pauses and circuits still stand, but history, streaks " +
+      "and runs that were waiting are not known any more.",
+      `The damaged file is kept for 30 days: ${path}`,
+      "Next: check the disk, and see that your jobs run: claude-quota-guard status",
+    ],
+  };
 }
 
 export interface FlushOptions {
   /** Do not wait for the back-off to pass. */
   retryNow?: boolean;
-  /** No work waits on this process, so the allowance of a call or job does not apply. */
+  /** No work waits on this process, so the send deadline of a call or job does not apply. */
   unhurried?: boolean;
 }
 
@@ -50,12 +98,15 @@ export async function flush(
 ): Promise<void> {
   // Old alerts are left to the job around us, or each of its calls would add a wait of its own.
   if (!unhurried && !hasRaised() && Deno.env.has(RUN)) return;
+  for (const path of damagedDatabases(settings)) {
+    raiseOnce(settings, `damaged ${path}`, damageAlert(path));
+  }
   const ours = raised.splice(0);
-  const untried = (queue: queues.Queue): queues.Entry[] =>
-    queues.ready(queue, now()).filter(({ id, attempts }) => ours.includes(id) && attempts === 0);
-  const isDue = (queue: queues.Queue): boolean =>
-    queues.ready(queue, now()).length > 0 &&
-    (retryNow || queues.hasCome(queue.retry_at, now()) || untried(queue).length > 0);
+  const untried = (queue: Queue): QueuedAlert[] =>
+    readyAlerts(queue, now()).filter(({ id, attempts }) => ours.includes(id) && attempts === 0);
+  const isDue = (queue: Queue): boolean =>
+    readyAlerts(queue, now()).length > 0 &&
+    (retryNow || hasCome(queue.retry_at, now()) || untried(queue).length > 0);
   const store = outboxStore(settings);
   const round: Round = { settings, store, isDue, fresh: ours.length };
   if (unstored.length === 0 && !isDue(store.read())) return;
@@ -65,7 +116,7 @@ export async function flush(
     if (isDue(store.read())) await sendUnhurried(round);
     return;
   }
-  await withinAllowance(async (timeLeft) => {
+  await withinSendDeadline(async (timeLeft) => {
     await flushUnstored(settings, timeLeft);
     if (isDue(store.read())) await sendInTime(round, timeLeft);
   });
@@ -86,4 +137,132 @@ function hasRaised(): boolean {
 /** Nobody can send these later, so they go first. */
 async function flushUnstored(settings: Settings, timeLeft: TimeLeft): Promise<void> {
   for (const alert of unstored.splice(0)) await sendUnstored(settings, alert, timeLeft);
+}
+
+// Sends what waits in the outbox, oldest first. One process does so at a time, so that no alert
+// leaves twice.
+
+/** The most old alerts that one flush sends, so that a backlog does not flood a channel. */
+const BATCH = 10;
+/** A sender that has held the lock for longer than this, over one alert, is stuck. */
+const STUCK_AFTER = UNHURRIED_SECONDS + 3;
+
+interface Round {
+  settings: Settings;
+  store: Stored<Queue>;
+  isDue(queue: Queue): boolean;
+  /** How many of the alerts this process has just raised. */
+  fresh: number;
+}
+
+/** Sends as many as there is time for. Only an alert of our own is worth a wait for the lock. */
+async function sendInTime(round: Round, timeLeft: TimeLeft): Promise<void> {
+  const left = (queue: Queue): number => Math.min(timeLeft(), sharedSeconds(queue));
+  const spare = (queue: Queue): number => left(queue) - secondsNeeded(queue.took);
+  const path = round.settings.paths.lock("sender");
+  const patience = round.fresh > 0 ? spare(round.store.read()) : 0;
+  // If no lock can be made, there is nobody to wait for.
+  const without = { [Symbol.dispose]() {} };
+  using lock = patience > 0
+    ? await waitForLock(path, patience).catch(() => without)
+    : attempt(() => tryLock(path));
+  if (!lock) return;
+  const isDue = (queue: Queue): boolean => round.isDue(queue) && spare(queue) >= 0;
+  await sendBatch({ ...round, isDue }, (queue) => countdown(left(queue)));
+}
+
+/** Gives each alert all the time that it may need, and goes around a sender that is stuck. */
+async function sendUnhurried(round: Round): Promise<void> {
+  const path = round.settings.paths.lock("sender");
+  const progress = (): unknown => JSON.stringify(round.store.read().charges.at(-1));
+  using _lock = await waitForLock(path, STUCK_AFTER, progress).catch(() => undefined);
+  await sendBatch(round, () => countdown(UNHURRIED_SECONDS));
+}
+
+async function sendBatch(
+  round: Round,
+  timeForOne: (queue: Queue) => TimeLeft,
+): Promise<void> {
+  for (let sent = 0; sent < BATCH + round.fresh; sent++) {
+    const queue = round.store.read();
+    if (!round.isDue(queue) || !await sendOldest(round, queue, timeForOne(queue))) return;
+  }
+}
+
+/** Says whether to go on to the next. */
+async function sendOldest(
+  { settings, store }: Round,
+  queue: Queue,
+  timeLeft: TimeLeft,
+): Promise<boolean> {
+  const entries = readyAlerts(queue, now());
+  const [entry] = entries;
+  const late = now() - entry.at > 5 * MINUTE ? [`Raised at ${zonedTime(entry.at)}.`] : [];
+  const lines = [...entry.alert.lines, ...late, ...unsentLines(queue, entry)];
+  const webhook = await fingerprint(settings.webhookUrl ?? "");
+  const elapsed = stopwatch();
+  const deliveries = await send({ ...entry.alert, lines }, settings, {
+    timeLeft,
+    spareWebhook: whySpared(queue, webhook, now()),
+    failedBefore: entry.attempts > 0,
+  });
+  // With no channel at all there is nothing to retry.
+  const done = wasDelivered(deliveries) || deliveries.length === 0;
+
+  const { saved } = store.update((queue) => {
+    const { gone, retryAfter } = deliveries.at(-1) ?? {};
+    if (gone) queue.spared = { webhook };
+    if (retryAfter) queue.spared = { webhook, until: now() + Math.min(retryAfter, HOUR) };
+    queue.took = elapsed();
+    charge(queue, queue.took);
+    if (done) noteSent(queue, entry);
+    else noteFailure(queue, failuresOf(deliveries), now());
+  });
+  const untried = (done ? [entry] : entries).filter(({ attempts }) => attempts === 0);
+  await Promise.all(
+    untried.map(({ alert }) =>
+      reportDelivery(alert, deliveries, { next: "It will be retried", timeLeft })
+    ),
+  );
+  return done && saved;
+}
+
+/** A mark in the temporary folder keeps each firing from sending the same alert. */
+async function sendUnstored(
+  settings: Settings,
+  alert: Alert,
+  timeLeft: TimeLeft,
+): Promise<void> {
+  const about = [settings.paths.data, alert.title, Math.floor(now() / DAY)];
+  const mark = `${scratchPath()}/${await fingerprint(about.join())}`;
+  try {
+    makeScratch();
+    Deno.mkdirSync(mark);
+  } catch (error) {
+    if (error instanceof Deno.errors.AlreadyExists) return;
+  }
+  const lines = [
+    ...alert.lines,
+    `The guard cannot write its state in ${settings.stateDir}: fix that too.`,
+  ];
+  const deliveries = await send({ ...alert, lines }, settings, { timeLeft });
+  if (!wasDelivered(deliveries)) attempt(() => Deno.removeSync(mark));
+  await reportDelivery(alert, deliveries, { next: "It could not be stored either", timeLeft });
+}
+
+/** Sends a test through every channel, and says how each did. */
+export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {
+  const lines = [`Host: ${Deno.hostname()}`, "Alerts reach you here. There is nothing to do."];
+  const alert = sanitize({ title: "test alert", lines, good: true });
+  const timeLeft = countdown(UNHURRIED_SECONDS);
+  const deliveries = await send(alert, settings, { timeLeft, everyChannel: true });
+  const store = outboxStore(settings);
+  if (!wasDelivered(deliveries)) await showOnDesktop(alert, DESKTOP_SECONDS);
+  else if (statOf(settings.paths.database)) {
+    store.update((queue) => {
+      if (!deliveries.at(-1)?.failure) delete queue.spared;
+      queue.retry_at = 0;
+    });
+  }
+  return deliveries;
 }

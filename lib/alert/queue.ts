@@ -1,42 +1,44 @@
-// The outbox as a value: what waits, and when it may leave. Pure.
+// The outbox as a value: what waits, when it may leave, and how long it may hold work up.
 
-import * as is from "../store/shape.ts";
-import { HOUR, MINUTE } from "../base/clock.ts";
+import { HOUR, MINUTE, now, stopwatch } from "../base/clock.ts";
 import { count } from "../base/text.ts";
-import { type Alert, alertShape } from "./alert.ts";
+import { inheritedContext } from "../config/variables.ts";
+import type { Alert } from "./alert.ts";
 
 const MOST_WAITING = 50;
 const PER_HOUR = 4;
 
-const entryShape = is.object({
-  id: is.string,
-  at: is.number,
-  alert: alertShape,
+export interface QueuedAlert {
+  id: string;
+  at: number;
+  alert: Alert;
   /** Set while its topic is flapping. */
-  held_until: is.optional(is.number),
+  held_until?: number;
   /** How many alerts it has taken the place of. */
-  folded: is.or(is.number, 0),
-  attempts: is.or(is.number, 0),
-});
+  folded: number;
+  attempts: number;
+}
 
-export const queueShape = is.object({
-  waiting: is.array(entryShape),
+export interface Queue {
+  waiting: QueuedAlert[];
   /** When the last hour's alerts left or will leave, by topic and cause. */
-  recent: is.record(is.array(is.number)),
-  dropped: is.or(is.number, 0),
-  failures: is.or(is.number, 0),
-  last_failure: is.or(is.string, ""),
-  retry_at: is.or(is.number, 0),
+  recent: Record<string, number[]>;
+  dropped: number;
+  failures: number;
+  last_failure: string;
+  retry_at: number;
   /** How many seconds the last send took. */
-  took: is.or(is.number, 0),
+  took: number;
   /** The latest sends, each with the call or job that it held up. */
-  charges: is.array(is.object({ pid: is.number, at: is.number, seconds: is.number })),
+  charges: { pid: number; at: number; seconds: number }[];
   /** A webhook, by fingerprint, that asked to be left alone. With no `until`, it is gone. */
-  spared: is.optional(is.object({ webhook: is.string, until: is.optional(is.number) })),
-});
+  spared?: { webhook: string; until?: number };
+}
 
-export type Entry = ReturnType<typeof entryShape>;
-export type Queue = ReturnType<typeof queueShape>;
+export function emptyQueue(): Queue {
+  const counts = { dropped: 0, failures: 0, retry_at: 0, took: 0 };
+  return { waiting: [], recent: {}, charges: [], last_failure: "", ...counts };
+}
 
 /** No wait is longer than an hour, so a later time was set under a clock that has gone back. */
 export function hasCome(time: number, now: number): boolean {
@@ -55,7 +57,13 @@ export function enqueue(
   const held = queue.waiting.find((entry) =>
     alert.topic && entry.alert.topic === alert.topic && !hasCome(entry.held_until ?? 0, now)
   );
-  const entry: Entry = { id, at: now, alert, folded: held ? held.folded + 1 : 0, attempts: 0 };
+  const entry: QueuedAlert = {
+    id,
+    at: now,
+    alert,
+    folded: held ? held.folded + 1 : 0,
+    attempts: 0,
+  };
   if (alert.topic && alert.cause) {
     const key = `${alert.topic} ${alert.cause}`;
     const sent = (queue.recent[key] ?? []).filter((at) => at <= now);
@@ -67,17 +75,17 @@ export function enqueue(
 }
 
 /** The alerts that are not being held back, oldest first. */
-export function ready(queue: Queue, now: number): Entry[] {
+export function readyAlerts(queue: Queue, now: number): QueuedAlert[] {
   return queue.waiting.filter((entry) => hasCome(entry.held_until ?? 0, now));
 }
 
-export function noteSent(queue: Queue, sent: Entry): void {
+export function noteSent(queue: Queue, sent: QueuedAlert): void {
   const waiting = queue.waiting.filter(({ id }) => id !== sent.id);
   Object.assign(queue, { waiting, dropped: 0, failures: 0, retry_at: 0, last_failure: "" });
 }
 
 export function noteFailure(queue: Queue, why: string, now: number): void {
-  for (const entry of ready(queue, now)) entry.attempts++;
+  for (const entry of readyAlerts(queue, now)) entry.attempts++;
   queue.last_failure = why;
   queue.retry_at = now + Math.min(MINUTE * 2 ** queue.failures++, 30 * MINUTE);
 }
@@ -90,9 +98,72 @@ export function whySpared({ spared }: Queue, webhook: string, now: number): stri
 }
 
 /** What to add to an alert about those that it stands for. */
-export function remarks(queue: Queue, entry: Entry): string[] {
+export function unsentLines(queue: Queue, entry: QueuedAlert): string[] {
   return [
     entry.folded ? `This is flapping: ${count(entry.folded, "earlier change")} went unsent.` : "",
     queue.dropped ? `The outbox was full: ${count(queue.dropped, "older alert")} went unsent.` : "",
   ].filter(Boolean);
 }
+
+// How long a call or job may be held up by delivery.
+
+const SEND_SECONDS = 10;
+/** After so long at its own work, a process has the whole time again. */
+const RENEWED_AFTER = 5 * MINUTE;
+const MOST_CHARGES = 100;
+
+/** The seconds that are left, each time that it is asked. */
+export type TimeLeft = () => number;
+
+export function countdown(seconds: number): TimeLeft {
+  const elapsed = stopwatch();
+  return () => Math.max(0, seconds - elapsed());
+}
+
+let left = SEND_SECONDS;
+let renewedAt = 0;
+
+/** Runs `work` on what remains until this process's send deadline, and charges it for the time taken. */
+export async function withinSendDeadline(
+  work: (timeLeft: TimeLeft) => Promise<void>,
+): Promise<void> {
+  if (Math.abs(now() - renewedAt) >= RENEWED_AFTER) [left, renewedAt] = [SEND_SECONDS, now()];
+  const timeLeft = countdown(left);
+  try {
+    await work(timeLeft);
+  } finally {
+    left = timeLeft();
+  }
+}
+
+/** The process whose work delivery holds up: the job around us, or else this one. */
+function payer(): number {
+  return inheritedContext()?.pid ?? Deno.pid;
+}
+
+function recentCharges({ charges }: Queue): Queue["charges"] {
+  return charges.filter(({ at }) => Math.abs(now() - at) < RENEWED_AFTER);
+}
+
+/** Notes a send in the outbox, where a job and all its calls can see it. */
+export function charge(queue: Queue, seconds: number): void {
+  const charges = [...recentCharges(queue), { pid: payer(), at: now(), seconds }];
+  queue.charges = charges.slice(-MOST_CHARGES);
+}
+
+/** What remains of the time that this process shares with the rest of its job. */
+export function sharedSeconds(queue: Queue): number {
+  const own = recentCharges(queue).filter(({ pid }) => pid === payer());
+  return own.reduce((left, { seconds }) => left - seconds, SEND_SECONDS);
+}
+
+/**
+ * The time that must be left for a send to begin, given how long the last one took. One that is cut
+ * short may have arrived all the same, and would then be sent twice.
+ */
+export function secondsNeeded(lastTook: number): number {
+  return Math.min(Math.max(SEND_SECONDS / 2, lastTook + 1), SEND_SECONDS - 1);
+}
+
+/** What one alert may take, through every channel and in every form, when nothing waits on us. */
+export const UNHURRIED_SECONDS = 27;

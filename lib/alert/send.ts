@@ -5,13 +5,12 @@ import { statOf } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Alert } from "./alert.ts";
-import type { TimeLeft } from "./allowance.ts";
 import type { Delivery } from "./channels/channel.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
 import { REQUEST_SECONDS } from "./channels/http.ts";
 import { sendToScript } from "./channels/script.ts";
 import { sendToWebhook } from "./channels/webhook.ts";
-import { plainerForms } from "./plainer.ts";
+import type { TimeLeft } from "./queue.ts";
 
 /** A service that asks for a wait this short gets it, and a second try. */
 const SHORT_WAIT = 3;
@@ -92,7 +91,7 @@ export function failuresOf(deliveries: Delivery[]): string {
 }
 
 /** Says on stderr what went wrong on the way, and tries the desktop if nobody was told. */
-export async function report(
+export async function reportDelivery(
   alert: Alert,
   deliveries: Delivery[],
   { next, timeLeft }: { next: string; timeLeft: TimeLeft },
@@ -111,4 +110,19 @@ export async function report(
     ? `${failures}. ${next}`
     : "no alert channel is set up. Set CLAUDE_GUARD_WEBHOOK_URL, or webhook_url in the config";
   warn(`${alert.title}, but nobody was told: ${why}`);
+}
+
+const NEXT = "To see what happened, run: claude-quota-guard status";
+
+/**
+ * What to send in turn when a service refuses an alert for what it says. The last has nobody's words
+ * but ours, so a service that refuses it too is broken, and the alert must be kept.
+ */
+function plainerForms({ title, lines, quote, good }: Alert): Alert[] {
+  const leftOut = (what: string): string => `${what} left out, because the service refused it.`;
+  return [
+    ...quote ? [{ title, good, lines: [...lines, leftOut("The quoted text is")] }] : [],
+    { title, good, lines: [leftOut("The rest of this alert is"), NEXT] },
+    { title: "alert REFUSED", lines: [leftOut("The text of an alert is"), NEXT] },
+  ];
 }

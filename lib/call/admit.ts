@@ -1,75 +1,148 @@
-// Admission as calls and jobs meet it: with its probes run, and the quota that is kept for others.
+// Lets one invocation of a call in: at once, on another model, after a wait, or not at all.
 
-import { now } from "../base/clock.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { type Circuit, incidentOf, keyOf, type State } from "../circuit/state.ts";
+import { flushRaised } from "../alert/outbox.ts";
+import { formatDuration, now, sleep, zonedTime } from "../base/clock.ts";
+import { warn } from "../base/output.ts";
+import { count } from "../base/text.ts";
+import { callerOf } from "../claude/account.ts";
+import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
-import { runDueProbes } from "../probe/recovery.ts";
-import { type Claim, holdBack } from "../quota/reserve.ts";
-import { type Admission, admit, type Applicant } from "./admit_rules.ts";
+import { database } from "../db/database.ts";
+import { findRun } from "../db/runs.ts";
+import type { Blocker, Checkpoint, OpenCall } from "../db/schema.ts";
+import { remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
+import { askGate, type GateDecision } from "../gate/gate.ts";
+import { treeMark } from "../git/leftovers.ts";
+import type { QuotaPolicy } from "../quota/policy.ts";
+import type { RunContext } from "../run/context.ts";
+import { StoredRun } from "../run/stored_run.ts";
+import { isWorthWaiting, waitOut } from "../run/wait.ts";
+import { type Admitted, type Call, type NextInvocation, pin } from "./request.ts";
+import { withSameCallMarks } from "./same_call.ts";
+import { unguardedCost } from "./unguarded.ts";
 
-export const REFUSED = 75;
+/** Calls that a script starts side by side show themselves within this time, and share a budget. */
+const GATHER_SECONDS = 0.3;
 
-/** Why work cannot start. */
-export interface Obstacle {
-  reason: string;
-  /** When it ends, if that is known. */
-  until?: number;
-  /** For a circuit: its key, its model, and the incident to count a skip against. */
-  circuit?: string;
-  model?: string | null;
-  incident?: string;
-  /** The figures behind it, in a line. */
-  why?: string;
-  /** Whether waiting for Claude can see it end. */
-  passes?: boolean;
+/** Why the run may make no further call, if it may not. */
+function runBlocker(settings: Settings, context: RunContext): Blocker | undefined {
+  const run = context.run ? findRun(settings, context.run) : undefined;
+  const isCapped = run && (context.budget !== undefined || context.runaway);
+  return spendingBlocker(run, context, isCapped ? unguardedCost(settings, run.id) : 0);
 }
 
-export interface Clearance {
-  obstacle?: Obstacle;
-  /** The model to run on instead, and the limit that calls for it. */
-  fallback?: { model: string; circuit: Circuit };
-}
-
-async function passCircuits(settings: Settings, applicant: Applicant): Promise<Clearance> {
-  const decide = (state: State, probed = false): Admission =>
-    admit(applicant, { state, now: now(), rules: settings, probed });
-  const toProbe = (state: State): Circuit[] => {
-    const admission = decide(state);
-    return admission.action === "probe" ? admission.circuits : [];
+/** The run has just asked for quota on behalf of its first call. */
+function quotaPolicyOf({ context: { quota }, run }: Call): QuotaPolicy | undefined {
+  const live = run?.read()?.live;
+  if (!quota || live?.called_at === undefined) return undefined;
+  return {
+    ...quota,
+    usualCost: quota.usualCost && Math.max(0, quota.usualCost - live.attempt_cost),
   };
-  let admission = decide(circuitStore(settings).read());
-  if (admission.action === "probe") {
-    admission = decide(await runDueProbes(settings, applicant.account, toProbe), true);
+}
+
+async function look(call: Call, next: NextInvocation): Promise<GateDecision> {
+  const { settings, account, context } = call;
+  const blocker = runBlocker(settings, context);
+  if (blocker) return { blocker };
+  const model = next.checkpoint?.grants?.model ?? call.model;
+  const starter = { account, model, cutBy: next.cutBy, cutOn: next.cutOn };
+  return await askGate(settings, starter, quotaPolicyOf(call));
+}
+
+async function waitForClaude(
+  call: Call,
+  next: NextInvocation,
+  first: GateDecision,
+): Promise<GateDecision> {
+  const { settings, id, context: { repo, ours = [] }, deadline = 0 } = call;
+  const run = call.run ?? new StoredRun(settings, "");
+  const steps = next.checkpoint?.conversation.steps;
+  const what = steps === undefined ? "is waiting" : `is waiting after ${count(steps, "step")}`;
+  const longest = formatDuration(first.blocker ? deadline - now() : next.rest ?? 0);
+  warn(
+    `This call ${what} (reason=${
+      first.blocker?.reason ?? "passing-fault"
+    }), for ${longest} at most`,
+  );
+  if (!next.checkpoint) pin(call);
+  // The marks come after those words, since stderr may be a file in the work tree.
+  const checkpoint = next.checkpoint && await withSameCallMarks(call, next.checkpoint);
+  const repoMark = repo && await treeMark(repo, ours);
+  const { id: accountId } = call.account;
+  return await waitOut(settings, first, {
+    ...{ id, run, deadline, rest: next.rest },
+    show: (blocker) =>
+      run.send({ type: "call", id, call: { state: "waiting", blocker, checkpoint }, repoMark }),
+    async look() {
+      // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
+      call.account = (await callerOf(call.args)).account;
+      return look(call, call.account.id === accountId ? next : { ...next, cutBy: undefined });
+    },
+  });
+}
+
+async function hasRepoChanged({ run, context: { repo, ours = [] } }: Call): Promise<boolean> {
+  const left = run?.read()?.live?.repo_mark;
+  return Boolean(repo && left) && left !== await treeMark(repo!, ours);
+}
+
+/** Tells the run that the call starts, and sets its part of the budget aside in the same step. */
+async function start(
+  call: Call,
+  args: string[],
+  checkpoint?: Checkpoint,
+): Promise<{ blocker?: Blocker; dollars?: number; hasShare?: boolean }> {
+  const { settings, run, id, nested, context: { budget, sideBySide } } = call;
+  const conversation = checkpoint?.conversation.id ?? (call.unnamed ? id : call.conversationId);
+  const become = (state: OpenCall["state"], reserved?: number): unknown =>
+    run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved } });
+  if (budget === undefined) return become("running"), {};
+  if (sideBySide && !nested) become("starting");
+  for (let pause = sideBySide && !nested ? GATHER_SECONDS : 0;; pause = GATHER_SECONDS) {
+    await sleep(pause);
+    const { result } = database(settings).write(() => {
+      const stored = run?.reapCalls();
+      const blocker = runBlocker(settings, call.context);
+      if (blocker) return { blocker };
+      const remaining = remainingBudget(stored, budget, run && unguardedCost(settings, run.id));
+      // The agent that made a nested call is at rest, and would never give its share back.
+      const share = nested ? remaining : shareOf(stored, id, remaining);
+      if (share === undefined) return undefined;
+      const dollars = Math.min(share, budgetIn(args));
+      become("running", nested ? undefined : dollars);
+      return { dollars, hasShare: dollars === share && share < remaining };
+    });
+    if (result) return result;
   }
-  if (admission.action === "fall-back") return { fallback: admission };
-  if (admission.action !== "refuse") return {};
-  const { circuit } = admission;
-  const { reason, open_until: until, model } = circuit;
-  const names = { circuit: keyOf(circuit), incident: incidentOf(circuit) };
-  return { obstacle: { reason, until, model, ...names, passes: true } };
 }
 
-export async function seekAdmission(
-  settings: Settings,
-  applicant: Applicant,
-  claim?: Claim,
-): Promise<Clearance> {
-  const clearance = await passCircuits(settings, applicant);
-  if (clearance.obstacle || !claim) return clearance;
-  const heldBack = await holdBack(settings, applicant.account, claim);
-  // The probe for a reading may have met the limit itself.
-  const since = await passCircuits(settings, applicant);
-  return heldBack && !since.obstacle ? { obstacle: { ...heldBack, passes: true } } : since;
-}
-
-export function isWorthWaiting(obstacle: Obstacle | undefined, deadline = 0): obstacle is Obstacle {
-  return obstacle?.passes === true && now() < deadline;
-}
-
-/** The fields that a call's and a job's refusal lines share. */
-export function refusalFields({ reason, until = 0, model }: Obstacle): string {
-  const remaining = Math.max(0, Math.ceil(until - now()));
-  const fields = `reason=${reason} remaining=${remaining}s${model ? ` model=${model}` : ""}`;
-  return fields.replaceAll("\n", " ");
+export async function admit(
+  call: Call,
+  next: NextInvocation,
+): Promise<Admitted | { blocker: Blocker }> {
+  const { checkpoint } = next;
+  let decision = await look(call, next);
+  if (next.rest || isWorthWaiting(decision.blocker, call.deadline)) {
+    decision = await waitForClaude(call, next, decision);
+  }
+  // A probe may just have ended an outage, and what follows may take hours.
+  await flushRaised(call.settings);
+  if (decision.blocker) return { blocker: decision.blocker };
+  if (await hasRepoChanged(call)) {
+    return { blocker: { reason: "held", why: "its repository was changed while its run waited" } };
+  }
+  let args = !checkpoint ? call.args : continuing(withGrants(call.args, checkpoint.grants), {
+    ...checkpoint,
+    id: checkpoint.conversation.id,
+    waitedSeconds: now() - checkpoint.at,
+  });
+  const { blocker, dollars, hasShare } = await start(call, args, checkpoint);
+  if (blocker) return { blocker };
+  if (dollars !== undefined) args = withBudget(args, dollars);
+  if (!decision.fallback) return { args, model: checkpoint?.grants?.model ?? call.model, hasShare };
+  const { circuit, model } = decision.fallback;
+  const [how, until] = [checkpoint ? "continuing" : "running", zonedTime(circuit.open_until)];
+  warn(`${circuit.model} is at its limit until ${until}; ${how} on ${model} instead`);
+  return { args: withModel(args, model), model, hasShare };
 }

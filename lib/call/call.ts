@@ -1,62 +1,121 @@
-// One guarded call: admit, run, judge, settle, tell. A call that an outage cuts short goes round
+// One guarded call: admit, run, judge, record, alert. A call that an outage cuts short goes round
 // again, and continues its conversation.
 
-import { flush } from "../alert/outbox.ts";
-import { warn } from "../base/output.ts";
+import type { Alert } from "../alert/alert.ts";
+import { flush, raise } from "../alert/outbox.ts";
+import { sleep } from "../base/clock.ts";
+import { printError, warn, warnOutputLost } from "../base/output.ts";
+import { count } from "../base/text.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Blocker, CallRecord, Checkpoint } from "../db/schema.ts";
+import { refusalFields, REFUSED } from "../gate/gate.ts";
+import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
-import { admitLeg } from "./admit_leg.ts";
-import { abandon, type Cut, giveUp, passOn } from "./ending.ts";
-import { layTrail } from "./following/trail.ts";
-import { judgeLeg } from "./judge.ts";
-import { refuse } from "./refusal.ts";
-import { settleLeg } from "./report.ts";
-import type { Request } from "./request.ts";
-import { runLeg } from "./run.ts";
-import { noteContinued } from "./settle.ts";
-import { runTurns } from "./turns.ts";
-import { type Leg, nextLeg, restsFirst } from "./waiting/next_leg.ts";
+import { admit } from "./admit.ts";
+import { type Invocation, invoke } from "./invoke.ts";
+import { judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
+import { recordInvocation, recordOutage, recordRefusal, storedCircuit } from "./record.ts";
+import { beginCall, type Call, endCall, type NextInvocation } from "./request.ts";
+import { findSameCall, withSameCallMarks } from "./same_call.ts";
+import { TranscriptReader } from "./transcript_reader.ts";
+import { invokeTurns } from "./turns.ts";
 
-async function runLegs(request: Request): Promise<Exit> {
-  let leg: Leg = { faults: 0, progress: request.terms.resume };
+/** An invocation that was cut short, and whose output is still held. */
+interface Cut {
+  invocation: Invocation;
+  record: CallRecord;
+}
+
+async function runInvocations(call: Call): Promise<Exit> {
+  const same = await findSameCall(call);
+  if (same.blocker) return await refuse(call, same.blocker);
+  let next: NextInvocation = { faults: 0, checkpoint: same.checkpoint };
   let cut: Cut | undefined;
   while (true) {
     // 1. Admit
-    const admitted = await admitLeg(request, leg);
-    if ("obstacle" in admitted) {
-      const { obstacle } = admitted;
-      return cut ? await giveUp(request, cut, obstacle) : refuse(request, obstacle);
-    }
-    if (leg.progress) await noteContinued(request.settings, leg.progress.conversation.id);
+    const admitted = await admit(call, next);
+    if ("blocker" in admitted) return await refuse(call, admitted.blocker, cut);
     // 2. Run
-    using trail = await layTrail(request, leg.progress);
-    const ran = await (request.manyTurns ? runTurns : runLeg)(request, trail, admitted);
-    commitTo(() => passOn(ran));
-    if (ran.settled) return await passOn(ran);
+    const reader = await TranscriptReader.start(call, next.checkpoint);
+    const invocation = call.manyTurns
+      ? await invokeTurns(call, reader, admitted)
+      : await invoke(call, reader, { ...admitted, after: cut?.invocation.output });
+    commitTo(() => passOn(invocation));
+    if (invocation.recorded) return await passOn(invocation);
     // 3. Judge
-    const judged = judgeLeg(request, trail, ran);
+    const judged = judgeInvocation(call, reader, invocation);
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
-    if (cut && judged.verdict.kind === "usage-error") return await giveUp(request, cut);
-    // 4. Settle
-    const willRetry = judged.cutShort?.continues ? restsFirst(leg) : request.terms.willRetry;
-    const ending = await settleLeg(request, { ...judged, willRetry });
-    const next = nextLeg(leg, ending);
-    if (request.unrepeatable && request.terms.deadline && ending.circuit) {
-      warn(`This call cannot be continued, and so does not wait: ${request.unrepeatable}`);
+    if (cut && judged.verdict.kind === "usage-error") {
+      const { circuit } = cut.record;
+      const blocker = { reason: "cut-short", circuit, why: "it cannot be continued" };
+      return await refuse(call, blocker, cut);
     }
-    if (!next) return await passOn(ran);
-    const last = cut = { ran, circuit: ending.circuit, cutShort: judged.cutShort };
-    leg = {
-      ...next,
-      cutOn: ran.model,
-      progress: trail.progress,
-      abandon: () => abandon(request, last),
-    };
+    // 4. Record
+    const willRetry = judged.cut?.fate === "continues" ? restsFirst(next) : call.context.willRetry;
+    const { record, circuit } = await recordOutage(call.settings, { ...judged, willRetry });
+    const following = nextInvocation(call, next, { ...judged, record, circuit });
+    const left = !following && next.checkpoint && judged.verdict.kind === "killed";
+    recordInvocation(call, judged, record, {
+      state: following ? "starting" : left ? "left" : undefined,
+      checkpoint: left ? await withSameCallMarks(call, reader.checkpoint!) : reader.checkpoint,
+    });
+    if (!following) return await passOn(invocation);
+    cut = { invocation, record };
+    next = { ...following, cutOn: invocation.model, checkpoint: reader.checkpoint };
   }
 }
 
-export async function guardedCall(request: Request): Promise<Exit> {
-  const exit = await runLegs(request);
-  // 5. Tell
-  await flush(request.settings);
+export async function guardedCall(settings: Settings, args: string[]): Promise<Exit> {
+  const call = await beginCall(settings, args);
+  const exit = await runInvocations(call);
+  endCall(call, exit);
+  // 5. Alert
+  await flush(settings);
   return exit;
+}
+
+/** Lets out what was held back, and gives claude's own status. */
+async function passOn({ code, signal, lostOutput, output }: Invocation): Promise<Exit> {
+  let lost = lostOutput === "write-failed";
+  await output?.release().catch((error) => {
+    if (lostOutput || isReaderGone(error)) return;
+    warnOutputLost(error);
+    lost = true;
+  });
+  // Without us, claude itself would have met the failed write.
+  return { code: lost ? code || 1 : code, signal };
+}
+
+/** The job notices within this time that it must end its command. */
+const CUT_OFF_SECONDS = 5;
+
+/** A call that was to be continued ends as it would have ended without that. */
+async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
+  const { settings, job, deadline } = call;
+  const exit = { code: REFUSED, signal: null };
+  if (!cut) {
+    commitTo(() => exit);
+    printError(`CLAUDE_QUOTA_CIRCUIT_OPEN ${refusalFields(blocker)}`);
+  }
+  const gaveUp = blocker.passes && deadline !== undefined;
+  const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
+  const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
+  recordRefusal(call, blocker, { gaveUp, isOnRecord });
+  if (checkpoint) {
+    warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
+    const isAlertedElsewhere = ["held", "budget"].includes(blocker.reason) ||
+      (gaveUp && job !== undefined) || storedCircuit(settings, cut?.record.circuit);
+    if (!isAlertedElsewhere) raise(settings, cutShortAlert(job, checkpoint));
+  }
+  // Returning at once would let its loop spin on until then.
+  if (call.run?.read()?.live?.cut_off) await flush(settings).then(() => sleep(CUT_OFF_SECONDS));
+  return cut ? await passOn(cut.invocation) : exit;
+}
+
+function cutShortAlert(job: string | undefined, { conversation, by_hand }: Checkpoint): Alert {
+  const steps = count(conversation.steps, "step");
+  return {
+    title: `${job ? `job ${job}` : "a call"} was CUT SHORT after ${steps}`,
+    lines: ["It could not go on by itself.", `Next: to continue it by hand, run: ${by_hand}`],
+  };
 }

@@ -1,71 +1,132 @@
-// Gathers all the evidence on one leg of a call, from its output and its transcript.
+// Gathers all the evidence on one invocation, and decides whether its call goes on.
 
 import { now } from "../base/clock.ts";
-import { describeKind } from "../claude/wordings.ts";
+import { warn } from "../base/output.ts";
+import type { Circuit } from "../circuit/state.ts";
+import type { Account } from "../claude/account.ts";
+import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
+import type { TranscriptFacts } from "../claude/transcript_facts.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
+import { describeKind, isTransient } from "../claude/wordings.ts";
+import type { Settings } from "../config/settings.ts";
+import type { CutConversation } from "../db/runs.ts";
+import type { CallRecord, Checkpoint } from "../db/schema.ts";
 import { stopSignal } from "../process/signals.ts";
-import { commandToContinue } from "./conversation_words.ts";
-import type { Trail } from "./following/trail.ts";
-import type { Judged } from "./report.ts";
-import type { Request } from "./request.ts";
-import type { Ran } from "./run.ts";
-import type { CutShort } from "./settle.ts";
-import { canFallBack } from "./waiting/next_leg.ts";
+import type { Invocation } from "./invoke.ts";
+import type { Call, NextInvocation } from "./request.ts";
+import type { TranscriptReader } from "./transcript_reader.ts";
 
-/** Whether it is expected to go on, and the process that will wait to. */
-function prospects(
-  { settings, terms }: Request,
-  { model, resetsAt }: Verdict,
-  ran: Ran,
-  steps: number,
-): Pick<CutShort, "continues" | "kept" | "waiter"> {
-  const fallsBack = model !== null && canFallBack(settings, ran.model);
-  return {
-    continues: fallsBack || (terms.deadline ?? 0) > (resetsAt ?? now()),
-    kept: terms.keeps && steps > 0,
-    waiter: { pid: Deno.pid, owed: terms.outlives ?? false },
-  };
+/** How often a call goes on after a fault that no limit or login explains. */
+const MOST_FAULTS = 3;
+/** Claude has already retried for minutes, so the first rest is short. */
+const FIRST_REST_SECONDS = 5;
+
+export interface Judged {
+  account: Account;
+  model: string | null;
+  /** False if a skill, an agent or an earlier conversation may have chosen another model. */
+  modelIsSure?: boolean;
+  job?: string;
+  /** The run of the job that made it. */
+  jobRun?: string;
+  startedAt: number;
+  seconds: number;
+  /** Absent where we saw no process end. */
+  exit?: number;
+  verdict: Verdict;
+  spend: CallSpend;
+  facts?: TranscriptFacts;
+  checkpoint?: Checkpoint;
+  /** Whether its conversation can be taken up, with nothing of the failure printed. */
+  resumable?: boolean;
+  hasShare?: boolean;
+  /** What to say of it, should an outage have stopped it. */
+  cut?: CutConversation;
+  /** The key of a circuit that an earlier turn met, and that this began after. */
+  after?: string;
+  /** Its job will try again after a passing fault, which a circuit must not prevent. */
+  willRetry?: boolean;
 }
 
-/** With no transcript, a job that could have gone on is still named. Each step starts a turn. */
-function untraced(
-  { job, terms, continuable, manyTurns }: Request,
-  { turns }: Verdict,
-): CutShort | undefined {
-  const wantedNone = !continuable && !manyTurns;
-  if (job === undefined || !(wantedNone || terms.deadline)) return undefined;
-  return { job, steps: Math.max(0, (turns ?? 0) - 1), command: "", continues: false };
+/** An invocation that meets a model's limit on the fallback model would meet it there again. */
+function canFallBack({ fallbackModel }: Settings, model: string | null): boolean {
+  return fallbackModel !== undefined && fallbackModel !== model;
 }
 
-export function judgeLeg(request: Request, trail: Trail, ran: Ran): Judged {
-  const { account, modelIsSure, job, run, manyTurns } = request;
-  const { model, startedAt, seconds, code, signal } = ran;
-  const wasContinued = trail.progress !== undefined;
-  const facts = trail.read();
-  const { conversation, transcript, grants } = trail.progress ?? {};
-  const verdict = judge({
-    ...ran,
-    now: now(),
-    transcript: facts,
-    toolsUsed: facts && !manyTurns ? conversation?.steps : undefined,
-  });
-  if (ran.lostOutput === "reader-gone" && verdict.kind === "unknown") {
+function cutOf(call: Call, judged: Judged): CutConversation | undefined {
+  const { settings, job, deadline, continuable, manyTurns } = call;
+  const { verdict: { model, resetsAt, turns }, checkpoint, resumable } = judged;
+  if (checkpoint) {
+    const goesOn = (model !== null && canFallBack(settings, judged.model)) ||
+      (deadline ?? 0) > (resetsAt ?? now());
+    const { conversation: { steps }, by_hand } = checkpoint;
+    return { job, steps, by_hand, fate: resumable && goesOn ? "continues" : "left" };
+  }
+  // With no transcript, a job that could have gone on is still named. Each step starts a turn.
+  if (job === undefined || ((continuable || manyTurns) && !deadline)) return undefined;
+  return { job, steps: Math.max(0, (turns ?? 0) - 1), by_hand: "", fate: "left" };
+}
+
+export function judgeInvocation(
+  call: Call,
+  reader: TranscriptReader,
+  invocation: Invocation,
+): Judged {
+  const { account, modelIsSure, job, jobRun, manyTurns } = call;
+  const { model, startedAt, seconds, code, signal, lostOutput, output, hasShare } = invocation;
+  const wasContinued = reader.checkpoint !== undefined;
+  const facts = reader.read();
+  const { checkpoint } = reader;
+  const toolsUsed = facts && !manyTurns ? checkpoint?.conversation.steps : undefined;
+  const verdict = judge({ ...invocation, now: now(), transcript: facts, toolsUsed });
+  if (lostOutput === "reader-gone" && verdict.kind === "unknown") {
     Object.assign(verdict, { kind: "killed", cause: describeKind("killed") });
   }
-
   const wasStopped = stopSignal() !== undefined || signal !== null || code > 128;
   const hasPrompt = facts !== undefined && (facts.prompted || facts.turns > 0 || wasContinued);
-  const resumable = hasPrompt && Boolean(ran.output?.mendable) && !wasStopped && !ran.lostOutput;
-  const cutShort = conversation && {
-        job,
-        steps: conversation.steps,
-        command: commandToContinue(conversation, request.args, grants),
-        ...resumable ? prospects(request, verdict, ran, conversation.steps) : { continues: false },
-      } || untraced(request, verdict);
-  return {
-    ...{ account, model, modelIsSure, job, run, startedAt, seconds, exit: code },
-    ...{ verdict, facts, conversation, transcript, resumable, cutShort },
-    spend: trail.count(facts, verdict),
-    progress: cutShort?.kept && verdict.kind !== "ok" ? trail.progress : undefined,
+  let resumable = hasPrompt && verdict.kind !== "ok" && Boolean(output?.mendable) && !wasStopped &&
+    !lostOutput;
+  if (resumable && hasGap(transcriptLines(checkpoint!.transcript))) {
+    warn("This call cannot be continued: its transcript has a gap, as a full disk leaves");
+    resumable = false;
+  }
+  const judged = {
+    ...{ account, model, modelIsSure, job, jobRun, startedAt, seconds, exit: code },
+    ...{ verdict, facts, checkpoint, resumable, hasShare, spend: reader.count(facts, verdict) },
   };
+  return { ...judged, cut: cutOf(call, judged) };
+}
+
+/** Whether a passing fault gets a short rest, before it may open a circuit for everyone. */
+export function restsFirst({ faults }: NextInvocation): boolean {
+  return faults < MOST_FAULTS - 1;
+}
+
+/** How the call goes on after a failure, if it does. `circuit` is the failure's, if still open. */
+export function nextInvocation(
+  { settings, deadline, context, unrepeatable }: Pick<
+    Call,
+    "settings" | "deadline" | "context" | "unrepeatable"
+  >,
+  { faults }: NextInvocation,
+  ended: Pick<Judged, "resumable" | "hasShare" | "model"> & {
+    record: CallRecord;
+    circuit?: Circuit;
+  },
+): NextInvocation | undefined {
+  const { record: { kind, circuit: cutBy, login_is_jobs }, circuit, model } = ended;
+  if (unrepeatable && deadline && cutBy) {
+    warn(`This call cannot be continued, and so does not wait: ${unrepeatable}`);
+  }
+  if (!ended.resumable || kind === "refused") return undefined;
+  if (kind === "max-budget" && ended.hasShare) return { faults };
+  if (circuit?.model && canFallBack(settings, model)) return { cutBy, faults };
+  // With no circuit, a probe has found that the login works again, as after its token's renewal.
+  const loggedIn = kind === "auth" && !cutBy && !login_is_jobs && faults === 0;
+  const passing = isTransient(kind) || loggedIn;
+  if (deadline === undefined || !(passing || cutBy)) return undefined;
+  if (circuit && !passing) return { cutBy, faults };
+  if (faults >= MOST_FAULTS || (!circuit && deadline <= now())) return undefined;
+  const rest = Math.min(FIRST_REST_SECONDS * 2 ** faults, context.retryDelay ?? Infinity);
+  return { cutBy, faults: faults + 1, rest: circuit ? 0 : Math.min(rest, deadline - now()) };
 }

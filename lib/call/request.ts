@@ -1,29 +1,64 @@
-// A guarded call as it arrives: whose it is, what it asks, and on what terms.
+// A guarded call as it arrives: whose it is, what it asks, and the run that it belongs to.
 
 import { now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { discard, workingFolder } from "../base/files.ts";
+import { type Lock, tryLock } from "../base/lock.ts";
 import { type AccountAndModel, callerOf } from "../claude/account.ts";
 import { type CommandLine, type Manner, mannerOf } from "../claude/arguments.ts";
+import { latestConversationHere, pinConversation } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, JOB, OWN_CALL, RUN } from "../config/variables.ts";
-import { inheritedTerms, type Terms } from "./terms.ts";
+import { callLock, callsOf } from "../db/runs.ts";
+import { type Checkpoint, newId } from "../db/schema.ts";
+import type { Exit } from "../process/signals.ts";
+import { type RunContext, runContext } from "../run/context.ts";
+import { MOST_REFUSALS, newRun, openCalls } from "../run/machine.ts";
+import { StoredRun } from "../run/stored_run.ts";
+import { CallInput } from "./input.ts";
 
-/** Gives a fingerprint of the repository that a job's terms name. */
-export type RepoMarker = (folder: string, ours: string[]) => Promise<string>;
-
-export interface Request extends AccountAndModel, Manner {
+export interface Call extends AccountAndModel, Manner {
   settings: Settings;
-  /** Empty unless it is followed. */
+  /** Empty unless it is followed. It names the conversation, where that is for us to choose. */
   id: string;
+  /** Its arguments as they were given, and with its conversation pinned. */
+  given: string[];
   args: string[];
-  /** The label and the run of the job that it is below. */
+  input: CallInput;
+  /** The label of the job that it is below, and the id of that job's run. */
   job?: string;
-  run?: string;
-  terms: Terms;
+  jobRun?: string;
+  run?: StoredRun;
+  context: RunContext;
+  /** Until when it may wait. */
+  deadline?: number;
   /** Whether we may add what it takes to follow its conversation. */
   followed: boolean;
+  /** Whether an agent's tool has made it. */
+  nested: boolean;
   /** Whether we could start claude again for it, and so must hold back a failure's output. */
   mayContinue: boolean;
-  markRepo: RepoMarker;
+  /** What shows others that it is alive. */
+  locks: Map<string, Lock | undefined>;
+}
+
+/** What the invocation before this one has left. */
+export interface NextInvocation {
+  checkpoint?: Checkpoint;
+  /** The key of the circuit that cut it, and the model that it had been started on. */
+  cutBy?: string;
+  cutOn?: string | null;
+  /** The seconds to rest first. */
+  rest?: number;
+  /** How many have ended in a passing fault, or in an outage that nobody could wait for. */
+  faults: number;
+}
+
+export interface Admitted {
+  args: string[];
+  model: string | null;
+  /** Whether its cap is a share of the run's budget, so that it may be given more. */
+  hasShare?: boolean;
 }
 
 /** Whether a call is one that we admit and judge. The others only pass through. */
@@ -32,22 +67,65 @@ export function isGuarded({ print, needsQuota }: CommandLine): boolean {
   return needsQuota && (print || !Deno.stdout.isTerminal()) && !Deno.env.get(OWN_CALL);
 }
 
-export async function readRequest(
-  settings: Settings,
-  args: string[],
-  markRepo: RepoMarker,
-): Promise<Request> {
-  const [job, run] = [Deno.env.get(JOB), Deno.env.get(RUN)];
-  const { waitSeconds, fallbackModel } = settings;
-  const own = waitSeconds > 0 && !run ? { deadline: now() + waitSeconds } : undefined;
-  const given = inheritedTerms() ?? own;
+/** A call that may wait outside a job is a run with no job. */
+function beginOwnRun(call: Call): void {
+  const { settings, account, deadline = 0 } = call;
+  const id = newId();
+  const [lock, folder] = [`run-${id}`, workingFolder()];
+  call.locks.set(settings.paths.lock(lock), attempt(() => tryLock(settings.paths.lock(lock))));
+  const live = { pid: Deno.pid, lock, folder, start_by: deadline, give_up_at: deadline };
+  const manner = { scheduled: false, one_call: true, retry: false };
+  const run = newRun({ at: now(), account: account.id }, { ...live, ...manner }, id);
+  call.run = new StoredRun(settings, run);
+  call.run.send({ type: "admitted" });
+  call.context = { run: id, database: settings.paths.database };
+}
+
+export async function beginCall(settings: Settings, args: string[]): Promise<Call> {
+  const [job, jobRun, inherited] = [Deno.env.get(JOB), Deno.env.get(RUN), runContext()];
+  const [context, nested, manner] = [inherited ?? {}, Deno.env.has(CALL), mannerOf(args)];
+  const run = context.run ? new StoredRun(settings, context.run) : undefined;
+  const waitsAlone = !inherited && !jobRun && settings.waitSeconds > 0;
+  const { loops, refusals = 0 } = run?.read()?.live ?? {};
+  const ofRun = context.deadline ??
+    (loops || refusals >= MOST_REFUSALS ? context.loopDeadline : undefined);
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
-  const nested = Deno.env.has(CALL);
-  const terms = { ...given, ...nested && { deadline: undefined, resume: undefined, keeps: false } };
-  const manner = mannerOf(args);
-  const mayContinue = given !== undefined && !nested && manner.continuable &&
-    (terms.deadline !== undefined || fallbackModel !== undefined);
-  const whose = { ...await callerOf(args), id: given ? crypto.randomUUID() : "", job, run };
-  const followed = given !== undefined;
-  return { ...whose, ...manner, settings, args, terms, followed, mayContinue, markRepo };
+  const deadline = nested ? undefined : waitsAlone ? now() + settings.waitSeconds : ofRun;
+  const followed = inherited !== undefined || waitsAlone;
+  const hasCause = deadline !== undefined || settings.fallbackModel !== undefined ||
+    (context.budget !== undefined && context.sideBySide === true);
+  const call: Call = {
+    ...await callerOf(args),
+    ...{ ...manner, settings, given: args, args, job, jobRun, run, context, deadline },
+    ...{ followed, nested, locks: new Map() },
+    id: followed ? crypto.randomUUID() : "",
+    input: new CallInput(deadline !== undefined && manner.continuable),
+    mayContinue: followed && !nested && manner.continuable && hasCause,
+  };
+  if (waitsAlone && !nested) beginOwnRun(call);
+  const lock = callLock(settings, call.id);
+  if (call.run) call.locks.set(lock, attempt(() => tryLock(lock)));
+  // The run has waited, and another job may have had a conversation in this folder meanwhile.
+  if (context.latest?.folder === workingFolder() && callsOf(settings, run!.id)?.length === 0) {
+    pin(call, context.latest.conversation);
+  }
+  return call;
+}
+
+/** Fixes which conversation --continue means. */
+export function pin(call: Call, conversation = latestConversationHere()): void {
+  call.args = pinConversation(call.args, conversation);
+  Object.assign(call, mannerOf(call.args));
+}
+
+export function endCall({ run, jobRun, locks }: Call, { code }: Exit): void {
+  const own = jobRun === undefined ? run?.read() : undefined;
+  if (own?.live?.pid === Deno.pid) {
+    const state = openCalls(own, "left").length > 0 ? "deferred" : code === 0 ? "ok" : "failed";
+    run!.send({ type: "ended", outcome: { state, exit: code } });
+  }
+  for (const [path, lock] of locks) {
+    discard(path);
+    lock?.[Symbol.dispose]();
+  }
 }

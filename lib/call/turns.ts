@@ -1,52 +1,46 @@
 // A process that is fed turn after turn may live for days, so each turn is judged as it ends.
 
 import { flushRaised } from "../alert/outbox.ts";
+import { LineSplitter } from "../base/bytes.ts";
 import { now, stopwatch } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { LineSplitter } from "../base/bytes.ts";
 import { warn } from "../base/output.ts";
 import { type CliEvent, readEvents } from "../claude/events.ts";
-import type { Admitted } from "./admit_leg.ts";
-import type { Trail } from "./following/trail.ts";
-import { judgeLeg } from "./judge.ts";
-import { settleLeg } from "./report.ts";
-import type { Request } from "./request.ts";
-import { type Ran, runLeg } from "./run.ts";
-import { noteContinued } from "./settle.ts";
+import { type Invocation, invoke } from "./invoke.ts";
+import { judgeInvocation } from "./judge.ts";
+import { recordInvocation, recordOutage } from "./record.ts";
+import type { Admitted, Call } from "./request.ts";
+import type { TranscriptReader } from "./transcript_reader.ts";
 
 const EVENT_BYTES = 16 * 1024 * 1024;
 const MOST_EVENTS = 20;
 /** What shows that a turn has begun. Other events come between turns too. */
 const AT_WORK = /"type": ?"(assistant|user|stream_event|result)"|"subtype": ?"init"/;
 
-interface Turn {
+interface OpenTurn {
   startedAt: number;
   elapsed(): number;
   events: CliEvent[];
 }
 
-/** Runs claude and settles each turn. What it gives is left to be judged unless it is `settled`. */
-export async function runTurns(
-  request: Request,
-  trail: Trail,
+/** Runs claude and records each turn. What it gives is left to be judged unless it is `recorded`. */
+export async function invokeTurns(
+  call: Call,
+  reader: TranscriptReader,
   admitted: Admitted,
-): Promise<Ran> {
+): Promise<Invocation> {
   const [lines, decoder] = [new LineSplitter(EVENT_BYTES), new TextDecoder()];
-  const begin = (): Turn => ({ startedAt: now(), elapsed: stopwatch(), events: [] });
-  let turn: Turn | undefined = begin();
-  let settling: Promise<void> | undefined;
+  const begin = (): OpenTurn => ({ startedAt: now(), elapsed: stopwatch(), events: [] });
+  let turn: OpenTurn | undefined = begin();
+  let recording: Promise<void> | undefined;
   let after: string | undefined;
-  let wasCut = false;
 
-  async function settleTurn(ended: Ran): Promise<void> {
-    const judged = judgeLeg(request, trail, ended);
-    if (wasCut && judged.verdict.kind === "ok" && judged.conversation) {
-      await noteContinued(request.settings, judged.conversation.id);
-    }
-    const { circuit } = await settleLeg(request, { ...judged, after });
-    wasCut = circuit !== undefined;
-    after = circuit ?? after;
-    await flushRaised(request.settings);
+  async function recordTurn(ended: Invocation): Promise<void> {
+    const judged = judgeInvocation(call, reader, ended);
+    const { record } = await recordOutage(call.settings, { ...judged, after });
+    recordInvocation(call, judged, record, { state: "running" });
+    after = record.circuit ?? after;
+    await flushRaised(call.settings);
   }
 
   function read(line: string): void {
@@ -59,16 +53,18 @@ export async function runTurns(
     turn = undefined;
     const exit = { code: Number(result.is_error === true), signal: null, stdout: "", stderr: "" };
     const ended = { ...admitted, ...exit, startedAt, seconds: elapsed(), events };
-    settling = Promise.resolve(settling).then(() => settleTurn(ended))
+    recording = Promise.resolve(recording).then(() => recordTurn(ended))
       .catch((error) => warn(`Cannot record this turn: ${messageOf(error)}`));
   }
 
-  const ran = await runLeg(request, trail, admitted, (chunk) => {
+  const invocation = await invoke(call, reader, admitted, (chunk) => {
     for (const { bytes, whole } of lines.push(chunk)) if (whole) read(decoder.decode(bytes));
   });
-  await settling;
-  if (!settling) return ran;
-  // Its tail holds the results of turns that are settled.
-  const open = turn as Turn | undefined;
-  return open ? { ...ran, startedAt: open.startedAt, stdout: "" } : { ...ran, settled: true };
+  await recording;
+  if (!recording) return invocation;
+  // Its tail holds the results of turns that are recorded.
+  const open = turn as OpenTurn | undefined;
+  if (open) return { ...invocation, startedAt: open.startedAt, stdout: "" };
+  call.run?.send({ type: "call", id: call.id });
+  return { ...invocation, recorded: true };
 }

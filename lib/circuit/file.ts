@@ -1,9 +1,9 @@
 // The circuit file. The classic guard's six keys sum up our own, which lie beside them.
 
-import * as is from "../store/shape.ts";
+import * as v from "valibot";
 import { now } from "../base/clock.ts";
+import { JsonFile } from "../base/json_file.ts";
 import type { Settings } from "../config/settings.ts";
-import { Store } from "../store/store.ts";
 import {
   accountShape,
   type Circuit,
@@ -18,17 +18,17 @@ import {
   type State,
 } from "./state.ts";
 
-const time = is.or(is.number, 0);
+const time = v.nullish(v.number(), 0);
 
-const fileShape = is.object({
-  version: is.optional(is.number),
-  consecutive_failures: is.array(is.number),
+const fileShape = v.looseObject({
+  version: v.optional(v.number()),
+  consecutive_failures: v.optional(v.array(v.number()), () => []),
   last_success: time,
   open_until: time,
   opened_at: time,
-  reason: is.nullable(is.string),
-  circuits: is.array(circuitShape),
-  accounts: is.record(accountShape),
+  reason: v.nullish(v.string(), null),
+  circuits: v.optional(v.array(circuitShape), () => []),
+  accounts: v.optional(v.record(v.string(), accountShape), () => ({})),
 });
 
 interface ClassicKeys {
@@ -58,7 +58,8 @@ function classicKeys(state: State, now: number): ClassicKeys {
 
 /** Where the six keys disagree with ours, the classic guard or a person wrote them later. */
 export function decodeState(json: unknown, now: number): State {
-  const { version: _, consecutive_failures, open_until, opened_at, reason, ...file } = fileShape(
+  const { version: _, consecutive_failures, open_until, opened_at, reason, ...file } = v.parse(
+    fileShape,
     json,
   );
   const { last_success, circuits, accounts, ...unknown } = file;
@@ -89,8 +90,8 @@ export function encodeState(state: State, now: number): object {
   return { ...unknown, ...classicKeys(state, now), circuits, accounts };
 }
 
-export function circuitStore({ paths }: Settings): Store<State> {
-  return new Store(paths.circuit, {
+export function circuitStore({ paths }: Settings): JsonFile<State> {
+  return new JsonFile(paths.circuit, {
     decode: (json) => decodeState(json, now()),
     encode: (state) => encodeState(state, now()),
   });

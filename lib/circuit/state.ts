@@ -1,4 +1,6 @@
-import * as is from "../store/shape.ts";
+import * as v from "valibot";
+import { MINUTE } from "../base/clock.ts";
+import type { Reading, Window } from "../claude/usage.ts";
 
 /** The account of a circuit that stops every account: one from `--open` or the classic guard. */
 export const EVERY_ACCOUNT = "*";
@@ -12,77 +14,67 @@ export const BILLING = "billing";
 /** The service refuses every request, in words that we do not know. */
 export const API_ERROR = "api-error";
 
-const time = is.or(is.number, 0);
-
-/** A conversation that an outage stopped part of the way. */
-const cutShortShape = is.object({
-  job: is.optional(is.string),
-  steps: is.number,
-  /** What continues it by hand. Empty if there is no transcript. */
-  command: is.string,
-  /** Whether it continues by itself. */
-  continues: is.boolean,
-  /** Whether, failing that, its job's next firing takes it up. */
-  kept: is.optional(is.boolean),
-  /** Until it has gone on or given up: its process, and whether a later firing would take it up. */
-  waiter: is.optional(is.object({ pid: is.number, owed: is.boolean })),
-});
+const zero = v.nullish(v.number(), 0);
 
 /**
  * One incident. It is open until `open_until`, and is kept after that until Claude is seen to
  * work, so that a limit that is still there is not told twice, and its end is told once.
  */
-export const circuitShape = is.object({
-  account: is.string,
+export const circuitShape = v.looseObject({
+  account: v.string(),
   /** A limit's family, or for another fault the one name that met it. Null for all models. */
-  model: is.nullable(is.string),
-  reason: is.string,
-  opened_at: is.number,
-  open_until: is.number,
+  model: v.nullish(v.string(), null),
+  reason: v.string(),
+  opened_at: v.number(),
+  open_until: v.number(),
   /** The reset that Claude stated, if it did. */
-  resets_at: is.nullable(is.number),
+  resets_at: v.nullish(v.number(), null),
   /** Claude's own line, redacted. */
-  detail: is.or(is.string, ""),
+  detail: v.nullish(v.string(), ""),
   /** From `--open`: never probed, never closed early. */
-  manual: is.or(is.boolean, false),
+  manual: v.nullish(v.boolean(), false),
   /** Other names that were seen to lead to the limited model, such as `default`. */
-  aliases: is.array(is.string),
-  probe_model: is.nullable(is.string),
-  probed_at: time,
-  failed_probes: is.or(is.number, 0),
+  aliases: v.optional(v.array(v.string()), () => []),
+  probe_model: v.nullish(v.string(), null),
+  probed_at: zero,
+  failed_probes: zero,
   /** The end that the person was last told. */
-  told_until: time,
-  cut_short: is.array(cutShortShape),
-  /** How many more there were than the list has room for. */
-  cut_short_unlisted: is.or(is.number, 0),
+  told_until: zero,
+  /** How often a call has met it again at once, after a probe had found it over. */
+  relapses: zero,
 });
 
-const gaugeShape = is.object({
-  utilization: is.number,
-  resets_at: is.nullable(is.number),
-  read_at: is.number,
+const gaugeShape = v.looseObject({
+  utilization: v.number(),
+  resets_at: v.nullish(v.number(), null),
+  read_at: v.number(),
   /** The end of the last window that was warned of. */
-  warned_until: time,
+  warned_until: zero,
 });
 
-export const accountShape = is.object({
-  name: is.string,
-  config_dir: is.optional(is.string),
-  seen_at: time,
+export const accountShape = v.looseObject({
+  name: v.string(),
+  config_dir: v.optional(v.string()),
+  seen_at: zero,
   /** When the recent failures that count towards the threshold happened. */
-  failures: is.array(is.number),
+  failures: v.optional(v.array(v.number()), () => []),
   /** Failed calls outside any job since the last good one. */
-  failed_in_a_row: is.or(is.number, 0),
-  told_failing: is.or(is.boolean, false),
-  usage: is.record(gaugeShape),
+  failed_in_a_row: zero,
+  told_failing: v.nullish(v.boolean(), false),
+  usage: v.optional(v.record(v.string(), gaugeShape), () => ({})),
+  /** The circuit that a probe last closed, until a call has shown whether it was right. */
+  probed_closed: v.optional(v.object({ key: v.string(), at: v.number() })),
   /** The jobs for which the login has failed, and has not worked since. */
-  login_failed_for: is.array(is.object({ job: is.string, worked_since: is.boolean })),
+  login_failed_for: v.optional(
+    v.array(v.looseObject({ job: v.string(), worked_since: v.boolean() })),
+    () => [],
+  ),
 });
 
-export type Circuit = ReturnType<typeof circuitShape>;
-export type CutShort = ReturnType<typeof cutShortShape>;
-export type Gauge = ReturnType<typeof gaugeShape>;
-export type AccountState = ReturnType<typeof accountShape>;
+export type Circuit = v.InferOutput<typeof circuitShape>;
+
+export type Gauge = v.InferOutput<typeof gaugeShape>;
+export type AccountState = v.InferOutput<typeof accountShape>;
 
 export interface State {
   last_success: number;
@@ -99,14 +91,14 @@ export interface Caller {
 }
 
 export function newAccount(name: string): AccountState {
-  return accountShape({ name });
+  return v.parse(accountShape, { name });
 }
 
 export function newCircuit(
   fields: Pick<Circuit, "account" | "model" | "reason" | "opened_at" | "open_until">,
 ): Circuit {
   const { opened_at, open_until } = fields;
-  return circuitShape({ ...fields, probed_at: opened_at, told_until: open_until });
+  return v.parse(circuitShape, { ...fields, probed_at: opened_at, told_until: open_until });
 }
 
 /** What a circuit stops. There is one circuit at most for each key. */
@@ -152,4 +144,87 @@ export function usableFallback(
   now: number,
 ): string | undefined {
   return model && blocking(state, { account, model }, now).length === 0 ? model : undefined;
+}
+
+// What the state machine is told, and what it has to tell.
+
+/** Something that stops Claude from working, on evidence that is believed. */
+export interface Outage {
+  reason: string;
+  model: string | null;
+  resetsAt: number | null;
+  detail: string;
+}
+
+/** Claude has answered a call, or with `ours` a probe. */
+export interface Proof {
+  caller: Caller;
+  startedAt: number;
+  ours: boolean;
+  inJob: boolean;
+  job?: string;
+  /** The model that really ran, if that is known. */
+  ranOn?: string | null;
+  /** False if it may have run on another model than the caller's. */
+  modelIsSure?: boolean;
+  /** An incident that it is known to have begun after. */
+  after?: string;
+}
+
+export type CircuitEvent =
+  | ({ type: "answered" } & Proof)
+  | { type: "failed"; caller: Caller; counts: boolean; inJob: boolean; detail: string }
+  /** A probe has shown that the failure which reached the threshold was no outage. */
+  | { type: "excused"; caller: Caller; detail: string }
+  | {
+    type: "outage";
+    caller: Caller;
+    startedAt: number;
+    job?: string;
+    outage: Outage;
+    /** The call had been answered before it met this. */
+    progressed?: boolean;
+  }
+  /** The probe of one circuit. `unclear` is a network fault or the like. */
+  | { type: "probed"; caller: Caller; key: string; result: "answered" | "unclear" | Outage }
+  /** A name that was thought to lead to a limited model has been answered. */
+  | { type: "freed"; key: string; alias: string }
+  | { type: "usage"; account: string; readings: Reading[]; limited: boolean; readAt?: number }
+  | { type: "seen"; account: string; name: string; configDir?: string }
+  | { type: "pause"; seconds: number; reason: string }
+  | { type: "reset" };
+
+export type Ending = "recovered" | "reset" | "narrowed" | "forgotten";
+
+/** What the person must be told. */
+export type Notice =
+  | { type: "opened"; circuit: Circuit; again: boolean }
+  | { type: "closed"; circuit: Circuit; ending: Ending }
+  | { type: "failing"; account: string; calls: number; detail: string }
+  | { type: "near-limit"; account: string; window: Window; gauge: Gauge };
+
+const MOST_DOUBLINGS = 4;
+
+/** When the circuit is next to be probed. Infinity if never. */
+export function nextProbe(circuit: Circuit, now: number, probeSeconds: number): number {
+  if (circuit.manual || probeSeconds === 0) return Infinity;
+  const clockWentBack = now < circuit.probed_at - 5;
+  if (clockWentBack) return now;
+  const backOff = Math.min(MINUTE * 2 ** circuit.failed_probes, 5 * MINUTE);
+  const interval = circuit.reason === QUOTA ? probeSeconds : backOff;
+  return circuit.probed_at + interval * 2 ** Math.min(circuit.relapses, MOST_DOUBLINGS);
+}
+
+export function isProbeDue(circuit: Circuit, now: number, probeSeconds: number): boolean {
+  return nextProbe(circuit, now, probeSeconds) <= now;
+}
+
+/**
+ * Of the circuits in a caller's way, those worth a probe. A manual pause makes every probe moot,
+ * and a circuit on all models makes moot the probe of one.
+ */
+export function worthProbing(circuits: Circuit[]): Circuit[] {
+  if (circuits.some(({ manual }) => manual)) return [];
+  const wide = circuits.filter(({ model }) => model === null);
+  return wide.length > 0 ? wide : circuits;
 }

@@ -1,7 +1,9 @@
 // Whose quota a call spends, and on which model.
 
+import * as v from "valibot";
 import { attempt } from "../base/errors.ts";
 import { readText, shortPath } from "../base/files.ts";
+import { JsonFile } from "../base/json_file.ts";
 import { keepSecret } from "../base/redact.ts";
 import { fingerprint } from "../base/text.ts";
 import { loadSettings } from "../config/settings.ts";
@@ -16,8 +18,6 @@ import {
   SIGN_INS,
 } from "../config/variables.ts";
 import type { Environment } from "../process/inherited.ts";
-import * as is from "../store/shape.ts";
-import { Store } from "../store/store.ts";
 import { type CommandLine, readArguments } from "./arguments.ts";
 import {
   type CallerSettings,
@@ -215,9 +215,10 @@ export function chooseModel(
 }
 
 /** The account id of each login that we have seen. People swap them, and each has its own quota. */
-function loginStore(): Store<{ ids: Record<string, string> }> {
-  return new Store(loadSettings().paths.logins, {
-    decode: is.object({ ids: is.record(is.string) }),
+function loginStore(): JsonFile<{ ids: Record<string, string> }> {
+  return new JsonFile(loadSettings().paths.logins, {
+    decode: (json) =>
+      v.parse(v.object({ ids: v.optional(v.record(v.string(), v.string()), () => ({})) }), json),
   });
 }
 

@@ -2,7 +2,9 @@
 
 import { formatDuration } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
+import { dirname } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
+import { count, shellWord } from "../base/text.ts";
 import {
   type Argument,
   hasFlag,
@@ -13,8 +15,8 @@ import {
   valueOf,
 } from "./arguments.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
-import { here, isOn, userFolder } from "./surroundings.ts";
-import { latestConversation } from "./transcript.ts";
+import { here, isOn, userFolder, usualFolder } from "./surroundings.ts";
+import { idOfTranscript, latestConversation } from "./transcript.ts";
 import type { Grants } from "./transcript_facts.ts";
 
 /** Flags that start a conversation, or set up what it then keeps. */
@@ -50,9 +52,14 @@ export function withModel(args: string[], model: string): string[] {
   return hasFlag(kept, "--model") ? rest : ["--model", model, ...rest];
 }
 
+/** The most that a call allows itself to spend. */
+export function budgetIn(args: string[]): number {
+  return Number(valueOf(split(args), BUDGET)) || Infinity;
+}
+
 /** The same call, allowed to spend `dollars` at most. */
 export function withBudget(args: string[], dollars: number): string[] {
-  if (Number(valueOf(split(args), BUDGET)) <= dollars) return args;
+  if (budgetIn(args) <= dollars) return args;
   // Claude takes no budget of zero.
   return withFlag(args, BUDGET, String(Math.max(0.0001, Number(dollars.toFixed(6)))));
 }
@@ -71,13 +78,17 @@ export function withGrants(args: string[], grants: Grants = { tools: [] }): stri
  * The same call, with --continue replaced by the conversation that it means now. After a wait it
  * could mean another job's. With none to continue, claude starts a new one.
  */
-export function pinConversation(args: string[]): string[] {
+export function pinConversation(args: string[], id = latestConversationHere()): string[] {
   const parts = split(args);
   if (!hasFlag(parts, "--continue")) return args;
-  const id = latestConversation(userFolder(here()), here().folder);
+
   // Some flag must stay in its place, or a list before it would take the prompt after it.
   const meant = id ? ["--resume", id] : ["--print"];
   return parts.flatMap(({ flag, raw }) => flag === "--continue" ? meant : raw);
+}
+
+export function latestConversationHere(): string | null {
+  return latestConversation(userFolder(here()), here().folder) ?? null;
 }
 
 /** The options that still apply once the conversation exists. */
@@ -140,4 +151,47 @@ export function withEarlierResults(stdout: string, earlier: string[]): string {
   if (!result || earlier.length === 0) return stdout;
   result.earlier_results = [...earlier, ...textsOf(result.earlier_results)];
   return `${JSON.stringify(whole)}\n`;
+}
+
+export interface Conversation {
+  id: string;
+  /** Where it was started, and Claude's own folder if that is not the usual one. */
+  folder: string;
+  config_dir?: string;
+  /** How many tool calls have ended, and the name of the last tool. */
+  steps: number;
+  last_step?: string;
+}
+
+export function conversationIn(
+  transcript: string,
+  folder: string,
+  { steps, lastStep }: { steps: number; lastStep?: string },
+): Conversation {
+  const filedIn = dirname(dirname(dirname(transcript)));
+  const config_dir = filedIn === usualFolder(here()) ? undefined : filedIn;
+  return { id: idOfTranscript(transcript), folder, config_dir, steps, last_step: lastStep };
+}
+
+/** The shell command that runs claude with `args` where the conversation is filed. */
+function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
+  const login = config_dir ? `CLAUDE_CONFIG_DIR=${shellWord(config_dir)} ` : "";
+  return `cd ${shellWord(folder)} && ${login}claude ${args.map(shellWord).join(" ")}`;
+}
+
+/** The command with which a person continues it. `args` are those of the call that was cut short. */
+export function commandToContinue(
+  conversation: Conversation,
+  args: string[],
+  grants?: Grants,
+): string {
+  return commandIn(conversation, continuingByHand(withGrants(args, grants), conversation.id));
+}
+
+export function conversationLines(conversation: Conversation): string[] {
+  const { id, steps, last_step } = conversation;
+  return [
+    `Conversation: ${id}, ${count(steps, "step")}${last_step ? `, the last: ${last_step}` : ""}.`,
+    `Open it with: ${commandIn(conversation, ["--resume", id])}`,
+  ];
 }

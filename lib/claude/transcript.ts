@@ -64,7 +64,9 @@ export function hasGap(lines: Iterable<string | undefined>): boolean {
     if (row.type === "cost-state" || row.isApiErrorMessage) isClosed = true;
     else if (row.type === "assistant" || row.promptSource) isClosed = false;
   }
-  return !isClosed || needed.difference(present).size > unread;
+  // Rows with no links are of a format that we do not know, and show nothing either way.
+  return (!isClosed && (needed.size > 0 || present.size === 0)) ||
+    needed.difference(present).size > unread;
 }
 
 /** Where the conversations that start in `folder` are filed. */

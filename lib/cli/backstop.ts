@@ -1,6 +1,6 @@
 // What happens after an error of our own: the user's command still runs, once, and they are told.
 
-import { flush, raise } from "../alert/outbox.ts";
+import { flush, raiseOnce } from "../alert/outbox.ts";
 import { DAY, now } from "../base/clock.ts";
 import { attempt, messageOf } from "../base/errors.ts";
 import { warn } from "../base/output.ts";
@@ -8,11 +8,10 @@ import { fingerprint } from "../base/text.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { loadSettings, type Settings } from "../config/settings.ts";
 import { oneLevelDown } from "../config/variables.ts";
+import { alertedAt, forgetAlerted } from "../db/alerted.ts";
 import { type ChildOptions, runInPlace } from "../process/child.ts";
 import { streamsInto } from "../process/inherited.ts";
 import { committedEnding, committing, type Exit } from "../process/signals.ts";
-import * as is from "../store/shape.ts";
-import { Store } from "../store/store.ts";
 import { argumentsForClaude } from "./route.ts";
 
 const TOLD_AGAIN_AFTER = 30 * DAY;
@@ -23,23 +22,16 @@ interface Unguarded extends Pick<ChildOptions, "env" | "withheld"> {
 }
 
 /** Alerts once of each fault. Whatever is broken may break this too. */
-export async function tellFault(error: unknown, consequence: string): Promise<void> {
+export async function alertOfFault(error: unknown, consequence: string): Promise<void> {
   const message = messageOf(error);
   warn(`Internal error: ${message}. ${consequence}`);
   try {
-    const [settings, key] = [loadSettings(), await fingerprint(message)];
-    const faults = new Store(settings.paths.faults, {
-      decode: is.object({ told: is.record(is.number) }),
-    });
-    await faults.tryUpdate(async (stored, remembered) => {
-      const recent = Object.entries(stored.told).filter(([, at]) => now() - at < TOLD_AGAIN_AFTER);
-      stored.told = Object.fromEntries(recent.slice(-50));
-      if (stored.told[key]) return;
-      stored.told[key] = now();
-      const lines = [`${consequence}.`, "Next: run claude-quota-guard health, and report this."];
-      const alert = { title: "has an INTERNAL ERROR", lines, quote: message };
-      await raise(settings, alert, { remembered });
-    });
+    const [settings, key] = [loadSettings(), `fault ${await fingerprint(message)}`];
+    if (now() - (alertedAt(settings, key) ?? now()) >= TOLD_AGAIN_AFTER) {
+      forgetAlerted(settings, key);
+    }
+    const lines = [`${consequence}.`, "Next: run claude-quota-guard health, and report this."];
+    raiseOnce(settings, key, { title: "has an INTERNAL ERROR", lines, quote: message });
     await flush(settings);
   } catch (error) {
     warn(`Cannot send an alert of that: ${messageOf(error)}`);
@@ -78,12 +70,12 @@ export async function backstop(error: unknown, args: string[]): Promise<Exit> {
   const ending = committedEnding();
   if (ending) {
     const exit = await ending();
-    await tellFault(error, "The exit status stands, but its records may be incomplete");
+    await alertOfFault(error, "The exit status stands, but its records may be incomplete");
     return exit;
   }
   const command = await unguarded(args, attempt(loadSettings));
   // Any other command has a person to read its error.
   if (!command && !["--job", "tick"].includes(args[0])) return warn(messageOf(error)), FAILED;
-  await tellFault(error, command ? "The command is running unguarded" : "Nothing was run");
+  await alertOfFault(error, command ? "The command is running unguarded" : "Nothing was run");
   return command ? await run(command) : FAILED;
 }

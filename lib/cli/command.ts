@@ -1,8 +1,8 @@
+import { statOf } from "../base/files.ts";
 import type { OptionKind } from "../base/options.ts";
 import { print } from "../base/output.ts";
-import { inheritedTerms } from "../call/terms.ts";
 import type { Scope } from "../config/executable.ts";
-import { scratchPath } from "../config/scratch.ts";
+import { scratchPath } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { OPTION_ROWS } from "../job/options.ts";
 import type { Exit } from "../process/signals.ts";
@@ -88,9 +88,9 @@ export function stateScope(settings: Settings, moreWrites: string[] = []): Scope
   };
 }
 
-/** The ledger of the job above us. Its script may have moved our state or temporary folder since. */
-export function ledgerPaths(): string[] {
-  return [inheritedTerms()?.ledger ?? []].flat();
+/** The scope of a command that only looks. SQLite may have to undo a crash, or to import. */
+export function viewScope({ paths }: Settings): Scope {
+  return { writes: statOf(paths.data) ? [paths.data] : [], network: false };
 }
 
 const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "then"];

@@ -1,11 +1,11 @@
 // The jobs that a person may name: those that have fired, and those that only an entry knows of.
 
 import { UsageError } from "../base/errors.ts";
-import { didYouMean } from "../base/text.ts";
 import { safeLine } from "../base/redact.ts";
+import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
-import { standingJobs } from "../job/standing.ts";
-import { jobFiles, type StoredJob } from "../job/state.ts";
+import { findJob } from "../db/jobs.ts";
+import { listJobs, type StoredJob, storedJob } from "../job/state.ts";
 import { entryOf, jobEntries, type JobEntry } from "../schedule/job_entries.ts";
 
 export interface KnownJob extends StoredJob {
@@ -19,29 +19,20 @@ function unknownJob(label: string, known: KnownJob[]): UsageError {
   );
 }
 
-async function neverFired(settings: Settings, entry: JobEntry): Promise<KnownJob> {
-  const files = await jobFiles(settings, entry.label);
-  const { value: job, problem } = files.store.load();
-  return { job, files, problem, active: false, entry };
-}
-
 export async function knownJobs(settings: Settings): Promise<KnownJob[]> {
   const entries = jobEntries(settings);
-  const jobs = new Map<string, KnownJob>(standingJobs(settings).map((one) => [one.job.label, one]));
+  const jobs = new Map<string, KnownJob>(listJobs(settings).map((one) => [one.job.label, one]));
   for (const entry of await entries) {
     const known = jobs.get(entry.label);
     if (known) known.entry ??= entry;
-    else jobs.set(entry.label, await neverFired(settings, entry));
+    else jobs.set(entry.label, { ...storedJob(settings, entry.label), entry });
   }
   return [...jobs.values()].sort((a, b) => a.job.label < b.job.label ? -1 : 1);
 }
 
 /** Throws if there is no such job. */
 export async function knownJob(settings: Settings, label: string): Promise<KnownJob> {
-  const entry = entryOf(settings, label);
-  const stored = standingJobs(settings).find(({ job }) => job.label === label);
-  const found = await entry;
-  if (stored) return { ...stored, entry: found };
-  if (found) return await neverFired(settings, found);
+  const entry = await entryOf(settings, label);
+  if (entry || findJob(settings, label)) return { ...storedJob(settings, label), entry };
   throw unknownJob(label, await knownJobs(settings));
 }

@@ -9,7 +9,6 @@ import type { Settings } from "../config/settings.ts";
 import { type EagerCommand, type Plan, PROGRAM, showing } from "./command.ts";
 import * as classic from "./commands/classic.ts";
 import * as claude from "./commands/claude.ts";
-import * as conversation from "./commands/conversation.ts";
 import * as job from "./commands/job.ts";
 import * as statusline from "./commands/statusline.ts";
 
@@ -39,7 +38,7 @@ export async function route(args: string[], settings: Settings): Promise<Plan> {
   const theirs = await argumentsForClaude(args);
   if (theirs) return claude.plan(theirs, settings);
   const [first = "--help", ...rest] = args;
-  if (first === HOOK_FLAG) return conversation.plan(rest);
+  if (first === HOOK_FLAG) return claude.planHook(rest, settings);
   if (first === "--version") return showing(`${PROGRAM} ${VERSION} (${FORM})`);
   const eager = first === "statusline"
     ? statusline

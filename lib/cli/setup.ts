@@ -10,7 +10,7 @@ import type { Change } from "../schedule/change.ts";
 import { type Scheduler, SCHEDULER_NAMES, type SchedulerName } from "../schedule/entry.ts";
 import { detectScheduler, schedulers } from "../schedule/placement.ts";
 import { lingers } from "../schedule/systemd.ts";
-import { tryLock, waitForLock } from "../store/lock.ts";
+import { tryLock, waitForLock } from "../base/lock.ts";
 import { type Input, type OptionDefinition, READ_ONLY } from "./command.ts";
 import { canAsk, confirm } from "./terminal.ts";
 

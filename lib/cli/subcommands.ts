@@ -30,6 +30,7 @@ import * as run from "./commands/run.ts";
 import * as schedule from "./commands/schedule.ts";
 import * as status from "./commands/status.ts";
 import * as statusline from "./commands/statusline.ts";
+import * as stop from "./commands/stop.ts";
 import * as testAlert from "./commands/test_alert.ts";
 import * as tick from "./commands/tick.ts";
 import * as uninstall from "./commands/uninstall.ts";
@@ -60,6 +61,7 @@ const EVERYDAY: Command[] = [install, adopt, schedule, status, logs, answer];
 const MORE: Command[] = [
   jobs,
   run,
+  stop,
   pause,
   resume,
   unschedule,

@@ -135,6 +135,9 @@ const READABLE_VARIABLES = [
   "TMPDIR",
   "TERM",
   "NO_COLOR",
+  // Whether systemd or launchd has started us.
+  "INVOCATION_ID",
+  "XPC_SERVICE_NAME",
   ...PROVIDER_VARIABLES,
   // How the network is reached, and whom it trusts.
   "HTTPS_PROXY",

@@ -6,7 +6,7 @@ import { attempt, messageOf } from "../base/errors.ts";
 import { readText, userPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
-import { DEFAULT_STATE_DIR, type StatePaths, statePaths } from "./state_paths.ts";
+import { DEFAULT_STATE_DIR, type StatePaths, statePaths } from "./paths.ts";
 
 const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
 export type WebhookKind = typeof WEBHOOK_KINDS[number];

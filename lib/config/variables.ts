@@ -108,8 +108,8 @@ const DEPTH = "CLAUDE_GUARD_DEPTH";
 export const OWN_CALL = "CLAUDE_GUARD_OWN_CALL";
 export const JOB = "CLAUDE_GUARD_JOB";
 export const RUN = "CLAUDE_GUARD_RUN";
-/** What a job asks of its calls, as JSON. */
-export const TERMS = "CLAUDE_GUARD_TERMS";
+/** The run context, as JSON. */
+export const CONTEXT = "CLAUDE_GUARD_TERMS";
 /** The id of the followed call that this process is below. */
 export const CALL = "CLAUDE_GUARD_CALL";
 /** How a job tells `ask` where its ASK.md is. */
@@ -117,9 +117,9 @@ export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
 export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
 
-/** The terms that we were started under. `call/terms.ts` says what they hold. */
-export function readTerms(): { pid?: number } | undefined {
-  const text = Deno.env.get(TERMS);
+/** The run context that we were started under. `run/context.ts` says what it holds. */
+export function inheritedContext(): { pid?: number } | undefined {
+  const text = Deno.env.get(CONTEXT);
   return text ? attempt(() => JSON.parse(text)) : undefined;
 }
 

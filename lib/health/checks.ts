@@ -1,7 +1,7 @@
-import type { Facts } from "./facts.ts";
-import type { Check, Finding, Level } from "./finding.ts";
+import type { Alert } from "../alert/alert.ts";
+import { keepStart } from "../base/text.ts";
+import type { Check, Facts, Finding, Level } from "./facts.ts";
 import { heartbeat } from "./heartbeat.ts";
-import * as own from "./own_entry_checks.ts";
 import * as scheduler from "./scheduler_checks.ts";
 import * as setup from "./setup_checks.ts";
 import * as work from "./work_checks.ts";
@@ -23,16 +23,16 @@ const CHECKS: Record<string, Check> = {
   "scheduler": scheduler.entries,
   "jobs-file": scheduler.jobsFiles,
   "launch-agents": scheduler.agents,
-  "own-entries": own.unguarded,
-  "macos": own.macos,
+  "own-entries": scheduler.unguarded,
+  "macos": scheduler.macos,
 };
 
-export interface Result extends Finding {
+export interface CheckResult extends Finding {
   check: string;
 }
 
 /** Runs every check. Pure. */
-export function runChecks(facts: Facts): Result[] {
+export function runChecks(facts: Facts): CheckResult[] {
   return Object.entries(CHECKS)
     .flatMap(([check, run]) => run(facts).map((finding) => ({ check, ...finding })));
 }
@@ -40,4 +40,24 @@ export function runChecks(facts: Facts): Result[] {
 export function worstOf(results: Finding[]): Level {
   return (["RED", "WARN"] as const).find((worst) => results.some(({ level }) => level === worst)) ??
     "OK";
+}
+
+const PROBLEMS_SHOWN = 8;
+
+/** One alert for any number of problems, the worst first. */
+export function healthAlert(problems: CheckResult[], { reminder = false } = {}): Alert {
+  const sorted = problems.toSorted((a, b) => a.level.localeCompare(b.level));
+  const [first] = sorted;
+  const more = sorted.length > 1 ? ` (and ${sorted.length - 1} more)` : "";
+  const unshown = sorted.length - PROBLEMS_SHOWN;
+  return {
+    title: `health ${worstOf(sorted)}${reminder ? ", still" : ""}: ${
+      keepStart(first.message.split(": ")[0], 100)
+    }${more}`,
+    lines: [
+      ...sorted.slice(0, PROBLEMS_SHOWN)
+        .flatMap(({ level, message, fix }) => [`${level} ${message}`, `Next: ${fix}`]),
+      unshown > 0 ? `For the other ${unshown}, run: claude-quota-guard health` : "",
+    ],
+  };
 }

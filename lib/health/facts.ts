@@ -4,24 +4,25 @@ import { outboxStore } from "../alert/outbox.ts";
 import type { Queue } from "../alert/queue.ts";
 import { now, simulatedTime } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
-import { discard, replaceFile, requireListable, statOf } from "../base/files.ts";
+import { discard, replaceFile, statOf } from "../base/files.ts";
+import type { Loaded } from "../base/json_file.ts";
 import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue, type Settings } from "../config/settings.ts";
+import { database, Stored } from "../db/database.ts";
+import type { Asleep } from "../job/cadence.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { openQuestions } from "../job/questions/questions.ts";
-import { standingJobs } from "../job/standing.ts";
-import type { StoredJob } from "../job/state.ts";
+import { listJobs, type StoredJob } from "../job/state.ts";
 import { isExecutable, which } from "../process/programs.ts";
 import { type AdoptionRecord, readRecords } from "../schedule/adopt/records.ts";
 import { type AgentFinding, lintAgents, placesOfOurAgents } from "../schedule/agents.ts";
 import { allDrifts, type Drift } from "../schedule/drift.ts";
+import { TICK_SECONDS } from "../schedule/entry.ts";
 import type { Platform } from "../schedule/macos.ts";
 import { commentedOutJobs, type OwnEntries, readOwnEntries } from "../schedule/own/entries.ts";
 import { type EntryState, entryStates } from "../schedule/placement.ts";
-import type { Loaded } from "../store/store.ts";
-import { type Watch, watchStore } from "./watchdog_state.ts";
 
 export interface Facts {
   now: number;
@@ -37,15 +38,17 @@ export interface Facts {
   /** Why we cannot write our state, if we cannot. */
   unwritable?: string;
   circuits: Loaded<State>;
-  outbox: Loaded<Queue>;
-  watch: Loaded<Watch>;
+  /** Why the database cannot be used, if it cannot. */
+  databaseProblem?: string;
+  outbox: Queue;
+  watch: Watch;
   /** Whether a scheduled run, which has only the config, can send an alert. */
   webhookInConfig: boolean;
   jobs: StoredJob[];
   /** The overdue jobs whose own crontab line a person has commented out. */
   commentedOut: string[];
   /** Each of these is an Error if the look itself failed. */
-  jobsFolder: void | Error;
+
   questions: { path: string; open: number }[] | Error;
   entries: EntryState[] | Error;
   agents: AgentFinding[] | Error;
@@ -97,7 +100,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
   const own = forTick ? undefined : look(() => readOwnEntries(settings));
   const path = which("claude");
   const { notifyScript } = settings;
-  const [jobs, watch] = [standingJobs(settings), watchStore(settings).load()];
+  const [jobs, watch] = [listJobs(settings), watchStore(settings).read()];
   return {
     now: now(),
     simulated: simulatedTime() !== undefined,
@@ -113,12 +116,12 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     onPath: path ? { path, guard: guardIn(path) } : undefined,
     unwritable: tryWriting(settings),
     circuits: circuitStore(settings).load(),
-    outbox: outboxStore(settings).load(),
+    outbox: outboxStore(settings).read(),
+    databaseProblem: database(settings).problem,
     watch,
     jobs,
-    commentedOut: await commentedOutAmong(jobs, watch.value),
+    commentedOut: await commentedOutAmong(jobs, watch),
     webhookInConfig: configValue(settings, "webhook_url") !== undefined,
-    jobsFolder: await look(() => requireListable(settings.paths.jobs)),
     questions: await look(() => openQuestions(settings)),
     entries: await entries,
     agents: await agents,
@@ -126,5 +129,79 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     drifts: forTick ? [] : await look(() => allDrifts(settings)),
     adoptions: forTick ? [] : readRecords(settings),
     agentPlaces: forTick ? new Map() : await placesOfOurAgents().catch(() => new Map()),
+  };
+}
+
+export type Level = "OK" | "WARN" | "RED";
+
+export interface Finding {
+  level: Level;
+  message: string;
+  fix?: string;
+  /**
+   * Names a problem that the watchdog is to announce, for as long as it lasts. Absent where a job
+   * or a circuit has told of it already.
+   */
+  news?: string;
+  /** Told once, with no daily reminder: the person did it on purpose. */
+  once?: boolean;
+  /** The check could not run, so what it found before may still hold. */
+  unchecked?: boolean;
+}
+
+/** One check. It gives an OK finding, or one finding for each problem. */
+export type Check = (facts: Facts) => Finding[];
+
+export function ok(message: string): Finding {
+  return { level: "OK", message };
+}
+
+export function warning(message: string, fix: string, news?: string): Finding {
+  return { level: "WARN", message, fix, news };
+}
+
+export function red(message: string, fix: string, news?: string): Finding {
+  return { level: "RED", message, fix, news };
+}
+
+/** A check that could not run is never OK. */
+export function unchecked(why: string, fix = "repair or remove what is named"): Finding {
+  return { ...warning(`could not be checked: ${why}`, fix), unchecked: true };
+}
+
+export function orOk(problems: Finding[], message: string): Finding[] {
+  return problems.length > 0 ? problems : [ok(message)];
+}
+
+/** Longer than this between two ticks, and the machine was asleep or off. */
+export const LONGEST_TICK_GAP = 3 * TICK_SECONDS;
+const NAPS_KEPT = 200;
+
+/** What the watchdog remembers from one tick to the next. */
+export interface Watch {
+  first_tick_at: number;
+  ticked_at: number;
+  pruned_at: number;
+  /** The last tick that found a circuit open, which explains a lack of successes. */
+  circuit_open_at: number;
+  asleep: Asleep;
+  /** Why the last ping did not count, if it did not. */
+  ping_failure?: { why: string; wrong_url: boolean };
+}
+
+export function watchStore(settings: Settings): Stored<Watch> {
+  const never = { first_tick_at: 0, ticked_at: 0, pruned_at: 0, circuit_open_at: 0 };
+  return new Stored<Watch>(settings, "watchdog", () => ({ ...never, asleep: [] }));
+}
+
+/** What is known after a tick at `now`. Pure. */
+export function afterTick(watch: Watch, now: number): Watch {
+  const slept = watch.ticked_at > 0 && now - watch.ticked_at > LONGEST_TICK_GAP;
+  const nap: Asleep = slept ? [[watch.ticked_at + TICK_SECONDS, now]] : [];
+  return {
+    ...watch,
+    first_tick_at: Math.min(watch.first_tick_at || now, now),
+    ticked_at: now,
+    asleep: [...watch.asleep.filter(([, end]) => end <= now), ...nap].slice(-NAPS_KEPT),
   };
 }

@@ -2,13 +2,11 @@
 
 import { post } from "../alert/channels/http.ts";
 import { messageOf } from "../base/errors.ts";
-import { warn } from "../base/output.ts";
 import { shortPath } from "../base/files.ts";
+import { warn } from "../base/output.ts";
 import { redact } from "../base/redact.ts";
-import type { Facts } from "./facts.ts";
-import { type Finding, red, warning } from "./finding.ts";
+import { type Facts, type Finding, red, warning, type Watch } from "./facts.ts";
 import { stuckAlerts } from "./setup_checks.ts";
-import type { Watch } from "./watchdog_state.ts";
 
 type Failure = Watch["ping_failure"];
 
@@ -40,7 +38,7 @@ export async function ping(facts: Facts): Promise<Failure> {
 
 /** A service that knows the URL tells of missing pings itself, so only a wrong one is news. */
 export function heartbeat({ settings, watch }: Facts): Finding[] {
-  const failure = watch.value.ping_failure;
+  const failure = watch.ping_failure;
   if (!failure) return [];
   const again = "then run: claude-quota-guard tick";
   return [

@@ -3,13 +3,17 @@
 import { shortPath, statOf } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
-import { REFUSED } from "../call/admit.ts";
-import { isPaused } from "../job/condition.ts";
-import { commandFor } from "../job/condition_words.ts";
-import type { Job } from "../job/state.ts";
+import { REFUSED } from "../gate/gate.ts";
+import { isPaused } from "../job/policy.ts";
+import type { StoredJob } from "../job/state.ts";
+import { commandFor } from "../run/alerts.ts";
+import { faultOf } from "../schedule/adopt/plan.ts";
+import { recordFor } from "../schedule/adopt/records.ts";
+import { macosFaults, type Placed } from "../schedule/macos.ts";
+import type { OwnEntry } from "../schedule/own/entries.ts";
+import { isGuarded } from "../schedule/own/survey.ts";
 import type { EntryState } from "../schedule/placement.ts";
-import type { Facts } from "./facts.ts";
-import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
+import { type Facts, type Finding, ok, orOk, red, unchecked, warning } from "./facts.ts";
 
 const CANNOT_START = [2, 126, 127];
 
@@ -29,7 +33,7 @@ function notLoaded({ label, commentedOut, reload }: EntryState, name: string): F
   return red(`${name} is not loaded`, fix, `unloaded ${name}`);
 }
 
-function entryProblems(entry: EntryState, job: Job | undefined, logs: string): Finding[] {
+function entryProblems(entry: EntryState, stored: StoredJob | undefined, logs: string): Finding[] {
   const name = `the ${entry.scheduler} entry of ${
     entry.label === null ? "tick" : `job ${entry.label}`
   }`;
@@ -38,12 +42,13 @@ function entryProblems(entry: EntryState, job: Job | undefined, logs: string): F
     return [unchecked(why, "check again from a login session")];
   }
   if (!entry.loaded) return [notLoaded(entry, name)];
-  const last = job?.runs.at(-1);
-  if (!entry.lastExit || entry.lastExit === REFUSED || last?.result === "deferred") return [];
+  const last = stored?.runs.at(-1);
+  const isNoFault = last?.state === "deferred" || last?.state === "stopped" || stored?.parked[0];
+  if (!entry.lastExit || entry.lastExit === REFUSED || isNoFault) return [];
   // A job tells of its own failures, and of a command line that it cannot use.
-  const jobHasTold = job && (job.broken || CANNOT_START.includes(entry.lastExit) ||
-    job.runs.some(({ result, exit }) =>
-      result === "vanished" || (result !== "ok" && exit === entry.lastExit)
+  const jobHasTold = stored && (stored.job.broken || CANNOT_START.includes(entry.lastExit) ||
+    stored.runs.some(({ state, exit }) =>
+      state === "vanished" || (state !== "ok" && exit === entry.lastExit)
     ));
   const news = jobHasTold ? undefined : `failed ${name}`;
   return [red(`${name} last exited with ${entry.lastExit}`, `read its log in ${logs}`, news)];
@@ -51,11 +56,11 @@ function entryProblems(entry: EntryState, job: Job | undefined, logs: string): F
 
 export function entries({ entries, jobs, settings, now }: Facts): Finding[] {
   if (entries instanceof Error) return [unchecked(entries.message)];
-  const byLabel = new Map(jobs.map(({ job }) => [job.label, job]));
+  const byLabel = new Map(jobs.map((stored) => [stored.job.label, stored]));
   const logs = shortPath(settings.paths.schedulerLogs);
   const problems = entries.flatMap((entry) => {
-    const job = entry.label === null ? undefined : byLabel.get(entry.label);
-    return job && isPaused(job, now) ? [] : entryProblems(entry, job, logs);
+    const stored = entry.label === null ? undefined : byLabel.get(entry.label);
+    return stored && isPaused(stored.job, now) ? [] : entryProblems(entry, stored, logs);
   });
   // A scheduler that cannot be asked gives the same finding for each of its entries.
   const distinct = new Map(problems.map((finding) => [finding.message, finding]));
@@ -94,4 +99,71 @@ export function agents({ agents }: Facts): Finding[] {
     return severity === "RED" ? red(message, fix, message) : warning(message, fix);
   });
   return orOk(problems, "no mistake found in your own");
+}
+
+// Checks of the entries that a person wrote, and of what macOS keeps from any entry.
+
+const ADOPT = "claude-quota-guard adopt";
+
+function titleOf({ where, file, command }: OwnEntry): string {
+  return file ? where : `${where} (${safeLine(command, 60)})`;
+}
+
+/** An entry that may reach claude by a way that cannot be read is never said to be guarded. */
+function unfollowed(entry: OwnEntry): Finding[] {
+  if (entry.job || !entry.calls.every(isGuarded) || entry.unfollowed.length === 0) return [];
+  const { program, namedIn } = entry.unfollowed.find(({ namedIn }) => namedIn) ??
+    entry.unfollowed[0];
+  const message = `${titleOf(entry)} could not be followed through ${program}`;
+  const fix = "put claude-quota-guard --job LABEL -- before its command";
+  return [
+    namedIn
+      ? warning(`${message}, and ${shortPath(namedIn)} calls claude`, fix)
+      : ok(`${message}. If it runs claude, ${fix}`),
+  ];
+}
+
+export function unguarded({ own, agents, adoptions }: Facts): Finding[] {
+  if (!own) return [];
+  if (own instanceof Error) return [unchecked(own.message)];
+  const told = (agents instanceof Error ? [] : agents).filter(({ unguarded }) => unguarded);
+  const entries = own.entries.filter(({ job, calls }) => !job && !calls.every(isGuarded));
+  const findings = [
+    // The check of LaunchAgents names those that cannot be read.
+    ...own.unreadable.filter(({ scheduler }) => scheduler !== "launchd")
+      .map(({ problem }) => unchecked(problem)),
+    ...entries.filter((entry) => !told.some(({ file }) => file === entry.file)).map((entry) => {
+      const script = entry.calls.find((call) => !isGuarded(call))?.script;
+      const place = script ? `, in ${shortPath(script.path)}` : "";
+      return warning(`${titleOf(entry)} runs claude unguarded${place}`, ADOPT);
+    }),
+    ...own.entries.flatMap((entry) => {
+      const fault = recordFor(adoptions, entry) && faultOf(entry);
+      return fault ? warning(`job ${entry.job!.label}, in ${entry.where}: ${fault}`, ADOPT) : [];
+    }),
+    ...own.entries.flatMap(unfollowed),
+  ];
+  return entries.length > 0
+    ? findings
+    : orOk(findings, "none of your entries runs claude unguarded");
+}
+
+/** Says nothing where all is well, since most machines that it runs on have no such rules. */
+export function macos({ own, entries, agentPlaces, jobs, platform }: Facts): Finding[] {
+  const placed: (Placed & { title: string; label?: string | null })[] = [
+    ...(!own || own instanceof Error ? [] : own.entries)
+      .filter(({ job, runsClaude }) => job || runsClaude)
+      .map((it) => ({ ...it, env: it.launch.env, title: it.where, label: it.job?.label })),
+    ...(entries instanceof Error ? [] : entries).filter(({ label }) => label !== null)
+      .map(({ label, scheduler }) => {
+        return { label, scheduler, title: `job ${label}`, paths: agentPlaces.get(label!) ?? [] };
+      }),
+  ];
+  // A run that went well shows that access has been granted.
+  const works = jobs.filter(({ runs }) => runs.at(-1)?.state === "ok").map(({ job }) => job.label);
+  return placed.filter(({ label }) => !works.includes(label ?? "")).flatMap((entry) =>
+    macosFaults(entry, platform).map(({ problem, fix }) =>
+      warning(`${entry.title}: ${problem}`, fix)
+    )
+  );
 }

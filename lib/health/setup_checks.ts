@@ -1,13 +1,20 @@
 // Checks of the guard's own set-up.
 
 import { kindOfUrl } from "../alert/channels/webhook.ts";
-import { type Entry, ready } from "../alert/queue.ts";
+import { type QueuedAlert, readyAlerts } from "../alert/queue.ts";
 import { formatDuration } from "../base/clock.ts";
 import { dirname, installedShim, shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
-import type { Facts } from "./facts.ts";
-import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
-import { LONGEST_TICK_GAP } from "./watchdog_state.ts";
+import {
+  type Facts,
+  type Finding,
+  LONGEST_TICK_GAP,
+  ok,
+  orOk,
+  red,
+  unchecked,
+  warning,
+} from "./facts.ts";
 
 export function alertChannel(
   { settings, notifyScript, webhookInConfig, entries }: Facts,
@@ -40,20 +47,19 @@ export function alertChannel(
 }
 
 /** The alerts that have been tried and have not left. */
-export function stuckAlerts({ outbox, now }: Facts): Entry[] {
-  return ready(outbox.value, now).filter(({ attempts }) => attempts > 0);
+export function stuckAlerts({ outbox, now }: Facts): QueuedAlert[] {
+  return readyAlerts(outbox, now).filter(({ attempts }) => attempts > 0);
 }
 
 export function outbox(facts: Facts): Finding[] {
-  const { value, problem } = facts.outbox;
-  if (problem) return [unchecked(problem.message)];
+  if (facts.databaseProblem) return [unchecked(facts.databaseProblem)];
   const stuck = stuckAlerts(facts);
   if (stuck.length === 0) return [ok("no alert is stuck")];
   // No news: an alert of this would only join the others.
   return [red(
     `${count(stuck.length, "alert")} stuck in the outbox for ${
       formatDuration(facts.now - stuck[0].at)
-    } (${value.last_failure})`,
+    } (${facts.outbox.last_failure})`,
     "repair the channel, then run: claude-quota-guard test-alert",
   )];
 }
@@ -64,10 +70,14 @@ export function realClaude({ claude: { path, problem } }: Facts): Finding[] {
   return [problem ? warning(problem, "correct or remove that setting") : ok(shortPath(path))];
 }
 
-export function stateFolder({ settings, unwritable, circuits }: Facts): Finding[] {
+export function stateFolder({ settings, unwritable, circuits, databaseProblem }: Facts): Finding[] {
   if (unwritable) {
     const fix = "free some space or correct its owner, or set CLAUDE_GUARD_STATE_DIR";
     return [red(`the state is not writable (${unwritable})`, fix, "state")];
+  }
+  if (databaseProblem) {
+    const fix = "until that is mended, runs and calls are not recorded";
+    return [red(`the database cannot be used (${databaseProblem})`, fix, "state")];
   }
   const { problem } = circuits;
   if (!problem) return [ok(`${shortPath(settings.stateDir)} is writable`)];
@@ -110,9 +120,9 @@ export function path({ onPath }: Facts): Finding[] {
   )];
 }
 
-export function tick({ watch, now }: Facts): Finding[] {
-  if (watch.problem) return [unchecked(watch.problem.message)];
-  const { ticked_at } = watch.value;
+export function tick({ watch, now, databaseProblem }: Facts): Finding[] {
+  if (databaseProblem) return [unchecked(databaseProblem)];
+  const { ticked_at } = watch;
   const last = ticked_at ? `last ran ${formatDuration(now - ticked_at)} ago` : "has not run yet";
   if (ticked_at && now - ticked_at <= LONGEST_TICK_GAP) return [ok(`the watchdog ${last}`)];
   return [warning(

@@ -1,22 +1,32 @@
 // One tick: all that is due and that no call or job is there to do.
 
 import { flush, raise } from "../alert/outbox.ts";
+import { DAY, HOUR, now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { basename, discard, namesIn, readFrom, statOf } from "../base/files.ts";
+import { isLocked } from "../base/lock.ts";
+import { redact } from "../base/redact.ts";
+import { pruneLinks } from "../call/stand_ins.ts";
+import { runDueProbes } from "../circuit/probe.ts";
 import { type Circuit, isOpen, QUOTA, type State } from "../circuit/state.ts";
 import { currentAccount } from "../claude/account.ts";
-import { runDueProbes } from "../probe/recovery.ts";
-import { watchQuota } from "../quota/watch.ts";
-import { isPaused } from "../job/condition.ts";
-import { looksHung } from "../job/lateness.ts";
-import { tellIfHung } from "../job/tell.ts";
-import { afterTick, type Watch, watchStore } from "./watchdog_state.ts";
-import { DAY, HOUR, now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
-import { type Result, runChecks } from "./checks.ts";
-import { type Facts, gatherFacts } from "./facts.ts";
-import { healthAlert } from "./health_alert.ts";
+import {
+  alertedAt,
+  alertedKeys,
+  forgetAlerted,
+  forgetAlertedBefore,
+  noteAlerted,
+} from "../db/alerted.ts";
+import { alertIfHung } from "../job/alerts.ts";
+import { isPaused } from "../job/policy.ts";
+import { recoverRuns } from "../job/recovery.ts";
+import { watchQuota } from "../quota/readings.ts";
+import { hasExpiredLogs, pruneLogs } from "../run/log.ts";
+import { startNow } from "../schedule/job_entries.ts";
+import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
+import { afterTick, type Facts, gatherFacts, watchStore } from "./facts.ts";
 import { ping } from "./heartbeat.ts";
-import { restartOwed } from "./restart_owed.ts";
-import { prune } from "./prune.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
 function toProbe(state: State): Circuit[] {
@@ -31,25 +41,22 @@ export async function tick(settings: Settings): Promise<void> {
   const account = await currentAccount();
   const state = await runDueProbes(settings, account, toProbe);
   await watchQuota(settings, account);
+  await recoverRuns(settings, (label) => startNow(settings, label));
   const facts = await gatherFacts(settings, { forTick: true });
-  const pruneDue = await watchStore(settings).update(async (watch) => {
+  const { result: pruneDue } = watchStore(settings).update((watch) => {
     Object.assign(watch, afterTick(watch, facts.now));
     if (state.circuits.some((circuit) => isOpen(circuit, facts.now))) {
       watch.circuit_open_at = facts.now;
     }
-    facts.watch = { value: watch };
-    await announce(settings, watch, runChecks(facts));
+    facts.watch = watch;
+    announce(settings, runChecks(facts));
     const due = Math.abs(facts.now - watch.pruned_at) >= HOUR;
     if (due) watch.pruned_at = facts.now;
     return due;
   });
-  for (const { job, active, files } of facts.jobs) {
-    const { asleep } = facts.watch.value;
-    if (!active || isPaused(job, now())) continue;
-    if (job.running?.told_hung || !looksHung(job, now(), asleep)) continue;
-    await files.store.update((job) => tellIfHung(settings, job, asleep));
+  for (const stored of facts.jobs.filter(({ job }) => !isPaused(job, now()))) {
+    alertIfHung(settings, stored, facts.watch.asleep);
   }
-  await restartOwed(settings, facts.jobs);
   if (pruneDue) prune(settings);
   await flush(settings, { unhurried: true });
   await beat(settings, facts);
@@ -58,31 +65,70 @@ export async function tick(settings: Settings): Promise<void> {
 /** Pings last, so that a tick that breaks down sends none, and tells at once of a wrong URL. */
 async function beat(settings: Settings, facts: Facts): Promise<void> {
   const failure = await ping(facts);
-  if (JSON.stringify(failure) === JSON.stringify(facts.watch.value.ping_failure)) return;
-  await watchStore(settings).update((watch) => {
+  if (JSON.stringify(failure) === JSON.stringify(facts.watch.ping_failure)) return;
+  watchStore(settings).update((watch) => {
     watch.ping_failure = failure;
-    return announce(settings, watch, runChecks({ ...facts, watch: { value: watch } }));
+    announce(settings, runChecks({ ...facts, watch }));
   });
   await flush(settings, { unhurried: true });
 }
 
 /** Raises one alert for the problems that are new, and one for those last told a day ago. */
-async function announce(settings: Settings, watch: Watch, results: Result[]): Promise<void> {
-  const keyOf = ({ check, news }: Result): string => `${check} ${news}`;
+function announce(settings: Settings, results: CheckResult[]): void {
+  const keyOf = ({ check, news }: CheckResult): string => `health ${check} ${news}`;
+  const toldAt = (problem: CheckResult): number | undefined => alertedAt(settings, keyOf(problem));
   const problems = results.filter(({ news }) => news !== undefined);
-  const fresh = problems.filter((problem) => !(keyOf(problem) in watch.told));
+  const fresh = problems.filter((problem) => toldAt(problem) === undefined);
   const lasting = problems.filter((problem) =>
-    !problem.once && Math.abs(now() - watch.told[keyOf(problem)]) >= DAY
+    !problem.once && Math.abs(now() - (toldAt(problem) ?? now())) >= DAY
   );
-  if (fresh.length > 0) await raise(settings, healthAlert(fresh));
-  if (lasting.length > 0) await raise(settings, healthAlert(lasting, { reminder: true }));
-
+  if (fresh.length > 0) raise(settings, healthAlert(fresh));
+  if (lasting.length > 0) raise(settings, healthAlert(lasting, { reminder: true }));
   const mayLast = (key: string): boolean =>
     results.some((result) =>
-      result.unchecked ? key.startsWith(`${result.check} `) : key === keyOf(result)
+      result.unchecked ? key.startsWith(`health ${result.check} `) : key === keyOf(result)
     );
-  watch.told = Object.fromEntries([
-    ...Object.entries(watch.told).filter(([key]) => mayLast(key)),
-    ...[...fresh, ...lasting].map((problem) => [keyOf(problem), now()]),
-  ]);
+  forgetAlerted(settings, ...alertedKeys(settings, "health ").filter((key) => !mayLast(key)));
+  for (const problem of [...fresh, ...lasting]) noteAlerted(settings, keyOf(problem));
+}
+
+const SCHEDULER_LOG_BYTES = 1024 * 1024;
+const DAMAGED_DAYS = 30;
+const ALERTED_DAYS = 400;
+
+function pathsIn(folder: string, part = ""): string[] {
+  return namesIn(folder).filter((name) => name.includes(part)).map((name) => `${folder}/${name}`);
+}
+
+function discardOlder(paths: string[], seconds: number): void {
+  for (const path of paths) {
+    if (Date.now() - Number(statOf(path)?.ctime) > seconds * 1000) discard(path);
+  }
+}
+
+/** An earlier version let a job's output into a scheduler's log, secrets and all. */
+function tidySchedulerLog(path: string): void {
+  const text = readFrom(path, -SCHEDULER_LOG_BYTES);
+  const safe = redact(text);
+  const isFull = (statOf(path)?.size ?? 0) > SCHEDULER_LOG_BYTES;
+  if (!isFull && safe === text) return;
+  const bytes = new TextEncoder().encode(safe);
+  // In place, since the scheduler may have it open.
+  Deno.writeFileSync(path, isFull ? bytes.subarray(-SCHEDULER_LOG_BYTES / 16) : bytes);
+}
+
+/** Removes what no run will: the old logs of idle jobs, and what crashes have left. */
+function prune(settings: Settings): void {
+  const { stateDir, paths } = settings;
+  for (const folder of pathsIn(paths.logs).filter(hasExpiredLogs)) pruneLogs(folder);
+  for (const path of pathsIn(paths.schedulerLogs)) attempt(() => tidySchedulerLog(path));
+  discardOlder(pathsIn(paths.probes), DAY);
+  const ofCalls = pathsIn(paths.locks).filter((path) => /^(call|run)-/.test(basename(path)));
+  discardOlder(ofCalls.filter((path) => !isLocked(path)), DAY);
+  forgetAlertedBefore(settings, now() - ALERTED_DAYS * DAY);
+  discardOlder([
+    ...pathsIn(stateDir, `${basename(paths.circuit)}.damaged-`),
+    ...[paths.data, `${paths.data}/jobs`].flatMap((folder) => pathsIn(folder, ".damaged-")),
+  ], DAMAGED_DAYS * DAY);
+  pruneLinks(settings);
 }

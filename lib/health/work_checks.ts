@@ -1,17 +1,17 @@
 // Checks of whether work is getting done.
 
-import { nextStep } from "../alert/circuit_alerts.ts";
 import { DAY, formatDuration, HOUR, localTime } from "../base/clock.ts";
 import { shortPath } from "../base/files.ts";
 import { count } from "../base/text.ts";
+import { nextStep } from "../circuit/alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
-import { type Condition, conditionsOf, isPaused } from "../job/condition.ts";
-import { wordingOf } from "../job/condition_words.ts";
-import { isLongSilence } from "../job/lateness.ts";
-import type { Job, StoredJob } from "../job/state.ts";
-import type { Facts } from "./facts.ts";
-import { type Finding, ok, orOk, red, unchecked, warning } from "./finding.ts";
+import type { Job } from "../db/schema.ts";
+import { isLongSilence } from "../job/cadence.ts";
+import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
+import { isPaused } from "../job/policy.ts";
+import type { StoredJob } from "../job/state.ts";
+import { type Facts, type Finding, ok, orOk, red, unchecked, warning } from "./facts.ts";
 import { commentedOutFinding } from "./scheduler_checks.ts";
 
 export function circuits({ circuits: { value: state, problem }, now }: Facts): Finding[] {
@@ -32,14 +32,14 @@ function isUnloaded({ label }: Job, { entries }: Facts): boolean {
 }
 
 export function lastSuccess(facts: Facts): Finding[] {
-  const { circuits, watch: { value: watch }, now } = facts;
+  const { circuits, watch, now } = facts;
   if (circuits.problem) return [unchecked(circuits.problem.message)];
   const { last_success, circuits: incidents } = circuits.value;
   if (last_success > 0 && now - last_success < DAY) {
     return [ok(`${formatDuration(now - last_success)} ago`)];
   }
-  const jobs = facts.jobs.map(({ job }) => job);
-  const expected = jobs.filter((job) =>
+  const { jobs } = facts;
+  const expected = jobs.filter(({ job }) =>
     !isPaused(job, now) && !isUnloaded(job, facts) && !facts.commentedOut.includes(job.label)
   );
   // An outage or a pause explains the silence, and the jobs get a day after it to succeed again.
@@ -47,7 +47,7 @@ export function lastSuccess(facts: Facts): Finding[] {
     last_success || watch.first_tick_at || now,
     watch.circuit_open_at,
     ...incidents.map(({ open_until }) => open_until),
-    ...expected.map(({ paused, skipped }) =>
+    ...expected.map(({ job: { paused }, skipped }) =>
       paused?.until ?? (skipped?.reason === "paused" ? skipped.at : 0)
     ),
   );
@@ -57,20 +57,25 @@ export function lastSuccess(facts: Facts): Finding[] {
       ? `no successful call for ${Math.floor((now - last_success) / HOUR)} hours`
       : "no successful call has been recorded yet",
     "see that your jobs fire and call claude through the guard: claude-quota-guard history",
-    !allStopped && isLongSilence(expected, { since: excusedUntil, now, asleep: watch.asleep })
+    !allStopped &&
+      isLongSilence(expected.map(({ job }) => job), {
+        since: excusedUntil,
+        now,
+        asleep: watch.asleep,
+      })
       ? "stale"
       : undefined,
   )];
 }
 
-const HARMLESS: Condition["kind"][] = ["running", "waiting", "interrupted", "owed"];
+const HARMLESS: Condition["kind"][] = ["running", "waiting", "parked"];
 
 function jobProblems(stored: StoredJob, facts: Facts): Finding[] {
   const { job } = stored;
   if (isPaused(job, facts.now)) return [];
-  return conditionsOf(stored, facts.now, facts.watch.value.asleep).flatMap((condition) => {
+  return conditionsOf(stored, facts.now, facts.watch.asleep).flatMap((condition) => {
     const { kind } = condition;
-    if (kind === "unreadable") return [unchecked(condition.message)];
+
     if (HARMLESS.includes(kind)) return [];
     // The check of the scheduler's entries tells of that, and gives the cause.
     if (kind === "overdue" && isUnloaded(job, facts)) return [];
@@ -84,7 +89,7 @@ function jobProblems(stored: StoredJob, facts: Facts): Finding[] {
 }
 
 export function jobs(facts: Facts): Finding[] {
-  if (facts.jobsFolder instanceof Error) return [unchecked(facts.jobsFolder.message)];
+  if (facts.databaseProblem) return [unchecked(facts.databaseProblem)];
   const paused = facts.jobs.filter(({ job }) => isPaused(job, facts.now)).length;
   const rest = paused > 0 ? `${paused} paused, no other` : "none";
   const fine = `${count(facts.jobs.length, "job")}, ${rest} held, failing or overdue`;
@@ -92,7 +97,8 @@ export function jobs(facts: Facts): Finding[] {
   return orOk(problems, facts.jobs.length > 0 ? fine : "none has fired yet");
 }
 
-export function questions({ questions }: Facts): Finding[] {
+export function questions({ questions, databaseProblem }: Facts): Finding[] {
+  if (databaseProblem) return [unchecked(databaseProblem)];
   if (questions instanceof Error) return [unchecked(questions.message)];
   const open = questions.map(({ path, open }) =>
     warning(

@@ -16,7 +16,7 @@ import { safeLine } from "../base/redact.ts";
 import { guardIn, isGuard } from "../claude/locate.ts";
 import { executablePath, VERSION } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import { listJobs } from "../job/state.ts";
+import { allJobs } from "../db/jobs.ts";
 import { ensureLink, pathFolders } from "../process/programs.ts";
 import { type Change, isTaken, occupantOf, removeFile, toReplace } from "../schedule/change.ts";
 import { readCrontab } from "../schedule/cron.ts";
@@ -162,7 +162,7 @@ export async function findDependents(settings: Settings, leaving: string[]): Pro
   const own = (await ownEntries(settings)).filter(usesGuard);
   const others = own.filter(({ job }) => !job || !leaving.includes(job.label)).map(titleOf);
   const placed = [...ours.keys(), ...own.map(({ job }) => job?.label), ...leaving];
-  const unplaced = listJobs(settings).map(({ job }) => job.label)
+  const unplaced = allJobs(settings).map(({ label }) => label)
     .filter((label) => !placed.includes(label));
   return {
     ours: Array.from(ours, ([label, where]) => `${label} (${where})`),

@@ -1,19 +1,24 @@
+// What the person is told of a job.
+
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration, zonedTime } from "../base/clock.ts";
+import { raise, raiseOnce } from "../alert/outbox.ts";
+import { formatDuration, HOUR, now, zonedTime } from "../base/clock.ts";
+import { redact } from "../base/redact.ts";
 import { count } from "../base/text.ts";
-import { conversationLines } from "../call/conversation_words.ts";
-import { commandFor } from "./condition_words.ts";
-import type { Outcome, Report } from "./ladder/outcome.ts";
-import { usualSeconds } from "./lateness.ts";
-import { logTail } from "./log.ts";
+import { conversationLines } from "../claude/continuation.ts";
+import type { Settings } from "../config/settings.ts";
+import { alertedAt, noteAlerted } from "../db/alerted.ts";
+import { updateJob } from "../db/jobs.ts";
+import { type Job, jobKey, type Run } from "../db/schema.ts";
+import { commandFor, logLine } from "../run/alerts.ts";
+import { logTail } from "../run/log.ts";
+import { type Asleep, looksHung, usualSeconds } from "./cadence.ts";
+import { lastFailure } from "./condition.ts";
 import type { JobOptions } from "./options.ts";
-import { type Job, lastFailure, type Run } from "./state.ts";
+import type { PolicyNews } from "./policy.ts";
+import { atTerminal, type StoredJob } from "./state.ts";
 
 const LEFTOVERS_SHOWN = 20;
-
-export function logLine(log: string | undefined): string {
-  return log ? `Log: ${log}` : "";
-}
 
 /** Where to look into a run. */
 function traceLines({ log, conversation }: Partial<Run> = {}): string[] {
@@ -21,10 +26,9 @@ function traceLines({ log, conversation }: Partial<Run> = {}): string[] {
 }
 
 /** A failure's facts, for every alert that speaks of one. */
-function failureLines(job: Job): string[] {
-  const run = lastFailure(job);
+function failureLines(job: Job, run: Run | undefined): string[] {
   return [
-    `Cause: ${run?.cause}.`,
+    `Cause: ${run?.reason}.`,
     `Streak: ${count(job.streak, "failure")} in a row.`,
     ...traceLines(run),
   ];
@@ -37,70 +41,60 @@ export function leftoverList(leftovers: string[]): string {
   );
 }
 
-export function runAlert(
-  report: Report,
-  { job, before, outcome }: { job: Job; before: Job; outcome: Outcome },
+export function heldAlert(job: Job, run: Run, leftovers: string[]): Alert {
+  return {
+    title: `job ${job.label} HELD`,
+    lines: [
+      `It will not run, because ${job.hold?.reason}.`,
+      ...traceLines(run),
+      `Next: check its work, then tick its entry in ASK.md or run: ${
+        commandFor("resume", job.label)
+      }`,
+    ],
+    log: run.log,
+    ...leftovers.length > 0
+      ? { quote: leftoverList(leftovers), keep: "start" }
+      : { quote: logTail(run.log) },
+  };
+}
+
+export function policyAlert(
+  news: PolicyNews,
+  { job, before, run, leftovers }: { job: Job; before: Job; run: Run; leftovers: string[] },
 ): Alert {
+  if (news === "held") return heldAlert(job, run, leftovers);
   const name = `job ${job.label}`;
-  const quote = logTail(outcome.log);
-  const story = { topic: name, cause: report === "streak" ? "streak" : "outcome" };
-  switch (report) {
-    case "failed":
-    case "streak": {
-      const next = report === "failed"
-        ? "Next: it runs again at its next firing. You will hear when it recovers."
-        : "Next: its next firing explains instead of running, and then it backs off. " +
-          `Once it is fixed, run: ${commandFor("resume", job.label)}`;
-      const title = `${name} FAILED${job.streak > 1 ? ` ${job.streak} times in a row` : ""}`;
-      return { ...story, title, lines: [...failureLines(job), next], quote };
-    }
-    case "recovered":
-      return {
-        ...story,
-        title: `${name} RECOVERED`,
-        lines: [
-          before.streak
-            ? `It ran well after ${count(before.streak, "failure")} in a row.`
-            : "It starts again, and ran well.",
-        ],
-        good: true,
-      };
-    case "vanished":
-      return {
-        title: `${name} VANISHED`,
-        lines: [
-          `Its run of ${
-            zonedTime(outcome.at)
-          } never ended: the guard was killed, or the machine stopped.`,
-          ...traceLines(outcome),
-          "Next: it is running again now. Check what that run left half done.",
-        ],
-        quote,
-      };
-    case "held":
-      return {
-        title: `${name} HELD`,
-        lines: [
-          `It will not run, because ${job.hold?.reason}.`,
-          ...traceLines(outcome),
-          `Next: check its work, then tick its entry in ASK.md or run: ${
-            commandFor("resume", job.label)
-          }`,
-        ],
-        ...outcome.leftovers?.length
-          ? { quote: leftoverList(outcome.leftovers), keep: "start" }
-          : { quote },
-      };
+  const story = { topic: name, cause: news === "streak" ? "streak" : "outcome" };
+  if (news === "recovered") {
+    const how = before.streak
+      ? `It ran well after ${count(before.streak, "failure")} in a row.`
+      : "It starts again, and ran well.";
+    return { ...story, title: `${name} RECOVERED`, lines: [how], good: true };
   }
+  const next = news === "failed"
+    ? "Next: it runs again at its next firing. You will hear when it recovers."
+    : "Next: its next firing explains instead of running, and then it backs off. " +
+      `Once it is fixed, run: ${commandFor("resume", job.label)}`;
+  const title = `${name} FAILED${job.streak > 1 ? ` ${job.streak} times in a row` : ""}`;
+  return {
+    ...story,
+    title,
+    lines: [...failureLines(job, run), next],
+    quote: logTail(run.log),
+    log: run.log,
+  };
 }
 
 /** The alert of a firing that explains. Without a diagnosis, it has the plain facts. */
-export function degradedAlert(job: Job, diagnosis: { text?: string; problem?: string }): Alert {
-  const log = lastFailure(job)?.log;
+export function degradedAlert(
+  { job, runs }: StoredJob,
+  diagnosis: { text?: string; problem?: string },
+): Alert {
+  const log = lastFailure(runs)?.log;
   return {
     title: `job ${job.label} DEGRADED`,
     lines: [
-      ...failureLines(job),
+      ...failureLines(job, lastFailure(runs)),
       `It was not run this time, and is tried again from ${zonedTime(job.backoff_until)}.`,
       `Next: fix it, then run: ${commandFor("resume", job.label)}`,
       diagnosis.text
@@ -109,26 +103,11 @@ export function degradedAlert(job: Job, diagnosis: { text?: string; problem?: st
     ],
     quote: diagnosis.text ?? logTail(log),
     keep: diagnosis.text ? "start" : "end",
+    log,
   };
 }
 
-export function hungAlert(job: Job, now: number): Alert {
-  const { at, pid, log } = job.running!;
-  const usual = usualSeconds(job);
-  return {
-    title: `job ${job.label} has probably HUNG`,
-    lines: [
-      `It has been running for ${formatDuration(now - at)}${
-        usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`
-      }. Its other firings are skipped.`,
-      logLine(log),
-      `Next: if so, end it with: kill ${pid}`,
-    ],
-    quote: logTail(log),
-  };
-}
-
-export function startLimitAlert({ label, maxStarts }: JobOptions, until: number): Alert {
+function startLimitAlert({ label, maxStarts }: JobOptions, until: number): Alert {
   return {
     title: `job ${label} is starting too often (start-limit)`,
     lines: [
@@ -139,21 +118,47 @@ export function startLimitAlert({ label, maxStarts }: JobOptions, until: number)
   };
 }
 
-export function thenAlert(label: string, cause: string, log: string | undefined): Alert {
-  return {
-    title: `job ${label}: its --then command FAILED`,
-    lines: [
-      `The job ran well, but the command after it did not: ${cause}.`,
-      logLine(log),
-      "Next: fix that command. This is told again only after it has worked once.",
-    ],
-    quote: logTail(log),
-  };
-}
-
-export function brokenAlert(label: string, message: string): Alert {
+function brokenAlert(label: string, message: string): Alert {
   return {
     title: `job ${label} CANNOT START`,
     lines: [message, "Next: fix its plist, unit or crontab line. Until then it never runs."],
   };
+}
+
+/** Alerts of the brake only if it has not been needed for a good while. */
+export function alertOfStartLimit(settings: Settings, options: JobOptions, until: number): void {
+  const key = jobKey(options.label, "start-limit");
+  const quiet = Math.abs(now() - (alertedAt(settings, key) ?? 0));
+  if (quiet > Math.max(HOUR, 2 * options.maxStarts!.seconds)) {
+    raise(settings, startLimitAlert(options, until));
+  }
+  noteAlerted(settings, key);
+}
+
+export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Asleep): void {
+  const { job: { label }, current, runs } = stored;
+  if (!current || !looksHung(current, runs, now(), asleep)) return;
+  const usual = usualSeconds(runs);
+  const usually = usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`;
+  raiseOnce(settings, jobKey(label, "hung"), {
+    title: `job ${label} has probably HUNG`,
+    lines: [
+      `It has been running for ${
+        formatDuration(now() - current.began_at!)
+      }${usually}. Its other firings are skipped.`,
+      logLine(current.log),
+      `Next: if so, end it with: ${commandFor("stop", label)}`,
+    ],
+    quote: logTail(current.log),
+  });
+}
+
+/** Alerts once of a job that cannot start, unless a person is there to read the message. */
+export function alertOfBrokenJob(settings: Settings, label: string, mistake: string): void {
+  if (atTerminal()) return;
+  const message = redact(mistake);
+  updateJob(settings, label, (job) => {
+    if (job.broken?.message !== message) raise(settings, brokenAlert(label, message));
+    return { ...job, broken: { at: now(), message } };
+  });
 }

@@ -1,9 +1,11 @@
-// How often a job fires, as learnt from its firings. Pure.
+// How often a job fires, and whether it should have fired, or have ended, by now. Pure.
 
-import { DAY } from "../base/clock.ts";
-import type { Job } from "./state.ts";
+import { DAY, HOUR, MINUTE } from "../base/clock.ts";
+import { median } from "../base/text.ts";
+import type { Job, Run } from "../db/schema.ts";
+import { secondsWaited } from "../run/machine.ts";
 
-export function isWeekend(at: number): boolean {
+function isWeekend(at: number): boolean {
   return [0, 6].includes(new Date(at * 1000).getDay());
 }
 
@@ -21,4 +23,91 @@ export function afterFiring(job: Job, now: number): Job {
     fires_at_weekends: job.fires_at_weekends || isWeekend(now),
     gaps: gap > 0 ? [...gaps.slice(0, 15), [now, gap]] : gaps,
   };
+}
+
+const FIRINGS_TO_LEARN_FROM = 5;
+
+/** Spans of time, as [from, to], in which the machine was asleep or off. */
+export type Asleep = [number, number][];
+
+function awake(from: number, to: number, asleep: Asleep): number {
+  return asleep.reduce(
+    (seconds, [start, end]) => seconds - Math.max(0, Math.min(to, end) - Math.max(from, start)),
+    to - from,
+  );
+}
+
+function awakeOnWeekdays(from: number, to: number, asleep: Asleep): number {
+  let seconds = 0;
+  for (let start = Math.max(from, to - 800 * DAY); start < to;) {
+    const end = Math.min(to, new Date(start * 1000).setHours(24, 0, 0, 0) / 1000);
+    if (!isWeekend(start)) seconds += awake(start, end, asleep);
+    start = end;
+  }
+  return seconds;
+}
+
+export interface Overdue {
+  /** When it last fired or ended a run, or was scheduled. */
+  since: number;
+  expectedEvery: number;
+}
+
+interface Silence {
+  since: number;
+  now: number;
+  asleep: Asleep;
+}
+
+function cadenceOf(job: Job): number | undefined {
+  return job.expect_every ?? (job.firings >= FIRINGS_TO_LEARN_FROM ? job.gaps[0]?.[1] : undefined);
+}
+
+/** Whether a job that fires this often should have fired during a silence. */
+function shouldHaveFired(job: Job, every: number, { since, now, asleep }: Silence): boolean {
+  // Until we have seen one weekend pass, a job that has only fired on weekdays may be resting.
+  const mayRest = !job.expect_every && !job.fires_at_weekends && every < 2 * DAY;
+  const grace = Math.max(10 * MINUTE, every / (job.expect_every ? 4 : 2));
+  return (mayRest ? awakeOnWeekdays : awake)(since, now, asleep) > every + grace;
+}
+
+/** Whether a job that is neither running nor waiting has stopped firing. */
+export function overdue(
+  job: Job,
+  last: Run | undefined,
+  now: number,
+  asleep: Asleep,
+): Overdue | undefined {
+  const expectedEvery = cadenceOf(job);
+  if (!expectedEvery || job.fired_at === 0) return undefined;
+
+  const since = Math.max(
+    job.fired_at,
+    last?.ended_at ?? (last ? last.at + Math.floor(last.seconds ?? 0) : 0),
+  );
+  return shouldHaveFired(job, expectedEvery, { since, now, asleep })
+    ? { since, expectedEvery }
+    : undefined;
+}
+
+/** Whether a time with no success is over a day, and not explained by the jobs' schedules or sleep. */
+export function isLongSilence(jobs: Job[], silence: Silence): boolean {
+  const { since, now, asleep } = silence;
+  if (jobs.length === 0 || !jobs.every(cadenceOf)) return now - since >= DAY;
+  return awake(since, now, asleep) >= DAY &&
+    jobs.some((job) => shouldHaveFired(job, cadenceOf(job)!, silence));
+}
+
+export function usualSeconds(runs: Run[]): number | undefined {
+  return median(runs.flatMap(({ state, seconds }) => state === "ok" ? seconds ?? [] : []));
+}
+
+/** Whether a run is far older than the job's recent `runs`, and no call of it has ended lately. */
+export function looksHung(run: Run | undefined, runs: Run[], now: number, asleep: Asleep): boolean {
+  if (run?.state !== "running" || awake(run.live?.called_at ?? 0, now, asleep) <= HOUR) {
+    return false;
+  }
+  const worked = awake(run.at, now, asleep) - secondsWaited(run, now);
+  return Math.min(worked, awake(run.began_at!, now, asleep)) >
+    Math.max(HOUR, 3 * (usualSeconds(runs) ?? 0));
 }

@@ -1,76 +1,173 @@
-// How a job stands, for every view and check. Pure.
+// How a job stands, for every view and check, and that in words. Pure.
 
-import { type Asleep, looksHung, type Overdue, overdue } from "./lateness.ts";
-import { type Job, lastFailure, type Run, type StoredJob, unfinishedRun } from "./state.ts";
+import { formatDuration, localTime } from "../base/clock.ts";
+import { shortPath } from "../base/files.ts";
+import { count } from "../base/text.ts";
+import { isRestartable } from "../db/runs.ts";
+import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
+import { commandFor } from "../run/alerts.ts";
+import { deadlineOf, FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
+import { type Asleep, looksHung, type Overdue, overdue } from "./cadence.ts";
+import { isPaused } from "./policy.ts";
+import type { StoredJob } from "./state.ts";
 
 const STALLED_AFTER = 5;
 
 export type Condition =
-  | { kind: "unreadable"; message: string }
-  | { kind: "running" | "vanished"; since: number }
-  /** For Claude: before its command has started, or in the middle of a run. */
-  | { kind: "waiting" | "interrupted"; since: number; reason?: string; until?: number }
-  | { kind: "owed"; since: number; restart: boolean }
-  | { kind: "logged-out"; since: number }
-  | { kind: "hung"; since: number; pid: number }
+  | { kind: "running" | "vanished" | "logged-out"; since: number }
+  | { kind: "waiting"; since: number; blocker: Blocker; until: number }
+  | { kind: "parked"; since: number; blocker: Blocker; until: number; restarts: boolean }
+  | { kind: "hung"; since: number }
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
   | { kind: "broken"; message: string }
   | { kind: "failing"; times: number; last?: Run }
+  | { kind: "calls-failing"; times: number }
   | { kind: "stalled"; times: number; last: Run }
   | { kind: "overdue" } & Overdue;
 
 /** The conditions that the JSON's `state` can name. With none of them, a job is idle. */
-const STATES = ["unreadable", "running", "waiting", "paused", "held", "broken", "overdue"] as const;
+const STATES = ["running", "waiting", "paused", "held", "broken", "parked", "overdue"] as const;
+
 export type JobState = typeof STATES[number] | "idle";
 
-export function isPaused({ paused }: Job, now: number): boolean {
-  return paused !== undefined && now < (paused.until ?? Infinity);
+function activity(run: Run): Condition {
+  const { blocker, waiting_since: since = run.at } = run.live!;
+  if (run.state === "running") return { kind: "running", since: run.began_at! };
+  const wait = { since, blocker: blocker!, until: deadlineOf(run) };
+  return run.state === "parked"
+    ? { kind: "parked", ...wait, restarts: isRestartable(run) }
+    : { kind: "waiting", ...wait };
 }
 
-function activity({ at, waiting, paused }: NonNullable<Job["running"]>, until?: number): Condition {
-  if (paused) return { kind: "interrupted", since: paused.at, reason: paused.reason, until };
-  return waiting ? { kind: "waiting", since: at, until } : { kind: "running", since: at };
+export function lastFailure(runs: Run[]): Run | undefined {
+  return runs.findLast(({ state }) => state === "failed");
 }
 
 /** What keeps its runs from going well. Only the gravest counts. */
-function trouble(job: Job): Condition | undefined {
+function trouble({ job, runs, current }: StoredJob): Condition | undefined {
   if (job.hold) return { kind: "held", reason: job.hold.reason };
   if (job.broken) return { kind: "broken", message: job.broken.message };
   if (job.login_fails !== undefined) return { kind: "logged-out", since: job.login_fails };
-  if (job.streak > 0) return { kind: "failing", times: job.streak, last: lastFailure(job) };
+  if (job.streak > 0) return { kind: "failing", times: job.streak, last: lastFailure(runs) };
+  const times = current?.live?.failures ?? 0;
+  if (times >= FAILURES_WORTH_AN_ALERT) return { kind: "calls-failing", times };
   // Tasks that keep meeting a passing fault blame nobody, and with no circuit nobody is told.
-  const deferred = job.runs.slice(-STALLED_AFTER).filter(({ result }) => result === "deferred");
-  if (job.cut_short || deferred.length < STALLED_AFTER) return undefined;
+  const deferred = runs.slice(-STALLED_AFTER).filter(({ state }) => state === "deferred");
+  if (deferred.length < STALLED_AFTER || deferred.at(-1)!.circuit) return undefined;
   return { kind: "stalled", times: STALLED_AFTER, last: deferred.at(-1)! };
 }
 
 /** All that holds of a job now. Nothing holds of one that is idle and well. */
-export function conditionsOf(
-  { job, active, problem }: Pick<StoredJob, "job" | "active" | "problem">,
-  now: number,
-  asleep: Asleep,
-): Condition[] {
-  if (problem) return [{ kind: "unreadable", message: problem.message }];
-  const running = active ? job.running : undefined;
-  const vanished = !active && unfinishedRun(job);
-  const paused = isPaused(job, now);
+export function conditionsOf(stored: StoredJob, now: number, asleep: Asleep): Condition[] {
+  const { job, runs, current, parked } = stored;
+  const [paused, last] = [isPaused(job, now), runs.at(-1)];
   // A job is not expected to have fired while it was paused.
   const fired_at = Math.max(job.fired_at, job.paused?.until ?? 0);
-  const late = !active && !paused && !job.broken && overdue({ ...job, fired_at }, now, asleep);
+  const late = !current && !paused && !job.broken &&
+    overdue({ ...job, fired_at }, last?.state === "vanished" ? undefined : last, now, asleep);
   const found: (Condition | false | undefined)[] = [
-    running && activity(running, job.owed?.until),
+    current && activity(current),
     paused && { kind: "paused", until: job.paused?.until },
-    trouble(job),
-    running && looksHung(job, now, asleep) && { kind: "hung", since: running.at, pid: running.pid },
-    vanished && { kind: "vanished", since: vanished.at },
-    !active && job.owed && { kind: "owed", since: job.owed.at, restart: job.owed.restart },
+    trouble(stored),
+    looksHung(current, runs, now, asleep) && { kind: "hung", since: current!.began_at! },
+    !current && last?.state === "vanished" && { kind: "vanished", since: last.at },
+    !current && parked[0] && activity(parked[0]),
     late && { kind: "overdue", ...late },
   ];
   return found.filter((condition) => !!condition);
 }
 
 export function stateOf(conditions: Condition[]): JobState {
-  const kinds = conditions.map(({ kind }) => kind === "interrupted" ? "paused" : kind);
-  return STATES.find((state) => kinds.includes(state)) ?? "idle";
+  return STATES.find((state) => conditions.some(({ kind }) => kind === state)) ?? "idle";
+}
+
+/** What a waiter waits for, to follow "waits for". */
+export function describeBlocker({ reason, why }: Blocker): string {
+  if (reason === EARLIER_RUN) return `${why} to finish first`;
+  return reason === REPO_BUSY ? `${why ?? "another job"} to leave its repository` : reason;
+}
+
+export interface Wording {
+  /** What follows the job's name in a sentence. */
+  what: string;
+  fix?: string;
+}
+
+export function wordingOf(condition: Condition, label: string, now: number): Wording {
+  const resume = `run: ${commandFor("resume", label)}`;
+  const retire = `if it is retired, run: ${commandFor("unschedule", label)}`;
+  const read = (log: string | undefined): string => `read ${shortPath(log ?? "its output")}`;
+  switch (condition.kind) {
+    case "running":
+      return {
+        what: `has been running for ${formatDuration(now - condition.since)}`,
+        fix: `to watch it, run: ${commandFor("logs", label)} --follow`,
+      };
+    case "waiting":
+      return {
+        what: `has been waiting for ${describeBlocker(condition.blocker)} since ${
+          localTime(condition.since)
+        }, and gives up at ${localTime(condition.until)}`,
+      };
+    case "parked":
+      return {
+        what: `is parked: it was ended while it waited for ${describeBlocker(condition.blocker)}`,
+        fix: condition.restarts
+          ? "none needed: tick starts it again once Claude works"
+          : `to start it again, run: ${commandFor("run", label)}`,
+      };
+    case "calls-failing":
+      return {
+        what: `is running, and its last ${condition.times} calls have failed`,
+        fix: `see why with: ${commandFor("logs", label)}`,
+      };
+    case "logged-out":
+      return {
+        what: `has had no login since ${localTime(condition.since)}, though it works for others`,
+        fix: "run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN",
+      };
+    case "paused":
+      return {
+        what: `is paused${condition.until ? ` until ${localTime(condition.until)}` : ""}`,
+        fix: `to end the pause, ${resume}`,
+      };
+    case "held":
+      return {
+        what: `is held, because ${condition.reason}`,
+        fix: `check its work, then ${resume}`,
+      };
+    case "broken":
+      return {
+        what: `cannot start: ${condition.message}`,
+        fix: `correct its command line or, ${retire}`,
+      };
+    case "failing":
+      return {
+        what: `is failing: ${count(condition.times, "time")} in a row (${condition.last?.reason})`,
+        fix: `${read(condition.last?.log)}; once it is fixed, ${resume}`,
+      };
+    case "stalled":
+      return {
+        what: `has been deferred ${condition.times} times in a row (${condition.last.reason})`,
+        fix: read(condition.last.log),
+      };
+    case "hung":
+      return {
+        what: `has probably hung: running for ${formatDuration(now - condition.since)}`,
+        fix: `end it with: ${commandFor("stop", label)}`,
+      };
+    case "vanished":
+      return {
+        what: `has a run that vanished, begun ${localTime(condition.since)}`,
+        fix: `see what it left half done with: ${commandFor("logs", label)}`,
+      };
+    case "overdue":
+      return {
+        what: `is overdue: it has not fired since ${localTime(condition.since)}, ` +
+          `and is expected every ${formatDuration(condition.expectedEvery)}`,
+        fix: "check its scheduler entry; if you stopped it for a while, run: " +
+          `${commandFor("pause", label)}; ${retire}`,
+      };
+  }
 }

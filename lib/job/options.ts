@@ -139,7 +139,7 @@ const ROWS = {
     kind: "optional",
     example: "7d",
     help: "Start this late after an outage; 0 skips instead",
-    parse: (text: string, flag: string) => text ? duration(text, flag) || undefined : 7 * DAY,
+    parse: (text: string, flag: string) => text ? duration(text, flag) : 7 * DAY,
     unset: undefined,
   },
   giveUpAfter: {

@@ -1,177 +1,113 @@
-import * as is from "../store/shape.ts";
-import { progressShape } from "../call/progress.ts";
-import { conversationShape } from "../history/append.ts";
-import { discard, namesIn } from "../base/files.ts";
-import { isLocked } from "../store/lock.ts";
+// A job as its next firing, and every view, finds it.
+
+import { now } from "../base/clock.ts";
+import { type Account, accountOfCommand, currentAccount } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
-import { type Loaded, Store } from "../store/store.ts";
-import { fileNameOf } from "./options.ts";
+import { BY_HAND } from "../config/variables.ts";
+import { database } from "../db/database.ts";
+import { allJobs, findJob, latestSkip, readJob, recentRuns, updateJob } from "../db/jobs.ts";
+import { unfinishedRuns } from "../db/runs.ts";
+import type { Job, Run } from "../db/schema.ts";
+import { asItStands } from "../run/stored_run.ts";
+import { afterFiring, type Asleep } from "./cadence.ts";
+import { fileNameOf, type JobOptions } from "./options.ts";
+import { afterRelease } from "./policy.ts";
+import { isHoldTicked } from "./questions/questions.ts";
 
-const zero = is.or(is.number, 0);
-
-const runShape = is.object({
-  at: is.number,
-  result: is.oneOf("ok", "failed", "deferred", "vanished"),
-  seconds: is.number,
-  /** Why it was not ok, in plain words. */
-  cause: is.optional(is.string),
-  exit: is.optional(is.number),
-  cost: is.optional(is.number),
-  /** Its last conversation. */
-  conversation: is.optional(conversationShape),
-  /** Claude's transcripts of its latest conversations, oldest first. */
-  transcripts: is.optional(is.array(is.string)),
-  /** How many tasks it ran, with `--tasks`. */
-  tasks: is.optional(is.number),
-  log: is.optional(is.string),
-});
-
-export const jobShape = is.object({
-  label: is.or(is.string, ""),
-  /** The latest runs, oldest first. */
-  runs: is.array(runShape),
-  /** Set while the latest firing was skipped. */
-  skipped: is.optional(
-    is.object({ at: is.number, reason: is.string, why: is.optional(is.string) }),
-  ),
-  /** Firings by local day: how many ran well, failed, were skipped, and were cut short. */
-  days: is.record(is.tuple(is.number, is.number, is.number, zero)),
-
-  streak: zero,
-  /** Whether this streak has had its diagnosis. */
-  explained: is.or(is.boolean, false),
-  backoff_until: zero,
-  hold: is.optional(is.object({ at: is.number, reason: is.string, ask_file: is.string })),
-  /** From `pause`. With no `until`, it lasts until `resume`. */
-  paused: is.optional(is.object({ at: is.number, until: is.optional(is.number) })),
-  /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
-  line: is.optional(
-    is.object({ folder: is.string, words: is.array(is.string), exact: is.or(is.boolean, false) }),
-  ),
-  /** Its command line could not be used. */
-  broken: is.optional(is.object({ at: is.number, message: is.string })),
-  /** The circuit that cut its last run short, and the account that the job had then. */
-  cut_short: is.optional(is.object({ circuit: is.string, account: is.string })),
-  /** Set by the holder of the job's lock. With the lock free, it is the trace of a vanished run. */
-  running: is.optional(is.object({
-    at: is.number,
-    pid: is.number,
-    /** The process group of its command. */
-    group: is.optional(is.number),
-    /** The run has been recorded, and this is its --then. */
-    concluded: is.optional(is.boolean),
-    waiting: is.or(is.boolean, false),
-    log: is.optional(is.string),
-    /** The path of the run's ledger. */
-    ledger: is.optional(is.string),
-    /** Set while one of its calls waits for Claude. */
-    paused: is.optional(is.object({ at: is.number, reason: is.string })),
-    /** The seconds that its calls have waited, which make it no more likely to have hung. */
-    waited: is.optional(is.number),
-    told_hung: is.or(is.boolean, false),
-  })),
-  /** Set while a firing waits. With the job's lock free, that firing was ended and is still owed. */
-  owed: is.optional(is.object({
-    at: is.number,
-    until: is.number,
-    /** The key of the circuit that it waited for. */
-    circuit: is.optional(is.string),
-    /** Whether starting the job again repeats nothing, or is allowed to. */
-    restart: is.boolean,
-    /** The conversation that was cut short, and whether a new firing can take it up. */
-    progress: is.optional(progressShape),
-    resumable: is.optional(is.boolean),
-    /** When `tick` had it started again. */
-    restarted_at: is.optional(is.number),
-  })),
-  /** A conversation whose time to wait ran out, and its transcript's size then. */
-  left_off: is.optional(is.object({ progress: progressShape, size: is.number })),
-  /** The accounts that its calls have used, while the job itself had the account `under`. */
-  accounts: is.optional(is.object({ under: is.string, ids: is.array(is.string) })),
-  /** Whether its last calls were paid for by a login, or by a key. */
-  billed_to: is.optional(is.oneOf("login", "key")),
-  /** Since when its login has failed, though that login works for others. */
-  login_fails: is.optional(is.number),
-  /** The remarks on its runs that have been told already. */
-  told: is.array(is.string),
-  /** The latest logs that alerts point to, which are pruned last. */
-  told_logs: is.array(is.string),
-  starts: is.array(is.number),
-  start_limit_at: zero,
-  then_failing: is.or(is.boolean, false),
-  /** Failures of each open task, by the fingerprint of its text. */
-  task_failures: is.record(is.number),
-
-  expect_every: is.optional(is.number),
-  /** Firings with no terminal, which are taken to be a scheduler's. */
-  firings: zero,
-  fired_at: zero,
-  fires_at_weekends: is.or(is.boolean, false),
-  /** Gaps between firings as [when it ended, seconds], each longer than all that came later. */
-  gaps: is.array(is.tuple(is.number, is.number)),
-});
-
-export type Run = ReturnType<typeof runShape>;
-export type Job = ReturnType<typeof jobShape>;
-
-export function lastFailure(job: Job): Run | undefined {
-  return job.runs.findLast(({ result }) => result === "failed");
-}
-
-/** The run that is at work, and not waiting. With the job's lock free, it has vanished. */
-export function unfinishedRun({ running }: Job): Job["running"] {
-  return running?.waiting || running?.paused ? undefined : running;
-}
-
-/** Where one job's things are kept. */
+/** Where one job's things are kept outside the database. */
 export interface JobFiles {
-  store: Store<Job>;
-  /** Held for the length of a run. Never removed, or two runs could each hold one. */
+  /** The name of its lock, which is held for the length of a run and never removed. */
   lock: string;
   logs: string;
-  /** The repository as it was before the current run. */
-  snapshot: string;
 }
 
-function filesNamed({ paths }: Settings, name: string, label: string): JobFiles {
-  const decode = (json: unknown): Job => {
-    const job = jobShape(json);
-    job.label ||= label;
-    return job;
-  };
-  return {
-    store: new Store(`${paths.jobs}/${name}.json`, { decode }),
-    lock: paths.lock(`job-${name}`),
-    logs: `${paths.logs}/${name}`,
-    snapshot: `${paths.snapshots}/${name}.json`,
-  };
-}
-
-export async function jobFiles(settings: Settings, label: string): Promise<JobFiles> {
-  return filesNamed(settings, await fileNameOf(label, "state"), label);
+export async function jobFiles({ paths }: Settings, label: string): Promise<JobFiles> {
+  const name = await fileNameOf(label, "state");
+  return { lock: `job-${name}`, logs: `${paths.logs}/${name}` };
 }
 
 export interface StoredJob {
   job: Job;
-  /** Whether a firing is running or waiting now. */
-  active: boolean;
-  files: JobFiles;
-  problem?: Loaded<Job>["problem"];
+  /** Its latest runs that have ended and were not skipped, oldest first. */
+  runs: Run[];
+  /** Its last skip, unless a run has ended since. */
+  skipped?: Run;
+  /** The run that is running or waiting now, and those that are parked. */
+  current?: Run;
+  parked: Run[];
 }
 
-/** Every job that we know of. Writes nothing. */
+function withRuns(settings: Settings, stored: Job, unfinished: Run[]): StoredJob {
+  const job = stored.hold && isHoldTicked(settings, stored) ? afterRelease(stored) : stored;
+  const open = unfinished.filter((run) => run.job === job.label)
+    .map((run) => asItStands(settings, run));
+  const runs = recentRuns(settings, job);
+  const vanished = open.filter(({ id, live, state }) =>
+    !live && state !== "skipped" && !runs.some((run) => run.id === id)
+  );
+  return {
+    job,
+    runs: [...runs, ...vanished],
+    skipped: vanished.length > 0 ? undefined : latestSkip(settings, job),
+    current: open.find(({ state }) => state === "running" || state === "waiting"),
+    parked: open.filter(({ state }) => state === "parked"),
+  };
+}
+
+/** Writes nothing. A hold that is ticked in ASK.md is over, and a run with no process is gone. */
+export function storedJob(settings: Settings, label: string): StoredJob {
+  return withRuns(settings, readJob(settings, label), unfinishedRuns(settings));
+}
+
 export function listJobs(settings: Settings): StoredJob[] {
-  return namesIn(settings.paths.jobs).filter((name) => name.endsWith(".json"))
-    .map((name) => {
-      const files = filesNamed(settings, name.slice(0, -5), name.slice(0, -5));
-      const { value: job, problem } = files.store.load();
-      return { job, files, problem, active: job.running !== undefined && isLocked(files.lock) };
-    });
+  const unfinished = unfinishedRuns(settings);
+  return allJobs(settings).map((job) => withRuns(settings, job, unfinished));
 }
 
-/** Forgets a job's state. Its history stays, and its logs for their usual time. */
-export function forgetJob({ store, snapshot }: JobFiles): void {
-  for (const path of [store.path, `${store.path}.lock`, snapshot, `${snapshot}.lock`]) {
-    discard(path);
+/** What every firing has to hand, even one that is skipped. */
+export interface Firing {
+  settings: Settings;
+  options: JobOptions;
+  /** The account that its command line uses, as far as that shows. */
+  account: Account;
+  files: JobFiles;
+  /** When the machine slept, as the watchdog has seen. */
+  asleep(): Asleep;
+  /** Replaces the stored job with what `change` makes of it, and returns that. */
+  save(change: (job: Job) => Job): Job;
+}
+
+/** Whether a person started this, and not a scheduler. */
+export function atTerminal(): boolean {
+  return Deno.stdin.isTerminal() || Deno.stderr.isTerminal() || Deno.env.has(BY_HAND);
+}
+
+export async function accountOfJob({ command }: JobOptions): Promise<Account> {
+  return await accountOfCommand(command) ?? await currentAccount();
+}
+
+export async function beginFiring(
+  settings: Settings,
+  options: JobOptions,
+  asleep: () => Asleep,
+): Promise<Firing> {
+  const { label, expectEvery } = options;
+  // The firing is noted with the first save, so that a skip costs one write.
+  let noted = atTerminal();
+  let lastSaved: Job | undefined;
+  function save(change: (job: Job) => Job): Job {
+    // It has been unscheduled since, and must stay forgotten.
+    if (lastSaved && !findJob(settings, label) && !database(settings).problem) return lastSaved;
+    const { result, saved } = updateJob(settings, label, (stored) => {
+      const expect_every = expectEvery ?? stored.expect_every;
+      return change(noted ? stored : { ...afterFiring(stored, now()), expect_every });
+    });
+    noted = true;
+    if (saved) lastSaved = result;
+    return result;
   }
+  // Before the job's lock is taken, which an import would take for a run of the earlier version.
+  database(settings);
+  const [files, account] = [await jobFiles(settings, label), await accountOfJob(options)];
+  return { settings, options, account, files, asleep, save };
 }

@@ -14,20 +14,25 @@ const STOPPED = { code: 143, signal: "SIGTERM", endedBy: "stop" } as const;
 const LAST_OUTPUT_SECONDS = 1;
 const NEVER = new Promise<void>(() => {});
 
+export interface InPlaceOptions extends ChildOptions {
+  /** Aborting this sends it SIGTERM. */
+  stop?: AbortSignal;
+}
+
 export interface SupervisedOptions extends ChildOptions {
   timeoutSeconds?: number;
   /** How much of the time so far does not count towards the timeout. */
   excusedSeconds?(): number;
   stop?: AbortSignal;
   /** What it gives is disposed of when the program has ended. */
-  onStart?(process: Deno.ChildProcess): Promise<Disposable>;
+  onStart?(process: Deno.ChildProcess): Disposable;
 }
 
 /**
  * Runs a program in our place: it keeps our group and terminal, and gets the signals that we get.
  * From here on, a stop leaves us the time to record it, and no other program starts in our place.
  */
-export async function runInPlace(command: string[], options: ChildOptions): Promise<Finished> {
+export async function runInPlace(command: string[], options: InPlaceOptions): Promise<Finished> {
   const stopped = stopSignal();
   if (stopped) return { stdout: "", stderr: "", ...deathBy(stopped), endedBy: "stop" };
   const forwarding = listen(ALL_SIGNALS, (signal) => {
@@ -35,6 +40,9 @@ export async function runInPlace(command: string[], options: ChildOptions): Prom
   });
   const reaper = new Reaper();
   const child = startChild(command, { ...options, asUsers: true }, { reaper, detached: false });
+  options.stop?.addEventListener("abort", () => {
+    if ("process" in child) attempt(() => child.process.kill("SIGTERM"));
+  });
   const exit = "process" in child ? await child.process.status : child;
   forwarding[Symbol.dispose]();
   using late = catchNextStop();
@@ -70,7 +78,7 @@ export async function runSupervised(
     () => timeoutSeconds + (options.excusedSeconds?.() ?? 0),
     AbortSignal.any([finished.signal, ...stop ? [stop] : []]),
   );
-  using _started = await onStart?.(child.process);
+  using _started = onStart?.(child.process);
   const exited = await Promise.race([child.process.status, cutOff]);
   const endedBy = stop?.aborted && !exited?.success ? "stop" : exited ? undefined : "timeout";
   if (endedBy) reaper.reap();
@@ -115,7 +123,7 @@ export interface ChildOptions {
   /** `inherit` hands over our own streams, `relay` passes them on, `capture` only keeps them. */
   output: "inherit" | "relay" | "capture";
   /** Text for its stdin. Otherwise it gets ours, or none if its output is captured. */
-  input?: string;
+  input?: string | ReadableStream<Uint8Array>;
   observe?(chunk: Uint8Array, stream: Stream): void;
   /** Takes relayed output in place of our own streams, and says how much it took. */
   sink?(stream: Stream, bytes: Uint8Array): Promise<number>;
@@ -231,7 +239,8 @@ function startChild(
   }
   supervision.reaper.watch(process.pid);
   options.onSpawn?.(process.status);
-  if (input !== undefined) new Blob([input]).stream().pipeTo(process.stdin).catch(() => {});
+  const stdin = typeof input === "string" ? new Blob([input]).stream() : input;
+  stdin?.pipeTo(process.stdin).catch(() => {});
   const streams: Stream[] = output === "inherit" ? [] : ["stdout", "stderr"];
   const relays = streams.map((stream) => relayOf(process, stream, options));
   return { process, collect: (giveUp) => collect(process, relays, giveUp) };

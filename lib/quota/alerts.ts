@@ -4,8 +4,7 @@ import type { Alert } from "../alert/alert.ts";
 import { formatDuration, zonedTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
-import type { JobSpend } from "../history/totals.ts";
-import type { Claim } from "./claim.ts";
+import type { JobSpend } from "../db/history.ts";
 import type { Gauge } from "./forecast.ts";
 import { percent } from "./series.ts";
 
@@ -53,8 +52,11 @@ export function extraUsageAlert(account: Whose, until: number, job?: string): Al
 }
 
 /** The sentence for stderr, and the alert. */
-export function noEffect(claim: Claim, account: Whose): { line: string; alert: Alert } {
-  const flags = [claim.spare ? "--spare" : [], claim.yieldAt === undefined ? [] : "--yield-at"]
+export function noEffect(
+  policy: { label: string; spare: boolean; yieldAt?: number },
+  account: Whose,
+): { line: string; alert: Alert } {
+  const flags = [policy.spare ? "--spare" : [], policy.yieldAt === undefined ? [] : "--yield-at"]
     .flat();
   const fact = `${flags.join(" and ")} ${flags.length > 1 ? "have" : "has"} no effect`;
   const line =
@@ -64,5 +66,5 @@ export function noEffect(claim: Claim, account: Whose): { line: string; alert: A
     "Only a subscription has windows to read, and reading them needs probes or the status line.",
     "Next: on an API key, cap each run with --budget. This is told once.",
   ];
-  return { line, alert: { title: `job ${claim.label}: ${fact}`, lines } };
+  return { line, alert: { title: `job ${policy.label}: ${fact}`, lines } };
 }

@@ -1,52 +1,38 @@
-// The readings file, and what the circuit file adds to it.
+// The stored readings, and what the circuit file adds to them.
 
-import * as is from "../store/shape.ts";
 import { DAY, now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { openCircuits, QUOTA, type State } from "../circuit/state.ts";
 import { windowNamedIn, WINDOWS } from "../claude/usage.ts";
 import type { Settings } from "../config/settings.ts";
-import { Store } from "../store/store.ts";
-import { withSample } from "./series.ts";
+import { Stored } from "../db/database.ts";
+import { type Series, withSample } from "./series.ts";
 
 /** How long an account or a job is kept with no news of it. */
 const FORGET_AFTER = 30 * DAY;
 
-const time = is.or(is.number, 0);
-const samples = is.array(
-  is.object({ at: is.number, utilization: is.number, resets_at: is.nullable(is.number) }),
-);
-
-const quotaShape = is.object({
-  name: is.or(is.string, ""),
-  five_hour: samples,
-  seven_day: samples,
-  changed_at: time,
-  /** When a status line last showed that the person was at work. */
-  used_at: time,
-  /** When a probe last asked for a reading, and when one was last answered without any. */
-  asked_at: time,
-  unreadable_at: time,
-  /** Until when calls are billed as extra usage. */
-  extra_until: time,
-  /** The reset of the last week whose forecast was told. */
-  told_forecast: time,
-  /** The jobs that were told that no reading can be had. */
-  told_no_effect: is.array(is.string),
-  /** When and why each job was last held back or, with `--spare`, let through. */
-  decided: is.record(is.object({ at: is.number, why: is.string, held: is.boolean })),
-});
-const fileShape = is.object({ accounts: is.record(quotaShape) });
-
 /** All that is known of one account's windows. */
-export type Quota = ReturnType<typeof quotaShape>;
-
-export function newQuota(name = ""): Quota {
-  return quotaShape({ name });
+export interface Quota extends Series {
+  name: string;
+  changed_at: number;
+  /** When a status line last showed that the person was at work. */
+  used_at: number;
+  /** When a probe last asked for a reading, and when one was last answered without any. */
+  asked_at: number;
+  unreadable_at: number;
+  /** Until when calls are billed as extra usage. */
+  extra_until: number;
+  /** When and why each job was last held back or, with `--spare`, let through. */
+  decided: Record<string, { at: number; why: string; held: boolean }>;
 }
 
-function readingsStore({ paths }: Settings): Store<ReturnType<typeof fileShape>> {
-  return new Store(paths.readings, { decode: fileShape });
+export function newQuota(name = ""): Quota {
+  const times = { changed_at: 0, used_at: 0, asked_at: 0, unreadable_at: 0, extra_until: 0 };
+  return { name, five_hour: [], seven_day: [], decided: {}, ...times };
+}
+
+function readingsStore(settings: Settings): Stored<{ accounts: Record<string, Quota> }> {
+  return new Stored(settings, "readings", () => ({ accounts: {} }));
 }
 
 /** Every probe leaves its readings in the circuit file, whatever it was made for. */
@@ -92,24 +78,20 @@ export function readQuota(settings: Settings, id: string, state?: State): Quota 
   return readQuotas(settings, state)[id] ?? newQuota();
 }
 
-/** An account's record as the readings file alone has it. */
+/** An account's record as the database alone has it. */
 export function storedQuota(settings: Settings, id: string): Quota {
   return readingsStore(settings).read().accounts[id] ?? newQuota();
 }
 
-/** Lets `change` alter an account's quota under the lock. It is told if that cannot be saved. */
-export async function updateQuota(
-  settings: Settings,
-  id: string,
-  change: (quota: Quota, canSave: boolean) => void | Promise<void>,
-): Promise<void> {
-  await readingsStore(settings).tryUpdate(async ({ accounts }, canSave) => {
+/** Lets `change` alter an account's quota, in a transaction. */
+export function updateQuota(settings: Settings, id: string, change: (quota: Quota) => void): void {
+  readingsStore(settings).update(({ accounts }) => {
     const state = circuitStore(settings).read();
     const quota = accounts[id] ??= newQuota();
     quota.name = state.accounts[id]?.name ?? quota.name;
     quota.changed_at = now();
     addGauges(quota, state, id);
-    await change(quota, canSave);
+    change(quota);
     for (const [label, { at }] of Object.entries(quota.decided)) {
       if (now() - at > FORGET_AFTER) delete quota.decided[label];
     }

@@ -17,7 +17,7 @@ import { isGuard } from "../claude/locate.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
 import { JOB_OPTIONS, type JobOptionName, OPTION_ROWS, splitJobLine } from "../job/options.ts";
-import { findProgram, isRealClaude } from "../job/run/environment.ts";
+import { findProgram, isRealClaude } from "../job/environment.ts";
 import { isExecutable } from "../process/programs.ts";
 import { occupantOf } from "./change.ts";
 import { type Entry, entryId, type Launch, logOf, TICK_SECONDS, WATCHDOG } from "./entry.ts";

@@ -3,8 +3,8 @@
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { realPath, statOf } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
-import { commandFor } from "../job/condition_words.ts";
 import { pathFolders, which } from "../process/programs.ts";
+import { commandFor } from "../run/alerts.ts";
 import {
   differences,
   jobEntry,

@@ -1,12 +1,12 @@
 // launchd: an entry as a LaunchAgent, a LaunchAgent read back, and loading one.
 
 import { build, parse } from "plist";
+import * as v from "valibot";
 import { sleep } from "../base/clock.ts";
 import { attempt, UsageError } from "../base/errors.ts";
 import { userPath } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { type Finished, runHelper } from "../process/child.ts";
-import { object } from "../store/shape.ts";
 import {
   type Definition,
   type Entry,
@@ -96,33 +96,27 @@ export function agentPlist(entry: Entry): string {
 }
 
 /** launchd ignores a value that is not a string. */
-function text(value: unknown): string {
-  return typeof value === "string" ? value : "";
-}
+const text = v.fallback(v.string(), "");
+const isOn = v.fallback(v.pipe(v.unknown(), v.transform(Boolean)), false);
 
-function variables(value: unknown): Record<string, string> {
-  const pairs = Object.entries(Object(value)).map(([name, given]) => [name, text(given)]);
-  return Object.fromEntries(pairs);
-}
-
-const toAgent = object({
+const AGENT = v.looseObject({
   Label: text,
   Program: text,
-  ProgramArguments: (value) => Array.isArray(value) ? value.map(String) : [],
-  EnvironmentVariables: variables,
+  ProgramArguments: v.fallback(v.array(v.pipe(v.unknown(), v.transform(String))), () => []),
+  EnvironmentVariables: v.fallback(v.record(v.string(), text), () => ({})),
   WorkingDirectory: text,
   StandardInPath: text,
   StandardOutPath: text,
   StandardErrorPath: text,
-  StartInterval: (value): unknown => value,
-  StartCalendarInterval: (value): unknown => value,
-  RunAtLoad: Boolean,
-  AbandonProcessGroup: Boolean,
-  KeepAlive: Boolean,
-  Disabled: Boolean,
+  StartInterval: v.optional(v.unknown()),
+  StartCalendarInterval: v.optional(v.unknown()),
+  RunAtLoad: isOn,
+  AbandonProcessGroup: isOn,
+  KeepAlive: isOn,
+  Disabled: isOn,
 });
 
-export type Agent = ReturnType<typeof toAgent>;
+export type Agent = v.InferOutput<typeof AGENT>;
 
 /** What launchd starts. */
 export function argvOf({ Program, ProgramArguments: [first = "", ...args] }: Agent): string[] {
@@ -138,7 +132,7 @@ export function agentLaunch(agent: Agent): Launch {
 export function parseAgent(plist: string | Uint8Array): Agent | undefined {
   const { error, warn } = console;
   console.error = console.warn = () => {};
-  const agent = attempt(() => toAgent(parse(plist)));
+  const agent = attempt(() => v.parse(AGENT, parse(plist)));
   Object.assign(console, { error, warn });
   return agent;
 }

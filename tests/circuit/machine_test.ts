@@ -1,9 +1,8 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import assert from "node:assert/strict";
 import { decodeState, encodeState } from "../../lib/circuit/file.ts";
 import { step } from "../../lib/circuit/machine.ts";
-import { nextProbe } from "../../lib/circuit/probe_timing.ts";
-import { blocking, covers, keyOf, openCircuits } from "../../lib/circuit/state.ts";
+import { blocking, covers, keyOf, nextProbe, openCircuits } from "../../lib/circuit/state.ts";
 import { property } from "../support/property.ts";
 import { DAY, HOUR, NOW } from "../support/replies.ts";
 
@@ -98,7 +97,7 @@ property(
   (moves) => {
     let { state, now } = play(moves);
     for (const circuit of openCircuits(state, now).filter(({ manual }) => !manual)) {
-      assert.ok(nextProbe(circuit, now, 900) <= now + 905);
+      assert.ok(nextProbe(circuit, now, 900) <= now + 5 + 900 * 2 ** Math.min(circuit.relapses, 4));
       const caller = { account: circuit.account, model: circuit.probe_model };
       const event = { type: "probed", key: keyOf(circuit), caller, result: "answered" };
       ({ state } = step(state, [event], { now, rules }));

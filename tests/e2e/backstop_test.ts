@@ -59,8 +59,7 @@ injected("an error in how we start programs still leaves the command run", async
 });
 
 injected("after the start, the command is not run again, and keeps its status", async (box) => {
-  await injectInto(box, "JSON.stringify", "first?.circuits || first?.runs?.length");
-  await injectInto(box, "Array.prototype.findLast", "this.some((run) => run?.exit === 6)");
+  await injectInto(box, "JSON.stringify", "first?.circuits || first?.streak === 1");
   box.claude("echo ran; exit 7");
   const call = await box.call();
   assert.deepEqual([call.code, call.stdout, box.calls.length], [7, "ran\n", 1]);
@@ -73,7 +72,7 @@ injected("after the start, the command is not run again, and keeps its status", 
 injected("a refusal stands after an error", async (box) => {
   box.claude(WEEKLY_LIMIT);
   await box.call();
-  await injectInto(box, "Array.prototype.at", "first === -1 && this[0] === 1");
+  await injectInto(box, "Array.prototype.join", "this.includes('exit') && this.includes('cost')");
   const [call, job] = [await box.call(), await box.job("j", "echo ran")];
   assert.deepEqual([call.code, job.code, job.stdout, box.calls.length], [75, 0, "", 1]);
   for (const { stderr } of [call, job]) assertHas(stderr, "Internal error");

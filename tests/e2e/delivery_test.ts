@@ -1,7 +1,7 @@
 // No alert blocks another, and none holds up work for long.
 
 import assert from "node:assert/strict";
-import { tryLock } from "../../lib/store/lock.ts";
+import { tryLock } from "../../lib/base/lock.ts";
 import { HOUR } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
+import { viewOf } from "../support/agent.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
@@ -46,8 +47,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       env: { MINE: "1", CLAUDE_CONFIG_DIR: "/" },
     });
     assert.deepEqual([ran.code, ran.stdout], [3, `${box.work} unset /then\n`]);
-    const { runs, firings } = JSON.parse(box.read(`${box.dataDir}/jobs/j.json`));
-    assert.deepEqual([runs.length, firings], [1, 0]);
+    assert.equal((await viewOf(box, "history")).totals.runs, 1);
   });
 
   e2e(`schedule with no command changes only what is given, in ${scheduler}`, async (box) => {

@@ -183,21 +183,12 @@ e2e("a state file from a newer version is told of, and left as it is", async (bo
   assertHas(stderr, "upgrade");
 });
 
-e2e("a damaged job file or outbox stops no job", async (box) => {
+e2e("a damaged job file or outbox of format 1 stops no job", async (box) => {
   box.write(`${box.dataDir}/jobs/j.json`, '{"streak": "many"}');
   box.write(`${box.dataDir}/outbox.json`, "{");
   const { stdout, stderr } = await box.job("j", "echo ran; false");
   assert.deepEqual([stdout, box.titles], ["ran\n", ["job j FAILED"]]);
   assertHas(stderr, "j.json is damaged (bad streak)", "outbox.json is damaged");
-});
-
-e2e("a torn history line costs only itself, and is told of", async (box) => {
-  await box.call();
-  const path = `${box.dataDir}/history/000001.jsonl`;
-  box.write(path, `${box.read(path)}{"v":1,"type":"call","at":17`);
-  await box.call();
-  assert.equal((await history(box)).length, 2);
-  assertHas((await box.run(["history"])).stderr, "1 damaged line");
 });
 
 for (const [way, jump] of [["forward", 20 * DAY], ["back", -400 * DAY]]) {

@@ -64,12 +64,11 @@ for (
       box.now += 30 * HOUR;
     }],
     [
-      "WARN",
-      "questions",
-      "could not be checked",
-      (box) => box.write(`${box.dataDir}/ask-files.json`, "{"),
+      "RED",
+      "state",
+      "the database cannot be used",
+      (box) => box.shell(`rm -f ${box.paths.database}; mkdir -p ${box.paths.database}`),
     ],
-    ["WARN", "jobs", "could not be checked", (box) => box.write(`${box.dataDir}/jobs`, "a file")],
     [
       "WARN",
       "path",

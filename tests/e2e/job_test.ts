@@ -1,11 +1,15 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { jobsOf } from "../support/agent.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const logIn = (alert) => /Log: (\S+)/.exec(alert)[1];
 const startJob = (box, code, options = []) =>
   box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
+
+/** Whether the run has noted its command's process group. */
+const hasCommand = (box) => box.read(box.paths.database)?.includes('"group"');
 
 e2e("a good job passes its streams through, and every way to claude is guarded", async (box) => {
   const code = `cat; echo $CLAUDE_AUTOMATION_GUARD >&2; cd /
@@ -76,7 +80,7 @@ e2e("logs are capped in size, keeping the end, and in count and age", async (box
 e2e("a run whose guard is killed has still kept its job's logs to the cap", async (box) => {
   await repeat(20, () => (box.now++, box.job("j", "true")));
   const run = startJob(box, PAUSE);
-  await until(() => box.read(`${box.dataDir}/jobs/j.json`).includes('"group"'));
+  await until(() => hasCommand(box));
   run.kill("SIGKILL");
   await run.done;
   assert.equal(namesIn(`${box.dataDir}/logs/j`).length, 20);
@@ -94,7 +98,7 @@ e2e(
     box.now += HOUR + 1;
     await repeat(2, () => box.job("j", "echo twice"));
     assert.deepEqual(box.titles, ["job j has probably HUNG"]);
-    assertHas(box.alerts[0], `kill ${first.pid}`);
+    assertHas(box.alerts[0], "claude-quota-guard stop j");
     box.write("go", "");
     await first.done;
   },
@@ -231,9 +235,7 @@ e2e(
   "after kill -9, the next firing does not overlap a command that is slow to die",
   async (box) => {
     const job = startJob(box, `trap '' TERM; ${PAUSE}`);
-    await until(() =>
-      box.read("started") && box.read(`${box.dataDir}/jobs/j.json`).includes('"group"')
-    );
+    await until(() => box.read("started") && hasCommand(box));
     job.kill("SIGKILL");
     await job.done;
     const { stdout } = await box.job("j", "ps -o stat= -p $(cat started); echo ran");
@@ -257,11 +259,9 @@ e2e("a script saved with CRLF is told with that cause", async (box) => {
 
 e2e("a job that is unscheduled while it runs stays forgotten", async (box) => {
   const job = startJob(box, `${PAUSE}; exit 1`);
-  await until(() =>
-    box.read("started") && box.read(`${box.dataDir}/jobs/j.json`).includes('"group"')
-  );
+  await until(() => box.read("started") && hasCommand(box));
   await box.run(["unschedule", "j", "--yes"]);
   box.write("go", "");
   await job.done;
-  assert.deepEqual([namesIn(`${box.dataDir}/jobs`), box.alerts], [[], []]);
+  assert.deepEqual([await jobsOf(box), box.alerts], [[], []]);
 });

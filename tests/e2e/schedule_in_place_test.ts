@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
-import { AWKWARD, recorder } from "../schedule/tools.ts";
 import { agents, fire, schedule, units } from "../schedule/scheduling.ts";
+import { AWKWARD, recorder } from "../schedule/tools.ts";
+import { jobsOf } from "../support/agent.ts";
 import { e2e } from "../support/sandbox.ts";
 
 e2e("other people's crontab lines stay byte for byte", async (box) => {
@@ -111,7 +112,7 @@ e2e("a failed load leaves nothing behind, and keeps the entry that was there", a
   const first = await schedule(box, "systemd");
   assert.equal(first.code, 1);
   assert.match(first.stderr, /Job failed.*Nothing is scheduled/);
-  assert.deepEqual([namesIn(units(box)), systemctl.active(), namesIn(`${box.dataDir}/jobs`)], [
+  assert.deepEqual([namesIn(units(box)), systemctl.active(), await jobsOf(box)], [
     [],
     [],
     [],
@@ -147,9 +148,9 @@ e2e(
     assert.equal(misspelt.code, 2);
     assert.match(misspelt.stderr, /Did you mean "retired"/);
     await box.run(["unschedule", "retired", "--dry-run"]);
-    assert.ok(box.read(`${box.dataDir}/jobs/retired.json`));
+    assert.equal((await jobsOf(box)).length, 1);
     assert.equal((await box.run(["unschedule", "retired", "--yes"])).code, 0);
-    assert.equal(box.read(`${box.dataDir}/jobs/retired.json`), undefined);
+    assert.deepEqual(await jobsOf(box), []);
     assert.equal(namesIn(`${box.dataDir}/logs/retired`).length, 1);
   },
 );

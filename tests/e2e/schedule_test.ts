@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { agents, fire, modeOf, schedule, units } from "../schedule/scheduling.ts";
 import {
   AWKWARD,
   execStarts,
@@ -9,7 +10,7 @@ import {
   recorder,
   verifyUnits,
 } from "../schedule/tools.ts";
-import { agents, fire, modeOf, schedule, units } from "../schedule/scheduling.ts";
+import { jobsOf } from "../support/agent.ts";
 import { NOW } from "../support/replies.ts";
 import { e2e, EXECUTABLE } from "../support/sandbox.ts";
 
@@ -69,8 +70,9 @@ e2e("a timer and its service pass systemd's checks, and the timer is started", a
 e2e("a scheduled job is known at once, so that never firing makes it overdue", async (box) => {
   fakeCrontab(box);
   await schedule(box, "cron", { flags: ["--every", "1h", "--expect-every", "2h"] });
-  const { expect_every, fired_at, firings } = JSON.parse(box.read(`${box.dataDir}/jobs/job.json`));
-  assert.deepEqual([expect_every, fired_at, firings], [7200, NOW, 0]);
+  assert.equal((await jobsOf(box))[0].state, "idle");
+  box.now += 3 * 3600;
+  assert.equal((await jobsOf(box))[0].state, "overdue");
 });
 
 e2e("claude, by name or by a link to the real one, is scheduled through the guard", async (box) => {

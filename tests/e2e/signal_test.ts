@@ -1,13 +1,12 @@
 // Signals at the edges of a call's life.
 
 import assert from "node:assert/strict";
+import { callsIn } from "../support/agent.ts";
 import { WEEKLY_LIMIT } from "../support/replies.ts";
 import { e2e, EXECUTABLE, isAlive, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const FLOOD = "head -c 900000 /dev/zero; echo $$ > started";
 const claudeHasEnded = (box) => until(() => box.read("started") && !isAlive(box.read("started")));
-const callsRecorded = (box) =>
-  box.everythingIn(`${box.dataDir}/history`).match(/"type":"call"/g).length;
 
 e2e("under nohup, a hangup after claude has ended loses no output", async (box) => {
   box.claude(FLOOD);
@@ -25,7 +24,7 @@ e2e("a stop while a reader has stalled ends the guard, which records the call", 
   await claudeHasEnded(box);
   guard.kill("SIGINT");
   assert.equal((await guard.status).signal, "SIGINT");
-  assert.equal(callsRecorded(box), 1);
+  assert.equal((await callsIn(box)).length, 1);
 });
 
 e2e(
@@ -35,7 +34,7 @@ e2e(
     await repeat(10, () => box.launch([EXECUTABLE, "-p", "hi"], { detached: true }).done);
     box.claude("kill -TERM 0");
     await repeat(10, () => box.launch([EXECUTABLE, "-p", "hi"], { detached: true }).done);
-    assert.equal(callsRecorded(box), 20);
+    assert.equal((await callsIn(box)).length, 20);
   },
 );
 
@@ -91,5 +90,5 @@ e2e("a job goes on calling through the guard after an upgrade has replaced it", 
   await box.shell('cp "$GUARD" guard');
   const code = "cp guard new; mv new guard; claude -p hi";
   const { stdout } = await box.shell(`./guard --job j --then 'claude -p hi' -- sh -c '${code}'`);
-  assert.deepEqual([stdout, callsRecorded(box)], ["OK\nOK\n", 2]);
+  assert.deepEqual([stdout, (await callsIn(box)).length], ["OK\nOK\n", 2]);
 });

@@ -29,7 +29,7 @@ e2e("it shows both windows and the forecast, and stores the reading at no cost",
 
 e2e("a redraw with nothing new writes nothing, and an old reading goes stale", async (box) => {
   await redraw(box, json(42, 30));
-  const file = () => Deno.statSync(`${box.dataDir}/readings.json`);
+  const file = () => Deno.statSync(box.paths.database);
   const before = file();
   box.now += HOUR - 60;
   await redraw(box, json(42, 30));
@@ -83,7 +83,7 @@ e2e("it never fails", async (box) => {
     assert.deepEqual([code, stdout], [0, "no quota reading\n"]);
   }
   box.write(box.configFile, "not = = toml");
-  box.write(`${box.dataDir}/readings.json`, "damaged");
+  box.write(box.paths.database, "damaged");
   const unwritable = { CLAUDE_GUARD_STATE_DIR: `${box.write("a-file", "")}/state` };
   for (const [args, env] of [[["--oops"], {}], [[], unwritable]]) {
     const { code, stdout } = await redraw(box, `\ufeff${json(42, 30)}\r\n`, args, env);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { jobsOf } from "../support/agent.ts";
 import { DAY, HOUR, LOGGED_OUT, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
 
@@ -125,9 +126,7 @@ e2e(
     await box.job("j", "claude -p hi", ["--expect-every", "3d"]);
     await box.job("j", "true");
     box.now += 2 * DAY;
-    await tick(box);
-    assert.deepEqual(box.titles, []);
-    Deno.removeSync(`${box.dataDir}/watchdog.json`);
+    assert.equal((await jobsOf(box))[0].state, "idle");
     box.now += 2 * DAY;
     await tick(box);
     assertHas(box.alerts[0], "job j is overdue", "no successful call for 96 hours");

@@ -45,14 +45,14 @@ e2e("usage shows share and change, charts the week, and says what it cannot know
   const { stdout } = await box.run(["usage"]);
   assert.match(stdout, /^review +2 +2 +600k +\$6\.00 +60% +new$/m);
   assert.match(stdout, /^digest +1 +1 +300k +\$3\.00 +30% +\+50%$/m);
-  assert.match(stdout, /^\(outside jobs\) +1 +100k +\$1\.00 +10%/m);
+  assert.match(stdout, /^\(outside jobs\) +2 +100k +\$1\.00 +10%/m);
   assert.match(stdout, /^plain +1 +1 +\? +\?$/m);
   assert.match(stdout, /^ {2}100% \|.*\*X.*·\| reset$/m);
   assertHas(
     stdout.replaceAll("\n", " "),
     "estimate at API prices",
     "does not see",
-    "1 call is not",
+    "2 calls is not",
   );
   assert.deepEqual(stdout.split("\n").filter((line) => line.length > 80), []);
 });

@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/base/files.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
-import { AGENT, jobsOf } from "../support/agent.ts";
+import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import { HOUR, OK } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 
 const WAIT = { env: { CLAUDE_GUARD_WAIT_SECONDS: "600" } };
-const waiting = (box) =>
-  namesIn(box.paths.waiters).filter((name) => /^\d.*json$/.test(name)).length;
+
 const steps = (box) => box.read("steps").trim().split("\n");
 
 function meetLimit(box) {
@@ -23,7 +21,7 @@ async function endLimit(box) {
 async function startPaused(box, options, command) {
   meetLimit(box);
   const job = box.start(["--job", "j", "--catch-up", ...options, "--", ...command]);
-  await until(async () => (await jobsOf(box))[0]?.state === "paused");
+  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
   return job;
 }
 
@@ -32,7 +30,7 @@ e2e("calls that would be refused wait, and go in the order in which they came", 
   const calls = [];
   for (const prompt of ["first", "second"]) {
     calls.push(box.start(["-p", prompt], WAIT));
-    await until(() => waiting(box) === calls.length);
+    await until(async () => await waitingCount(box) === calls.length);
   }
   assertHas((await box.run(["status"])).stdout, "a call waits for pause", "(2 calls)");
   await box.run(["--reset"]);
@@ -47,14 +45,14 @@ e2e("a waiting call is refused when its time is up, and dies by a signal", async
   const late = await box.call([], { env: { CLAUDE_GUARD_WAIT_SECONDS: "1" } });
   assert.deepEqual([late.code, late.stdout], [75, ""]);
   const call = box.start(["-p", "hi"], WAIT);
-  await until(() => waiting(box) === 1);
+  await until(async () => await waitingCount(box) === 1);
   call.kill("SIGINT");
   assert.deepEqual([(await call.done).signal, box.calls], ["SIGINT", []]);
 });
 
 e2e("a pause is no timeout and no hang, and its cost counts once", async (box) => {
   const job = await startPaused(box, ["--timeout", "3s"], ["sh", "-c", "claude -p hi; echo next"]);
-  assertHas((await box.run(["status"])).stdout, "job j is paused after 1 step", "quota-message");
+  assertHas((await box.run(["status"])).stdout, "job j waits after 1 step", "quota-message");
   await box.run(["tick"], {
     env: { CLAUDE_GUARD_NOW: `${box.now + 2 * HOUR}`, CLAUDE_GUARD_PROBE_SECONDS: "0" },
   });
@@ -76,13 +74,14 @@ e2e("a call below an agent does not wait", async (box) => {
 e2e("after a restart, tick has the scheduler continue a paused agent", async (box) => {
   const crontab = fakeCrontab(box);
   meetLimit(box);
+  box.claude(`ps -o ppid= -p $PPID > job-pid; ${AGENT}`, OK);
   const flags = ["--scheduler", "cron", "--cron", "0 3 * * *", "--yes"];
   const env = { CLAUDE_GUARD_NOW: `${box.now}` };
   assert.equal((await box.run(["schedule", "j", ...flags, "--", "claude", "-p", "hi"])).code, 0);
   const line = crontab.text().split("\n").find((line) => line.startsWith("0 3"));
   const job = box.launch(["sh", "-c", line.slice(10)], { env });
-  await until(async () => (await jobsOf(box))[0]?.state === "paused");
-  Deno.kill(JSON.parse(box.read(`${box.paths.jobs}/j.json`)).running.pid, "SIGKILL");
+  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+  Deno.kill(Number(box.read("job-pid")), "SIGKILL");
   await job.done;
 
   await box.run(["tick"]);

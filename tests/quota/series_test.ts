@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { addStatusLine } from "../../lib/quota/status_line.ts";
+import { addStatusLine } from "../../lib/quota/readings.ts";
 import { property } from "../support/property.ts";
 import { DAY, HOUR } from "../support/replies.ts";
 import { RESET, START, weekOf } from "./week.ts";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
+import { callsIn } from "../support/agent.ts";
 import { isAlive, until } from "../support/sandbox.ts";
 import { say, useTools } from "./support/answers.ts";
 import { FAKE_KEY, FORMATS, withClaude } from "./support/real.ts";
@@ -48,7 +49,7 @@ withClaude("claude can call claude, and the inner call is guarded too", async (b
   const run = await box.job("nest", "claude -p outer --allowedTools=Bash", [], { env });
   assert.deepEqual([run.code, run.stdout], [0, "Done.\n"]);
   assert.equal(api.requests.at(-1).results.nested, "from within\nexit 0");
-  assert.equal(box.everythingIn(box.dataDir).match(/"type":"call"/g).length, 2);
+  assert.equal((await callsIn(box)).length, 2);
 });
 
 withClaude("a job's timeout ends the children of the Bash tool", async (box, api) => {

@@ -97,7 +97,7 @@ withClaude(
     api.answer = agent(2);
     logOut(box);
     const job = catchUp(box, AGENT);
-    await until(async () => (await jobOf(box))?.state === "paused");
+    await until(async () => (await jobOf(box))?.state === "waiting");
     logIn(box);
     await box.run(["recover"]);
     assert.deepEqual([(await job).stdout, box.read("steps.txt")], ["All done.\n", upTo(2)]);
@@ -124,7 +124,7 @@ withClaude("with no --catch-up, the alert's command continues it by hand", async
 
 for (
   const [why, options, flags] of [
-    ["the time runs out", ["--catch-up=4s"], []],
+    ["the time runs out", ["--catch-up", "--give-up-after", "4s"], []],
     ["there is no transcript", ["--catch-up"], ["--no-session-persistence"]],
   ]
 ) {
@@ -143,7 +143,7 @@ for (const signal of ["SIGTERM", "SIGKILL"]) {
     api.answer = agent(9, onceAfter([8], fiveHour()));
     const line = ["--job", "j", "--catch-up", "--repo", ".", "--", ...AGENT];
     const first = box.start(line);
-    await until(async () => (await jobOf(box))?.state === "paused");
+    await until(async () => (await jobOf(box))?.state === "waiting");
     first.kill(signal);
     await first.done;
     await box.run(["--reset"]);
@@ -157,9 +157,9 @@ withClaude("a repository that was changed during the pause holds the job", async
   await box.shell("git init -q .");
   api.answer = agent(9, onceAfter([8], fiveHour()));
   const job = box.start(["--job", "j", "--catch-up", "--repo", ".", "--", ...AGENT]);
-  await until(async () => (await jobOf(box))?.state === "paused");
+  await until(async () => (await jobOf(box))?.state === "waiting");
   box.write("theirs.txt", "someone else's work");
   await box.run(["--reset"]);
   assert.deepEqual([(await job.done).code, box.read("steps.txt")], [1, upTo(8)]);
-  assertHas(box.alerts.at(-1), "job j HELD", "changed while its run was paused");
+  assertHas(box.alerts.at(-1), "job j HELD", "changed while its run waited");
 });

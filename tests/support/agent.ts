@@ -2,6 +2,7 @@
 
 import { shellWord } from "../../lib/base/text.ts";
 import { SESSION_LIMIT } from "./replies.ts";
+import { until } from "./sandbox.ts";
 
 const row = (fields) => shellWord(JSON.stringify(fields));
 
@@ -25,4 +26,25 @@ echo Done
 
 export async function jobsOf(box) {
   return JSON.parse((await box.run(["status", "--json"])).stdout).jobs;
+}
+
+/** What a view prints with --json. */
+export async function viewOf(box, ...command) {
+  return JSON.parse((await box.run([...command, "--json"])).stdout);
+}
+
+export async function callsIn(box) {
+  return (await viewOf(box, "history")).records.filter(({ type }) => type === "call");
+}
+
+export async function untilState(box, state, label) {
+  await until(async () =>
+    (await jobsOf(box)).some((job) => job.state === state && (label ?? job.label) === job.label)
+  );
+}
+
+/** How many calls and runs `status` lists as waiting. */
+export async function waitingCount(box) {
+  const lines = (await box.run(["status"])).stdout.match(/^ {2}(a call|job) .*waits .*/gm) ?? [];
+  return lines.reduce((sum, line) => sum + Number(/\((\d+) calls\)/.exec(line)?.[1] ?? 1), 0);
 }

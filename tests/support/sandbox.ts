@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { dirname, namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
-import { statePaths } from "../../lib/config/state_paths.ts";
+import { statePaths } from "../../lib/config/paths.ts";
 import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
 import { NOW, OK } from "./replies.ts";
 import { startWebhook } from "./webhook.ts";

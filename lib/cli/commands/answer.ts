@@ -1,11 +1,11 @@
 import { UsageError } from "../../base/errors.ts";
-import { print, warn } from "../../base/output.ts";
 import { dirname, shortPath } from "../../base/files.ts";
+import { print, warn } from "../../base/output.ts";
 import { redact, safeLine } from "../../base/redact.ts";
 import { count, printable } from "../../base/text.ts";
-import { ASK_FILE, JOB } from "../../config/variables.ts";
 import type { Settings } from "../../config/settings.ts";
-import { afterRelease } from "../../job/ladder/policy.ts";
+import { ASK_FILE, JOB } from "../../config/variables.ts";
+import { allJobs, updateJob } from "../../db/jobs.ts";
 import type { AskEntry } from "../../job/questions/ask_file.ts";
 import {
   closeEntry,
@@ -15,7 +15,7 @@ import {
   openEntries,
   recordEntries,
 } from "../../job/questions/questions.ts";
-import { listJobs } from "../../job/state.ts";
+import { released } from "../../job/recovery.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { questionList } from "../views/questions_view.ts";
 
@@ -66,17 +66,15 @@ function chosen(entries: AskEntry[], number: string): AskEntry {
 }
 
 /** Ends the hold now, so that `status` need not wait for the next firing to agree. A pause stays. */
-async function release(settings: Settings, entry: AskEntry): Promise<string> {
-  const held = listJobs(settings).find(({ job }) => isHoldOf(job, entry));
-  if (!held || !isHoldTicked(settings, held.job)) return "";
-  await held.files.store.update((job) => {
-    Object.assign(job, afterRelease(job));
-  });
-  return `${held.job.label} is no longer held.`;
+function release(settings: Settings, entry: AskEntry): string {
+  const held = allJobs(settings).find((job) => isHoldOf(job, entry));
+  if (!held || !isHoldTicked(settings, held)) return "";
+  updateJob(settings, held.label, (job) => released(settings, job));
+  return `${held.label} is no longer held.`;
 }
 
-async function whatFollows(settings: Settings, entry: AskEntry): Promise<string> {
-  if (entry.kind === "hold") return await release(settings, entry);
+function whatFollows(settings: Settings, entry: AskEntry): string {
+  if (entry.kind === "hold") return release(settings, entry);
   if (entry.kind === "moved") return "To have that task run again, put it back in its list.";
   return entry.tasks.length > 0 ? "The task that asked runs again at its job's next firing." : "";
 }
@@ -91,7 +89,7 @@ async function answer(settings: Settings, entry: AskEntry, reply: string): Promi
   print(
     [
       `Answered in ${place}: ${safeLine(entry.text, 200)}`,
-      await whatFollows(settings, entry),
+      whatFollows(settings, entry),
       left > 0 && `${count(left, "question")} still open.`,
     ].filter(Boolean).join("\n"),
   );
@@ -105,8 +103,8 @@ export function plan(
   if (number === undefined) {
     return {
       scope: { ...stateScope(settings), network: false },
-      async run() {
-        if (openEntries(settings).some(({ number }) => !number)) await recordEntries(settings);
+      run() {
+        if (openEntries(settings).some(({ number }) => !number)) recordEntries(settings);
         print(questionList(openEntries(settings)).join("\n"));
         return 0;
       },

@@ -4,7 +4,7 @@ import { printError, warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { jobFiles } from "../../job/state.ts";
+import { storedJob } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
 import { driftOf, type JobStep } from "../../schedule/drift.ts";
 import { isEditedByHand } from "../../schedule/job_entries.ts";
@@ -71,7 +71,7 @@ function batchKey({ scheduler, id }: JobStep): string {
 }
 
 /** A change for each job. The first of each batch updates the scheduler for the whole of it. */
-async function changesFor(settings: Settings, steps: JobStep[], done: string[]): Promise<Change[]> {
+function changesFor(settings: Settings, steps: JobStep[], done: string[]): Change[] {
   const changes: Change[] = [];
   for (const group of Map.groupBy(steps, batchKey).values()) {
     const update = batch(settings, group[0].scheduler!, {
@@ -79,10 +79,10 @@ async function changesFor(settings: Settings, steps: JobStep[], done: string[]):
       removals: group.filter(({ wanted }) => !wanted).map(({ id }) => id),
     });
     for (const step of group) {
-      const [files, isFirst] = [await jobFiles(settings, step.id.label), step === group[0]];
+      const isFirst = step === group[0];
       const state = step.wanted
-        ? registration(files, step.wanted.job.flags)
-        : forgetting(files, step.id.label);
+        ? registration(settings, step.id.label, step.wanted.job.flags)
+        : forgetting(settings, step.id.label);
       changes.push({
         summary: summaryOf(step),
         details: step.wanted?.differences.join("\n"),
@@ -101,10 +101,10 @@ async function changesFor(settings: Settings, steps: JobStep[], done: string[]):
 }
 
 /** What a person should know of one job before they agree. */
-async function jobNotes(settings: Settings, step: JobStep, own: OwnEntry[]): Promise<string[]> {
+function jobNotes(settings: Settings, step: JobStep, own: OwnEntry[]): string[] {
   const { id: { label }, scheduler, present, wanted } = step;
   const holders = wanted?.holders ?? [scheduler!];
-  const notes = runNotes(await jobFiles(settings, label), holders);
+  const notes = runNotes(storedJob(settings, label), holders, !step.wanted);
   if (wanted) {
     notes.push(
       ...present && isEditedByHand(settings, present)
@@ -139,9 +139,9 @@ export async function plan(
   if (steps.some(({ scheduler }) => !scheduler)) throw new Error(`${NO_SCHEDULER}. Install cron`);
 
   const done: string[] = [];
-  const changes = await changesFor(settings, steps, done);
+  const changes = changesFor(settings, steps, done);
   const [own, notes] = [await ownEntries(settings), [] as string[]];
-  for (const step of steps) notes.push(...await jobNotes(settings, step, own));
+  for (const step of steps) notes.push(...jobNotes(settings, step, own));
   const added = steps.find(({ action }) => action === "add");
   if (added) {
     notes.push(

@@ -96,7 +96,7 @@ export function plan(
       const asked = await ask(settings, file, question);
       const { path, isNew } = asked;
       if (isNew) {
-        await raise(settings, {
+        raise(settings, {
           title: `QUESTION${job ? ` from job ${job}` : ""}`,
           lines: howToAnswer(question, asked),
           quote: text,

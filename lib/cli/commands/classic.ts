@@ -7,14 +7,14 @@ import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { circuitStore, statusJson } from "../../circuit/file.ts";
-import type { Event } from "../../circuit/machine.ts";
+import { tryRecord } from "../../circuit/record.ts";
+import type { CircuitEvent } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
-import { tryRecord } from "../../probe/record.ts";
 import { type EagerCommand, type Plan, READ_ONLY, stateScope } from "../command.ts";
 
 const REASON_LENGTH = 200;
 
-function change(settings: Settings, event: Event): Plan {
+function change(settings: Settings, event: CircuitEvent): Plan {
   return {
     scope: stateScope(settings),
     async run() {

@@ -1,9 +1,8 @@
 import { flush, raise } from "../../alert/outbox.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { runChecks, worstOf } from "../../health/checks.ts";
+import { healthAlert, runChecks, worstOf } from "../../health/checks.ts";
 import { gatherFacts } from "../../health/facts.ts";
-import { healthAlert } from "../../health/health_alert.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { healthLines, presentable } from "../views/health_view.ts";
 
@@ -40,7 +39,7 @@ export async function checkHealth(
       : healthLines(results).join("\n"),
   );
   if (notify && level !== "OK") {
-    await raise(settings, healthAlert(results.filter(({ level }) => level !== "OK")));
+    raise(settings, healthAlert(results.filter(({ level }) => level !== "OK")));
     await flush(settings);
   }
   return level === "RED" ? 1 : 0;

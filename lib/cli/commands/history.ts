@@ -1,14 +1,10 @@
 import { now, requireDuration } from "../../base/clock.ts";
-import { statOf } from "../../base/files.ts";
-import { print, warn } from "../../base/output.ts";
-import { count } from "../../base/text.ts";
+import { print } from "../../base/output.ts";
 import { circuitStore } from "../../circuit/file.ts";
+import { incidentRecord } from "../../circuit/record.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { HistoryRecord } from "../../history/append.ts";
-import { readHistory } from "../../history/read.ts";
-import { totalsOf } from "../../history/totals.ts";
-import { jobFiles } from "../../job/state.ts";
-import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
+import { hasHistory, type HistoryRecord, readHistory, totalsSince } from "../../db/history.ts";
+import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { recordLines, totalLines } from "../views/history_view.ts";
 
@@ -33,8 +29,7 @@ or answer is ever stored.`;
 /** Text in small pieces is freed sooner. */
 const BATCH = 500;
 
-/** Prints the records as they are read, and passes them on to be summed up. */
-function* printing(parts: Iterable<HistoryRecord[]>, json: boolean): Generator<HistoryRecord> {
+function printRecords(parts: Iterable<HistoryRecord[]>, json: boolean): void {
   let comma = "";
   for (const records of parts) {
     for (let start = 0; start < records.length; start += BATCH) {
@@ -42,13 +37,7 @@ function* printing(parts: Iterable<HistoryRecord[]>, json: boolean): Generator<H
       print(json ? comma + JSON.stringify(batch).slice(1, -1) : recordLines(batch).join("\n"));
       comma = ",";
     }
-    yield* records;
   }
-}
-
-async function isKnown(settings: Settings, label: string): Promise<boolean> {
-  return statOf((await jobFiles(settings, label)).store.path) !== undefined ||
-    readHistory(settings, 0, { anyOf: { job: label } }).some((records) => records.length > 0);
 }
 
 export async function plan(
@@ -57,20 +46,17 @@ export async function plan(
 ): Promise<Plan> {
   const since = now() - Math.ceil(requireDuration("--since", options.since ?? "7d"));
   const json = "json" in options;
-  if (label && !await isKnown(settings, label)) await knownJob(settings, label);
+  if (label && !hasHistory(settings, label)) await knownJob(settings, label);
   return {
-    scope: READ_ONLY,
+    scope: viewScope(settings),
     run() {
-      let torn = 0;
-      const anyOf = label ? { job: label, type: "incident" } : undefined;
-      const parts = readHistory(settings, since, { anyOf, onTorn: () => torn++ });
-      const current = circuitStore(settings).read().circuits;
+      const current = circuitStore(settings).read().circuits.map((one) =>
+        incidentRecord(one, now())
+      );
       if (json) print(`{"since":${since},"records":[`);
-      const totals = totalsOf(printing(parts, json), { since, now: now(), current });
+      printRecords(readHistory(settings, since, label), json);
+      const totals = totalsSince(settings, { since, job: label, current });
       print(json ? `],"totals":${JSON.stringify(totals)}}` : totalLines(totals, since).join("\n"));
-      if (torn > 0) {
-        warn(`Passed over ${count(torn, "damaged line")}, as a crash or a full disk leaves`);
-      }
       return 0;
     },
   };

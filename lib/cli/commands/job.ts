@@ -3,10 +3,10 @@ import { UsageError } from "../../base/errors.ts";
 import { dirname, realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { watchStore } from "../../health/watchdog_state.ts";
-import { beginFiring } from "../../job/firing/context.ts";
-import { fire } from "../../job/firing/firing.ts";
-import type { Asleep } from "../../job/lateness.ts";
+import { watchStore } from "../../health/facts.ts";
+import { alertOfBrokenJob } from "../../job/alerts.ts";
+import type { Asleep } from "../../job/cadence.ts";
+import { fire } from "../../job/firing.ts";
 import {
   isLabel,
   JOB_OPTIONS,
@@ -14,7 +14,7 @@ import {
   splitJobLine,
   toJobOptions,
 } from "../../job/options.ts";
-import { tellBroken } from "../../job/tell.ts";
+import { beginFiring } from "../../job/state.ts";
 import type { Exit } from "../../process/signals.ts";
 import { type CommandDefinition, jobOptionGroups, type Plan, stateScope } from "../command.ts";
 
@@ -53,7 +53,7 @@ async function run(settings: Settings, options: JobOptions): Promise<Exit> {
 async function reject(settings: Settings, label: string, error: unknown): Promise<number> {
   if (!(error instanceof UsageError)) throw error;
   warn(error.message);
-  await tellBroken(settings, isLabel(label) ? label : "(no label)", error.message);
+  alertOfBrokenJob(settings, isLabel(label) ? label : "(no label)", error.message);
   await flush(settings);
   return error.exitCode;
 }

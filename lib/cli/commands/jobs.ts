@@ -1,15 +1,14 @@
 import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
-import { waiters } from "../../call/waiting/queue.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
-import { watchStore } from "../../health/watchdog_state.ts";
+import { watchStore } from "../../health/facts.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { asJobsFile } from "../../schedule/jobs_file.ts";
 import { commentedOutJobs } from "../../schedule/own/entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
-import { type CommandDefinition, type Input, type Plan, READ_ONLY, showing } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, showing, viewScope } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
 import { detailLines } from "../views/job_detail_view.ts";
 import { decisionOn } from "../views/status_view.ts";
@@ -58,17 +57,17 @@ export async function plan(
   }
   const reload = one && await reloadCommand(settings, one);
   return {
-    scope: READ_ONLY,
+    scope: viewScope(settings),
     run() {
       const [at, { asleep }] = [now(), watchStore(settings).read()];
-      const jobs = scheduledJobs(known, at, asleep);
+      const jobs = scheduledJobs(settings, known, at, asleep);
       if (reload) jobs[0].next_at = null;
       if ("json" in options) print(JSON.stringify({ jobs }));
       else if (!one) print(timetableLines(jobs, at).join("\n"));
       else {
         const circuits = circuitStore(settings).read();
         const quotas = Object.values(readQuotas(settings, circuits));
-        const decision = decisionOn(one.job, { quotas, tickets: [...waiters(settings)] });
+        const decision = decisionOn(one, quotas);
         print(
           detailLines(one, jobs[0], { now: at, asleep, circuits, reload, decision }).join("\n"),
         );

@@ -2,14 +2,17 @@ import { localTime, sleep } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { namesIn, shortPath, statOf } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
-import { entriesOf, readLedger, transcriptsIn } from "../../call/ledger.ts";
 import { here, userFolder } from "../../claude/surroundings.ts";
 import { findTranscript } from "../../claude/transcript.ts";
 import type { Settings } from "../../config/settings.ts";
-import { commandFor } from "../../job/condition_words.ts";
-import { type Job, type JobFiles, jobFiles, type Run } from "../../job/state.ts";
-import { isLocked } from "../../store/lock.ts";
-import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
+import { hasHistory } from "../../db/history.ts";
+import { lastRunWith } from "../../db/jobs.ts";
+import { callsOf, findRun, hookEventsOf } from "../../db/runs.ts";
+import type { Run } from "../../db/schema.ts";
+import { type JobFiles, jobFiles, storedJob } from "../../job/state.ts";
+import { commandFor } from "../../run/alerts.ts";
+import { asItStands } from "../../run/stored_run.ts";
+import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { RunView } from "../views/run_view.ts";
 
@@ -32,38 +35,23 @@ Prints what a job's last run wrote, after the steps that its agent took. Secrets
 are redacted. For Claude Code's own "logs", run: claude-quota-guard claude logs`;
 
 const POLL_SECONDS = 0.25;
-/** The entries of a ledger that name a transcript. */
-const NAMING = ["sighted", "ended"];
 
-function isFailure({ result }: Run): boolean {
-  return result === "failed" || result === "vanished";
+function outcomeOf({ at, state, reason }: Run): string {
+  return `Run of ${localTime(at)}: ${state}${reason ? ` (${reason})` : ""}`;
 }
 
-function outcomeOf({ at, result, cause }: Run): string {
-  return `Run of ${localTime(at)}: ${result}${cause ? ` (${cause})` : ""}`;
-}
-
-/** The firing that holds the job's lock now. */
-function underWay({ store, lock }: JobFiles): Job["running"] {
-  const { running } = store.load().value;
-  return running && isLocked(lock) ? running : undefined;
-}
-
-/** Where no hook has named a call's transcript yet, it is found by the id that the call gave it. */
-function transcriptsSoFar({ ledger }: NonNullable<Job["running"]>): string[] {
-  const entries = readLedger(ledger);
-  const unnamed = entriesOf(entries, "began").flatMap(({ call }) =>
-    call && !entries.some((other) => other.call === call && NAMING.includes(other.type))
-      ? findTranscript(userFolder(here()), "", call) ?? []
-      : []
+/** The transcripts of a run, oldest first. That of a call under way is found by its id. */
+function transcriptsOf(settings: Settings, { id, live, conversation }: Run): string[] {
+  const recorded = (callsOf(settings, id) ?? []).flatMap(({ transcript }) => transcript ?? []);
+  const seen = hookEventsOf(settings, id).map(({ mark }) => mark.transcript);
+  const ids = [
+    conversation?.id,
+    ...Object.values(live?.calls ?? {}).map((call) => call.conversation),
+  ];
+  const found = ids.flatMap((id) =>
+    id && findTranscript(conversation?.config_dir ?? userFolder(here()), "", id) || []
   );
-  return [...transcriptsIn(ledger), ...unnamed];
-}
-
-/** Logs are named by when they began. */
-function newestLog({ logs }: JobFiles): string | undefined {
-  const name = namesIn(logs).findLast((name) => name.endsWith(".log"));
-  return name && `${logs}/${name}`;
+  return [...new Set([...recorded, ...seen, ...found])];
 }
 
 function show(log: string | undefined, transcripts: string[] = [], nextLog?: string): number {
@@ -77,45 +65,47 @@ function show(log: string | undefined, transcripts: string[] = [], nextLog?: str
   return view.isEmpty ? 1 : 0;
 }
 
-function showLast(label: string, files: JobFiles, { failed }: { failed: boolean }): number {
-  const { runs, running, broken } = files.store.read();
+function showLast(settings: Settings, label: string, files: JobFiles, failed = false): number {
+  const { job: { broken }, current, parked, runs } = storedJob(settings, label);
   if (broken) warn(`Its last firing could not start: ${broken.message}`);
-  if (running?.log && !failed) {
-    const state = isLocked(files.lock) ? "under way; --follow shows the rest" : "vanished";
-    warn(`Run of ${localTime(running.at)}: ${state}`);
-    return show(running.log, transcriptsSoFar(running));
+  const open = [current, ...parked].find((run) => run?.log);
+  if (open && !failed) {
+    const state = open === current ? "under way; --follow shows the rest" : "parked";
+    warn(`Run of ${localTime(open.at)}: ${state}`);
+    return show(open.log, transcriptsOf(settings, open));
   }
-  const index = failed ? runs.findLastIndex(isFailure) : runs.length - 1;
-  if (index >= 0) {
-    warn(outcomeOf(runs[index]));
-    return show(runs[index].log, runs[index].transcripts, runs[index + 1]?.log);
+  const results = ["failed", "vanished", ...failed ? [] : ["ok", "deferred", "stopped"]];
+  const run = runs.findLast(({ state }) => results.includes(state)) ??
+    lastRunWith(settings, label, results);
+  if (run) {
+    warn(outcomeOf(run));
+    const logs = namesIn(files.logs).map((name) => `${files.logs}/${name}`);
+    return show(run.log, transcriptsOf(settings, run), logs.find((log) => log > (run.log ?? log)));
   }
-  // An unscheduled job has only its logs left, and they do not say how each run ended.
-  const kept = runs.length === 0 && newestLog(files);
-  if (kept && !failed) return show(kept);
-  if (kept) warn(`Which runs of ${label} failed is forgotten. See ${shortPath(files.logs)}`);
-  else if (failed) warn(`None of the recent runs of ${label} has failed`);
+  if (failed) warn(`None of the recent runs of ${label} has failed`);
   else warn(`${label} has not run yet. To fire it now, run: ${commandFor("run", label)}`);
   return 1;
 }
 
-async function follow(label: string, files: JobFiles): Promise<number> {
-  let running = underWay(files);
-  if (running?.waiting) warn(`${label} is waiting for Claude; its log follows once it runs`);
-  for (; running?.waiting; running = underWay(files)) await sleep(POLL_SECONDS);
-  if (!running) {
-    warn(`No run of ${label} is under way`);
-    return showLast(label, files, { failed: false });
+async function follow(settings: Settings, label: string, files: JobFiles): Promise<number> {
+  const underWay = (): Run | undefined => storedJob(settings, label).current;
+  let run = underWay();
+  if (run && run.began_at === undefined) {
+    warn(`${label} is waiting for Claude; its log follows once it runs`);
   }
-  const { log, pid } = running;
-  const view = new RunView(log);
-  for (; running?.pid === pid && running.log === log; running = underWay(files)) {
-    view.update(transcriptsSoFar(running), { ended: false });
+  for (; run && run.began_at === undefined; run = underWay()) await sleep(POLL_SECONDS);
+  if (!run) {
+    warn(`No run of ${label} is under way`);
+    return showLast(settings, label, files);
+  }
+  const [{ id }, view] = [run, new RunView(run.log)];
+  for (; run?.id === id; run = underWay()) {
+    view.update(transcriptsOf(settings, run), { ended: false });
     await sleep(POLL_SECONDS);
   }
-  const run = files.store.read().runs.findLast((run) => run.log === log);
-  view.update(run?.transcripts ?? [], { ended: true });
-  warn(run ? outcomeOf(run) : "The run has vanished");
+  const ended = findRun(settings, id);
+  view.update(ended ? transcriptsOf(settings, ended) : [], { ended: true });
+  if (ended) warn(outcomeOf(asItStands(settings, ended)));
   return 0;
 }
 
@@ -128,9 +118,9 @@ export async function plan(
     throw new UsageError("A run under way has not failed: use one of --failed and --follow");
   }
   const files = await jobFiles(settings, label);
-  if (!statOf(files.store.path) && !newestLog(files)) await knownJob(settings, label);
+  if (!hasHistory(settings, label)) await knownJob(settings, label);
   return {
-    scope: READ_ONLY,
-    run: () => follows ? follow(label, files) : showLast(label, files, { failed }),
+    scope: viewScope(settings),
+    run: () => follows ? follow(settings, label, files) : showLast(settings, label, files, failed),
   };
 }

@@ -2,7 +2,8 @@ import { localTime, now, requireDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { commandFor } from "../../job/condition_words.ts";
+import { updateJob } from "../../db/jobs.ts";
+import { commandFor } from "../../run/alerts.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -31,11 +32,15 @@ export async function plan(
   settings: Settings,
 ): Promise<Plan> {
   const until = options.for ? now() + secondsIn(options.for) : undefined;
-  const { job, files, active } = await knownJob(settings, label);
+  const { current } = await knownJob(settings, label);
   return {
     scope: { ...stateScope(settings), network: false },
-    async run() {
-      const { saved } = await files.store.tryUpdate((job) => job.paused = { at: now(), until });
+    run() {
+      const { saved } = updateJob(
+        settings,
+        label,
+        (job) => ({ ...job, paused: { at: now(), until } }),
+      );
       if (!saved) throw new Error(`${label} is not paused, since its state could not be saved`);
       const resume = commandFor("resume", label);
       print(
@@ -43,7 +48,9 @@ export async function plan(
           ? `${label} is paused until ${localTime(until)}. To end that sooner, run: ${resume}`
           : `${label} is paused until you run: ${resume}`,
       );
-      if (active && !job.running?.waiting) print("The run that is under way goes on.");
+      if (current?.began_at !== undefined) {
+        print(`The run that is under way goes on. To end it, run: ${commandFor("stop", label)}`);
+      }
       return 0;
     },
   };

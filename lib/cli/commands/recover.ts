@@ -2,11 +2,10 @@ import { flush } from "../../alert/outbox.ts";
 import { localTime, now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore, describeScope } from "../../circuit/file.ts";
+import { credentialFor, probeCircuit } from "../../circuit/probe.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
 import type { Settings } from "../../config/settings.ts";
-import { credentialFor } from "../../probe/credential.ts";
-import { probeCircuit } from "../../probe/recovery.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { checkHealth } from "./health.ts";
 

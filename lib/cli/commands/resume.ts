@@ -5,10 +5,11 @@ import { print, warn } from "../../base/output.ts";
 import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
-import { isPaused } from "../../job/condition.ts";
-import { afterResume } from "../../job/ladder/policy.ts";
+import { updateJob } from "../../db/jobs.ts";
+import type { Job } from "../../db/schema.ts";
+import { isPaused } from "../../job/policy.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
-import type { Job } from "../../job/state.ts";
+import { released } from "../../job/recovery.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -41,13 +42,17 @@ export async function plan(
   if (Deno.env.get(JOB) === label) {
     throw new UsageError(`Only a person may resume job ${label}, from outside that job`);
   }
-  const { files: { store }, job: before } = await knownJob(settings, label);
+  const { job: before } = await knownJob(settings, label);
   const entries = openHoldEntries(settings, before);
   const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));
   return {
     scope: { ...stateScope(settings, folders), network: false },
     async run() {
-      const { saved } = await store.tryUpdate((job) => Object.assign(job, afterResume(job)));
+      const { saved } = updateJob(
+        settings,
+        label,
+        (job) => ({ ...released(settings, job), paused: undefined }),
+      );
       if (!saved) return 1;
       for (const entry of entries) {
         await closeEntry(settings, entry)

@@ -5,15 +5,15 @@ import { warn, writeSome } from "../../base/output.ts";
 import { executablePath } from "../../config/executable.ts";
 import type { Settings } from "../../config/settings.ts";
 import { BY_HAND } from "../../config/variables.ts";
-import { conditionsOf } from "../../job/condition.ts";
-import { commandFor, wordingOf } from "../../job/condition_words.ts";
-import type { Job } from "../../job/state.ts";
+import { conditionsOf, wordingOf } from "../../job/condition.ts";
+import { type StoredJob, storedJob } from "../../job/state.ts";
 import { Relay } from "../../process/relay.ts";
 import { type Exit, listen, STOPS } from "../../process/signals.ts";
+import { commandFor } from "../../run/alerts.ts";
 import type { Launch, SchedulerName } from "../../schedule/entry.ts";
 import { carriedEnvironment } from "../../schedule/environment.ts";
 import { startLike } from "../../schedule/job_entries.ts";
-import { type CommandDefinition, type Input, type Plan, READ_ONLY } from "../command.ts";
+import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { type KnownJob, knownJob } from "../known_jobs.ts";
 
 export const definition = {
@@ -30,7 +30,7 @@ it, and with none from your shell. It shows the output, and exits as the job
 does. A firing that the scheduler would have skipped is skipped here too.`;
 
 /** The conditions that explain why a firing is skipped. */
-const IN_THE_WAY = ["running", "waiting", "interrupted", "paused", "held"];
+const IN_THE_WAY = ["running", "waiting", "paused", "held"];
 
 /** What to start, and a sentence that says where that comes from. */
 function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string] {
@@ -77,14 +77,14 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
 }
 
 /** A failure may print nothing, and an entry of the person's own may hide output and exit status. */
-function outcome({ label, runs, skipped }: Job, began: number): string {
+function outcome({ job: { label }, runs, skipped }: StoredJob, began: number): string {
   if (skipped && skipped.at >= began) {
     return `${label} was skipped (${skipped.reason}). For why, run: ${commandFor("jobs", label)}`;
   }
   const run = runs.at(-1);
-  if (!run || run.at < began) return `The entry ended before it had run ${label}`;
-  const cause = run.cause ? ` (${run.cause})` : "";
-  return `${label}: ${run.result}${cause}. For its output, run: ${commandFor("logs", label)}`;
+  if (!run || (run.ended_at ?? run.at) < began) return `The entry ended before it had run ${label}`;
+  const cause = run.reason ? ` (${run.reason})` : "";
+  return `${label}: ${run.state}${cause}. For its output, run: ${commandFor("logs", label)}`;
 }
 
 export async function plan(
@@ -94,7 +94,7 @@ export async function plan(
   const known = await knownJob(settings, label);
   const [launch, source] = launchOf(settings, known);
   return {
-    scope: READ_ONLY,
+    scope: viewScope(settings),
     async run() {
       warn(source);
       for (const condition of conditionsOf(known, now(), [])) {
@@ -105,7 +105,7 @@ export async function plan(
       const began = now();
       const exit = await fire(known.entry?.scheduler ?? "cron", launch);
       const isPlain = exit.code === 0 && (!known.entry || known.entry.ours);
-      if (!isPlain) warn(outcome(known.files.store.read(), began));
+      if (!isPlain) warn(outcome(storedJob(settings, label), began));
       return exit;
     },
   };

@@ -1,12 +1,13 @@
 import { formatDuration, now, parseDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
-import { dirname, installedExecutable, shortPath } from "../../base/files.ts";
+import { installedExecutable, shortPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
-import { conditionsOf } from "../../job/condition.ts";
-import { commandFor, wordingOf } from "../../job/condition_words.ts";
-import { type JobFiles, jobFiles } from "../../job/state.ts";
+import { updateJob } from "../../db/jobs.ts";
+import { conditionsOf, wordingOf } from "../../job/condition.ts";
+import { type StoredJob, storedJob } from "../../job/state.ts";
+import { commandFor } from "../../run/alerts.ts";
 import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
@@ -17,7 +18,6 @@ import { macosNotes } from "../../schedule/macos.ts";
 import { ownEntries, twinWarnings } from "../../schedule/own/entries.ts";
 import { definitionText, holdersOf, placement, schedulers } from "../../schedule/placement.ts";
 import { exactDuration } from "../../schedule/timing.ts";
-import { isLocked } from "../../store/lock.ts";
 import {
   type CommandDefinition,
   type Input,
@@ -68,17 +68,17 @@ const EDITED_BY_HAND = "The old entry was edited by hand. What you added to it i
   "it is an option or a variable and you give no command.";
 
 /** A job that never fires can be overdue only if we know that it should have. */
-export function registration({ store }: JobFiles, flags: JobFlags): Change {
+export function registration(settings: Settings, label: string, flags: JobFlags): Change {
   const expectEvery = parseDuration(flags["expect-every"] ?? "") || undefined;
   return {
     summary: expectEvery
       ? `Alert when it has not fired for ${exactDuration(expectEvery)}`
       : "Learn from its firings how often to expect it",
-    writes: [dirname(store.path)],
-    async apply() {
-      await store.update((job) => {
+    writes: [settings.paths.data],
+    apply() {
+      updateJob(settings, label, (job) => {
         const cadence = { expect_every: expectEvery, fired_at: now(), firings: 0, gaps: [] };
-        Object.assign(job, cadence, { broken: undefined });
+        return { ...job, ...cadence, broken: undefined };
       });
     },
   };
@@ -142,9 +142,16 @@ function replacementNotes({ job, given, old }: ScheduleRequest): string[] {
   return notes;
 }
 
-/** What becomes of a run that is under way or waiting, if the entries of its job change. */
-export function runNotes({ lock }: JobFiles, holders: Scheduler[]): string[] {
-  if (!isLocked(lock)) return [];
+/** What becomes of the job's run when its entry is changed or `removed`. */
+export function runNotes(
+  { current, parked }: StoredJob,
+  holders: Scheduler[],
+  removed = false,
+): string[] {
+  if (removed && (current ? current.began_at === undefined : parked.length > 0)) {
+    return ["The job has a run that is waiting to start, and that run is stopped."];
+  }
+  if (!current) return [];
   const ends = holders.some(({ name }) => name === "launchd");
   const fate = ends ? "launchd ends that run" : "that run goes on as it began";
   return [`The job is running now, or waiting, and ${fate}.`];
@@ -159,11 +166,10 @@ export function jobsFileNotes(entry: JobEntry | undefined): string[] {
 }
 
 /** What will keep the job from running even so. */
-function stateNotes({ store }: JobFiles): string[] {
-  const job = store.read();
-  return conditionsOf({ job, active: false }, now(), [])
+function stateNotes(stored: StoredJob): string[] {
+  return conditionsOf(stored, now(), [])
     .filter(({ kind }) => kind === "held" || kind === "paused")
-    .map((condition) => wordingOf(condition, job.label, now()))
+    .map((condition) => wordingOf(condition, stored.job.label, now()))
     .map(({ what, fix }) => `The job ${what}; ${fix}`);
 }
 
@@ -201,14 +207,14 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
   const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab &&
     !isOutdated(present);
   if (!command && changed.length === 0 && inPlace) return nothingToChange(label);
-  const files = await jobFiles(settings, label);
+  const stored = storedJob(settings, label);
   const definition = command ? [definitionText(scheduler, entry)] : [];
   const changes = [
     {
       ...placement(settings, scheduler, { entry, holders }),
       details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
-    registration(files, job.flags),
+    registration(settings, label, job.flags),
   ];
   const notes = [
     ...command ? replacementNotes(request) : [],
@@ -217,8 +223,8 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
     ...cautions(settings, entry),
     ...entryNotes(scheduler, entry),
     ...await schedulerNotes(scheduler),
-    ...stateNotes(files),
-    ...runNotes(files, holders),
+    ...stateNotes(stored),
+    ...runNotes(stored, holders),
     ...jobsFileNotes(present),
   ];
   return {

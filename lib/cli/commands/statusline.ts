@@ -12,7 +12,7 @@ import { runInPlace } from "../../process/child.ts";
 import { which } from "../../process/programs.ts";
 import { readQuota } from "../../quota/file.ts";
 import { gaugesOf } from "../../quota/forecast.ts";
-import { addStatusLine, storeStatusLine } from "../../quota/status_line.ts";
+import { addStatusLine, storeStatusLine } from "../../quota/readings.ts";
 import { type CommandDefinition, type Plan, stateScope } from "../command.ts";
 import { statusLine } from "../views/status_line_view.ts";
 
@@ -50,7 +50,7 @@ async function takeIn(settings: Settings, input: string): Promise<string> {
   const readings = readStatusLine(attempt(() => JSON.parse(input)));
   const [account, state, at] = [await currentAccount(), circuitStore(settings).read(), now()];
   const quota = readQuota(settings, account.id, state);
-  if (addStatusLine(quota, readings, at)) await storeStatusLine(settings, account, readings);
+  if (addStatusLine(quota, readings, at)) storeStatusLine(settings, account, readings);
   const gauges = gaugesOf(quota, at);
   const circuits = openCircuits(state, at).filter(({ account: id }) =>
     id === account.id || !isSwappedOut(id, state.accounts[id]?.config_dir)

@@ -1,8 +1,7 @@
-import { flush } from "../../alert/outbox.ts";
+import { flush, sendTestAlert } from "../../alert/outbox.ts";
 import { wasDelivered } from "../../alert/send.ts";
-import { sendTestAlert } from "../../alert/test_alert.ts";
-import { print, warn } from "../../base/output.ts";
 import { shortPath } from "../../base/files.ts";
+import { print, warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { proxyNotes } from "../../schedule/environment.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";

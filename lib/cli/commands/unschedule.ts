@@ -1,6 +1,7 @@
-import { dirname, shortPath, statOf } from "../../base/files.ts";
+import { shortPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
-import { forgetJob, type JobFiles, jobFiles } from "../../job/state.ts";
+import { retire } from "../../job/recovery.ts";
+import { storedJob } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { entryOf } from "../../schedule/job_entries.ts";
@@ -24,14 +25,11 @@ Removes the entry that "schedule" made, and forgets the job's state, so that it
 is never overdue. Its logs stay for their usual time. It also forgets a job that
 you scheduled yourself. To stop a job only for a while, use "pause".`;
 
-export function forgetting(files: JobFiles, label: string): Change {
+export function forgetting(settings: Settings, label: string): Change {
   return {
     summary: `Forget the state of ${label}; its history stays, and its logs for their usual time`,
-    writes: [dirname(files.store.path), dirname(files.snapshot)],
-    apply() {
-      forgetJob(files);
-      if (statOf(files.store.path)) throw new Error(`${files.store.path} cannot be removed`);
-    },
+    writes: [settings.paths.data],
+    apply: () => retire(settings, label),
   };
 }
 
@@ -40,20 +38,23 @@ export async function plan(
   settings: Settings,
 ): Promise<Plan> {
   const setup = readSetup(options, settings);
-  const [id, files] = [await entryId(label), await jobFiles(settings, label)];
+  const id = await entryId(label);
   const holders = await holdersOf(settings, id);
   const own = holders.length === 0 ? (await knownJob(settings, label)).entry : undefined;
 
   const removals = holders.filter((holder) => mayTouch(setup, holder))
     .map((holder) => removal(settings, holder, id));
-  const changes = [...removals, forgetting(files, label)];
+  const changes = [...removals, forgetting(settings, label)];
   const notes = holders.filter((holder) => !mayTouch(setup, holder))
     .map(({ name, where }) => `Its ${name} entry (${shortPath(where(id.name))}) stays.`);
   if (own) notes.push(`Your own entry still starts it. Remove that too: ${own.where}`);
   else if (holders.length === 0) {
     notes.push('"schedule" made no entry for it. If one of yours starts it, remove that too.');
   }
-  notes.push(...runNotes(files, holders), ...jobsFileNotes(await entryOf(settings, label)));
+  notes.push(
+    ...runNotes(storedJob(settings, label), holders, true),
+    ...jobsFileNotes(await entryOf(settings, label)),
+  );
   return {
     scope: setupScope(setup, changes),
     async run() {

@@ -1,8 +1,7 @@
 import { formatDuration, localClock, localDay, localTime } from "../../base/clock.ts";
 import { count, dollars, printable } from "../../base/text.ts";
-import { conversationLines } from "../../call/conversation_words.ts";
-import type { HistoryRecord } from "../../history/append.ts";
-import type { Totals } from "../../history/totals.ts";
+import { conversationLines } from "../../claude/continuation.ts";
+import type { HistoryRecord, Totals } from "../../db/history.ts";
 
 const INDENT = " ".repeat(18);
 

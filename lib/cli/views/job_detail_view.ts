@@ -6,10 +6,10 @@ import { redact } from "../../base/redact.ts";
 import { dollars, oneLine, printable } from "../../base/text.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { openCircuits, type State } from "../../circuit/state.ts";
-import { conditionsOf } from "../../job/condition.ts";
-import { commandFor, type Wording, wordingOf } from "../../job/condition_words.ts";
-import type { Asleep } from "../../job/lateness.ts";
-import type { Run } from "../../job/state.ts";
+import type { Run } from "../../db/schema.ts";
+import type { Asleep } from "../../job/cadence.ts";
+import { conditionsOf, type Wording, wordingOf } from "../../job/condition.ts";
+import { commandFor } from "../../run/alerts.ts";
 import { typed } from "../../schedule/compose.ts";
 import type { KnownJob } from "../known_jobs.ts";
 import { stateColour } from "./jobs_view.ts";
@@ -27,7 +27,7 @@ const SKIPS = new Map(Object.entries({
   "already-running": "the run before it had not ended",
 }));
 
-interface Surroundings {
+interface AroundJob {
   now: number;
   asleep: Asleep;
   circuits: State;
@@ -38,13 +38,13 @@ interface Surroundings {
 }
 
 /** All that keeps it from running, or from running well. */
-function remarks(
+function hindrances(
   known: KnownJob,
-  { now, asleep, circuits, reload, decision }: Surroundings,
+  { now, asleep, circuits, reload, decision }: AroundJob,
 ): Wording[] {
-  const { job: { label, skipped, backoff_until }, entry } = known;
+  const { job: { label, backoff_until }, skipped, entry } = known;
   const found = conditionsOf(known, now, asleep).map((one) => wordingOf(one, label, now));
-  if (known.active && decision?.startsWith("waits")) found.push({ what: decision });
+  if (known.current && decision?.startsWith("waits")) found.push({ what: decision });
   if (reload) {
     const how = !entry || entry.notInCrontab ? "is commented out or gone" : "is not loaded";
     found.push({
@@ -64,21 +64,21 @@ function remarks(
     });
   }
   if (skipped) {
-    const { at, reason, why = SKIPS.get(reason) } = skipped;
+    const { at, reason = "", why = SKIPS.get(reason) } = skipped;
     found.push({ what: `was skipped at ${localTime(at)} (${reason})${why ? `: ${why}` : ""}` });
   }
   return found;
 }
 
-function runLine({ at, result, cause, seconds, cost }: Run): string {
+function runLine({ at, state: result, reason: cause, seconds = 0, cost }: Run): string {
   const spent = `${formatDuration(seconds).padStart(7)}  ${
     (cost ? dollars(cost) : "").padStart(6)
   }`;
   return `  ${localTime(at).padEnd(16)}  ${spent}  ${result}${cause ? `: ${oneLine(cause)}` : ""}`;
 }
 
-export function detailLines(known: KnownJob, job: ScheduledJob, around: Surroundings): string[] {
-  const { entry, job: { runs } } = known;
+export function detailLines(known: KnownJob, job: ScheduledJob, around: AroundJob): string[] {
+  const { entry, runs } = known;
   const { label, state, schedule, next_at, command, options, folder } = job;
   const facts = {
     Schedule: schedule ?? "not known",
@@ -88,7 +88,7 @@ export function detailLines(known: KnownJob, job: ScheduledJob, around: Surround
     Folder: folder ? shortPath(folder) : "not known",
     Options: options && (typed(options) || "none"),
   };
-  const sentences = remarks(known, around)
+  const sentences = hindrances(known, around)
     .flatMap(({ what, fix }) => [`It ${what}.`, ...fix ? [`  Next: ${fix}`] : []]);
   const recent = runs.length === 0 ? ["No run yet."] : [
     "Recent runs:",

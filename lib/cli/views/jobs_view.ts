@@ -1,8 +1,11 @@
 import { formatDuration, localDay, localTime } from "../../base/clock.ts";
 import { dollars } from "../../base/text.ts";
+import type { Settings } from "../../config/settings.ts";
+import { countRuns, runsWith } from "../../db/history.ts";
+import type { RunResult } from "../../db/schema.ts";
+import type { Asleep } from "../../job/cadence.ts";
 import { type Condition, conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
-import type { Asleep } from "../../job/lateness.ts";
-import { type StoredJob, unfinishedRun } from "../../job/state.ts";
+import type { StoredJob } from "../../job/state.ts";
 import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
 
 const DAYS = 14;
@@ -15,12 +18,12 @@ export const NO_JOB = "No job yet. See claude-quota-guard help schedule, or help
 export interface JobSummary {
   label: string;
   state: JobState;
-  last_result: "ok" | "failed" | "deferred" | "vanished" | "skipped" | null;
+  last_result: RunResult | null;
   last_reason: string | null;
   last_at: number | null;
   streak: number;
   hold_reason: string | null;
-  /** While it is waiting or paused: for what, and until when at the latest. */
+  /** While it is waiting, parked or paused: for what, and until when at the latest. */
   waiting_for: string | null;
   until: number | null;
   /** Of its last run. Null if neither a transcript nor JSON output gave it. */
@@ -30,35 +33,47 @@ export interface JobSummary {
   days: { day: string; ran: number; failed: number; skipped: number; cut_short: number }[];
 }
 
-export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSummary[] {
+export function summarise(
+  settings: Settings,
+  jobs: StoredJob[],
+  now: number,
+  asleep: Asleep,
+): JobSummary[] {
+  const midnight = (daysOn: number): number =>
+    new Date(now * 1000).setHours(24 * daysOn, 0, 0, 0) / 1000;
   const days = Array.from({ length: DAYS }, (_, index) => {
-    const date = new Date(now * 1000);
-    return localDay(date.setDate(date.getDate() - (DAYS - 1 - index)) / 1000);
+    const [from, to] = [midnight(index + 1 - DAYS), midnight(index + 2 - DAYS)];
+    return {
+      day: localDay(from),
+      byJob: Map.groupBy(countRuns(settings, from, to), ({ job }) => job),
+    };
   });
   return jobs.map((stored): JobSummary => {
-    const { job, active } = stored;
-    const run = job.runs.at(-1);
-    const vanished = !active && unfinishedRun(job);
-    const last = vanished
-      ? { at: vanished.at, result: "vanished" as const, reason: undefined }
-      : job.skipped
-      ? { ...job.skipped, result: "skipped" as const }
-      : run && { ...run, reason: run.cause };
-    const conditions = conditionsOf(stored, now, asleep);
+    const { job, runs, skipped, current, parked } = stored;
+    const [run, conditions] = [runs.at(-1), conditionsOf(stored, now, asleep)];
+    const last = skipped ?? run;
     return {
       label: job.label,
       state: stateOf(conditions),
-      last_result: last?.result ?? null,
+      last_result: last?.state as RunResult ?? null,
       last_reason: last?.reason ?? null,
-      last_at: last?.at ?? null,
+      last_at: (skipped ? skipped.ended_at : run?.began_at) ?? last?.at ?? null,
       streak: job.streak,
       hold_reason: job.hold?.reason ?? null,
       ...waitOf(conditions),
       cost_usd: run?.cost ?? null,
-      log: job.running?.log ?? run?.log ?? null,
-      days: days.map((day) => {
-        const [ran, failed, skipped, cut_short] = job.days[day] ?? [0, 0, 0, 0];
-        return { day, ran, failed, skipped, cut_short };
+      log: current?.log ?? parked[0]?.log ?? run?.log ?? null,
+      days: days.map(({ day, byJob }) => {
+        const sum = (...results: RunResult[]): number =>
+          runsWith(byJob.get(job.label) ?? [], results);
+        const cut_short = sum("deferred", "stopped");
+        return {
+          day,
+          ran: sum("ok"),
+          failed: sum("failed", "vanished"),
+          skipped: sum("skipped"),
+          cut_short,
+        };
       }),
     };
   }).sort((a, b) => a.label < b.label ? -1 : 1);
@@ -66,10 +81,10 @@ export function summarise(jobs: StoredJob[], now: number, asleep: Asleep): JobSu
 
 function waitOf([first]: Condition[]): Pick<JobSummary, "waiting_for" | "until"> {
   if (first?.kind === "paused") return { waiting_for: "resume", until: first.until ?? null };
-  if (first?.kind !== "waiting" && first?.kind !== "interrupted") {
+  if (first?.kind !== "waiting" && first?.kind !== "parked") {
     return { waiting_for: null, until: null };
   }
-  return { waiting_for: first.reason ?? "claude", until: first.until ?? null };
+  return { waiting_for: first.blocker.reason, until: first.until };
 }
 
 /** The table has no room for the end of a pause. Those who wait for Claude are listed above it. */
@@ -80,7 +95,7 @@ function pauseLines({ label, waiting_for, until }: JobSummary): string[] {
 
 export function stateColour(state: JobState): Colour | undefined {
   if (state === "idle" || state === "running") return undefined;
-  return state === "waiting" || state === "paused" ? "yellow" : "red";
+  return ["waiting", "parked", "paused"].includes(state) ? "yellow" : "red";
 }
 
 /** Its state, unless it is idle. */
@@ -107,6 +122,8 @@ export function lastResult({ last_result, last_reason }: JobSummary): [string, C
       return ["VANISHED", "red"];
     case "deferred":
       return ["deferred: cut short", "yellow"];
+    case "stopped":
+      return ["stopped", "yellow"];
     case "skipped":
       return [`skipped: ${last_reason}`, "yellow"];
   }

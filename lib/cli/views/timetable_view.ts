@@ -3,8 +3,9 @@
 import { localTime } from "../../base/clock.ts";
 import { redact, redactWords } from "../../base/redact.ts";
 import { keepStart, oneLine } from "../../base/text.ts";
-import { isPaused } from "../../job/condition.ts";
-import type { Asleep } from "../../job/lateness.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Asleep } from "../../job/cadence.ts";
+import { isPaused } from "../../job/policy.ts";
 import type { SchedulerName } from "../../schedule/entry.ts";
 import { nextFiring } from "../../schedule/timing.ts";
 import type { KnownJob } from "../known_jobs.ts";
@@ -32,9 +33,16 @@ function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
   return firings.length > 0 ? Math.min(...firings) : undefined;
 }
 
-export function scheduledJobs(jobs: KnownJob[], now: number, asleep: Asleep): ScheduledJob[] {
+export function scheduledJobs(
+  settings: Settings,
+  jobs: KnownJob[],
+  now: number,
+  asleep: Asleep,
+): ScheduledJob[] {
   const byLabel = new Map(jobs.map((known) => [known.job.label, known]));
-  return summarise(jobs, now, asleep).map((job) => withSchedule(job, byLabel.get(job.label)!, now));
+  return summarise(settings, jobs, now, asleep).map((job) =>
+    withSchedule(job, byLabel.get(job.label)!, now)
+  );
 }
 
 function withSchedule(summary: JobSummary, known: KnownJob, now: number): ScheduledJob {

@@ -2,7 +2,7 @@
 
 import { formatDuration, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
-import type { JobSpend } from "../../history/totals.ts";
+import type { JobSpend } from "../../db/history.ts";
 import { fit, paint, wrap } from "./layout.ts";
 
 /** More would not fit on one screen. */

@@ -6,10 +6,9 @@ import { openPrivate, readText, realPath, statOf, writeAll } from "../../base/fi
 import { warn, warnUnwritable } from "../../base/output.ts";
 import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
-import * as is from "../../store/shape.ts";
-import { Store } from "../../store/store.ts";
-import { commandFor } from "../condition_words.ts";
-import type { Job } from "../state.ts";
+import { Stored } from "../../db/database.ts";
+import type { Job } from "../../db/schema.ts";
+import { commandFor } from "../../run/alerts.ts";
 import {
   addToItem,
   editChecklist,
@@ -47,29 +46,8 @@ interface StoredQuestions {
   records: QuestionRecord[];
 }
 
-function questionStore({ paths }: Settings): Store<StoredQuestions> {
-  const record = is.object({
-    ...{ number: is.number, path: is.string, stamp: is.string, text: is.string, twin: is.number },
-    ...{ asked: is.optional(is.string), tasks: is.array(is.string) },
-  });
-  const decode = is.object({
-    paths: is.array(is.string),
-    last_number: is.optional(is.number),
-    records: is.array(record),
-  });
-  return new Store(paths.askFiles, { decode });
-}
-
-function loadStored(settings: Settings): StoredQuestions & { problem?: string } {
-  const { value, problem } = questionStore(settings).load();
-  return { ...value, problem: problem?.message };
-}
-
-function updateStored(
-  settings: Settings,
-  change: (stored: StoredQuestions) => void,
-): Promise<void> {
-  return questionStore(settings).update(change);
+function storedQuestions(settings: Settings): Stored<StoredQuestions> {
+  return new Stored<StoredQuestions>(settings, "questions", () => ({ paths: [], records: [] }));
 }
 
 /** Empty if the file has gone, and undefined if it cannot be read. */
@@ -98,7 +76,7 @@ function entriesOfAll(settings: Settings, stored: StoredQuestions, alsoIn: strin
 
 /** The entries of every file, oldest first. */
 export function allEntries(settings: Settings, ...alsoIn: string[]): AskEntry[] {
-  return entriesOfAll(settings, loadStored(settings), alsoIn);
+  return entriesOfAll(settings, storedQuestions(settings).read(), alsoIn);
 }
 
 export function openEntries(settings: Settings): AskEntry[] {
@@ -107,8 +85,8 @@ export function openEntries(settings: Settings): AskEntry[] {
 
 /** How many questions are open in each file that has any. Throws if it cannot tell. */
 export function openQuestions(settings: Settings): { path: string; open: number }[] {
-  const stored = loadStored(settings);
-  if (stored.problem) throw new Error(stored.problem);
+  const stored = storedQuestions(settings).read();
+
   return filesOf(settings, stored.paths)
     .map((path) => ({ path, open: entriesAt(stored, path, readText(path)).filter(isOpen).length }))
     .filter(({ open }) => open > 0);
@@ -116,7 +94,7 @@ export function openQuestions(settings: Settings): { path: string; open: number 
 
 /** The number of a task's latest question, even if its entry has just been deleted. 0 for none. */
 export function lastAskedBy(settings: Settings, task: string): number {
-  const own = loadStored(settings).records.filter(({ tasks }) => tasks.includes(task));
+  const own = storedQuestions(settings).read().records.filter(({ tasks }) => tasks.includes(task));
   return Math.max(0, ...own.map(({ number }) => number));
 }
 
@@ -132,8 +110,8 @@ interface Recording {
 export function recordEntries(
   settings: Settings,
   { alsoIn, wrote, isDone }: Recording = {},
-): Promise<void> {
-  return updateStored(settings, (stored) => {
+): void {
+  storedQuestions(settings).update((stored) => {
     const entries = entriesOfAll(settings, stored, alsoIn ? [alsoIn] : []);
     const isFirstUse = stored.paths.length + entries.length === 0;
     let last = stored.last_number ?? (isFirstUse ? 0 : NUMBERS_SKIPPED + entries.length);
@@ -181,7 +159,7 @@ function writeQuestion(settings: Settings, path: string, question: Question): bo
   const existing = readText(path) ?? "";
   if (existing.includes("\0")) throw new Error("it is not UTF-8; save it as UTF-8 text");
   const openIn = (text: string): AskEntry | undefined =>
-    findOpen(entriesAt(loadStored(settings), path, text), question);
+    findOpen(entriesAt(storedQuestions(settings).read(), path, text), question);
   if (!moved && openIn(existing)) {
     if (!task) return false;
     editChecklist(path, (text) => {
@@ -222,13 +200,13 @@ export async function ask(
 ): Promise<Asked> {
   using _lock = await lockChecklists(settings);
   // First, so that the new entry is never taken for one that has just been deleted.
-  await recordEntries(settings, { alsoIn: preferred });
+  recordEntries(settings, { alsoIn: preferred });
   const spare = settings.paths.spareAsk;
   for (const path of new Set([preferred, spare])) {
     try {
       const isNew = writeQuestion(settings, path, question);
-      await recordEntries(settings, { alsoIn: path, wrote: true });
-      const number = findOpen(entriesAt(loadStored(settings), path), question)?.number;
+      recordEntries(settings, { alsoIn: path, wrote: true });
+      const number = findOpen(entriesAt(storedQuestions(settings).read(), path), question)?.number;
       return { path, number, isNew };
     } catch (error) {
       if (path === spare) warnUnwritable(path, error);
@@ -250,7 +228,7 @@ export async function closeEntry(
   }
   using _lock = await lockChecklists(settings);
   return editChecklist(path, (text) => {
-    const entry = entriesAt(loadStored(settings), path, text).find((it) =>
+    const entry = entriesAt(storedQuestions(settings).read(), path, text).find((it) =>
       isOpen(it) && !it.isBroken && it.number === number && it.stamp === stamp && it.text === wanted
     );
     if (!entry) return text;
@@ -272,7 +250,7 @@ export function isHoldOf({ label }: Job, entry: AskEntry): boolean {
 }
 
 function holdEntries(settings: Settings, job: Job): AskEntry[] {
-  const stored = loadStored(settings);
+  const stored = storedQuestions(settings).read();
   return (job.hold ? filesOf(settings, [job.hold.ask_file]) : [])
     .flatMap((path) => entriesAt(stored, path)).filter((entry) => isHoldOf(job, entry));
 }
@@ -289,7 +267,7 @@ export function isHoldTicked(settings: Settings, job: Job): boolean {
   const [entries, path] = [holdEntries(settings, job), job.hold?.ask_file];
   if (entries.length > 0) return !entries.some(isOpen);
   return path !== undefined && Boolean(textAt(path)?.trim()) &&
-    loadStored(settings).paths.includes(path);
+    storedQuestions(settings).read().paths.includes(path);
 }
 
 export async function askAboutHold(settings: Settings, job: Job, details: string): Promise<void> {

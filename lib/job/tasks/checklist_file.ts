@@ -5,7 +5,7 @@ import { decodeStrictly } from "../../base/bytes.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { realPath, writeAll } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
-import { waitForLock } from "../../store/lock.ts";
+import { waitForLock } from "../../base/lock.ts";
 
 const MOST_TRIES = 5;
 

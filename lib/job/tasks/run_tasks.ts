@@ -1,25 +1,26 @@
 // `--tasks`: one run of the command for each open item of a checklist.
 
 import { raise } from "../../alert/outbox.ts";
+import { now } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
-import { count } from "../../base/text.ts";
-import { type AskEntry, isOpen } from "../questions/ask_file.ts";
-import { ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
-import { type Attempt, runWithRetry } from "../run/attempt.ts";
-import type { RunContext } from "../run/context.ts";
-import { blame } from "./blame.ts";
+import { count, fingerprint } from "../../base/text.ts";
+import { readJob } from "../../db/jobs.ts";
+import { isSpent, remainingBudget } from "../../gate/budget.ts";
+import { askGate } from "../../gate/gate.ts";
+import { type Attempt, runWithRetry } from "../attempt.ts";
+import { isPaused, quotaPolicyFor, starterOf } from "../policy.ts";
+import { type AskEntry, isOpen, MOVED } from "../questions/ask_file.ts";
+import { ask, ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
+import type { RunningJob } from "../supervise.ts";
 import type { Item } from "./checklist.ts";
-import { itemFailures, ownFailure, type Pass, sumUp, type Work } from "./sum_up.ts";
-import { changedTaskAlert, type Task, TaskList, textFor, titleOf } from "./task_list.ts";
-
-export type { Work };
+import { changedTaskAlert, findAgain, type Task, TaskList, textFor, titleOf } from "./task_list.ts";
 
 /** A variable's value cannot be much longer on Linux. */
 const TASK_LENGTH = 32_000;
 
-export async function runTasks(run: RunContext, path: string): Promise<Work> {
+export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const list = await TaskList.open(run.settings, path, run.options.askFile);
   list.warnOfHiddenItems();
   const pass: Pass = { tried: [], waiting: 0 };
@@ -44,9 +45,19 @@ export async function runTasks(run: RunContext, path: string): Promise<Work> {
   }
 }
 
+/** A circuit is left for the task's calls to meet, and to wait out. */
+async function whyNoFurtherTask(running: RunningJob): Promise<string | undefined> {
+  const { settings, options, run, runs } = running;
+  const [job, policy] = [readJob(settings, options.label), quotaPolicyFor(options, runs)];
+  if (isPaused(job, now())) return "paused";
+  if (isSpent(remainingBudget(run.read(), options.budget ?? Infinity))) return "budget";
+  const { blocker } = policy ? await askGate(settings, starterOf(running, job), policy) : {};
+  return blocker?.circuit ? undefined : blocker?.reason;
+}
+
 /** Runs one task if it is still to be done, ticks it if it then is, and notes that in `pass`. */
 async function take(
-  run: RunContext,
+  run: RunningJob,
   list: TaskList,
   task: Task,
   pass: Pass,
@@ -59,7 +70,7 @@ async function take(
   if (!item) return;
   const earlier = await list.entriesFor(item);
   if (earlier.some(isOpen)) return void pass.waiting++;
-  if (tried.length > 0) pass.heldBack = (await run.obstacle?.())?.reason;
+  if (tried.length > 0) pass.heldBack = await whyNoFurtherTask(run);
   if (pass.heldBack) return "stop";
 
   const id = await list.idOf(item);
@@ -78,7 +89,7 @@ async function take(
   else if (attempt.result === "ok") {
     if (isUntouched && !await list.tick(item)) {
       pass.changed = true;
-      await raise(run.settings, changedTaskAlert(run.options.label, list.path, item));
+      raise(run.settings, changedTaskAlert(run.options.label, list.path, item));
     }
     await list.tickFinishedParents();
   }
@@ -87,7 +98,7 @@ async function take(
 }
 
 async function runItem(
-  run: RunContext,
+  run: RunningJob,
   list: TaskList,
   item: Item,
   asked: AskEntry[],
@@ -102,4 +113,134 @@ async function runItem(
   }
   const asker = `${await list.idOf(item)} ${title}`;
   return await runWithRetry(run, { CLAUDE_GUARD_TASK: text, [ASKING_TASK]: asker });
+}
+
+export interface Work extends Attempt {
+  tasks?: number;
+  blameless?: boolean;
+  /** Some work succeeded. An `ok` run that had to leave tasks for later does not count. */
+  progressed: boolean;
+  /** The skip reason for which the rest of the list was left. */
+  heldBack?: string;
+}
+
+interface Tried {
+  task: Task;
+  /** The item's own text when it ran. */
+  text: string;
+  attempt: Attempt;
+  /** It put a question to a person. */
+  asked: boolean;
+}
+
+interface Pass {
+  tried: Tried[];
+  /** How many tasks wait for an answer. */
+  waiting: number;
+  /** A task stays open because its text changed while it ran. */
+  changed?: boolean;
+  heldBack?: string;
+}
+
+const NOTHING_WRONG: Attempt = {
+  result: "ok",
+  exit: { code: 0, signal: null },
+  transient: false,
+  leftovers: [],
+  output: "",
+};
+
+/** An attempt that failed for a reason of ours, with no command to show for it. */
+function ownFailure(cause: string, code: number): Attempt {
+  return { ...NOTHING_WRONG, result: "failed", cause, exit: { code, signal: null } };
+}
+
+function sumUp({ tried, waiting, changed, heldBack }: Pass, stopped: boolean): Work {
+  const attempts = tried.map(({ attempt }) => attempt);
+  const progressed = attempts.some(({ result }) => result === "ok");
+  const shared = { tasks: tried.length, progressed, heldBack };
+  const bad = attempts.filter(({ result }) => result !== "ok");
+  const last = bad.at(-1);
+  if (!last) {
+    const isWhole = waiting === 0 && !changed && !heldBack;
+    return { ...attempts.at(-1) ?? NOTHING_WRONG, ...shared, progressed: progressed && isWhole };
+  }
+
+  const own = bad.filter(({ transient }) => !transient);
+  if (last.result === "deferred" || own.length === 0) {
+    return { ...last, ...shared, result: "deferred" };
+  }
+  return {
+    ...last,
+    ...shared,
+    cause: `${bad.length} of ${count(tried.length, "task")} failed; the last: ${last.cause}`,
+    blameless: !stopped && (progressed || own.length < 2),
+  };
+}
+
+/** The failures that are an item's own: not the job's, an outage, a question or our being stopped. */
+function itemFailures({ tried }: Pass, work: Work, stopped: boolean): Tried[] {
+  if (!work.blameless && !work.progressed) return [];
+  return tried.slice(0, stopped ? -1 : undefined)
+    .filter(({ attempt, asked }) => attempt.result === "failed" && !attempt.transient && !asked);
+}
+
+function keysOf(tasks: Task[]): Promise<string[]> {
+  return Promise.all(tasks.map(({ name }) => fingerprint(name)));
+}
+
+/** Counts failures against their items, and hands to a person each that has failed too often. */
+async function blame(run: RunningJob, list: TaskList, failed: Tried[]): Promise<void> {
+  const stillOpen = new Set(await keysOf(list.openTasks()));
+  const keys = await keysOf(failed.map(({ task }) => task));
+  const { task_failures } = run.save((job) => {
+    const kept = Object.entries(job.task_failures).filter(([key]) => stillOpen.has(key));
+    const counted = keys.map((key) => [key, (job.task_failures[key] ?? 0) + 1]);
+    return { ...job, task_failures: Object.fromEntries([...kept, ...counted]) };
+  });
+
+  const { degradeAfter, label } = run.options;
+  for (const [index, tried] of failed.entries()) {
+    const failures = task_failures[keys[index]];
+    const how = `${count(failures, "time")} (${tried.attempt.cause})`;
+    const movedTo = degradeAfter > 0 && failures >= degradeAfter &&
+      await move(run, list, tried, how);
+    if (movedTo) run.save((job) => (delete job.task_failures[keys[index]], job));
+    // An item that is never to be moved would otherwise fail for ever untold.
+    if (!movedTo && !(degradeAfter === 0 && failures === 1)) continue;
+    const moved = movedTo ? `, and has been moved to ${movedTo}` : "";
+    raise(run.settings, {
+      title: `job ${label}: a task needs you`,
+      lines: [
+        `Task: ${titleOf(tried.text)}`,
+        `It failed ${how}${moved}. The other tasks go on.`,
+        movedTo
+          ? `Next: put it back in ${list.path} once it can succeed.`
+          : `Next: mend it in ${list.path}.`,
+      ],
+      quote: tried.attempt.output,
+    });
+  }
+}
+
+/** Moves an item to ASK.md, and says where that is. It leaves the list only once it is there. */
+async function move(
+  { settings, options }: RunningJob,
+  list: TaskList,
+  { task, text, attempt }: Tried,
+  how: string,
+): Promise<string | undefined> {
+  const item = findAgain(list.itemsOf(task).open, text);
+  if (!item) return undefined;
+  // Its parent would otherwise look finished.
+  const parent = list.parentOf(item);
+  const { path } = await ask(settings, options.askFile, {
+    job: options.label,
+    text: `${MOVED} ${how}:`,
+    task: parent && { id: await list.idOf(parent), title: safeLine(titleOf(parent.text), 200) },
+    moved: list.sourceOf(item),
+    details: attempt.output,
+  });
+  if (path) await list.remove(item);
+  return path;
 }

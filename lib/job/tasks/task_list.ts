@@ -211,7 +211,7 @@ export class TaskList {
     const ticked = await this.#tick((list) => sameItem(list, item));
     if (ticked && ids.length > 0) {
       const isDone = (id: string): boolean => ids.includes(id);
-      await recordEntries(this.#settings, { alsoIn: this.#askFile, isDone });
+      recordEntries(this.#settings, { alsoIn: this.#askFile, isDone });
     }
     return ticked;
   }

@@ -14,7 +14,7 @@ import { shellWord } from "../../base/text.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import { locateClaude, realClaudeFile } from "../../claude/locate.ts";
 import { configuredClaude, type Settings } from "../../config/settings.ts";
-import { jobFiles, listJobs } from "../../job/state.ts";
+import { allJobs, updateJob } from "../../db/jobs.ts";
 import { pathFolders, which } from "../../process/programs.ts";
 import type { Change } from "../change.ts";
 import { defaultFlags, type JobFlags } from "../compose.ts";
@@ -112,7 +112,7 @@ async function labelsInUse(settings: Settings, entries: OwnEntry[]): Promise<Set
   return new Set([
     ...ours.flatMap(({ label }) => label ?? []),
     ...entries.flatMap(({ job }) => job?.label ?? []),
-    ...listJobs(settings).map(({ job }) => job.label).filter((label) => !freed.includes(label)),
+    ...allJobs(settings).map(({ label }) => label).filter((label) => !freed.includes(label)),
   ]);
 }
 
@@ -259,11 +259,11 @@ function changeOf(settings: Settings, entry: OwnEntry, plan: AdoptionPlan): Chan
       ? `Mend the job ${label} in ${entry.where}, since ${faultOf(entry)}`
       : `Run ${entry.where} as the job ${label}`,
     details: [difference(entry.source, source), ...notes].join("\n"),
-    writes: [settings.paths.adopted, settings.paths.jobs, ...writesOf(entry)],
+    writes: [settings.paths.adopted, settings.paths.data, ...writesOf(entry)],
     async apply() {
       await rewriteEntry(settings, entry, plan);
       // `status` lists only the jobs that have a state.
-      await (await jobFiles(settings, label)).store.tryUpdate(() => {});
+      updateJob(settings, label, (job) => job);
     },
   };
 }

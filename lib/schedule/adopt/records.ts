@@ -4,7 +4,6 @@ import * as v from "valibot";
 import { decodeStrictly } from "../../base/bytes.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import {
-  dirname,
   discard,
   namesIn,
   openPrivate,
@@ -16,7 +15,7 @@ import {
 } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { forgetJob, jobFiles } from "../../job/state.ts";
+import { retire } from "../../job/recovery.ts";
 import { type Change, toReplace } from "../change.ts";
 import { readCrontab, writeCrontabBytes } from "../cron.ts";
 import { SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";
@@ -235,7 +234,7 @@ async function undoOf(settings: Settings, record: AdoptionRecord): Promise<Chang
   }
   const reason = now !== then && await whyNotWritable(record);
   if (reason) throw new Error(reason);
-  const files = await jobFiles(settings, label);
+
   return {
     summary: now === then
       ? `Forget the job ${label}, which is no longer in ${whereOf(record)}`
@@ -243,15 +242,14 @@ async function undoOf(settings: Settings, record: AdoptionRecord): Promise<Chang
     details: difference(now, then),
     writes: [
       settings.paths.adopted,
-      dirname(files.store.path),
-      dirname(files.snapshot),
+      settings.paths.data,
       ...writesOf(record),
     ],
     async apply() {
       const before = await readPieces(record);
       if (now !== then) await writePieces(record, before, restored(before, record));
       // Otherwise the watchdog would report it overdue.
-      forgetJob(files);
+      await retire(settings, label);
       dropRecord(settings, record);
     },
   };

@@ -1,7 +1,7 @@
 // Daily agents take one week, side by side and in simulated time, under one way of guarding them.
 
 import { DAY, HOUR } from "../../../lib/base/clock.ts";
-import { readText, replaceFile } from "../../../lib/base/files.ts";
+import { readText } from "../../../lib/base/files.ts";
 import { defaultFlags, flagWords } from "../../../lib/schedule/compose.ts";
 import { type Guard, Home, type Output } from "../home.ts";
 import { ANSWER, FOLDER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
@@ -75,8 +75,6 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
   const jobs = week.jobs.slice(0, AGENTS);
   using home = new Home(guard);
   installAgent(home.claude, home.path, week.incidents);
-  // The clock has waiters take turns. Their own queue goes by real seconds, so a file is in its way.
-  replaceFile(home.settings.paths.waiters, "");
   const clock = new Clock(home.settings.stateDir, START);
   const argsOf = (job: Job): string[] => ["-p", "Work", ...flagsOf(job), ...flags];
   const scripts = jobs.map((job) =>

@@ -3,17 +3,17 @@
 
 import { HOUR } from "../../../lib/base/clock.ts";
 import { median } from "../../../lib/base/text.ts";
+import { newQuota } from "../../../lib/quota/file.ts";
 import {
-  type Claim,
-  decide,
-  type Facts,
+  decideQuota,
   isReadingDue,
   needsReading,
+  type QuotaFacts,
+  type QuotaPolicy,
   RECENT_SECONDS,
-} from "../../../lib/quota/claim.ts";
-import { newQuota } from "../../../lib/quota/file.ts";
+} from "../../../lib/quota/policy.ts";
+import { addStatusLine } from "../../../lib/quota/readings.ts";
 import { sampleOf, withSample } from "../../../lib/quota/series.ts";
-import { addStatusLine } from "../../../lib/quota/status_line.ts";
 import { BACKLOG, STEP, type Step } from "./demand.ts";
 import { Subscription } from "./subscription.ts";
 
@@ -23,7 +23,7 @@ const CLASSIC_COOLDOWN = 6 * HOUR;
 
 export interface Setup {
   /** The backlog's flags; or the classic guard, which has none; or no backlog at all. */
-  backlog: Omit<Claim, "label"> | "classic" | "absent";
+  backlog: Omit<QuotaPolicy, "label"> | "classic" | "absent";
   statusLine?: boolean;
 }
 
@@ -40,7 +40,7 @@ export interface Tally {
 export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
   const subscription = new Subscription(steps[0].at);
   const tally = { lockedHours: 0, lostRuns: 0, backlog: 0, probes: 0, idleProbes: 0 };
-  const facts: Facts = { quota: newQuota(), calls: [], now: 0 };
+  const facts: QuotaFacts = { quota: newQuota(), calls: [], now: 0 };
   const { quota } = facts;
   let stoppedUntil = 0;
 
@@ -64,9 +64,9 @@ export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
     if (label !== BACKLOG || backlog === "classic") return true;
     if (backlog === "absent") return false;
     const costs = facts.calls.filter(({ job }) => job === label).map(({ cost }) => cost!);
-    const claim = { ...backlog, label, usualCost: median(costs) };
-    if (needsReading(claim, facts)) probe();
-    return !decide(claim, facts).hold;
+    const policy = { ...backlog, label, usualCost: median(costs) };
+    if (needsReading(policy, facts)) probe();
+    return !decideQuota(policy, facts).hold;
   }
 
   /** Whether the run was completed. Its calls print text, and so bring no reading. */

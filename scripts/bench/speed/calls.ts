@@ -1,6 +1,6 @@
 // What the guard adds to each call and each firing, beside the classic guard.
 
-import { REFUSED } from "../../../lib/call/admit.ts";
+import { REFUSED } from "../../../lib/gate/gate.ts";
 import { replaceFile } from "../../../lib/base/files.ts";
 import { which } from "../../../lib/process/programs.ts";
 import { PACKED_FLAGS } from "../../bundle.ts";

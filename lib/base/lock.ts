@@ -1,0 +1,51 @@
+import { warnUnwritable } from "./output.ts";
+import { openPrivate } from "./files.ts";
+import { attempt } from "./errors.ts";
+import { endsWithin } from "./clock.ts";
+
+/** An exclusive flock. It ends when disposed of, or with the process, even after `kill -9`. */
+export type Lock = Disposable;
+
+/** Takes the lock if it is free. Throws if the file cannot be made. */
+export function tryLock(path: string): Lock | undefined {
+  const file = openPrivate(path);
+  if (file.tryLockSync(true)) return file;
+  file.close();
+}
+
+/** Undefined only if another process has the lock. If no lock can be made, work goes on without. */
+export function tryLockOrDoWithout(path: string): Lock | undefined {
+  try {
+    return tryLock(path);
+  } catch (error) {
+    warnUnwritable(path, error);
+    return { [Symbol.dispose]() {} };
+  }
+}
+
+/**
+ * Takes the lock, or gives up after `seconds`. The time starts anew whenever `progress` changes,
+ * which tells a long queue from a holder that is stuck.
+ */
+export async function waitForLock(
+  path: string,
+  seconds: number,
+  progress: () => unknown = () => null,
+): Promise<Lock | undefined> {
+  const file = openPrivate(path);
+  if (file.tryLockSync(true)) return file;
+  const granted = file.lock(true);
+  let seen: unknown;
+  do {
+    seen = progress();
+    if (await endsWithin(seconds, granted)) return file;
+  } while (seen !== progress());
+  // A request cannot be withdrawn, so let go as soon as it is granted.
+  granted.finally(() => file.close()).catch(() => {});
+}
+
+/** Whether some process holds the lock. Writes nothing. */
+export function isLocked(path: string): boolean {
+  using file = attempt(() => Deno.openSync(path));
+  return file !== undefined && !file.tryLockSync(false);
+}

@@ -1,0 +1,142 @@
+// Keeps a failure off stdout for as long as the call may yet be continued.
+
+import { joinBytes, LineSplitter } from "../base/bytes.ts";
+import { sleep } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { writeSome } from "../base/output.ts";
+import type { OutputFormat } from "../claude/arguments.ts";
+import { earlierResultsIn, withEarlierResults } from "../claude/continuation.ts";
+import { objectOf } from "../claude/events.ts";
+import { kindOfLine } from "../claude/wordings.ts";
+
+/** `json --verbose` prints its whole conversation at the end, with the failure last. */
+const MOST_BYTES = 16 * 1024 * 1024;
+const EVENT_BYTES = 1024 * 1024;
+/** Text and json come as claude ends. What comes long before its end is let through. */
+const HOLD_SECONDS = 1;
+
+type StreamPart = "failure" | "work" | "start" | "other";
+
+/**
+ * A cut stream ends in a rejection, an assistant's error and a failed result. With a subagent in the
+ * background, the good result of an earlier turn comes among them.
+ */
+function partOf(line: string): StreamPart {
+  const telling = /"(rejected|error|init)"|"is_error": ?true/.test(line);
+  if (!telling) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
+  const event = objectOf(attempt(() => JSON.parse(line)));
+  switch (event.type) {
+    case "system":
+      return event.subtype === "init" ? "start" : "other";
+    case "rate_limit_event":
+      return objectOf(event.rate_limit_info).status === "rejected" ? "failure" : "other";
+    case "assistant":
+      return event.error ? "failure" : "work";
+    case "result":
+      return event.is_error === true ? "failure" : "other";
+    default:
+      return "work";
+  }
+}
+
+export class HeldOutput {
+  /** Whether what has gone out could still be followed by a continuation's output. */
+  mendable = true;
+  readonly #format: OutputFormat;
+  readonly #lines = new LineSplitter(EVENT_BYTES);
+  readonly #decoder = new TextDecoder();
+  readonly #over = new AbortController();
+  #held: Uint8Array[] = [];
+  #heldBytes = 0;
+  #dropStart: boolean;
+  #writing: Promise<void> = Promise.resolve();
+
+  /** The answers in the `json` output of the invocations before, which is dropped. */
+  readonly #earlier: string[];
+
+  /** `before` is that of the invocation that this one continues. */
+  constructor(format: OutputFormat, before?: HeldOutput) {
+    this.#format = format;
+    this.#dropStart = before !== undefined;
+    this.#earlier = before && format === "json"
+      ? [...before.#earlier, ...earlierResultsIn(before.#text())]
+      : [];
+  }
+
+  /** Takes claude's stdout, and passes on what is no part of a failure. */
+  async take(chunk: Uint8Array): Promise<number> {
+    if (this.#format === "stream-json") await this.#takeEvents(chunk);
+    else if (this.mendable) this.#takeAnswer(chunk);
+    else await this.#write(chunk);
+    if (this.#heldBytes > MOST_BYTES) {
+      this.mendable = false;
+      await this.#write(this.#takeHeld());
+    }
+    return chunk.length;
+  }
+
+  /** Call when claude has ended. From now on nothing leaves but by `release`. */
+  close(): void {
+    this.#over.abort();
+    this.#hold(this.#lines.rest());
+  }
+
+  release(): Promise<void> {
+    if (this.#earlier.length > 0 && this.#heldBytes > 0) {
+      this.#held = [new TextEncoder().encode(withEarlierResults(this.#text(), this.#earlier))];
+    }
+    return this.#write(this.#takeHeld());
+  }
+
+  #takeEvents(chunk: Uint8Array): Promise<void> {
+    const passing: Uint8Array[] = [];
+    for (const { bytes, whole } of this.#lines.push(chunk)) {
+      const part = whole ? partOf(this.#decoder.decode(bytes)) : "work";
+      if (part === "start" && this.#dropStart) this.#dropStart = false;
+      else if (part === "failure" || (part !== "work" && this.#heldBytes > 0)) this.#hold(bytes);
+      else passing.push(...this.#heldBytes > 0 ? [this.#takeHeld()] : [], bytes);
+    }
+    return this.#write(joinBytes(passing));
+  }
+
+  #takeAnswer(chunk: Uint8Array): void {
+    const isFirst = this.#heldBytes === 0;
+    this.#hold(chunk);
+    if (!isFirst) return;
+    sleep(HOLD_SECONDS, this.#over.signal).then(() => {
+      if (this.#over.signal.aborted || this.#holdsFailure()) return;
+      if (this.#format === "json") this.mendable = false;
+      // A write that fails is met again by the next.
+      this.release().catch(() => {});
+    });
+  }
+
+  #text(): string {
+    return this.#decoder.decode(joinBytes(this.#held));
+  }
+
+  #holdsFailure(): boolean {
+    const text = this.#text();
+    if (this.#format === "json") return /"is_error": ?true/.test(text);
+    const line = text.trimStart().split("\n", 1)[0].slice(0, 1000);
+    return line.startsWith("API Error") || kindOfLine(line) !== undefined;
+  }
+
+  #hold(bytes: Uint8Array): void {
+    this.#held.push(bytes.slice());
+    this.#heldBytes += bytes.length;
+  }
+
+  #takeHeld(): Uint8Array {
+    this.#heldBytes = 0;
+    return joinBytes(this.#held.splice(0));
+  }
+
+  #write(bytes: Uint8Array): Promise<void> {
+    return this.#writing = this.#writing.then(async () => {
+      for (let done = 0; done < bytes.length;) {
+        done += await writeSome("stdout", bytes.subarray(done));
+      }
+    });
+  }
+}

@@ -1,0 +1,82 @@
+// Whether a call is the same as one that was ended while it waited, and so continues that one.
+// The same call has the same job, folder, arguments and input, and finds its work tree as it was.
+
+import { statOf, workingFolder } from "../base/files.ts";
+import { waitForLock } from "../base/lock.ts";
+import { fingerprint } from "../base/text.ts";
+import { database } from "../db/database.ts";
+import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
+import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
+import { treeMark } from "../git/leftovers.ts";
+import { noteIfGone, StoredRun } from "../run/stored_run.ts";
+import type { Call } from "./request.ts";
+
+export const NOT_THE_SAME = "not-the-same-call";
+
+function lineOf({ given }: Call): string {
+  return JSON.stringify([workingFolder(), given]);
+}
+
+function treeOf({ settings, context }: Call): Promise<string | undefined> {
+  return treeMark(workingFolder(), context.ours ?? [settings.stateDir]);
+}
+
+/** The checkpoint, with what the same call will be known by. */
+export async function withSameCallMarks(call: Call, checkpoint: Checkpoint): Promise<Checkpoint> {
+  const [line, input] = [await fingerprint(lineOf(call)), await call.input.mark()];
+  return { ...checkpoint, same: { line, input, tree: await treeOf(call) } };
+}
+
+/** The parked runs that this call might continue. */
+function parkedRuns({ settings, context, jobRun }: Call): Run[] {
+  const runs = jobRun === undefined
+    ? unfinishedRuns(settings).filter(({ job }) => job === undefined)
+      .map((run) => noteIfGone(settings, run))
+    : context.parked && findRun(settings, context.parked.id) || [];
+  return [runs].flat().filter(({ state }) => state === "parked");
+}
+
+/** Takes the place of a call that was left, unless another process has just done so. */
+async function takePlace(call: Call, of: Run, id: string): Promise<Checkpoint | undefined> {
+  const { settings, run } = call;
+  const path = callLock(settings, id);
+  const lock = await waitForLock(path, 1).catch(() => undefined);
+  const { result: checkpoint } = database(settings).write(() => {
+    run!.takeOver(of.id);
+    const left = run!.read()?.live?.calls[id];
+    if (left?.state !== "left") return undefined;
+    run!.send({ type: "call", id, call: { ...left, state: "starting" } });
+    return left.checkpoint;
+  });
+  if (!checkpoint) return void lock?.[Symbol.dispose]();
+  call.id = id;
+  call.locks.set(path, lock);
+  return checkpoint;
+}
+
+/** Gives the checkpoint to go on from, if there is one, or why this call must do no work. */
+export async function findSameCall(
+  call: Call,
+): Promise<{ checkpoint?: Checkpoint; blocker?: Blocker }> {
+  const { settings, run, context: { parked } } = call;
+  if (!run || call.nested) return {};
+  for (const owner of [...parkedRuns(call), run.reapCalls() ?? []].flat()) {
+    for (const [id, { state, checkpoint }] of Object.entries(owner.live?.calls ?? {})) {
+      if (state !== "left" || !checkpoint?.same) continue;
+      const { same, transcript, size } = checkpoint;
+      // Format 1 kept the line itself.
+      if (![lineOf(call), await fingerprint(lineOf(call))].includes(same.line)) continue;
+      if (same.input !== await call.input.mark({ toEnd: true })) continue;
+      const isAsLeft = statOf(transcript)?.size === size && same.tree === await treeOf(call);
+      if (isAsLeft && await takePlace(call, owner, id)) return { checkpoint };
+      if (!isAsLeft && owner.id === run.id) run.send({ type: "call-dropped", id });
+    }
+  }
+  // Its row is gone once a call of this run has continued it.
+  if (!parked || !findRun(settings, parked.id)) return {};
+  const [restarted, held] = [parked.only === "restarted", parked.only === "half-done"];
+  new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
+  if (held) return { blocker: { reason: "held", why: "its earlier run left work half applied" } };
+  const why = "it is not the call that was to be continued";
+  return restarted ? { blocker: { reason: NOT_THE_SAME, why } } : {};
+}

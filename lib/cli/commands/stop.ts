@@ -1,0 +1,71 @@
+import { localTime } from "../../base/clock.ts";
+import { print } from "../../base/output.ts";
+import { count, printable } from "../../base/text.ts";
+import { conversationLines } from "../../claude/continuation.ts";
+import type { Settings } from "../../config/settings.ts";
+import { callsOf } from "../../db/runs.ts";
+import type { Run } from "../../db/schema.ts";
+import { leftoverList } from "../../job/alerts.ts";
+import { holdIfHalfDone, repoBefore, stopRuns } from "../../job/recovery.ts";
+import { commandFor } from "../../run/alerts.ts";
+import { checkpointsOf } from "../../run/machine.ts";
+import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
+import { knownJob } from "../known_jobs.ts";
+
+export const definition = {
+  name: "stop",
+  summary: "End a job's run that is under way, waiting or parked",
+  operands: "<LABEL>",
+} as const satisfies CommandDefinition;
+
+export const help = `Example:
+  claude-quota-guard stop nightly
+
+Ends the job's run with all that it started, and says what was left half done.
+That is no failure, and sends no alert. The job runs again at its next firing,
+unless you pause it. For Claude Code's own "stop", run:
+claude-quota-guard claude stop`;
+
+/** The conversations that were waiting, and those that were at work. */
+function halfDoneLines(settings: Settings, run: Run): string[] {
+  const waiting = checkpointsOf(run);
+  const atWork = (callsOf(settings, run.id) ?? []).filter(({ call = "", kind }) =>
+    kind === "killed" && run.live!.calls[call]?.state === "running"
+  ).flatMap(({ conversation }) => conversation ?? []);
+  return [
+    ...waiting.filter(({ conversation }) => !atWork.some(({ id }) => id === conversation.id))
+      .flatMap(({ conversation, by_hand }) => [
+        `A conversation is left after ${count(conversation.steps, "step")}.`,
+        `To continue it by hand, run: ${by_hand}`,
+      ]),
+    ...atWork.flatMap(conversationLines),
+  ];
+}
+
+export async function plan(
+  { operands: [label] }: Input<typeof definition>,
+  settings: Settings,
+): Promise<Plan> {
+  await knownJob(settings, label);
+  const { ask_file } = repoBefore(settings, label).read();
+  return {
+    scope: { ...stateScope(settings, ask_file ? [ask_file] : []), network: false },
+    async run() {
+      const runs = await stopRuns(settings, label);
+      if (runs.length === 0) return print(`No run of ${label} is under way, waiting or parked.`), 0;
+      for (const run of runs) {
+        const how = run.began_at === undefined ? "It had not begun." : `It was ${run.state}.`;
+        print(`Stopped the run of ${label} that fired ${localTime(run.at)}. ${how}`);
+        for (const line of halfDoneLines(settings, run)) print(printable(line));
+      }
+      const leftovers = await holdIfHalfDone(settings, runs[0]);
+      if (leftovers.length > 0) {
+        print(`It left its repository half changed:\n${printable(leftoverList(leftovers))}`);
+        print(`The job is held. Check its work, then run: ${commandFor("resume", label)}`);
+      } else {
+        print(`It starts anew at its next firing, or now with: ${commandFor("run", label)}`);
+      }
+      return 0;
+    },
+  };
+}

@@ -1,0 +1,162 @@
+// One connection to SQLite. Trouble with it is told and never thrown, so that the work goes on.
+
+import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import { attempt, messageOf } from "../base/errors.ts";
+import { basename, discard, statOf } from "../base/files.ts";
+import { warn, warnUnwritable } from "../base/output.ts";
+
+/** How long SQLite itself waits for a lock, before we look whether its holder makes progress. */
+const BUSY_MS = 100;
+/** Three seconds of those. Counting them, and not the time, lets a loaded machine take longer. */
+const STUCK_AFTER_TRIES = 30;
+
+// Deno gives SQLite's result code for a prepared statement only, so these go by its messages.
+function isBusy(error: unknown): boolean {
+  return messageOf(error) === "database is locked";
+}
+
+export function isDamage(error: unknown): boolean {
+  return /malformed|not a database|unsupported file format/.test(messageOf(error));
+}
+
+/** Moves a damaged file out of the way, unless another process has replaced it already. */
+export function setAside(path: string, inode: number | null | undefined): void {
+  const aside = `${path}.damaged-${Date.now()}`;
+  warn(`${path} is damaged; keeping it as ${basename(aside)}, and starting anew`, path);
+  if (statOf(path)?.ino !== inode) return;
+  attempt(() => Deno.renameSync(path, aside));
+  discard(`${path}-journal`);
+}
+
+export class Connection {
+  readonly path: string;
+  /** Whether this is the state's own file, and no stand-in for it. */
+  readonly lasting: boolean;
+  /** Why the last statement that failed did so. */
+  problem: string | undefined;
+  readonly #sql: DatabaseSync;
+  readonly #inode: number | null | undefined;
+  #patience = STUCK_AFTER_TRIES;
+  #write: { failed: boolean; undo: (() => void)[] } | undefined;
+
+  /** Throws if the file cannot be opened. */
+  constructor(path: string, { lasting = false, readOnly = false } = {}) {
+    this.path = path;
+    this.lasting = lasting;
+    this.#inode = statOf(path)?.ino;
+    this.#sql = new DatabaseSync(path, { readOnly });
+    this.#sql.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
+  }
+
+  /** Runs statements, and throws if they fail. */
+  exec(sql: string): void {
+    this.#patiently(() => this.#sql.exec(sql));
+  }
+
+  /** The rows of a query. Undefined if it failed. */
+  tryAll<Row>(sql: string, ...values: SQLInputValue[]): Row[] | undefined {
+    return this.#guarded(() => this.#sql.prepare(sql).all(...values) as Row[]);
+  }
+
+  all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
+    return this.tryAll<Row>(sql, ...values) ?? [];
+  }
+
+  /** One change, which joins the transaction under way if there is one. Gives the last rowid. */
+  run(sql: string, ...values: SQLInputValue[]): number {
+    return this.write(() => {
+      if (this.#write!.failed) return 0;
+      return Number(this.#guarded(() => this.#sql.prepare(sql).run(...values))?.lastInsertRowid);
+    }).result;
+  }
+
+  /**
+   * Runs `change` once, as one transaction, and says whether other processes will see it. If it
+   * cannot be saved it still runs, on what can be read. It must not wait: it blocks all writers.
+   */
+  write<T>(change: () => T): { result: T; saved: boolean } {
+    if (this.#write) return { result: change(), saved: !this.#write.failed };
+    const write = this.#write = { failed: false, undo: [] as (() => void)[] };
+    try {
+      this.#guarded(() => this.#sql.exec("BEGIN IMMEDIATE"));
+      const result = change();
+      if (!write.failed) this.#guarded(() => this.#sql.exec("COMMIT"));
+      return { result, saved: !write.failed && this.path !== ":memory:" };
+    } finally {
+      this.#write = undefined;
+      if (this.#sql.isTransaction) attempt(() => this.#sql.exec("ROLLBACK"));
+      if (write.failed) { for (const undo of write.undo) undo(); }
+    }
+  }
+
+  /** Has `undo` called if the transaction under way is not saved. */
+  ifUnsaved(undo: () => void): void {
+    this.#write?.undo.push(undo);
+  }
+
+  close(): void {
+    this.#sql.close();
+  }
+
+  #patiently<T>(statement: () => T): T {
+    for (let seen: number | undefined, tries = 0;;) {
+      try {
+        return statement();
+      } catch (error) {
+        if (!isBusy(error)) throw error;
+        const changed = statOf(this.path)?.mtime?.getTime();
+        if (changed !== seen) [seen, tries] = [changed, 0];
+        else if (++tries >= this.#patience) throw error;
+      }
+    }
+  }
+
+  #guarded<T>(statement: () => T): T | undefined {
+    try {
+      return this.#patiently(statement);
+    } catch (error) {
+      if (Object(error).code !== "ERR_SQLITE_ERROR") throw error;
+      if (this.#write) this.#write.failed = true;
+      this.problem = messageOf(error);
+      if (isDamage(error)) setAside(this.path, this.#inode);
+      else warnUnwritable(this.path, error);
+      // A stuck holder costs this process its wait only once.
+      if (isBusy(error)) this.#patience = 0;
+    }
+  }
+}
+
+/** Rows whose `columns` can be queried. Their other fields lie in the column `more`, as JSON. */
+export class Table<Row extends object> {
+  readonly #name: string;
+  readonly #columns: (keyof Row & string)[];
+
+  constructor(name: string, columns: (keyof Row & string)[]) {
+    this.#name = name;
+    this.#columns = columns;
+  }
+
+  /** A row that is saved again gets a new rowid, so rowids are in the order of change. */
+  save(db: Connection, row: Row): number {
+    const more: Partial<Row> = { ...row };
+    for (const column of this.#columns) delete more[column];
+    const values = this.#columns.map((column) => (row[column] ?? null) as SQLInputValue);
+    const marks = "?, ".repeat(values.length);
+    const into = `${this.#name} (${this.#columns.join(", ")}, more)`;
+    return db.run(`REPLACE INTO ${into} VALUES (${marks}?)`, ...values, JSON.stringify(more));
+  }
+
+  /** The rows for `WHERE clause`. Undefined if they cannot be read. */
+  tryWhere(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] | undefined {
+    const sql = `SELECT * FROM ${this.#name} WHERE ${clause}`;
+    return db.tryAll<Row & { more: string }>(sql, ...values)?.map((stored) => {
+      const row: Partial<Row> = {};
+      for (const column of this.#columns) if (stored[column] !== null) row[column] = stored[column];
+      return Object.assign(row, attempt(() => JSON.parse(stored.more)));
+    });
+  }
+
+  where(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] {
+    return this.tryWhere(db, clause, ...values) ?? [];
+  }
+}

@@ -1,0 +1,248 @@
+// History: the calls, runs and incidents of a period, and their totals.
+
+import { DAY, now } from "../base/clock.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Connection } from "./connection.ts";
+import { database, reading } from "./database.ts";
+import {
+  type CallRecord,
+  CALLS,
+  type IncidentRecord,
+  INCIDENTS,
+  type Run,
+  type RunResult,
+  RUNS,
+  UNFINISHED,
+} from "./schema.ts";
+
+const MOST_BYTES = 64 * 1024 * 1024;
+const SIZE_CHECKED_EVERY = 128;
+/** Rows are read in parts, so that a slow reader neither fills our memory nor blocks a writer. */
+const PART_SECONDS = DAY;
+
+const ENDED = `job IS NOT NULL AND NOT ${UNFINISHED}`;
+
+/** Drops the oldest sixteenth of history when the file is full. Call it with each new rowid. */
+export function keepHistoryBounded(db: Connection, rowid: number): void {
+  if (rowid % SIZE_CHECKED_EVERY !== 0) return;
+  const [size] = db.all<{ bytes: number }>(
+    `SELECT (page_count - freelist_count) * page_size AS bytes
+     FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
+  );
+  if (!size || size.bytes <= MOST_BYTES) return;
+  const [{ at } = { at: 0 }] = db.all<{ at: number }>(
+    `SELECT at FROM calls UNION ALL SELECT at FROM runs ORDER BY at
+     LIMIT 1 OFFSET ((SELECT count(*) FROM calls) + (SELECT count(*) FROM runs)) / 16`,
+  );
+  db.run("DELETE FROM calls WHERE at < ?", at);
+  db.run("DELETE FROM incidents WHERE at < ?", at);
+  // A job that seldom runs keeps the runs that its usual cost is learnt from.
+  db.run(
+    `DELETE FROM runs WHERE at < ? AND NOT ${UNFINISHED} AND rowid NOT IN (
+       SELECT runs.rowid FROM jobs JOIN runs ON runs.rowid IN (
+         SELECT rowid FROM runs WHERE job = label AND (state = 'skipped') = 0
+         ORDER BY rowid DESC LIMIT 20))`,
+    at,
+  );
+}
+
+export function saveCall(settings: Settings, record: CallRecord): void {
+  const db = database(settings);
+  db.write(() => keepHistoryBounded(db, CALLS.save(db, record)));
+}
+
+/** The callers' calls on one account that were let through, from `since` on and oldest first. */
+export function callsSince(
+  settings: Settings,
+  account: string,
+  since: number,
+): Pick<CallRecord, "at" | "cost" | "job">[] {
+  return reading(settings).all<{ at: number; cost: number | null; job: string | null }>(
+    `SELECT at, cost, job FROM calls
+     WHERE at >= ? AND account = ? AND type = 'call' AND (kind = 'ok' OR cost > 0) ORDER BY at`,
+    since,
+    account,
+  ).map(({ at, cost, job }) => ({ at, cost: cost ?? undefined, job: job ?? undefined }));
+}
+
+const SHOWN = [
+  ...["type", "at", "kind", "account", "model", "job", "run", "exit", "seconds", "cost"] as const,
+  ...["tokens", "circuit", "conversation", "models", "credential", "turns", "denied"] as const,
+];
+
+function shown(record: CallRecord): HistoryRecord {
+  return Object.fromEntries(SHOWN.map((key) => [key, record[key]])) as HistoryRecord;
+}
+
+/** A line of `history --json`. It only ever gains fields. */
+export type HistoryRecord =
+  | Pick<CallRecord, typeof SHOWN[number]>
+  | ({ type: "incident" } & IncidentRecord)
+  | (
+    & { type: "run"; job: string; result: RunResult; run: string }
+    & Pick<Run, "at" | "reason" | "exit" | "seconds" | "cost" | "incident">
+  );
+
+/** The records from `since` on, oldest first. With a `job`, only its calls and runs. */
+export function* readHistory(
+  settings: Settings,
+  since: number,
+  job: string | null = null,
+): Generator<HistoryRecord[]> {
+  const db = reading(settings);
+  const nextFrom = (time: number): number | null =>
+    db.all<{ at: number | null }>(
+      `SELECT min(at) AS at FROM (SELECT min(at) AS at FROM calls WHERE at >= ?1
+       UNION ALL SELECT min(at) FROM runs WHERE at >= ?1
+       UNION ALL SELECT min(at) FROM incidents WHERE at >= ?1)`,
+      time,
+    )[0]?.at ?? null;
+  for (let from = nextFrom(since); from !== null; from = nextFrom(from + PART_SECONDS)) {
+    const span = [from, from + PART_SECONDS];
+    const [when, whose] = ["at >= ?1 AND at < ?2", "(?3 IS NULL OR +job = ?3)"];
+    const records: HistoryRecord[] = [
+      ...INCIDENTS.where(db, when, ...span).map((row) => ({ type: "incident" as const, ...row })),
+      ...CALLS.where(db, `${when} AND ${whose}`, ...span, job)
+        .map(shown),
+      ...RUNS.where(db, `${when} AND ${whose} AND ${ENDED}`, ...span, job).map((run) => {
+        const { id, at, job, state, reason, exit, seconds, cost, incident } = run;
+        const which = { type: "run" as const, at, job: job!, result: state as RunResult };
+        return { ...which, reason, exit, seconds, cost, run: id, incident };
+      }),
+    ];
+    yield records.sort((a, b) => a.at - b.at);
+  }
+}
+
+export function hasHistory(settings: Settings, job: string): boolean {
+  return reading(settings).all("SELECT 1 FROM runs WHERE job = ? LIMIT 1", job).length > 0;
+}
+
+export interface RunCount {
+  job: string;
+  result: RunResult;
+  runs: number;
+}
+
+export function runsWith(counts: RunCount[], results: RunResult[]): number {
+  return counts.reduce((sum, { result, runs }) => results.includes(result) ? sum + runs : sum, 0);
+}
+
+/** How many runs of each job that fired in a period came to each result. */
+export function countRuns(settings: Settings, since: number, until = Infinity): RunCount[] {
+  return reading(settings).all(
+    `SELECT job, state AS result, count(*) AS runs FROM runs INDEXED BY runs_by_time
+     WHERE at >= ? AND at < ? AND ${ENDED} GROUP BY job, state`,
+    since,
+    until,
+  );
+}
+
+/** How often each job was skipped for an incident, the most first. */
+export function countSkips(settings: Settings, incident: string): RunCount[] {
+  return reading(settings).all(
+    `SELECT job, state AS result, count(*) AS runs FROM runs
+     WHERE incident = ? AND ${ENDED} GROUP BY job ORDER BY runs DESC`,
+    incident,
+  );
+}
+
+export interface JobSpend {
+  /** Null for the calls made outside any job. */
+  label: string | null;
+  runs: number;
+  calls: number;
+  cost_usd: number;
+  tokens: number;
+  calls_without_cost: number;
+}
+
+/** What each job used, dearest first. A diagnosis counts towards its job, and a probe to none. */
+export function spendByJob(
+  settings: Settings,
+  { since, until = Infinity, account }: { since: number; until?: number; account?: string },
+): JobSpend[] {
+  const spent = reading(settings).all<JobSpend>(
+    `SELECT job AS label, 0 AS runs, sum(type = 'call') AS calls,
+       round(total(cost), 6) AS cost_usd, total(tokens) AS tokens,
+       sum(type = 'call' AND cost IS NULL) AS calls_without_cost
+     FROM calls WHERE at >= ?1 AND at < ?2 AND type != 'probe' AND kind != 'refused'
+       AND (?3 IS NULL OR account = ?3) GROUP BY job`,
+    since,
+    until,
+    account ?? null,
+  );
+  const jobs = new Map(spent.map((job) => [job.label, { ...job }]));
+  for (const { job: label, result, runs } of countRuns(settings, since, until)) {
+    if (result === "skipped") continue;
+    const unused = { label, runs: 0, calls: 0, cost_usd: 0, tokens: 0, calls_without_cost: 0 };
+    const job = jobs.get(label) ?? unused;
+    jobs.set(label, { ...job, runs: job.runs + runs });
+  }
+  return [...jobs.values()]
+    .sort((a, b) => b.cost_usd - a.cost_usd || b.tokens - a.tokens || b.calls - a.calls);
+}
+
+/** The last word on each incident from `since` on. `current` are those that are not closed yet. */
+export function incidentsSince(
+  settings: Settings,
+  since: number,
+  current: IncidentRecord[],
+): IncidentRecord[] {
+  const all = [
+    ...INCIDENTS.where(reading(settings), "at >= ? ORDER BY rowid", since),
+    ...current.filter(({ until }) => until >= since),
+  ];
+  return [...new Map(all.map((record) => [record.incident, record])).values()]
+    .sort((a, b) => a.opened_at - b.opened_at);
+}
+
+export interface Totals {
+  incidents: number;
+  /** Time during which any circuit was open. */
+  down_seconds: number;
+  runs: number;
+  runs_failed: number;
+  runs_deferred: number;
+  runs_skipped: number;
+  calls: number;
+  calls_failed: number;
+  calls_refused: number;
+  calls_without_cost: number;
+  probes: number;
+  spend_usd: number;
+}
+
+export function totalsSince(
+  settings: Settings,
+  { since, job, current }: { since: number; job?: string; current: IncidentRecord[] },
+): Totals {
+  const incidents = incidentsSince(settings, since, current);
+  let [down, counted] = [0, since];
+  for (const { opened_at, until } of incidents) {
+    down += Math.max(0, Math.min(until, now()) - Math.max(opened_at, counted));
+    counted = Math.max(counted, until);
+  }
+  const counts = countRuns(settings, since).filter((count) => !job || count.job === job);
+  const runs = (...results: RunResult[]): number => runsWith(counts, results);
+  const ran = "type = 'call' AND kind != 'refused'";
+  // A run's cost is that of its calls, so only the calls count.
+  const [calls] = reading(settings).all<Totals>(
+    `SELECT total(${ran}) AS calls, total(${ran} AND kind != 'ok') AS calls_failed,
+       total(kind = 'refused') AS calls_refused,
+       total(${ran} AND cost IS NULL) AS calls_without_cost,
+       total(type = 'probe') AS probes, round(total(cost), 6) AS spend_usd
+     FROM calls WHERE at >= ?1 AND (?2 IS NULL OR job = ?2)`,
+    since,
+    job ?? null,
+  );
+  return {
+    ...calls,
+    incidents: incidents.length,
+    down_seconds: down,
+    runs: runs("ok", "failed", "deferred", "vanished", "stopped"),
+    runs_failed: runs("failed", "vanished"),
+    runs_deferred: runs("deferred"),
+    runs_skipped: runs("skipped"),
+  };
+}

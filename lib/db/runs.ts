@@ -1,0 +1,112 @@
+// Queries on runs and their calls, and on which of them are alive.
+
+import { dirname } from "../base/files.ts";
+import { isLocked } from "../base/lock.ts";
+import type { Settings } from "../config/settings.ts";
+import { database, reading } from "./database.ts";
+import {
+  type CallRecord,
+  CALLS,
+  HOOK_EVENTS,
+  type HookEvent,
+  type Run,
+  RUNS,
+  UNFINISHED,
+} from "./schema.ts";
+
+export function findRun(settings: Settings, id: string): Run | undefined {
+  return RUNS.where(reading(settings), "id = ?", id)[0];
+}
+
+/** The runs that have not ended, in the order of their firings. */
+export function unfinishedRuns(settings: Settings): Run[] {
+  return RUNS.where(reading(settings), UNFINISHED)
+    .sort((a, b) => a.at - b.at || (a.id < b.id ? -1 : 1));
+}
+
+/** A call's lock lies beside its database, which may be a spare one. */
+export function callLock({ paths }: Settings, id: string): string {
+  return `${dirname(paths.database)}/locks/call-${id}.lock`;
+}
+
+export function isRunAlive(settings: Settings, { state, live }: Run): boolean {
+  return live !== undefined && state !== "parked" && isLocked(settings.paths.lock(live.lock));
+}
+
+export function isCallAlive(settings: Settings, id: string): boolean {
+  return isLocked(callLock(settings, id));
+}
+
+/** A run's invocations and refusals after a rowid, in order. Undefined if they cannot be read. */
+export function callsOf(settings: Settings, run: string, afterRow = 0): CallRecord[] | undefined {
+  return CALLS.tryWhere(reading(settings), "run = ? AND rowid > ? ORDER BY rowid", run, afterRow);
+}
+
+export function lastCallRow(settings: Settings): number {
+  const sql = "SELECT max(rowid) AS last FROM calls";
+  return reading(settings).all<{ last: number }>(sql)[0]?.last ?? 0;
+}
+
+export function hookEventsOf(settings: Settings, run: string): HookEvent[] {
+  return HOOK_EVENTS.where(reading(settings), "run = ? ORDER BY rowid", run);
+}
+
+/** A guarded call has found its own transcript, so that hook event is of no unguarded one. */
+export function markGuarded(
+  settings: Settings,
+  run: string,
+  { call, transcript }: { call: string; transcript: string },
+): void {
+  const its = "run = ? AND more ->> 'call' = ? AND more ->> '$.mark.transcript' = ?";
+  const db = database(settings);
+  if (HOOK_EVENTS.where(db, its, run, call, transcript).length === 0) return;
+  const sql =
+    `UPDATE hook_events SET more = json_set(more, '$.guarded', json('true')) WHERE ${its}`;
+  db.run(sql, run, call, transcript);
+}
+
+export function forgetHookEvents(settings: Settings, run: string): void {
+  database(settings).run("DELETE FROM hook_events WHERE run = ?", run);
+}
+
+/** Whether its job could be started again with nothing done twice, or is allowed to be. */
+export function isRestartable({ job, began_at, live }: Run): boolean {
+  return job !== undefined && live !== undefined && live.scheduled && !live.stranded &&
+    (began_at === undefined || live.one_call || live.retry);
+}
+
+/** A conversation that an outage stopped part of the way. */
+export interface CutConversation {
+  job?: string;
+  steps: number;
+  /** Empty if there is no transcript. */
+  by_hand: string;
+  /** Whether it goes on by itself, with the same call of a later firing, or only by hand. */
+  fate: "continues" | "kept" | "left";
+}
+
+/** The conversations that a circuit has cut since a time, and how each stands now. */
+export function cutConversations(
+  settings: Settings,
+  circuit: string,
+  since: number,
+): CutConversation[] {
+  const db = reading(settings);
+  const cuts = CALLS.where(db, "at >= ? AND circuit = ? AND kind != 'refused'", since, circuit);
+  const latest = new Map(cuts.filter(({ cut }) => cut).map((row) => [row.call ?? row, row]));
+  const runs = unfinishedRuns(settings);
+  function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] {
+    const owner = runs.find(({ live }) => live?.calls[call]);
+    if (owner) return isCallAlive(settings, call) || isRestartable(owner) ? "continues" : "kept";
+    const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
+    const [last] = CALLS.where(db, clause, run, call);
+    return last && !last.circuit && last.kind !== "refused" ? "continues" : "left";
+  }
+  return [...latest.values()].map((row) => ({ job: row.job, ...row.cut!, fate: fateOf(row) }));
+}
+
+/** The closing alert has told of them. */
+export function forgetCuts(settings: Settings, circuit: string, since: number): void {
+  const sql = "UPDATE calls SET more = json_remove(more, '$.cut') WHERE at >= ? AND circuit = ?";
+  database(settings).run(sql, since, circuit);
+}

@@ -1,0 +1,318 @@
+// All that the database holds. Times are Unix seconds. No prompt, answer or output is in it.
+
+import { attempt } from "../base/errors.ts";
+import { replaceFile } from "../base/files.ts";
+import type { Conversation } from "../claude/continuation.ts";
+import type { Mark } from "../claude/transcript.ts";
+import type { Grants } from "../claude/transcript_facts.ts";
+import type { CallWarning } from "../claude/undone_work.ts";
+import type { Kind } from "../claude/wordings.ts";
+import type { StatePaths } from "../config/paths.ts";
+import { type Connection, Table } from "./connection.ts";
+
+export const FORMAT = 2;
+
+export const UNFINISHED = "state IN ('waiting', 'running', 'parked')";
+
+export const SCHEMA = `
+CREATE TABLE jobs (label TEXT PRIMARY KEY, more TEXT NOT NULL);
+
+CREATE TABLE runs (
+  id TEXT NOT NULL UNIQUE, job TEXT, at INTEGER NOT NULL, state TEXT NOT NULL, reason TEXT,
+  exit INTEGER, seconds REAL, cost REAL, incident TEXT, more TEXT NOT NULL
+);
+CREATE INDEX runs_by_time ON runs (at);
+CREATE INDEX runs_by_job ON runs (job, state = 'skipped');
+CREATE INDEX runs_by_incident ON runs (incident) WHERE incident IS NOT NULL;
+CREATE INDEX runs_unfinished ON runs (job) WHERE ${UNFINISHED};
+
+CREATE TABLE calls (
+  type TEXT NOT NULL, at INTEGER NOT NULL, kind TEXT NOT NULL, account TEXT NOT NULL, job TEXT,
+  run TEXT, exit INTEGER, seconds REAL, cost REAL, tokens INTEGER, circuit TEXT, more TEXT NOT NULL
+);
+CREATE INDEX calls_by_time ON calls (at);
+CREATE INDEX calls_by_run ON calls (run) WHERE run IS NOT NULL;
+
+CREATE TABLE hook_events (run TEXT NOT NULL, more TEXT NOT NULL);
+CREATE TABLE incidents (at INTEGER NOT NULL, more TEXT NOT NULL);
+CREATE TABLE alerted (key TEXT PRIMARY KEY, at INTEGER NOT NULL);
+CREATE TABLE documents (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+
+PRAGMA user_version = ${FORMAT};
+`;
+
+export interface Job {
+  label: string;
+  /** Runs up to this rowid are those of an earlier job with the same label. */
+  after_row: number;
+  streak: number;
+  /** Whether this streak has had its diagnosis. */
+  explained: boolean;
+  backoff_until: number;
+  hold?: { at: number; reason: string; ask_file: string };
+  /** With no `until`, it lasts until `resume`. */
+  paused?: { at: number; until?: number };
+  /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
+  line?: { folder: string; words: string[]; exact: boolean };
+  /** Its command line could not be used. */
+  broken?: { at: number; message: string };
+  /** The accounts that its calls have used, while the job itself had the account `under`. */
+  accounts?: { under: string; ids: string[] };
+  billed_to?: "login" | "key";
+  /** Since when its login has failed, though that login works for others. */
+  login_fails?: number;
+  /** Its recent starts, with --max-starts. */
+  starts: number[];
+  /** Failures of each open task, by the fingerprint of its text. */
+  task_failures: Record<string, number>;
+  expect_every?: number;
+  /** Firings with no terminal, which are taken to be a scheduler's. */
+  firings: number;
+  fired_at: number;
+  fires_at_weekends: boolean;
+  /** Gaps between firings as [when it ended, seconds], each longer than all that came later. */
+  gaps: [number, number][];
+}
+
+export function newJob(label: string): Job {
+  const failures = { streak: 0, explained: false, backoff_until: 0, task_failures: {} };
+  const cadence = { firings: 0, fired_at: 0, fires_at_weekends: false, gaps: [], starts: [] };
+  return { label, after_row: 0, ...failures, ...cadence };
+}
+
+/** What prevents work from starting. */
+export interface Blocker {
+  reason: string;
+  /** When it ends, if that is known. */
+  until?: number;
+  /** For a circuit: its key, its model, and the incident to count a skip against. */
+  circuit?: string;
+  model?: string | null;
+  incident?: string;
+  /** The figures or the job behind it, in a line. */
+  why?: string;
+  /** Whether waiting can see it end. */
+  passes?: boolean;
+}
+
+/** The reasons of the blockers that are other runs. */
+export const EARLIER_RUN = "earlier-run";
+export const REPO_BUSY = "repo-busy";
+
+/** What a call's tools did, over all its invocations. */
+export interface ToolUse {
+  /** The names of the tools that it was denied. */
+  denied?: string[];
+  /** Whether a tool that writes was denied, and whether one succeeded. */
+  write_denied?: boolean;
+  wrote?: boolean;
+}
+
+/** What it takes to continue a conversation. */
+export interface Checkpoint extends ToolUse {
+  conversation: Conversation;
+  transcript: string;
+  /** The transcript's size then. One that has grown since was continued by someone else. */
+  size: number;
+  /** What counts towards --max-turns and --max-budget-usd. */
+  turns: number;
+  cost: number;
+  grants?: Grants;
+  at: number;
+  /** The command with which a person continues it. */
+  by_hand: string;
+  /** Fingerprints by which the same call is known. `input` and `tree` are absent if it had none. */
+  same?: { line: string; input?: string; tree?: string };
+}
+
+/** A call that has not ended. It is `left` if its process went while it waited. */
+export interface OpenCall {
+  state: "starting" | "running" | "waiting" | "left";
+  blocker?: Blocker;
+  checkpoint?: Checkpoint;
+  /** The dollars of the run's budget that are set aside for it. */
+  reserved?: number;
+  /** The id of the conversation that it is having, if that is known. */
+  conversation?: string;
+}
+
+export type RunResult = "ok" | "failed" | "deferred" | "skipped" | "vanished" | "stopped";
+
+/** What a run came to. */
+export interface Outcome {
+  state: RunResult;
+  /** A skip's reason, or the cause of any other result but `ok`, in plain words. */
+  reason?: string;
+  exit?: number;
+  /** How long it worked, without its waits. */
+  seconds?: number;
+  /** How many tasks it ran, with --tasks. */
+  tasks?: number;
+  /** The key of the circuit that cut it short. */
+  circuit?: string;
+  /** Its last conversation. */
+  conversation?: Conversation;
+}
+
+/** One firing of a job or, with no `job`, a call that may wait. Only `run/machine.ts` changes it. */
+export interface Run extends Omit<Outcome, "state"> {
+  id: string;
+  job?: string;
+  /** When it fired. */
+  at: number;
+  state: "new" | "waiting" | "running" | "parked" | RunResult;
+  began_at?: number;
+  ended_at?: number;
+  /** The seconds that it has waited, not counting a wait that is under way. */
+  waited?: number;
+  cost?: number;
+  log?: string;
+  account?: string;
+  /** For a skip: the incident to count it against, and the figures behind it. */
+  incident?: string;
+  why?: string;
+  /** What is needed only until it ends. */
+  live?: LiveRun;
+}
+
+export interface LiveRun {
+  /** Its process, which holds the lock of this name for as long as it lives. */
+  pid: number;
+  lock: string;
+  /** The process group of its command. */
+  group?: number;
+  folder: string;
+  repo?: string;
+  /** The model that its command line names. */
+  model?: string | null;
+  /** Until when it may wait to start, and until when once it has begun. */
+  start_by: number;
+  give_up_at: number;
+  /** Whether a scheduler fired it, so that one may be asked to again. */
+  scheduled: boolean;
+  /** Whether starting its command again repeats nothing, and whether --retry allows that. */
+  one_call: boolean;
+  retry: boolean;
+  /** What it waits for, and since when. */
+  blocker?: Blocker;
+  waiting_since?: number;
+  calls: Record<string, OpenCall>;
+  /** The calls in a row that were refused, and that failed. */
+  refusals: number;
+  failures: number;
+  /** What the attempt under way has cost. */
+  attempt_cost: number;
+  /** What had been set aside for calls that were killed. */
+  forfeited?: number;
+  gave_up?: boolean;
+  /** When a call of the attempt under way last ended. */
+  called_at?: number;
+  /** Its calls have spun on refusals, and now wait as if it had --catch-up. */
+  loops?: boolean;
+  /** Why its command must be ended, and why its job must be held. */
+  cut_off?: string;
+  hold?: string;
+  /** With --repo, the repository as the run left it when it began to wait. */
+  repo_mark?: string;
+  /** Its work has ended like this, and its --then is running. */
+  outcome?: Outcome;
+  /** When `tick` had its job started again, or that the person has been told that it cannot. */
+  restarted_at?: number;
+  stranded?: boolean;
+}
+
+/** One invocation of claude, or one refusal. */
+export interface CallRecord extends ToolUse {
+  /** A probe and a diagnosis are calls of our own. */
+  type: "call" | "probe" | "diagnosis";
+  at: number;
+  kind: Kind | "refused";
+  account: string;
+  model?: string;
+  job?: string;
+  run?: string;
+  /** Shared by the invocations of one call in a run. */
+  call?: string;
+  exit?: number;
+  seconds?: number;
+  cost?: number;
+  /** Input, output and cache tokens together. */
+  tokens?: number;
+  /** The key of the circuit that refused it, or that its failure belongs to. */
+  circuit?: string;
+  /** In a run: when it ended by the real clock, in milliseconds, as transcripts have it. */
+  ms?: number;
+  /** From its verdict. */
+  cause?: string;
+  warnings?: CallWarning[];
+  /** Why it was refused, where that is no circuit. */
+  blocker?: Blocker;
+  /** If an outage cut it short: the command that continues it, or "" with no transcript. */
+  cut?: { steps: number; by_hand: string };
+  conversation?: Conversation;
+  transcript?: string;
+  models?: string[];
+  credential?: string;
+  turns?: number;
+  billed_to?: "login" | "key";
+  /** The login works for others, and not for this job. */
+  login_is_jobs?: boolean;
+}
+
+/** A claude that was given a prompt below a run, as the plugin's hook saw it. */
+export interface HookEvent {
+  run: string;
+  /** The guarded call that it is below, if any, and whether it is that very call. */
+  call?: string;
+  guarded?: boolean;
+  pid: number;
+  at: number;
+  mark: Mark;
+  folder: string;
+  account: { id: string; name: string; configDir?: string };
+}
+
+export interface IncidentRecord {
+  at: number;
+  /** `changed` is a new cause or end. */
+  event: "opened" | "changed" | "closed";
+  incident: string;
+  reason: string;
+  account: string;
+  model?: string;
+  opened_at: number;
+  /** When it is to end or, once closed, when it did. */
+  until: number;
+}
+
+export const JOBS = new Table<Job>("jobs", ["label"]);
+export const RUNS = new Table<Run>(
+  "runs",
+  ["id", "job", "at", "state", "reason", "exit", "seconds", "cost", "incident"],
+);
+export const CALLS = new Table<CallRecord>(
+  "calls",
+  ["type", "at", "kind", "account", "job", "run", "exit", "seconds", "cost", "tokens", "circuit"],
+);
+export const HOOK_EVENTS = new Table<HookEvent>("hook_events", ["run"]);
+export const INCIDENTS = new Table<IncidentRecord>("incidents", ["at"]);
+
+let lastId = 0;
+
+/** The id of a run or call. Ids sort in the order in which they were made. */
+export function newId(): string {
+  lastId = Math.max(lastId + 1, Date.now() * 1000);
+  return lastId.toString(36) + crypto.getRandomValues(new Uint8Array(3)).toHex();
+}
+
+/** The key in `alerted` for something that is alerted once about a job. */
+export function jobKey(label: string, what: string): string {
+  return `job ${label}\n${what}`;
+}
+
+/** Holds and pauses are copied to a file, from which a database that starts anew takes them. */
+export function copyHolds(db: Connection, paths: StatePaths): void {
+  const stopped = JOBS.tryWhere(db, "true")?.filter(({ hold, paused }) => hold || paused)
+    .map(({ label, hold, paused }) => ({ label, hold, paused }));
+  if (stopped) attempt(() => replaceFile(paths.holds, JSON.stringify(stopped)));
+}

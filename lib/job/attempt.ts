@@ -1,0 +1,129 @@
+// An attempt: one start of the job's command. A run makes one for each task, and one for a retry.
+
+import { formatDuration, now, wait } from "../base/clock.ts";
+import { warn } from "../base/output.ts";
+import { probeOutput } from "../call/record.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { covers, keyOf, openCircuits } from "../circuit/state.ts";
+import { REFUSED } from "../gate/gate.ts";
+import { leftoversSince, type Snapshot, takeSnapshot } from "../git/leftovers.ts";
+import { describeExit, type Finished } from "../process/child.ts";
+import type { Environment } from "../process/inherited.ts";
+import type { Exit } from "../process/signals.ts";
+import { MOST_REFUSALS, openCalls } from "../run/machine.ts";
+import { ourFiles } from "./options.ts";
+import { repoBefore } from "./recovery.ts";
+import { type AttemptResult, resultOf } from "./result.ts";
+import { contextOf, type RunningJob, supervise } from "./supervise.ts";
+
+const TIMED_OUT = 124;
+
+export interface Attempt extends AttemptResult {
+  exit: Exit;
+  leftovers: string[];
+  /** The last lines that it printed, redacted, if it did not succeed. */
+  output: string;
+}
+
+/** How the command ended, in words, and the status to pass on. */
+function endingOf({ options, stop, run }: RunningJob, finished: Finished): [string, Exit] {
+  const { code, signal, endedBy } = finished;
+  const timedOut = { code: TIMED_OUT, signal: null };
+  if (endedBy === "timeout") {
+    return [`timed out after ${formatDuration(options.timeout!)}`, timedOut];
+  }
+  if (endedBy === "stop" && !stop.aborted) {
+    const why =
+      `ended after ${MOST_REFUSALS} refusals in a row, since ${run.read()?.live?.cut_off}`;
+    warn(`job ${options.label} was ${why}`);
+    return [why, timedOut];
+  }
+  if (!endedBy) return [describeExit(finished), { code, signal }];
+  // We ended it with SIGTERM, but whoever sent us a signal expects to see that one.
+  return [`killed by ${stop.reason}`, { code, signal: signal && stop.reason }];
+}
+
+/**
+ * For a run in which we saw no call: the circuit that its status or its output points to. A call
+ * whose environment was emptied has met the guard, though it could not tell its job.
+ */
+async function suspectedOutage(
+  { settings, account, stop }: RunningJob,
+  { code, stdout, stderr }: Finished,
+  { startedAt, mayProbe }: { startedAt: number; mayProbe: boolean },
+): Promise<string | undefined> {
+  const output = `${stdout}\n${stderr}`;
+  const wasRefused = code === REFUSED || /^CLAUDE_QUOTA_CIRCUIT_OPEN /m.test(output);
+  const open = openCircuits(circuitStore(settings).read(), now()).find((circuit) =>
+    (wasRefused && covers(circuit, { account: account.id, model: null })) ||
+    (circuit.probed_at >= startedAt && circuit.detail !== "" && output.includes(circuit.detail))
+  );
+  const circuit = open ??
+    (mayProbe && !stop.aborted ? await probeOutput(settings, account, output) : undefined);
+  return circuit && keyOf(circuit);
+}
+
+/** The repository before the work began, which for a conversation that is continued was earlier. */
+async function snapshotBefore(job: RunningJob, repo: string): Promise<Snapshot> {
+  const { settings, options, parked, tally } = job;
+  const stored = repoBefore(settings, options.label);
+  const earlier = parked && tally.attempts === 1 && stored.read().snapshot;
+  if (earlier) return earlier;
+  const [snapshot, ours] = [await takeSnapshot(repo), ourFiles(settings, options)];
+  stored.update((kept) => Object.assign(kept, { snapshot, ours, ask_file: options.askFile }));
+  return snapshot;
+}
+
+async function runOnce(job: RunningJob, env: Environment, willRetry = false): Promise<Attempt> {
+  const { settings, options, launch, log, tally, run } = job;
+  if (tally.attempts++ > 0) run.send({ type: "attempt" });
+  const before = options.repo && await snapshotBefore(job, options.repo);
+  const isTask = options.tasks !== undefined;
+  const spentBefore = isTask && options.budget !== undefined && Boolean(run.read()?.cost);
+  const [mark, startedAt, context] = [log.mark(), now(), { ...contextOf(job), willRetry }];
+  const { finished, calls, records, unrecorded, unread } = await supervise(job, launch.command, {
+    env,
+    context,
+  });
+  tally.records = tally.records.concat(records);
+  const succeeded = finished.code === 0 && !finished.endedBy;
+  const [ending, exit] = endingOf(job, finished);
+  const [left] = finished.endedBy === "timeout" ? [] : openCalls(run.read()!, "left");
+  const mayProbe = !succeeded || !launch.hasPlugin || unread;
+  const result = resultOf({
+    ...{ ending, succeeded, calls, unrecorded, spentBefore, isTask, left },
+    endedByUs: finished.endedBy !== undefined,
+    suspected: calls.length === 0 && !left
+      ? await suspectedOutage(job, finished, { startedAt, mayProbe })
+      : undefined,
+  });
+  const [isOk, last] = [result.result === "ok", calls.at(-1)];
+  if (isOk) tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
+  const lookedDone = succeeded && last && !last.exit && last.kind !== "refused" &&
+    !last.write_denied;
+  if (isTask && lookedDone && result.result === "failed" && !(willRetry && result.transient)) {
+    tally.undone.push(result.cause!);
+  }
+  // The work of a run that will be parked is not half applied yet.
+  const parks = left && result.result === "deferred" && !run.read()?.live?.hold;
+  return {
+    ...result,
+    exit,
+    leftovers: before && !isOk && !parks
+      ? await leftoversSince(before, ourFiles(settings, options))
+      : [],
+    output: isOk ? "" : log.lastWords(mark),
+  };
+}
+
+/** Runs the command and, if it is safe to repeat and met a passing fault, once more. */
+export async function runWithRetry(job: RunningJob, env: Environment = {}): Promise<Attempt> {
+  const { retry, retryDelay, label } = job.options;
+  const first = await runOnce(job, env, retry);
+  if (!retry || !first.transient || first.leftovers.length > 0) return first;
+  const note = `${first.cause}; trying once more in ${formatDuration(retryDelay)}`;
+  warn(`job ${label}: ${note}`);
+  job.log.note(note);
+  await wait(retryDelay, job.stop);
+  return await runOnce(job, env);
+}

@@ -1,0 +1,86 @@
+// What a job's command sees: an environment in which every way to claude leads through the guard.
+
+import type { JobOptions } from "./options.ts";
+import { pathFolders, which } from "../process/programs.ts";
+import type { Environment } from "../process/inherited.ts";
+import { ASK_FILE, JOB } from "../config/variables.ts";
+import type { Settings } from "../config/settings.ts";
+import { executablePath } from "../config/executable.ts";
+import { plainCall } from "../claude/surroundings.ts";
+import { isGuard, locateClaude } from "../claude/locate.ts";
+import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
+import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
+import { UsageError } from "../base/errors.ts";
+
+/** The absolute path of a job's program. Our own two names are left for `prepare` to find. */
+export function findProgram(name: string): string {
+  if (OUR_NAMES.includes(name)) return name;
+  const given = /^(~|\$HOME)\//.test(name) ? userPath(name) : name;
+  const path = which(given);
+  if (path) return path;
+  if (given.includes("/") && statOf(given)) {
+    throw new UsageError(`Cannot run ${given}: it is not an executable file; chmod +x it`, 126);
+  }
+  const fix = /\s/.test(name)
+    ? "give each word as its own argument, or use sh -c '…'"
+    : given.includes("/")
+    ? "check the path"
+    : `give its full path, since PATH is ${pathFolders().join(":")}`;
+  throw new UsageError(`Command not found: ${given}; ${fix}`, 127);
+}
+
+/** Whether running this program would call claude around the guard. */
+export function isRealClaude(settings: Settings, program: string): boolean {
+  const real = locateClaude(settings.realBin).path;
+  return real !== undefined && realPath(real) === realPath(program);
+}
+
+/** One simple command that is claude, with nothing that a shell would run besides. */
+function isPlainCode(code: string): boolean {
+  const bare = code.trim().replace(/'[^']*'|"(?:[^"`$\\]|\$(?!\()|\\.)*"|\\.|\d?>&\d/g, "x");
+  return /^(exec )?("?\$CLAUDE(_BIN)?"?|(\S*\/)?claude) /.test(code.trim()) &&
+    !/[;&|(`"'\n]/.test(bare);
+}
+
+/** Whether a command is one call of claude, so that starting it again repeats nothing else. */
+export function isOneCall(command: string[]): boolean {
+  const [program, flag, code = ""] = command;
+  if (/^(ba|da|z)?sh$/.test(basename(program))) return flag === "-c" && isPlainCode(code);
+  return (basename(program) === "claude-quota-guard" && flag === "-p") ||
+    plainCall(command) !== undefined;
+}
+
+export interface JobCommand {
+  command: string[];
+  env: Environment;
+  /** Whether a call that goes around the shim will be seen. */
+  hasPlugin: boolean;
+}
+
+export async function prepare(settings: Settings, options: JobOptions): Promise<JobCommand> {
+  const self = executablePath();
+  const { links, plugin } = await makeStandIns(settings);
+  const path = Deno.env.get("PATH") ?? "/usr/bin:/bin";
+  const env: Environment = {
+    // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
+    PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
+    ...plugin,
+    CLAUDE_AUTOMATION_GUARD: "1",
+    CLAUDE: links ? `${links}/claude` : self,
+    CLAUDE_BIN: links ? `${links}/claude` : self,
+    [JOB]: options.label,
+    [ASK_FILE]: options.askFile,
+  };
+  // These may be relative, and the job may change folder before it calls us.
+  if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
+  if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;
+
+  const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
+  const guard = links ? `${links}/claude-quota-guard` : self;
+  const named = !OUR_NAMES.includes(program) && basename(program) === "claude" && !isGuard(program);
+  if (named) env.CLAUDE_REAL_BIN = program;
+  const isClaude = program === "claude" || named || isRealClaude(settings, program);
+  const start = isClaude ? [guard, "claude"] : [program === "claude-quota-guard" ? guard : program];
+  const command = [...start, ...args];
+  return { env, command, hasPlugin: plugin !== undefined };
+}

@@ -1,0 +1,258 @@
+// One firing, which is one start of `--job`: it is skipped, waits, explains a streak, or runs.
+
+import { flushRaised, raise } from "../alert/outbox.ts";
+import { formatDuration, now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { isLocked, type Lock, tryLockOrDoWithout, waitForLock } from "../base/lock.ts";
+import { printError, warn } from "../base/output.ts";
+import { fingerprint } from "../base/text.ts";
+import { storedCircuit } from "../call/record.ts";
+import { readArguments } from "../claude/arguments.ts";
+import { latestConversationHere } from "../claude/continuation.ts";
+import { plainCall } from "../claude/surroundings.ts";
+import { database } from "../db/database.ts";
+import { findJob, readJob } from "../db/jobs.ts";
+import { unfinishedRuns } from "../db/runs.ts";
+import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
+import { askGate, refusalFields } from "../gate/gate.ts";
+import { workTreeOf } from "../git/leftovers.ts";
+import { isAlive } from "../process/reaper.ts";
+import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
+import { type RunContext, runContext } from "../run/context.ts";
+import { deadlineOf, newRun } from "../run/machine.ts";
+import { StoredRun } from "../run/stored_run.ts";
+import { isWorthWaiting, waitOut } from "../run/wait.ts";
+import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
+import { diagnose } from "./diagnosis.ts";
+import { findProgram, isOneCall } from "./environment.ts";
+import type { JobOptions } from "./options.ts";
+import { afterExplaining, decideByPolicy, quotaPolicyFor, starterOf } from "./policy.ts";
+import { recover, type Recovered, takePlaceOfParked } from "./recovery.ts";
+import { runJob } from "./run.ts";
+import { accountOfJob, atTerminal, type Firing, type StoredJob, storedJob } from "./state.ts";
+
+const SKIPPED: Exit = { code: 0, signal: null };
+/** A run that gives way is killed within 5 s. A view holds a lock for an instant as it looks. */
+const [GIVE_WAY_SECONDS, GLANCE_SECONDS] = [15, 0.3];
+/** A scheduler starts a firing that it had held back within this time of the run's end. */
+const HELD_BACK_SECONDS = 20;
+
+interface JobDecision {
+  blocker?: Blocker;
+  /** It has failed so often that it is diagnosed instead of run. */
+  explains?: boolean;
+}
+
+export async function fire(firing: Firing): Promise<Exit> {
+  const { settings, options } = firing;
+  const holder = unfinishedRuns(settings)
+    .find(({ job, state }) => job === options.label && state !== "parked");
+  using lock = await takeLock(firing, holder);
+  if (!lock) {
+    // It is the outage that costs this firing, if that is what the run in its way waits for.
+    const blocker = { reason: "already-running", incident: holder?.live?.blocker?.incident };
+    return skip(firing, newJobRun(firing), blocker);
+  }
+  const before = await recover(firing);
+  if (wasHeldBack(options, before.stored)) {
+    return skip(firing, newJobRun(firing), { reason: "already-running" });
+  }
+  const first = await admitAndRun(firing, newJobRun(firing, before.restarted), before);
+  // A run whose calls could not wait for the outage is repeated, if that is safe.
+  const { state, circuit, at = 0 } = first.run ?? {};
+  const again = state === "deferred" && circuit && options.retry && options.catchUp &&
+    now() < at + options.giveUpAfter && !stopSignal() && !findJob(settings, options.label)?.hold;
+  if (!again) return first.exit;
+  const second = await admitAndRun(firing, newJobRun(firing, first.run), await recover(firing));
+  return second.run ? second.exit : first.exit;
+}
+
+function modelOf({ command }: JobOptions): string | null {
+  const call = plainCall(command);
+  return call && readArguments(call.args).model || null;
+}
+
+/** One that starts an earlier run `again` keeps that one's place in time. */
+function newJobRun({ options, account, files }: Firing, again?: Run): Run {
+  const { label, folder, repo, catchUp, giveUpAfter, retry } = options;
+  const at = again?.at ?? now();
+  // With no --catch-up, it waits only for its repository.
+  const late = again?.began_at === undefined ? catchUp ?? giveUpAfter : giveUpAfter;
+  return newRun({ job: label, at, account: account.id }, {
+    ...{ pid: Deno.pid, lock: files.lock, folder, repo, retry, model: modelOf(options) },
+    ...{ start_by: at + late, give_up_at: at + giveUpAfter },
+    scheduled: !atTerminal(),
+    one_call: isOneCall(options.command),
+  });
+}
+
+async function takeLock(firing: Firing, holder: Run | undefined): Promise<Lock | undefined> {
+  const path = firing.settings.paths.lock(firing.files.lock);
+  const lock = tryLockOrDoWithout(path);
+  if (lock) return lock;
+  if (!holder || !isAlive(holder.live!.pid)) return await waitForLock(path, GLANCE_SECONDS);
+  if (!await canWorkInstead(firing, holder)) return undefined;
+  attempt(() => Deno.kill(holder.live!.pid, "SIGTERM"));
+  return await waitForLock(path, GIVE_WAY_SECONDS);
+}
+
+/** Whether this firing is free of the outage that a run waits for, as with a new token. */
+async function canWorkInstead(firing: Firing, { state, account, live }: Run): Promise<boolean> {
+  const { settings, options } = firing;
+  const key = state === "waiting" ? live?.blocker?.circuit : undefined;
+  const job = readJob(settings, options.label);
+  if (!key || decideByPolicy(job, options, now()).action !== "run") return false;
+  const model = modelOf(options);
+  const isAlike = (account ?? firing.account.id) === firing.account.id &&
+    (live?.model ?? null) === model;
+  const starter = { ...starterOf(firing, job), model, cutBy: isAlike ? key : undefined };
+  const { blocker, fallback } = await askGate(settings, starter);
+  // Once the circuit has closed, the waiter goes on by itself.
+  return !blocker && !fallback && storedCircuit(settings, key) !== undefined;
+}
+
+/**
+ * systemd, and perhaps launchd, hold back a firing that falls in a run, and start it as that ends.
+ * After a wait, the work has then only just been done.
+ */
+function wasHeldBack(
+  { expectEvery = Infinity }: JobOptions,
+  { runs, skipped }: StoredJob,
+): boolean {
+  const { at = 0, waited, ended_at = 0, state } = runs.at(-1) ?? {};
+  // After a failure, this may be the scheduler's own retry.
+  if (waited === undefined || skipped || state !== "ok" || atTerminal()) return false;
+  const isService = Deno.env.has("INVOCATION_ID") || Deno.env.has("XPC_SERVICE_NAME");
+  return Math.abs(now() - ended_at) <= HELD_BACK_SECONDS &&
+    (isService || ended_at - at >= expectEvery);
+}
+
+async function repoLockOf({ settings, options: { repo } }: Firing): Promise<string | undefined> {
+  const root = repo && (workTreeOf(repo) ?? repo);
+  const above = runContext()?.repo;
+  // A job that another starts in the same repository is a part of that one's run.
+  if (!root || (above && workTreeOf(above) === root)) return undefined;
+  return settings.paths.lock(`repo-${await fingerprint(root)}`);
+}
+
+function repoBusy({ settings, options: { repo, label } }: Firing): Blocker {
+  const other = unfinishedRuns(settings).find(({ job, began_at, state, live }) =>
+    job !== label && began_at !== undefined && state !== "parked" && live!.repo &&
+    workTreeOf(live!.repo) === workTreeOf(repo!)
+  );
+  return { reason: REPO_BUSY, why: other && `job ${other.job}`, passes: true };
+}
+
+/** First by the job's own record, and then as a call is admitted. */
+async function decideOnJob(firing: Firing, { stored }: Recovered): Promise<JobDecision> {
+  const { settings, options, account } = firing;
+  const job = readJob(settings, options.label);
+  const own = decideByPolicy(job, options, now());
+  if (own.action === "skip") return { blocker: own.blocker };
+  const last = stored.parked.at(-1) ?? stored.runs.at(-1);
+  const cutBy = last?.account === account.id
+    ? last.circuit ?? last.live?.blocker?.circuit
+    : undefined;
+  const starter = { ...starterOf(firing, job), cutBy };
+  const { blocker } = await askGate(settings, starter, quotaPolicyFor(options, stored.runs));
+  if (blocker) {
+    const { expectEvery = Infinity, catchUp = 0 } = options;
+    // Nobody waits for spare quota if the next firing would look again, or a person is watching.
+    const isLeftForLater = blocker.reason === "no-spare" &&
+      (expectEvery <= catchUp || atTerminal());
+    return { blocker: { ...blocker, passes: catchUp > 0 && !isLeftForLater } };
+  }
+  const repoLock = await repoLockOf(firing);
+  if (repoLock && isLocked(repoLock)) return { blocker: repoBusy(firing) };
+  return { explains: own.action === "explain" };
+}
+
+async function waitToStart(
+  firing: Firing,
+  { run, before, first }: { run: StoredRun; before: Recovered; first: JobDecision },
+): Promise<JobDecision> {
+  const { settings, options } = firing;
+  const deadline = deadlineOf(run.read()!);
+  findProgram(options.command[0]);
+  if (first.blocker) {
+    const longest = formatDuration(deadline - now());
+    warn(
+      `job ${options.label} is waiting (reason=${first.blocker.reason}), for ${longest} at most`,
+    );
+  }
+  const decision = await waitOut(settings, first, {
+    ...{ id: run.id, run, deadline },
+    show: (blocker) =>
+      database(settings).write(() => {
+        firing.save((job) => job);
+        run.send({ type: "blocked", blocker });
+        takePlaceOfParked(settings, run, before);
+      }),
+    // `resume`, `pause` or another login may come while it waits.
+    async look() {
+      firing.account = await accountOfJob(options);
+      return decideOnJob(firing, before);
+    },
+  });
+  // A scheduler does not fire while we wait, and that is no gap in the schedule.
+  firing.save((job) => ({ ...job, fired_at: job.fired_at && now() }));
+  return decision;
+}
+
+/** `run` is absent if it was skipped. */
+async function admitAndRun(
+  firing: Firing,
+  fired: Run,
+  before: Recovered,
+): Promise<{ exit: Exit; run?: Run }> {
+  const { settings, options } = firing;
+  const [run, repoLock] = [new StoredRun(settings, fired), await repoLockOf(firing)];
+  let decision = await decideOnJob(firing, before);
+  // A probe on the way here may have ended an outage, and the job may run for hours.
+  await flushRaised(settings);
+  let latest: RunContext["latest"];
+  for (let isLate = before.restarted !== undefined;; isLate = false) {
+    if (decision.blocker ? isWorthWaiting(decision.blocker, deadlineOf(fired)) : isLate) {
+      latest ??= { folder: options.folder, conversation: latestConversationHere() };
+      decision = await waitToStart(firing, { run, before, first: decision });
+    }
+    const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
+    if (blocker) return { exit: skip(firing, run, blocker) };
+    const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
+    if (lock || !repoLock) return await runJob(firing, { run, before, latest, repoLock: lock });
+    decision = { blocker: repoBusy(firing) };
+  }
+}
+
+/** Diagnoses a streak of failures, and gives the reason for which this firing is skipped. */
+async function explain(firing: Firing, before: Recovered): Promise<Blocker> {
+  const { settings, options, account } = firing;
+  const { stored } = before;
+  findProgram(options.command[0]);
+  const diagnosis = await diagnose(settings, { options, account, stored });
+  // A diagnosis that has met an outage is still to be made.
+  const { blocker } = diagnosis.text ? {} as JobDecision : await decideOnJob(firing, before);
+  if (blocker?.circuit) return blocker;
+  const { backoff_until } = firing.save((was) => {
+    const job = afterExplaining(was, options, now());
+    raise(settings, degradedAlert({ ...stored, job }, diagnosis));
+    return job;
+  });
+  return { reason: "degraded", until: backoff_until };
+}
+
+function skip(firing: Firing, fired: Run | StoredRun, blocker: Blocker): Exit {
+  const { settings, options } = firing;
+  commitTo(() => SKIPPED);
+  printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${options.label} ${refusalFields(blocker)}`);
+  database(settings).write(() => {
+    firing.save((job) => job);
+    if (blocker.reason === "start-limit") alertOfStartLimit(settings, options, blocker.until!);
+    if (blocker.reason === "already-running") {
+      alertIfHung(settings, storedJob(settings, options.label), firing.asleep());
+    }
+    const run = fired instanceof StoredRun ? fired : new StoredRun(settings, fired);
+    run.send({ type: "blocked", blocker: { ...blocker, passes: false } });
+  });
+  return SKIPPED;
+}

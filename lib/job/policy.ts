@@ -1,0 +1,156 @@
+// The failure policy: whether a firing runs, and what a run's outcome leads to. Pure.
+
+import { HOUR, MINUTE } from "../base/clock.ts";
+import { count, dollars, median } from "../base/text.ts";
+import type { Account } from "../claude/account.ts";
+import type { Blocker, Job, Run } from "../db/schema.ts";
+import type { Starter } from "../gate/gate.ts";
+import type { QuotaPolicy } from "../quota/policy.ts";
+import type { RunContext } from "../run/context.ts";
+import type { JobOptions } from "./options.ts";
+
+const FIRST_BACKOFF = 15 * MINUTE;
+const LONGEST_BACKOFF = 6 * HOUR;
+
+export type Policy = Pick<
+  JobOptions,
+  "degradeAfter" | "onStreak" | "spendFactor" | "maxStarts" | "askFile"
+>;
+
+export type PolicyDecision = { action: "run" | "explain" } | { action: "skip"; blocker: Blocker };
+
+export function isPaused({ paused }: Job, now: number): boolean {
+  return paused !== undefined && now < (paused.until ?? Infinity);
+}
+
+/** The job once a person has dealt with its hold or its streak. */
+export function afterRelease(job: Job): Job {
+  const cleared = { streak: 0, explained: false, backoff_until: 0, starts: [] };
+  return { ...job, ...cleared, hold: undefined, login_fails: undefined, broken: undefined };
+}
+
+function isDegraded(job: Job, { degradeAfter }: Policy): boolean {
+  return degradeAfter > 0 && job.streak >= degradeAfter;
+}
+
+function backoff(job: Job, { degradeAfter }: Policy): number {
+  return Math.min(FIRST_BACKOFF * 2 ** (job.streak - degradeAfter), LONGEST_BACKOFF);
+}
+
+function recentStarts(job: Job, { maxStarts }: Policy, now: number): number[] {
+  return job.starts.filter((at) => at <= now && now - at < (maxStarts?.seconds ?? 0));
+}
+
+export function decideByPolicy(job: Job, policy: Policy, now: number): PolicyDecision {
+  if (isPaused(job, now)) {
+    return { action: "skip", blocker: { reason: "paused", until: job.paused?.until } };
+  }
+  if (job.hold) return { action: "skip", blocker: { reason: "held" } };
+  if (isDegraded(job, policy)) {
+    if (!job.explained && policy.onStreak === "explain") return { action: "explain" };
+    // An end further off than the longest back-off was set under a clock that has gone back.
+    if (now < job.backoff_until && job.backoff_until <= now + LONGEST_BACKOFF) {
+      return { action: "skip", blocker: { reason: "backoff", until: job.backoff_until } };
+    }
+  }
+  const starts = recentStarts(job, policy, now);
+  if (policy.maxStarts && starts.length >= policy.maxStarts.count) {
+    const until = starts.at(-policy.maxStarts.count)! + policy.maxStarts.seconds;
+    return { action: "skip", blocker: { reason: "start-limit", until } };
+  }
+  return { action: "run" };
+}
+
+export function afterExplaining(job: Job, policy: Policy, now: number): Job {
+  return { ...job, explained: true, backoff_until: now + backoff(job, policy) };
+}
+
+export function afterStart(job: Job, policy: Policy, now: number): Job {
+  return { ...job, starts: policy.maxStarts ? [...recentStarts(job, policy, now), now] : [] };
+}
+
+const RUNS_TO_JUDGE_SPEND = 5;
+
+/** What the person must be told of a run. */
+export type PolicyNews = "failed" | "streak" | "recovered" | "held";
+
+/** A long task list is no runaway, so a run with tasks is judged by its cost for each. */
+function unitCost({ cost, tasks }: Run): number | undefined {
+  return cost === undefined ? undefined : cost / (tasks || 1);
+}
+
+function costsOf(runs: Run[]): number[] {
+  return runs.filter(({ state }) => state !== "deferred" && state !== "stopped")
+    .flatMap((run) => unitCost(run) ?? []);
+}
+
+/** What the job asks of the quota, if anything. */
+export function quotaPolicyFor(
+  { label, yieldAt, spare }: JobOptions,
+  runs: Run[],
+): QuotaPolicy | undefined {
+  if (!spare && yieldAt === undefined) return undefined;
+  return { label, yieldAt, spare, usualCost: median(costsOf(runs)) };
+}
+
+/** What the job has learnt under one credential says nothing once it is given another. */
+export function starterOf({ account }: { account: Account }, { accounts }: Job): Starter {
+  return { account, uses: accounts?.under === account.id ? accounts.ids : undefined };
+}
+
+/** The cost past which a run, or a task, is a runaway. */
+export function runawayCost(runs: Run[], { spendFactor }: Policy): RunContext["runaway"] {
+  if (spendFactor === 0 || costsOf(runs).length < RUNS_TO_JUDGE_SPEND) return undefined;
+  const usual = median(costsOf(runs))!;
+  const over = `over ${spendFactor} times its usual ${dollars(usual)}`;
+  // Less than a dollar more is no runaway, however many times the usual it is.
+  return { dollars: Math.max(spendFactor * usual, usual + 0.999999), over };
+}
+
+function overspend(runs: Run[], run: Run, policy: Policy): string | undefined {
+  const [cost = 0, runaway] = [unitCost(run), runawayCost(runs, policy)];
+  return runaway && cost > runaway.dollars
+    ? `it cost ${dollars(cost)}, ${runaway.over}`
+    : undefined;
+}
+
+export function halfApplied(cause: string | undefined): string {
+  return `its run left work half applied (${cause})`;
+}
+
+interface RunFacts {
+  policy: Policy;
+  now: number;
+  /** The job's recent runs before this one. */
+  runs: Run[];
+  /** A failure of single tasks, which is not the job's. */
+  blameless?: boolean;
+  /** Whether any of its work succeeded. */
+  progressed?: boolean;
+  /** The changes and commits that it left behind without succeeding. */
+  leftovers?: string[];
+  /** Why its calls were refused until a person has looked. */
+  hold?: string;
+}
+
+export function afterRun(before: Job, run: Run, facts: RunFacts): { job: Job; news: PolicyNews[] } {
+  const { policy, now, runs, blameless, progressed, leftovers = [], hold } = facts;
+  const job: Job = { ...before, broken: undefined };
+  const blamed = run.state === "failed" && !blameless;
+  const recovered = (before.streak > 0 || before.broken || before.login_fails) && !blamed &&
+    (progressed || run.state === "ok");
+  if (recovered) Object.assign(job, { streak: 0, explained: false, backoff_until: 0 });
+  if (blamed) job.streak++;
+  if (blamed && job.explained) job.backoff_until = now + backoff(job, policy);
+  const streakTooLong = blamed && isDegraded(job, policy) && policy.onStreak === "hold";
+  const reason = hold ?? (leftovers.length > 0 ? halfApplied(run.reason) : undefined) ??
+    overspend(runs, run, policy) ??
+    (streakTooLong ? `it failed ${count(job.streak, "time")} in a row (${run.reason})` : undefined);
+  if (reason) {
+    return { job: { ...job, hold: { at: now, reason, ask_file: policy.askFile } }, news: ["held"] };
+  }
+  const news: PolicyNews[] = recovered ? ["recovered"] : [];
+  if (blamed && job.streak === policy.degradeAfter) news.push("streak");
+  else if (blamed && job.streak === 1) news.push("failed");
+  return { job, news };
+}

@@ -1,0 +1,84 @@
+// Whether one start of a job's command was ok, failed or was deferred. Pure.
+
+import { NOT_THE_SAME } from "../call/same_call.ts";
+import { describeKind, isTransient } from "../claude/wordings.ts";
+import type { CallRecord, OpenCall } from "../db/schema.ts";
+
+interface AttemptEvidence {
+  /** How the command ended, in words, and whether that was by itself and with exit 0. */
+  ending: string;
+  succeeded: boolean;
+  /** Whether a timeout or a signal made us end it. */
+  endedByUs: boolean;
+  /** Its calls, in the order in which they ended. */
+  calls: CallRecord[];
+  /** A call may have failed unseen, since the database could not be used. */
+  unrecorded: boolean;
+  /** With no call to go by: the key of the circuit that its status or output points to. */
+  suspected?: string;
+  isTask: boolean;
+  /** A call that was ended while it waited, and that nothing has continued. */
+  left?: OpenCall;
+  /** Whether earlier tasks of the run have used some of its budget. */
+  spentBefore: boolean;
+}
+
+export interface AttemptResult {
+  result: "ok" | "failed" | "deferred";
+  cause?: string;
+  /** The key of the circuit that cut it short. */
+  circuit?: string;
+  /** It failed on a fault that passes by itself, and is no fault of the work. */
+  transient: boolean;
+}
+
+function whatHappened({ kind, cause, blocker, login_is_jobs }: CallRecord): string {
+  if (login_is_jobs) return "could not log in, though that login works elsewhere";
+  if (kind !== "refused") return cause ?? describeKind(kind);
+  return blocker ? `was refused: ${blocker.why}` : "was refused by an open circuit";
+}
+
+/** Whether a budget ended this call, or kept it from starting. */
+export function metBudget(call: CallRecord | undefined): boolean {
+  return call?.kind === "max-budget" || call?.blocker?.reason === "budget";
+}
+
+export function resultOf(evidence: AttemptEvidence): AttemptResult {
+  const { ending, succeeded, endedByUs, calls, unrecorded, suspected, isTask, spentBefore } =
+    evidence;
+  const last = calls.at(-1);
+  const hold = calls.find(({ blocker }) => blocker?.reason === "held")?.blocker?.why;
+  if (hold) return { result: "deferred", cause: hold, transient: false };
+  if (unrecorded && !suspected) {
+    const cause = `a call of claude failed or went unseen, with no room to note it (${ending})`;
+    return { result: "failed", cause, transient: true };
+  }
+
+  const { left } = evidence;
+  if (left && (last?.kind !== "ok" || isTask || endedByUs)) {
+    const cause = "it was ended while it waited for Claude";
+    return { result: "deferred", cause, circuit: left.blocker?.circuit, transient: false };
+  }
+  const lastFailed = last !== undefined && last.kind !== "ok";
+  if (succeeded && !lastFailed && !suspected) {
+    const warning = isTask && last?.warnings?.find(({ failsTask }) => failsTask);
+    if (warning) return { result: "failed", cause: `claude ${warning.text}`, transient: false };
+    const blocked = isTask && calls.some(({ write_denied }) => write_denied) &&
+      !calls.some(({ wrote }) => wrote);
+    if (!blocked) return { result: "ok", transient: false };
+    const tools = [...new Set(calls.flatMap(({ denied = [] }) => denied))].join(", ");
+    const cause = `claude was denied ${tools}, and wrote nothing`;
+    return { result: "failed", cause, transient: false };
+  }
+
+  const cause = lastFailed && !endedByUs ? `claude ${whatHappened(last)} (${ending})` : ending;
+  const circuit = last ? last.circuit : suspected;
+  // A task that got only the last of the budget has not had its chance.
+  const gaveWay = last?.blocker?.passes || last?.blocker?.reason === NOT_THE_SAME;
+  if (circuit || gaveWay || (metBudget(last) && spentBefore)) {
+    return { result: "deferred", cause, circuit, transient: false };
+  }
+  const transient = lastFailed && !endedByUs &&
+    (last.login_is_jobs === true || (last.kind !== "refused" && isTransient(last.kind)));
+  return { result: "failed", cause, transient };
+}

@@ -1,0 +1,155 @@
+// Runs one command of a job, watches its calls meanwhile, and gathers what they did.
+
+import { now, sleep, stopwatch } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { userPath } from "../base/files.ts";
+import { recordUnguarded, unguardedCalls } from "../call/unguarded.ts";
+import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
+import type { Settings } from "../config/settings.ts";
+import { CALL, CONTEXT, RUN } from "../config/variables.ts";
+import { callsOf, lastCallRow } from "../db/runs.ts";
+import type { CallRecord, Run } from "../db/schema.ts";
+import { type Finished, runSupervised } from "../process/child.ts";
+import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
+import { isAlive } from "../process/reaper.ts";
+import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
+import { type RunContext, UNRECORDED } from "../run/context.ts";
+import type { RunLog } from "../run/log.ts";
+import { openCalls } from "../run/machine.ts";
+import type { StoredRun } from "../run/stored_run.ts";
+import { isOneCall, type JobCommand } from "./environment.ts";
+import { ourFiles } from "./options.ts";
+import { quotaPolicyFor, runawayCost } from "./policy.ts";
+import type { Firing } from "./state.ts";
+
+const POLL_SECONDS = 1;
+const BACKGROUND_POLL_SECONDS = 0.2;
+
+/** What the attempts of a run have come to so far. */
+export interface Tally {
+  attempts: number;
+  /** Every invocation and refusal. */
+  records: CallRecord[];
+  /** The calls that failed in attempts that ended well. */
+  swallowed: CallRecord[];
+  /** Why tasks were left open though their command and claude exited 0. */
+  undone: string[];
+  /** The real seconds in which the run waited. */
+  waited: number;
+}
+
+/** All that a run has to hand. */
+export interface RunningJob extends Firing {
+  run: StoredRun;
+  /** The job's recent runs before this one. */
+  runs: Run[];
+  parked?: RunContext["parked"];
+  latest?: RunContext["latest"];
+  launch: JobCommand;
+  log: RunLog;
+  tally: Tally;
+  /** Aborts, with the signal's name, when we are asked to stop. */
+  stop: AbortSignal;
+}
+
+export function contextOf(
+  { settings, options, run, runs, parked, latest }: RunningJob,
+): RunContext {
+  const { catchUp, retryDelay, budget, repo } = options;
+  const giveUpAt = run.read()?.live?.give_up_at;
+  return {
+    ...{ pid: Deno.pid, run: run.id, database: settings.paths.database },
+    ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
+    ...{ retryDelay, budget, repo, parked, latest },
+    sideBySide: !isOneCall(options.command),
+    quota: quotaPolicyFor(options, runs),
+    runaway: runawayCost(runs, options),
+    ours: ourFiles(settings, options),
+  };
+}
+
+/** Counts the real time in which the run waits, and aborts `cutOff` when its command must end. */
+function watchRun(
+  { run, tally }: RunningJob,
+  cutOff: AbortController,
+): Disposable & { waited(): number } {
+  const [over, before] = [new AbortController(), tally.waited];
+  let [lookedAt, wasWaiting] = [performance.now(), false];
+  function look(): number {
+    const stored = run.reapCalls();
+    const isWaiting = stored?.state === "waiting";
+    if (isWaiting || wasWaiting) tally.waited += (performance.now() - lookedAt) / 1000;
+    [lookedAt, wasWaiting] = [performance.now(), isWaiting];
+    if (stored?.live?.cut_off) cutOff.abort();
+    // With a little in hand during a wait, so that the timeout is not looked at all the time.
+    return tally.waited - before + (isWaiting ? POLL_SECONDS : 0);
+  }
+  (async () => {
+    while (await sleep(POLL_SECONDS, over.signal), !over.signal.aborted) look();
+  })();
+  return { waited: look, [Symbol.dispose]: () => over.abort() };
+}
+
+/** An entry that was written before `state_dir` was set still logs into the default folder. */
+function schedulerLogs({ paths }: Settings): string[] {
+  return [...new Set([paths.schedulerLogs, statePaths(userPath(DEFAULT_STATE_DIR)).schedulerLogs])];
+}
+
+export interface Supervised {
+  finished: Finished;
+  /** How each call ended, in that order. Of one that was continued, its last invocation. */
+  calls: CallRecord[];
+  records: CallRecord[];
+  /** A call may have failed unseen, since the database could not be used. */
+  unrecorded: boolean;
+  /** Whether a call went around the shim, and left no transcript that we could read. */
+  unread: boolean;
+}
+
+export async function supervise(
+  job: RunningJob,
+  command: string[],
+  { env, context, isThen }: { env: Environment; context: RunContext; isThen?: boolean },
+): Promise<Supervised> {
+  const { settings, options: { label, timeout = Infinity, tasks, then }, run, stop } = job;
+  const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
+  let unrecorded = false;
+  using _listening = listen([UNRECORDED], () => unrecorded = true);
+  using watch = watchRun(job, cutOff);
+  const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
+  const finished = await committing((onSpawn) =>
+    runSupervised(command, {
+      env: { ...job.launch.env, ...env, ...markers },
+      asUsers: true,
+      joined: inherited().joined,
+      output: "relay",
+      // Nothing redacts a scheduler's log, and the run's own log has all the output.
+      withheld: schedulerLogs(settings).flatMap(streamsInto),
+      observe: (chunk, stream) => job.log.write(chunk, stream),
+      timeoutSeconds: timeout,
+      excusedSeconds: () => timeout < Infinity ? watch.waited() : 0,
+      stop: AbortSignal.any([stop, cutOff.signal]),
+      onSpawn: isThen ? undefined : onSpawn,
+      onStart(process) {
+        run.send({ type: "command", group: process.pid });
+        return listen(USER_SIGNALS, (signal) => attempt(() => process.kill(signal)));
+      },
+    })
+  );
+  // A task is ticked, and --then is run, only for work that is known to be done.
+  const mustKnow = !isThen && Boolean(tasks || then);
+  const goesOn = (): boolean =>
+    openCalls(run.reapCalls()!, "starting", "running", "waiting").length > 0 ||
+    unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid));
+  while (mustKnow && goesOn() && !stop.aborted && elapsed() - watch.waited() < timeout) {
+    await sleep(BACKGROUND_POLL_SECONDS, stop);
+  }
+  watch.waited();
+  const { unread } = await recordUnguarded(settings, run, label);
+  const stored = callsOf(settings, run.id, firstRow);
+  const records = (stored ?? []).sort((a, b) => (a.ms ?? Infinity) - (b.ms ?? Infinity) || 0);
+  const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
+  const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
+  if (mustKnow && goesOn()) calls.push({ type: "call", at: now(), kind: "killed", account: "" });
+  return { finished, calls, records, unrecorded: unrecorded || !stored, unread };
+}

@@ -1,0 +1,139 @@
+// What a run's calls show about its job, and what of that is alerted once though nothing failed.
+
+import type { Alert } from "../alert/alert.ts";
+import { raise, raiseOnce } from "../alert/outbox.ts";
+import { now } from "../base/clock.ts";
+import { count, dollars, shellWord } from "../base/text.ts";
+import { describeKind } from "../claude/wordings.ts";
+import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
+import { type Job, jobKey } from "../db/schema.ts";
+import { commandFor, logLine } from "../run/alerts.ts";
+import { metBudget } from "./result.ts";
+import type { RunningJob } from "./supervise.ts";
+import type { Work } from "./tasks/run_tasks.ts";
+
+const DENIED = "denied ";
+/** What a good run does not show to be over. A set of denied tools is never alerted again. */
+const LASTING = /^(denied |then$|start-limit$|background$)/;
+
+/** Each warning that holds of this run, by a key under which it is alerted once. */
+function warningsOf(
+  { options, tally, log: { path: log } }: RunningJob,
+  work: Work,
+): Map<string, Alert> {
+  const { records, swallowed } = tally;
+  // A failure's own alert gives these.
+  const undone = work.result === "failed" && !work.blameless ? [] : tally.undone;
+  const outOfBudget = work.result !== "failed" && options.budget !== undefined &&
+    (work.heldBack === "budget" || metBudget(records.at(-1)));
+  const name = `job ${options.label}`;
+  const warnings = new Map<string, Alert>();
+  const tools = [...new Set(records.flatMap(({ denied = [] }) => denied))].sort();
+  if (tools.length > 0) {
+    warnings.set(DENIED + tools, {
+      title: `${name} was DENIED ${count(tools.length, "tool")}: ${tools.join(", ")}`,
+      lines: [
+        "Nobody is there to approve a tool, so Claude went on without. This is told once.",
+        logLine(log),
+        `Next: if it should use them, give claude: --allowedTools ${shellWord(tools.join(","))}`,
+      ],
+    });
+  }
+  if (swallowed.length > 0) {
+    const ways = swallowed.map(({ kind, cause }) =>
+      kind === "refused" ? "was refused" : cause ?? describeKind(kind)
+    );
+    const all = swallowed.length + records.filter(({ kind }) => kind === "ok").length;
+    warnings.set("swallowed", {
+      title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
+      lines: [
+        `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
+        logLine(log),
+        `Next: see which with: ${commandFor("history", options.label)}`,
+      ],
+    });
+  }
+  for (const cause of undone) {
+    const lines = [
+      "The task stays open. This is told once.",
+      logLine(log),
+      "Next: mend the cause.",
+    ];
+    warnings.set(cause, { title: `${name}: a task was NOT DONE: ${cause}`, lines });
+  }
+  for (const { text, next, failsTask } of records.flatMap(({ warnings = [] }) => warnings)) {
+    const lines = ["The call counts as ok. This is told once.", logLine(log), `Next: ${next}.`];
+    if (!failsTask || !options.tasks) {
+      warnings.set(text, { title: `${name}: claude ${text}`, lines });
+    }
+  }
+  if (outOfBudget) {
+    warnings.set("budget", {
+      title: `${name} has spent its budget of ${dollars(options.budget ?? 0)}`,
+      lines: [
+        "The rest of its work is left for its next firing.",
+        "Next: raise --budget, or nothing.",
+      ],
+    });
+  }
+  return warnings;
+}
+
+function billedToKey(label: string, cost: number | undefined): Alert {
+  return {
+    title: `job ${label} is now billed to an API KEY`,
+    lines: [
+      `It ran on a login before, and now costs real money${
+        cost ? `: ${dollars(cost)} a call` : ""
+      }.`,
+      "Next: if that is a mistake, take ANTHROPIC_API_KEY or apiKeyHelper out of its settings.",
+    ],
+  };
+}
+
+function loginFails(label: string, log: string | undefined): Alert {
+  return {
+    title: `job ${label} CANNOT LOG IN`,
+    lines: [
+      "The same login works for other calls, so nothing else is stopped. On macOS, cron and ssh " +
+      "cannot read the Keychain.",
+      logLine(log),
+      "Next: run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN.",
+    ],
+  };
+}
+
+/** Raises the warnings that are new, and gives the job with what its calls have shown. */
+export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
+  const { settings, options: { label }, account, tally: { records }, log: { path: log } } = running;
+  const [warnings, isOk, prefix] = [
+    warningsOf(running, work),
+    work.result === "ok",
+    jobKey(label, ""),
+  ];
+  for (const [key, alert] of warnings) raiseOnce(settings, prefix + key, { ...alert, log });
+  // These others are alerted again after a good run that is free of them.
+  const isOver = (key: string): boolean =>
+    key === "vanished" || (isOk && !warnings.has(key) && !LASTING.test(key));
+  forgetAlerted(
+    settings,
+    ...alertedKeys(settings, prefix).filter((key) => isOver(key.slice(prefix.length))),
+  );
+
+  const job = { ...before };
+  const good = records.filter(({ kind }) => kind === "ok");
+  // A script that falls back from one account to another needs only the one that answered.
+  const ids = [...new Set((isOk ? good : records).map(({ account }) => account))];
+  if (ids.length > 0) job.accounts = { under: account.id, ids };
+  const billed = records.filter(({ billed_to, kind, cost }) =>
+    billed_to && (kind === "ok" || cost)
+  );
+  const onKey = billed.find(({ billed_to }) => billed_to === "key");
+  if (onKey && before.billed_to === "login") raise(settings, billedToKey(label, onKey.cost));
+  job.billed_to = (onKey ?? billed[0])?.billed_to ?? before.billed_to;
+  if (records.at(-1)?.login_is_jobs) {
+    if (!before.login_fails) raise(settings, { ...loginFails(label, log), log });
+    job.login_fails ??= now();
+  } else if (good.length > 0) job.login_fails = undefined;
+  return job;
+}

@@ -1,0 +1,119 @@
+// What the person is told of a run that could not go its usual way.
+
+import type { Alert } from "../alert/alert.ts";
+import { zonedTime } from "../base/clock.ts";
+import { count, shellWord } from "../base/text.ts";
+import type { Run } from "../db/schema.ts";
+import { logTail } from "./log.ts";
+import { checkpointsOf, MOST_REFUSALS, type RunNews } from "./machine.ts";
+
+export function logLine(log: string | undefined): string {
+  return log ? `Log: ${log}` : "";
+}
+
+/** One of our commands on one job, as a person would type it. */
+export function commandFor(name: string, label: string): string {
+  return `claude-quota-guard ${name} ${shellWord(label)}`;
+}
+
+const WHY_NOT_CONTINUED = {
+  "not-restartable": "It is not started again by itself, since that could repeat work. With " +
+    "--retry, a scheduler's run would be.",
+  "no-entry": "No scheduler could be made to start it again.",
+  "too-late": "Its time to wait has run out, so it is not started again.",
+  "superseded": "The job has now fired anew, and cannot go on from there.",
+  "not-the-same": "It was started again, but its command line, input or work tree had changed, " +
+    "so nothing was done.",
+};
+
+/** How far its conversations had come, and how a person goes on. */
+export function unfinishedLines(run: Run): string[] {
+  const lines = checkpointsOf(run).slice(0, 8).flatMap(({ conversation, by_hand }) => [
+    `It was cut short after ${count(conversation.steps, "step")}.`,
+    `Next: to continue it by hand, run: ${by_hand}`,
+  ]);
+  const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
+  return lines.length > 0 ? lines : [anew];
+}
+
+/** `run` is as it was before the event, and `after` as it is now. */
+export function runAlert(news: RunNews, run: Run, after: Run): Alert {
+  const { job, at, log, live } = run;
+  const name = job === undefined ? "a call" : `job ${job}`;
+  switch (news) {
+    case "gave-up":
+      return {
+        title: `${name} GAVE UP waiting for Claude`,
+        lines: [
+          `It fired ${zonedTime(at)}, and its --give-up-after time is over. The run is deferred.`,
+          ...unfinishedLines(run),
+        ],
+      };
+    case "cut-off":
+      return {
+        title: `${name} was CUT OFF after ${MOST_REFUSALS} refusals in a row`,
+        lines: [
+          `Its script went on calling claude, though ${after.live?.cut_off}.`,
+          "Next: take --catch-up=0 away to have it wait, or nothing: it runs at its next firing.",
+        ],
+        topic: name,
+        cause: "cut-off",
+      };
+    case "calls-failing":
+      return {
+        title: `${name}: calls are FAILING (${after.live?.failures} in a row)`,
+        lines: [
+          "Its run is still under way. This is told once.",
+          logLine(log),
+          `Next: see why with: ${commandFor("logs", job!)}`,
+        ],
+        log,
+      };
+    case "left-unfinished": {
+      const gone = Object.entries(live!.calls)
+        .filter(([id, { state }]) => state === "left" && !after.live?.calls[id]);
+      return {
+        title: `${name} left a conversation UNFINISHED`,
+        lines: [
+          "A call was ended while it waited for Claude, and the run went on without continuing it.",
+          ...unfinishedLines({ ...run, live: { ...live!, calls: Object.fromEntries(gone) } }),
+        ],
+      };
+    }
+    case "vanished":
+      return {
+        title: `${name} VANISHED`,
+        lines: [
+          `Its run of ${zonedTime(at)} never ended: the guard was killed, or the machine stopped.`,
+          logLine(log),
+          "Next: check what that run left half done. The job runs again as usual.",
+        ],
+        quote: logTail(log),
+        log,
+      };
+    case "then-vanished":
+      return thenAlert(job!, "it vanished", log);
+    default:
+      return {
+        title: `${name} was ENDED while it waited for Claude`,
+        lines: [
+          `It had waited since ${zonedTime(live?.waiting_since ?? at)}, when it was ended.`,
+          WHY_NOT_CONTINUED[news],
+          ...unfinishedLines(run),
+        ],
+      };
+  }
+}
+
+export function thenAlert(label: string, cause: string, log: string | undefined): Alert {
+  return {
+    title: `job ${label}: its --then command FAILED`,
+    lines: [
+      `The job ran well, but the command after it did not: ${cause}.`,
+      logLine(log),
+      "Next: fix that command. This is told again only after it has worked once.",
+    ],
+    quote: logTail(log),
+    log,
+  };
+}

@@ -1,0 +1,45 @@
+// What a run hands to its calls. It travels in the environment, and so needs no disk.
+
+import { attempt } from "../base/errors.ts";
+import { inheritedContext } from "../config/variables.ts";
+import type { QuotaPolicy } from "../quota/policy.ts";
+
+/** Tells a job that a call could not be recorded. A process that does not expect it ignores it. */
+export const UNRECORDED = "SIGURG";
+
+export interface RunContext {
+  /** The job's process. */
+  pid?: number;
+  run?: string;
+  /** The job's script may move our state folder, and the job may be on a spare database. */
+  database?: string;
+  /** Until when a call may wait for Claude, and until when once the run has spun on refusals. */
+  deadline?: number;
+  loopDeadline?: number;
+  /** The longest rest after a passing fault, in seconds. */
+  retryDelay?: number;
+  /** Whether the job repeats its command after a passing fault. */
+  willRetry?: boolean;
+  quota?: QuotaPolicy;
+  /** The run's --budget, in dollars, and whether its calls may come side by side. */
+  budget?: number;
+  sideBySide?: boolean;
+  /** The cost past which an attempt is a runaway, and that in words. */
+  runaway?: { dollars: number; over: string };
+  repo?: string;
+  /** The paths that we ourselves change, which do not count in a work tree. */
+  ours?: string[];
+  /** The latest conversation in the run's folder, as it was before the run waited to start. */
+  latest?: { folder: string; conversation: string | null };
+  /** A parked run that the same call continues. With `only`, no other call may do any work. */
+  parked?: { id: string; only?: "restarted" | "half-done" };
+}
+
+export function runContext(): RunContext | undefined {
+  return inheritedContext();
+}
+
+/** A job that cannot learn of a call's bad end from the database learns that there was one. */
+export function signalUnrecorded({ pid }: RunContext): void {
+  if (pid) attempt(() => Deno.kill(pid, UNRECORDED));
+}

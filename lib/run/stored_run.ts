@@ -1,0 +1,118 @@
+// A run in the database. Each event changes its row and raises its alerts in one transaction.
+
+import { raise, raiseOnce } from "../alert/outbox.ts";
+import { now } from "../base/clock.ts";
+import { discard } from "../base/files.ts";
+import { DEFAULT_ACCOUNT } from "../claude/account.ts";
+import type { Settings } from "../config/settings.ts";
+import { database } from "../db/database.ts";
+import { keepHistoryBounded, saveCall } from "../db/history.ts";
+import { callLock, findRun, forgetHookEvents, isCallAlive, isRunAlive } from "../db/runs.ts";
+import { type CallRecord, jobKey, type OpenCall, type Run, RUNS } from "../db/schema.ts";
+import { runAlert } from "./alerts.ts";
+import { type Advance, advance, type RunEffect, type RunEvent } from "./machine.ts";
+
+/** These are alerted once for a job, until one of its runs shows that they are over. */
+const ONCE: Partial<Record<RunEffect, string>> = {
+  "vanished": "vanished",
+  "then-vanished": "then",
+  "calls-failing": "calls-failing",
+};
+
+export class StoredRun {
+  readonly id: string;
+  readonly #settings: Settings;
+  /** As we last knew it, for when the database cannot be used. */
+  #known: Run | undefined;
+
+  constructor(settings: Settings, run: Run | string) {
+    this.#settings = settings;
+    this.id = typeof run === "string" ? run : run.id;
+    this.#known = typeof run === "string" ? undefined : run;
+  }
+
+  /** Undefined only in a process that has never seen it. */
+  read(): Run | undefined {
+    return this.#known = findRun(this.#settings, this.id) ?? this.#known;
+  }
+
+  /** `saved` says whether other processes will know of it. */
+  send(event: RunEvent): Partial<Advance> & { saved: boolean } {
+    const { result, saved } = database(this.#settings).write(() => {
+      const before = this.read();
+      return before && this.#apply(before, event);
+    });
+    return { ...result, saved: saved && result !== undefined };
+  }
+
+  /** Stores a call's invocation or refusal together with what it means for its run. */
+  record(record: CallRecord, event: RunEvent): boolean {
+    const { result, saved } = database(this.#settings).write(() => {
+      saveCall(this.#settings, record);
+      return this.send(event).saved;
+    });
+    return saved && result;
+  }
+
+  /** Has a parked run go on as this one. Says whether it was still parked. */
+  takeOver(parkedId: string): boolean {
+    const db = database(this.#settings);
+    return db.write(() => {
+      const [parked, by] = [findRun(this.#settings, parkedId), this.read()];
+      if (parked?.state !== "parked" || !by?.live) return false;
+      db.run("DELETE FROM runs WHERE id = ?", parkedId);
+      db.run("UPDATE calls SET run = ? WHERE run = ?", this.id, parkedId);
+      this.#apply(parked, { type: "continued", by });
+      return true;
+    }).result;
+  }
+
+  /** Takes note of the calls whose process has gone without a word, and gives the run. */
+  reapCalls(): Run | undefined {
+    const dead = (): [string, OpenCall][] =>
+      Object.entries(this.read()?.live?.calls ?? {})
+        .filter(([id, { state }]) => state !== "left" && !isCallAlive(this.#settings, id));
+    if (dead().length === 0) return this.#known;
+    database(this.#settings).write(() => {
+      for (const [id, { state, blocker, checkpoint }] of dead()) {
+        const { job, account = DEFAULT_ACCOUNT } = this.#known!;
+        const whose = { type: "call", at: now(), account, job, run: this.id, call: id } as const;
+        const ending = state === "waiting"
+          ? { kind: "refused", circuit: blocker?.circuit, blocker } as const
+          : { kind: "killed" } as const;
+        // One that had been cut short has its record already.
+        if (state === "running" || !checkpoint) saveCall(this.#settings, { ...whose, ...ending });
+        this.send({ type: "call-gone", id });
+        discard(callLock(this.#settings, id));
+      }
+    });
+    return this.#known;
+  }
+
+  #apply(before: Run, event: RunEvent): Advance {
+    const [settings, db] = [this.#settings, database(this.#settings)];
+    const { run, effects } = advance(before, event, now());
+    this.#known = run;
+    if (JSON.stringify(run) !== JSON.stringify(before)) keepHistoryBounded(db, RUNS.save(db, run));
+    for (const news of effects.filter((effect) => effect !== "restart")) {
+      const [alert, once] = [runAlert(news, before, run), ONCE[news]];
+      if (once) raiseOnce(settings, jobKey(run.job!, once), alert);
+      else raise(settings, alert);
+    }
+    if (before.live && (!run.live || run.state === "parked")) forgetHookEvents(settings, run.id);
+    return { run, effects };
+  }
+}
+
+/** A run as it stands, though its process may have gone unnoticed. Writes nothing. */
+export function asItStands(settings: Settings, run: Run): Run {
+  if (run.state === "parked" || isRunAlive(settings, run)) return run;
+  // It may have ended between our two looks.
+  return advance(findRun(settings, run.id) ?? run, { type: "gone" }, now()).run;
+}
+
+/** Takes note that a run's process has gone, if it has. Gives the run as it then is. */
+export function noteIfGone(settings: Settings, run: Run): Run {
+  if (run.state === "parked" || isRunAlive(settings, run)) return run;
+  return new StoredRun(settings, run.id).send({ type: "gone" }).run ?? run;
+}
