@@ -8,7 +8,7 @@ import { type CommandDefinition, type Input, type OptionDefinition, PROGRAM } fr
 
 const COLUMNS = 80;
 
-function flagsOf({ name, kind, example }: OptionDefinition): string {
+export function flagsOf({ name, kind, example }: OptionDefinition): string {
   if (kind === "flag") return `--${name}`;
   return kind === "optional" ? `--${name}[=${example}]` : `--${name} ${example}`;
 }
@@ -35,7 +35,7 @@ function toCommander({ name, operands = "", options = [], text }: CommandDefinit
 }
 
 /** As in `logs LABEL`. */
-function formOf({ name, operands = "", form }: CommandDefinition): string {
+export function formOf({ name, operands = "", form }: CommandDefinition): string {
   return form ?? `${name} ${operands.replace(/[<>]/g, "")}`.trim();
 }
 

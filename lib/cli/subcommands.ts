@@ -80,7 +80,7 @@ const FOR_PROGRAMS: Command[] = [ask, tick];
 const EAGER: EagerCommand[] = [statusline, job, classic.status, classic.open, classic.reset];
 
 const SUBCOMMANDS = [...EVERYDAY, ...MORE, ...FOR_PROGRAMS];
-const ALL: Documented[] = [...SUBCOMMANDS, ...EAGER];
+export const ALL: Documented[] = [...SUBCOMMANDS, ...EAGER];
 
 /** Without dashes, they are ours under our own name only. Under the name claude, they are Claude's. */
 export const NAMES = ALL.map(({ definition }) => definition.name);

@@ -13,27 +13,6 @@ export type WebhookKind = typeof WEBHOOK_KINDS[number];
 
 const MAX_CONFIG_BYTES = 64 * 1024;
 
-export interface Settings {
-  realBin?: string;
-  cooldownSeconds: number;
-  failureThreshold: number;
-  failureWindowSeconds: number;
-  probeSeconds: number;
-  fallbackModel?: string;
-  /** How long a call outside a job waits for Claude. */
-  waitSeconds: number;
-  notifyScript: string;
-  webhookUrl?: string;
-  webhookKind?: WebhookKind;
-  heartbeatUrl?: string;
-  /** The folder of the circuit file. */
-  stateDir: string;
-  paths: StatePaths;
-  configPath: string;
-  /** What was ignored, each with its fix. A bad value gives way to the next source. */
-  problems: string[];
-}
-
 interface ValueType<T> {
   read(text: string): T | undefined;
   expected: string;
@@ -73,6 +52,114 @@ const HTTP_URL: ValueType<string> = {
   secret: true,
 };
 
+export interface SettingRow {
+  /** In the config file. Its variable follows from it. */
+  key: string;
+  type: ValueType<unknown>;
+  /** Its default, as it would be written. */
+  unset?: string | number;
+  /** What the config's template shows, if not the default. */
+  example?: string | number;
+  /** Whole sentences, for the config's template and the reference. */
+  help: string;
+}
+
+/** By the field of `Settings` that each fills. */
+const ROWS = {
+  webhookUrl: {
+    key: "webhook_url",
+    type: HTTP_URL,
+    example: "https://discord.com/api/webhooks/ID/TOKEN",
+    help: "Where alerts go: Discord, Slack, Telegram, ntfy, or any URL that takes JSON.",
+  },
+  webhookKind: {
+    key: "webhook_kind",
+    type: KIND,
+    example: "json",
+    help: "discord, slack, telegram, ntfy or json. By default it is told from the URL.",
+  },
+  notifyScript: {
+    key: "notify_script",
+    type: PATH,
+    unset: "~/.discord/notify.sh",
+    help: "A program to try before the webhook, if it exists.",
+  },
+  heartbeatUrl: {
+    key: "heartbeat_url",
+    type: HTTP_URL,
+    example: "https://hc-ping.com/UUID",
+    help: "Pinged by each tick, so that a service can notice that this machine is down.",
+  },
+  realBin: {
+    key: "real_bin",
+    type: PROGRAM,
+    example: "~/.local/bin/claude",
+    help: "The real claude. By default it is found anew on each call.",
+  },
+  cooldownSeconds: {
+    key: "cooldown_seconds",
+    type: seconds(1),
+    unset: 21600,
+    help: "How long to stop when Claude does not say when it will work again.",
+  },
+  failureThreshold: {
+    key: "failure_threshold",
+    type: COUNT,
+    unset: 3,
+    help: "This many failed calls within the window make the guard suspect an outage.",
+  },
+  failureWindowSeconds: {
+    key: "failure_window_seconds",
+    type: seconds(1),
+    unset: 600,
+    help: "The window in which those failures are counted.",
+  },
+  probeSeconds: {
+    key: "probe_seconds",
+    type: seconds(0),
+    unset: 900,
+    help: "How often to ask Claude whether a limit is over. 0 turns every probe off.",
+  },
+  fallbackModel: {
+    key: "fallback_model",
+    type: MODEL,
+    example: "sonnet",
+    help: "The model to use while another has reached a limit of its own.",
+  },
+  waitSeconds: {
+    key: "wait_seconds",
+    type: seconds(0),
+    unset: 0,
+    help: "How long a call outside a job waits for Claude, instead of failing.",
+  },
+  stateDir: {
+    key: "state_dir",
+    type: PATH,
+    unset: DEFAULT_STATE_DIR,
+    help: "The folder for the circuit file, history and logs.",
+  },
+} satisfies Record<string, SettingRow>;
+
+export const SETTING_ROWS: SettingRow[] = Object.values(ROWS);
+
+type Rows = typeof ROWS;
+type SettingValues = {
+  [Field in keyof Rows]:
+    | NonNullable<ReturnType<Rows[Field]["type"]["read"]>>
+    | (Rows[Field] extends { unset: unknown } ? never : undefined);
+};
+
+export interface Settings extends SettingValues {
+  paths: StatePaths;
+  configPath: string;
+  /** What was ignored, each with its fix. A bad value gives way to the next source. */
+  problems: string[];
+}
+
+export function variableOf(key: string): string {
+  return `CLAUDE_${key === "real_bin" ? "" : "GUARD_"}${key.toUpperCase()}`;
+}
+
 export function isHttpUrl(text: string): boolean {
   return (text.startsWith("https://") || text.startsWith("http://")) && !text.includes(" ") &&
     URL.canParse(text);
@@ -100,16 +187,15 @@ export function loadSettings(): Settings {
   const chosenConfig = Deno.env.get("CLAUDE_GUARD_CONFIG");
   const configPath = userPath(chosenConfig || "~/.config/claude-quota-guard/config.toml");
   const config = readConfig(configPath, problems);
-  const keys: string[] = [];
+  const keys = SETTING_ROWS.map(({ key }) => key);
 
-  function setting<T>(key: string, type: ValueType<T>): T | undefined {
-    keys.push(key);
-    const variable = `CLAUDE_${key === "real_bin" ? "" : "GUARD_"}${key.toUpperCase()}`;
+  function setting({ key, type, unset }: SettingRow): unknown {
+    const variable = variableOf(key);
     const [fromEnvironment, fromFile] = [
       check(variable, Deno.env.get(variable), type),
       check(`${key} in ${configPath}`, config[key], type),
     ];
-    return fromEnvironment ?? fromFile;
+    return fromEnvironment ?? fromFile ?? (unset === undefined ? unset : type.read(`${unset}`));
   }
 
   function check<T>(name: string, given: unknown, type: ValueType<T>): T | undefined {
@@ -126,24 +212,9 @@ export function loadSettings(): Settings {
     return value;
   }
 
-  const stateDir = setting("state_dir", PATH) ?? userPath(DEFAULT_STATE_DIR);
-  const settings: Settings = {
-    realBin: setting("real_bin", PROGRAM),
-    cooldownSeconds: setting("cooldown_seconds", seconds(1)) ?? 21600,
-    failureThreshold: setting("failure_threshold", COUNT) ?? 3,
-    failureWindowSeconds: setting("failure_window_seconds", seconds(1)) ?? 600,
-    probeSeconds: setting("probe_seconds", seconds(0)) ?? 900,
-    fallbackModel: setting("fallback_model", MODEL),
-    waitSeconds: setting("wait_seconds", seconds(0)) ?? 0,
-    notifyScript: setting("notify_script", PATH) ?? userPath("~/.discord/notify.sh"),
-    webhookUrl: setting("webhook_url", HTTP_URL),
-    webhookKind: setting("webhook_kind", KIND),
-    heartbeatUrl: setting("heartbeat_url", HTTP_URL),
-    stateDir,
-    paths: statePaths(stateDir),
-    configPath,
-    problems,
-  };
+  const values = Object.fromEntries(
+    Object.entries(ROWS).map(([field, row]) => [field, setting(row)]),
+  ) as SettingValues;
 
   for (const key of Object.keys(config).filter((key) => !keys.includes(key))) {
     const hint = didYouMean(key, keys) || ` The keys are ${keys.join(", ")}, with no [section].`;
@@ -154,7 +225,7 @@ export function loadSettings(): Settings {
       "Ignoring CLAUDE_GUARD_NOW: use a Unix time in seconds, or the path of a file that holds one",
     );
   }
-  return settings;
+  return { ...values, paths: statePaths(values.stateDir), configPath, problems };
 }
 
 // What the config file itself says, which is all that a scheduled run has.

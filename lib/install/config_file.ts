@@ -3,47 +3,25 @@
 import { decodeStrictly } from "../base/bytes.ts";
 import { attempt } from "../base/errors.ts";
 import { realPath, replaceFile, shortPath } from "../base/files.ts";
-import { configValue, parsedConfig, type Settings } from "../config/settings.ts";
+import {
+  configValue,
+  parsedConfig,
+  SETTING_ROWS,
+  type SettingRow,
+  type Settings,
+} from "../config/settings.ts";
 import { type Change, isTaken, toReplace } from "../schedule/change.ts";
+
+function templateEntry({ key, help, unset, example = unset }: SettingRow): string {
+  const lines = help.match(/\S.{0,76}(?= |$)/g)!;
+  return [...lines, `${key} = ${JSON.stringify(example)}`].map((line) => `# ${line}\n`).join("");
+}
 
 const TEMPLATE = `# Settings of claude-quota-guard. Every call reads this file, so no plist, unit
 # or crontab has to repeat them. A variable such as CLAUDE_GUARD_WEBHOOK_URL
 # overrides its key. Keep the file private: its URLs are secrets.
 
-# Where alerts go: Discord, Slack, Telegram, ntfy, or any URL that takes JSON.
-# webhook_url = "https://discord.com/api/webhooks/ID/TOKEN"
-
-# discord, slack, telegram, ntfy or json. By default it is told from the URL.
-# webhook_kind = "json"
-
-# A program to try before the webhook, if it exists.
-# notify_script = "~/.discord/notify.sh"
-
-# Pinged by each tick, so that a service can notice that this machine is down.
-# heartbeat_url = "https://hc-ping.com/UUID"
-
-# The real claude. By default it is found anew on each call.
-# real_bin = "~/.local/bin/claude"
-
-# How long to stop when a limit does not say when it resets.
-# cooldown_seconds = 21600
-
-# This many failures within the window count as an outage.
-# failure_threshold = 3
-# failure_window_seconds = 600
-
-# How often to ask Claude whether an outage is over. 0 turns every probe off.
-# probe_seconds = 900
-
-# The model to use while another has reached a limit of its own.
-# fallback_model = "sonnet"
-
-# How long a call outside a job waits for Claude, instead of failing.
-# wait_seconds = 0
-
-# The folder for the circuit file, history and logs.
-# state_dir = "~/.claude/state"
-`;
+${SETTING_ROWS.map(templateEntry).join("\n")}`;
 
 const BOM = "\ufeff";
 
