@@ -61,7 +61,10 @@ function runGuard(args: string[], clockFile: string): Promise<Deno.CommandOutput
 function showAlert(index: number, title: string): void {
   assert.equal(alerts.length, index + 1, "the count of alerts");
   console.log(styleText("yellow", alerts[index].replace(/^/gm, "  alert | ")));
-  assert.ok(alerts[index].split("\n")[0].includes(title), `The alert does not say ${title}`);
+  assert.ok(
+    alerts[index].includes(`claude-quota-guard ${title}`),
+    `The alert does not say ${title}`,
+  );
 }
 
 /** Shows what the agent has left on disk, which must be its first `count` steps, once each. */

@@ -1,14 +1,20 @@
 import { safeLine, safeText } from "../base/redact.ts";
 import { keepEnd, keepStart } from "../base/text.ts";
 
+const HEADLINE_LENGTH = 160;
 const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
 const MOST_LINES = 20;
 
 export interface Alert {
-  /** Follows the product's name on the first line, as in `circuit OPEN (reason=auth)`. */
-  title: string;
+  /** The first line: what happened, in a person's words, as in `report failed: exit 3`. */
+  headline?: string;
+  /** What it means for their jobs, and the one thing to do. */
   lines: string[];
+  /** The documented line at the end, which scripts search for: `circuit OPEN (reason=auth)`. */
+  title: string;
+  /** Work stands still, or money is spent, until a person acts. */
+  needsYou?: boolean;
   /** Someone else's words, such as a job's output. Channels set it apart. */
   quote?: string;
   /** Which end of the quote matters when there is no room for all of it. */
@@ -33,6 +39,7 @@ export function sanitize(alert: Alert): Alert {
   const quote = safeText(alert.quote ?? "").trim();
   return {
     ...alert,
+    headline: safeLine(alert.headline ?? alert.title, HEADLINE_LENGTH),
     title: line(alert.title),
     lines: alert.lines.filter(Boolean).slice(0, MOST_LINES).map(line),
     quote: cutQuote({ ...alert, quote }, QUOTE_LENGTH) || undefined,
@@ -49,7 +56,12 @@ export interface Layout {
   wrap?(quote: string): string;
 }
 
-/** The alert as one text that fits a channel. The quote gives way before our own lines do. */
+/** The headline, marked if it needs a person. */
+export function firstLine({ headline, needsYou }: Alert): string {
+  return needsYou ? `🔴 ${headline}` : `${headline}`;
+}
+
+/** The alert as one text that fits a channel. The quote gives way first, and the end never. */
 export function render(alert: Alert, layout: Layout): string {
   const {
     limit,
@@ -57,16 +69,17 @@ export function render(alert: Alert, layout: Layout): string {
     escape = (text) => text,
     wrap = (quote) => quote.replace(/^/gm, "> "),
   } = layout;
-  const head = [`claude-quota-guard ${alert.title}`, ...alert.lines].join("\n");
+  const head = [firstLine(alert), ...alert.lines].join("\n");
+  const end = escape(`\nclaude-quota-guard ${alert.title}\nHost: ${Deno.hostname()}`);
   const shrink = (length: number): number => Math.floor(length * 0.9);
   for (let length = alert.quote?.length ?? 0; length > 0; length = shrink(length)) {
-    const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}`;
+    const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}${end}`;
     if (measure(text) <= limit) return text;
   }
   for (let length = head.length;; length = shrink(length)) {
     // Half a command may permit more than the whole.
-    const text = escape(keepStart(head, length).replace(/\n.* && .*…$/, "\n…"));
-    if (measure(text) <= limit) return text;
+    const text = escape(keepStart(head, length).replace(/\n.* && .*…$/, "\n…")) + end;
+    if (measure(text) <= limit || length === 0) return text;
   }
 }
 

@@ -50,7 +50,7 @@ export function outboxStore(settings: Settings): Stored<Queue> {
  * could not be `remembered`, every invocation will raise it anew, so it goes unstored.
  */
 export function raise(settings: Settings, given: Alert, { remembered = true } = {}): void {
-  const alert = sanitize({ ...given, lines: [`Host: ${Deno.hostname()}`, ...given.lines] });
+  const alert = sanitize(given);
   const db = database(settings);
   if (!remembered || !db.lasting) return void unstored.push(alert);
   outboxStore(settings).update((queue) => {
@@ -252,8 +252,13 @@ async function sendUnstored(
 
 /** Sends a test through every channel, and says how each did. */
 export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {
-  const lines = [`Host: ${Deno.hostname()}`, "Alerts reach you here. There is nothing to do."];
-  const alert = sanitize({ title: "test alert", lines, good: true });
+  const lines = ["There is nothing to do."];
+  const alert = sanitize({
+    headline: "Alerts reach you here",
+    title: "test alert",
+    lines,
+    good: true,
+  });
   const timeLeft = countdown(UNHURRIED_SECONDS);
   const deliveries = await send(alert, settings, { timeLeft, everyChannel: true });
   const store = outboxStore(settings);

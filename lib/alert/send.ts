@@ -118,11 +118,15 @@ const NEXT = "To see what happened, run: claude-quota-guard status";
  * What to send in turn when a service refuses an alert for what it says. The last has nobody's words
  * but ours, so a service that refuses it too is broken, and the alert must be kept.
  */
-function plainerForms({ title, lines, quote, good }: Alert): Alert[] {
+function plainerForms({ quote, ...alert }: Alert): Alert[] {
   const leftOut = (what: string): string => `${what} left out, because the service refused it.`;
   return [
-    ...quote ? [{ title, good, lines: [...lines, leftOut("The quoted text is")] }] : [],
-    { title, good, lines: [leftOut("The rest of this alert is"), NEXT] },
-    { title: "alert REFUSED", lines: [leftOut("The text of an alert is"), NEXT] },
+    ...quote ? [{ ...alert, lines: [...alert.lines, leftOut("The quoted text is")] }] : [],
+    { ...alert, lines: [leftOut("The rest of this alert is"), NEXT] },
+    {
+      headline: "An alert could not be shown",
+      title: "alert REFUSED",
+      lines: [leftOut("The text of an alert is"), NEXT],
+    },
   ];
 }

@@ -230,10 +230,19 @@ function importCuts(db: Connection, paths: StatePaths): void {
 
 const TOLD = v.looseObject({ told: v.optional(v.record(v.string(), v.number()), {}) });
 
+/** An alert had no headline, and named the host in its first line. */
+const OLD_ALERT = v.pipe(
+  v.looseObject({ title: v.string(), lines: v.array(v.string()) }),
+  v.transform((alert) => {
+    const lines = alert.lines.filter((line) => !line.startsWith("Host: "));
+    return { ...alert, headline: alert.title, lines };
+  }),
+);
+
 /** The files beside `history/` and `jobs/`. Each is given its object, without the version. */
 const FILES: Record<string, (db: Connection, json: object) => void> = {
   "outbox.json"(db, json) {
-    const entries = v.optional(v.array(v.looseObject({ id: v.string() })), []);
+    const entries = v.optional(v.array(v.looseObject({ id: v.string(), alert: OLD_ALERT })), []);
     const outbox = v.parse(v.looseObject({ waiting: entries }), json);
     const [ours] = db.all<{ json: string }>("SELECT json FROM documents WHERE name = 'outbox'");
     const waiting = [...JSON.parse(ours?.json ?? "{}").waiting ?? [], ...outbox.waiting];

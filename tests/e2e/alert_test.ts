@@ -18,7 +18,10 @@ e2e("notify.sh is called first, outside the state lock, and the webhook is spare
   const tryLock = `import fcntl; fcntl.flock(open("${box.stateFile}.lock"), 6); print("free")`;
   notifyScript(box, `{ python3 -c '${tryLock}'; printf '%s|%s' "$1" "$2"; } > ${box.work}/told`);
   await limit(box);
-  assert.match(box.read("told"), /^free\nalerts\|claude-quota-guard circuit OPEN \(reason=quota-m/);
+  assert.match(
+    box.read("told"),
+    /^free\nalerts\|[^]*\nclaude-quota-guard circuit OPEN \(reason=quota-m/,
+  );
   assert.deepEqual(box.alerts, []);
 });
 

@@ -79,7 +79,7 @@ for (const [name, { path, kind, accept }] of Object.entries(SERVICES)) {
     assert.equal((await box.job("job", "cat output; exit 4", [], { env })).stderr, "");
 
     const [text] = shown;
-    assert.ok(text.startsWith("claude-quota-guard job job FAILED") && text.isWellFormed());
+    assert.ok(text.includes("\nclaude-quota-guard job job FAILED\nHost: ") && text.isWellFormed());
     assertHas(text, "exit 4", "Log: ", "日本語 😀", "the very end");
     assert.ok(!text.includes("\x1b") && !text.includes("title"));
     if (name !== "ntfy") assert.doesNotMatch(text, /@everyone/);

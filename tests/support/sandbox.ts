@@ -116,15 +116,23 @@ export class Sandbox {
     return this.#calls("own");
   }
 
-  /** The text of each alert that the webhook has accepted. */
-  get alerts() {
+  #accepted(field) {
     return this.webhook.accepted.filter(({ url }) => url.pathname.startsWith("/hooks/"))
-      .map(({ body }) => JSON.parse(body).text);
+      .map(({ body }) => JSON.parse(body)[field]);
   }
 
-  /** The first line of each alert, without the product's name. */
+  /** The text of each alert that the webhook has accepted. */
+  get alerts() {
+    return this.#accepted("text");
+  }
+
+  /** The documented line of each alert, without the product's name. */
   get titles() {
-    return this.alerts.map((text) => text.split("\n")[0].replace("claude-quota-guard ", ""));
+    return this.#accepted("title");
+  }
+
+  get headlines() {
+    return this.#accepted("headline");
   }
 
   /** The text of every file under a folder, joined: for proving that something is nowhere in it. */

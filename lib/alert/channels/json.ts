@@ -6,6 +6,7 @@ export const json: Webhook = {
   post: (alert, url) =>
     jsonPost(url, {
       source: "claude-quota-guard",
+      headline: alert.headline,
       title: alert.title,
       level: alert.good ? "info" : "warning",
       // Mattermost, Google Chat and others post this field as it is.

@@ -5,8 +5,8 @@ import { type Incident, stops, type Trouble } from "./week.ts";
 
 export const TALK = "answer about limits";
 
-/** The first line of an alert that says that trouble is over. */
-const GOOD_NEWS = /^.*\b(CLOSED|RECOVERED)\b/;
+/** The documented line of an alert that says that trouble is over. */
+const GOOD_NEWS = /^claude-quota-guard .*\b(CLOSED|RECOVERED)\b/m;
 
 /** One incident, or one answer that talks about limits, and all that came of it. */
 export interface Episode {
