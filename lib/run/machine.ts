@@ -101,11 +101,11 @@ export function isForQuota({ reason }: Blocker): boolean {
 }
 
 export function advance(before: Run, event: RunEvent, now: number): Advance {
-  if (!before.live) {
-    // What a stopped run's calls spent as they ended still counts.
-    const cost = event.type === "invocation" ? plus(before.cost, event.record.cost) : before.cost;
-    return stay({ ...before, cost });
+  // What its calls spend as they end still counts, though it has been stopped or parked.
+  if (event.type === "invocation" && (!before.live || before.state === "parked")) {
+    return stay({ ...before, cost: plus(before.cost, event.record.cost) });
   }
+  if (!before.live) return stay(before);
   const run: Unfinished = { ...before, live: { ...before.live, calls: { ...before.live.calls } } };
   if (event.type === "stop") {
     return finish(run, run.live.outcome ?? { state: "stopped", reason: "it was stopped" }, now);
