@@ -3,7 +3,7 @@ import { dirname, relative, resolve } from "node:path";
 import { ROOT } from "../scripts/run.ts";
 
 const LAYERS = (
-  "cli health install schedule job call run gate quota circuit alert db git claude config " +
+  "cli report health install schedule job call run gate quota circuit alert db git claude config " +
   "process base"
 ).split(" ");
 
@@ -17,7 +17,7 @@ const LIB = `${ROOT}/lib`;
 const IMPORTS = new Map(
   filesIn(LIB).map((path) => [
     relative(LIB, path),
-    [...Deno.readTextFileSync(path).matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)]
+    [...Deno.readTextFileSync(path).matchAll(/(?:from |import\()"(\.[^"]+\.tsx?)"/g)]
       .map(([, target]) => relative(LIB, resolve(dirname(path), target))),
   ]),
 );

@@ -174,7 +174,7 @@ export function conversationIn(
 }
 
 /** The shell command that runs claude with `args` where the conversation is filed. */
-function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
+export function commandIn({ folder, config_dir }: Conversation, args: string[]): string {
   const login = config_dir ? `CLAUDE_CONFIG_DIR=${shellWord(config_dir)} ` : "";
   return `cd ${shellWord(folder)} && ${login}claude ${args.map(shellWord).join(" ")}`;
 }

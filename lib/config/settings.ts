@@ -42,6 +42,10 @@ const MODEL: ValueType<string> = {
   read: (text) => /^\w\S*$/.test(text) ? text : undefined,
   expected: "a model such as sonnet",
 };
+export const TIME_OF_DAY: ValueType<string> = {
+  read: (text) => /^([01]?\d|2[0-3]):[0-5]\d$/.test(text) ? text : undefined,
+  expected: 'a time of day such as "08:00"',
+};
 const KIND: ValueType<WebhookKind> = {
   read: (text) => WEBHOOK_KINDS.find((kind) => kind === text.toLowerCase()),
   expected: `one of ${WEBHOOK_KINDS.join(", ")}`,
@@ -89,6 +93,12 @@ const ROWS = {
     type: HTTP_URL,
     example: "https://hc-ping.com/UUID",
     help: "Pinged by each tick, so that a service can notice that this machine is down.",
+  },
+  reportAt: {
+    key: "report_at",
+    type: TIME_OF_DAY,
+    example: "08:00",
+    help: "The local time at which to send a daily report. It quotes what your agents said.",
   },
   realBin: {
     key: "real_bin",

@@ -8,6 +8,7 @@ import type { Grants } from "../claude/transcript_facts.ts";
 import type { CallWarning } from "../claude/undone_work.ts";
 import type { Kind } from "../claude/wordings.ts";
 import type { StatePaths } from "../config/paths.ts";
+import type { Commit } from "../git/commits.ts";
 import { type Connection, Table } from "./connection.ts";
 
 export const FORMAT = 2;
@@ -152,6 +153,7 @@ export interface Outcome {
   circuit?: string;
   /** Its last conversation. */
   conversation?: Conversation;
+  commits?: Commit[];
 }
 
 /** One firing of a job or, with no `job`, a call that may wait. Only `run/machine.ts` changes it. */
@@ -165,6 +167,8 @@ export interface Run extends Omit<Outcome, "state"> {
   ended_at?: number;
   /** The seconds that it has waited, not counting a wait that is under way. */
   waited?: number;
+  /** From when to when it last waited, once it had begun. */
+  waits?: [number, number][];
   cost?: number;
   log?: string;
   account?: string;
@@ -214,6 +218,8 @@ export interface LiveRun {
   hold?: string;
   /** With --repo, the repository as the run left it when it began to wait. */
   repo_mark?: string;
+  /** Where its repository's reflog ended when it began. */
+  reflog_mark?: string;
   /** Its work has ended like this, and its --then is running. */
   outcome?: Outcome;
   /** When `tick` had its job started again, or that the person has been told that it cannot. */

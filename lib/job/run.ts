@@ -11,6 +11,7 @@ import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { database, useSpareDatabase } from "../db/database.ts";
 import { lastRunWith, updateJob } from "../db/jobs.ts";
 import { type Job, jobKey, type Outcome, type Run, RUNS } from "../db/schema.ts";
+import { commitsSince, markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
 import { refreshReading } from "../quota/readings.ts";
@@ -47,11 +48,15 @@ interface Admission {
 }
 
 /** Says whether the run's calls will find it in the database. */
-function begin(firing: Firing, { run, before }: Admission, log: string | undefined): boolean {
+function begin(
+  firing: Firing,
+  { run, before }: Admission,
+  begun: { log?: string; reflogMark?: string },
+): boolean {
   const { settings, options, account } = firing;
   return database(settings).write(() => {
     firing.save((job) => ({ ...afterStart(job, options, now()), line: lineOf(options) }));
-    run.send({ type: "admitted", log, account: account.id });
+    run.send({ type: "admitted", ...begun, account: account.id });
     takePlaceOfParked(settings, run, before);
     forgetAlerted(settings, jobKey(options.label, "hung"));
   }).saved;
@@ -66,9 +71,10 @@ export async function runJob(
   using held = new DisposableStack();
   held.use(admission.repoLock);
   const launch = await prepare(settings, options);
+  const reflogMark = await markReflog(options.repo ?? options.folder);
   using stop = catchStop();
   using log = new RunLog(files.logs, run.id);
-  const isStored = begin(firing, admission, log.path);
+  const isStored = begin(firing, admission, { log: log.path, reflogMark });
   const wanted = wantedLogs(settings, options.label, files.logs);
   using spare = isStored ? undefined : useSpareDatabase(settings);
   if (spare) {
@@ -97,7 +103,7 @@ export async function runJob(
   });
   commitTo(() => work.exit);
   log.sync();
-  const { outcome, goesOn } = await finishRun(job, work, elapsed());
+  const { outcome, goesOn } = await finishRun(job, work, { seconds: elapsed(), reflogMark });
   // What follows may start another job in this repository.
   held.dispose();
   if (goesOn) await runThen(job, outcome);
@@ -131,10 +137,13 @@ function outcomeOf({ run, tally }: RunningJob, work: Work, realSeconds: number):
 async function finishRun(
   running: RunningJob,
   work: Work,
-  seconds: number,
+  { seconds, reflogMark }: { seconds: number; reflogMark?: string },
 ): Promise<{ outcome: Outcome; goesOn: boolean }> {
   const { settings, options, run, tally, parked, runs } = running;
-  const outcome = outcomeOf(running, work, seconds);
+  const { live, waits } = run.read()!;
+  const mark = live?.reflog_mark ?? reflogMark;
+  const commits = await commitsSince(options.repo ?? options.folder, mark, waits);
+  const outcome = { ...outcomeOf(running, work, seconds), commits };
   const { result: [job, goesOn] } = database(settings).write(() => {
     const stored = run.read()!;
     const { state } = advance(stored, { type: "ended", outcome }, now()).run;

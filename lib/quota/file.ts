@@ -41,7 +41,7 @@ function addGauges(quota: Quota, state: State, id: string): void {
     const gauge = state.accounts[id]?.usage[window];
     if (!gauge || gauge.read_at <= (quota[window].at(-1)?.at ?? 0)) continue;
     const { read_at: at, utilization, resets_at } = gauge;
-    quota[window] = withSample(quota[window], window, { at, utilization, resets_at });
+    quota[window] = withSample(quota[window], { at, utilization, resets_at });
   }
 }
 
@@ -55,7 +55,7 @@ function addLimits(quota: Quota, state: State, id: string): void {
     const at = Math.max(circuit.opened_at, last?.at ?? 0);
     const known = last?.resets_at && last.resets_at > now() ? last.resets_at : null;
     const resets_at = circuit.resets_at ?? known;
-    quota[window] = withSample(quota[window], window, { at, utilization: 1, resets_at });
+    quota[window] = withSample(quota[window], { at, utilization: 1, resets_at });
   }
 }
 

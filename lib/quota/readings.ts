@@ -62,7 +62,7 @@ export function noteReadings(settings: Settings, id: string, readings: Reading[]
     forgetAlerted(settings, ...alertedKeys(settings, `no-effect ${id} `));
     for (const reading of readings) {
       const { window } = reading;
-      quota[window] = withSample(quota[window], window, sampleOf(reading, now()));
+      quota[window] = withSample(quota[window], sampleOf(reading, now()));
     }
     foretell(settings, id, quota);
   });
@@ -117,7 +117,7 @@ export function addStatusLine(series: Series, readings: Reading[], at: number): 
     const last = series[window].at(-1);
     const confirmed = last?.utilization === utilization && last.resets_at === resetsAt;
     if (!confirmed && !news.includes(reading)) continue;
-    series[window] = withSample(series[window], window, sampleOf(reading, at));
+    series[window] = withSample(series[window], sampleOf(reading, at));
   }
   return true;
 }

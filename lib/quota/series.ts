@@ -7,8 +7,8 @@ import { type Reading, type Window, WINDOW_SECONDS } from "../claude/usage.ts";
 const FRESH_SECONDS = 30 * MINUTE;
 /** Readings that come closer together than this replace the newest, and are not added to it. */
 const SPACING = 25 * MINUTE;
-/** At that spacing, more than a week and about two days. */
-const MOST_SAMPLES: Record<Window, number> = { seven_day: 420, five_hour: 120 };
+/** At that spacing, more than a week, which the report draws. */
+const MOST_SAMPLES = 420;
 
 export interface Sample {
   at: number;
@@ -50,11 +50,11 @@ export function sampleOf({ utilization, resetsAt }: Reading, at: number): Sample
 }
 
 /** The series with one more sample. Those that it shows to be from a wrong clock are dropped. */
-export function withSample(samples: Sample[], window: Window, sample: Sample): Sample[] {
+export function withSample(samples: Sample[], sample: Sample): Sample[] {
   const kept = samples.filter(({ at }) => at < sample.at);
   const [before, last] = [kept.at(-2), kept.at(-1)!];
   const crowded = before && last.at - before.at < SPACING && inSameWindow(before, sample);
-  return [...crowded ? kept.slice(0, -1) : kept, sample].slice(-MOST_SAMPLES[window]);
+  return [...crowded ? kept.slice(0, -1) : kept, sample].slice(-MOST_SAMPLES);
 }
 
 /**

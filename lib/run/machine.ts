@@ -20,11 +20,12 @@ export const MOST_REFUSALS = 20;
 export const FAILURES_WORTH_AN_ALERT = 5;
 /** A scheduler that has been asked starts a job within seconds. */
 const RESTART_SECONDS = 4 * MINUTE;
+const WAITS_KEPT = 50;
 
 export type RunEvent =
   /** The gate's decisions, before the command has begun. */
   | { type: "blocked"; blocker: Blocker }
-  | { type: "admitted"; log?: string; account?: string }
+  | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
   /** An attempt is about to start its command, and then has, in this process group. */
   | { type: "attempt" }
   | { type: "command"; group: number }
@@ -96,6 +97,13 @@ export function secondsWaited({ waited = 0, live }: Run, now: number): number {
   return waited + Math.max(0, now - (live?.waiting_since ?? now));
 }
 
+/** Its waits since it began, with the one that is under way. */
+export function waitsOf({ waits, began_at, live }: Run, now: number): Run["waits"] {
+  const since = live?.waiting_since ?? now;
+  if (began_at === undefined || since >= now) return waits;
+  return [...(waits ?? []).slice(1 - WAITS_KEPT), [since, now]];
+}
+
 export function isForQuota({ reason }: Blocker): boolean {
   return reason === "no-spare" || reason === "yield";
 }
@@ -105,7 +113,9 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   if (event.type === "invocation" && (!before.live || before.state === "parked")) {
     return stay({ ...before, cost: plus(before.cost, event.record.cost) });
   }
-  if (!before.live) return stay(before);
+  if (!before.live) {
+    return stay(event.type === "ended" ? { ...before, commits: event.outcome.commits } : before);
+  }
   const run: Unfinished = { ...before, live: { ...before.live, calls: { ...before.live.calls } } };
   if (event.type === "stop") {
     return finish(run, run.live.outcome ?? { state: "stopped", reason: "it was stopped" }, now);
@@ -123,6 +133,7 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
     }
     case "admitted": {
       const { log, account = run.account } = event;
+      live.reflog_mark ??= event.reflogMark;
       return stay({ ...waitFor(run, undefined, now), began_at: now, log, account });
     }
     case "attempt":
@@ -192,6 +203,7 @@ function waitFor(run: Unfinished, blocker: Blocker | undefined, now: number): Un
     ...run,
     state: blocker ? "waiting" : "running",
     waited: blocker || since === undefined ? run.waited : secondsWaited(run, now),
+    waits: blocker ? run.waits : waitsOf(run, now),
     live: { ...run.live, blocker, waiting_since: blocker && (since ?? now) },
   };
 }
@@ -318,10 +330,12 @@ function continuedBy(parked: Unfinished, by: Unfinished, now: number): Run {
     at: parked.at,
     began_at: by.began_at && (parked.began_at ?? by.began_at),
     waited: secondsWaited(parked, now),
+    waits: waitsOf(parked, now),
     cost: plus(by.cost, parked.cost),
     live: {
       ...by.live,
       ...{ attempt_cost, repo_mark, forfeited },
+      reflog_mark: parked.live.reflog_mark ?? by.live.reflog_mark,
       give_up_at: checkpointsOf(parked).length > 0 ? give_up_at : by.live.give_up_at,
       waiting_since: by.live.waiting_since && now,
       calls: { ...calls, ...by.live.calls },

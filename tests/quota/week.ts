@@ -12,7 +12,7 @@ export function weekOf(...readings) {
   const quota = newQuota();
   for (const [hours, utilization] of readings) {
     const sample = { at: START + hours * HOUR, utilization, resets_at: RESET };
-    quota.seven_day = withSample(quota.seven_day, "seven_day", sample);
+    quota.seven_day = withSample(quota.seven_day, sample);
   }
   return quota;
 }

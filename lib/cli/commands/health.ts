@@ -1,10 +1,12 @@
 import { flush, raise } from "../../alert/outbox.ts";
 import { print } from "../../base/output.ts";
+import { redact } from "../../base/redact.ts";
+import { oneLine } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { healthAlert, runChecks, worstOf } from "../../health/checks.ts";
+import { type CheckResult, healthAlert, runChecks, worstOf } from "../../health/checks.ts";
 import { gatherFacts } from "../../health/facts.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
-import { healthLines, presentable } from "../views/health_view.ts";
+import { fit, paint, wrap } from "../views/layout.ts";
 
 export const definition = {
   name: "health",
@@ -52,4 +54,27 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
     scope: { writes, network: network && notify },
     run: () => checkHealth(settings, { json, notify }),
   };
+}
+
+const LEVEL_COLOURS = { OK: "green", WARN: "yellow", RED: "red" } as const;
+
+/** A result as it may be shown: its text may come from a plist or a command line. */
+export function presentable({ check, level, message, fix }: CheckResult): CheckResult {
+  return { check, level, message: redact(oneLine(message)), fix: fix && redact(oneLine(fix)) };
+}
+
+const INDENT = " ".repeat(21);
+
+/** A terminal would break a long line mid-word. Anywhere else it stays whole, for grep. */
+function indented(text: string): string[] {
+  return Deno.stdout.isTerminal() ? wrap(text, INDENT) : [INDENT + text];
+}
+
+/** Each result, with its fix under it. */
+export function healthLines(results: CheckResult[]): string[] {
+  return results.map(presentable).flatMap(({ check, level, message, fix }) => {
+    const [first, ...rest] = indented(message);
+    const head = `${paint(fit(level, 4), LEVEL_COLOURS[level])}  ${fit(check, 13)}  `;
+    return [head + first.trimStart(), ...rest, ...fix ? indented(`fix: ${fix}`) : []];
+  });
 }

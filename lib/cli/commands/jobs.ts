@@ -10,9 +10,8 @@ import { commentedOutJobs } from "../../schedule/own/entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
 import { type CommandDefinition, type Input, type Plan, showing, viewScope } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
-import { detailLines } from "../views/job_detail_view.ts";
+import { detailLines, scheduledJobs, timetableLines } from "../views/jobs_view.ts";
 import { decisionOn } from "../views/status_view.ts";
-import { scheduledJobs, timetableLines } from "../views/timetable_view.ts";
 
 export const definition = {
   name: "jobs",

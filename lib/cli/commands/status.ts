@@ -9,7 +9,7 @@ import { waiters } from "../../run/wait.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { jobLines, summarise } from "../views/jobs_view.ts";
 import { questionLines } from "../views/questions_view.ts";
-import { quotaLines, windowsJson } from "../views/quota_view.ts";
+import { quotaLines, windowsJson } from "../views/usage_view.ts";
 import { decisionLines, statusLines, waitingLines } from "../views/status_view.ts";
 
 export const definition = {

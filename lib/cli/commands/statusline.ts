@@ -1,20 +1,21 @@
-import { now } from "../../base/clock.ts";
+import { DAY, localClock, localTime, now } from "../../base/clock.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { statOf } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
+import { count, keepStart, oneLine } from "../../base/text.ts";
 import { circuitStore } from "../../circuit/file.ts";
-import { openCircuits } from "../../circuit/state.ts";
+import { type Circuit, openCircuits, QUOTA } from "../../circuit/state.ts";
 import { currentAccount, isSwappedOut } from "../../claude/account.ts";
-import { readStatusLine } from "../../claude/usage.ts";
+import { readStatusLine, type Window } from "../../claude/usage.ts";
 import type { Settings } from "../../config/settings.ts";
 import { openEntries } from "../../job/questions/questions.ts";
 import { runInPlace } from "../../process/child.ts";
 import { which } from "../../process/programs.ts";
 import { readQuota } from "../../quota/file.ts";
-import { gaugesOf } from "../../quota/forecast.ts";
+import { type Gauge, gaugesOf } from "../../quota/forecast.ts";
 import { addStatusLine, storeStatusLine } from "../../quota/readings.ts";
+import { percent } from "../../quota/series.ts";
 import { type CommandDefinition, type Plan, stateScope } from "../command.ts";
-import { statusLine } from "../views/status_line_view.ts";
 
 export const definition = {
   name: "statusline",
@@ -86,4 +87,43 @@ export function plan(args: string[], settings: Settings): Plan {
       return 0;
     },
   };
+}
+
+// The one line that Claude Code shows under its prompt.
+
+const NAMES: Record<Window, string> = { five_hour: "5h", seven_day: "week" };
+
+export interface Glance {
+  gauges: Gauge[];
+  /** The open circuits, the one that ends last first. */
+  circuits: Circuit[];
+  questions: number;
+}
+
+function shortTime(at: number, now: number): string {
+  if (at - now < DAY / 2) return localClock(at);
+  return at - now < 7 * DAY ? `${localTime(at).slice(0, 3)} ${localClock(at)}` : localTime(at);
+}
+
+function gaugePart(gauge: Gauge, now: number): string {
+  const { window, utilization, resets_at, runs_out_at, stale } = gauge;
+  const figure = `${NAMES[window]} ${percent(utilization)}${stale ? " (stale)" : ""}`;
+  if (utilization >= 1) {
+    return `${figure}, full${resets_at ? ` until ${shortTime(resets_at, now)}` : ""}`;
+  }
+  if (runs_out_at !== null) return `${figure}, runs out ${shortTime(runs_out_at, now)}`;
+  return window === "seven_day" && resets_at ? `${figure}, will last` : figure;
+}
+
+function stopPart({ model, reason, open_until }: Circuit, now: number): string {
+  const cause = reason === QUOTA ? "limit" : keepStart(oneLine(reason), 20);
+  return `${model ?? "jobs"} stopped (${cause}) until ${shortTime(open_until, now)}`;
+}
+
+export function statusLine({ gauges, circuits, questions }: Glance, now: number): string {
+  return [
+    ...gauges.length > 0 ? gauges.map((gauge) => gaugePart(gauge, now)) : ["no quota reading"],
+    ...circuits.slice(0, 1).map((circuit) => stopPart(circuit, now)),
+    ...questions > 0 ? [count(questions, "question")] : [],
+  ].join(" · ");
 }

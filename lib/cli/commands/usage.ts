@@ -4,9 +4,7 @@ import type { Settings } from "../../config/settings.ts";
 import { spendByJob } from "../../db/history.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
-import { quotaLines, windowsJson } from "../views/quota_view.ts";
-import { spendLines, usageNotes } from "../views/usage_view.ts";
-import { weekChart } from "../views/week_chart.ts";
+import { quotaLines, spendLines, usageNotes, weekChart, windowsJson } from "../views/usage_view.ts";
 
 export const definition = {
   name: "usage",

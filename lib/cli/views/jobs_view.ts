@@ -1,11 +1,28 @@
 import { formatDuration, localDay, localTime } from "../../base/clock.ts";
-import { dollars } from "../../base/text.ts";
+import { shortPath } from "../../base/files.ts";
+import { redact, redactWords } from "../../base/redact.ts";
+import { dollars, keepStart, oneLine, printable } from "../../base/text.ts";
+import { describeScope } from "../../circuit/file.ts";
+import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
 import { countRuns, runsWith } from "../../db/history.ts";
-import type { RunResult } from "../../db/schema.ts";
+import type { Run, RunResult } from "../../db/schema.ts";
 import type { Asleep } from "../../job/cadence.ts";
-import { type Condition, conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
+import {
+  type Condition,
+  conditionsOf,
+  type JobState,
+  stateOf,
+  type Wording,
+  wordingOf,
+} from "../../job/condition.ts";
+import { isPaused } from "../../job/policy.ts";
 import type { StoredJob } from "../../job/state.ts";
+import { commandFor } from "../../run/alerts.ts";
+import { typed } from "../../schedule/compose.ts";
+import type { SchedulerName } from "../../schedule/entry.ts";
+import { nextFiring } from "../../schedule/timing.ts";
+import type { KnownJob } from "../known_jobs.ts";
 import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
 
 const DAYS = 14;
@@ -172,4 +189,177 @@ export function jobLines(jobs: JobSummary[], now: number): string[] {
     paint("o ran   x failed   / cut short   - skipped   ~ some skipped   . did not fire", "dim"),
     ...costMissing ? [paint("? cost is known only where Claude reported one", "dim")] : [],
   ];
+}
+
+// What `jobs` prints: each job with its schedule.
+
+const CELL_LENGTH = 40;
+
+/** One job, as `jobs --json` gives it. What is not known is null. It only ever gains fields. */
+export interface ScheduledJob extends JobSummary {
+  scheduler: SchedulerName | null;
+  schedule: string | null;
+  next_at: number | null;
+  command: string[] | null;
+  options: string[] | null;
+  folder: string | null;
+}
+
+/** The first firing that no pause will skip. */
+function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
+  const after = isPaused(job, now) ? job.paused?.until && job.paused.until - 1 : now;
+  if (!entry || entry.notInCrontab || after === undefined) return undefined;
+  const firings = entry.timings.filter((timing) => !("every" in timing) || job.fired_at > 0)
+    .flatMap((timing) => nextFiring(timing, after, job.fired_at) ?? []);
+  return firings.length > 0 ? Math.min(...firings) : undefined;
+}
+
+export function scheduledJobs(
+  settings: Settings,
+  jobs: KnownJob[],
+  now: number,
+  asleep: Asleep,
+): ScheduledJob[] {
+  const byLabel = new Map(jobs.map((known) => [known.job.label, known]));
+  return summarise(settings, jobs, now, asleep).map((job) =>
+    withSchedule(job, byLabel.get(job.label)!, now)
+  );
+}
+
+function withSchedule(summary: JobSummary, known: KnownJob, now: number): ScheduledJob {
+  const { job, entry } = known;
+  const line = entry?.line ?? job.line;
+  const words = line && redactWords(line.words);
+  const end = words?.includes("--") ? words.indexOf("--") : undefined;
+  return {
+    ...summary,
+    scheduler: entry?.scheduler ?? null,
+    schedule: entry?.schedule ?? null,
+    next_at: nextAt(known, now) ?? null,
+    command: words && end !== undefined ? words.slice(end + 1) : null,
+    options: words?.slice(0, end) ?? null,
+    folder: line?.folder ?? null,
+  };
+}
+
+function cell(text: string): string {
+  return keepStart(oneLine(text), CELL_LENGTH);
+}
+
+export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
+  if (jobs.length === 0) return [NO_JOB];
+  const heads = ["JOB", "SCHEDULE", "NEXT", "STATE", "AGO", "LAST RESULT"];
+  const rows = [
+    heads.map((head): [string, Colour?] => [head, "bold"]),
+    ...jobs.map((job): [string, Colour?][] => {
+      const [result, colour] = lastResult(job);
+      return [
+        [job.label],
+        [cell(job.schedule ?? "?")],
+        [job.next_at ? localTime(job.next_at) : "-"],
+        [job.state, stateColour(job.state)],
+        [ageOf(job, now)],
+        [cell(job.last_result === "failed" ? redact(result) : result), colour],
+      ];
+    }),
+  ];
+  const widths = heads.map((_, at) => Math.max(...rows.map((row) => widthOf(row[at][0]))));
+  return rows.map((row) =>
+    row.map(([text, colour], at) =>
+      paint(at < row.length - 1 ? fit(text, widths[at]) : text, colour)
+    )
+      .join("  ")
+  );
+}
+
+// What `jobs LABEL` prints.
+
+const RUNS_SHOWN = 10;
+
+/** The reasons that do not explain themselves. */
+const SKIPS = new Map(Object.entries({
+  "yield": "a quota window was fuller than its --yield-at",
+  "no-spare": "it has --spare, and no quota was spare",
+  "budget": "it had spent its --budget",
+  "start-limit": "it had started as often as --max-starts allows",
+  "already-running": "the run before it had not ended",
+}));
+
+interface AroundJob {
+  now: number;
+  asleep: Asleep;
+  circuits: State;
+  /** The command that loads its entry again, if that is not loaded. */
+  reload?: string;
+  /** The last word of the quota on it. */
+  decision?: string;
+}
+
+/** All that keeps it from running, or from running well. */
+function hindrances(
+  known: KnownJob,
+  { now, asleep, circuits, reload, decision }: AroundJob,
+): Wording[] {
+  const { job: { label, backoff_until }, skipped, entry } = known;
+  const found = conditionsOf(known, now, asleep).map((one) => wordingOf(one, label, now));
+  if (known.current && decision?.startsWith("waits")) found.push({ what: decision });
+  if (reload) {
+    const how = !entry || entry.notInCrontab ? "is commented out or gone" : "is not loaded";
+    found.push({
+      what: `does not fire, because its ${entry?.scheduler ?? "cron"} entry ${how}`,
+      fix: `to bring it back, run: ${reload}`,
+    });
+  }
+  if (backoff_until > now) found.push({ what: `is backing off until ${localTime(backoff_until)}` });
+  for (const circuit of openCircuits(circuits, now)) {
+    const cause = `${circuit.reason} (${describeScope(circuits, circuit)})`;
+    const certain = skipped?.reason === circuit.reason;
+    found.push({
+      what: `${certain ? "is" : "may be"} stopped by ${cause} until ${
+        localTime(circuit.open_until)
+      }`,
+      fix: "see: claude-quota-guard status",
+    });
+  }
+  if (skipped) {
+    const { at, reason = "", why = SKIPS.get(reason) } = skipped;
+    found.push({ what: `was skipped at ${localTime(at)} (${reason})${why ? `: ${why}` : ""}` });
+  }
+  return found;
+}
+
+function runLine({ at, state: result, reason: cause, seconds = 0, cost }: Run): string {
+  const spent = `${formatDuration(seconds).padStart(7)}  ${
+    (cost ? dollars(cost) : "").padStart(6)
+  }`;
+  return `  ${localTime(at).padEnd(16)}  ${spent}  ${result}${cause ? `: ${oneLine(cause)}` : ""}`;
+}
+
+export function detailLines(known: KnownJob, job: ScheduledJob, around: AroundJob): string[] {
+  const { entry, runs } = known;
+  const { label, state, schedule, next_at, command, options, folder } = job;
+  const facts = {
+    Schedule: schedule ?? "not known",
+    Entry: entry ? `${entry.scheduler} (${entry.where})` : "none found",
+    Next: next_at && `${localTime(next_at)}, in ${formatDuration(next_at - around.now)}`,
+    Command: command ? typed(command) : "not known",
+    Folder: folder ? shortPath(folder) : "not known",
+    Options: options && (typed(options) || "none"),
+  };
+  const sentences = hindrances(known, around)
+    .flatMap(({ what, fix }) => [`It ${what}.`, ...fix ? [`  Next: ${fix}`] : []]);
+  const recent = runs.length === 0 ? ["No run yet."] : [
+    "Recent runs:",
+    ...runs.slice(-RUNS_SHOWN).map(runLine),
+    `For the last one's output, run: ${commandFor("logs", label)}`,
+  ];
+  const body = [
+    ...Object.entries(facts).filter(([, value]) => value)
+      .map(([name, value]) => `  ${name.padEnd(8)}  ${value}`),
+    ...sentences.length > 0 ? ["", ...sentences] : [],
+    "",
+    ...recent,
+  ];
+  const title = `${paint(label, "bold")}: ${paint(state, stateColour(state))}`;
+  return [title, ...body.map((line) => redact(printable(line)))];
 }

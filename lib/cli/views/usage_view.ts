@@ -1,8 +1,12 @@
 // Who used the quota: the jobs, ranked by cost.
 
-import { formatDuration, localTime } from "../../base/clock.ts";
+import { formatDuration, HOUR, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
+import { WINDOW_NAMES, WINDOW_SECONDS } from "../../claude/usage.ts";
 import type { JobSpend } from "../../db/history.ts";
+import type { Quota } from "../../quota/file.ts";
+import { type Gauge, gaugesOf, meanPace, weeklyUseAt } from "../../quota/forecast.ts";
+import { currentSamples, percent, type Series } from "../../quota/series.ts";
 import { fit, paint, wrap } from "./layout.ts";
 
 /** More would not fit on one screen. */
@@ -77,4 +81,114 @@ export function usageNotes(jobs: JobSpend[]): string[] {
     "hold use that the guard does not see, such as your own sessions." +
     (unpriced > 0 ? ` The cost of ${count(unpriced, "call")} is not known.` : "");
   return ["", ...wrap(text, "").map((line) => paint(line, "dim"))];
+}
+
+// An account's windows as gauges, for `status` and `usage`.
+
+const BAR = 20;
+
+function gaugeLine({ window, utilization, resets_at, read_at, stale }: Gauge, now: number): string {
+  const filled = Math.round(Math.min(1, utilization) * BAR);
+  const colour = stale ? "dim" : utilization >= 0.9 ? "red" : "green";
+  const bar = paint("#".repeat(filled), colour) + ".".repeat(BAR - filled);
+  const reset = resets_at ? `resets ${localTime(resets_at)}, ` : "";
+  const age = formatDuration(now - read_at).split(" ")[0];
+  const note = utilization >= 1
+    ? paint("full", "red")
+    : stale
+    ? paint(`stale: ${age} old`, "yellow")
+    : `read ${age} ago`;
+  const figure = fit(percent(utilization), 4, "right");
+  return `  ${fit(WINDOW_NAMES[window], 6)} [${bar}] ${figure}  ${reset}${note}`;
+}
+
+function forecastLines({ window, utilization, resets_at, runs_out_at }: Gauge): string[] {
+  if (utilization >= 1 || resets_at === null) return [];
+  if (runs_out_at === null) {
+    return window === "seven_day" ? ["  Forecast: at this pace the week will last."] : [];
+  }
+  const early = formatDuration(resets_at - runs_out_at);
+  const name = window === "seven_day" ? "week" : "5-hour window";
+  const text = `Forecast: at this pace the ${name} runs out ${
+    localTime(runs_out_at)
+  }, ${early} early.`;
+  return wrap(text, "  ").map((line) => paint(line, "yellow"));
+}
+
+/** Nothing if the account has no current reading. */
+export function quotaLines(quota: Quota, now: number): string[] {
+  const gauges = gaugesOf(quota, now);
+  if (gauges.length === 0) return [];
+  const extra = `  Calls are billed as extra usage until ${localTime(quota.extra_until)}.`;
+  return [
+    "",
+    paint(fit(oneLine(`Quota: ${quota.name}`), 80).trimEnd(), "bold"),
+    ...gauges.map((gauge) => gaugeLine(gauge, now)),
+    ...gauges.flatMap(forecastLines),
+    ...quota.extra_until > now ? [paint(extra, "red")] : [],
+  ];
+}
+
+/** The windows as `status --json` and `usage --json` give them. They only ever gain fields. */
+export function windowsJson(quotas: Record<string, Quota>, now: number): object[] {
+  return Object.entries(quotas).flatMap(([account, quota]) =>
+    gaugesOf(quota, now).map((gauge) => ({ account, account_name: quota.name, ...gauge }))
+  );
+}
+
+// The week so far against an even pace, with the forecast and the reset.
+
+const ROWS = 5;
+const COLUMN_SECONDS = 3 * HOUR;
+const COLUMNS = WINDOW_SECONDS.seven_day / COLUMN_SECONDS;
+const EIGHTHS = " ▁▂▃▄▅▆▇█";
+
+/** The row that a level lies in, counted from the bottom. */
+function rowOf(level: number): number {
+  return Math.min(ROWS - 1, Math.floor(level * ROWS));
+}
+
+/** The name of each day, under the column in which it begins. */
+function dayNames(start: number): string {
+  const dayAt = (column: number): string => localTime(start + column * COLUMN_SECONDS).slice(0, 3);
+  let names = "";
+  for (let column = 0; column <= COLUMNS - 3; column++) {
+    if (dayAt(column + 1) !== dayAt(column)) names = names.padEnd(column) + dayAt(column + 1);
+  }
+  return names;
+}
+
+/** Nothing if the current week has no reading. */
+export function weekChart(series: Series, now: number): string[] {
+  const samples = currentSamples(series.seven_day, now);
+  const last = samples.at(-1);
+  if (!last?.resets_at) return [];
+  const start = last.resets_at - WINDOW_SECONDS.seven_day;
+  const pace = meanPace(last, "seven_day", now);
+
+  function cell(row: number, column: number): string {
+    const [from, to] = [start + column * COLUMN_SECONDS, start + (column + 1) * COLUMN_SECONDS];
+    const onPace = rowOf((column + 0.5) / COLUMNS) === row;
+    if (from <= now) {
+      const height = weeklyUseAt(samples, start, Math.min(to, now)) * ROWS - row;
+      const eighths = Math.max(0, Math.min(8, Math.round(height * 8)));
+      // The pace shows through the bars that have passed it.
+      if (eighths > 0) return onPace && eighths === 8 ? "▒" : EIGHTHS[eighths];
+    } else {
+      const expected = last!.utilization + pace * (from - now);
+      if (expected < 1 && rowOf(expected) === row) {
+        const runsOut = expected + pace * COLUMN_SECONDS >= 1;
+        return runsOut ? paint("X", "red") : paint("*", "yellow");
+      }
+    }
+    return onPace ? paint("·", "dim") : " ";
+  }
+
+  const rows = Array.from({ length: ROWS }, (_, index) => {
+    const row = ROWS - 1 - index;
+    const cells = Array.from({ length: COLUMNS }, (_, column) => cell(row, column)).join("");
+    return `  ${fit(percent((row + 1) / ROWS), 4, "right")} |${cells}|${index ? "" : " reset"}`;
+  });
+  const legend = "█ used   · ▒ even pace   * forecast   X runs out";
+  return ["", ...rows, `        ${dayNames(start)}`, paint(`        ${legend}`, "dim")];
 }

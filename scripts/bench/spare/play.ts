@@ -51,7 +51,7 @@ export function play(steps: Step[], { backlog, statusLine }: Setup): Tally {
     quota.asked_at = facts.now;
     for (const reading of subscription.readings()) {
       const { window } = reading;
-      quota[window] = withSample(quota[window], window, sampleOf(reading, facts.now));
+      quota[window] = withSample(quota[window], sampleOf(reading, facts.now));
     }
   }
 
