@@ -1,0 +1,131 @@
+// Runs the guide's recipes as they are printed, after an install, and on the real clock.
+
+import assert from "node:assert/strict";
+import { ROOT } from "../../scripts/run.ts";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { AGENT, jobsOf, untilState } from "../support/agent.ts";
+import { DAY, failure, HOUR, streamed } from "../support/replies.ts";
+import { assertHas, e2e, until } from "../support/sandbox.ts";
+
+/** The shell blocks under each heading. */
+const RECIPES = new Map(
+  Deno.readTextFileSync(`${ROOT}/docs/guide/6-recipes.md`).split(/^## /m).slice(1).map((part) => [
+    part.split("\n")[0],
+    [...part.matchAll(/^```sh\n(.*?)^```/gms)].map(([, code]) => code),
+  ]),
+);
+
+const TYPE_YES = `import os, pty, sys
+pid, terminal = pty.fork()
+if pid == 0: os.execv("/bin/sh", ["sh", "-ec", sys.argv[1]])
+os.write(terminal, b"y\\n")
+try:
+    while data := os.read(terminal, 4096): os.write(1, data)
+except OSError: pass
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
+
+const PROJECT = `git config --global user.name Me; git config --global user.email me@example.com
+git init -q --bare ../origin; git clone -q ../origin .
+mkdir docs; touch docs/a.md docs/b.md "docs/c d.md"
+git add -A; git commit -qm "Add the pages"; git push -qu origin HEAD`;
+
+const tested = [];
+
+/** `body` gets a function for each block after the first, which pastes it into a terminal. */
+function recipe(heading, behaviour, body) {
+  tested.push(heading);
+  e2e(`${heading.toLowerCase()} ${behaviour}`, async (box) => {
+    box.now = undefined;
+    box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
+    fakeCrontab(box);
+    const setUp = await box.shell(`set -e; ${PROJECT}; "$GUARD" install --yes --scheduler cron`);
+    assert.equal(setUp.code, 0, setUp.stderr);
+    const [schedule, ...blocks] = RECIPES.get(heading).map((block) => async (expected = 0) => {
+      const { code, stdout } = await box.launch(["python3", "-c", TYPE_YES, block]).done;
+      assert.equal(code, expected, stdout);
+      return stdout;
+    });
+    // Before the entry copies the PATH.
+    box.script(`${box.root}/bin/mail`, `cat >> ${box.root}/mailed`);
+    await schedule();
+    await body(box, ...blocks);
+  });
+}
+
+const pushed = async (box) => (await box.shell("git -C ../origin log --format=%s")).stdout;
+
+recipe("A nightly report", "is mailed after a good run only", async (box, run) => {
+  box.claude("grep -o 'Add the pages'");
+  assertHas(await run(), "Add the pages");
+  box.claude(failure("Error: Reached max turns (2)"));
+  await run(1);
+  assert.equal(box.read(`${box.root}/mailed`), "Add the pages\n");
+});
+
+recipe("A pipeline", "waits out a limit in its second call, and plans once", async (box, run) => {
+  box.claude(
+    `case "$*" in *"Plan one"*) echo "the plan"; touch limit; exit ;; esac\n${AGENT}`,
+    "[ ! -f $HOME/../work/limit ] && echo OK",
+  );
+  const running = run();
+  await untilState(box, "waiting");
+  // The stand-in's switch lies in the repository, which nobody may change during the wait.
+  box.claude(AGENT.replace("[ -f limit ]", "false"), "echo OK");
+  await box.run(["recover"]);
+  await running;
+  const [plan, first, second, ...more] = box.calls.filter(({ args }) => args.includes("-p"));
+  assertHas(plan.args.join(" "), "Plan one");
+  assertHas(first.args.join(" "), "Carry out this plan: the plan");
+  assert.deepEqual([second.args.includes("--resume"), more], [true, []]);
+  assert.equal(await pushed(box), "Make the nightly improvement\nAdd the pages\n");
+});
+
+recipe("An endless loop", "pushes its work until it is stopped", async (box, run, end) => {
+  box.claude("git commit -q --allow-empty -m Fix; echo Done");
+  const [running, before] = [run(143), box.alerts.length];
+  await until(async () => (await pushed(box)).startsWith("Fix"));
+  await end();
+  await running;
+  const [{ state, last_result }] = await jobsOf(box);
+  assert.deepEqual([state, last_result, box.alerts.slice(before)], ["paused", "stopped", []]);
+});
+
+recipe("A fan-out", "reads each page once, on one budget", async (box, run) => {
+  // Each call stays until all three are at work.
+  box.claude(`touch ../at-work.$$
+    while [ "$(ls ../at-work.* | wc -l)" -lt 3 ] && [ -d docs ]; do sleep 0.05; done; echo Done`);
+  await run();
+  const values = (flag) =>
+    box.calls.flatMap(({ args }) => args.includes(flag) ? args[args.indexOf(flag) + 1] : []);
+  assert.deepEqual(
+    values("-p").sort(),
+    ["a", "b", "c d"].map((name) => `Proofread docs/${name}.md in place`),
+  );
+  const shares = values("--max-budget-usd").map(Number);
+  assert.ok(shares.length === 3 && shares.reduce((a, b) => a + b) <= 4.001, `${shares}`);
+});
+
+recipe("A backlog", "ticks what is done, and keeps a task that has asked", async (box, run) => {
+  const now = Math.round(Date.now() / 1000);
+  const unifiedWindows = {
+    five_hour: { utilization: 0.1, resetsAt: now + HOUR },
+    seven_day: { utilization: 0.1, resetsAt: now + DAY },
+  };
+  box.claude(
+    `case $CLAUDE_GUARD_TASK in *replied*) ;; Remove*) claude-quota-guard ask "Sure?" ;; esac
+    echo Done`,
+    streamed({}, {
+      type: "rate_limit_event",
+      rate_limit_info: { status: "allowed", unifiedWindows },
+    }),
+  );
+  assertHas(await run(), "Sure?");
+  assert.match(box.read("TODO.md"), /^- \[x\] Fix.*\n- \[ \] Remove/);
+  await box.run(["answer", "1", "Yes"]);
+  await run();
+  assert.doesNotMatch(box.read("TODO.md"), /\[ \]/);
+});
+
+Deno.test("every recipe in the guide has its test", () => {
+  assert.deepEqual([...RECIPES.keys()], tested);
+});
