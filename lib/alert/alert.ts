@@ -1,18 +1,20 @@
 import { safeLine, safeText } from "../base/redact.ts";
 import { keepEnd, keepStart } from "../base/text.ts";
 
-const HEADLINE_LENGTH = 160;
+export const HEADLINE_LENGTH = 160;
 const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
 const MOST_LINES = 20;
 
 export interface Alert {
   /** The first line: what happened, in a person's words, as in `report failed: exit 3`. */
-  headline?: string;
+  headline: string;
   /** What it means for their jobs, and the one thing to do. */
   lines: string[];
   /** The documented line at the end, which scripts search for: `circuit OPEN (reason=auth)`. */
   title: string;
+  /** The documented lines of the alerts that are joined to this one. */
+  also?: string[];
   /** Work stands still, or money is spent, until a person acts. */
   needsYou?: boolean;
   /** Someone else's words, such as a job's output. Channels set it apart. */
@@ -39,10 +41,30 @@ export function sanitize(alert: Alert): Alert {
   const quote = safeText(alert.quote ?? "").trim();
   return {
     ...alert,
-    headline: safeLine(alert.headline ?? alert.title, HEADLINE_LENGTH),
+    headline: safeLine(alert.headline, HEADLINE_LENGTH),
     title: line(alert.title),
+    also: alert.also?.map(line),
     lines: alert.lines.filter(Boolean).slice(0, MOST_LINES).map(line),
     quote: cutQuote({ ...alert, quote }, QUOTE_LENGTH) || undefined,
+  };
+}
+
+/** As many as leave room for the alert that they join. */
+export const MOST_JOINED = 3;
+
+/** One alert that also tells of lesser ones from the same event. */
+export function joinAlerts(main: Alert, others: Alert[]): Alert {
+  const told = ({ headline, lines }: Alert): string[] => [
+    `Also: ${headline}`,
+    ...lines.filter((line) => !main.lines.includes(line)),
+  ];
+  return {
+    ...main,
+    lines: [...main.lines, ...others.flatMap(told)],
+    also: others.map(({ title }) => title),
+    needsYou: [main, ...others].some(({ needsYou }) => needsYou),
+    // The others are told only once, so this must not be folded into a later alert.
+    cause: undefined,
   };
 }
 
@@ -58,7 +80,7 @@ export interface Layout {
 
 /** The headline, marked if it needs a person. */
 export function firstLine({ headline, needsYou }: Alert): string {
-  return needsYou ? `🔴 ${headline}` : `${headline}`;
+  return needsYou ? `🔴 ${headline}` : headline;
 }
 
 /** The alert as one text that fits a channel. The quote gives way first, and the end never. */
@@ -70,7 +92,8 @@ export function render(alert: Alert, layout: Layout): string {
     wrap = (quote) => quote.replace(/^/gm, "> "),
   } = layout;
   const head = [firstLine(alert), ...alert.lines].join("\n");
-  const end = escape(`\nclaude-quota-guard ${alert.title}\nHost: ${Deno.hostname()}`);
+  const documented = [...alert.also ?? [], alert.title].map((line) => `claude-quota-guard ${line}`);
+  const end = escape(["", ...documented, `Host: ${Deno.hostname()}`].join("\n"));
   const shrink = (length: number): number => Math.floor(length * 0.9);
   for (let length = alert.quote?.length ?? 0; length > 0; length = shrink(length)) {
     const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}${end}`;

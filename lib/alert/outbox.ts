@@ -12,8 +12,7 @@ import { RUN } from "../config/variables.ts";
 import { alertedAt, noteAlerted } from "../db/alerted.ts";
 import { damagedDatabases, database, Stored } from "../db/database.ts";
 import { newId } from "../db/schema.ts";
-import { type Alert, sanitize } from "./alert.ts";
-import type { Delivery } from "./channels/channel.ts";
+import { type Alert, joinAlerts, MOST_JOINED, sanitize } from "./alert.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
 import {
   charge,
@@ -35,11 +34,15 @@ import {
   withinSendDeadline,
 } from "./queue.ts";
 import { DESKTOP_SECONDS, failuresOf, reportDelivery, send, wasDelivered } from "./send.ts";
+import type { Delivery } from "./webhook.ts";
 
 /** The alerts that this process has raised and not yet tried to send. */
 const raised: string[] = [];
 /** Those that it could not store. */
 const unstored: Alert[] = [];
+
+/** Set while `raiseTogether` gathers the alerts of one event. */
+let gathered: Alert[] | undefined;
 
 export function outboxStore(settings: Settings): Stored<Queue> {
   return new Stored(settings, "outbox", emptyQueue);
@@ -50,6 +53,7 @@ export function outboxStore(settings: Settings): Stored<Queue> {
  * could not be `remembered`, every invocation will raise it anew, so it goes unstored.
  */
 export function raise(settings: Settings, given: Alert, { remembered = true } = {}): void {
+  if (gathered && !given.good) return void gathered.push(given);
   const alert = sanitize(given);
   const db = database(settings);
   if (!remembered || !db.lasting) return void unstored.push(alert);
@@ -72,8 +76,23 @@ export function raiseOnce(settings: Settings, key: string, alert: Alert): void {
   });
 }
 
+/** Joins the bad news that `event` raises to the last of it, which must be the gravest. */
+export function raiseTogether<T>(settings: Settings, event: () => T): T {
+  const alerts: Alert[] = gathered = [];
+  try {
+    return event();
+  } finally {
+    gathered = undefined;
+    const [main, others] = [alerts.pop(), alerts.splice(-MOST_JOINED)];
+    for (const alert of alerts) raise(settings, alert);
+    if (main) raise(settings, others.length > 0 ? joinAlerts(main, others) : main);
+  }
+}
+
 function damageAlert(path: string): Alert {
   return {
+    headline: "The guard's database was damaged",
+    needsYou: true,
     title: "found its database DAMAGED",
     lines: [
       "It has started a new one. Holds, pauses and circuits still stand, but history, streaks " +

@@ -150,6 +150,12 @@ export function localTime(at: number): string {
   return `${date.toDateString().slice(0, 7)} ${date.getDate()} ${localClock(at)}`;
 }
 
+/** A time in the coming days, as `Wed 05:01`. A weekday alone would not tell a later one. */
+export function comingTime(at: number, now: number): string {
+  const time = localTime(at);
+  return at - now < 6 * DAY ? `${time.slice(0, 3)} ${localClock(at)}` : time;
+}
+
 /** The zone's name or, where TZ is empty or a POSIX rule such as JST-9, its offset. */
 export function localZone(): string {
   const zoned = attempt(() => Temporal.Now.zonedDateTimeISO());

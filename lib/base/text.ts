@@ -26,6 +26,10 @@ export function keepEnd(text: string, length: number): string {
   return `…${text.slice(text.length - length + 1).replace(/^[\udc00-\udfff]/, "")}`;
 }
 
+export function capitalized(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** `1 run`, `2 runs`. */
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;

@@ -115,7 +115,12 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
 function cutShortAlert(job: string | undefined, { conversation, by_hand }: Checkpoint): Alert {
   const steps = count(conversation.steps, "step");
   return {
+    headline: `${job ?? "A call"} was cut short, and cannot go on by itself`,
+    needsYou: true,
     title: `${job ? `job ${job}` : "a call"} was CUT SHORT after ${steps}`,
-    lines: ["It could not go on by itself.", `Next: to continue it by hand, run: ${by_hand}`],
+    lines: [
+      `It had made ${steps}, which are kept.`,
+      `Next: to continue it by hand, run: ${by_hand}`,
+    ],
   };
 }

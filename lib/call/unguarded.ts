@@ -122,6 +122,8 @@ export async function recordUnguarded(
 /** `claude --bg` exits at once, and its conversation goes on where we cannot see it. */
 export function alertOfBackgroundCall(settings: Settings, job: string): void {
   raiseOnce(settings, jobKey(job, "background"), {
+    headline: `${job} runs Claude in the background, where the guard cannot see it`,
+    needsYou: true,
     title: `job ${job} calls claude --bg, which the guard CANNOT FOLLOW`,
     lines: [
       "Its runs count as ok whatever becomes of that conversation. This is told once.",

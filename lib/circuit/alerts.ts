@@ -1,9 +1,9 @@
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration, zonedTime } from "../base/clock.ts";
-import { count } from "../base/text.ts";
+import { comingTime, formatDuration, zonedTime } from "../base/clock.ts";
+import { capitalized, count } from "../base/text.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import { WINDOW_NAMES } from "../claude/usage.ts";
-import { needsAnAdmin } from "../claude/wordings.ts";
+import { limitName, needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import type { RunCount } from "../db/history.ts";
 import type { CutConversation } from "../db/runs.ts";
@@ -58,6 +58,17 @@ export function nextStep({ manual, reason, detail }: Circuit): string {
     : NEXT_STEPS[reason];
 }
 
+/** What a person must do before work resumes, and that in a headline. None if it ends by itself. */
+export function personsPart(circuit: Circuit): { headline: string; until: string } | undefined {
+  const { manual, reason, detail } = circuit;
+  if (manual) return undefined;
+  if (reason === AUTH) return { headline: "Claude is logged out", until: "someone logs in" };
+  if ([QUOTA, BILLING].includes(reason) && needsAnAdmin(detail)) {
+    return { headline: "Your organisation's limit is reached", until: "an admin raises it" };
+  }
+  if (reason === BILLING) return { headline: "Claude has no credit", until: "someone adds credit" };
+}
+
 export function alertFor(notice: Notice, background: Background): Alert {
   const { state, now } = background;
   switch (notice.type) {
@@ -67,6 +78,7 @@ export function alertFor(notice: Notice, background: Background): Alert {
       return closed(notice.circuit, notice.ending, background);
     case "failing":
       return {
+        headline: `${notice.calls} calls to Claude failed in a row`,
         title: `calls are FAILING (${notice.calls} in a row)`,
         lines: [
           accountLine(state, notice.account),
@@ -79,10 +91,11 @@ export function alertFor(notice: Notice, background: Background): Alert {
       };
     case "near-limit": {
       const { utilization, resets_at } = notice.gauge;
+      const used = `${WINDOW_NAMES[notice.window]} limit ${Math.round(utilization * 100)}% used`;
       return {
-        title: `quota WARNING: ${WINDOW_NAMES[notice.window]} limit ${
-          Math.round(utilization * 100)
-        }% used`,
+        headline: capitalized(used) +
+          (resets_at ? `: it resets ${comingTime(resets_at, now)}` : ""),
+        title: `quota WARNING: ${used}`,
         lines: [
           accountLine(state, notice.account),
           resets_at ? `It resets ${when(resets_at, now)}.` : "",
@@ -131,6 +144,23 @@ function cutShortLines(cuts: CutConversation[], continued: string): string[] {
   return [...lines.slice(0, MOST_CUTS), lines.length > MOST_CUTS ? more : ""];
 }
 
+function openHeadline(circuit: Circuit, fallback: string | undefined, now: number): string {
+  const { manual, reason, model, detail, resets_at, open_until } = circuit;
+  const [time, person] = [comingTime(open_until, now), personsPart(circuit)];
+  if (manual) return `Stopped by hand: work resumes ${time}`;
+  const named = model === null || model === DEFAULT_MODEL ? undefined : model;
+  const what = person?.headline ??
+    (reason === QUOTA
+      ? capitalized(`${named ?? limitName(detail)} limit`)
+      : reason === API_ERROR
+      ? "Claude refuses calls"
+      : "Claude is not answering");
+  const work = named ? `work on ${named}` : "work";
+  if (fallback) return `${what}: work goes on with ${fallback}`;
+  if (person) return `${what}: ${work} waits until ${person.until}`;
+  return `${what}: ${work} ${resets_at === null ? "waits until that ends" : `resumes ${time}`}`;
+}
+
 function opened(
   circuit: Circuit,
   again: boolean,
@@ -144,22 +174,24 @@ function opened(
     : `Calls to ${model}${
       aliases.includes(DEFAULT_MODEL) ? ", and calls that name no model," : ""
     }`;
-  const fallback = { account: circuit.account, model: settings.fallbackModel };
-  const fate = usableFallback(state, fallback, now)
-    ? `run on the fallback model ${settings.fallbackModel} instead`
-    : "are stopped";
-
+  const other = { account: circuit.account, model: settings.fallbackModel };
+  const fallback = usableFallback(state, other, now) ? settings.fallbackModel : undefined;
+  const fate = fallback ? `run on the fallback model ${fallback} instead` : "are stopped";
   const probed = !manual && settings.probeSeconds > 0;
+  const person = personsPart(circuit);
+  const resumes = person && resets_at === null
+    ? `when ${person.until}`
+    : `${when(open_until, now)}${probed ? ", or as soon as a probe is answered" : ""}`;
   return {
+    headline: openHeadline(circuit, fallback, now),
+    needsYou: !fallback && (person !== undefined || (!manual && circuit.reason === API_ERROR)),
     ...heading("OPEN", circuit),
     lines: [
       accountLine(state, circuit.account),
       again ? "This is the same incident, with a new cause or end." : "",
       `${calls} ${fate}.${model ? " Other models go on." : ""}`,
-      `Work resumes ${when(open_until, now)}${
-        probed ? ", or as soon as a probe is answered" : ""
-      }.`,
-      !manual && resets_at === null
+      `Work resumes ${resumes}.`,
+      !manual && !person && resets_at === null
         ? "That time is a guess: if the fault lasts, so does the stop."
         : "",
       `Next: ${nextStep(circuit)}`,
@@ -176,6 +208,9 @@ function closed(circuit: Circuit, ending: Ending, background: Background): Alert
   const runs = skips.reduce((sum, { runs }) => sum + runs, 0);
   const others = openCircuits(state, now).map(({ reason, model }) => `${reason} ${model ?? ""}`);
   return {
+    headline: others.length > 0 || ending === "forgotten"
+      ? `One stop is over, after ${formatDuration(down)}`
+      : `Work has resumed, after ${formatDuration(down)}`,
     ...heading("CLOSED", circuit),
     good: true,
     lines: [

@@ -222,6 +222,12 @@ export function limitedModel(line: string): string | null {
   return (match?.[1] ?? match?.[2])?.toLowerCase() ?? null;
 }
 
+/** Which limit a message is about, to go before the word "limit". */
+export function limitName(line: string): string {
+  const name = /\b(weekly|session|5-hour|daily|monthly|spend)\b/i.exec(line)?.[1] ?? "usage";
+  return name.toLowerCase();
+}
+
 /** Whether a limit is one that an organisation has set, and only its admin can lift. */
 export function needsAnAdmin(line: string): boolean {
   return /\b(org|organi[sz]ation|admin|administrator|owner|group|team|workspace|seat|channel)\b|Budget has been exceeded/i

@@ -31,7 +31,13 @@ export async function alertOfFault(error: unknown, consequence: string): Promise
       forgetAlerted(settings, key);
     }
     const lines = [`${consequence}.`, "Next: run claude-quota-guard health, and report this."];
-    raiseOnce(settings, key, { title: "has an INTERNAL ERROR", lines, quote: message });
+    raiseOnce(settings, key, {
+      headline: "The guard has met a fault of its own",
+      needsYou: true,
+      title: "has an INTERNAL ERROR",
+      lines,
+      quote: message,
+    });
     await flush(settings);
   } catch (error) {
     warn(`Cannot send an alert of that: ${messageOf(error)}`);

@@ -1,5 +1,5 @@
 import type { Alert } from "../alert/alert.ts";
-import { keepStart } from "../base/text.ts";
+import { capitalized, keepStart } from "../base/text.ts";
 import type { Check, Facts, Finding, Level } from "./facts.ts";
 import { heartbeat } from "./heartbeat.ts";
 import * as scheduler from "./scheduler_checks.ts";
@@ -49,8 +49,13 @@ export function healthAlert(problems: CheckResult[], { reminder = false } = {}):
   const sorted = problems.toSorted((a, b) => a.level.localeCompare(b.level));
   const [first] = sorted;
   const more = sorted.length > 1 ? ` (and ${sorted.length - 1} more)` : "";
+  const plain = first.message.startsWith("job ")
+    ? first.message.slice("job ".length)
+    : capitalized(first.message);
   const unshown = sorted.length - PROBLEMS_SHOWN;
   return {
+    headline: `${reminder ? "Still: " : ""}${keepStart(plain, 120)}${more}`,
+    needsYou: worstOf(sorted) === "RED",
     title: `health ${worstOf(sorted)}${reminder ? ", still" : ""}: ${
       keepStart(first.message.split(": ")[0], 100)
     }${more}`,

@@ -1,6 +1,6 @@
 // The ping by which an outside service knows that this machine is alive.
 
-import { post } from "../alert/channels/http.ts";
+import { post } from "../alert/webhook.ts";
 import { messageOf } from "../base/errors.ts";
 import { shortPath } from "../base/files.ts";
 import { warn } from "../base/output.ts";

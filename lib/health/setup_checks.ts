@@ -1,6 +1,6 @@
 // Checks of the guard's own set-up.
 
-import { kindOfUrl } from "../alert/channels/webhook.ts";
+import { kindOfUrl } from "../alert/send.ts";
 import { type QueuedAlert, readyAlerts } from "../alert/queue.ts";
 import { formatDuration } from "../base/clock.ts";
 import { dirname, installedShim, shortPath } from "../base/files.ts";

@@ -3,7 +3,7 @@
 import { DAY, formatDuration, HOUR, localTime } from "../base/clock.ts";
 import { shortPath } from "../base/files.ts";
 import { count } from "../base/text.ts";
-import { nextStep } from "../circuit/alerts.ts";
+import { nextStep, personsPart } from "../circuit/alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import type { Job } from "../db/schema.ts";
@@ -17,11 +17,11 @@ import { commentedOutFinding } from "./scheduler_checks.ts";
 export function circuits({ circuits: { value: state, problem }, now }: Facts): Finding[] {
   if (problem) return [unchecked(problem.message)];
   const open = openCircuits(state, now).map((circuit) => {
-    const needsAPerson = !circuit.manual && ["auth", "billing"].includes(circuit.reason);
-    const message = `open until ${localTime(circuit.open_until)}: ${circuit.reason} (${
-      describeScope(state, circuit)
-    })`;
-    return (needsAPerson ? red : warning)(message, nextStep(circuit));
+    const person = circuit.resets_at === null ? personsPart(circuit) : undefined;
+    const message = `open until ${
+      person?.until ?? localTime(circuit.open_until)
+    }: ${circuit.reason} (${describeScope(state, circuit)})`;
+    return (person ? red : warning)(message, nextStep(circuit));
   });
   return orOk(open, "none is open");
 }
@@ -29,6 +29,17 @@ export function circuits({ circuits: { value: state, problem }, now }: Facts): F
 function isUnloaded({ label }: Job, { entries }: Facts): boolean {
   return !(entries instanceof Error) &&
     entries.some((entry) => entry.label === label && entry.loaded === false);
+}
+
+function hasToldOfTrouble({ hold, broken, streak, login_fails }: Job): boolean {
+  return Boolean(hold || broken || streak > 0 || login_fails);
+}
+
+/** When the guard last kept a job from running, or the job last failed. */
+function lastExcuse({ job, skipped, runs }: StoredJob): number {
+  const skippedAt = skipped && skipped.reason !== "already-running" ? skipped.at : 0;
+  const last = runs.at(-1);
+  return Math.max(job.paused?.until ?? 0, skippedAt, last?.state === "failed" ? last.at : 0);
 }
 
 export function lastSuccess(facts: Facts): Finding[] {
@@ -40,16 +51,15 @@ export function lastSuccess(facts: Facts): Finding[] {
   }
   const { jobs } = facts;
   const expected = jobs.filter(({ job }) =>
-    !isPaused(job, now) && !isUnloaded(job, facts) && !facts.commentedOut.includes(job.label)
+    !isPaused(job, now) && !hasToldOfTrouble(job) && !isUnloaded(job, facts) &&
+    !facts.commentedOut.includes(job.label)
   );
-  // An outage or a pause explains the silence, and the jobs get a day after it to succeed again.
+  // What has been told explains the silence, and the jobs get a day after it to succeed again.
   const excusedUntil = Math.max(
     last_success || watch.first_tick_at || now,
     watch.circuit_open_at,
     ...incidents.map(({ open_until }) => open_until),
-    ...expected.map(({ job: { paused }, skipped }) =>
-      paused?.until ?? (skipped?.reason === "paused" ? skipped.at : 0)
-    ),
+    ...expected.map(lastExcuse),
   );
   const allStopped = jobs.length > 0 && expected.length === 0;
   return [warning(

@@ -43,13 +43,15 @@ export function leftoverList(leftovers: string[]): string {
 
 export function heldAlert(job: Job, run: Run, leftovers: string[]): Alert {
   return {
+    headline: `${job.label} is held: ${job.hold?.reason}`,
+    needsYou: true,
     title: `job ${job.label} HELD`,
     lines: [
       `It will not run, because ${job.hold?.reason}.`,
-      ...traceLines(run),
       `Next: check its work, then tick its entry in ASK.md or run: ${
         commandFor("resume", job.label)
       }`,
+      ...traceLines(run),
     ],
     log: run.log,
     ...leftovers.length > 0
@@ -64,22 +66,29 @@ export function policyAlert(
 ): Alert {
   if (news === "held") return heldAlert(job, run, leftovers);
   const name = `job ${job.label}`;
-  const story = { topic: name, cause: news === "streak" ? "streak" : "outcome" };
+  const story = { topic: name, cause: "outcome" };
   if (news === "recovered") {
     const how = before.streak
       ? `It ran well after ${count(before.streak, "failure")} in a row.`
       : "It starts again, and ran well.";
-    return { ...story, title: `${name} RECOVERED`, lines: [how], good: true };
+    return {
+      ...story,
+      headline: `${job.label} works again`,
+      title: `${name} RECOVERED`,
+      lines: [how],
+      good: true,
+    };
   }
   const next = news === "failed"
     ? "Next: it runs again at its next firing. You will hear when it recovers."
     : "Next: its next firing explains instead of running, and then it backs off. " +
       `Once it is fixed, run: ${commandFor("resume", job.label)}`;
-  const title = `${name} FAILED${job.streak > 1 ? ` ${job.streak} times in a row` : ""}`;
   return {
     ...story,
-    title,
-    lines: [...failureLines(job, run), next],
+    headline: `${job.label} failed: ${run.reason}`,
+    needsYou: true,
+    title: `${name} FAILED`,
+    lines: [next, ...failureLines(job, run)],
     quote: logTail(run.log),
     log: run.log,
   };
@@ -92,11 +101,14 @@ export function degradedAlert(
 ): Alert {
   const log = lastFailure(runs)?.log;
   return {
+    headline: `${job.label} keeps failing: ${lastFailure(runs)?.reason}`,
+    needsYou: true,
     title: `job ${job.label} DEGRADED`,
+    also: job.streak > 1 ? [`job ${job.label} FAILED ${job.streak} times in a row`] : [],
     lines: [
-      ...failureLines(job, lastFailure(runs)),
       `It was not run this time, and is tried again from ${zonedTime(job.backoff_until)}.`,
       `Next: fix it, then run: ${commandFor("resume", job.label)}`,
+      ...failureLines(job, lastFailure(runs)),
       diagnosis.text
         ? "Claude's diagnosis and plan, from a read-only look:"
         : `There is no diagnosis (${diagnosis.problem}). Its last output:`,
@@ -109,6 +121,8 @@ export function degradedAlert(
 
 function startLimitAlert({ label, maxStarts }: JobOptions, until: number): Alert {
   return {
+    headline: `${label} starts too often`,
+    needsYou: true,
     title: `job ${label} is starting too often (start-limit)`,
     lines: [
       `It has started ${count(maxStarts!.count, "time")} in ${formatDuration(maxStarts!.seconds)}.`,
@@ -120,6 +134,8 @@ function startLimitAlert({ label, maxStarts }: JobOptions, until: number): Alert
 
 function brokenAlert(label: string, message: string): Alert {
   return {
+    headline: `${label} cannot start`,
+    needsYou: true,
     title: `job ${label} CANNOT START`,
     lines: [message, "Next: fix its plist, unit or crontab line. Until then it never runs."],
   };
@@ -141,6 +157,8 @@ export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Aslee
   const usual = usualSeconds(runs);
   const usually = usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`;
   raiseOnce(settings, jobKey(label, "hung"), {
+    headline: `${label} has probably hung`,
+    needsYou: true,
     title: `job ${label} has probably HUNG`,
     lines: [
       `It has been running for ${

@@ -71,7 +71,7 @@ export function afterStart(job: Job, policy: Policy, now: number): Job {
 
 const RUNS_TO_JUDGE_SPEND = 5;
 
-/** What the person must be told of a run. */
+/** What the person must be told of a run. `streak` is a first failure that is one too many. */
 export type PolicyNews = "failed" | "streak" | "recovered" | "held";
 
 /** A long task list is no runaway, so a run with tasks is judged by its cost for each. */
@@ -150,7 +150,7 @@ export function afterRun(before: Job, run: Run, facts: RunFacts): { job: Job; ne
     return { job: { ...job, hold: { at: now, reason, ask_file: policy.askFile } }, news: ["held"] };
   }
   const news: PolicyNews[] = recovered ? ["recovered"] : [];
-  if (blamed && job.streak === policy.degradeAfter) news.push("streak");
-  else if (blamed && job.streak === 1) news.push("failed");
+  // The failure that completes a streak is told with its diagnosis, by the next firing.
+  if (blamed && job.streak === 1) news.push(isDegraded(job, policy) ? "streak" : "failed");
   return { job, news };
 }

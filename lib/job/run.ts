@@ -1,6 +1,6 @@
 // One run of a job: do the work, record the outcome, and go on to `--then`.
 
-import { raise, raiseOnce } from "../alert/outbox.ts";
+import { raise, raiseOnce, raiseTogether } from "../alert/outbox.ts";
 import { now, stopwatch } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
 import type { Lock } from "../base/lock.ts";
@@ -160,14 +160,12 @@ async function finishRun(
       const blameless = work.blameless || tally.records.at(-1)?.login_is_jobs;
       const facts = { ...work, blameless, hold: stored.live?.hold, runs };
       const after = afterRun(job, ended, { ...facts, policy: options, now: now() });
-      const warned = warnOfCalls(running, after.job, work);
-      for (const news of after.news) {
-        raise(
-          settings,
-          policyAlert(news, { job: warned, before: job, run: ended, leftovers: work.leftovers }),
-        );
-      }
-      return warned;
+      return raiseTogether(settings, () => {
+        const warned = warnOfCalls(running, after.job, work);
+        const told = { job: warned, before: job, run: ended, leftovers: work.leftovers };
+        for (const news of after.news) raise(settings, policyAlert(news, told));
+        return warned;
+      });
     });
     const goesOn = Boolean(options.then) && state === "ok" && work.progressed && !job.hold;
     run.send({ type: "ended", outcome, goesOn });

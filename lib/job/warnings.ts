@@ -26,11 +26,14 @@ function warningsOf(
   const undone = work.result === "failed" && !work.blameless ? [] : tally.undone;
   const outOfBudget = work.result !== "failed" && options.budget !== undefined &&
     (work.heldBack === "budget" || metBudget(records.at(-1)));
-  const name = `job ${options.label}`;
+  const { label } = options;
+  const name = `job ${label}`;
   const warnings = new Map<string, Alert>();
   const tools = [...new Set(records.flatMap(({ denied = [] }) => denied))].sort();
   if (tools.length > 0) {
     warnings.set(DENIED + tools, {
+      headline: `${label} was not allowed to use ${tools.join(", ")}`,
+      needsYou: true,
       title: `${name} was DENIED ${count(tools.length, "tool")}: ${tools.join(", ")}`,
       lines: [
         "Nobody is there to approve a tool, so Claude went on without. This is told once.",
@@ -45,6 +48,7 @@ function warningsOf(
     );
     const all = swallowed.length + records.filter(({ kind }) => kind === "ok").length;
     warnings.set("swallowed", {
+      headline: `${label} ended well, but ${swallowed.length} of ${count(all, "call")} failed`,
       title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
       lines: [
         `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
@@ -59,16 +63,26 @@ function warningsOf(
       logLine(log),
       "Next: mend the cause.",
     ];
-    warnings.set(cause, { title: `${name}: a task was NOT DONE: ${cause}`, lines });
+    warnings.set(cause, {
+      headline: `${label} left a task undone: ${cause}`,
+      needsYou: true,
+      title: `${name}: a task was NOT DONE: ${cause}`,
+      lines,
+    });
   }
   for (const { text, next, failsTask } of records.flatMap(({ warnings = [] }) => warnings)) {
     const lines = ["The call counts as ok. This is told once.", logLine(log), `Next: ${next}.`];
     if (!failsTask || !options.tasks) {
-      warnings.set(text, { title: `${name}: claude ${text}`, lines });
+      warnings.set(text, {
+        headline: `In ${label}, Claude ${text}`,
+        title: `${name}: claude ${text}`,
+        lines,
+      });
     }
   }
   if (outOfBudget) {
     warnings.set("budget", {
+      headline: `${label} has spent its budget of ${dollars(options.budget ?? 0)}`,
       title: `${name} has spent its budget of ${dollars(options.budget ?? 0)}`,
       lines: [
         "The rest of its work is left for its next firing.",
@@ -81,6 +95,8 @@ function warningsOf(
 
 function billedToKey(label: string, cost: number | undefined): Alert {
   return {
+    headline: `${label} now costs real money, on an API key`,
+    needsYou: true,
     title: `job ${label} is now billed to an API KEY`,
     lines: [
       `It ran on a login before, and now costs real money${
@@ -93,6 +109,8 @@ function billedToKey(label: string, cost: number | undefined): Alert {
 
 function loginFails(label: string, log: string | undefined): Alert {
   return {
+    headline: `${label} cannot log in to Claude`,
+    needsYou: true,
     title: `job ${label} CANNOT LOG IN`,
     lines: [
       "The same login works for other calls, so nothing else is stopped. On macOS, cron and ssh " +

@@ -1,7 +1,7 @@
 // What the person is told about the quota, short of a limit.
 
 import type { Alert } from "../alert/alert.ts";
-import { formatDuration, zonedTime } from "../base/clock.ts";
+import { comingTime, formatDuration, now, zonedTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { JobSpend } from "../db/history.ts";
@@ -26,6 +26,7 @@ export function forecastAlert(account: Whose, week: Gauge, jobs: JobSpend[]): Al
     .slice(0, JOBS_NAMED)
     .map(({ label, cost_usd, calls }) => `${label} ${dollars(cost_usd)} (${count(calls, "call")})`);
   return {
+    headline: `At this pace, the weekly limit runs out ${comingTime(end, now())}`,
     title: `quota FORECAST: the weekly limit runs out ${formatDuration(reset - end)} early`,
     lines: [
       accountLine(account),
@@ -41,6 +42,8 @@ export function forecastAlert(account: Whose, week: Gauge, jobs: JobSpend[]): Al
 
 export function extraUsageAlert(account: Whose, until: number, job?: string): Alert {
   return {
+    headline: "Calls now cost real money, as extra usage",
+    needsYou: true,
     title: "EXTRA USAGE has begun: calls now cost real money",
     lines: [
       accountLine(account),
@@ -66,5 +69,12 @@ export function noEffect(
     "Only a subscription has windows to read, and reading them needs probes or the status line.",
     "Next: on an API key, cap each run with --budget. This is told once.",
   ];
-  return { line, alert: { title: `job ${policy.label}: ${fact}`, lines } };
+  return {
+    line,
+    alert: {
+      headline: `${policy.label} runs with no check of the quota`,
+      title: `job ${policy.label}: ${fact}`,
+      lines,
+    },
+  };
 }

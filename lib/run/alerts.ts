@@ -40,9 +40,12 @@ export function unfinishedLines(run: Run): string[] {
 export function runAlert(news: RunNews, run: Run, after: Run): Alert {
   const { job, at, log, live } = run;
   const name = job === undefined ? "a call" : `job ${job}`;
+  const who = job ?? "A call";
   switch (news) {
     case "gave-up":
       return {
+        headline: `${who} gave up waiting for Claude`,
+        needsYou: true,
         title: `${name} GAVE UP waiting for Claude`,
         lines: [
           `It fired ${zonedTime(at)}, and its --give-up-after time is over. The run is deferred.`,
@@ -51,6 +54,7 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
       };
     case "cut-off":
       return {
+        headline: `${who} was ended: it kept calling while Claude was stopped`,
         title: `${name} was CUT OFF after ${MOST_REFUSALS} refusals in a row`,
         lines: [
           `Its script went on calling claude, though ${after.live?.cut_off}.`,
@@ -61,6 +65,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
       };
     case "calls-failing":
       return {
+        headline: `${who} is running, but ${after.live?.failures} calls in a row have failed`,
+        needsYou: true,
         title: `${name}: calls are FAILING (${after.live?.failures} in a row)`,
         lines: [
           "Its run is still under way. This is told once.",
@@ -73,6 +79,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
       const gone = Object.entries(live!.calls)
         .filter(([id, { state }]) => state === "left" && !after.live?.calls[id]);
       return {
+        headline: `${who} left a conversation unfinished`,
+        needsYou: true,
         title: `${name} left a conversation UNFINISHED`,
         lines: [
           "A call was ended while it waited for Claude, and the run went on without continuing it.",
@@ -82,6 +90,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
     }
     case "vanished":
       return {
+        headline: `${who} was killed in the middle of a run`,
+        needsYou: true,
         title: `${name} VANISHED`,
         lines: [
           `Its run of ${zonedTime(at)} never ended: the guard was killed, or the machine stopped.`,
@@ -95,6 +105,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
       return thenAlert(job!, "it vanished", log);
     default:
       return {
+        headline: `${who} was ended while it waited for Claude`,
+        needsYou: true,
         title: `${name} was ENDED while it waited for Claude`,
         lines: [
           `It had waited since ${zonedTime(live?.waiting_since ?? at)}, when it was ended.`,
@@ -107,6 +119,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
 
 export function thenAlert(label: string, cause: string, log: string | undefined): Alert {
   return {
+    headline: `${label} ran well, but its --then command failed: ${cause}`,
+    needsYou: true,
     title: `job ${label}: its --then command FAILED`,
     lines: [
       `The job ran well, but the command after it did not: ${cause}.`,

@@ -39,7 +39,11 @@ const SERVICES = {
     path: "/bot123456:token/sendMessage?chat_id=-42&message_thread_id=7",
     accept(request) {
       const { text, ...rest } = jsonOf(request);
-      assert.deepEqual(rest, { chat_id: "-42", message_thread_id: 7 });
+      assert.deepEqual(rest, {
+        chat_id: "-42",
+        message_thread_id: 7,
+        link_preview_options: { is_disabled: true },
+      });
       assert.ok(text.length <= 4096);
       return text;
     },

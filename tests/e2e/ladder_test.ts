@@ -14,7 +14,7 @@ e2e("after three failures a job explains instead of running", async (box) => {
   const { code, stdout, stderr } = await degrade(box);
   assert.deepEqual([code, stdout], [0, ""]);
   assert.equal(stderr, "CLAUDE_QUOTA_JOB_SKIPPED job=j reason=degraded remaining=900s\n");
-  assertHas(box.alerts[2], "job j DEGRADED", "Create the table. The key is [redacted]");
+  assertHas(box.alerts[1], "job j DEGRADED", "Create the table. The key is [redacted]");
 
   const [{ cwd, args }] = box.probes;
   assert.equal(cwd, box.work);

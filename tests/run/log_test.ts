@@ -16,7 +16,12 @@ function openLog() {
   const text = () => Deno.readTextFileSync(log.path);
   function everything(limit = 2000) {
     log.sync();
-    const alert = sanitize({ title: "failed", lines: [], quote: logTail(log.path) });
+    const alert = sanitize({
+      headline: "j failed",
+      title: "failed",
+      lines: [],
+      quote: logTail(log.path),
+    });
     return [text(), log.lastWords(0), render(alert, { limit })].join("\n");
   }
   function close() {

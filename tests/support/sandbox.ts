@@ -126,9 +126,12 @@ export class Sandbox {
     return this.#accepted("text");
   }
 
-  /** The documented line of each alert, without the product's name. */
+  /** The documented lines of the alerts, without the product's name. A joined alert has several. */
   get titles() {
-    return this.#accepted("title");
+    return this.alerts.flatMap((text) =>
+      /(\nclaude-quota-guard .*)+(?=\nHost: .*$)/.exec(text)[0].split("\nclaude-quota-guard ")
+        .slice(1)
+    );
   }
 
   get headlines() {

@@ -1,6 +1,6 @@
 import { VERSION } from "../../config/executable.ts";
 import { defuse, render } from "../alert.ts";
-import { jsonPost, type Webhook } from "./channel.ts";
+import { jsonPost, type Webhook } from "../webhook.ts";
 
 const NO_LINK_PREVIEWS = 4;
 

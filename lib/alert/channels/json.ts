@@ -1,5 +1,5 @@
 import { defuse, render } from "../alert.ts";
-import { jsonPost, type Webhook } from "./channel.ts";
+import { jsonPost, type Webhook } from "../webhook.ts";
 
 export const json: Webhook = {
   owns: () => true,
@@ -7,6 +7,7 @@ export const json: Webhook = {
     jsonPost(url, {
       source: "claude-quota-guard",
       headline: alert.headline,
+      needs_you: alert.needsYou ?? false,
       title: alert.title,
       level: alert.good ? "info" : "warning",
       // Mattermost, Google Chat and others post this field as it is.

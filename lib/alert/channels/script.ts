@@ -3,7 +3,7 @@ import { describeExit, runHelper } from "../../process/child.ts";
 import { shortPath } from "../../base/files.ts";
 import { isExecutable } from "../../process/programs.ts";
 import { type Alert, defuse, render } from "../alert.ts";
-import type { Delivery } from "./channel.ts";
+import type { Delivery } from "../webhook.ts";
 
 export async function sendToScript(
   alert: Alert,

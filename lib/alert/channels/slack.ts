@@ -1,5 +1,5 @@
 import { defuse, render } from "../alert.ts";
-import { jsonPost, type Webhook } from "./channel.ts";
+import { jsonPost, type Webhook } from "../webhook.ts";
 
 function escape(text: string): string {
   return defuse(text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"));

@@ -1,5 +1,5 @@
 import { render } from "../alert.ts";
-import { jsonPost, type Webhook } from "./channel.ts";
+import { jsonPost, type Webhook } from "../webhook.ts";
 
 /** Telegram finds `@name` even in plain text. */
 function escape(text: string): string {
@@ -18,6 +18,7 @@ export const telegram: Webhook = {
       message_thread_id: thread ? Number(thread) : undefined,
       // With no parse_mode the text is plain.
       text: render(alert, { limit: 4096, escape }),
+      link_preview_options: { is_disabled: true },
     });
   },
   readRefusal: (_, json) => ({ retryAfter: Number(Object(json.parameters).retry_after) }),

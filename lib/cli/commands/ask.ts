@@ -1,3 +1,4 @@
+import { HEADLINE_LENGTH } from "../../alert/alert.ts";
 import { flush, raise } from "../../alert/outbox.ts";
 import { UsageError } from "../../base/errors.ts";
 import { dirname, realPath, userPath, workingFolder } from "../../base/files.ts";
@@ -96,10 +97,13 @@ export function plan(
       const asked = await ask(settings, file, question);
       const { path, isNew } = asked;
       if (isNew) {
+        const headline = `${job ?? "Someone"} asks: ${text}`;
         raise(settings, {
+          headline,
+          needsYou: true,
           title: `QUESTION${job ? ` from job ${job}` : ""}`,
           lines: howToAnswer(question, asked),
-          quote: text,
+          quote: safeLine(headline, Infinity).length > HEADLINE_LENGTH ? text : undefined,
           keep: "start",
         });
       }

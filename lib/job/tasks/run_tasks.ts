@@ -210,6 +210,8 @@ async function blame(run: RunningJob, list: TaskList, failed: Tried[]): Promise<
     if (!movedTo && !(degradeAfter === 0 && failures === 1)) continue;
     const moved = movedTo ? `, and has been moved to ${movedTo}` : "";
     raise(run.settings, {
+      headline: `${label} cannot do a task: ${titleOf(tried.text)}`,
+      needsYou: true,
       title: `job ${label}: a task needs you`,
       lines: [
         `Task: ${titleOf(tried.text)}`,

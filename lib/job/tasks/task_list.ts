@@ -78,6 +78,7 @@ export function textFor({ text, context }: Item, asked: AskEntry[]): string {
 
 export function changedTaskAlert(label: string, path: string, { text }: Item): Alert {
   return {
+    headline: `A task of ${label} changed while it ran`,
     title: `job ${label}: a task changed while it ran`,
     lines: [
       `Task: ${safeLine(titleOf(text), 200)}`,
