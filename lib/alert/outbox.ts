@@ -53,7 +53,7 @@ export function outboxStore(settings: Settings): Stored<Queue> {
  * could not be `remembered`, every invocation will raise it anew, so it goes unstored.
  */
 export function raise(settings: Settings, given: Alert, { remembered = true } = {}): void {
-  if (gathered && !given.good) return void gathered.push(given);
+  if (gathered) return void gathered.push(given);
   const alert = sanitize(given);
   const db = database(settings);
   if (!remembered || !db.lasting) return void unstored.push(alert);
@@ -83,9 +83,11 @@ export function raiseTogether<T>(settings: Settings, event: () => T): T {
     return event();
   } finally {
     gathered = undefined;
-    const [main, others] = [alerts.pop(), alerts.splice(-MOST_JOINED)];
-    for (const alert of alerts) raise(settings, alert);
-    if (main) raise(settings, others.length > 0 ? joinAlerts(main, others) : main);
+    const bad = alerts.filter(({ good }) => !good);
+    const [main, others] = [bad.pop(), bad.splice(-MOST_JOINED)];
+    for (const alert of alerts.filter((alert) => !others.includes(alert))) {
+      raise(settings, alert === main && others.length > 0 ? joinAlerts(main, others) : alert);
+    }
   }
 }
 

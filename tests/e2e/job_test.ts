@@ -28,22 +28,24 @@ e2e("a command that is the real claude runs through the guard", async (box) => {
   assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
 });
 
-e2e("a failure is told first, at the streak's limit and on recovery", async (box) => {
-  const options = ["--degrade-after", "4"];
-  assert.equal((await box.job("j", "echo out; echo err >&2; exit 4", options)).code, 4);
-  assertHas(box.alerts[0], "job j FAILED", "exit 4", "1 failure", "> out", "> err");
-  const log = logIn(box.alerts[0]);
-  assert.deepEqual(box.read(log).split("\n").sort(), ["", "err", "out"]);
-  assert.equal(Deno.statSync(log).mode & 0o777, 0o600);
+e2e(
+  "a streak that ends before it is explained is told at its start and on recovery",
+  async (box) => {
+    const options = ["--degrade-after", "4"];
+    assert.equal((await box.job("j", "echo out; echo err >&2; exit 4", options)).code, 4);
+    assertHas(box.alerts[0], "job j FAILED", "exit 4", "1 failure", "> out", "> err");
+    const log = logIn(box.alerts[0]);
+    assert.deepEqual(box.read(log).split("\n").sort(), ["", "err", "out"]);
+    assert.equal(Deno.statSync(log).mode & 0o777, 0o600);
 
-  await repeat(3, () => box.job("j", "exit 4", options));
-  await repeat(2, () => box.job("j", "true", ["--degrade-after", "0"]));
-  assert.deepEqual(box.titles, [
-    "job j FAILED",
-    "job j FAILED 4 times in a row",
-    "job j RECOVERED",
-  ]);
-});
+    await repeat(3, () => box.job("j", "exit 4", options));
+    await repeat(2, () => box.job("j", "true", ["--degrade-after", "0"]));
+    assert.deepEqual(box.titles, [
+      "job j FAILED",
+      "job j RECOVERED",
+    ]);
+  },
+);
 
 e2e("a run fails if its last claude call did, though the script swallowed it", async (box) => {
   box.claude({ stdout: MAX_TURNS.stdout, exit: 0 });
