@@ -82,7 +82,7 @@ const job = clock.follow((file) => runGuard(JOB, file));
 try {
   await clock.run(CUT - MINUTE);
 
-  scene(CUT, `The 5-hour limit cuts it off after step ${STEPS_BEFORE}, and the call is paused`);
+  scene(CUT, `The 5-hour limit cuts it off after step ${STEPS_BEFORE}, and the call waits`);
   await clock.run(CUT);
   showAlert(0, "circuit OPEN");
   showSteps(STEPS_BEFORE);

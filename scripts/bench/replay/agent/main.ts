@@ -2,7 +2,7 @@
 // at the first that an incident refuses. A new conversation starts from step 1, whatever is on disk.
 
 import { now, wait } from "../../../../lib/base/clock.ts";
-import { hasFlag, split, valueOf } from "../../../../lib/claude/arguments.ts";
+import { hasFlag, readArguments, split, valueOf } from "../../../../lib/claude/arguments.ts";
 import { OWN_CALL } from "../../../../lib/config/variables.ts";
 import { jsonLines } from "../../events.ts";
 import { answer, endingOf, failureIn, INIT, type Reply, stdoutOf } from "../replies.ts";
@@ -36,9 +36,8 @@ function refusalNow(): Reply | undefined {
 }
 
 function openConversation(): Transcript {
-  const [chosen, resumed, prompt] = ["--session-id", "--resume", ""].map((flag) =>
-    valueOf(words, flag)
-  );
+  const [chosen, resumed] = ["--session-id", "--resume"].map((flag) => valueOf(words, flag));
+  const { prompt } = readArguments(Deno.args);
   const kept = !hasFlag(words, "--no-session-persistence");
   const transcript = new Transcript(resumed ?? chosen ?? crypto.randomUUID(), model, kept);
   if (chosen && resumed) refuse("Error: --session-id can only be used with --fork-session here");
