@@ -41,19 +41,19 @@ function quotaPolicyOf({ context: { quota }, run }: Call): QuotaPolicy | undefin
   };
 }
 
-async function look(call: Call, next: NextInvocation): Promise<GateDecision> {
+async function look(call: Call, next: NextInvocation, payer?: Payer): Promise<GateDecision> {
   const { settings, account, context } = call;
   const blocker = runBlocker(settings, context);
   if (blocker) return { blocker };
   const model = next.checkpoint?.grants?.model ?? call.model;
   const starter = { account, model, cutBy: next.cutBy, cutOn: next.cutOn };
-  return await askGate(settings, starter, quotaPolicyOf(call));
+  return withOverflow(settings, await askGate(settings, starter, quotaPolicyOf(call)), payer);
 }
 
 async function waitForClaude(
   call: Call,
   next: NextInvocation,
-  first: GateDecision,
+  { first, payer }: { first: GateDecision; payer?: Payer },
 ): Promise<GateDecision> {
   const { settings, id, context: { repo, ours = [] }, deadline = 0 } = call;
   const run = call.run ?? new StoredRun(settings, "");
@@ -77,7 +77,11 @@ async function waitForClaude(
     async look() {
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
       call.account = (await callerOf(call.args)).account;
-      return look(call, call.account.id === accountId ? next : { ...next, cutBy: undefined });
+      return look(
+        call,
+        call.account.id === accountId ? next : { ...next, cutBy: undefined },
+        payer,
+      );
     },
   });
 }
@@ -87,62 +91,105 @@ async function hasRepoChanged({ run, context: { repo, ours = [] } }: Call): Prom
   return Boolean(repo && left) && left !== await treeMark(repo!, ours);
 }
 
-/** Tells the run that the call starts, and sets its part of the budget aside in the same step. */
+/** What an invocation may spend. With `unpaid`, it has got no money, and must ask the gate again. */
+interface Start extends Pick<Admitted, "hasShare" | "paying"> {
+  blocker?: Blocker;
+  dollars?: number;
+  unpaid?: "taken" | "unrecorded";
+}
+
+/**
+ * Tells the run that the call starts, and reserves its part of the budget and of the key's money in
+ * the same transaction. `limits` are the circuits for which it pays, if it does.
+ */
 async function start(
   call: Call,
   args: string[],
-  checkpoint?: Checkpoint,
-): Promise<{ blocker?: Blocker; dollars?: number; hasShare?: boolean }> {
+  { checkpoint, limits }: { checkpoint?: Checkpoint; limits?: Circuit[] },
+): Promise<Start> {
   const { settings, run, id, nested, context: { budget, sideBySide } } = call;
   const conversation = checkpoint?.conversation.id ?? (call.unnamed ? id : call.conversationId);
   const become = (state: OpenCall["state"], reserved?: number): unknown =>
     run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved } });
-  if (budget === undefined) return become("running"), {};
+  if (budget === undefined && !limits) return become("running"), {};
+
+  function reserve(): Start | undefined {
+    const stored = run?.reapCalls();
+    const blocker = runBlocker(settings, call.context);
+    if (blocker) return { blocker };
+    const unguarded = run && unguardedCost(settings, run.id);
+    const remaining = remainingBudget(stored, budget ?? Infinity, unguarded);
+    // The agent that made a nested call is at rest, and would never give its share back.
+    const share = nested ? remaining : shareOf(stored, id, remaining);
+    if (share === undefined) return undefined;
+    const most = Math.min(share, budgetIn(args));
+    const payment = limits && reservePayment(settings, payerOf(call)!, { circuits: limits, most });
+    if (limits && !payment) return { unpaid: "taken" };
+    const dollars = payment?.dollars ?? most;
+    become("running", nested ? undefined : dollars);
+    const hasShare = dollars < most || (dollars === share && share < remaining);
+    return { dollars, hasShare, paying: payment && { payment, circuit: limits![0] } };
+  }
+
   if (sideBySide && !nested) become("starting");
   for (let pause = sideBySide && !nested ? GATHER_SECONDS : 0;; pause = GATHER_SECONDS) {
     await sleep(pause);
-    const { result } = database(settings).write(() => {
-      const stored = run?.reapCalls();
-      const blocker = runBlocker(settings, call.context);
-      if (blocker) return { blocker };
-      const remaining = remainingBudget(stored, budget, run && unguardedCost(settings, run.id));
-      // The agent that made a nested call is at rest, and would never give its share back.
-      const share = nested ? remaining : shareOf(stored, id, remaining);
-      if (share === undefined) return undefined;
-      const dollars = Math.min(share, budgetIn(args));
-      become("running", nested ? undefined : dollars);
-      return { dollars, hasShare: dollars === share && share < remaining };
-    });
-    if (result) return result;
+    const { result, saved } = database(settings).write(reserve);
+    if (result) return result.paying && !saved ? { unpaid: "unrecorded" } : result;
   }
+}
+
+/** The gate's last word, after any wait. If that is to pay, the key has been fetched. */
+async function passGate(call: Call, next: NextInvocation, payer?: Payer): Promise<GateDecision> {
+  let decision = await look(call, next, payer);
+  if (next.rest || isWorthWaiting(decision.blocker, call.deadline)) {
+    decision = await waitForClaude(call, next, { first: decision, payer });
+  }
+  // Even a call that may not wait for the plan waits for the calls that hold the key's money.
+  while (decision.blocker && decision.overflow) {
+    decision = await wait(1).then(() => look(call, next, payer));
+  }
+  if (!decision.overflow || await fetchKey(call.settings)) return decision;
+  return await passGate(
+    call,
+    { ...next, rest: 0 },
+    hasKeyFailed(call.settings) ? payer : undefined,
+  );
 }
 
 export async function admit(
   call: Call,
   next: NextInvocation,
+  mayPay = true,
 ): Promise<Admitted | { blocker: Blocker }> {
   const { checkpoint } = next;
-  let decision = await look(call, next);
-  if (next.rest || isWorthWaiting(decision.blocker, call.deadline)) {
-    decision = await waitForClaude(call, next, decision);
-  }
+  const decision = await passGate(call, next, mayPay ? payerOf(call) : undefined);
   // A probe may just have ended an outage, and what follows may take hours.
   await flushRaised(call.settings);
   if (decision.blocker) return { blocker: decision.blocker };
   if (await hasRepoChanged(call)) {
     return { blocker: { reason: "held", why: "its repository was changed while its run waited" } };
   }
+
   let args = !checkpoint ? call.args : continuing(withGrants(call.args, checkpoint.grants), {
     ...checkpoint,
     id: checkpoint.conversation.id,
     waitedSeconds: now() - checkpoint.at,
   });
-  const { blocker, dollars, hasShare } = await start(call, args, checkpoint);
+  const limits = decision.overflow ? decision.circuits : undefined;
+  const { blocker, dollars, unpaid, ...given } = await start(call, args, { checkpoint, limits });
   if (blocker) return { blocker };
+  if (unpaid === "unrecorded") warnUnrecorded();
+  if (unpaid) return await admit(call, { ...next, rest: 0 }, unpaid === "taken");
   if (dollars !== undefined) args = withBudget(args, dollars);
-  if (!decision.fallback) return { args, model: checkpoint?.grants?.model ?? call.model, hasShare };
+  if (given.paying) {
+    warn(`The plan is at its limit; paying up to $${dollars!.toFixed(2)} on the overflow key`);
+    alertOfPaying(call.settings, payerOf(call)!, given.paying.circuit);
+    await flushRaised(call.settings);
+  }
+  if (!decision.fallback) return { ...given, args, model: checkpoint?.grants?.model ?? call.model };
   const { circuit, model } = decision.fallback;
   const [how, until] = [checkpoint ? "continuing" : "running", zonedTime(circuit.open_until)];
   warn(`${circuit.model} is at its limit until ${until}; ${how} on ${model} instead`);
-  return { args: withModel(args, model), model, hasShare };
+  return { ...given, args: withModel(args, model), model };
 }

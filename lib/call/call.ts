@@ -26,6 +26,26 @@ interface Cut {
   record: CallRecord;
 }
 
+/** Gives an invocation's record, and how its call goes on, if it does. */
+async function recordAndGoOn(
+  call: Call,
+  next: NextInvocation,
+  judged: Judged,
+  { paying }: Admitted,
+): Promise<{ record: CallRecord; following?: NextInvocation }> {
+  if (paying) {
+    const { record, keyFailed } = recordPaid(
+      call,
+      { ...judged, willRetry: restsFirst(next) },
+      paying,
+    );
+    return { record, following: nextAfterPaid(next, { ...judged, keyFailed }) };
+  }
+  const willRetry = judged.cut?.fate === "continues" ? restsFirst(next) : call.context.willRetry;
+  const { record, circuit } = await recordOutage(call.settings, { ...judged, willRetry });
+  return { record, following: nextInvocation(call, next, { ...judged, record, circuit }) };
+}
+
 async function runInvocations(call: Call): Promise<Exit> {
   const same = await findSameCall(call);
   if (same.blocker) return await refuse(call, same.blocker);
@@ -46,14 +66,13 @@ async function runInvocations(call: Call): Promise<Exit> {
     const judged = judgeInvocation(call, reader, invocation);
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
     if (cut && judged.verdict.kind === "usage-error") {
+      if (admitted.paying) recordPaid(call, judged, admitted.paying);
       const { circuit } = cut.record;
       const blocker = { reason: "cut-short", circuit, why: "it cannot be continued" };
       return await refuse(call, blocker, cut);
     }
     // 4. Record
-    const willRetry = judged.cut?.fate === "continues" ? restsFirst(next) : call.context.willRetry;
-    const { record, circuit } = await recordOutage(call.settings, { ...judged, willRetry });
-    const following = nextInvocation(call, next, { ...judged, record, circuit });
+    const { record, following } = await recordAndGoOn(call, next, judged, admitted);
     const left = !following && next.checkpoint && judged.verdict.kind === "killed";
     recordInvocation(call, judged, record, {
       state: following ? "starting" : left ? "left" : undefined,
@@ -104,7 +123,9 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
   if (checkpoint) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedElsewhere = ["held", "budget"].includes(blocker.reason) ||
-      (gaveUp && job !== undefined) || storedCircuit(settings, cut?.record.circuit);
+      (gaveUp && job !== undefined) ||
+      // With --overflow, the circuit's alert has said that it goes on.
+      (!payerOf(call) && storedCircuit(settings, cut?.record.circuit));
     if (!isAlertedElsewhere) raise(settings, cutShortAlert(job, checkpoint));
   }
   // Returning at once would let its loop spin on until then.

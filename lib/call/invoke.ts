@@ -22,14 +22,16 @@ const MOST_LEVELS = 8;
 export async function runClaude(
   settings: Settings,
   args: string[],
-  options: InPlaceOptions,
+  { paid, ...options }: InPlaceOptions & { paid?: boolean },
 ): Promise<Finished> {
   const { path, problem } = locateClaude(settings.realBin);
   if (problem) warn(problem);
   if (!path) return { code: 127, signal: null, stdout: "", stderr: problem ?? "" };
   if (depth() < MOST_LEVELS) {
-    const env = { ...options.env, ...oneLevelDown() };
-    return await committing((onSpawn) => runInPlace([path, ...args], { ...options, env, onSpawn }));
+    const key = paid ? onKey(options.input) : undefined;
+    const env = { ...options.env, ...key?.env, ...oneLevelDown() };
+    const [command, input] = [[...key?.prefix ?? [], path, ...args], key?.input ?? options.input];
+    return await committing((onSpawn) => runInPlace(command, { ...options, env, input, onSpawn }));
   }
   warn(
     `Stopped a loop: ${path} has led back to the guard ${MOST_LEVELS} times. ` +
@@ -91,6 +93,7 @@ export async function invoke(
   const [startedAt, elapsed] = [now(), stopwatch()];
   const finished = await runClaude(settings, args, {
     output: "relay",
+    paid: admitted.paying !== undefined,
     env: { ...reader.env, ...followed && limitReportingEnv(args) },
     // The prompt is in the transcript, and what is left on stdin is not ours to take.
     input: reader.checkpoint ? "" : call.input.stream(),

@@ -19,7 +19,7 @@ import type { TranscriptReader } from "./transcript_reader.ts";
 /** How often a call goes on after a fault that no limit or login explains. */
 const MOST_FAULTS = 3;
 /** Claude has already retried for minutes, so the first rest is short. */
-const FIRST_REST_SECONDS = 5;
+export const FIRST_REST_SECONDS = 5;
 
 export interface Judged {
   account: Account;
@@ -58,7 +58,7 @@ function cutOf(call: Call, judged: Judged): CutConversation | undefined {
   const { verdict: { model, resetsAt, turns }, checkpoint, resumable } = judged;
   if (checkpoint) {
     const goesOn = (model !== null && canFallBack(settings, judged.model)) ||
-      (deadline ?? 0) > (resetsAt ?? now());
+      (deadline ?? 0) > (resetsAt ?? now()) || (resetsAt !== null && payerOf(call) !== undefined);
     const { conversation: { steps }, by_hand } = checkpoint;
     return { job, steps, by_hand, fate: resumable && goesOn ? "continues" : "left" };
   }
@@ -121,6 +121,9 @@ export function nextInvocation(
   if (!ended.resumable || kind === "refused") return undefined;
   if (kind === "max-budget" && ended.hasShare) return { faults };
   if (circuit?.model && canFallBack(settings, model)) return { cutBy, faults };
+  if (circuit?.reason === QUOTA && context.overflow && deadline === undefined) {
+    return { cutBy, faults };
+  }
   // With no circuit, a probe has found that the login works again, as after its token's renewal.
   const loggedIn = kind === "auth" && !cutBy && !login_is_jobs && faults === 0;
   const passing = isTransient(kind) || loggedIn;

@@ -100,7 +100,7 @@ export async function probeOutput(
 /** The transcript knows best, since Claude may pass over a key that it finds. */
 function billingOf(credential: string | undefined, { name }: Account): CallRecord["billed_to"] {
   const source = credential ?? name;
-  return /^(default )?login|^OAuth/.test(source) ? "login" : /key/.test(source) ? "key" : undefined;
+  return isLoginName(source) ? "login" : /key/.test(source) ? "key" : undefined;
 }
 
 /** Tells the circuits, and gives the invocation's record and the open circuit that it has met. */
@@ -108,7 +108,7 @@ export async function recordOutage(
   settings: Settings,
   judged: Judged,
 ): Promise<{ record: CallRecord; circuit?: Circuit }> {
-  const { account, model, job, jobRun, verdict, facts, exit, seconds, checkpoint, cut } = judged;
+  const { account, model, jobRun, verdict, facts, exit, cut } = judged;
   const call: EndedCall = {
     ...judged,
     caller: { account: account.id, model },
@@ -139,24 +139,28 @@ export async function recordOutage(
     : verdict.interrupted && !open
     ? "killed"
     : verdict.kind;
-  const denied = [...new Set([...checkpoint?.denied ?? [], ...verdict.denied])].sort();
   return {
     circuit,
-    record: {
-      ...{ type: "call", at: now(), account: account.id, model: model ?? undefined, job },
-      ...{ run: jobRun, kind, exit, seconds, cost: judged.spend.cost, tokens: judged.spend.tokens },
-      circuit: circuit && keyOf(circuit),
-      cut: circuit && cut && { steps: cut.steps, by_hand: safeLine(cut.by_hand, 2000) },
-      cause: kind === verdict.kind && kind !== "ok" ? verdict.cause : undefined,
-      warnings: verdict.warnings.length > 0 ? verdict.warnings : undefined,
-      ...{ conversation: checkpoint?.conversation, transcript: checkpoint?.transcript },
-      ...{ models: facts?.models, credential: facts?.credential, turns: facts?.turns },
-      denied: denied.length > 0 ? denied : undefined,
-      write_denied: checkpoint?.write_denied || undefined,
-      wrote: checkpoint?.wrote || undefined,
-      login_is_jobs: loginIsJobs,
-      billed_to: jobRun ? billingOf(facts?.credential, account) : undefined,
-    },
+    record: { ...invocationRecord(judged, kind, circuit), login_is_jobs: loginIsJobs },
+  };
+}
+
+export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit): CallRecord {
+  const { account, model, job, jobRun, verdict, facts, exit, seconds, checkpoint, cut } = judged;
+  const denied = [...new Set([...checkpoint?.denied ?? [], ...verdict.denied])].sort();
+  return {
+    ...{ type: "call", at: now(), account: account.id, model: model ?? undefined, job },
+    ...{ run: jobRun, kind, exit, seconds, cost: judged.spend.cost, tokens: judged.spend.tokens },
+    circuit: circuit && keyOf(circuit),
+    cut: circuit && cut && { steps: cut.steps, by_hand: safeLine(cut.by_hand, 2000) },
+    cause: kind === verdict.kind && kind !== "ok" ? verdict.cause : undefined,
+    warnings: verdict.warnings.length > 0 ? verdict.warnings : undefined,
+    ...{ conversation: checkpoint?.conversation, transcript: checkpoint?.transcript },
+    ...{ models: facts?.models, credential: facts?.credential, turns: facts?.turns },
+    denied: denied.length > 0 ? denied : undefined,
+    write_denied: checkpoint?.write_denied || undefined,
+    wrote: checkpoint?.wrote || undefined,
+    billed_to: jobRun ? billingOf(facts?.credential, account) : undefined,
   };
 }
 
@@ -191,7 +195,7 @@ export function recordInvocation(
   if (run && record.transcript) {
     markGuarded(settings, run.id, { call: id, transcript: record.transcript });
   }
-  noteReadings(settings, account.id, verdict.usage);
+  if (record.paid === undefined) noteReadings(settings, account.id, verdict.usage);
 }
 
 /** One that `isOnRecord` is the end of a wait for the circuit that its last invocation met. */

@@ -57,8 +57,15 @@ export interface NextInvocation {
 export interface Admitted {
   args: string[];
   model: string | null;
-  /** Whether its cap is a share of the run's budget, so that it may be given more. */
+  /** Whether its cap is a share of the run's budget or of the key's money, so that it may be given more. */
   hasShare?: boolean;
+  paying?: Paying;
+}
+
+/** The money that is reserved for an invocation on the overflow key, and the limit that calls for it. */
+export interface Paying {
+  payment: Payment;
+  circuit: Circuit;
 }
 
 /** Whether a call is one that we admit and judge. The others only pass through. */
@@ -92,14 +99,15 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
   const deadline = nested ? undefined : waitsAlone ? now() + settings.waitSeconds : ofRun;
   const followed = inherited !== undefined || waitsAlone;
-  const hasCause = deadline !== undefined || settings.fallbackModel !== undefined ||
+  const goesOn = deadline !== undefined || (context.overflow !== undefined && !nested);
+  const hasCause = goesOn || settings.fallbackModel !== undefined ||
     (context.budget !== undefined && context.sideBySide === true);
   const call: Call = {
     ...await callerOf(args),
     ...{ ...manner, settings, given: args, args, job, jobRun, run, context, deadline },
     ...{ followed, nested, locks: new Map() },
     id: followed ? crypto.randomUUID() : "",
-    input: new CallInput(deadline !== undefined && manner.continuable),
+    input: new CallInput(goesOn && manner.continuable),
     mayContinue: followed && !nested && manner.continuable && hasCause,
   };
   if (waitsAlone && !nested) beginOwnRun(call);
@@ -128,4 +136,13 @@ export function endCall({ run, jobRun, locks }: Call, { code }: Exit): void {
     discard(path);
     lock?.[Symbol.dispose]();
   }
+}
+
+/** Only a call that can be continued may pay, since a cap may stop it anywhere. */
+export function payerOf(call: Call): Payer | undefined {
+  const { settings, id, run, job, deadline, mayContinue, context: { overflow } } = call;
+  // Its lock is what shows others that its reservation may yet come back.
+  const isKnown = job !== undefined && run !== undefined && call.locks.get(callLock(settings, id));
+  if (!overflow || !mayContinue || !isKnown || missingForOverflow(settings).length > 0) return;
+  return { job, dollars: overflow, run: run.id, call: id, deadline };
 }

@@ -33,6 +33,8 @@ export interface Background {
   /** How often each job was skipped for this incident, and the conversations that it has cut. */
   skips: RunCount[];
   cuts: CutConversation[];
+  /** What was paid on the overflow key for it, in a line. */
+  paid?: string;
 }
 
 const NEXT_STEPS: Record<string, string> = {
@@ -218,6 +220,7 @@ function closed(circuit: Circuit, ending: Ending, background: Background): Alert
       ENDINGS[ending],
       `It was down for ${formatDuration(down)}, from ${zonedTime(circuit.opened_at)}.`,
       others.length > 0 ? `Still open: ${others.map((text) => text.trim()).join(", ")}.` : "",
+      background.paid ?? "",
       runs > 0 ? `Skipped: ${count(runs, "run")} of ${count(skips.length, "job")}.` : "",
       ...cutShortLines(
         cuts,

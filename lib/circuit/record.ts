@@ -65,15 +65,25 @@ function announce(
   const cuts = cut && notice.type === "opened"
     ? [...stored.filter(({ by_hand }) => !by_hand || by_hand !== cut.by_hand), cut]
     : stored;
+  const paid = circuit && paidLine(settings, incidentOf(circuit));
   const db = database(settings);
   db.write(() => {
-    const alert = alertFor(notice, { state, now: now(), settings, skips, cuts });
+    const alert = alertFor(notice, { state, now: now(), settings, skips, cuts, paid });
     raise(settings, alert, { remembered: saved });
     if (saved && notice.type === "closed") {
       forgetCuts(settings, keyOf(circuit!), circuit!.opened_at);
     }
     if (saved && circuit) INCIDENTS.save(db, incidentRecord(circuit, now(), changeIn(notice)));
   });
+}
+
+function paidLine(settings: Settings, incident: string): string | undefined {
+  const payments = paymentsForIncident(settings, incident).filter(({ dollars }) => dollars > 0);
+  if (payments.length === 0) return undefined;
+  const open = totalPaid(payments.filter((payment) => isUnderWay(settings, payment)));
+  const jobs = [...new Set(payments.map(({ job }) => job))].join(", ");
+  const more = open > 0 ? ` Calls that are still on it may add ${dollars(open)}.` : "";
+  return `Paid on your API key: ${dollars(totalPaid(payments) - open)}, for ${jobs}.${more}`;
 }
 
 function changeIn(notice: Notice): IncidentRecord["event"] {

@@ -261,3 +261,8 @@ export function isSwappedOut(id: string, configDir: string | undefined): boolean
   const present = Object.values(ids).includes(id) && loginIn(here(), configDir);
   return present ? ids[present] !== id : false;
 }
+
+/** Whether a credential of this name is a subscription's. */
+export function isLoginName(name = ""): boolean {
+  return /^(default )?login|^OAuth/.test(name);
+}

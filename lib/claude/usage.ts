@@ -63,6 +63,22 @@ export function windowNamedIn(line: string): Window | undefined {
   if (/\bweekly limit\b/i.test(line)) return "seven_day";
 }
 
+/** Whether a limit message is about a subscription's own windows, and not about money or an admin. */
+export function namesAPlanLimit(line: string): boolean {
+  const which = [
+    "5-hour",
+    "session",
+    "weekly",
+    "usage",
+    ...FAMILIES.map((name) => `${name}( [\\d.]+)?`),
+  ];
+  const limit = `((${which.join("|")}) ){0,2}limit`;
+  const wordings = `You('ve| have) (hit|reached) your ${limit}|(Claude (AI )?)?${limit} reached`;
+  return new RegExp(`^(${wordings}|You're out of extra usage)`, "i").test(
+    line.replaceAll("’", "'"),
+  );
+}
+
 /** What a result object says of the work behind it. */
 export interface Accounting {
   costUsd: number | null;

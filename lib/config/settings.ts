@@ -46,6 +46,11 @@ export const TIME_OF_DAY: ValueType<string> = {
   read: (text) => /^([01]?\d|2[0-3]):[0-5]\d$/.test(text) ? text : undefined,
   expected: 'a time of day such as "08:00"',
 };
+const COMMAND: ValueType<string> = { read: String, expected: "a shell command" };
+const DOLLARS: ValueType<number> = {
+  read: (text) => /^\$?\d{0,7}\.?\d+$/.test(text) ? Number(text.replace("$", "")) : undefined,
+  expected: "dollars, such as 20",
+};
 const KIND: ValueType<WebhookKind> = {
   read: (text) => WEBHOOK_KINDS.find((kind) => kind === text.toLowerCase()),
   expected: `one of ${WEBHOOK_KINDS.join(", ")}`,
@@ -135,6 +140,18 @@ const ROWS = {
     type: MODEL,
     example: "sonnet",
     help: "The model to use while another has reached a limit of its own.",
+  },
+  overflowKeyCommand: {
+    key: "overflow_key_command",
+    type: COMMAND,
+    example: "pass show anthropic/api-key",
+    help: "A shell command that prints the API key on which jobs with --overflow pay.",
+  },
+  overflowMonthlyUsd: {
+    key: "overflow_monthly_usd",
+    type: DOLLARS,
+    example: 20,
+    help: "The most that all jobs together pay on that key in a calendar month, in dollars.",
   },
   waitSeconds: {
     key: "wait_seconds",

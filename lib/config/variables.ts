@@ -6,6 +6,8 @@ import { attempt } from "../base/errors.ts";
 export const CONFIG_DIR = "CLAUDE_CONFIG_DIR";
 /** Moves the login out of the config folder. Set and empty, it means the default login. */
 export const LOGIN_DIR = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+/** Names a descriptor from which Claude reads an API key, which then beats a login. */
+export const KEY_DESCRIPTOR = "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR";
 export const BASE_URL = "ANTHROPIC_BASE_URL";
 
 interface Route {

@@ -59,7 +59,8 @@ export function callsSince(
 ): Pick<CallRecord, "at" | "cost" | "job">[] {
   return reading(settings).all<{ at: number; cost: number | null; job: string | null }>(
     `SELECT at, cost, job FROM calls
-     WHERE at >= ? AND account = ? AND type = 'call' AND (kind = 'ok' OR cost > 0) ORDER BY at`,
+     WHERE at >= ? AND account = ? AND type = 'call' AND (kind = 'ok' OR cost > 0)
+       AND more ->> 'paid' IS NULL ORDER BY at`,
     since,
     account,
   ).map(({ at, cost, job }) => ({ at, cost: cost ?? undefined, job: job ?? undefined }));
@@ -68,6 +69,7 @@ export function callsSince(
 const SHOWN = [
   ...["type", "at", "kind", "account", "model", "job", "run", "exit", "seconds", "cost"] as const,
   ...["tokens", "circuit", "conversation", "models", "credential", "turns", "denied"] as const,
+  "paid" as const,
 ];
 
 function shown(record: CallRecord): HistoryRecord {

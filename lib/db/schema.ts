@@ -36,6 +36,10 @@ CREATE INDEX calls_by_run ON calls (run) WHERE run IS NOT NULL;
 
 CREATE TABLE hook_events (run TEXT NOT NULL, more TEXT NOT NULL);
 CREATE TABLE incidents (at INTEGER NOT NULL, more TEXT NOT NULL);
+CREATE TABLE payments (
+  id TEXT PRIMARY KEY, at INTEGER NOT NULL, job TEXT NOT NULL, run TEXT NOT NULL,
+  incident TEXT NOT NULL, dollars REAL NOT NULL, more TEXT NOT NULL
+);
 CREATE TABLE alerted (key TEXT PRIMARY KEY, at INTEGER NOT NULL);
 CREATE TABLE documents (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 
@@ -242,6 +246,8 @@ export interface CallRecord extends ToolUse {
   exit?: number;
   seconds?: number;
   cost?: number;
+  /** What it cost on the overflow key. Its `cost`, which is the plan's, is then 0. */
+  paid?: number;
   /** Input, output and cache tokens together. */
   tokens?: number;
   /** The key of the circuit that refused it, or that its failure belongs to. */
@@ -291,6 +297,19 @@ export interface IncidentRecord {
   until: number;
 }
 
+/** Real money, for one invocation on the overflow key. It is stored before that starts. */
+export interface Payment {
+  id: string;
+  at: number;
+  job: string;
+  run: string;
+  /** The plan's limit that it was paid for. */
+  incident: string;
+  dollars: number;
+  /** The call that has not yet said what it really spent. `dollars` is then the most that it may. */
+  reserved_for?: string;
+}
+
 export const JOBS = new Table<Job>("jobs", ["label"]);
 export const RUNS = new Table<Run>(
   "runs",
@@ -300,6 +319,14 @@ export const CALLS = new Table<CallRecord>(
   "calls",
   ["type", "at", "kind", "account", "job", "run", "exit", "seconds", "cost", "tokens", "circuit"],
 );
+export const PAYMENTS = new Table<Payment>("payments", [
+  "id",
+  "at",
+  "job",
+  "run",
+  "incident",
+  "dollars",
+]);
 export const HOOK_EVENTS = new Table<HookEvent>("hook_events", ["run"]);
 export const INCIDENTS = new Table<IncidentRecord>("incidents", ["at"]);
 

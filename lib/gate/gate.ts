@@ -47,7 +47,8 @@ export type CircuitDecision =
   | { action: "run" }
   | { action: "probe"; circuits: Circuit[] }
   | { action: "fall-back"; circuit: Circuit; model: string }
-  | { action: "refuse"; circuit: Circuit };
+  /** `circuit` is the one of all `circuits` in the way that ends last. */
+  | { action: "refuse"; circuit: Circuit; circuits: Circuit[] };
 
 function stops(circuit: Circuit, { account, uses, model, cutBy }: Starter): boolean {
   if (keyOf(circuit) === cutBy) return true;
@@ -77,7 +78,7 @@ export function decideByCircuits(
     circuits.some((circuit) => keyOf(circuit) === starter.cutBy);
   const model = !wasNoHelp && circuits.every(({ model }) => model !== null) &&
     usableFallback(state, { account: circuit.account, model: rules.fallbackModel }, now);
-  return model ? { action: "fall-back", circuit, model } : { action: "refuse", circuit };
+  return model ? { action: "fall-back", circuit, model } : { action: "refuse", circuit, circuits };
 }
 
 export const REFUSED = 75;
@@ -86,6 +87,10 @@ export interface GateDecision {
   blocker?: Blocker;
   /** The model to run on instead, and the limit that calls for it. */
   fallback?: { model: string; circuit: Circuit };
+  /** The circuits that have refused it. */
+  circuits?: Circuit[];
+  /** It may go on with the key: now, or with a `blocker` once others have given money back. */
+  overflow?: boolean;
 }
 
 async function passCircuits(settings: Settings, starter: Starter): Promise<GateDecision> {
@@ -100,7 +105,8 @@ async function passCircuits(settings: Settings, starter: Starter): Promise<GateD
     decision = decide(await runDueProbes(settings, starter.account, toProbe), true);
   }
   if (decision.action === "fall-back") return { fallback: decision };
-  return decision.action === "refuse" ? { blocker: blockerOf(decision.circuit) } : {};
+  if (decision.action !== "refuse") return {};
+  return { blocker: blockerOf(decision.circuit), circuits: decision.circuits };
 }
 
 export async function askGate(
@@ -114,6 +120,18 @@ export async function askGate(
   // The probe for a reading may have met the limit itself.
   const since = await passCircuits(settings, starter);
   return heldBack && !since.blocker ? { blocker: { ...heldBack, passes: true } } : since;
+}
+
+/** The gate's decision for work that may have --overflow. */
+export function withOverflow(
+  settings: Settings,
+  decision: GateDecision,
+  payer?: Payer,
+): GateDecision {
+  const { blocker, circuits } = decision;
+  const action = payer && circuits && askToPay(settings, payer, circuits).action;
+  if (action === "pay") return { circuits, overflow: true };
+  return action === "queue" ? { blocker, overflow: true } : decision;
 }
 
 export function blockerOf(circuit: Circuit): Blocker {

@@ -53,6 +53,8 @@ export async function fire(firing: Firing): Promise<Exit> {
     const blocker = { reason: "already-running", incident: holder?.live?.blocker?.incident };
     return skip(firing, newJobRun(firing), blocker);
   }
+  const whyNot = options.overflow && whyNoOverflow(firing);
+  if (whyNot) warn(`job ${options.label} runs without its --overflow: ${whyNot}`);
   const before = await recover(firing);
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
@@ -63,8 +65,23 @@ export async function fire(firing: Firing): Promise<Exit> {
   const again = state === "deferred" && circuit && options.retry && options.catchUp &&
     now() < at + options.giveUpAfter && !stopSignal() && !findJob(settings, options.label)?.hold;
   if (!again) return first.exit;
-  const second = await admitAndRun(firing, newJobRun(firing, first.run), await recover(firing));
+  // The key has had its turn, and one firing pays only once.
+  const unpaid = { ...firing, options: { ...options, overflow: undefined } };
+  const second = await admitAndRun(unpaid, newJobRun(firing, first.run), await recover(firing));
   return second.run ? second.exit : first.exit;
+}
+
+function whyNoOverflow({ settings, options }: Firing): string | undefined {
+  const [missing, call] = [missingForOverflow(settings), plainCall(options.command)];
+  if (missing.length > 0) return `set ${missing.join(" and ")} in ${settings.configPath}`;
+  if (call && !mannerOf(call.args).continuable) return "its call could not be continued at a cap";
+}
+
+/** A run starts in spite of the plan's limit if its calls can pay. */
+function payerFor(firing: Firing, startBy: number): Payer | undefined {
+  const { label: job, overflow: dollars, catchUp } = firing.options;
+  if (!dollars || whyNoOverflow(firing)) return undefined;
+  return { job, dollars, deadline: catchUp ? startBy : undefined };
 }
 
 function modelOf({ command }: JobOptions): string | null {
@@ -144,7 +161,11 @@ function repoBusy({ settings, options: { repo, label } }: Firing): Blocker {
 }
 
 /** First by the job's own record, and then as a call is admitted. */
-async function decideOnJob(firing: Firing, { stored }: Recovered): Promise<JobDecision> {
+async function decideOnJob(
+  firing: Firing,
+  { stored }: Recovered,
+  startBy = 0,
+): Promise<JobDecision> {
   const { settings, options, account } = firing;
   const job = readJob(settings, options.label);
   const own = decideByPolicy(job, options, now());
@@ -154,8 +175,11 @@ async function decideOnJob(firing: Firing, { stored }: Recovered): Promise<JobDe
     ? last.circuit ?? last.live?.blocker?.circuit
     : undefined;
   const starter = { ...starterOf(firing, job), cutBy };
-  const { blocker } = await askGate(settings, starter, quotaPolicyFor(options, stored.runs));
-  if (blocker) {
+  const gate = await askGate(settings, starter, quotaPolicyFor(options, stored.runs));
+  // A diagnosis never pays.
+  const payer = own.action === "run" ? payerFor(firing, startBy) : undefined;
+  const { blocker, overflow } = withOverflow(settings, gate, payer);
+  if (blocker && !overflow) {
     const { expectEvery = Infinity, catchUp = 0 } = options;
     // Nobody waits for spare quota if the next firing would look again, or a person is watching.
     const isLeftForLater = blocker.reason === "no-spare" &&
@@ -191,7 +215,7 @@ async function waitToStart(
     // `resume`, `pause` or another login may come while it waits.
     async look() {
       firing.account = await accountOfJob(options);
-      return decideOnJob(firing, before);
+      return decideOnJob(firing, before, deadline);
     },
   });
   // A scheduler does not fire while we wait, and that is no gap in the schedule.
@@ -207,7 +231,7 @@ async function admitAndRun(
 ): Promise<{ exit: Exit; run?: Run }> {
   const { settings, options } = firing;
   const [run, repoLock] = [new StoredRun(settings, fired), await repoLockOf(firing)];
-  let decision = await decideOnJob(firing, before);
+  let decision = await decideOnJob(firing, before, deadlineOf(fired));
   // A probe on the way here may have ended an outage, and the job may run for hours.
   await flushRaised(settings);
   let latest: RunContext["latest"];

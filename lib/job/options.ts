@@ -86,6 +86,14 @@ const ROWS = {
     parse: amount,
     unset: undefined,
   },
+  overflow: {
+    name: "overflow",
+    kind: "value",
+    example: "3",
+    help: "At the plan's limit, pay up to this a run on an API key",
+    parse: amount,
+    unset: undefined,
+  },
   repo: {
     name: "repo",
     kind: "path",
@@ -267,6 +275,13 @@ export function toJobOptions(
       return [field, text === undefined ? unset : parse(text, `--${name}`)];
     }),
   ) as OptionValues;
+  if (values.overflow && (values.spare || values.yieldAt)) {
+    throw new UsageError(
+      `--overflow pays for work that cannot wait, and ${
+        values.spare ? "--spare" : "--yield-at"
+      } is for work that can: drop one of them`,
+    );
+  }
   const flags = Object.entries(options).map(([name, text]) => `--${name}${text && `=${text}`}`);
   const folder = workingFolder();
   const askFile = values.askFile ?? askFileIn(settings, folder);

@@ -62,6 +62,7 @@ export function contextOf(
     ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
     ...{ retryDelay, budget, repo, parked, latest },
     sideBySide: !isOneCall(options.command),
+    overflow: options.overflow,
     quota: quotaPolicyFor(options, runs),
     runaway: runawayCost(runs, options),
     ours: ourFiles(settings, options),

@@ -24,6 +24,8 @@ export interface RunContext {
   /** The run's --budget, in dollars, and whether its calls may come side by side. */
   budget?: number;
   sideBySide?: boolean;
+  /** The run's --overflow, in dollars. */
+  overflow?: number;
   /** The cost past which an attempt is a runaway, and that in words. */
   runaway?: { dollars: number; over: string };
   repo?: string;

@@ -111,7 +111,7 @@ export function isForQuota({ reason }: Blocker): boolean {
 export function advance(before: Run, event: RunEvent, now: number): Advance {
   // What its calls spend as they end still counts, though it has been stopped or parked.
   if (event.type === "invocation" && (!before.live || before.state === "parked")) {
-    return stay({ ...before, cost: plus(before.cost, event.record.cost) });
+    return stay({ ...before, cost: plus(before.cost, costOf(event.record)) });
   }
   if (!before.live) {
     return stay(event.type === "ended" ? { ...before, commits: event.outcome.commits } : before);
@@ -196,6 +196,11 @@ function plus(sum: number | undefined, amount: number | undefined): number | und
   return amount === undefined ? sum : exactCost((sum ?? 0) + amount);
 }
 
+/** A run's budget covers the plan and the key alike. */
+function costOf({ cost, paid }: CallRecord): number | undefined {
+  return plus(cost, paid);
+}
+
 /** With no blocker, it runs. */
 function waitFor(run: Unfinished, blocker: Blocker | undefined, now: number): Unfinished {
   const since = run.live.waiting_since;
@@ -233,10 +238,10 @@ function callChanged(
 
 function invocationEnded(
   run: Unfinished,
-  { id = "", record: { kind, cost, circuit }, next }: RunEvent & { type: "invocation" },
+  { id = "", record, next }: RunEvent & { type: "invocation" },
   now: number,
 ): Advance {
-  const { live } = run;
+  const [{ live }, { kind, circuit }, cost] = [run, record, costOf(record)];
   run.cost = plus(run.cost, cost);
   live.attempt_cost = plus(live.attempt_cost, cost)!;
   Object.assign(live, { repo_mark: undefined, called_at: now });

@@ -62,6 +62,7 @@ export class StoredRun {
       if (parked?.state !== "parked" || !by?.live) return false;
       db.run("DELETE FROM runs WHERE id = ?", parkedId);
       db.run("UPDATE calls SET run = ? WHERE run = ?", this.id, parkedId);
+      movePayments(this.#settings, parkedId, this.id);
       this.#apply(parked, { type: "continued", by });
       return true;
     }).result;

@@ -44,6 +44,7 @@ export function plan(_: Input, settings: Settings): Plan {
     async run() {
       const [store, own] = [circuitStore(settings), await currentAccount()];
       const state = store.read();
+      retryKey(settings);
       const open = openCircuits(state, now());
       if (open.length === 0) print("No circuit is open.");
       for (const circuit of open) {

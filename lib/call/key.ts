@@ -1,0 +1,52 @@
+// The overflow key itself: fetching it, and handing it to claude unseen. It never leaves this file
+// in any other way.
+
+const KEY_COMMAND_SECONDS = 30;
+/** Every process of ours redacts this shape, and no other secret is sent to the API by mistake. */
+const API_KEY = /^sk-ant-(?!o[ar]t)[\w-]+$/;
+
+let fetched: string | undefined;
+
+/** Runs the key's command, once in this process. Says whether that gave a key. */
+export async function fetchKey(settings: Settings): Promise<boolean> {
+  if (fetched) return true;
+  const ran = await runHelper(["/bin/sh", "-c", settings.overflowKeyCommand!], {
+    timeoutSeconds: KEY_COMMAND_SECONDS,
+  });
+  // A password store keeps its notes on the later lines.
+  const key = ran.stdout.trim().split("\n")[0].trim();
+  keepSecret(key);
+  const hasRun = ran.code === 0 && !ran.endedBy;
+  if (hasRun && API_KEY.test(key)) return Boolean(fetched = key);
+  const why = hasRun ? "printed no API key on its first line" : `failed (${describeExit(ran)})`;
+  noteKeyFailed(settings, `overflow_key_command ${why}`);
+  return false;
+}
+
+/**
+ * Moves the first line of stdin into a pipe of its own, which claude empties before any tool runs.
+ * Deno can pass on no other descriptor, and `sh` would need a file. With -p, bash takes no code
+ * and no options from the environment.
+ */
+const HAND_OVER = "unset CLAUDE_GUARD_KEY; IFS= read -r CLAUDE_GUARD_KEY && " +
+  'exec 9< <(printf %s "$CLAUDE_GUARD_KEY") && exec "$@"';
+
+/** How to start claude so that it has the key, which is in no variable, argument or file. */
+export function onKey(
+  input: ChildOptions["input"],
+): { prefix: string[]; env: Environment; input: ChildOptions["input"] } {
+  const line = `${fetched}\n`;
+  const keyFirst = new TransformStream<Uint8Array, Uint8Array>({
+    start: (stream) => stream.enqueue(new TextEncoder().encode(line)),
+  });
+  return {
+    prefix: [which("bash") ?? "/bin/bash", "-p", "-c", HAND_OVER, "bash"],
+    env: { [KEY_DESCRIPTOR]: "9" },
+    input: typeof input === "object" ? input.pipeThrough(keyFirst) : line + (input ?? ""),
+  };
+}
+
+/** A key that has failed is fetched anew, since the person may have replaced it. */
+export function forgetKey(): void {
+  fetched = undefined;
+}

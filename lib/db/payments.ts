@@ -1,0 +1,42 @@
+// Real money: what calls have paid on the overflow key.
+
+/** The payments since a time, oldest first. Undefined if they cannot be read. */
+export function paymentsSince(settings: Settings, since: number): Payment[] | undefined {
+  return PAYMENTS.tryWhere(reading(settings), "at >= ? ORDER BY at", since);
+}
+
+export function paymentsOfRun(settings: Settings, run: string): Payment[] | undefined {
+  return PAYMENTS.tryWhere(reading(settings), "run = ?", run);
+}
+
+export function paymentsForIncident(settings: Settings, incident: string): Payment[] {
+  return PAYMENTS.where(reading(settings), "incident = ?", incident);
+}
+
+/** A run that goes on under another id takes along what it has paid. */
+export function movePayments(settings: Settings, from: string, to: string): void {
+  database(settings).run("UPDATE payments SET run = ? WHERE run = ?", to, from);
+}
+
+/** Whether its call is still at work, and so may give some of it back. */
+export function isUnderWay(settings: Settings, { reserved_for }: Payment): boolean {
+  return reserved_for !== undefined && isCallAlive(settings, reserved_for);
+}
+
+export function totalPaid(payments: Payment[]): number {
+  return exactCost(payments.reduce((sum, { dollars }) => sum + dollars, 0));
+}
+
+/** What each job has paid since a time, without what calls under way have reserved. */
+export function paidByJob(settings: Settings, since: number): Map<string, number> {
+  const paid = (paymentsSince(settings, since) ?? [])
+    .filter((payment) => payment.dollars > 0 && !isUnderWay(settings, payment));
+  const jobs = Map.groupBy(paid, ({ job }) => job);
+  return new Map([...jobs].map(([job, payments]) => [job, totalPaid(payments)]));
+}
+
+/** When the local calendar month of a time began. */
+export function monthStart(at: number): number {
+  const date = new Date(at * 1000);
+  return new Date(date.getFullYear(), date.getMonth(), 1).getTime() / 1000;
+}

@@ -1,0 +1,78 @@
+// Whether work that a circuit stops may go on with the paid key, and with how much. Pure.
+
+/** A reset that is nearer than this is waited for. */
+const NEAR_SECONDS = 15 * MINUTE;
+/** Claude takes no smaller budget, and a request would pass it in any case. */
+const LEAST_DOLLARS = 0.0001;
+
+/** A cap, what has been spent of it for good, and what calls under way have reserved. */
+export interface Cap {
+  dollars: number;
+  spent: number;
+  reserved: number;
+}
+
+export interface OverflowFacts {
+  now: number;
+  state: State;
+  /** All the open circuits in the way, the one that ends last first. */
+  circuits: Circuit[];
+  /** Until when the work may wait. */
+  deadline?: number;
+  /** Whether its job is held or paused. */
+  isJobStopped: boolean;
+  /** When the key last failed, if it has not worked since. */
+  keyFailedAt?: number;
+  /** Absent if the payments cannot be read, or none could be recorded. */
+  caps?: { run: Cap; month: Cap };
+  /** The run's other open calls that have no money yet, and may want some. */
+  rivals: number;
+}
+
+export type OverflowDecision =
+  | { action: "pay"; dollars: number }
+  /** All that is left is reserved, by calls that may give some back. */
+  | { action: "queue" }
+  | {
+    action: "refuse";
+    why: "not-the-plan" | "job-stopped" | "reset-near" | "unrecorded" | "key-failed" | CapName;
+  };
+
+export type CapName = "run" | "month";
+
+/** A key that has failed is left alone for an hour. */
+export function isKeyAtRest(failedAt: number | undefined, now: number): boolean {
+  return failedAt !== undefined && Math.abs(now - failedAt) < HOUR;
+}
+
+/** A subscription's 5-hour, weekly or model's limit, as Claude itself has stated it. */
+function isPlansLimit(circuit: Circuit, state: State): boolean {
+  return circuit.reason === QUOTA && !circuit.manual && circuit.resets_at !== null &&
+    isLoginName(state.accounts[circuit.account]?.name) && namesAPlanLimit(circuit.detail);
+}
+
+export function isCapReached({ dollars, spent }: Cap): boolean {
+  return dollars - spent < LEAST_DOLLARS;
+}
+
+export function decideOnOverflow(facts: OverflowFacts): OverflowDecision {
+  const { now, state, circuits, deadline = 0, keyFailedAt, caps, rivals } = facts;
+  const refuse = (why: (OverflowDecision & { action: "refuse" })["why"]): OverflowDecision => (
+    { action: "refuse", why }
+  );
+  if (circuits.length === 0 || !circuits.every((circuit) => isPlansLimit(circuit, state))) {
+    return refuse("not-the-plan");
+  }
+  if (facts.isJobStopped) return refuse("job-stopped");
+  const isNear = circuits.every(({ resets_at }) => resets_at! - now < NEAR_SECONDS);
+  if (isNear && deadline > circuits[0].open_until) return refuse("reset-near");
+  if (!caps) return refuse("unrecorded");
+  if (isCapReached(caps.month)) return refuse("month");
+  if (isCapReached(caps.run)) return refuse("run");
+  if (isKeyAtRest(keyFailedAt, now)) return refuse("key-failed");
+  const free = Math.min(
+    ...[caps.run, caps.month].map(({ dollars, spent, reserved }) => dollars - spent - reserved),
+  );
+  if (free < LEAST_DOLLARS) return { action: "queue" };
+  return { action: "pay", dollars: Math.max(LEAST_DOLLARS, free / (rivals + 1)) };
+}
