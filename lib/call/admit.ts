@@ -1,9 +1,10 @@
 // Lets one invocation of a call in: at once, on another model, after a wait, or not at all.
 
 import { flushRaised } from "../alert/outbox.ts";
-import { formatDuration, now, sleep, zonedTime } from "../base/clock.ts";
+import { formatDuration, now, sleep, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
+import type { Circuit } from "../circuit/state.ts";
 import { callerOf } from "../claude/account.ts";
 import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
@@ -11,13 +12,21 @@ import { database } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
 import type { Blocker, Checkpoint, OpenCall } from "../db/schema.ts";
 import { remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
-import { askGate, type GateDecision } from "../gate/gate.ts";
+import { askGate, type GateDecision, withOverflow } from "../gate/gate.ts";
+import {
+  alertOfPaying,
+  hasKeyFailed,
+  type Payer,
+  reservePayment,
+  warnUnrecorded,
+} from "../gate/paying.ts";
 import { treeMark } from "../git/leftovers.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import type { RunContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
-import { type Admitted, type Call, type NextInvocation, pin } from "./request.ts";
+import { fetchKey } from "./key.ts";
+import { type Admitted, type Call, type NextInvocation, payerOf, pin } from "./request.ts";
 import { withSameCallMarks } from "./same_call.ts";
 import { unguardedCost } from "./unguarded.ts";
 

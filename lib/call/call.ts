@@ -13,9 +13,17 @@ import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { admit } from "./admit.ts";
 import { type Invocation, invoke } from "./invoke.ts";
-import { judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
+import { type Judged, judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
+import { nextAfterPaid, recordPaid } from "./paid.ts";
 import { recordInvocation, recordOutage, recordRefusal, storedCircuit } from "./record.ts";
-import { beginCall, type Call, endCall, type NextInvocation } from "./request.ts";
+import {
+  type Admitted,
+  beginCall,
+  type Call,
+  endCall,
+  type NextInvocation,
+  payerOf,
+} from "./request.ts";
 import { findSameCall, withSameCallMarks } from "./same_call.ts";
 import { TranscriptReader } from "./transcript_reader.ts";
 import { invokeTurns } from "./turns.ts";

@@ -12,6 +12,7 @@ import { depth, oneLevelDown } from "../config/variables.ts";
 import { type Finished, type InPlaceOptions, runInPlace } from "../process/child.ts";
 import { committing, stopSignal } from "../process/signals.ts";
 import { HeldOutput } from "./held_output.ts";
+import { onKey } from "./key.ts";
 import type { Admitted, Call } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
 

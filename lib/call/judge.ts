@@ -2,7 +2,7 @@
 
 import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import type { Circuit } from "../circuit/state.ts";
+import { type Circuit, QUOTA } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
@@ -13,7 +13,7 @@ import type { CutConversation } from "../db/runs.ts";
 import type { CallRecord, Checkpoint } from "../db/schema.ts";
 import { stopSignal } from "../process/signals.ts";
 import type { Invocation } from "./invoke.ts";
-import type { Call, NextInvocation } from "./request.ts";
+import { type Call, type NextInvocation, payerOf } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
 
 /** How often a call goes on after a fault that no limit or login explains. */

@@ -1,6 +1,14 @@
 // The overflow key itself: fetching it, and handing it to claude unseen. It never leaves this file
 // in any other way.
 
+import { keepSecret } from "../base/redact.ts";
+import type { Settings } from "../config/settings.ts";
+import { KEY_DESCRIPTOR } from "../config/variables.ts";
+import { noteKeyFailed } from "../gate/paying.ts";
+import { type ChildOptions, describeExit, runHelper } from "../process/child.ts";
+import type { Environment } from "../process/inherited.ts";
+import { which } from "../process/programs.ts";
+
 const KEY_COMMAND_SECONDS = 30;
 /** Every process of ours redacts this shape, and no other secret is sent to the API by mistake. */
 const API_KEY = /^sk-ant-(?!o[ar]t)[\w-]+$/;

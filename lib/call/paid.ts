@@ -1,5 +1,14 @@
 // What the end of an invocation on the overflow key means: for the money, the key and the call.
 
+import { detailOf } from "../circuit/own_call.ts";
+import { describeKind, isTransient } from "../claude/wordings.ts";
+import type { CallRecord } from "../db/schema.ts";
+import { finishPayment, noteKeyFailed, noteKeyWorked } from "../gate/paying.ts";
+import { FIRST_REST_SECONDS, type Judged } from "./judge.ts";
+import { forgetKey } from "./key.ts";
+import { invocationRecord } from "./record.ts";
+import type { Call, NextInvocation, Paying } from "./request.ts";
+
 /** Whether the key is to blame for how an invocation on it has ended. */
 function isKeysFault({ verdict, facts, willRetry }: Judged): boolean {
   const { kind, unplaced } = verdict;

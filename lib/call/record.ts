@@ -13,10 +13,10 @@ import {
   openCircuits,
   type State,
 } from "../circuit/state.ts";
-import type { Account } from "../claude/account.ts";
+import { type Account, isLoginName } from "../claude/account.ts";
 import { anotherModel, familyOf } from "../claude/usage.ts";
 import { suspectedLimitIn } from "../claude/verdict.ts";
-import { isCallersOwn } from "../claude/wordings.ts";
+import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { saveCall } from "../db/history.ts";
 import { type CutConversation, markGuarded } from "../db/runs.ts";

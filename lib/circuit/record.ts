@@ -2,9 +2,11 @@
 
 import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
+import { dollars } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { countSkips } from "../db/history.ts";
+import { isUnderWay, paymentsForIncident, totalPaid } from "../db/payments.ts";
 import { type CutConversation, cutConversations, forgetCuts } from "../db/runs.ts";
 import { type IncidentRecord, INCIDENTS } from "../db/schema.ts";
 import { alertFor } from "./alerts.ts";

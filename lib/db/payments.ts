@@ -1,5 +1,11 @@
 // Real money: what calls have paid on the overflow key.
 
+import { exactCost } from "../claude/transcript.ts";
+import type { Settings } from "../config/settings.ts";
+import { database, reading } from "./database.ts";
+import { isCallAlive } from "./runs.ts";
+import { type Payment, PAYMENTS } from "./schema.ts";
+
 /** The payments since a time, oldest first. Undefined if they cannot be read. */
 export function paymentsSince(settings: Settings, since: number): Payment[] | undefined {
   return PAYMENTS.tryWhere(reading(settings), "at >= ? ORDER BY at", since);

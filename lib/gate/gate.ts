@@ -20,6 +20,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Blocker } from "../db/schema.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import { holdBack } from "../quota/reserve.ts";
+import { askToPay, type Payer } from "./paying.ts";
 
 /** A call or a run that wants to start. */
 export interface Starter {

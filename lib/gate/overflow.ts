@@ -1,5 +1,10 @@
 // Whether work that a circuit stops may go on with the paid key, and with how much. Pure.
 
+import { HOUR, MINUTE } from "../base/clock.ts";
+import { type Circuit, QUOTA, type State } from "../circuit/state.ts";
+import { isLoginName } from "../claude/account.ts";
+import { namesAPlanLimit } from "../claude/usage.ts";
+
 /** A reset that is nearer than this is waited for. */
 const NEAR_SECONDS = 15 * MINUTE;
 /** Claude takes no smaller budget, and a request would pass it in any case. */

@@ -1,5 +1,28 @@
 // Paying on the overflow key: gathering what the decision needs, reserving, and what is alerted.
 
+import type { Alert } from "../alert/alert.ts";
+import { raise, raiseOnce } from "../alert/outbox.ts";
+import { now, zonedTime } from "../base/clock.ts";
+import { warn } from "../base/output.ts";
+import { dollars, shellWord } from "../base/text.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { type Circuit, incidentOf } from "../circuit/state.ts";
+import type { Settings } from "../config/settings.ts";
+import { alertedAt, forgetAlerted } from "../db/alerted.ts";
+import { damagedDatabases, database, Stored } from "../db/database.ts";
+import { findJob } from "../db/jobs.ts";
+import { isUnderWay, monthStart, paymentsOfRun, paymentsSince, totalPaid } from "../db/payments.ts";
+import { findRun } from "../db/runs.ts";
+import { newId, type Payment, PAYMENTS } from "../db/schema.ts";
+import {
+  type Cap,
+  decideOnOverflow,
+  isCapReached,
+  isKeyAtRest,
+  type OverflowDecision,
+  type OverflowFacts,
+} from "./overflow.ts";
+
 /** Work that has --overflow. */
 export interface Payer {
   job: string;
@@ -23,6 +46,10 @@ export function missingForOverflow(settings: Settings): string[] {
 
 function keyState(settings: Settings): Stored<{ failed_at?: number }> {
   return new Stored<{ failed_at?: number }>(settings, "overflow-key", () => ({}));
+}
+
+export function keyFailedAt(settings: Settings): number | undefined {
+  return keyState(settings).read().failed_at;
 }
 
 /** A database that was set aside this month has taken the month's payments with it. */
@@ -56,7 +83,7 @@ export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]):
   const decision = decideOnOverflow({
     ...{ now: now(), state: circuitStore(settings).read(), circuits, deadline: payer.deadline },
     isJobStopped: Boolean(job?.hold || job?.paused && now() < (job.paused.until ?? Infinity)),
-    keyFailedAt: keyState(settings).read().failed_at,
+    keyFailedAt: keyFailedAt(settings),
     caps: capsOf(settings, payer),
     rivals: rivalsOf(settings, payer),
   });
@@ -126,17 +153,17 @@ export function noteKeyFailed(settings: Settings, why: string): void {
 }
 
 export function hasKeyFailed(settings: Settings): boolean {
-  return isKeyAtRest(keyState(settings).read().failed_at, now());
+  return isKeyAtRest(keyFailedAt(settings), now());
 }
 
 /** Lets the next call try the key. */
 export function retryKey(settings: Settings): void {
-  if (keyState(settings).read().failed_at !== undefined) keyState(settings).remove();
+  if (keyFailedAt(settings) !== undefined) keyState(settings).remove();
 }
 
 export function noteKeyWorked(settings: Settings, { at }: Payment): void {
   // A call that began before the key failed shows nothing.
-  const failedAt = keyState(settings).read().failed_at ?? -Infinity;
+  const failedAt = keyFailedAt(settings) ?? -Infinity;
   if (failedAt >= at || alertedAt(settings, KEY_FAILED) === undefined) return;
   database(settings).write(() => {
     retryKey(settings);

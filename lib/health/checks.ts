@@ -17,6 +17,7 @@ const CHECKS: Record<string, Check> = {
   "circuits": work.circuits,
   "last-success": work.lastSuccess,
   "jobs": work.jobs,
+  "overflow": work.overflow,
   "questions": work.questions,
   "tick": setup.tick,
   "heartbeat": heartbeat,

@@ -11,6 +11,7 @@ import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue, type Settings } from "../config/settings.ts";
 import { database, Stored } from "../db/database.ts";
+import { keyFailedAt } from "../gate/paying.ts";
 import type { Asleep } from "../job/cadence.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { openQuestions } from "../job/questions/questions.ts";
@@ -45,6 +46,8 @@ export interface Facts {
   /** Whether a scheduled run, which has only the config, can send an alert. */
   webhookInConfig: boolean;
   jobs: StoredJob[];
+  /** Whether the overflow key has failed, and has not worked since. */
+  keyFails: boolean;
   /** The overdue jobs whose own crontab line a person has commented out. */
   commentedOut: string[];
   /** Each of these is an Error if the look itself failed. */
@@ -103,6 +106,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
   const [jobs, watch] = [listJobs(settings), watchStore(settings).read()];
   return {
     now: now(),
+    keyFails: keyFailedAt(settings) !== undefined,
     simulated: simulatedTime() !== undefined,
     platform: Deno.build.os,
     settings,

@@ -7,6 +7,7 @@ import { nextStep, personsPart } from "../circuit/alerts.ts";
 import { describeScope } from "../circuit/file.ts";
 import { openCircuits } from "../circuit/state.ts";
 import type { Job } from "../db/schema.ts";
+import { missingForOverflow } from "../gate/paying.ts";
 import { isLongSilence } from "../job/cadence.ts";
 import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
 import { isPaused } from "../job/policy.ts";
@@ -105,6 +106,24 @@ export function jobs(facts: Facts): Finding[] {
   const fine = `${count(facts.jobs.length, "job")}, ${rest} held, failing or overdue`;
   const problems = facts.jobs.flatMap((stored) => jobProblems(stored, facts));
   return orOk(problems, facts.jobs.length > 0 ? fine : "none has fired yet");
+}
+
+/** It says nothing while no job has --overflow. */
+export function overflow({ jobs, settings, keyFails }: Facts): Finding[] {
+  const pays = ({ job: { line } }: StoredJob): boolean =>
+    line?.words.slice(0, line.words.indexOf("--")).some((word) => /^--overflow\b/.test(word)) ??
+      false;
+  const labels = jobs.filter(pays).map(({ job }) => job.label).join(", ");
+  const missing = missingForOverflow(settings).join(" and ");
+  if (!labels) return [];
+  if (missing) {
+    const fix = `set it in ${shortPath(settings.configPath)}`;
+    return [warning(`--overflow does nothing for ${labels} without ${missing}`, fix)];
+  }
+  const fix = "mend the key or overflow_key_command, and run: claude-quota-guard recover";
+  return [
+    keyFails ? warning("the key failed when it was last used", fix) : ok(`set up for ${labels}`),
+  ];
 }
 
 export function questions({ questions, databaseProblem }: Facts): Finding[] {

@@ -7,14 +7,15 @@ import { isLocked, type Lock, tryLockOrDoWithout, waitForLock } from "../base/lo
 import { printError, warn } from "../base/output.ts";
 import { fingerprint } from "../base/text.ts";
 import { storedCircuit } from "../call/record.ts";
-import { readArguments } from "../claude/arguments.ts";
+import { mannerOf, readArguments } from "../claude/arguments.ts";
 import { latestConversationHere } from "../claude/continuation.ts";
 import { plainCall } from "../claude/surroundings.ts";
 import { database } from "../db/database.ts";
 import { findJob, readJob } from "../db/jobs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
-import { askGate, refusalFields } from "../gate/gate.ts";
+import { askGate, refusalFields, withOverflow } from "../gate/gate.ts";
+import { missingForOverflow, type Payer } from "../gate/paying.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { isAlive } from "../process/reaper.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";

@@ -7,6 +7,7 @@ import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { keepHistoryBounded, saveCall } from "../db/history.ts";
+import { movePayments } from "../db/payments.ts";
 import { callLock, findRun, forgetHookEvents, isCallAlive, isRunAlive } from "../db/runs.ts";
 import { type CallRecord, jobKey, type OpenCall, type Run, RUNS } from "../db/schema.ts";
 import { runAlert } from "./alerts.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { jobsOf, untilState, viewOf } from "../support/agent.ts";
 import { assertHas, until } from "../support/sandbox.ts";
-import { agent, hoursFromNow, limit, refuse, say, useTools } from "./support/answers.ts";
+import { hoursFromNow, limit, refuse, say, useTools } from "./support/answers.ts";
 import { FAKE_KEY, FAKE_LOGIN, FORMATS, logOut, withClaude } from "./support/real.ts";
 
 const TOOLS = ["--allowedTools", "Bash", "Read", "--permission-mode", "default"];
@@ -23,13 +23,24 @@ function withKey(name, body) {
   });
 }
 
-/** An agent whose plan is at its limit from step `from` on, until `plan.isBack`. */
+/**
+ * An agent whose plan is at its limit from step `from` on, until `plan.isBack`. A cap ends claude
+ * between a reply and its tool's result. Claude then asks the model to check, and this one does.
+ */
 function limitedAgent(steps, from) {
   const plan = { isBack: false };
-  plan.answer = agent(
-    steps,
-    (done = from, request) => !plan.isBack && done >= from && !onKey(request) && weekly(),
-  );
+  plan.answer = (request) => {
+    const results = Object.values(request.results);
+    const done = results.filter((text) => !text.includes("Check whether it took effect")).length;
+    const isProbe = request.tools.length === 0;
+    if (!plan.isBack && (isProbe || done >= from) && !onKey(request)) return weekly()(request);
+    if (isProbe || done >= steps) return say("All done.")();
+    const check = results.at(-1)?.includes("Check whether")
+      ? `grep -qsx ${done + 1} steps.txt || `
+      : "";
+    const input = { command: `${check}echo ${done + 1} >> steps.txt` };
+    return { content: [{ type: "tool_use", id: `step_${results.length}`, name: "Bash", input }] };
+  };
   return plan;
 }
 

@@ -1,0 +1,197 @@
+import assert from "node:assert/strict";
+import { shellWord } from "../../lib/base/text.ts";
+import { jobsOf, untilState, viewOf } from "../support/agent.ts";
+import * as reply from "../support/replies.ts";
+import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+
+const { DAY, HOUR, NOW, SESSION_RESET, WEEKLY_LIMIT } = reply;
+const KEY = "sk-ant-api03-not-a-real-key";
+const PAYING = "job j is PAYING on the overflow key";
+const MONTH = "overflow has reached its MONTHLY CAP";
+const FAILED = "overflow key FAILED";
+
+/** Fails on the plan. On the key it notes its budget in `paid`, runs $ON_KEY, and spends $COST. */
+function claudeWith({ stdout }) {
+  return `
+[ "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR" ] || { printf %s ${shellWord(stdout)}; exit 1; }
+for word; do case $before in --session-id) id=$word ;; --max-budget-usd) most=$word ;; esac; before=$word; done
+[ "$(cat <&9)" ] && echo "$most" >> paid
+eval "$ON_KEY"
+mkdir -p "$HOME/.claude/projects/work"
+printf '%s\\n' '{"type":"user","message":{"content":"hi"}}' \\
+  '{"type":"assistant","message":{"content":[{"type":"text","text":"Done"}]}}' \\
+  '{"type":"cost-state","totalCostUSD":'"\${COST:-1}}" > "$HOME/.claude/projects/work/$id.jsonl"
+echo Done`;
+}
+
+/** A test in which the plan has just met `limit`. */
+function atLimit(name, body, limit = WEEKLY_LIMIT) {
+  e2e(name, async (box) => {
+    box.claude(claudeWith(limit));
+    box.script("key", `echo >> ${box.work}/fetched; echo ${KEY}; echo "user: me"`);
+    box.env.CLAUDE_GUARD_OVERFLOW_KEY_COMMAND = box.path("key");
+    box.env.CLAUDE_GUARD_OVERFLOW_MONTHLY_USD = "5";
+    await box.call();
+    await body(box);
+  });
+}
+
+function start(box, { label = "j", options = [], env } = {}) {
+  const line = ["--job", label, "--overflow", "3", ...options, "--", "claude", "-p", "hi"];
+  return box.start(line, { env });
+}
+
+const fire = (box, how) => start(box, how).done;
+const budgets = (box) => box.read("paid")?.trim().split("\n").map(Number) ?? [];
+
+atLimit("only a job with --overflow pays, and the circuit stays open for the rest", async (box) => {
+  assertHas((await box.job("other", "claude -p hi")).stderr, "JOB_SKIPPED");
+  assert.equal(box.read("fetched"), undefined);
+  assert.equal((await fire(box)).stdout, "Done\n");
+  box.now += HOUR;
+  await fire(box);
+  assert.deepEqual([budgets(box), box.probes.length], [[3, 3], 1]);
+  assert.equal((await box.call()).code, 75);
+  assert.deepEqual(box.titles.slice(1), [PAYING]);
+  assertHas(box.alerts[1], "$3.00", "$5.00");
+
+  box.claude(reply.OK);
+  box.now += HOUR;
+  assert.deepEqual([(await fire(box)).stdout, budgets(box).length], ["OK\n", 2]);
+  assertHas(box.alerts.at(-1), "CLOSED", "Paid on your API key: $2.00");
+  assert.ok(!(box.everythingIn(box.home) + box.alerts).includes(KEY));
+});
+
+atLimit("without both settings a job runs as usual, and it and health say why", async (box) => {
+  box.env.CLAUDE_GUARD_OVERFLOW_MONTHLY_USD = undefined;
+  assertHas((await fire(box)).stderr, "set overflow_monthly_usd", "JOB_SKIPPED");
+  box.claude(reply.OK);
+  box.now += HOUR;
+  assert.equal((await fire(box)).stdout, "OK\n");
+  assert.match((await box.run(["health"])).stdout, /WARN.*overflow_monthly_usd/);
+  assert.equal(box.read("fetched"), undefined);
+});
+
+e2e("--overflow is refused with --spare and --yield-at", async (box) => {
+  for (const options of [["--spare"], ["--yield-at", "80%"]]) {
+    const { code, stderr } = await fire(box, { options });
+    assert.notEqual(code, 0);
+    assertHas(stderr, "--overflow", options[0]);
+  }
+  assert.equal(box.calls.length, 0);
+});
+
+atLimit("a login fault is not paid for", async (box) => {
+  assertHas((await fire(box)).stderr, "JOB_SKIPPED");
+  assert.equal(box.read("fetched"), undefined);
+}, reply.LOGGED_OUT);
+
+atLimit("nothing is paid during --open or a pause, or for a key's own limit", async (box) => {
+  const env = { ANTHROPIC_API_KEY: "sk-ant-api03-another-key" };
+  await fire(box, { label: "keyed", env });
+  await box.run(["pause", "keyed"]);
+  await fire(box, { label: "keyed" });
+  assert.equal((await box.run(["--open"])).code, 0);
+  assertHas((await fire(box)).stderr, "JOB_SKIPPED");
+  assert.equal(box.read("fetched"), undefined);
+});
+
+atLimit("a model's limit is paid for only where no fallback model serves", async (box) => {
+  await fire(box);
+  assert.deepEqual(budgets(box), [3]);
+  box.claude(reply.OK);
+  await fire(box, { env: { CLAUDE_GUARD_FALLBACK_MODEL: "sonnet" } });
+  assert.ok(box.calls.at(-1).args.includes("sonnet"));
+  assert.equal(box.read("fetched"), "\n");
+}, reply.OPUS_LIMIT);
+
+atLimit("a near reset is waited for, unless the run may not wait", async (box) => {
+  box.now = SESSION_RESET - 600;
+  start(box, { label: "patient", options: ["--catch-up"] });
+  await untilState(box, "waiting");
+  assert.deepEqual(budgets(box), []);
+  assert.equal((await fire(box)).stdout, "Done\n");
+}, reply.SESSION_LIMIT);
+
+atLimit("the month's cap holds for all jobs, is alerted once, and ends with it", async (box) => {
+  box.now = NOW + 29 * DAY;
+  box.claude(claudeWith(reply.failure("You've hit your weekly limit · resets Feb 3, 5am (UTC)")));
+  await box.call();
+  for (const label of ["a", "b", "c", "d"]) await fire(box, { label, env: { COST: "2" } });
+  assert.deepEqual(budgets(box), [3, 3, 1]);
+  assert.equal(box.titles.filter((title) => title === MONTH).length, 1);
+  box.now += 2 * DAY;
+  await fire(box);
+  assert.deepEqual(budgets(box), [3, 3, 1, 3]);
+});
+
+atLimit("--budget covers what is paid too", async (box) => {
+  const options = ["--overflow", "3", "--budget", "1.5"];
+  await box.job("j", "for n in 1 2 3; do claude -p hi; done", options);
+  assert.deepEqual(budgets(box), [1.5, 0.5]);
+});
+
+atLimit("runs side by side cannot each take what is left of the month", async (box) => {
+  const runs = [];
+  for (const label of ["a", "b"]) {
+    runs.push(start(box, { label, env: { ON_KEY: PAUSE } }));
+    await until(() => budgets(box).length === runs.length);
+  }
+  runs.push(start(box, { label: "c" }));
+  await untilState(box, "running", "c");
+  assert.deepEqual(budgets(box), [3, 2]);
+  box.write("go", "");
+  for (const { done } of runs) assert.equal((await done).stdout, "Done\n");
+  assert.ok(budgets(box)[2] <= 3);
+});
+
+atLimit("what a call had reserved when it was killed counts as spent", async (box) => {
+  await fire(box, { env: { ON_KEY: "kill -9 $PPID $$" } });
+  await fire(box);
+  assert.deepEqual(budgets(box), [3, 2]);
+});
+
+atLimit("nothing is paid that could not be recorded", async (box) => {
+  await fire(box);
+  box.write(box.paths.database, "This is no database. ".repeat(100));
+  box.now = undefined;
+  const resets = new Date(Date.now() + 3 * DAY * 1000).toDateString().slice(4, 10);
+  box.claude(
+    claudeWith(reply.failure(`You've hit your weekly limit · resets ${resets}, 5am (UTC)`)),
+  );
+  await box.run(["--reset"]);
+  await box.call();
+  assertHas((await fire(box)).stderr, "overflow key is not used");
+  assert.deepEqual(budgets(box), [3]);
+});
+
+atLimit(
+  "a failing key command is alerted once, without its output, and tried again",
+  async (box) => {
+    const good = box.read("key");
+    for (
+      const code of ["echo hunter2-output; echo hunter2-error >&2; exit 3", "echo hunter2-wrong"]
+    ) {
+      box.script("key", code);
+      const { stderr } = await fire(box);
+      assert.equal((await jobsOf(box))[0].last_result, "deferred");
+      assert.doesNotMatch(stderr + box.alerts + box.everythingIn(box.home), /hunter2/);
+      box.now += HOUR;
+    }
+    assert.deepEqual([box.titles.slice(1), budgets(box)], [[FAILED], []]);
+    assertHas(box.alerts[1], "overflow_key_command", "exit 3");
+    box.script("key", good);
+    await fire(box);
+    assert.deepEqual(box.titles.slice(1), [FAILED, PAYING, "overflow key RECOVERED"]);
+  },
+);
+
+atLimit("a fault of the key opens no circuit, and blames no job", async (box) => {
+  const env = { ON_KEY: `echo "Invalid API key · Fix external API key ${KEY}"; exit 1` };
+  await fire(box, { env });
+  assertHas((await fire(box, { env })).stderr, "JOB_SKIPPED");
+  assert.deepEqual(box.titles.slice(1), [PAYING, FAILED]);
+  assert.equal((await box.status()).reason, "quota-message");
+  assert.equal((await viewOf(box, "history")).totals.runs_failed, 0);
+  assert.ok(!(box.everythingIn(box.home) + box.alerts).includes(KEY));
+});
