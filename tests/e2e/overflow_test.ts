@@ -91,7 +91,7 @@ atLimit("nothing is paid during --open or a pause, or for a key's own limit", as
   await fire(box, { label: "keyed", env });
   await box.run(["pause", "keyed"]);
   await fire(box, { label: "keyed" });
-  assert.equal((await box.run(["--open"])).code, 0);
+  assert.equal((await box.run(["--open", "600", "pause"])).code, 0);
   assertHas((await fire(box)).stderr, "JOB_SKIPPED");
   assert.equal(box.read("fetched"), undefined);
 });
