@@ -13,22 +13,24 @@ import { verdicts } from "./bench/verdicts.ts";
 const USAGE = `Usage: deno task bench [speed|replay|spare|verdicts]... [options]
   --corpus FILE   Judge these recordings instead of our own
   --seed N        Other weeks for replay and spare: seeds N, N+1 and so on (default 1)
+  --daily         Of the replay, only the daily agents
   --quick         Small sizes, to try the benchmark itself; no target is enforced`;
 
 async function main(): Promise<number> {
-  const { values: { corpus, seed, quick, help }, positionals } = parseArgs({
+  const { values: { corpus, seed, quick, daily, help }, positionals } = parseArgs({
     args: Deno.args,
     allowPositionals: true,
     options: {
       corpus: { type: "string", default: CAPTURES },
       seed: { type: "string", default: "1" },
       quick: { type: "boolean", default: false },
+      daily: { type: "boolean", default: false },
       help: { type: "boolean", short: "h" },
     },
   });
   const parts: Record<string, () => void | Promise<void>> = {
     speed: () => speed(quick),
-    replay: () => replay(Number(seed), quick),
+    replay: () => replay(Number(seed), { quick, dailyOnly: daily }),
     spare: () => spare(Number(seed), quick),
     verdicts: () => verdicts(corpus),
   };

@@ -1,7 +1,7 @@
 // Lets one invocation of a call in: at once, on another model, after a wait, or not at all.
 
 import { flushRaised } from "../alert/outbox.ts";
-import { formatDuration, now, sleep, wait, zonedTime } from "../base/clock.ts";
+import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
 import type { Circuit } from "../circuit/state.ts";
@@ -56,7 +56,15 @@ async function look(call: Call, next: NextInvocation, payer?: Payer): Promise<Ga
   if (blocker) return { blocker };
   const model = next.checkpoint?.grants?.model ?? call.model;
   const starter = { account, model, cutBy: next.cutBy, cutOn: next.cutOn };
-  return withOverflow(settings, await askGate(settings, starter, quotaPolicyOf(call)), payer);
+  const decision = withOverflow(
+    settings,
+    await askGate(settings, starter, quotaPolicyOf(call)),
+    payer,
+  );
+  if (decision.blocker || !decision.overflow) return decision;
+  // The limit may have ended early, and money is spent only on fresh news.
+  const probeSeconds = Math.min(settings.probeSeconds, MINUTE);
+  return withOverflow(settings, await askGate({ ...settings, probeSeconds }, starter), payer);
 }
 
 async function waitForClaude(

@@ -73,11 +73,15 @@ export class Home {
     this.script(`${this.path}/.discord/notify.sh`, body);
   }
 
-  async guard(args: string[], env: Record<string, string> = {}): Promise<Output> {
+  async guard(
+    args: string[],
+    env: Record<string, string> = {},
+    cwd: string = this.path,
+  ): Promise<Output> {
     const [program, ...first] = this.command;
     const { code, stdout, stderr } = await new Deno.Command(program, {
       args: [...first, ...args],
-      cwd: this.path,
+      cwd,
       clearEnv: true,
       env: { ...this.env, ...env },
       stdin: "null",

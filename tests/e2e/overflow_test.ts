@@ -56,7 +56,7 @@ atLimit("only a job with --overflow pays, and the circuit stays open for the res
   assertHas(box.alerts[1], "$3.00", "$5.00");
 
   box.claude(reply.OK);
-  box.now += HOUR;
+  box.now += 60;
   assert.deepEqual([(await fire(box)).stdout, budgets(box).length], ["OK\n", 2]);
   assertHas(box.alerts.at(-1), "CLOSED", "Paid on your API key: $2.00");
   assert.ok(!(box.everythingIn(box.home) + box.alerts).includes(KEY));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR } from "../../lib/base/clock.ts";
 import { ANSWER } from "../../scripts/bench/replay/agent/setup.ts";
-import { isOutlasted, repeatsByRun } from "../../scripts/bench/replay/daily.ts";
+import { isOutlasted, repeatsByRun, whyNeedless } from "../../scripts/bench/replay/daily.ts";
 
 const OPUS = { model: "opus" };
 
@@ -25,4 +25,15 @@ Deno.test("only an outage that leaves a run no time before its next firing is a 
   assert.ok(!isOutlasted([outage(0, 5), outage(20, 30)], OPUS, 0));
   assert.ok(!isOutlasted([outage(1, 30)], OPUS, DAY));
   assert.ok(!isOutlasted([outage(1, 30, "Opus limit")], { model: "haiku" }, 0));
+});
+
+Deno.test("a call is begun on the key needlessly if the plan would serve within 15 minutes", () => {
+  const why = (hour, { since = hour, reset = 2 } = {}) =>
+    whyNeedless([{ ...outage(1, 2), reset: reset * HOUR }], OPUS, {
+      at: hour * HOUR,
+      since: since * HOUR,
+    });
+  assert.deepEqual([why(1.75), why(1.8), why(2)], [undefined, "needless", "needless"]);
+  assert.equal(why(2, { since: 1.5 }), undefined);
+  assert.equal(why(1.8, { reset: 4 }), "unforeseeable");
 });

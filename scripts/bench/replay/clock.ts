@@ -29,6 +29,10 @@ export class Clock {
     this.#now = start;
   }
 
+  get now(): number {
+    return this.#now;
+  }
+
   /** Starts a command, given its CLAUDE_GUARD_NOW. Only one of its processes may sleep at a time. */
   follow<T>(start: (file: string) => Promise<T>): Promise<T> {
     const folder = `${this.#folder}/${this.#followers.length}`;

@@ -1,24 +1,55 @@
 // Daily agents take one week, side by side and in simulated time, under one way of guarding them.
 
-import { DAY, HOUR } from "../../../lib/base/clock.ts";
+import { DAY, HOUR, MINUTE } from "../../../lib/base/clock.ts";
 import { readText } from "../../../lib/base/files.ts";
 import { defaultFlags, flagWords } from "../../../lib/schedule/compose.ts";
 import { type Guard, Home, type Output } from "../home.ts";
-import { ANSWER, FOLDER, installAgent, STEP_SECONDS, STEPS, WORK_FILE } from "./agent/setup.ts";
+import {
+  ANSWER,
+  installAgent,
+  PAID_FILE,
+  type PaidRequest,
+  STEP_SECONDS,
+  STEPS,
+  WORK_FILE,
+} from "./agent/setup.ts";
 import { Clock } from "./clock.ts";
-import { flagsOf, type Incident, type Job, START, stops, type Week } from "./week.ts";
+import { flagsOf, type Incident, incidentAt, type Job, START, stops, type Week } from "./week.ts";
 
 export const AGENTS = 8;
 const RUN_SECONDS = STEPS * STEP_SECONDS;
 const SCHEDULED = flagWords(defaultFlags({ every: DAY }));
 
-export type Recipe = Guard | "retry";
+export const OVERFLOW_DOLLARS = 3;
+export const MONTHLY_DOLLARS = 20;
+const KEY = "sk-ant-api03-not-a-real-key";
+/** The plan is worth waiting for if it is back within this time. */
+const NEAR_SECONDS = 15 * MINUTE;
 
-const RECIPES: Record<Recipe, { guard: Guard; options: string[]; flags: string[] }> = {
-  ours: { guard: "ours", options: SCHEDULED, flags: [] },
+export type Recipe = Guard | "overflow" | "retry" | "key";
+
+/** The job's options, the call's flags and the environment of each way to guard an agent. */
+export const RECIPES: Record<
+  Recipe,
+  { name: string; options?: string[]; flags?: string[]; env?: Record<string, string> }
+> = {
+  ours: { name: "Waiting", options: SCHEDULED },
+  overflow: {
+    name: "`--overflow`",
+    options: [...SCHEDULED, `--overflow=${OVERFLOW_DOLLARS}`],
+    env: {
+      CLAUDE_GUARD_OVERFLOW_KEY_COMMAND: `echo ${KEY}`,
+      CLAUDE_GUARD_OVERFLOW_MONTHLY_USD: String(MONTHLY_DOLLARS),
+    },
+  },
+  key: { name: "All on the key", options: SCHEDULED, env: { ANTHROPIC_API_KEY: KEY } },
   // With no transcript, a run that is cut short can only be repeated.
-  retry: { guard: "ours", options: [...SCHEDULED, "--retry"], flags: ["--no-session-persistence"] },
-  classic: { guard: "classic", options: [], flags: [] },
+  retry: {
+    name: "`--retry`",
+    options: [...SCHEDULED, "--retry"],
+    flags: ["--no-session-persistence"],
+  },
+  classic: { name: "Classic" },
 };
 
 /** One firing of an agent, and what came of it. */
@@ -29,8 +60,13 @@ export interface DailyRun {
   overlapped: boolean;
   /** Whether an outage that was still on at its next firing had left it too little time. */
   outlasted: boolean;
-  /** Whether its job's command is a script, and not claude itself. */
-  scripted: boolean;
+  /** The seconds by which its end came later than with no outage. */
+  delay: number;
+  /** How many of its requests a key was charged for, and how many of those needlessly. */
+  paid: number;
+  needless: number;
+  /** How many more were needless only because a limit then ended before its stated reset. */
+  unforeseeable: number;
   /** Its steps that were done again, by its own retry or by a later run, with no answer between. */
   repeated: number;
 }
@@ -58,6 +94,22 @@ export function repeatsByRun(lines: string[]): Map<number, number> {
   return repeats;
 }
 
+/**
+ * Whether the plan would have served a request within 15 minutes. One that only finishes a call that
+ * is already on the key never counts.
+ */
+export function whyNeedless(
+  incidents: Incident[],
+  { model }: Job,
+  { at, since }: PaidRequest,
+): "needless" | "unforeseeable" | undefined {
+  const incident = incidentAt(incidents, at);
+  if (at > since) return undefined;
+  if (!stops(incident, model)) return "needless";
+  if (incident.end >= at + NEAR_SECONDS) return undefined;
+  return incident.reset < at + NEAR_SECONDS ? "needless" : "unforeseeable";
+}
+
 function outcomeOf({ stdout, stderr }: Output): Pick<DailyRun, "done" | "overlapped"> {
   // A guard that crashed must not pass for one that met an outage.
   if (!stdout && !/^CLAUDE_QUOTA_(CIRCUIT_OPEN|JOB_SKIPPED) /m.test(stderr)) {
@@ -66,49 +118,56 @@ function outcomeOf({ stdout, stderr }: Output): Pick<DailyRun, "done" | "overlap
   return { done: stdout.includes(ANSWER), overlapped: stderr.includes("reason=already-running") };
 }
 
-function isScripted(firing: number): boolean {
-  return firing % AGENTS >= AGENTS / 2;
+function linesOf(path: string): string[] {
+  return readText(path)?.trim().split("\n") ?? [];
 }
 
 export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]> {
-  const { guard, options, flags } = RECIPES[recipe];
+  const { options = [], flags = [], env } = RECIPES[recipe];
   const jobs = week.jobs.slice(0, AGENTS);
-  using home = new Home(guard);
+  using home = new Home(recipe === "classic" ? "classic" : "ours");
   installAgent(home.claude, home.path, week.incidents);
   const clock = new Clock(home.settings.stateDir, START);
+  const folderOf = (job: Job): string => `${home.path}/${job.label}`;
   const argsOf = (job: Job): string[] => ["-p", "Work", ...flagsOf(job), ...flags];
-  const scripts = jobs.map((job) =>
-    home.script(
-      `${home.path}/${job.label}/run`,
-      `"$CLAUDE" ${argsOf(job).join(" ")}`,
-    )
-  );
+  for (const job of jobs) {
+    home.script(`${folderOf(job)}/run`, `cd ${job.label} && "$CLAUDE" ${argsOf(job).join(" ")}`);
+  }
 
-  const firings: { at: number; job: Job; output: Promise<Output> }[] = [];
+  const firings: { at: number; job: Job; ending: Promise<Output & { endedAt: number }> }[] = [];
   for (let index = 0; index < AGENTS * (week.end - START) / DAY; index++) {
     const [at, job] = [START + HOUR + index * DAY / AGENTS, jobs[index % AGENTS]];
     await clock.run(at);
-    const folder = `${home.path}/${job.label}`;
+    const folder = folderOf(job);
     Deno.writeTextFileSync(`${folder}/${WORK_FILE}`, `run ${index}\n`, { append: true });
-    // The classic guard continues neither kind.
-    const command = isScripted(index) || guard === "classic"
-      ? [scripts[index % AGENTS]]
-      : ["claude", ...argsOf(job)];
+    // Scripts start in the home, as under cron, so that late ones must keep their order. The
+    // classic guard continues neither kind.
+    const isScript = index % AGENTS >= AGENTS / 2 || recipe === "classic";
+    const command = isScript ? [`${folder}/run`] : ["claude", ...argsOf(job)];
     const args = ["--job", job.label, ...options, "--", ...command];
-    const output = clock.follow((file) =>
-      home.guard(args, { CLAUDE_GUARD_NOW: file, [FOLDER]: folder })
-    );
-    firings.push({ at, job, output });
+    const ending = clock.follow(async (file) => {
+      const all = { ...env, CLAUDE_GUARD_NOW: file };
+      return { ...await home.guard(args, all, isScript ? home.path : folder), endedAt: clock.now };
+    });
+    firings.push({ at, job, ending });
   }
   await clock.run();
 
-  return await Promise.all(firings.map(async ({ at, job, output }, index) => {
-    const lines = readText(`${home.path}/${job.label}/${WORK_FILE}`)?.trim().split("\n") ?? [];
+  return await Promise.all(firings.map(async ({ at, job, ending }, index) => {
+    const output = await ending;
+    const paid = linesOf(`${folderOf(job)}/${PAID_FILE}`).map((line): PaidRequest =>
+      JSON.parse(line)
+    )
+      .filter(({ since }) => at <= since && since <= output.endedAt && output.endedAt > at);
+    const whys = paid.map((request) => whyNeedless(week.incidents, job, request));
     return {
-      ...outcomeOf(await output),
+      ...outcomeOf(output),
       outlasted: isOutlasted(week.incidents, job, at),
-      scripted: isScripted(index),
-      repeated: repeatsByRun(lines).get(index) ?? 0,
+      delay: output.endedAt - at - RUN_SECONDS,
+      paid: paid.length,
+      needless: whys.filter((why) => why === "needless").length,
+      unforeseeable: whys.filter((why) => why === "unforeseeable").length,
+      repeated: repeatsByRun(linesOf(`${folderOf(job)}/${WORK_FILE}`)).get(index) ?? 0,
     };
   }));
 }

@@ -1,9 +1,16 @@
 import { DAY, formatDuration } from "../../../lib/base/clock.ts";
-import { count } from "../../../lib/base/text.ts";
+import { count, dollars } from "../../../lib/base/text.ts";
 import { CLASSIC_PATTERNS } from "../../../lib/claude/wordings.ts";
 import { paragraph, progress } from "../report.ts";
-import { STEP_SECONDS, STEPS } from "./agent/setup.ts";
-import { AGENTS, type DailyRun, playDaily, type Recipe } from "./daily.ts";
+import { REQUEST_DOLLARS, STEP_SECONDS, STEPS } from "./agent/setup.ts";
+import {
+  AGENTS,
+  type DailyRun,
+  MONTHLY_DOLLARS,
+  OVERFLOW_DOLLARS,
+  playDaily,
+  type Recipe,
+} from "./daily.ts";
 import { playHourly } from "./hourly.ts";
 import { episodesOf } from "./measures.ts";
 import { failureIn } from "./replies.ts";
@@ -46,11 +53,20 @@ async function runAll(queue: (() => Promise<void>)[]): Promise<void> {
   }
 }
 
-export async function replay(firstSeed: number, quick: boolean): Promise<void> {
+export async function replay(
+  firstSeed: number,
+  { quick, dailyOnly }: { quick: boolean; dailyOnly: boolean },
+): Promise<void> {
   const seeds = Array.from({ length: quick ? 1 : WEEKS }, (_, index) => firstSeed + index);
   const weeks = seeds.map(drawWeek).map((week) => quick ? firstDayOf(week) : week);
   const hourly: Results = { ours: [], classic: [] };
-  const daily: Record<Recipe, DailyRun[]> = { ours: [], retry: [], classic: [] };
+  const daily: Record<Recipe, DailyRun[]> = {
+    ours: [],
+    overflow: [],
+    key: [],
+    retry: [],
+    classic: [],
+  };
   const eachWeek = (what: string, play: (week: Week) => Promise<unknown>) =>
     weeks.map((week, index) => async (): Promise<void> => {
       progress(`replaying week ${index + 1} of ${weeks.length} (${what})`);
@@ -58,13 +74,13 @@ export async function replay(firstSeed: number, quick: boolean): Promise<void> {
     });
   // The slower first, so that the last to finish is not left running alone for long.
   await runAll([
-    ...(["ours", "classic"] as const).flatMap((guard) =>
+    ...(dailyOnly ? [] : ["ours", "classic"] as const).flatMap((guard) =>
       eachWeek(
         `hourly jobs, ${guard}`,
         async (week) => hourly[guard].push(...episodesOf(await playHourly(guard, week))),
       )
     ),
-    ...(["ours", "retry", "classic"] as const).flatMap((recipe) =>
+    ...(Object.keys(daily) as Recipe[]).flatMap((recipe) =>
       eachWeek(
         `daily agents, ${recipe}`,
         async (week) => daily[recipe].push(...await playDaily(recipe, week)),
@@ -76,9 +92,11 @@ export async function replay(firstSeed: number, quick: boolean): Promise<void> {
   paragraph(
     `### Daily agents\n\n${AGENTS} agents fire ${daily.ours.length} times. A run is ${STEPS} ` +
       `steps of ${formatDuration(STEP_SECONDS)}. A short outage is one that ends before the ` +
-      "run's next firing.",
+      `run's next firing. A request on a key costs ${dollars(REQUEST_DOLLARS)}, and the caps are ` +
+      `${dollars(OVERFLOW_DOLLARS)} a run and ${dollars(MONTHLY_DOLLARS)} a month.`,
   );
   dailyTable(daily);
+  if (dailyOnly) return;
   const firings = weeks.flatMap(({ firings }) => firings);
   paragraph(`### Hourly jobs\n\n${weeks[0].jobs.length} jobs are due ${firings.length} times.`);
   summaryTable(hourly);

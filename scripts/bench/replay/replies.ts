@@ -11,9 +11,16 @@ export interface Reply {
   /** What events and transcripts say of a failure, besides its text. */
   error?: { kind: string; code?: string; status?: number };
   rateLimit?: object;
+  subtype?: string;
 }
 
 export const INIT = { type: "system", subtype: "init" };
+
+export const OVER_BUDGET: Reply = {
+  text: "Error: Exceeded USD budget",
+  failed: true,
+  subtype: "error_max_budget_usd",
+};
 
 /** Each limit's name in Claude Code 2.0, and its type in later versions' events. */
 const LIMITS: Record<Limit, { oldName: string; type: string }> = {
@@ -86,12 +93,17 @@ export function failureIn({ trouble, reset, oldWording }: Incident, now: number)
 
 /** What a call prints as it ends. Only a stream has printed anything before. */
 export function endingOf(
-  { text, failed, dollars, error, rateLimit }: Reply,
+  { text, failed, dollars, error, rateLimit, subtype = "success" }: Reply,
   format: Format,
 ): string {
   if (format === "text") return `${text}\n`;
   const fields = { api_error: error?.code, api_error_status: error?.status };
-  const result = resultEvent(text, { is_error: failed, total_cost_usd: dollars, ...fields });
+  const result = resultEvent(text, {
+    subtype,
+    is_error: failed,
+    total_cost_usd: dollars,
+    ...fields,
+  });
   return jsonLines(
     format === "json" ? [result] : [
       ...rateLimit ? [{ type: "rate_limit_event", rate_limit_info: rateLimit }] : [],

@@ -1,8 +1,9 @@
 import { formatDuration } from "../../../lib/base/clock.ts";
-import { median } from "../../../lib/base/text.ts";
+import { dollars, median } from "../../../lib/base/text.ts";
 import type { Guard } from "../home.ts";
 import { goal, must, table, times } from "../report.ts";
-import type { DailyRun, Recipe } from "./daily.ts";
+import { REQUEST_DOLLARS } from "./agent/setup.ts";
+import { type DailyRun, type Recipe, RECIPES } from "./daily.ts";
 import { type Episode, isUnseen, isUntold, TALK } from "./measures.ts";
 import { KNOWN_LIMITS, REFUSALS, TROUBLES } from "./week.ts";
 
@@ -92,34 +93,39 @@ export function causeTable(results: Results): void {
 }
 
 export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
-  function sums(measure: (run: DailyRun) => number | boolean): number[] {
-    return [results.ours, results.retry, results.classic]
-      .map((runs) => runs.reduce((sum, run) => sum + Number(measure(run)), 0));
-  }
-  function none(name: string, counts: number[]): Row {
-    return [name, ...counts, must(name, "none", counts[0] === 0)];
-  }
-  const repeated = sums((run) => run.repeated);
-  table(["Measure", "Ours", "`--retry`", "Classic", "Target"], [
-    // Once a script's time has run out, its next firing starts anew.
-    ["Steps repeated, in all", ...repeated, goal("none", repeated[0] === 0)],
-    none(
-      "Steps repeated by jobs that are claude itself",
-      sums((run) => run.scripted ? 0 : run.repeated),
-    ),
-    none(
-      "Steps repeated after a short outage",
-      sums((run) => run.outlasted ? 0 : run.repeated),
-    ),
-    ["Daily runs lost, in all", ...sums((run) => !run.done)],
-    none(
-      "Daily runs lost to a short outage",
-      sums((run) => !run.done && !run.outlasted && !run.overlapped),
-    ),
-    ["Daily runs lost to a long outage", ...sums((run) => !run.done && run.outlasted)],
-    [
-      "Daily runs skipped while the last one finished",
-      ...sums((run) => run.overlapped && !run.outlasted),
-    ],
+  const recipes = Object.keys(RECIPES) as Recipe[];
+  const { ours, overflow } = results;
+  type Measure = (run: DailyRun) => number | boolean;
+  const sum = (runs: DailyRun[], measure: Measure): number =>
+    runs.reduce((sum, run) => sum + Number(measure(run)), 0);
+  const row = (
+    name: string,
+    cell: (runs: DailyRun[]) => string | number,
+  ): Row => [name, ...recipes.map((recipe) => cell(results[recipe]))];
+  const sums = (name: string, measure: Measure): Row => row(name, (runs) => sum(runs, measure));
+  const none = (
+    name: string,
+    measure: Measure,
+    runs = [...ours, ...overflow],
+  ): Row => [...sums(name, measure), must(name, "none", sum(runs, measure) === 0)];
+  const delays = (runs: DailyRun[]): number[] =>
+    runs.filter(({ done }) => done).map(({ delay }) => delay);
+  const shown = (seconds: number | undefined): string =>
+    seconds === undefined ? "–" : formatDuration(seconds);
+  const isLost: Measure = ({ done }) => !done;
+
+  table(["Measure", ...recipes.map((recipe) => RECIPES[recipe].name), "Target"], [
+    none("Steps repeated", (run) => run.repeated),
+    [...sums("Runs lost", isLost), goal("none with `--overflow`", sum(overflow, isLost) === 0)],
+    none("Runs lost to a short outage", (run) => !run.done && !run.outlasted && !run.overlapped),
+    sums("Runs lost to a long outage", (run) => !run.done && run.outlasted && !run.overlapped),
+    sums("Runs skipped behind the day before's", (run) => run.overlapped),
+    sums("Runs that finished late", (run) => run.done && run.delay > 0),
+    row("Median delay, of all that finished", (runs) => shown(median(delays(runs)))),
+    row("Median delay, of the late ones", (runs) => shown(median(delays(runs).filter(Boolean)))),
+    row("Worst delay", (runs) => shown(Math.max(0, ...delays(runs)))),
+    row("Paid", (runs) => dollars(sum(runs, (run) => run.paid) * REQUEST_DOLLARS)),
+    none("Calls begun on the key needlessly", (run) => run.needless, overflow),
+    sums("Calls begun on the key just before an early reset", (run) => run.unforeseeable),
   ]);
 }

@@ -98,6 +98,11 @@ export function stops(incident: Incident | undefined, model: string | null): inc
   return incident !== undefined;
 }
 
+/** Whether an incident lies on the way to Claude, and so stops an API key as well as the plan. */
+export function stopsAKey({ trouble }: Incident): boolean {
+  return trouble === "network blip" || REFUSALS.some((refusal) => refusal === trouble);
+}
+
 function drawIncidents(random: Random): Incident[] {
   const drawn = random.shuffled(
     TROUBLES.flatMap(([trouble, count, least, most]) =>

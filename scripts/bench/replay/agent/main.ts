@@ -3,11 +3,20 @@
 
 import { now, wait } from "../../../../lib/base/clock.ts";
 import { hasFlag, readArguments, split, valueOf } from "../../../../lib/claude/arguments.ts";
-import { OWN_CALL } from "../../../../lib/config/variables.ts";
+import { budgetIn } from "../../../../lib/claude/continuation.ts";
+import { KEY_DESCRIPTOR, OWN_CALL } from "../../../../lib/config/variables.ts";
 import { jsonLines } from "../../events.ts";
-import { answer, endingOf, failureIn, INIT, type Reply, stdoutOf } from "../replies.ts";
-import { type Format, type Incident, incidentAt, stops } from "../week.ts";
-import { ANSWER, INCIDENTS_FILE, STEP_SECONDS, STEPS, WORK_FILE } from "./setup.ts";
+import {
+  answer,
+  endingOf,
+  failureIn,
+  INIT,
+  OVER_BUDGET,
+  type Reply,
+  stdoutOf,
+} from "../replies.ts";
+import { type Format, type Incident, incidentAt, stops, stopsAKey } from "../week.ts";
+import { ANSWER, INCIDENTS_FILE, PAID_FILE, STEP_SECONDS, STEPS, WORK_FILE } from "./setup.ts";
 import { Transcript } from "./transcript.ts";
 
 const words = split(Deno.args);
@@ -16,6 +25,9 @@ const format = (valueOf(words, "--output-format") ?? "text") as Format;
 const incidents: Incident[] = JSON.parse(
   Deno.readTextFileSync(`${Deno.env.get("HOME")}/${INCIDENTS_FILE}`),
 );
+
+const isOnKey = Deno.env.has(KEY_DESCRIPTOR) || Deno.env.has("ANTHROPIC_API_KEY");
+const since = now();
 
 function print(text: string): void {
   console.log("%s", text.trimEnd());
@@ -32,7 +44,8 @@ function refuse(why: string): never {
 
 function refusalNow(): Reply | undefined {
   const incident = incidentAt(incidents, now());
-  return stops(incident, model) ? failureIn(incident, now()) : undefined;
+  const applies = !isOnKey || (incident && stopsAKey(incident));
+  return applies && stops(incident, model) ? failureIn(incident, now()) : undefined;
 }
 
 function openConversation(): Transcript {
@@ -52,6 +65,8 @@ function leave(line: string): void {
 }
 
 async function work(transcript: Transcript): Promise<Reply> {
+  // Like Claude's, the budget counts from this start.
+  const most = transcript.dollars + budgetIn(Deno.args);
   while (true) {
     transcript.request();
     const refusal = refusalNow();
@@ -59,10 +74,14 @@ async function work(transcript: Transcript): Promise<Reply> {
       transcript.failure(refusal);
       return refusal;
     }
+    if (isOnKey) {
+      Deno.writeTextFileSync(PAID_FILE, jsonLines([{ at: now(), since }]), { append: true });
+    }
     if (transcript.steps === STEPS) break;
     const step = transcript.steps + 1;
     const [id, input] = [`toolu_${step}`, { file_path: WORK_FILE }];
     stream(transcript.reply({ type: "tool_use", id, name: "Edit", input }));
+    if (transcript.dollars >= most) return OVER_BUDGET;
     leave(`step ${step}`);
     await wait(STEP_SECONDS);
     stream(transcript.toolResult(id));

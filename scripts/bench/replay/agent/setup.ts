@@ -8,14 +8,21 @@ import type { Incident } from "../week.ts";
 
 export const STEPS = 9;
 export const STEP_SECONDS = 10 * MINUTE;
+export const REQUEST_DOLLARS = 0.05;
 export const ANSWER = `All ${STEPS} steps are done.`;
 
 /** In the agent's folder. It gains a line for each step, and then the answer. */
 export const WORK_FILE = "work.log";
-/** The variable that names the agent's folder, if it is not started there. */
-export const FOLDER = "AGENT_FOLDER";
+/** In the agent's folder. It gains a `PaidRequest` for each request that a key is charged for. */
+export const PAID_FILE = "paid.jsonl";
 /** In the home. The agent's requests fail during these. */
 export const INCIDENTS_FILE = "incidents.json";
+
+export interface PaidRequest {
+  at: number;
+  /** When its claude was started on the key. */
+  since: number;
+}
 
 export function installAgent(path: string, home: string, incidents: Incident[]): void {
   replaceFile(`${home}/${INCIDENTS_FILE}`, JSON.stringify(incidents));
@@ -24,6 +31,6 @@ export function installAgent(path: string, home: string, incidents: Incident[]):
     ...["run", "--quiet", "--no-config", "--allow-env", "--allow-read", "--allow-write"],
     `${import.meta.dirname}/main.ts`,
   ];
-  const start = `cd "\${${FOLDER}:-.}" && exec ${command.map(shellWord).join(" ")} "$@"`;
+  const start = `exec ${command.map(shellWord).join(" ")} "$@"`;
   replaceFile(path, `#!/bin/sh\n${start}\n`, 0o755);
 }

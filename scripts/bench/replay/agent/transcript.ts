@@ -3,8 +3,8 @@
 import { openPrivate, readText, writeAll } from "../../../../lib/base/files.ts";
 import { jsonLines } from "../../events.ts";
 import type { Reply } from "../replies.ts";
+import { REQUEST_DOLLARS } from "./setup.ts";
 
-const REPLY_DOLLARS = 0.05;
 const USAGE = { input_tokens: 1000, output_tokens: 100 };
 
 export class Transcript {
@@ -33,7 +33,7 @@ export class Transcript {
 
   /** Like Claude's, it runs on over resumes. */
   get dollars(): number {
-    return this.#replies * REPLY_DOLLARS;
+    return this.#replies * REQUEST_DOLLARS;
   }
 
   get #replies(): number {
@@ -83,9 +83,12 @@ export class Transcript {
   }
 
   #add(row: Record<string, unknown>): object {
-    this.#rows.push(row);
+    // Messages are linked, which is how the guard tells a whole transcript from one with a gap.
+    const parentUuid = this.#rows.findLast(({ uuid }) => uuid)?.uuid ?? null;
+    const linked = row.message ? { ...row, parentUuid, uuid: crypto.randomUUID() } : row;
+    this.#rows.push(linked);
     using file = this.#path ? openPrivate(this.#path, { append: true }) : undefined;
-    if (file) writeAll(file, jsonLines([{ ...row, sessionId: this.#id }]));
+    if (file) writeAll(file, jsonLines([{ ...linked, sessionId: this.#id }]));
     return row;
   }
 }
