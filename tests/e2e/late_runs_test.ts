@@ -1,0 +1,100 @@
+// The order in which runs go on after a wait, and how often a waiter tries.
+
+import assert from "node:assert/strict";
+import { AGENT, jobsOf, untilState } from "../support/agent.ts";
+import { endLimit, jobTitles, linesOf, meetLimit, useClock } from "../support/limit.ts";
+import { HOUR, OK, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
+
+const status = async (box) => (await box.run(["status"])).stdout;
+
+function fire(box, label, code, options = [], more) {
+  return box.start(["--job", label, ...options, "--", "sh", "-c", code], more);
+}
+
+/** `build` meets a limit, `review` fires an hour later, and the limit ends. */
+async function fireLate(box, options) {
+  const clock = useClock(box);
+  meetLimit(box);
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  const build = fire(box, "build", `claude -p hi; ${PAUSE}; echo build >> order`, ["--catch-up"]);
+  await untilState(box, "waiting", "build");
+  clock.advance(HOUR);
+  const review = fire(box, "review", `echo review >> ${box.work}/order`, ["--catch-up"], options);
+  await untilState(box, "waiting", "review");
+  await endLimit(box);
+  return { clock, build, review };
+}
+
+const untilBehindBuild = (box) =>
+  until(async () => box.read("started") && /job review waits for.*build/.test(await status(box)));
+
+e2e("a late run lets an earlier one in its repository finish first", async (box) => {
+  await box.shell("git init -q . && mkdir docs");
+  const { clock, review } = await fireLate(box, { cwd: box.path("docs") });
+  await clock.during(untilBehindBuild(box));
+  box.write("go", "");
+  await clock.during(review.done);
+  assert.deepEqual([linesOf(box, "order"), jobTitles(box)], [["build", "review"], []]);
+});
+
+e2e("it does so for no longer than the gap between their firings", async (box) => {
+  const { clock, review } = await fireLate(box);
+  await clock.during(untilBehindBuild(box));
+  await clock.pass(HOUR / 2, () => review.pid);
+  assert.deepEqual(linesOf(box, "order"), []);
+  clock.advance(HOUR / 2);
+  await clock.during(review.done);
+  assert.deepEqual(linesOf(box, "order"), ["review"]);
+});
+
+e2e("a late run in another folder waits for nobody", async (box) => {
+  const { clock, review } = await fireLate(box, { cwd: box.home });
+  await clock.during(review.done);
+  assert.deepEqual(linesOf(box, "order"), ["review"]);
+});
+
+e2e("two runs with the same --repo never overlap", async (box) => {
+  await box.shell("git init -q repo && mkdir repo/docs && ln -s repo link");
+  fire(box, "build", `${PAUSE}; echo build >> order`, ["--repo", "repo"]);
+  await until(() => box.read("started"));
+  const review = fire(box, "review", "echo review >> order", ["--repo", "link/docs"]);
+  await untilBehindBuild(box);
+  const hasty = await fire(box, "hasty", "true", ["--repo", "repo", "--catch-up=0"]).done;
+  assertHas(hasty.stderr, "SKIPPED job=hasty reason=repo-busy");
+  box.write("go", "");
+  await review.done;
+  assert.deepEqual([linesOf(box, "order"), box.alerts], [["build", "review"], []]);
+});
+
+e2e("a run that has waited for days is not hung, overdue or timed out", async (box) => {
+  const clock = useClock(box);
+  meetLimit(box, AGENT.replace("echo Done", PAUSE));
+  const options = ["--catch-up=2h", "--expect-every", "3h", "--timeout", "1h"];
+  const job = fire(box, "j", "claude -p hi", options);
+  await untilState(box, "waiting");
+  Deno.removeSync(box.path("limit"));
+  clock.advance(72 * HOUR);
+  await clock.during(until(() => box.read("started")));
+  await box.run(["tick"]);
+  assert.deepEqual([(await jobsOf(box))[0].state, jobTitles(box)], ["running", []]);
+  box.write("go", "");
+  assert.equal((await job.done).code, 0);
+  await box.run(["tick"]);
+  assert.deepEqual(jobTitles(box), []);
+});
+
+e2e("a waiter that cannot save its probes still spaces them", async (box) => {
+  const clock = useClock(box);
+  box.claude(WEEKLY_LIMIT);
+  await box.call();
+  const job = fire(box, "j", "claude -p hi", ["--catch-up"]);
+  await untilState(box, "waiting");
+  box.write(`${box.stateFile}.next/in-the-way`, "");
+  await clock.pass(16 * 60, () => job.pid);
+  await repeat(10, () => clock.pass(2, () => job.pid));
+  assert.deepEqual([box.probes.length, box.alerts.length], [1, 1]);
+  box.claude(OK);
+  clock.advance(16 * 60);
+  assert.equal((await clock.during(job.done)).stdout, "OK\n");
+});

@@ -1,0 +1,137 @@
+// Runs that call claude over and over, and `stop`.
+
+import assert from "node:assert/strict";
+import { AGENT, jobsOf, untilState, viewOf, waitingCount } from "../support/agent.ts";
+import { conversations, endLimit, jobTitles, linesOf, meetLimit } from "../support/limit.ts";
+import { MAX_TURNS, OK, SESSION_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
+
+const LOOP = "until claude -p hi; do echo >> pushes; done";
+const ENDLESS = "while :; do claude -p hi; echo >> pushes; done";
+const CALL = ["claude", "-p", "hi"];
+
+const pushes = (box) => box.read("pushes")?.length;
+const start = (box, options, code) =>
+  box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
+const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+
+e2e("a loop waits after 20 refusals, and goes on at the reset", async (box) => {
+  box.claude(SESSION_LIMIT, OK);
+  const job = start(box, [], LOOP);
+  await until(() => pushes(box) >= 11);
+  await untilState(box, "waiting");
+  assert.equal(pushes(box), 21);
+  box.claude(OK);
+  await box.run(["--reset"]);
+  assert.deepEqual([(await job.done).code, await lastResult(box), jobTitles(box)], [0, "ok", []]);
+});
+
+e2e("calls that are refused side by side do not end a run that could wait", async (box) => {
+  const fanOut = `"$CLAUDE" --open 3600 pause
+    for i in $(seq 19); do claude -p hi; done
+    for i in 1 2 3 4; do claude -p hi & done; wait; claude -p last`;
+  const job = start(box, [], fanOut);
+  await until(() => box.titles.length > 0);
+  let ended = false;
+  job.done.then(() => ended = true);
+  await until(async () => ended || await waitingCount(box) > 0);
+  await box.run(["--reset"]);
+  assert.deepEqual([(await job.done).code, jobTitles(box).filter((t) => /CUT/.test(t))], [0, []]);
+});
+
+e2e("an agent whose tool is refused again and again is not ended", async (box) => {
+  box.claude(`"$CLAUDE" --open 60 pause; for i in $(seq 22); do claude -p inner; done; echo Done`);
+  const { code, stdout } = await box.job("j", "claude -p outer", ["--catch-up"]);
+  assert.deepEqual([code, stdout], [0, "Done\n"]);
+});
+
+e2e("with --catch-up=0, a loop is ended as by a timeout, and says why", async (box) => {
+  box.claude(SESSION_LIMIT, OK);
+  const { code, stderr } = await box.job("j", ENDLESS, ["--catch-up=0"]);
+  assert.deepEqual([code, pushes(box), await lastResult(box)], [124, 21, "deferred"]);
+  assertHas(stderr, "20 refusals in a row, since a circuit is open");
+  assert.deepEqual(jobTitles(box), ["job j was CUT OFF after 20 refusals in a row"]);
+});
+
+e2e("a loop that has spent its budget is ended, and says why", async (box) => {
+  box.claude(AGENT);
+  const { code, stderr } = await box.job("j", ENDLESS, ["--catch-up", "--budget", "2"]);
+  assert.deepEqual([code, conversations(box), box.alerts.length], [124, "ab", 1]);
+  for (const text of [stderr, box.alerts[0]]) assertHas(text, "has spent its --budget");
+});
+
+e2e("each streak of five failed calls in a long run is alerted, and health says so", async (box) => {
+  box.claude(`[ "$2" = good ] && exec echo OK; echo "${MAX_TURNS.stdout.trim()}"; exit 1`, OK);
+  const fail = (times) => `for i in $(seq ${times}); do claude -p bad; done`;
+  const job = start(box, [], `${fail(6)}; ${PAUSE}; claude -p good; ${fail(5)}; claude -p good`);
+  await until(() => box.read("started"));
+  assert.deepEqual(box.titles, ["job j: calls are FAILING (5 in a row)"]);
+  assert.match((await box.run(["health"])).stdout, /FAIL +jobs.*\bj\b/);
+  box.write("go", "");
+  await job.done;
+  assert.equal(box.titles.filter((title) => title.includes("calls are FAILING")).length, 2);
+});
+
+e2e("stop ends a running job with its whole tree, and is no failure", async (box) => {
+  box.claude(AGENT.replace("echo Done", `sh -c '${PAUSE}' & wait`));
+  const job = start(box, ["--then", "touch then"], "claude -p hi; touch after");
+  await until(() => box.read("started"));
+  const { code, stdout } = await box.run(["stop", "j"]);
+  assertHas(stdout, "It was running", `--resume ${linesOf(box, "steps")[0]}`, "run j");
+  await job.done;
+  assert.deepEqual([code, isAlive(box.read("started"))], [0, false]);
+  assert.deepEqual([box.read("after"), box.read("then")], [undefined, undefined]);
+  await box.run(["tick"]);
+  assert.deepEqual([await lastResult(box), box.alerts], ["stopped", []]);
+  assertHas((await box.run(["stop", "j"])).stdout, "No run of j");
+});
+
+for (const state of ["waiting", "parked"]) {
+  e2e(`stop ends a ${state} run, whose task stays open and starts anew`, async (box) => {
+    meetLimit(box);
+    box.write("TODO.md", "- [ ] one\n");
+    const options = ["--catch-up", "--tasks", "TODO.md"];
+    const job = start(box, options, 'claude -p "$CLAUDE_GUARD_TASK"');
+    await untilState(box, "waiting");
+    if (state === "parked") job.kill("SIGKILL"), await job.done;
+    const { stdout } = await box.run(["stop", "j"]);
+    assertHas(stdout, `It was ${state}`, "after 1 step", `--resume ${linesOf(box, "steps")[0]}`);
+    await job.done;
+    await endLimit(box);
+    await box.run(["tick"]);
+    assert.deepEqual([await lastResult(box), box.read("TODO.md")], ["stopped", "- [ ] one\n"]);
+    await start(box, options, 'claude -p "$CLAUDE_GUARD_TASK"').done;
+    assert.deepEqual([conversations(box), jobTitles(box)], ["ab", []]);
+  });
+}
+
+e2e("stop holds a job whose repository it leaves half changed", async (box) => {
+  await box.shell("git init -q .");
+  const job = start(box, ["--repo", "."], `touch half; ${PAUSE}`);
+  await until(() => box.read("started"));
+  assertHas((await box.run(["stop", "j"])).stdout, "half changed", "half", "resume j");
+  await job.done;
+  assert.deepEqual([(await jobsOf(box))[0].state, box.alerts], ["held", []]);
+});
+
+e2e("under the name claude, stop is Claude's", async (box) => {
+  await box.job("j", "claude stop abc");
+  assert.deepEqual(box.calls.map(({ args }) => args), [["stop", "abc"]]);
+});
+
+e2e("unschedule stops a run that has not begun", async (box) => {
+  await box.run(["--open", "3600", "pause"]);
+  const job = box.start(["--job", "j", "--catch-up", "--", ...CALL]);
+  await untilState(box, "waiting");
+  assert.equal((await box.run(["unschedule", "j", "--yes"])).code, 0);
+  await job.done;
+  await box.run(["--reset"]);
+  await box.run(["tick"]);
+  assert.deepEqual([box.calls, await jobsOf(box), jobTitles(box)], [[], [], []]);
+  assert.equal((await viewOf(box, "history")).records.find(({ job }) => job).result, "stopped");
+});
+
+e2e("a job that calls claude --bg is told once that we cannot follow it", async (box) => {
+  for (let i = 0; i < 2; i++) assert.equal((await box.job("j", "claude --bg hi")).code, 0);
+  assert.deepEqual(box.titles, ["job j calls claude --bg, which the guard CANNOT FOLLOW"]);
+});

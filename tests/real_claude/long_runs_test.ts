@@ -1,0 +1,170 @@
+// Whole runs through limits, retries and restarts, with the options that `schedule` gives.
+
+import assert from "node:assert/strict";
+import { jobsOf, untilState, waitingCount } from "../support/agent.ts";
+import { jobTitles, linesOf, useClock } from "../support/limit.ts";
+import { DAY } from "../support/replies.ts";
+import { assertHas, isAlive, repeat, until } from "../support/sandbox.ts";
+import { agent, hoursFromNow, limit, onceAfter, say } from "./support/answers.ts";
+import { userSettings, withClaude } from "./support/real.ts";
+
+const DAILY = ["--job", "j", "--catch-up=23h59m", "--expect-every", "1d"];
+const TOOLS = "--allowedTools Bash Read --permission-mode default";
+const AGENT = `claude -p Work ${TOOLS}`;
+
+const fiveHour = () => limit("five_hour", hoursFromNow(2));
+const use = (id, name, input) => () => ({ content: [{ type: "tool_use", id, name, input }] });
+const steps = (box) => linesOf(box, "steps.txt").join(" ");
+const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+
+function fire(box, code, options = []) {
+  return box.start([...DAILY, ...options, "--", "sh", "-c", code]);
+}
+
+/** Ends the limit once something waits for it. */
+async function reset(box) {
+  await until(async () => await waitingCount(box) > 0);
+  await box.run(["--reset"]);
+}
+
+withClaude("a daily script waits out a limit of three days, and finishes", async (box, api) => {
+  const clock = useClock(box);
+  let weekly = limit("seven_day", hoursFromNow(72));
+  api.answer = agent(3, (done) => (done ?? 2) === 2 && weekly);
+  const script = `echo plan >> steps.txt; echo $$ > pid; ${AGENT} && echo commit >> steps.txt`;
+  const job = fire(box, script);
+  await untilState(box, "waiting");
+  await repeat(2, async () => {
+    clock.advance(DAY);
+    assertHas((await fire(box, script).done).stderr, "already-running");
+    await box.run(["tick"]);
+  });
+  weekly = undefined;
+  clock.advance(DAY + 120);
+  assert.equal((await clock.during(job.done)).code, 0);
+  assert.deepEqual([steps(box), await lastResult(box)], ["plan 1 2 3 commit", "ok"]);
+  assert.deepEqual(jobTitles(box), []);
+  assertHas(box.alerts.at(-1), "CLOSED", "2 ");
+});
+
+withClaude("until timeout claude takes each step once", async (box, api) => {
+  api.answer = agent(3, onceAfter([2], fiveHour()));
+  const job = fire(box, `until sh -c 'echo $$ > timer; exec timeout 1h ${AGENT}'; do :; done`);
+  await repeat(2, async () => {
+    await until(async () => await waitingCount(box) > 0);
+    const timer = box.read("timer");
+    // This is how timeout learns that its time is up.
+    Deno.kill(Number(timer), "SIGALRM");
+    await until(() => box.read("timer") !== timer);
+  });
+  await reset(box);
+  assert.deepEqual([(await job.done).stdout, steps(box)], ["All done.\n", "1 2 3"]);
+  assert.deepEqual([await lastResult(box), jobTitles(box)], ["ok", []]);
+});
+
+const TASK = `claude -p "$CLAUDE_GUARD_TASK" ${TOOLS}`;
+
+withClaude("a task in a repository is continued after a restart", async (box, api) => {
+  await box.shell("git init -q .");
+  box.write("TODO.md", "- [ ] one\n");
+  api.answer = agent(3, onceAfter([2], fiveHour()));
+  const options = ["--tasks", "TODO.md", "--repo", "."];
+  const first = fire(box, TASK, options);
+  await untilState(box, "waiting");
+  first.kill("SIGKILL");
+  await first.done;
+  await box.run(["--reset"]);
+  await fire(box, TASK, options).done;
+  assert.deepEqual([steps(box), box.read("TODO.md"), jobTitles(box)], ["1 2 3", "- [x] one\n", []]);
+});
+
+withClaude("a task that was denied Write before a wait is not ticked", async (box, api) => {
+  box.write("TODO.md", "- [ ] one\n");
+  const write = use("write", "Write", { file_path: box.path("out"), content: "x" });
+  const answers = [write, fiveHour(), say("I could not.")];
+  api.answer = (request) => answers.shift()(request);
+  const job = fire(box, TASK, ["--tasks", "TODO.md"]);
+  await reset(box);
+  assert.equal((await job.done).stdout, "I could not.\n");
+  assert.deepEqual([box.read("TODO.md"), await lastResult(box)], ["- [ ] one\n", "failed"]);
+  assertHas(box.alerts.join("\n"), "denied Write");
+});
+
+for (const [what, line] of [["firing", [...DAILY, "--", "claude"]], ["call", []]]) {
+  withClaude(`a waiting ${what} with -c keeps to its own conversation`, async (box, api) => {
+    await box.run(["-p", "Our apples"]);
+    await box.run(["--open", "3600", "pause"]);
+    const env = { CLAUDE_GUARD_WAIT_SECONDS: "1h" };
+    const waiter = box.start([...line, "-p", "Go on", "-c"], { env });
+    await until(async () => await waitingCount(box) > 0);
+    await box.shell('"$CLAUDE_REAL_BIN" -p "Their pears"');
+    await box.run(["--reset"]);
+    await waiter.done;
+    assertHas(api.requests.at(-1).text, "Our apples", "Go on");
+    assert.doesNotMatch(api.requests.at(-1).text, /Their pears/);
+  });
+}
+
+withClaude("calls side by side share one budget", async (box, api) => {
+  api.answer = agent(50);
+  const [calls, budget] = [4, 0.01];
+  const fanOut = `for i in $(seq ${calls}); do ${AGENT} & done; wait`;
+  await fire(box, fanOut, ["--budget", `${budget}`]).done;
+  const [{ cost_usd }] = await jobsOf(box);
+  const oneRequest = cost_usd / api.requests.length;
+  assert.ok(cost_usd >= budget && cost_usd <= budget + calls * oneRequest * 1.001, `${cost_usd}`);
+});
+
+withClaude("a limit behind a dev server is noticed, waited for and continued", async (box, api) => {
+  const command = "echo $$ > server; exec sleep 900";
+  const server = use("server", "Bash", { command, run_in_background: true });
+  const limited = onceAfter([2], fiveHour());
+  api.answer = agent(3, (done) => done === 0 ? server : limited(done));
+  const job = fire(box, AGENT);
+  await reset(box);
+  assert.deepEqual([(await job.done).stdout, steps(box)], ["All done.\n", "2 3"]);
+  assertHas(api.requests.at(-1).text, "background tasks", "first folder");
+  assert.deepEqual([isAlive(box.read("server")), await lastResult(box)], [false, "ok"]);
+});
+
+for (const source of ["environment", "settings"]) {
+  withClaude(`a limit is reported with the retry watchdog in the ${source}`, async (box, api) => {
+    const env = { CLAUDE_CODE_RETRY_WATCHDOG: "1" };
+    if (source === "settings") userSettings(box, { env });
+    else Object.assign(box.env, env);
+    delete box.env.CLAUDE_CODE_MAX_RETRIES;
+    api.answer = agent(2, (done) => done !== 0 && fiveHour());
+    await box.job("j", AGENT);
+    assert.equal(await lastResult(box), "deferred");
+    assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
+  });
+}
+
+withClaude("continued json output keeps the answers from before the limit", async (box, api) => {
+  const task = { description: "Help", prompt: "Help me", run_in_background: true };
+  const main = [use("sub", "Agent", task), say("First."), fiveHour(), say("Last.")];
+  api.answer = async (request) => {
+    if (request.text.includes("The main prompt")) return main.shift()(request);
+    await until(() => main.length <= 2);
+    return say("Helped.")();
+  };
+  const job = fire(box, `claude -p "The main prompt" --output-format json ${TOOLS}`);
+  await reset(box);
+  const { earlier_results, result } = JSON.parse((await job.done).stdout);
+  assert.deepEqual([earlier_results, result], [["First."], "Last."]);
+});
+
+withClaude("when probes are answered and calls stay limited, both back off", async (box, api) => {
+  const clock = useClock(box);
+  const weekly = limit("seven_day", hoursFromNow(72));
+  api.answer = agent(3, (done) => done === 1 && weekly);
+  const job = fire(box, `echo $$ > call; exec ${AGENT}`);
+  await untilState(box, "waiting");
+  await repeat(19, () => clock.pass(5 * 60, () => box.read("call").trim()));
+  const tries = api.requests.filter(({ results }) => results.step_1 !== undefined).length;
+  assert.deepEqual([tries, box.titles.length], [3, 3], box.titles.join("\n"));
+  api.answer = agent(3);
+  clock.advance(3 * DAY);
+  await clock.during(job.done);
+  assert.deepEqual([steps(box), box.titles.length], ["1 2 3", 4]);
+});
