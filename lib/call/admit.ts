@@ -4,7 +4,7 @@ import { flushRaised } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
-import type { Circuit } from "../circuit/state.ts";
+import { AUTH, type Circuit } from "../circuit/state.ts";
 import { callerOf } from "../claude/account.ts";
 import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
@@ -26,7 +26,14 @@ import type { RunContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
 import { fetchKey } from "./key.ts";
-import { type Admitted, type Call, type NextInvocation, payerOf, pin } from "./request.ts";
+import {
+  type Admitted,
+  type Call,
+  hasScriptsToken,
+  type NextInvocation,
+  payerOf,
+  pin,
+} from "./request.ts";
 import { withSameCallMarks } from "./same_call.ts";
 import { unguardedCost } from "./unguarded.ts";
 
@@ -61,6 +68,7 @@ async function look(call: Call, next: NextInvocation, payer?: Payer): Promise<Ga
     await askGate(settings, starter, quotaPolicyOf(call)),
     payer,
   );
+  if (decision.blocker?.reason === AUTH && hasScriptsToken(call)) decision.blocker.passes = false;
   if (decision.blocker || !decision.overflow) return decision;
   // The limit may have ended early, and money is spent only on fresh news.
   const probeSeconds = Math.min(settings.probeSeconds, MINUTE);

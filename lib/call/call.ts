@@ -8,12 +8,12 @@ import { printError, warn, warnOutputLost } from "../base/output.ts";
 import { count } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Blocker, CallRecord, Checkpoint } from "../db/schema.ts";
-import { refusalFields, REFUSED } from "../gate/gate.ts";
+import { blockerOf, refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { admit } from "./admit.ts";
 import { type Invocation, invoke } from "./invoke.ts";
-import { type Judged, judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
+import { isLeft, type Judged, judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
 import { nextAfterPaid, recordPaid } from "./paid.ts";
 import { recordInvocation, recordOutage, recordRefusal, storedCircuit } from "./record.ts";
 import {
@@ -81,11 +81,11 @@ async function runInvocations(call: Call): Promise<Exit> {
     }
     // 4. Record
     const { record, following } = await recordAndGoOn(call, next, judged, admitted);
-    const left = !following && next.checkpoint && judged.verdict.kind === "killed";
-    recordInvocation(call, judged, record, {
-      state: following ? "starting" : left ? "left" : undefined,
-      checkpoint: left ? await withSameCallMarks(call, reader.checkpoint!) : reader.checkpoint,
-    });
+    const circuit = storedCircuit(call.settings, record.circuit);
+    const state = following ? "starting" : isLeft(call, next, judged, circuit) ? "left" : undefined;
+    const checkpoint = state && await withSameCallMarks(call, reader.checkpoint!);
+    const blocker = circuit && blockerOf(circuit);
+    recordInvocation(call, judged, record, state && { state, checkpoint, blocker });
     if (!following) return await passOn(invocation);
     cut = { invocation, record };
     next = { ...following, cutOn: invocation.model, checkpoint: reader.checkpoint };

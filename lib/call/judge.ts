@@ -2,7 +2,7 @@
 
 import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import { type Circuit, QUOTA } from "../circuit/state.ts";
+import { AUTH, type Circuit, QUOTA } from "../circuit/state.ts";
 import type { Account } from "../claude/account.ts";
 import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
@@ -13,7 +13,7 @@ import type { CutConversation } from "../db/runs.ts";
 import type { CallRecord, Checkpoint } from "../db/schema.ts";
 import { stopSignal } from "../process/signals.ts";
 import type { Invocation } from "./invoke.ts";
-import { type Call, type NextInvocation, payerOf } from "./request.ts";
+import { type Call, hasScriptsToken, type NextInvocation, payerOf } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
 
 /** How often a call goes on after a fault that no limit or login explains. */
@@ -55,10 +55,11 @@ function canFallBack({ fallbackModel }: Settings, model: string | null): boolean
 
 function cutOf(call: Call, judged: Judged): CutConversation | undefined {
   const { settings, job, deadline, continuable, manyTurns } = call;
-  const { verdict: { model, resetsAt, turns }, checkpoint, resumable } = judged;
+  const { verdict: { kind, model, resetsAt, turns }, checkpoint, resumable } = judged;
   if (checkpoint) {
     const goesOn = (model !== null && canFallBack(settings, judged.model)) ||
-      (deadline ?? 0) > (resetsAt ?? now()) || (resetsAt !== null && payerOf(call) !== undefined);
+      ((deadline ?? 0) > (resetsAt ?? now()) && !(kind === AUTH && hasScriptsToken(call))) ||
+      (resetsAt !== null && payerOf(call) !== undefined);
     const { conversation: { steps }, by_hand } = checkpoint;
     return { job, steps, by_hand, fate: resumable && goesOn ? "continues" : "left" };
   }
@@ -95,6 +96,18 @@ export function judgeInvocation(
     ...{ verdict, facts, checkpoint, resumable, hasShare, spend: reader.count(facts, verdict) },
   };
   return { ...judged, cut: cutOf(call, judged) };
+}
+
+/** Whether a signal has ended a call that an outage had cut, so that the same call continues it. */
+export function isLeft(
+  { deadline, mayContinue }: Call,
+  before: NextInvocation,
+  { verdict, facts }: Judged,
+  circuit: Circuit | undefined,
+): boolean {
+  if (before.checkpoint && verdict.kind === "killed") return true;
+  const wouldHaveWaited = mayContinue && deadline !== undefined && circuit !== undefined;
+  return wouldHaveWaited && stopSignal() !== undefined && Boolean(facts?.prompted || facts?.turns);
 }
 
 /** Whether a passing fault gets a short rest, before it may open a circuit for everyone. */

@@ -18,12 +18,14 @@ import { anotherModel, familyOf } from "../claude/usage.ts";
 import { suspectedLimitIn } from "../claude/verdict.ts";
 import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
+import { forgetAlerted } from "../db/alerted.ts";
 import { saveCall } from "../db/history.ts";
 import { type CutConversation, markGuarded } from "../db/runs.ts";
-import type { Blocker, CallRecord, OpenCall } from "../db/schema.ts";
+import { type Blocker, type CallRecord, jobKey, type OpenCall } from "../db/schema.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { signalUnrecorded } from "../run/context.ts";
-import type { RunEvent } from "../run/machine.ts";
+import { FAILURES_WORTH_AN_ALERT, type RunEvent } from "../run/machine.ts";
+import { isWorthWaiting } from "../run/wait.ts";
 import {
   type CallMeaning,
   type EndedCall,
@@ -177,20 +179,25 @@ function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): 
   if (!saved && isBad) signalUnrecorded(context);
 }
 
-/** With a `state`, the call goes on, or may be taken up. */
+/** With a `next`, the call goes on, or may be taken up. */
 export function recordInvocation(
   call: Call,
   { verdict }: Judged,
   record: CallRecord,
-  { state, checkpoint }: Partial<OpenCall>,
+  next: OpenCall | undefined,
 ): void {
-  const { settings, run, id, account } = call;
-  const next = state && { state, checkpoint };
+  const { settings, run, id, account, job } = call;
+  // A run may never end, and its next streak of failures is news again.
+  if (
+    record.kind === "ok" && job && (run?.read()?.live?.failures ?? 0) >= FAILURES_WORTH_AN_ALERT
+  ) {
+    forgetAlerted(settings, jobKey(job, "calls-failing"));
+  }
   store(
     call,
     record,
     { type: "invocation", id, record, next },
-    record.kind !== "ok" && state !== "starting",
+    record.kind !== "ok" && next?.state !== "starting",
   );
   if (run && record.transcript) {
     markGuarded(settings, run.id, { call: id, transcript: record.transcript });
@@ -205,7 +212,8 @@ export function recordRefusal(
   { gaveUp, isOnRecord }: { gaveUp?: boolean; isOnRecord: boolean },
 ): void {
   const { account, model, job, jobRun, run, id, context } = call;
-  const event = { type: "refused", id, blocker, gaveUp } as const;
+  const couldWait = isWorthWaiting(blocker, context.deadline ?? context.loopDeadline);
+  const event = { type: "refused", id, blocker, gaveUp, couldWait } as const;
   if (isOnRecord) return void (run?.send(event).saved || signalUnrecorded(context));
   const whose = { account: account.id, model: model ?? undefined, job, run: jobRun };
   const { circuit } = blocker;

@@ -9,7 +9,7 @@ import { type AccountAndModel, callerOf } from "../claude/account.ts";
 import { type CommandLine, type Manner, mannerOf } from "../claude/arguments.ts";
 import { latestConversationHere, pinConversation } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
-import { CALL, JOB, OWN_CALL, RUN } from "../config/variables.ts";
+import { CALL, JOB, OWN_CALL, RUN, SECRETS } from "../config/variables.ts";
 import { callLock, callsOf } from "../db/runs.ts";
 import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
 import { missingForOverflow, type Payer } from "../gate/paying.ts";
@@ -76,6 +76,15 @@ export function isGuarded({ print, needsQuota }: CommandLine): boolean {
   return needsQuota && (print || !Deno.stdout.isTerminal()) && !Deno.env.get(OWN_CALL);
 }
 
+/**
+ * Whether its job's script has given it a token. Only the script's next start can bring a new one,
+ * and a run that waited would keep that firing out.
+ */
+export function hasScriptsToken({ jobRun, run, account }: Call): boolean {
+  return jobRun !== undefined && run?.read()?.account !== account.id &&
+    Object.keys(SECRETS).some((name) => Deno.env.get(name));
+}
+
 /** A call that may wait outside a job is a run with no job. */
 function beginOwnRun(call: Call): void {
   const { settings, account, deadline = 0 } = call;
@@ -95,7 +104,7 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
   const [context, nested, manner] = [inherited ?? {}, Deno.env.has(CALL), mannerOf(args)];
   const run = context.run ? new StoredRun(settings, context.run) : undefined;
   const waitsAlone = !inherited && !jobRun && settings.waitSeconds > 0;
-  const { loops, refusals = 0 } = run?.read()?.live ?? {};
+  const { loops, refusals = 0, latest, folder } = run?.read()?.live ?? {};
   const ofRun = context.deadline ??
     (loops || refusals >= MOST_REFUSALS ? context.loopDeadline : undefined);
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
@@ -116,8 +125,9 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
   const lock = callLock(settings, call.id);
   if (call.run) call.locks.set(lock, attempt(() => tryLock(lock)));
   // The run has waited, and another job may have had a conversation in this folder meanwhile.
-  if (context.latest?.folder === workingFolder() && callsOf(settings, run!.id)?.length === 0) {
-    pin(call, context.latest.conversation);
+  const hasWaitedHere = latest !== undefined && folder === workingFolder();
+  if (hasWaitedHere && callsOf(settings, run!.id)?.every(({ kind }) => kind === "refused")) {
+    pin(call, latest);
   }
   return call;
 }

@@ -4,6 +4,7 @@
 import { statOf, workingFolder } from "../base/files.ts";
 import { waitForLock } from "../base/lock.ts";
 import { fingerprint } from "../base/text.ts";
+import { hasGap, transcriptLines } from "../claude/transcript.ts";
 import { database } from "../db/database.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
@@ -14,7 +15,9 @@ import type { Call } from "./request.ts";
 export const NOT_THE_SAME = "not-the-same-call";
 
 function lineOf({ given }: Call): string {
-  return JSON.stringify([workingFolder(), given]);
+  // An agent may read its task from there, and then every task has the same arguments.
+  const task = Deno.env.get("CLAUDE_GUARD_TASK");
+  return JSON.stringify([workingFolder(), given, ...task === undefined ? [] : [task]]);
 }
 
 function treeOf({ settings, context }: Call): Promise<string | undefined> {
@@ -67,7 +70,8 @@ export async function findSameCall(
       // Format 1 kept the line itself.
       if (![lineOf(call), await fingerprint(lineOf(call))].includes(same.line)) continue;
       if (same.input !== await call.input.mark({ toEnd: true })) continue;
-      const isAsLeft = statOf(transcript)?.size === size && same.tree === await treeOf(call);
+      const isAsLeft = statOf(transcript)?.size === size &&
+        !hasGap(transcriptLines(transcript)) && same.tree === await treeOf(call);
       if (isAsLeft && await takePlace(call, owner, id)) return { checkpoint };
       if (!isAsLeft && owner.id === run.id) run.send({ type: "call-dropped", id });
     }

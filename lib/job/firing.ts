@@ -19,7 +19,7 @@ import { missingForOverflow, type Payer } from "../gate/paying.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { isAlive } from "../process/reaper.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
-import { type RunContext, runContext } from "../run/context.ts";
+import { runContext } from "../run/context.ts";
 import { deadlineOf, newRun } from "../run/machine.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
@@ -131,7 +131,7 @@ async function canWorkInstead(firing: Firing, { state, account, live }: Run): Pr
 
 /**
  * systemd, and perhaps launchd, hold back a firing that falls in a run, and start it as that ends.
- * After a wait, the work has then only just been done.
+ * After a wait, the work has then only just been done, or stopped.
  */
 function wasHeldBack(
   { expectEvery = Infinity }: JobOptions,
@@ -139,7 +139,8 @@ function wasHeldBack(
 ): boolean {
   const { at = 0, waited, ended_at = 0, state } = runs.at(-1) ?? {};
   // After a failure, this may be the scheduler's own retry.
-  if (waited === undefined || skipped || state !== "ok" || atTerminal()) return false;
+  const isOver = state === "ok" || state === "stopped";
+  if (waited === undefined || skipped || !isOver || atTerminal()) return false;
   const isService = Deno.env.has("INVOCATION_ID") || Deno.env.has("XPC_SERVICE_NAME");
   return Math.abs(now() - ended_at) <= HELD_BACK_SECONDS &&
     (isService || ended_at - at >= expectEvery);
@@ -197,7 +198,7 @@ async function waitToStart(
   { run, before, first }: { run: StoredRun; before: Recovered; first: JobDecision },
 ): Promise<JobDecision> {
   const { settings, options } = firing;
-  const deadline = deadlineOf(run.read()!);
+  const [deadline, latest] = [deadlineOf(run.read()!), latestConversationHere() ?? ""];
   findProgram(options.command[0]);
   if (first.blocker) {
     const longest = formatDuration(deadline - now());
@@ -210,7 +211,7 @@ async function waitToStart(
     show: (blocker) =>
       database(settings).write(() => {
         firing.save((job) => job);
-        run.send({ type: "blocked", blocker });
+        run.send({ type: "blocked", blocker, latest });
         takePlaceOfParked(settings, run, before);
       }),
     // `resume`, `pause` or another login may come while it waits.
@@ -230,21 +231,19 @@ async function admitAndRun(
   fired: Run,
   before: Recovered,
 ): Promise<{ exit: Exit; run?: Run }> {
-  const { settings, options } = firing;
+  const { settings } = firing;
   const [run, repoLock] = [new StoredRun(settings, fired), await repoLockOf(firing)];
   let decision = await decideOnJob(firing, before, deadlineOf(fired));
   // A probe on the way here may have ended an outage, and the job may run for hours.
   await flushRaised(settings);
-  let latest: RunContext["latest"];
   for (let isLate = before.restarted !== undefined;; isLate = false) {
     if (decision.blocker ? isWorthWaiting(decision.blocker, deadlineOf(fired)) : isLate) {
-      latest ??= { folder: options.folder, conversation: latestConversationHere() };
       decision = await waitToStart(firing, { run, before, first: decision });
     }
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
     if (blocker) return { exit: skip(firing, run, blocker) };
     const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
-    if (lock || !repoLock) return await runJob(firing, { run, before, latest, repoLock: lock });
+    if (lock || !repoLock) return await runJob(firing, { run, before, repoLock: lock });
     decision = { blocker: repoBusy(firing) };
   }
 }

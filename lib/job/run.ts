@@ -16,7 +16,6 @@ import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
 import { refreshReading } from "../quota/readings.ts";
 import { thenAlert } from "../run/alerts.ts";
-import type { RunContext } from "../run/context.ts";
 import { MOST_ALERTED_LOGS, pruneLogs, RunLog } from "../run/log.ts";
 import { advance, secondsWaited } from "../run/machine.ts";
 import { StoredRun } from "../run/stored_run.ts";
@@ -43,7 +42,6 @@ function lineOf({ folder, words }: JobOptions): Job["line"] {
 interface Admission {
   run: StoredRun;
   before: Recovered;
-  latest?: RunContext["latest"];
   repoLock?: Lock;
 }
 
@@ -67,7 +65,7 @@ export async function runJob(
   admission: Admission,
 ): Promise<{ exit: Exit; run?: Run }> {
   const { settings, options, files, account } = firing;
-  const { run, before, latest } = admission;
+  const { run, before } = admission;
   using held = new DisposableStack();
   held.use(admission.repoLock);
   const launch = await prepare(settings, options);
@@ -84,7 +82,7 @@ export async function runJob(
   }
   const elapsed = stopwatch();
   const job: RunningJob = {
-    ...{ ...firing, run, launch, log, latest, stop: stop.signal },
+    ...{ ...firing, run, launch, log, stop: stop.signal },
     ...{ runs: before.stored.runs, parked: before.parked },
     tally: { attempts: 0, records: [], swallowed: [], undone: [], waited: 0 },
   };

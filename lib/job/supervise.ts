@@ -44,7 +44,6 @@ export interface RunningJob extends Firing {
   /** The job's recent runs before this one. */
   runs: Run[];
   parked?: RunContext["parked"];
-  latest?: RunContext["latest"];
   launch: JobCommand;
   log: RunLog;
   tally: Tally;
@@ -53,14 +52,14 @@ export interface RunningJob extends Firing {
 }
 
 export function contextOf(
-  { settings, options, run, runs, parked, latest }: RunningJob,
+  { settings, options, run, runs, parked }: RunningJob,
 ): RunContext {
   const { catchUp, retryDelay, budget, repo } = options;
   const giveUpAt = run.read()?.live?.give_up_at;
   return {
     ...{ pid: Deno.pid, run: run.id, database: settings.paths.database },
     ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
-    ...{ retryDelay, budget, repo, parked, latest },
+    ...{ retryDelay, budget, repo, parked },
     sideBySide: !isOneCall(options.command),
     overflow: options.overflow,
     quota: quotaPolicyFor(options, runs),

@@ -31,8 +31,6 @@ export interface RunContext {
   repo?: string;
   /** The paths that we ourselves change, which do not count in a work tree. */
   ours?: string[];
-  /** The latest conversation in the run's folder, as it was before the run waited to start. */
-  latest?: { folder: string; conversation: string | null };
   /** A parked run that the same call continues. With `only`, no other call may do any work. */
   parked?: { id: string; only?: "restarted" | "half-done" };
 }

@@ -24,7 +24,7 @@ const WAITS_KEPT = 50;
 
 export type RunEvent =
   /** The gate's decisions, before the command has begun. */
-  | { type: "blocked"; blocker: Blocker }
+  | { type: "blocked"; blocker: Blocker; latest?: string }
   | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
   /** An attempt is about to start its command, and then has, in this process group. */
   | { type: "attempt" }
@@ -33,7 +33,8 @@ export type RunEvent =
   | { type: "call"; id: string; call?: OpenCall; repoMark?: string }
   /** With no `next`, that was its call's last invocation. */
   | { type: "invocation"; id?: string; record: CallRecord; next?: OpenCall }
-  | { type: "refused"; id?: string; blocker: Blocker; gaveUp?: boolean }
+  /** With `couldWait`, the run has time to see this blocker pass. */
+  | { type: "refused"; id?: string; blocker: Blocker; gaveUp?: boolean; couldWait?: boolean }
   | { type: "call-gone"; id: string }
   /** A call that was left cannot be continued, and its work starts anew. */
   | { type: "call-dropped"; id: string }
@@ -127,7 +128,8 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
   const { live } = run;
   switch (event.type) {
     case "blocked": {
-      const { blocker } = event;
+      const { blocker, latest } = event;
+      if (latest !== undefined) live.latest ??= latest;
       const mayWait = blocker.passes && (now < live.start_by || blocker.reason === EARLIER_RUN);
       return mayWait ? stay(waitFor(run, blocker, now)) : skip(run, blocker, now);
     }
@@ -256,7 +258,7 @@ function invocationEnded(
 
 function callRefused(
   run: Unfinished,
-  { id = "", blocker, gaveUp }: RunEvent & { type: "refused" },
+  { id = "", blocker, gaveUp, couldWait }: RunEvent & { type: "refused" },
   now: number,
 ): Advance {
   const { live } = run;
@@ -264,8 +266,7 @@ function callRefused(
   delete live.calls[id];
   if (gaveUp) live.gave_up = true;
   if (blocker.reason === "held") live.hold ??= blocker.why;
-  // By now a call has had its chance to wait, and could not.
-  if (++live.refusals > MOST_REFUSALS && !live.cut_off) {
+  if (++live.refusals > MOST_REFUSALS && !couldWait && !live.cut_off) {
     live.cut_off = blocker.why ?? `a circuit is open (${blocker.reason})`;
     // A hold, a spent budget and giving up each have an alert of their own.
     if (blocker.passes && !live.gave_up) effects.push("cut-off");
@@ -342,6 +343,7 @@ function continuedBy(parked: Unfinished, by: Unfinished, now: number): Run {
       ...{ attempt_cost, repo_mark, forfeited },
       reflog_mark: parked.live.reflog_mark ?? by.live.reflog_mark,
       give_up_at: checkpointsOf(parked).length > 0 ? give_up_at : by.live.give_up_at,
+      latest: parked.live.latest ?? by.live.latest,
       waiting_since: by.live.waiting_since && now,
       calls: { ...calls, ...by.live.calls },
     },

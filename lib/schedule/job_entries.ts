@@ -1,6 +1,5 @@
 // The scheduler entry behind each job: reading it, and starting it outside its schedule.
 
-import { simulatedTime } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { home, readText, shortPath, userPath } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
@@ -192,8 +191,8 @@ export async function startLike(
   output: "piped" | "null",
 ): Promise<Deno.ChildProcess> {
   // On another clock than ours, it would misread the state that we share.
-  const time = simulatedTime();
-  const clock: Launch["env"] = time === undefined ? {} : { CLAUDE_GUARD_NOW: String(time) };
+  const time = Deno.env.get("CLAUDE_GUARD_NOW");
+  const clock: Launch["env"] = time === undefined ? {} : { CLAUDE_GUARD_NOW: time };
   const child = new Deno.Command(program, {
     args,
     cwd: folder,

@@ -69,7 +69,7 @@ e2e("two runs with the same --repo never overlap", async (box) => {
 
 e2e("a run that has waited for days is not hung, overdue or timed out", async (box) => {
   const clock = useClock(box);
-  meetLimit(box, AGENT.replace("echo Done", PAUSE));
+  meetLimit(box, `${AGENT}${PAUSE}`);
   const options = ["--catch-up=2h", "--expect-every", "3h", "--timeout", "1h"];
   const job = fire(box, "j", "claude -p hi", options);
   await untilState(box, "waiting");

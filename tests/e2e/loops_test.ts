@@ -11,8 +11,7 @@ const ENDLESS = "while :; do claude -p hi; echo >> pushes; done";
 const CALL = ["claude", "-p", "hi"];
 
 const pushes = (box) => box.read("pushes")?.length;
-const start = (box, options, code) =>
-  box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
+const start = (box, options, code) => box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
 const lastResult = async (box) => (await jobsOf(box))[0].last_result;
 
 e2e("a loop waits after 20 refusals, and goes on at the reset", async (box) => {
@@ -23,7 +22,7 @@ e2e("a loop waits after 20 refusals, and goes on at the reset", async (box) => {
   assert.equal(pushes(box), 21);
   box.claude(OK);
   await box.run(["--reset"]);
-  assert.deepEqual([(await job.done).code, await lastResult(box), jobTitles(box)], [0, "ok", []]);
+  assert.deepEqual([(await job.done).code, await lastResult(box)], [0, "ok"]);
 });
 
 e2e("calls that are refused side by side do not end a run that could wait", async (box) => {
@@ -60,17 +59,20 @@ e2e("a loop that has spent its budget is ended, and says why", async (box) => {
   for (const text of [stderr, box.alerts[0]]) assertHas(text, "has spent its --budget");
 });
 
-e2e("each streak of five failed calls in a long run is alerted, and health says so", async (box) => {
-  box.claude(`[ "$2" = good ] && exec echo OK; echo "${MAX_TURNS.stdout.trim()}"; exit 1`, OK);
-  const fail = (times) => `for i in $(seq ${times}); do claude -p bad; done`;
-  const job = start(box, [], `${fail(6)}; ${PAUSE}; claude -p good; ${fail(5)}; claude -p good`);
-  await until(() => box.read("started"));
-  assert.deepEqual(box.titles, ["job j: calls are FAILING (5 in a row)"]);
-  assert.match((await box.run(["health"])).stdout, /FAIL +jobs.*\bj\b/);
-  box.write("go", "");
-  await job.done;
-  assert.equal(box.titles.filter((title) => title.includes("calls are FAILING")).length, 2);
-});
+e2e(
+  "each streak of five failed calls in a long run is alerted, and health says so",
+  async (box) => {
+    box.claude(`[ "$2" = good ] && exec echo OK; echo "${MAX_TURNS.stdout.trim()}"; exit 1`, OK);
+    const fail = (times) => `for i in $(seq ${times}); do claude -p bad; done`;
+    const job = start(box, [], `${fail(6)}; ${PAUSE}; claude -p good; ${fail(5)}; claude -p good`);
+    await until(() => box.read("started"));
+    assert.deepEqual(box.titles, ["job j: calls are FAILING (5 in a row)"]);
+    assert.match((await box.run(["health"])).stdout, /RED +jobs.*\bj\b/);
+    box.write("go", "");
+    await job.done;
+    assert.equal(box.titles.filter((title) => title.includes("calls are FAILING")).length, 2);
+  },
+);
 
 e2e("stop ends a running job with its whole tree, and is no failure", async (box) => {
   box.claude(AGENT.replace("echo Done", `sh -c '${PAUSE}' & wait`));

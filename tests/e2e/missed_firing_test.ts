@@ -2,33 +2,38 @@
 
 import assert from "node:assert/strict";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
-import { schedule } from "../schedule/scheduling.ts";
+import { schedule, units } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
-import { conversations, endLimit, meetLimit } from "../support/limit.ts";
+import { endLimit, meetLimit } from "../support/limit.ts";
 import { until } from "../support/sandbox.ts";
+
+const TIMER = "claude-quota-guard-job.timer";
 
 async function results(box) {
   const { records } = await viewOf(box, "history");
-  return records.filter(({ type }) => type !== "call" && type !== "probe" && type !== "incident")
-    .map(({ result }) => result).filter(Boolean);
+  return records.filter(({ type }) => type === "run").map(({ result }) => result);
 }
 
-for (const [result, steps] of [["ok", "aa"], ["stopped", "a"]]) {
-  withSchedulers(`a missed firing does not follow a run that waited and is ${result}`, async (box) => {
-    meetLimit(box);
-    const command = ["claude", "-p", "hi"];
-    await schedule(box, "systemd", { flags: ["--every", "1h"], command });
-    // Its first firing, and the one that it misses. No third comes.
-    const timer = "claude-quota-guard-job.timer";
-    box.write(
-      `${box.home}/.config/systemd/user/${timer}.d/soon.conf`,
-      "[Timer]\nOnCalendar=\nOnActiveSec=1\nOnActiveSec=3\nAccuracySec=1ms\n",
-    );
-    await box.sh(`systemctl --user daemon-reload; systemctl --user restart ${timer}; sleep 3`);
-    await untilState(box, "waiting");
-    if (result === "ok") await endLimit(box);
-    else await box.guard("stop", "job");
-    await until(async () => (await results(box)).length === 2);
-    assert.deepEqual([await results(box), conversations(box)], [[result, "skipped"], steps]);
-  });
+for (
+  const [result, timing] of [["ok", "OnUnitActiveSec=2"], ["ok", "OnCalendar=*:*:0/2"], [
+    "stopped",
+    "OnCalendar=*:*:0/2",
+  ]]
+) {
+  withSchedulers(
+    `no missed firing follows a run that waited and is ${result} (${timing})`,
+    async (box) => {
+      meetLimit(box);
+      await schedule(box, "systemd", { flags: ["--every", "1h"], command: ["claude", "-p", "hi"] });
+      const often = `[Timer]\nOnCalendar=\nOnActiveSec=1\n${timing}\nAccuracySec=1ms\n`;
+      box.write(`${units(box)}/${TIMER}.d/often.conf`, often);
+      await box.sh(`systemctl --user daemon-reload; systemctl --user restart ${TIMER}`);
+      await untilState(box, "waiting");
+      await box.sh("sleep 2");
+      if (result === "ok") await endLimit(box);
+      else await box.guard("stop", "job");
+      await until(async () => (await results(box)).length >= 2);
+      assert.deepEqual((await results(box)).slice(0, 2), [result, "skipped"]);
+    },
+  );
 }

@@ -4,13 +4,7 @@ import assert from "node:assert/strict";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, jobsOf, untilState, waitingCount } from "../support/agent.ts";
-import {
-  conversations,
-  endLimit,
-  jobTitles,
-  linesOf,
-  meetLimit,
-} from "../support/limit.ts";
+import { conversations, endLimit, jobTitles, linesOf, meetLimit } from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -31,6 +25,8 @@ async function restart(box, job) {
 /** Schedules a job with cron, and fires its line. */
 async function fireScheduled(box, command, flags = []) {
   const crontab = fakeCrontab(box);
+  // What cron starts has none of our variables.
+  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
   const scheduled = { label: "j", flags: ["--cron", "0 3 * * *", ...flags], command };
   assert.equal((await schedule(box, "cron", scheduled)).code, 0);
   const line = crontab.text().split("\n").find((line) => line.startsWith("0 3")).slice(10);
@@ -162,7 +158,10 @@ e2e("a -c that waited through a restart still means its own conversation", async
 });
 
 e2e("a transcript with a gap is not continued, and the person is told", async (box) => {
-  meetLimit(box, AGENT.replace("[ -f limit ]", `echo '{"type":"us' >> "$transcript"; [ -f limit ]`));
+  meetLimit(
+    box,
+    AGENT.replace("[ -f limit ]", `echo '{"type":"us' >> "$transcript"; [ -f limit ]`),
+  );
   const { code, stderr } = await box.run([...JOB, "--", ...CALL]);
   assertHas(stderr, "its transcript has a gap");
   assert.deepEqual([code, conversations(box), await lastResult(box)], [1, "a", "deferred"]);

@@ -87,7 +87,7 @@ withClaude("a task that was denied Write before a wait is not ticked", async (bo
   await reset(box);
   assert.equal((await job.done).stdout, "I could not.\n");
   assert.deepEqual([box.read("TODO.md"), await lastResult(box)], ["- [ ] one\n", "failed"]);
-  assertHas(box.alerts.join("\n"), "denied Write");
+  assert.deepEqual(jobTitles(box), ["job j was DENIED 1 tool: Write"]);
 });
 
 for (const [what, line] of [["firing", [...DAILY, "--", "claude"]], ["call", []]]) {
@@ -107,7 +107,7 @@ for (const [what, line] of [["firing", [...DAILY, "--", "claude"]], ["call", []]
 
 withClaude("calls side by side share one budget", async (box, api) => {
   api.answer = agent(50);
-  const [calls, budget] = [4, 0.01];
+  const [calls, budget] = [8, 0.02];
   const fanOut = `for i in $(seq ${calls}); do ${AGENT} & done; wait`;
   await fire(box, fanOut, ["--budget", `${budget}`]).done;
   const [{ cost_usd }] = await jobsOf(box);
@@ -133,7 +133,9 @@ for (const source of ["environment", "settings"]) {
     if (source === "settings") userSettings(box, { env });
     else Object.assign(box.env, env);
     delete box.env.CLAUDE_CODE_MAX_RETRIES;
-    api.answer = agent(2, (done) => done !== 0 && fiveHour());
+    // The watchdog waits only where the server allows a retry.
+    const { headers: { "x-should-retry": _, ...headers }, ...refusal } = fiveHour()();
+    api.answer = agent(2, (done) => done !== 0 && (() => ({ ...refusal, headers })));
     await box.job("j", AGENT);
     assert.equal(await lastResult(box), "deferred");
     assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
