@@ -10,7 +10,7 @@ import { makeScratch, scratchPath } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { RUN } from "../config/variables.ts";
 import { alertedAt, noteAlerted } from "../db/alerted.ts";
-import { damagedDatabases, database, Stored } from "../db/database.ts";
+import { database, ifStartedAnew, Stored } from "../db/database.ts";
 import { newId } from "../db/schema.ts";
 import { type Alert, joinAlerts, MOST_JOINED, sanitize } from "./alert.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
@@ -91,7 +91,7 @@ export function raiseTogether<T>(settings: Settings, event: () => T): T {
   }
 }
 
-function damageAlert(path: string): Alert {
+function damageAlert(path: string | undefined): Alert {
   return {
     headline: "The guard's database was damaged",
     needsYou: true,
@@ -99,7 +99,9 @@ function damageAlert(path: string): Alert {
     lines: [
       "It has started a new one. Holds, pauses and circuits still stand, but history, streaks " +
       "and runs that were waiting are not known any more.",
-      `The damaged file is kept for 30 days: ${path}`,
+      path
+        ? `The damaged file is kept for 30 days: ${path}`
+        : "The file had been emptied or removed.",
       "Next: check the disk, and see that your jobs run: claude-quota-guard status",
     ],
   };
@@ -119,9 +121,7 @@ export async function flush(
 ): Promise<void> {
   // Old alerts are left to the job around us, or each of its calls would add a wait of its own.
   if (!unhurried && !hasRaised() && Deno.env.has(RUN)) return;
-  for (const path of damagedDatabases(settings)) {
-    raiseOnce(settings, `damaged ${path}`, damageAlert(path));
-  }
+  ifStartedAnew(settings, (damaged) => raise(settings, damageAlert(damaged)));
   const ours = raised.splice(0);
   const untried = (queue: Queue): QueuedAlert[] =>
     readyAlerts(queue, now()).filter(({ id, attempts }) => ours.includes(id) && attempts === 0);

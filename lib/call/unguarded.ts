@@ -51,15 +51,17 @@ export function unguardedCost(settings: Settings, run: string): number {
 export async function noteHookEvent(settings: Settings, pid: number): Promise<void> {
   const input = readHookInput(await new Response(Deno.stdin.readable).text());
   const context = runContext();
-  if (!input || !context?.run || Deno.env.get(OWN_CALL)) return;
+  if (!input || !context || Deno.env.get(OWN_CALL)) return;
   const { id, name, configDir } = await currentAccount();
-  const run = new StoredRun(settings, context.run);
+  const run = new StoredRun(settings, context.run ?? "");
   const stored = run.read();
-  if (stored && !stored.live) return;
+  // Its run cannot learn of this call from the database, as when it is one of format 1.
+  if (!stored) return void (Deno.env.has(CALL) || signalUnrecorded(context));
+  if (!stored.live) return;
   const blocker = spendingBlocker(stored, context, unguardedCost(settings, run.id));
   if (blocker) {
     if (input.isOver) return;
-    const whose = { account: id, job: stored?.job, run: run.id };
+    const whose = { account: id, job: stored.job, run: run.id };
     const record = { type: "call", at: now(), kind: "refused", ...whose, blocker } as const;
     run.record(record, { type: "refused", blocker });
     return print(stoppingOutput(`claude-quota-guard refused this call: ${blocker.why}`));
@@ -71,7 +73,7 @@ export async function noteHookEvent(settings: Settings, pid: number): Promise<vo
   const { saved } = db.write(() =>
     HOOK_EVENTS.save(db, { ...event, account: { id, name, configDir } })
   );
-  if (!saved || !stored) signalUnrecorded(context);
+  if (!saved) signalUnrecorded(context);
 }
 
 /** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */

@@ -1,9 +1,11 @@
+import { UsageError } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
 import type { OptionKind } from "../base/options.ts";
 import { print } from "../base/output.ts";
 import type { Scope } from "../config/executable.ts";
 import { scratchPath } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
+import { reading } from "../db/database.ts";
 import { OPTION_ROWS } from "../job/options.ts";
 import type { Exit } from "../process/signals.ts";
 
@@ -91,6 +93,17 @@ export function stateScope(settings: Settings, moreWrites: string[] = []): Scope
 /** The scope of a command that only looks. SQLite may have to undo a crash, or to import. */
 export function viewScope({ paths }: Settings): Scope {
   return { writes: statOf(paths.data) ? [paths.data] : [], network: false };
+}
+
+/** Runs a view, and fails it if the database could not be read: it would show too little. */
+export async function fromDatabase(settings: Settings, show: Plan["run"]): Promise<Exit | number> {
+  const db = reading(settings);
+  const exit = db.unreadable ? 1 : await show();
+  if (!db.unreadable) return exit;
+  throw new UsageError(
+    `The database cannot be read (${db.unreadable}). See: claude-quota-guard health`,
+    1,
+  );
 }
 
 const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "then"];

@@ -1,9 +1,11 @@
 // One connection to SQLite. Trouble with it is told and never thrown, so that the work goes on.
 
-import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { attempt, messageOf } from "../base/errors.ts";
 import { basename, discard, statOf } from "../base/files.ts";
 import { warn, warnUnwritable } from "../base/output.ts";
+
+export const FORMAT = 2;
 
 /** How long SQLite itself waits for a lock, before we look whether its holder makes progress. */
 const BUSY_MS = 100;
@@ -16,7 +18,8 @@ function isBusy(error: unknown): boolean {
 }
 
 export function isDamage(error: unknown): boolean {
-  return /malformed|not a database|unsupported file format/.test(messageOf(error));
+  return /is malformed|malformed database|not a database|unsupported file format/
+    .test(messageOf(error));
 }
 
 /** Moves a damaged file out of the way, unless another process has replaced it already. */
@@ -34,7 +37,10 @@ export class Connection {
   readonly lasting: boolean;
   /** Why the last statement that failed did so. */
   problem: string | undefined;
+  /** Why what was read from it may not be all that is stored. */
+  unreadable: string | undefined;
   readonly #sql: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
   readonly #inode: number | null | undefined;
   #patience = STUCK_AFTER_TRIES;
   #write: { failed: boolean; undo: (() => void)[] } | undefined;
@@ -48,6 +54,28 @@ export class Connection {
     this.#sql.exec(`PRAGMA busy_timeout = ${BUSY_MS}`);
   }
 
+  /** Whether the file has been set aside, removed or emptied since it was opened. */
+  get isReplaced(): boolean {
+    if (!this.lasting || this.#write) return false;
+    const file = statOf(this.path);
+    return !file || file.ino !== this.#inode || file.size === 0;
+  }
+
+  /** Whether the transaction under way is lost already. */
+  get isFailing(): boolean {
+    return this.#write?.failed ?? false;
+  }
+
+  /** 0 if it has no tables yet. Throws if it cannot be read, or is of a later format. */
+  format(): number {
+    const format = Number(
+      this.#patiently(() => this.#prepared("PRAGMA user_version").get())!.user_version,
+    );
+    if (format <= FORMAT) return format;
+    const error = new Error(`it has format ${format}: upgrade claude-quota-guard to read it`);
+    throw Object.assign(error, { code: "ERR_SQLITE_ERROR" });
+  }
+
   /** Runs statements, and throws if they fail. */
   exec(sql: string): void {
     this.#patiently(() => this.#sql.exec(sql));
@@ -55,7 +83,9 @@ export class Connection {
 
   /** The rows of a query. Undefined if it failed. */
   tryAll<Row>(sql: string, ...values: SQLInputValue[]): Row[] | undefined {
-    return this.#guarded(() => this.#sql.prepare(sql).all(...values) as Row[]);
+    const rows = this.#guarded(() => this.#prepared(sql).all(...values) as Row[]);
+    if (!rows) this.unreadable = this.problem;
+    return rows;
   }
 
   all<Row>(sql: string, ...values: SQLInputValue[]): Row[] {
@@ -65,8 +95,8 @@ export class Connection {
   /** One change, which joins the transaction under way if there is one. Gives the last rowid. */
   run(sql: string, ...values: SQLInputValue[]): number {
     return this.write(() => {
-      if (this.#write!.failed) return 0;
-      return Number(this.#guarded(() => this.#sql.prepare(sql).run(...values))?.lastInsertRowid);
+      if (this.isFailing) return 0;
+      return Number(this.#guarded(() => this.#prepared(sql).run(...values))?.lastInsertRowid);
     }).result;
   }
 
@@ -79,6 +109,8 @@ export class Connection {
     const write = this.#write = { failed: false, undo: [] as (() => void)[] };
     try {
       this.#guarded(() => this.#sql.exec("BEGIN IMMEDIATE"));
+      // An upgrade may have come while this process waited.
+      if (!write.failed) this.#guarded(() => this.format());
       const result = change();
       if (!write.failed) this.#guarded(() => this.#sql.exec("COMMIT"));
       return { result, saved: !write.failed && this.path !== ":memory:" };
@@ -94,8 +126,24 @@ export class Connection {
     this.#write?.undo.push(undo);
   }
 
+  /** A column's JSON. SQLite has no checksums, so this is how damage inside a row shows. */
+  parse(json: string): object | undefined {
+    try {
+      return JSON.parse(json);
+    } catch {
+      this.#fail(new Error("a row is malformed"));
+      this.unreadable = this.problem;
+    }
+  }
+
   close(): void {
     this.#sql.close();
+  }
+
+  #prepared(sql: string): StatementSync {
+    const statement = this.#statements.get(sql) ?? this.#sql.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
   }
 
   #patiently<T>(statement: () => T): T {
@@ -116,13 +164,17 @@ export class Connection {
       return this.#patiently(statement);
     } catch (error) {
       if (Object(error).code !== "ERR_SQLITE_ERROR") throw error;
-      if (this.#write) this.#write.failed = true;
-      this.problem = messageOf(error);
-      if (isDamage(error)) setAside(this.path, this.#inode);
-      else warnUnwritable(this.path, error);
-      // A stuck holder costs this process its wait only once.
-      if (isBusy(error)) this.#patience = 0;
+      this.#fail(error);
     }
+  }
+
+  #fail(error: unknown): void {
+    if (this.#write) this.#write.failed = true;
+    this.problem = messageOf(error);
+    if (isDamage(error)) setAside(this.path, this.#inode);
+    else warnUnwritable(this.path, error);
+    // A stuck holder costs this process its wait only once.
+    if (isBusy(error)) this.#patience = 0;
   }
 }
 
@@ -149,11 +201,15 @@ export class Table<Row extends object> {
   /** The rows for `WHERE clause`. Undefined if they cannot be read. */
   tryWhere(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] | undefined {
     const sql = `SELECT * FROM ${this.#name} WHERE ${clause}`;
-    return db.tryAll<Row & { more: string }>(sql, ...values)?.map((stored) => {
-      const row: Partial<Row> = {};
+    const found = db.tryAll<Row & { more: string }>(sql, ...values);
+    const rows: Row[] = [];
+    for (const stored of found ?? []) {
+      const [row, more] = [{} as Row, db.parse(stored.more)];
+      if (!more) return undefined;
       for (const column of this.#columns) if (stored[column] !== null) row[column] = stored[column];
-      return Object.assign(row, attempt(() => JSON.parse(stored.more)));
-    });
+      rows.push(Object.assign(row, more));
+    }
+    return found && rows;
   }
 
   where(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] {

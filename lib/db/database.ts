@@ -1,83 +1,90 @@
 // Opening the database, and what stands in for it when it cannot be used.
 
 import { attempt, messageOf } from "../base/errors.ts";
-import { basename, discard, namesIn, openPrivate, readText, statOf } from "../base/files.ts";
-import { warnUnwritable } from "../base/output.ts";
+import { basename, discard, namesIn, openPrivate, statOf } from "../base/files.ts";
+import { warn } from "../base/output.ts";
 import { makeScratch, scratchPath, type StatePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { Connection, isDamage, setAside } from "./connection.ts";
 import { importFormat1 } from "./format_1.ts";
-import { FORMAT, type Job, JOBS, newJob, SCHEMA } from "./schema.ts";
+import { SCHEMA } from "./schema.ts";
 
 const connections = new Map<string, Connection>();
 let empty: Connection | undefined;
 
-function formatOf(db: Connection): number {
-  const [row] = db.tryAll<{ user_version: number }>("PRAGMA user_version") ?? [];
-  if (!row) throw new Error(db.problem);
-  return row.user_version;
-}
-
-/** A database that starts anew must not let a held or paused job run. */
+/** A file that takes the place of an earlier one notes that, so that it is alerted. */
 function create(db: Connection, paths: StatePaths): void {
-  db.exec(SCHEMA);
-  const stopped: Job[] = attempt(() => JSON.parse(readText(paths.holds) ?? "[]")) ?? [];
-  for (const job of stopped) JOBS.save(db, { ...newJob(job.label), ...job });
+  const { saved } = db.write(() => {
+    if (db.isFailing || db.format() > 0) return;
+    db.exec(`${SCHEMA} PRAGMA application_id = ${Math.ceil(Math.random() * 2 ** 30)}`);
+    if (db.lasting && (statOf(paths.holds) || damagedDatabases(paths).length > 0)) {
+      db.run("INSERT INTO documents VALUES ('started-anew', '{}')");
+    }
+  });
+  if (!saved) throw new Error(db.problem);
+  if (db.lasting) attempt(() => openPrivate(paths.holds).close());
 }
 
 /** Throws if the file cannot be used. */
-function connect(path: string, paths: StatePaths, lasting: boolean): Connection {
+function connect(path: string, paths: StatePaths): Connection {
+  const readOnly = Deno.permissions.querySync({ name: "write", path }).state !== "granted";
   // Only if it is absent: closing any descriptor of the file drops this process's locks on it.
-  if (!statOf(path)) openPrivate(path).close();
-  const db = new Connection(path, { lasting });
+  if (!statOf(path)) {
+    if (readOnly) return inMemory(paths);
+    openPrivate(path).close();
+  }
+  const lasting = !readOnly && !path.startsWith(`${scratchPath()}/`);
+  const db = new Connection(path, { lasting, readOnly });
+  // First, since even the choice of a journal would change a file of a later format.
+  const isEmpty = db.format() === 0;
+  if (readOnly) return isEmpty ? inMemory(paths) : db;
   // In WAL mode, a database on a full disk cannot even be read.
   db.exec(
     "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144; " +
       "PRAGMA synchronous = NORMAL",
   );
-  if (formatOf(db) === 0) {
-    const { saved } = db.write(() => formatOf(db) === 0 && create(db, paths));
-    if (!saved) throw new Error(db.problem);
-  }
-  if (formatOf(db) > FORMAT) {
-    throw new Error(`it has format ${formatOf(db)}: upgrade claude-quota-guard to read it`);
-  }
+  if (isEmpty) create(db, paths);
   if (lasting && !importFormat1(db, paths)) throw new Error(db.problem);
   return db;
 }
 
 function inMemory(paths: StatePaths): Connection {
   const db = new Connection(":memory:");
-  create(db, paths);
+  db.exec(SCHEMA);
   importFormat1(db, paths);
   return db;
 }
 
 function open(paths: StatePaths): Connection {
   const path = paths.database;
-  const lasting = !path.startsWith(`${scratchPath()}/`);
-  if (Deno.permissions.querySync({ name: "write", path }).state !== "granted") {
-    return statOf(path) ? new Connection(path, { readOnly: true }) : inMemory(paths);
-  }
   const inode = statOf(path)?.ino;
   try {
     try {
-      return connect(path, paths, lasting);
+      return connect(path, paths);
     } catch (error) {
       if (!isDamage(error)) throw error;
       setAside(path, inode);
-      return connect(path, paths, lasting);
+      return connect(path, paths);
     }
   } catch (error) {
-    warnUnwritable(path, error);
-    return Object.assign(inMemory(paths), { problem: `${path}: ${messageOf(error)}` });
+    warn(`Cannot use ${path} (${messageOf(error)}); going on without it`, "unwritable");
+    const why = messageOf(error);
+    return Object.assign(inMemory(paths), { problem: `${path}: ${why}`, unreadable: why });
   }
 }
 
 export function database({ paths }: Settings): Connection {
-  const db = connections.get(paths.database) ?? open(paths);
+  const known = connections.get(paths.database);
+  if (known && !known.isReplaced) return known;
+  const db = open(paths);
   connections.set(paths.database, db);
   return db;
+}
+
+/** Differs once the database has started anew. */
+export function databaseId(settings: Settings): number | undefined {
+  return database(settings).all<{ application_id: number }>("PRAGMA application_id")[0]
+    ?.application_id;
 }
 
 /** The database for a query, which makes no file while there is nothing to look at. */
@@ -111,10 +118,21 @@ export function useSpareDatabase(settings: Settings): Disposable | undefined {
   };
 }
 
-/** The databases that were found damaged and set aside. */
-export function damagedDatabases({ paths }: Settings): string[] {
-  return namesIn(paths.data).filter((name) => name.startsWith("state.db.damaged-"))
-    .map((name) => `${paths.data}/${name}`);
+function damagedDatabases({ data }: StatePaths): string[] {
+  return namesIn(data).filter((name) => name.startsWith("state.db.damaged-"))
+    .map((name) => `${data}/${name}`);
+}
+
+/** Calls `alert` once after the database has started anew, with the damaged file if there is one. */
+export function ifStartedAnew(settings: Settings, alert: (damaged?: string) => void): void {
+  const mark = "FROM documents WHERE name = 'started-anew'";
+  if (reading(settings).all(`SELECT 1 ${mark}`).length === 0) return;
+  const db = database(settings);
+  db.write(() => {
+    if (db.all(`DELETE ${mark} RETURNING 1`).length > 0) {
+      alert(damagedDatabases(settings.paths).at(-1));
+    }
+  });
 }
 
 /** A small value that is read and written whole, such as the outbox. */
@@ -130,9 +148,9 @@ export class Stored<T extends object> {
   }
 
   read(): T {
-    const [row] = reading(this.#settings)
-      .all<{ json: string }>("SELECT json FROM documents WHERE name = ?", this.#name);
-    return { ...this.#empty(), ...row && attempt(() => JSON.parse(row.json)) };
+    const db = reading(this.#settings);
+    const [row] = db.all<{ json: string }>("SELECT json FROM documents WHERE name = ?", this.#name);
+    return { ...this.#empty(), ...row && db.parse(row.json) };
   }
 
   /** Lets `change` alter the value in place, in a transaction. */

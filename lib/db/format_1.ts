@@ -2,7 +2,7 @@
 
 import * as v from "valibot";
 import { DAY, now } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
+import { attempt, messageOf } from "../base/errors.ts";
 import {
   basename,
   dirname,
@@ -19,10 +19,10 @@ import { commandToContinue, type Conversation } from "../claude/continuation.ts"
 import { plainCall } from "../claude/surroundings.ts";
 import type { StatePaths } from "../config/paths.ts";
 import type { Connection } from "./connection.ts";
+import { copyJob, copyQuestions } from "./holds.ts";
 import {
   CALLS,
   type Checkpoint,
-  copyHolds,
   INCIDENTS,
   type Job,
   jobKey,
@@ -31,6 +31,7 @@ import {
   newJob,
   type Run,
   RUNS,
+  UNFINISHED,
 } from "./schema.ts";
 
 const zero = v.nullish(v.number(), 0);
@@ -51,6 +52,7 @@ const OLD_RUN = v.object({
   exit: v.optional(v.number()),
   cost: v.optional(v.number()),
   conversation: v.optional(conversation),
+  transcripts: v.optional(v.array(v.string())),
   tasks: v.optional(v.number()),
   log: v.optional(v.string()),
 });
@@ -101,44 +103,87 @@ function saveDocument(db: Connection, name: string, value: object): void {
   db.run("REPLACE INTO documents VALUES (?, ?)", name, JSON.stringify(value));
 }
 
-function importHistory(db: Connection, text: string): void {
+/** What the database has already. A process of the earlier version may write a file anew. */
+function storedDocument<T>(db: Connection, name: string): Partial<T> | undefined {
+  const [row] = db.all<{ json: string }>("SELECT json FROM documents WHERE name = ?", name);
+  return row && db.parse(row.json);
+}
+
+/** How the id of a run starts while only its job's file has told of it. */
+const FROM_JOB = "job-file-";
+
+/** A skip's time was read twice, for its job's file and for the history. */
+function runsLike(db: Connection, { job, at, state }: Omit<Run, "id">): Run[] {
+  const slack = state === "skipped" ? 2 : 0;
+  const clause = "at BETWEEN ? AND ? AND +job = ? AND state = ? ORDER BY abs(at - ?), rowid DESC";
+  return RUNS.where(db, clause, at - slack, at + slack, job!, state, at);
+}
+
+/** `isLater` than the first import, a run's line may follow its job's file. */
+function importHistory(db: Connection, text: string, isLater: boolean): void {
   for (const line of text.split("\n")) {
     const { v: _, ...record } = Object(attempt(() => JSON.parse(line)));
-    if (!Number.isFinite(record.at)) continue;
     const { type, result, run: _id, ...fields } = record;
+    if (!Number.isFinite(record.at)) continue;
     if (type === "incident") INCIDENTS.save(db, fields);
-    else if (type === "run" && result) RUNS.save(db, { ...fields, id: newId(), state: result });
     else if (type && record.kind && record.account) CALLS.save(db, record);
-  }
-}
-
-/** A job's file and the history each knew a part of its latest runs. */
-function importRuns(db: Connection, label: string, { runs, skipped, cut_short }: OldJob): void {
-  const merged: string[] = [];
-  function merge(run: Omit<Run, "id">): void {
-    const known = RUNS.where(db, "at = ? AND +job = ? AND state = ?", run.at, label, run.state)
-      .find(({ id }) => !merged.includes(id));
-    merged.push(known?.id ?? newId());
-    RUNS.save(db, { ...known, ...run, id: merged.at(-1)!, job: label });
-  }
-  for (const [index, { result, cause, ...run }] of runs.entries()) {
-    merge({ ...run, state: result, reason: cause, ...index === runs.length - 1 && cut_short });
-  }
-  if (skipped) merge({ ...skipped, state: "skipped" });
-}
-
-/** Its days may go further back than a history that has been cut. */
-function importDays(db: Connection, label: string, { days }: OldJob): void {
-  for (const [day, counts] of Object.entries(days)) {
-    const at = new Date(`${day}T00:00`).getTime() / 1000;
-    const [known] = db.all("SELECT 1 FROM runs WHERE job = ? AND +at < ? LIMIT 1", label, at + DAY);
-    if (known || !Number.isFinite(at)) continue;
-    for (const [column, state] of (["ok", "failed", "skipped", "deferred"] as const).entries()) {
-      for (let left = counts[column] ?? 0; left > 0; left--) {
-        RUNS.save(db, { id: newId(), job: label, at, state });
-      }
+    else if (type === "run" && result && record.job) {
+      const run = { ...fields, state: result };
+      const twin = isLater && runsLike(db, run).find(({ id }) => id.startsWith(FROM_JOB));
+      if (twin) db.run("UPDATE runs SET id = ? WHERE id = ?", newId(), twin.id);
+      else RUNS.save(db, { ...run, id: newId() });
     }
   }
+}
+
+/** A job's file and the history each knew a part of its latest runs. They are saved last. */
+function importRuns(db: Connection, job: string, { runs, skipped, cut_short }: OldJob): void {
+  const merged: string[] = [];
+  function merge(run: Omit<Run, "id">): void {
+    const known = runsLike(db, run).find(({ id }) => !merged.includes(id));
+    merged.push(known?.id ?? FROM_JOB + newId());
+    RUNS.save(db, { ...known, ...run, id: merged.at(-1)! });
+  }
+  for (const [index, { result, cause, ...run }] of runs.entries()) {
+    merge({ ...run, job, state: result, reason: cause, ...index === runs.length - 1 && cut_short });
+  }
+  if (skipped) merge({ ...skipped, job, state: "skipped" });
+}
+
+/** Adds the runs that a job's days count, and that a history beginning at `from` has lost. */
+function importDays(db: Connection, job: string, { days }: OldJob, from: number): void {
+  for (const [day, [ok, failed, skipped, deferred = 0]] of Object.entries(days)) {
+    const midnight = new Date(`${day}T00:00`);
+    const [at, end] = [midnight.getTime() / 1000, midnight.setHours(24) / 1000];
+    if (!(at < from)) continue;
+    function topUp(state: Run["state"], counted: number, also = state): void {
+      const sql = `SELECT count(*) AS known FROM runs
+        WHERE at >= ? AND at < ? AND +job = ? AND state IN (?, ?)`;
+      const [{ known } = { known: counted }] = db.all<{ known: number }>(
+        sql,
+        at,
+        end,
+        job,
+        state,
+        also,
+      );
+      for (let n = known; n < counted; n++) RUNS.save(db, { id: newId(), job, at, state });
+    }
+    topUp("ok", ok);
+    topUp("failed", failed, "vanished");
+    topUp("deferred", deferred);
+    // The first release counted a deferred run as skipped.
+    topUp("skipped", skipped + deferred, "deferred");
+  }
+}
+
+/** A job's file kept its last 20 runs. With fewer, any before them were an earlier job's. */
+function lastRowOfEarlierJob(db: Connection, label: string, { runs }: OldJob): number {
+  const sql = `SELECT max(rowid) AS last FROM runs
+    WHERE job = ? AND (state = 'skipped') = 0 AND at < ? AND NOT ${UNFINISHED}`;
+  if (runs.length >= 20) return 0;
+  const first = Math.min(...runs.map(({ at }) => at));
+  return db.all<{ last: number | null }>(sql, label, first)[0]?.last ?? 0;
 }
 
 function unfinishedRun(name: string, job: Job, old: OldJob): Run | undefined {
@@ -185,7 +230,13 @@ function unfinishedRun(name: string, job: Job, old: OldJob): Run | undefined {
   };
 }
 
-function importJob(db: Connection, paths: StatePaths, name: string, json: unknown): void {
+function importJob(
+  db: Connection,
+  paths: StatePaths,
+  name: string,
+  json: unknown,
+  historyFrom: number,
+): void {
   const old = v.parse(OLD_JOB, json);
   const label = old.label || name;
   const kept = [...Object.keys(newJob("")), "hold", "paused", "line", "broken", "accounts"]
@@ -194,8 +245,13 @@ function importJob(db: Connection, paths: StatePaths, name: string, json: unknow
   const job: Job = { ...newJob(label), ...Object.fromEntries(fields), label };
   // A person may have paused it since, while a process of the earlier version went on writing.
   const [earlier] = JOBS.where(db, "label = ?", label);
-  JOBS.save(db, { ...job, hold: job.hold ?? earlier?.hold, paused: job.paused ?? earlier?.paused });
-  importDays(db, label, old);
+  job.hold ??= earlier?.hold;
+  job.paused ??= earlier?.paused;
+  JOBS.save(db, { ...job, after_row: earlier?.after_row ?? lastRowOfEarlierJob(db, label, old) });
+  if (db.lasting) copyJob(paths, label, job);
+  // Before the days, so that they count, and after them, so that they are the latest.
+  importRuns(db, label, old);
+  importDays(db, label, old, historyFrom);
   importRuns(db, label, old);
   db.run("DELETE FROM runs WHERE id = ?", `format-1-${name}`);
   const run = unfinishedRun(name, job, old);
@@ -240,19 +296,19 @@ const OLD_ALERT = v.pipe(
 );
 
 /** The files beside `history/` and `jobs/`. Each is given its object, without the version. */
-const FILES: Record<string, (db: Connection, json: object) => void> = {
+const FILES: Record<string, (db: Connection, json: object, paths: StatePaths) => void> = {
   "outbox.json"(db, json) {
     const entries = v.optional(v.array(v.looseObject({ id: v.string(), alert: OLD_ALERT })), []);
     const outbox = v.parse(v.looseObject({ waiting: entries }), json);
-    const [ours] = db.all<{ json: string }>("SELECT json FROM documents WHERE name = 'outbox'");
-    const waiting = [...JSON.parse(ours?.json ?? "{}").waiting ?? [], ...outbox.waiting];
+    const ours = storedDocument<typeof outbox>(db, "outbox");
+    const waiting = [...ours?.waiting ?? [], ...outbox.waiting];
     const once = new Map(waiting.map((entry) => [entry.id, { folded: 0, attempts: 0, ...entry }]));
-    saveDocument(db, "outbox", { ...outbox, waiting: [...once.values()] });
+    saveDocument(db, "outbox", { ...outbox, ...ours, waiting: [...once.values()] });
   },
   "watchdog.json"(db, json) {
     const { told, ...watch } = v.parse(TOLD, json);
     for (const [key, at] of Object.entries(told)) saveAlerted(db, `health ${key}`, at);
-    saveDocument(db, "watchdog", watch);
+    saveDocument(db, "watchdog", storedDocument(db, "watchdog") ?? watch);
   },
   "faults.json"(db, json) {
     for (const [key, at] of Object.entries(v.parse(TOLD, json).told)) {
@@ -268,10 +324,22 @@ const FILES: Record<string, (db: Connection, json: object) => void> = {
       for (const label of told_no_effect) saveAlerted(db, `no-effect ${id} ${label}`);
       return [id, rest];
     });
-    saveDocument(db, "readings", { accounts: Object.fromEntries(accounts) });
+    const ours = storedDocument<typeof file>(db, "readings")?.accounts;
+    saveDocument(db, "readings", { accounts: { ...Object.fromEntries(accounts), ...ours } });
   },
-  "ask-files.json"(db, json) {
-    saveDocument(db, "questions", v.parse(v.looseObject({ paths: strings }), json));
+  "ask-files.json"(db, json, paths) {
+    const old = v.parse(
+      v.looseObject({ paths: strings, last_number: v.optional(v.number()) }),
+      json,
+    );
+    const ours = storedDocument<typeof old>(db, "questions");
+    const questions = {
+      ...old,
+      ...ours,
+      paths: [...new Set([...ours?.paths ?? [], ...old.paths])],
+    };
+    saveDocument(db, "questions", questions);
+    if (db.lasting) copyQuestions(paths, questions);
   },
 };
 
@@ -283,24 +351,16 @@ function stampOf(path: string): Stamp {
   return { start: readStart(path, 64).toHex(), size, changed: Number(mtime) };
 }
 
-/** Gives why the file cannot be used, if it cannot. */
-function importFile(
-  db: Connection,
-  paths: StatePaths,
-  path: string,
-  from: number,
-): string | undefined {
-  if (path.endsWith(".jsonl")) return void importHistory(db, readFrom(path, from));
-  try {
-    const { version: _, ...json } = JSON.parse(readText(path)?.trim() ?? "{}");
-    const name = basename(path);
-    if (dirname(path) === paths.data) FILES[name](db, json);
-    else importJob(db, paths, name.slice(0, -5), json);
-  } catch (error) {
-    if (error instanceof SyntaxError) return "not valid JSON";
-    if (error instanceof v.ValiError) return `bad ${v.getDotPath(error.issues[0])}`;
-    throw error;
-  }
+function importJson(db: Connection, paths: StatePaths, path: string, historyFrom: number): void {
+  const { version: _, ...json } = JSON.parse(readText(path)?.trim() ?? "{}");
+  const name = basename(path);
+  if (dirname(path) === paths.data) FILES[name](db, json, paths);
+  else importJob(db, paths, name.slice(0, -5), json, historyFrom);
+}
+
+function whyUnusable(error: unknown): string {
+  if (error instanceof v.ValiError) return `bad ${v.getDotPath(error.issues[0])}`;
+  return error instanceof SyntaxError ? "not valid JSON" : messageOf(error);
 }
 
 function oldFiles({ data }: StatePaths): string[] {
@@ -329,22 +389,35 @@ function removeImported(paths: StatePaths, stamps: Record<string, Stamp>): void 
   for (const name of ["history", "jobs"]) attempt(() => Deno.removeSync(`${paths.data}/${name}`));
 }
 
-/** Imports what has not been yet, in one transaction. Says whether the database has it all. */
+/**
+ * Imports what has not been yet, in one transaction. Says whether the database has it all. A stand-in
+ * takes no history, which every call would have to read anew.
+ */
 export function importFormat1(db: Connection, paths: StatePaths): boolean {
   if (oldFiles(paths).length === 0) return true;
   const damaged: [path: string, why: string][] = [];
   const { result: stamps, saved } = db.write(() => {
-    const [row] = db.all<{ json: string }>("SELECT json FROM documents WHERE name = 'format-1'");
-    const [before, stamps] = [JSON.parse(row?.json ?? "{}"), {} as Record<string, Stamp>];
+    const before = storedDocument<Record<string, Stamp>>(db, "format-1");
+    const stamps: Record<string, Stamp> = {};
+    let historyFrom: number | undefined;
     for (const path of oldFiles(paths)) {
-      const [was, stamp] = [before[path] as Stamp | undefined, stamps[path] = stampOf(path)];
-      if (JSON.stringify(was) === JSON.stringify(stamp)) continue;
-      const hasGrown = was?.start === stamp.start && was.size <= stamp.size;
-      const why = importFile(db, paths, path, hasGrown ? was.size : 0);
-      if (why) damaged.push([path, why]);
+      const [was, stamp] = [before?.[path], stamps[path] = stampOf(path)];
+      if (db.isFailing || JSON.stringify(was) === JSON.stringify(stamp)) continue;
+      try {
+        if (!path.endsWith(".jsonl")) {
+          historyFrom ??= db.all<{ at: number }>("SELECT min(at) AS at FROM runs")[0]?.at ??
+            Infinity;
+          importJson(db, paths, path, historyFrom);
+        } else if (db.lasting) {
+          const hasGrown = was?.start === stamp.start && was.size <= stamp.size;
+          importHistory(db, readFrom(path, hasGrown ? was.size : 0), before !== undefined);
+        }
+      } catch (error) {
+        damaged.push([path, whyUnusable(error)]);
+      }
     }
-    if (!row) importCuts(db, paths);
-    if (JSON.stringify(stamps) !== row?.json) saveDocument(db, "format-1", stamps);
+    if (!before) attempt(() => importCuts(db, paths));
+    if (JSON.stringify(stamps) !== JSON.stringify(before)) saveDocument(db, "format-1", stamps);
     return stamps;
   });
   if (!saved || !db.lasting) return false;
@@ -352,7 +425,6 @@ export function importFormat1(db: Connection, paths: StatePaths): boolean {
     warn(`${path} is damaged (${why}); going on without it, and keeping it aside`);
     attempt(() => Deno.renameSync(path, `${path}.damaged-${Date.now()}`));
   }
-  copyHolds(db, paths);
   removeImported(paths, stamps);
   return true;
 }

@@ -130,11 +130,20 @@ export function runsWith(counts: RunCount[], results: RunResult[]): number {
   return counts.reduce((sum, { result, runs }) => results.includes(result) ? sum + runs : sum, 0);
 }
 
-/** How many runs of each job that fired in a period came to each result. */
-export function countRuns(settings: Settings, since: number, until = Infinity): RunCount[] {
+/**
+ * How many runs of each job that fired in a period came to each result. With `sinceScheduled`, those
+ * of an earlier job with the same label are left out.
+ */
+export function countRuns(
+  settings: Settings,
+  since: number,
+  until = Infinity,
+  { sinceScheduled = false } = {},
+): RunCount[] {
+  const own = "AND rowid > coalesce((SELECT more ->> 'after_row' FROM jobs WHERE label = job), 0)";
   return reading(settings).all(
     `SELECT job, state AS result, count(*) AS runs FROM runs INDEXED BY runs_by_time
-     WHERE at >= ? AND at < ? AND ${ENDED} GROUP BY job, state`,
+     WHERE at >= ? AND at < ? AND ${ENDED} ${sinceScheduled ? own : ""} GROUP BY job, state`,
     since,
     until,
   );

@@ -2,13 +2,25 @@
 
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
-import { copyHolds, type Job, jobKey, JOBS, newJob, type Run, RUNS, UNFINISHED } from "./schema.ts";
+import { copyJob, readCopy } from "./holds.ts";
+import { type Job, jobKey, JOBS, newJob, type Run, RUNS, UNFINISHED } from "./schema.ts";
 
 /** The runs that a job's usual cost and duration are learnt from. */
 const RECENT_RUNS = 20;
 
+/** A job is held or paused if either the database or the copy says so. */
+function withCopies(settings: Settings, label: string | null): Job[] {
+  const stored = JOBS.where(reading(settings), "?1 IS NULL OR label = ?1", label);
+  const jobs = new Map(stored.map((job) => [job.label, job]));
+  for (const copied of readCopy(settings.paths).jobs) {
+    if (label !== null && copied.label !== label) continue;
+    jobs.set(copied.label, { ...newJob(copied.label), ...copied, ...jobs.get(copied.label) });
+  }
+  return [...jobs.values()];
+}
+
 export function findJob(settings: Settings, label: string): Job | undefined {
-  return JOBS.where(reading(settings), "label = ?", label)[0];
+  return withCopies(settings, label)[0];
 }
 
 export function readJob(settings: Settings, label: string): Job {
@@ -18,7 +30,7 @@ export function readJob(settings: Settings, label: string): Job {
 }
 
 export function allJobs(settings: Settings): Job[] {
-  return JOBS.where(reading(settings), "true ORDER BY label");
+  return withCopies(settings, null).sort((a, b) => a.label < b.label ? -1 : 1);
 }
 
 export function updateJob(
@@ -26,16 +38,19 @@ export function updateJob(
   label: string,
   change: (job: Job) => Job,
 ): { result: Job; saved: boolean } {
-  const db = database(settings);
-  const stops = ({ hold, paused }: Job): string => JSON.stringify([hold, paused]);
-  const { result: [job, stopsChanged], saved } = db.write(() => {
+  const [db, { paths }] = [database(settings), settings];
+  const { result: [job, lingers], saved } = db.write(() => {
     const before = readJob(settings, label);
-    const [was, job] = [stops(before), change(before)];
+    const job = change({ ...before });
     JOBS.save(db, job);
-    return [job, was !== stops(job)] as const;
+    // A new hold stands even if the database cannot take it: there is half-done work behind it.
+    const isNewlyHeld = job.hold && !before.hold;
+    const isCopied = (db.lasting || isNewlyHeld) && copyJob(paths, label, job);
+    if (isCopied && !isNewlyHeld) db.ifUnsaved(() => copyJob(paths, label, before));
+    const isLifted = (before.hold && !job.hold) || (before.paused && !job.paused);
+    return [job, isLifted && !isCopied] as const;
   });
-  if (saved && stopsChanged && db.lasting) copyHolds(db, settings.paths);
-  return { result: job, saved };
+  return { result: job, saved: saved && !lingers };
 }
 
 /** Forgets all but a job's history. Says whether that was saved. */
@@ -46,8 +61,7 @@ export function forgetJob(settings: Settings, label: string): boolean {
     db.run("DELETE FROM documents WHERE name = ?", `snapshot/${label}`);
     db.run("DELETE FROM alerted WHERE instr(key, ?) = 1", jobKey(label, ""));
   });
-  if (saved) copyHolds(db, settings.paths);
-  return saved;
+  return saved && db.write(() => copyJob(settings.paths, label)).result;
 }
 
 /** A job's latest runs that have ended and were not skipped, oldest first. */

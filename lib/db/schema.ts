@@ -1,17 +1,12 @@
 // All that the database holds. Times are Unix seconds. No prompt, answer or output is in it.
 
-import { attempt } from "../base/errors.ts";
-import { replaceFile } from "../base/files.ts";
 import type { Conversation } from "../claude/continuation.ts";
 import type { Mark } from "../claude/transcript.ts";
 import type { Grants } from "../claude/transcript_facts.ts";
 import type { CallWarning } from "../claude/undone_work.ts";
 import type { Kind } from "../claude/wordings.ts";
-import type { StatePaths } from "../config/paths.ts";
 import type { Commit } from "../git/commits.ts";
-import { type Connection, Table } from "./connection.ts";
-
-export const FORMAT = 2;
+import { FORMAT, Table } from "./connection.ts";
 
 export const UNFINISHED = "state IN ('waiting', 'running', 'parked')";
 
@@ -179,6 +174,8 @@ export interface Run extends Omit<Outcome, "state"> {
   /** For a skip: the incident to count it against, and the figures behind it. */
   incident?: string;
   why?: string;
+  /** Format 1 listed these here, and not with its calls. */
+  transcripts?: string[];
   /** What is needed only until it ends. */
   live?: LiveRun;
 }
@@ -343,11 +340,4 @@ export function newId(): string {
 /** The key in `alerted` for something that is alerted once about a job. */
 export function jobKey(label: string, what: string): string {
   return `job ${label}\n${what}`;
-}
-
-/** Holds and pauses are copied to a file, from which a database that starts anew takes them. */
-export function copyHolds(db: Connection, paths: StatePaths): void {
-  const stopped = JOBS.tryWhere(db, "true")?.filter(({ hold, paused }) => hold || paused)
-    .map(({ label, hold, paused }) => ({ label, hold, paused }));
-  if (stopped) attempt(() => replaceFile(paths.holds, JSON.stringify(stopped)));
 }

@@ -20,14 +20,23 @@ export type Condition =
   | { kind: "hung"; since: number }
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
-  | { kind: "broken"; message: string }
+  | { kind: "broken" | "unreadable"; message: string }
   | { kind: "failing"; times: number; last?: Run }
   | { kind: "calls-failing"; times: number }
   | { kind: "stalled"; times: number; last: Run }
   | { kind: "overdue" } & Overdue;
 
 /** The conditions that the JSON's `state` can name. With none of them, a job is idle. */
-const STATES = ["running", "waiting", "paused", "held", "broken", "parked", "overdue"] as const;
+const STATES = [
+  "unreadable",
+  "running",
+  "waiting",
+  "paused",
+  "held",
+  "broken",
+  "parked",
+  "overdue",
+] as const;
 
 export type JobState = typeof STATES[number] | "idle";
 
@@ -60,7 +69,8 @@ function trouble({ job, runs, current }: StoredJob): Condition | undefined {
 
 /** All that holds of a job now. Nothing holds of one that is idle and well. */
 export function conditionsOf(stored: StoredJob, now: number, asleep: Asleep): Condition[] {
-  const { job, runs, current, parked } = stored;
+  const { job, runs, current, parked, unreadable } = stored;
+  if (unreadable) return [{ kind: "unreadable", message: unreadable }];
   const [paused, last] = [isPaused(job, now), runs.at(-1)];
   // A job is not expected to have fired while it was paused.
   const fired_at = Math.max(job.fired_at, job.paused?.until ?? 0);
@@ -136,6 +146,11 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
       return {
         what: `is held, because ${condition.reason}`,
         fix: `check its work, then ${resume}`,
+      };
+    case "unreadable":
+      return {
+        what: `cannot be read from the database (${condition.message})`,
+        fix: "run: claude-quota-guard health",
       };
     case "broken":
       return {

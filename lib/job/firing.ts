@@ -11,6 +11,7 @@ import { mannerOf, readArguments } from "../claude/arguments.ts";
 import { latestConversationHere } from "../claude/continuation.ts";
 import { plainCall } from "../claude/surroundings.ts";
 import { database } from "../db/database.ts";
+import { importFormat1 } from "../db/format_1.ts";
 import { findJob, readJob } from "../db/jobs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
@@ -56,6 +57,8 @@ export async function fire(firing: Firing): Promise<Exit> {
   }
   const whyNot = options.overflow && whyNoOverflow(firing);
   if (whyNot) warn(`job ${options.label} runs without its --overflow: ${whyNot}`);
+  // A run of the earlier version may have held the lock until just now.
+  importFormat1(database(settings), settings.paths);
   const before = await recover(firing);
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });

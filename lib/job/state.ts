@@ -4,7 +4,7 @@ import { now } from "../base/clock.ts";
 import { type Account, accountOfCommand, currentAccount } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { BY_HAND } from "../config/variables.ts";
-import { database } from "../db/database.ts";
+import { database, reading } from "../db/database.ts";
 import { allJobs, findJob, latestSkip, readJob, recentRuns, updateJob } from "../db/jobs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import type { Job, Run } from "../db/schema.ts";
@@ -35,6 +35,8 @@ export interface StoredJob {
   /** The run that is running or waiting now, and those that are parked. */
   current?: Run;
   parked: Run[];
+  /** Why the database could not tell all this. */
+  unreadable?: string;
 }
 
 function withRuns(settings: Settings, stored: Job, unfinished: Run[]): StoredJob {
@@ -51,6 +53,7 @@ function withRuns(settings: Settings, stored: Job, unfinished: Run[]): StoredJob
     skipped: vanished.length > 0 ? undefined : latestSkip(settings, job),
     current: open.find(({ state }) => state === "running" || state === "waiting"),
     parked: open.filter(({ state }) => state === "parked"),
+    unreadable: reading(settings).unreadable,
   };
 }
 

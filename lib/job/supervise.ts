@@ -7,6 +7,7 @@ import { recordUnguarded, unguardedCalls } from "../call/unguarded.ts";
 import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
+import { databaseId } from "../db/database.ts";
 import { callsOf, lastCallRow } from "../db/runs.ts";
 import type { CallRecord, Run } from "../db/schema.ts";
 import { type Finished, runSupervised } from "../process/child.ts";
@@ -113,6 +114,7 @@ export async function supervise(
 ): Promise<Supervised> {
   const { settings, options: { label, timeout = Infinity, tasks, then }, run, stop } = job;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
+  const recordedIn = databaseId(settings);
   let unrecorded = false;
   using _listening = listen([UNRECORDED], () => unrecorded = true);
   using watch = watchRun(job, cutOff);
@@ -147,9 +149,10 @@ export async function supervise(
   watch.waited();
   const { unread } = await recordUnguarded(settings, run, label);
   const stored = callsOf(settings, run.id, firstRow);
+  unrecorded ||= !stored || databaseId(settings) !== recordedIn;
   const records = (stored ?? []).sort((a, b) => (a.ms ?? Infinity) - (b.ms ?? Infinity) || 0);
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
   const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
   if (mustKnow && goesOn()) calls.push({ type: "call", at: now(), kind: "killed", account: "" });
-  return { finished, calls, records, unrecorded: unrecorded || !stored, unread };
+  return { finished, calls, records, unrecorded, unread };
 }

@@ -2,7 +2,16 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { DAY, LOGGED_OUT, NOW, OFFLINE, OK, OPUS_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
+import {
+  DAY,
+  LOGGED_OUT,
+  MAX_TURNS,
+  NOW,
+  OFFLINE,
+  OK,
+  OPUS_LIMIT,
+  WEEKLY_LIMIT,
+} from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const ONE_LINE = /^claude-quota-guard: [^\n]+\n$/;
@@ -130,6 +139,24 @@ for (const folders of [["$HOME"], ["$HOME", "$TMPDIR"]]) {
     { ignore: CANNOT_MOUNT },
   );
 }
+
+e2e("a disk that fills during a run hides no failed call, and lifts no pause", async (box) => {
+  box.claude(MAX_TURNS);
+  const { stdout } = await withMounts(
+    box,
+    `mount -t tmpfs -o size=512k none $HOME
+    "$GUARD" --job resting -- true; "$GUARD" pause resting > /dev/null
+    "$GUARD" --job j --then 'touch then' -- sh -c \\
+      'cat /dev/zero > $HOME/full; for i in $(seq 3); do claude -p hi; done; true' > out || :
+    "$GUARD" resume resting > /dev/null || echo not resumed
+    "$GUARD" --job resting -- echo ran 2> said
+    rm $HOME/full; "$GUARD" status --json > status`,
+  );
+  assert.deepEqual([stdout, box.read("then")], ["not resumed\n", undefined]);
+  assertHas(box.read("said"), "reason=paused");
+  assert.ok(box.titles.includes("job j FAILED"));
+  assert.notEqual(JSON.parse(box.read("status")).jobs[0].last_result, "ok");
+}, { ignore: CANNOT_MOUNT });
 
 e2e("a stdout that cannot be written is no silent success", async (box) => {
   const { code, stderr } = await box.shell('"$GUARD" -p hi > /dev/full');

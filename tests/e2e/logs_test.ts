@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { assertHas, e2e, EXECUTABLE, PAUSE, until } from "../support/sandbox.ts";
+import { untilState } from "../support/agent.ts";
+import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
+import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 
@@ -83,4 +85,31 @@ e2e("logs is ours under our own name only", async (box) => {
   await box.run(["claude", "logs", "b"]);
   await box.run(["logs", "c"]);
   assert.deepEqual(box.calls.map(({ args }) => args), [["logs", "a"], ["logs", "b"]]);
+});
+
+e2e("--failed finds a failure behind more than 20 successes", async (box) => {
+  await box.job("j", "echo why; false");
+  await repeat(22, () => (box.now += 60, box.job("j", "echo fine")));
+  assert.equal((await box.run(["logs", "j", "--failed"])).stdout, "why\n");
+});
+
+e2e("logs shows every conversation of a run", async (box) => {
+  agent(box, "echo Done.");
+  await box.job("j", "for i in $(seq 30); do claude -p hi; done");
+  const { stdout } = await box.run(["logs", "j"]);
+  assert.equal(new Set(stdout.match(/^Steps of conversation .*/gm)).size, 30);
+});
+
+e2e("the recovery alert counts every skip, also those behind a run that waits", async (box) => {
+  const clock = box.now = box.write(`${box.home}/.claude/state/now`, `${NOW}`);
+  box.claude(SESSION_LIMIT);
+  await box.call();
+  const waiter = box.job("j", "claude -p hi", ["--catch-up"]);
+  await untilState(box, "waiting");
+  await repeat(22, () => box.job("j", "true", ["--catch-up"]));
+  await repeat(3, () => box.job("other", "true"));
+  box.claude(OK);
+  box.write(clock, `${SESSION_RESET + HOUR}`);
+  await waiter;
+  assertHas(box.alerts.at(-1), "j: 22 times", "other: 3 times");
 });

@@ -16,7 +16,13 @@ import {
   recordEntries,
 } from "../../job/questions/questions.ts";
 import { released } from "../../job/recovery.ts";
-import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  fromDatabase,
+  type Input,
+  type Plan,
+  stateScope,
+} from "../command.ts";
 import { questionList } from "../views/questions_view.ts";
 
 const REPLY_LENGTH = 10_000;
@@ -103,11 +109,12 @@ export function plan(
   if (number === undefined) {
     return {
       scope: { ...stateScope(settings), network: false },
-      run() {
-        if (openEntries(settings).some(({ number }) => !number)) recordEntries(settings);
-        print(questionList(openEntries(settings)).join("\n"));
-        return 0;
-      },
+      run: () =>
+        fromDatabase(settings, () => {
+          if (openEntries(settings).some(({ number }) => !number)) recordEntries(settings);
+          print(questionList(openEntries(settings)).join("\n"));
+          return 0;
+        }),
     };
   }
   const entry = chosen(openEntries(settings), number);

@@ -19,7 +19,13 @@ import {
   type Totals,
   totalsSince,
 } from "../../db/history.ts";
-import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  fromDatabase,
+  type Input,
+  type Plan,
+  viewScope,
+} from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
 export const definition = {
@@ -63,16 +69,19 @@ export async function plan(
   if (label && !hasHistory(settings, label)) await knownJob(settings, label);
   return {
     scope: viewScope(settings),
-    run() {
-      const current = circuitStore(settings).read().circuits.map((one) =>
-        incidentRecord(one, now())
-      );
-      if (json) print(`{"since":${since},"records":[`);
-      printRecords(readHistory(settings, since, label), json);
-      const totals = totalsSince(settings, { since, job: label, current });
-      print(json ? `],"totals":${JSON.stringify(totals)}}` : totalLines(totals, since).join("\n"));
-      return 0;
-    },
+    run: () =>
+      fromDatabase(settings, () => {
+        const current = circuitStore(settings).read().circuits.map((one) =>
+          incidentRecord(one, now())
+        );
+        if (json) print(`{"since":${since},"records":[`);
+        printRecords(readHistory(settings, since, label), json);
+        const totals = totalsSince(settings, { since, job: label, current });
+        print(
+          json ? `],"totals":${JSON.stringify(totals)}}` : totalLines(totals, since).join("\n"),
+        );
+        return 0;
+      }),
   };
 }
 

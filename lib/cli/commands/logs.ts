@@ -12,7 +12,13 @@ import type { Run } from "../../db/schema.ts";
 import { type JobFiles, jobFiles, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { asItStands } from "../../run/stored_run.ts";
-import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  fromDatabase,
+  type Input,
+  type Plan,
+  viewScope,
+} from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { RunView } from "../views/run_view.ts";
 
@@ -41,7 +47,10 @@ function outcomeOf({ at, state, reason }: Run): string {
 }
 
 /** The transcripts of a run, oldest first. That of a call under way is found by its id. */
-function transcriptsOf(settings: Settings, { id, live, conversation }: Run): string[] {
+function transcriptsOf(
+  settings: Settings,
+  { id, live, conversation, transcripts = [] }: Run,
+): string[] {
   const recorded = (callsOf(settings, id) ?? []).flatMap(({ transcript }) => transcript ?? []);
   const seen = hookEventsOf(settings, id).map(({ mark }) => mark.transcript);
   const ids = [
@@ -51,7 +60,7 @@ function transcriptsOf(settings: Settings, { id, live, conversation }: Run): str
   const found = ids.flatMap((id) =>
     id && findTranscript(conversation?.config_dir ?? userFolder(here()), "", id) || []
   );
-  return [...new Set([...recorded, ...seen, ...found])];
+  return [...new Set([...transcripts, ...recorded, ...seen, ...found])];
 }
 
 function show(log: string | undefined, transcripts: string[] = [], nextLog?: string): number {
@@ -121,6 +130,10 @@ export async function plan(
   if (!hasHistory(settings, label)) await knownJob(settings, label);
   return {
     scope: viewScope(settings),
-    run: () => follows ? follow(settings, label, files) : showLast(settings, label, files, failed),
+    run: () =>
+      fromDatabase(
+        settings,
+        () => follows ? follow(settings, label, files) : showLast(settings, label, files, failed),
+      ),
   };
 }

@@ -3,7 +3,13 @@ import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { spendByJob } from "../../db/history.ts";
 import { readQuotas } from "../../quota/file.ts";
-import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
+import {
+  type CommandDefinition,
+  fromDatabase,
+  type Input,
+  type Plan,
+  viewScope,
+} from "../command.ts";
 import { quotaLines, spendLines, usageNotes, weekChart, windowsJson } from "../views/usage_view.ts";
 
 export const definition = {
@@ -29,27 +35,28 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
   const period = Math.ceil(requireDuration("--since", options.since ?? "7d"));
   return {
     scope: viewScope(settings),
-    run() {
-      const [quotas, at] = [readQuotas(settings), now()];
-      const since = at - period;
-      const jobs = spendByJob(settings, { since });
-      if ("json" in options) {
-        print(JSON.stringify({ since, jobs, windows: windowsJson(quotas, at) }));
+    run: () =>
+      fromDatabase(settings, () => {
+        const [quotas, at] = [readQuotas(settings), now()];
+        const since = at - period;
+        const jobs = spendByJob(settings, { since });
+        if ("json" in options) {
+          print(JSON.stringify({ since, jobs, windows: windowsJson(quotas, at) }));
+          return 0;
+        }
+        const spending = {
+          since,
+          jobs,
+          before: spendByJob(settings, { since: since - period, until: since }),
+        };
+        const windows = Object.values(quotas)
+          .flatMap((quota) => [...quotaLines(quota, at), ...weekChart(quota, at)]);
+        print([
+          ...spendLines(spending, at),
+          ...windows.length > 0 ? windows : ["", NO_READING],
+          ...usageNotes(spending.jobs),
+        ].join("\n"));
         return 0;
-      }
-      const spending = {
-        since,
-        jobs,
-        before: spendByJob(settings, { since: since - period, until: since }),
-      };
-      const windows = Object.values(quotas)
-        .flatMap((quota) => [...quotaLines(quota, at), ...weekChart(quota, at)]);
-      print([
-        ...spendLines(spending, at),
-        ...windows.length > 0 ? windows : ["", NO_READING],
-        ...usageNotes(spending.jobs),
-      ].join("\n"));
-      return 0;
-    },
+      }),
   };
 }

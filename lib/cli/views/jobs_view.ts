@@ -62,7 +62,7 @@ export function summarise(
     const [from, to] = [midnight(index + 1 - DAYS), midnight(index + 2 - DAYS)];
     return {
       day: localDay(from),
-      byJob: Map.groupBy(countRuns(settings, from, to), ({ job }) => job),
+      byJob: Map.groupBy(countRuns(settings, from, to, { sinceScheduled: true }), ({ job }) => job),
     };
   });
   return jobs.map((stored): JobSummary => {

@@ -6,7 +6,8 @@ import { openPrivate, readText, realPath, statOf, writeAll } from "../../base/fi
 import { warn, warnUnwritable } from "../../base/output.ts";
 import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
-import { Stored } from "../../db/database.ts";
+import { database, Stored } from "../../db/database.ts";
+import { copyQuestions, readCopy } from "../../db/holds.ts";
 import type { Job } from "../../db/schema.ts";
 import { commandFor } from "../../run/alerts.ts";
 import {
@@ -47,7 +48,11 @@ interface StoredQuestions {
 }
 
 function storedQuestions(settings: Settings): Stored<StoredQuestions> {
-  return new Stored<StoredQuestions>(settings, "questions", () => ({ paths: [], records: [] }));
+  return new Stored<StoredQuestions>(
+    settings,
+    "questions",
+    () => ({ paths: [], records: [], ...readCopy(settings.paths).questions }),
+  );
 }
 
 /** Empty if the file has gone, and undefined if it cannot be read. */
@@ -126,6 +131,7 @@ export function recordEntries(
     if (alsoIn && wrote && !stored.paths.includes(alsoIn)) {
       stored.paths = [...stored.paths.filter(statOf), alsoIn].slice(-MOST_FILES);
     }
+    if (database(settings).lasting) copyQuestions(settings.paths, stored);
   });
 }
 
@@ -207,7 +213,7 @@ export async function ask(
       const isNew = writeQuestion(settings, path, question);
       recordEntries(settings, { alsoIn: path, wrote: true });
       const number = findOpen(entriesAt(storedQuestions(settings).read(), path), question)?.number;
-      return { path, number, isNew };
+      return { path, number: database(settings).lasting ? number : undefined, isNew };
     } catch (error) {
       if (path === spare) warnUnwritable(path, error);
       else warn(`Cannot write ${path} (${messageOf(error)}); using ${spare}`);
