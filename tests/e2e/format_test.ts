@@ -85,7 +85,7 @@ function sorted(items) {
 async function assertSameHistory(box, views) {
   const theirs = views["history --json --since 30d"];
   const ours = await viewOf(box, "history", "--since", "30d");
-  assertSame(sorted(ours.records), sorted(theirs.records));
+  assertSame(sorted(ours.records), sorted(theirs.records).map(({ v: _, ...record }) => record));
   assertSame(ours.totals, theirs.totals);
 }
 
@@ -138,15 +138,15 @@ e2e(
 
 e2e("work that format 1 had stopped, held or owed is taken up where it was", async (box) => {
   await restore(box, "last");
-  box.claude(AGENT, OK);
   box.now += 4 * HOUR;
-  await box.run(["recover"]);
+  await box.call();
   assert.deepEqual(box.titles.map((title) => title.split(" (")[0]), [
     "circuit OPEN",
     "circuit CLOSED",
   ]);
   assertHas(box.alerts[1], "digest", "--resume a82840ea");
 
+  box.claude(AGENT, OK);
   await box.run(["--job", "owed", "--catch-up", "--", "claude", "-p", "review"]);
   await box.run(["--job", "left", "--catch-up=30m", "--", "claude", "-p", "write"]);
   assert.match(box.read("steps"), /^7c73329c-.*\nbdcef0ce-.*\n$/);
