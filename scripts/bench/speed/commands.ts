@@ -1,10 +1,11 @@
 // The commands that the classic guard does not have, beside one of our refused calls.
 
+import type { Home } from "../home.ts";
 import { must, paragraph, table, times } from "../report.ts";
 import { REFUSAL } from "./calls.ts";
 import { timeCell } from "./cells.ts";
 import { AGES, CALL, type Homes } from "./homes.ts";
-import { LABEL } from "./large_home.ts";
+import { LABEL, type Size } from "./large_home.ts";
 import { guardCase, type Rounds, timeAll } from "./timing.ts";
 
 /** How many refused calls a command that runs all day may cost on the large home. */
@@ -39,6 +40,31 @@ const COMMANDS: { args: string[]; name?: string; bounded?: boolean; stderr?: Reg
   },
   { args: ["--help"] },
 ];
+
+const VIEWS = ["status", "jobs", "history", "usage", "tick"];
+const MOST_MS = 1000;
+
+/** The everyday commands on homes that have had a year of use. */
+export async function timeViews(homes: [Home, Size][], rounds: Rounds): Promise<void> {
+  const cases = VIEWS.map((view) => homes.map(([home]) => guardCase(home, [view])));
+  const timingOf = await timeAll(cases.flat(), rounds);
+  paragraph(`### A year of history\n\nMedians of ${rounds.timed} rounds.`);
+  table(
+    [
+      "Command",
+      ...homes.map(([, { jobs, records }]) => `${jobs} jobs, ${records} records`),
+      "Must",
+    ],
+    VIEWS.map((view, index) => {
+      const [subject, timings] = [`\`${view}\``, cases[index].map(timingOf)];
+      return [
+        subject,
+        ...timings.map((timing) => timeCell(subject, timing)),
+        must(subject, "under 1 s", timings.every(({ ms }) => ms < MOST_MS)),
+      ];
+    }),
+  );
+}
 
 export async function timeCommands(working: Homes, stopped: Homes, rounds: Rounds): Promise<void> {
   const refusal = guardCase(stopped.large, CALL, REFUSAL);

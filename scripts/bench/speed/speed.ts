@@ -1,7 +1,9 @@
+import { Home } from "../home.ts";
 import { paragraph, progress } from "../report.ts";
 import { timeCalls } from "./calls.ts";
-import { timeCommands } from "./commands.ts";
+import { timeCommands, timeViews } from "./commands.ts";
 import { stoppedHomes, workingHomes } from "./homes.ts";
+import { fillHome } from "./large_home.ts";
 import { timeRealClaude } from "./real_claude.ts";
 import { timeStatusLine } from "./status_line.ts";
 import { timeOutput } from "./throughput.ts";
@@ -35,6 +37,8 @@ export async function speed(quick: boolean): Promise<void> {
   await timeRealClaude(rounds(2, 15));
   progress("timing the other commands");
   await timeCommands(homes, stopped, rounds(1, 7));
+  const usual = stack.use(new Home("ours", setup.webhook));
+  await timeViews([[usual, await fillHome(usual, scale / 10)], [homes.large, size]], rounds(1, 7));
   progress("timing output");
   await timeOutput(homes, 1024 * scale, rounds(0, 3));
 }
