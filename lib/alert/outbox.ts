@@ -10,7 +10,7 @@ import { makeScratch, scratchPath } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { RUN } from "../config/variables.ts";
 import { alertedAt, noteAlerted } from "../db/alerted.ts";
-import { database, ifStartedAnew, Stored } from "../db/database.ts";
+import { damagedDatabases, database, startedAnewAt, Stored } from "../db/database.ts";
 import { newId } from "../db/schema.ts";
 import { type Alert, joinAlerts, MOST_JOINED, sanitize } from "./alert.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
@@ -121,7 +121,9 @@ export async function flush(
 ): Promise<void> {
   // Old alerts are left to the job around us, or each of its calls would add a wait of its own.
   if (!unhurried && !hasRaised() && Deno.env.has(RUN)) return;
-  ifStartedAnew(settings, (damaged) => raise(settings, damageAlert(damaged)));
+  if (now() - (startedAnewAt(settings) ?? -Infinity) < 30 * DAY) {
+    raiseOnce(settings, "started-anew", damageAlert(damagedDatabases(settings.paths).at(-1)));
+  }
   const ours = raised.splice(0);
   const untried = (queue: Queue): QueuedAlert[] =>
     readyAlerts(queue, now()).filter(({ id, attempts }) => ours.includes(id) && attempts === 0);

@@ -1,5 +1,6 @@
 // Opening the database, and what stands in for it when it cannot be used.
 
+import { now } from "../base/clock.ts";
 import { attempt, messageOf } from "../base/errors.ts";
 import { basename, discard, namesIn, openPrivate, statOf } from "../base/files.ts";
 import { warn } from "../base/output.ts";
@@ -18,7 +19,7 @@ function create(db: Connection, paths: StatePaths): void {
     if (db.isFailing || db.format() > 0) return;
     db.exec(`${SCHEMA} PRAGMA application_id = ${Math.ceil(Math.random() * 2 ** 30)}`);
     if (db.lasting && (statOf(paths.holds) || damagedDatabases(paths).length > 0)) {
-      db.run("INSERT INTO documents VALUES ('started-anew', '{}')");
+      db.run("INSERT INTO documents VALUES ('started-anew', json_object('at', ?))", now());
     }
   });
   if (!saved) throw new Error(db.problem);
@@ -118,21 +119,15 @@ export function useSpareDatabase(settings: Settings): Disposable | undefined {
   };
 }
 
-function damagedDatabases({ data }: StatePaths): string[] {
+/** The databases that were found damaged and set aside, the latest last. */
+export function damagedDatabases({ data }: StatePaths): string[] {
   return namesIn(data).filter((name) => name.startsWith("state.db.damaged-"))
     .map((name) => `${data}/${name}`);
 }
 
-/** Calls `alert` once after the database has started anew, with the damaged file if there is one. */
-export function ifStartedAnew(settings: Settings, alert: (damaged?: string) => void): void {
-  const mark = "FROM documents WHERE name = 'started-anew'";
-  if (reading(settings).all(`SELECT 1 ${mark}`).length === 0) return;
-  const db = database(settings);
-  db.write(() => {
-    if (db.all(`DELETE ${mark} RETURNING 1`).length > 0) {
-      alert(damagedDatabases(settings.paths).at(-1));
-    }
-  });
+/** When this database took the place of one that was damaged, emptied or removed, if it did. */
+export function startedAnewAt(settings: Settings): number | undefined {
+  return new Stored<{ at?: number }>(settings, "started-anew", () => ({})).read().at;
 }
 
 /** A small value that is read and written whole, such as the outbox. */

@@ -9,7 +9,7 @@ import { circuitStore } from "../circuit/file.ts";
 import { type Circuit, incidentOf } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
 import { alertedAt, forgetAlerted } from "../db/alerted.ts";
-import { damagedDatabases, database, Stored } from "../db/database.ts";
+import { database, startedAnewAt, Stored } from "../db/database.ts";
 import { findJob } from "../db/jobs.ts";
 import { isUnderWay, monthStart, paymentsOfRun, paymentsSince, totalPaid } from "../db/payments.ts";
 import { findRun } from "../db/runs.ts";
@@ -52,10 +52,9 @@ export function keyFailedAt(settings: Settings): number | undefined {
   return keyState(settings).read().failed_at;
 }
 
-/** A database that was set aside this month has taken the month's payments with it. */
+/** A database that started anew this month has lost the month's payments. */
 function hasWholeRecord(settings: Settings): boolean {
-  const lost = damagedDatabases(settings).map((path) => Number(path.split("-").at(-1)) / 1000);
-  return database(settings).lasting && lost.every((at) => at < monthStart(now()));
+  return database(settings).lasting && (startedAnewAt(settings) ?? 0) < monthStart(now());
 }
 
 /** What a call had reserved when it was killed counts as spent, since nobody knows better. */
