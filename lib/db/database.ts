@@ -91,8 +91,8 @@ export function databaseId(settings: Settings): number | undefined {
 /** The database for a query, which makes no file while there is nothing to look at. */
 export function reading(settings: Settings): Connection {
   const { paths } = settings;
-  const isAbsent = !connections.has(paths.database) && !statOf(paths.database) &&
-    !statOf(paths.data);
+  const isStandIn = connections.get(paths.database)?.lasting === false;
+  const isAbsent = !isStandIn && !statOf(paths.database) && !statOf(paths.data);
   return isAbsent ? empty ??= inMemory(paths) : database(settings);
 }
 

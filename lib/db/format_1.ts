@@ -156,7 +156,7 @@ function importDays(db: Connection, job: string, { days }: OldJob, from: number)
     const midnight = new Date(`${day}T00:00`);
     const [at, end] = [midnight.getTime() / 1000, midnight.setHours(24) / 1000];
     if (!(at < from)) continue;
-    function topUp(state: Run["state"], counted: number, also = state): void {
+    const topUp = (state: Run["state"], counted: number, also = state): void => {
       const sql = `SELECT count(*) AS known FROM runs
         WHERE at >= ? AND at < ? AND +job = ? AND state IN (?, ?)`;
       const [{ known } = { known: counted }] = db.all<{ known: number }>(
@@ -168,7 +168,7 @@ function importDays(db: Connection, job: string, { days }: OldJob, from: number)
         also,
       );
       for (let n = known; n < counted; n++) RUNS.save(db, { id: newId(), job, at, state });
-    }
+    };
     topUp("ok", ok);
     topUp("failed", failed, "vanished");
     topUp("deferred", deferred);
