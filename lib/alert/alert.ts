@@ -29,6 +29,8 @@ export interface Alert {
   cause?: string;
   /** The log that it points to, which is then pruned last. */
   log?: string;
+  /** For one that is never stored: what to send in its place where it does not fit. */
+  shorter?(): Alert;
 }
 
 function cutQuote({ quote = "", keep }: Alert, length: number): string {
@@ -94,6 +96,7 @@ export function render(alert: Alert, layout: Layout): string {
   const head = [firstLine(alert), ...alert.lines].join("\n");
   const documented = [...alert.also ?? [], alert.title].map((line) => `claude-quota-guard ${line}`);
   const end = escape(["", ...documented, `Host: ${Deno.hostname()}`].join("\n"));
+  if (alert.shorter && measure(escape(head) + end) > limit) return render(alert.shorter(), layout);
   const shrink = (length: number): number => Math.floor(length * 0.9);
   for (let length = alert.quote?.length ?? 0; length > 0; length = shrink(length)) {
     const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}${end}`;

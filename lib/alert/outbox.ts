@@ -273,6 +273,16 @@ async function sendUnstored(
   await reportDelivery(alert, deliveries, { next: "It could not be stored either", timeLeft });
 }
 
+/** Sends a message that must not be stored, and that its caller has redacted. Nothing retries it. */
+export async function sendNow(settings: Settings, alert: Alert): Promise<Delivery[]> {
+  const [store, webhook] = [outboxStore(settings), await fingerprint(settings.webhookUrl ?? "")];
+  const spareWebhook = whySpared(store.read(), webhook, now());
+  const options = { timeLeft: countdown(UNHURRIED_SECONDS), spareWebhook, failedBefore: true };
+  const deliveries = await send(alert, settings, options);
+  if (deliveries.at(-1)?.gone) store.update((queue) => queue.spared = { webhook });
+  return deliveries;
+}
+
 /** Sends a test through every channel, and says how each did. */
 export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {
   const lines = ["There is nothing to do."];

@@ -2,6 +2,7 @@
 // tool returned is left out, and none of it is stored.
 
 import { attempt } from "../base/errors.ts";
+import { statOf } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import { type CliEvent, objectOf, readEvents, textsOf } from "./events.ts";
@@ -128,5 +129,26 @@ export function* stepsIn(path: string, span?: ByteRange): Generator<Step> {
         detail: safeLine(detail.trimStart().slice(0, STEP_LENGTH + LONGEST_SECRET), STEP_LENGTH),
       };
     }
+  }
+}
+
+const WORDS_LENGTH = 400;
+
+/**
+ * The last thing that Claude said in a transcript, redacted and on one line, in flat memory. What
+ * was said after `untilMs` belongs to whoever has continued it.
+ */
+export function lastWordsIn(path: string, untilMs: number | null): string | undefined {
+  const size = statOf(path)?.size ?? 0;
+  // They are near the end, so ever longer tails are read.
+  for (let tail = 64 * 1024;; tail *= 8) {
+    let said = "";
+    for (const row of transcriptRows(path, { from: Math.max(0, size - tail) }, ['"text"'])) {
+      const isLater = Date.parse(textOf(row.timestamp)) > (untilMs ?? Infinity);
+      if (row.type !== "assistant" || row.isApiErrorMessage || row.isSidechain || isLater) continue;
+      said = textOf(objectOf(row.message).content).trim() || said;
+    }
+    if (said) return safeLine(said.slice(0, WORDS_LENGTH * 4 + LONGEST_SECRET), WORDS_LENGTH);
+    if (tail >= size) return undefined;
   }
 }

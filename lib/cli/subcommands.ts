@@ -25,6 +25,7 @@ import * as jobs from "./commands/jobs.ts";
 import * as logs from "./commands/logs.ts";
 import * as pause from "./commands/pause.ts";
 import * as recover from "./commands/recover.ts";
+import * as report from "./commands/report.ts";
 import * as resume from "./commands/resume.ts";
 import * as run from "./commands/run.ts";
 import * as schedule from "./commands/schedule.ts";
@@ -57,7 +58,7 @@ const completionsCommand: Command = {
   plan: (input, settings) => completions.plan(input, settings, ALL.map((it) => it.definition)),
 };
 
-const EVERYDAY: Command[] = [install, adopt, schedule, status, logs, answer];
+const EVERYDAY: Command[] = [install, adopt, schedule, status, report, logs, answer];
 const MORE: Command[] = [
   jobs,
   run,

@@ -257,3 +257,46 @@ export function totalsSince(
     runs_skipped: runs("skipped"),
   };
 }
+
+/** The runs of jobs that were under way at any time from `since` on, oldest first. */
+export function runsDuring(settings: Settings, since: number): Run[] {
+  // Rowids are in the order of change, so the search for those that have ended since stops early.
+  return RUNS.where(
+    reading(settings),
+    `job IS NOT NULL AND rowid IN (
+       SELECT rowid FROM runs WHERE at >= ?1
+       UNION SELECT rowid FROM runs WHERE ${UNFINISHED}
+       UNION SELECT rowid FROM runs WHERE more ->> 'ended_at' >= ?1 AND rowid > coalesce((
+         SELECT rowid FROM runs WHERE more ->> 'ended_at' < ?1 - ${DAY}
+         ORDER BY rowid DESC LIMIT 1), 0)
+     ) ORDER BY at`,
+    since,
+  );
+}
+
+/** Each job's last conversation from `since` on that no outage cut short, and when it ended. */
+export function lastConversations(
+  settings: Settings,
+  since: number,
+): { job: string; transcript: string; ms: number | null }[] {
+  return reading(settings).all(
+    `SELECT job, more ->> 'transcript' AS transcript, more ->> 'ms' AS ms, max(rowid)
+     FROM calls INDEXED BY calls_by_time
+     WHERE at >= ? AND type = 'call' AND circuit IS NULL AND transcript IS NOT NULL GROUP BY job`,
+    since,
+  );
+}
+
+/** When a job was first skipped for a reason, after a time. */
+export function firstSkipFor(
+  settings: Settings,
+  { label, reason, after }: { label: string; reason: string; after: number },
+): number | undefined {
+  return reading(settings).all<{ at: number | null }>(
+    `SELECT min(at) AS at FROM runs
+     WHERE job = ? AND (state = 'skipped') = 1 AND reason = ? AND at > ?`,
+    label,
+    reason,
+    after,
+  )[0]?.at ?? undefined;
+}

@@ -47,7 +47,7 @@ export function alertChannel(
 }
 
 /** The alerts that have been tried and have not left. */
-export function stuckAlerts({ outbox, now }: Facts): QueuedAlert[] {
+export function stuckAlerts({ outbox, now }: Pick<Facts, "outbox" | "now">): QueuedAlert[] {
   return readyAlerts(outbox, now).filter(({ attempts }) => attempts > 0);
 }
 

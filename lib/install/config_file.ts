@@ -60,30 +60,33 @@ export function configWrites(settings: Settings): string[] {
   return toReplace(configTarget(settings));
 }
 
-/** Writes a config if there is none, and stores `value` under `key` if there is one. */
-export function configChanges(
-  settings: Settings,
-  value: string | undefined,
-  key: "webhook_url" | "real_bin" = "webhook_url",
-): Change[] {
+type StoredKeys = Partial<Record<"webhook_url" | "real_bin" | "report_at", string>>;
+
+function describeKey([key, value]: [string, string]): string {
+  if (key === "webhook_url") return "the webhook";
+  return key === "real_bin" ? `the real claude's path, ${value}` : `a daily report at ${value}`;
+}
+
+/** Writes a config if there is none, and stores those of `keys` that have a value. */
+export function configChanges(settings: Settings, keys: StoredKeys): Change[] {
   const [path, shown] = [configTarget(settings), shortPath(settings.configPath)];
   const exists = isTaken(path);
-  if (exists && (!value || value === configValue(settings, key))) return [];
-  const what = key === "real_bin" ? `the real claude's path, ${value}` : "the webhook";
-
+  const fresh = Object.entries(keys)
+    .filter(([key, value]) => value && value !== configValue(settings, key));
+  if (exists && fresh.length === 0) return [];
+  const what = fresh.map(describeKey).join(" and ");
   function newText(): string {
-    const old = exists ? attempt(() => decodeStrictly(Deno.readFileSync(path))) : TEMPLATE;
-    const text = old !== undefined && value ? withKey(old, key, value) : old;
+    let text = exists ? attempt(() => decodeStrictly(Deno.readFileSync(path))) : TEMPLATE;
+    for (const [key, value] of fresh) if (text !== undefined) text = withKey(text, key, value);
     if (text !== undefined) return text;
     throw new Error(`Cannot store ${what} in ${shown}: make it readable, valid TOML first`);
   }
-
   // A config that cannot be edited must stop the install before anything has changed.
   newText();
   return [{
     summary: exists
-      ? `Set ${key} in ${shown}, and make the file private`
-      : `Write a private config${value ? ` with ${what}` : ""}, ${shown}`,
+      ? `Set ${fresh.map(([key]) => key).join(" and ")} in ${shown}, and make the file private`
+      : `Write a private config${what && ` with ${what}`}, ${shown}`,
     writes: configWrites(settings),
     apply: () => replaceFile(path, newText()),
   }];

@@ -2,7 +2,9 @@
 
 import { formatDuration, localTime } from "../base/clock.ts";
 import { shortPath } from "../base/files.ts";
+import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
+import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
 import { isRestartable } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
 import { commandFor } from "../run/alerts.ts";
@@ -92,27 +94,56 @@ export function stateOf(conditions: Condition[]): JobState {
   return STATES.find((state) => conditions.some(({ kind }) => kind === state)) ?? "idle";
 }
 
+const PLAIN_REASONS = new Map([
+  [QUOTA, "a usage limit"],
+  [AUTH, "a failed login"],
+  [BILLING, "a billing problem"],
+  [API_ERROR, "an API error"],
+  [REPEATED, "an outage"],
+  [EARLIER_RUN, "an earlier run"],
+  [REPO_BUSY, "a busy repository"],
+  ["no-spare", "a lack of spare quota"],
+  ["yield", "a quota fuller than --yield-at"],
+  ["budget", "a spent --budget"],
+  ["start-limit", "the limit of --max-starts"],
+  ["already-running", "a run that had not ended"],
+  ["backoff", "a back-off after failures"],
+  ["degraded", "a diagnosis of failures"],
+  ["broken", "a broken command line"],
+  ["held", "a hold"],
+  ["paused", "a pause"],
+]);
+
+/** The reason of a skip or an outage, to follow "because of". One given to --open stays as it is. */
+export function plainReason(reason: string): string {
+  return PLAIN_REASONS.get(reason) ?? safeLine(reason, 80);
+}
+
 /** What a waiter waits for, to follow "waits for". */
 export function describeBlocker({ reason, why }: Blocker): string {
   if (reason === EARLIER_RUN) return `${why} to finish first`;
-  return reason === REPO_BUSY ? `${why ?? "another job"} to leave its repository` : reason;
+  if (reason === REPO_BUSY) return `${why ?? "another job"} to leave its repository`;
+  return PLAIN_REASONS.has(reason) ? `the end of ${plainReason(reason)} (${reason})` : reason;
 }
 
 export interface Wording {
   /** What follows the job's name in a sentence. */
   what: string;
   fix?: string;
+  /** The one command to start with, where a person has something to do. */
+  command?: string;
 }
 
 export function wordingOf(condition: Condition, label: string, now: number): Wording {
   const resume = `run: ${commandFor("resume", label)}`;
   const retire = `if it is retired, run: ${commandFor("unschedule", label)}`;
   const read = (log: string | undefined): string => `read ${shortPath(log ?? "its output")}`;
+  const run = (name: string): string => commandFor(name, label);
   switch (condition.kind) {
     case "running":
       return {
         what: `has been running for ${formatDuration(now - condition.since)}`,
-        fix: `to watch it, run: ${commandFor("logs", label)} --follow`,
+        fix: `to watch it, run: ${run("logs")} --follow`,
       };
     case "waiting":
       return {
@@ -122,30 +153,37 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
       };
     case "parked":
       return {
-        what: `is parked: it was ended while it waited for ${describeBlocker(condition.blocker)}`,
+        what: `is parked: it was ended while it waited for ${describeBlocker(condition.blocker)}${
+          condition.restarts ? ", and will be started again" : ""
+        }`,
         fix: condition.restarts
           ? "none needed: tick starts it again once Claude works"
-          : `to start it again, run: ${commandFor("run", label)}`,
+          : `to start it again, run: ${run("run")}`,
+        command: condition.restarts ? undefined : run("run"),
       };
     case "calls-failing":
       return {
         what: `is running, and its last ${condition.times} calls have failed`,
-        fix: `see why with: ${commandFor("logs", label)}`,
+        fix: `see why with: ${run("logs")}`,
+        command: run("logs"),
       };
     case "logged-out":
       return {
         what: `has had no login since ${localTime(condition.since)}, though it works for others`,
         fix: "run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN",
+        command: "claude setup-token",
       };
     case "paused":
       return {
         what: `is paused${condition.until ? ` until ${localTime(condition.until)}` : ""}`,
         fix: `to end the pause, ${resume}`,
+        command: run("resume"),
       };
     case "held":
       return {
         what: `is held, because ${condition.reason}`,
         fix: `check its work, then ${resume}`,
+        command: run("resume"),
       };
     case "unreadable":
       return {
@@ -156,33 +194,39 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
       return {
         what: `cannot start: ${condition.message}`,
         fix: `correct its command line or, ${retire}`,
+        command: run("jobs"),
       };
     case "failing":
       return {
         what: `is failing: ${count(condition.times, "time")} in a row (${condition.last?.reason})`,
         fix: `${read(condition.last?.log)}; once it is fixed, ${resume}`,
+        command: run("logs"),
       };
     case "stalled":
       return {
         what: `has been deferred ${condition.times} times in a row (${condition.last.reason})`,
         fix: read(condition.last.log),
+        command: run("logs"),
       };
     case "hung":
       return {
         what: `has probably hung: running for ${formatDuration(now - condition.since)}`,
-        fix: `end it with: ${commandFor("stop", label)}`,
+        fix: `end it with: ${run("stop")}`,
+        command: run("stop"),
       };
     case "vanished":
       return {
         what: `has a run that vanished, begun ${localTime(condition.since)}`,
-        fix: `see what it left half done with: ${commandFor("logs", label)}`,
+        fix: `see what it left half done with: ${run("logs")}`,
+        command: run("logs"),
       };
     case "overdue":
       return {
         what: `is overdue: it has not fired since ${localTime(condition.since)}, ` +
           `and is expected every ${formatDuration(condition.expectedEvery)}`,
         fix: "check its scheduler entry; if you stopped it for a while, run: " +
-          `${commandFor("pause", label)}; ${retire}`,
+          `${run("pause")}; ${retire}`,
+        command: run("jobs"),
       };
   }
 }

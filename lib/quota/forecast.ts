@@ -79,3 +79,15 @@ export function runsOutEarly(series: Series, now: number): boolean {
   const usualDay = Math.max(MODEST_DAY, days > 1 ? (last.utilization - busiest) / (days - 1) : 0);
   return last.utilization + usualDay * (early - now) / DAY >= 1;
 }
+
+export type AccountGauge = Gauge & { account: string; account_name: string };
+
+/** The windows of every account, as the views' JSON gives them. They only ever gain fields. */
+export function accountGauges(
+  quotas: Record<string, Series & { name: string }>,
+  now: number,
+): AccountGauge[] {
+  return Object.entries(quotas).flatMap(([account, quota]) =>
+    gaugesOf(quota, now).map((gauge) => ({ account, account_name: quota.name, ...gauge }))
+  );
+}

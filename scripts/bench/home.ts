@@ -59,7 +59,7 @@ export class Home {
       this.env.CLAUDE_REAL_BIN = this.claude;
     } else {
       this.command = [EXECUTABLE];
-      for (const change of configChanges(this.settings, webhook)) change.apply();
+      for (const change of configChanges(this.settings, { webhook_url: webhook })) change.apply();
     }
   }
 

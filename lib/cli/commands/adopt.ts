@@ -77,7 +77,7 @@ async function planAdopt(setup: Setup): Promise<Plan> {
   const installed = isInstalled();
   const changes = [
     ...installed ? [] : await installChanges(),
-    ...realBin ? configChanges(settings, realBin, "real_bin") : [],
+    ...realBin ? configChanges(settings, { real_bin: realBin }) : [],
     ...adoptions,
     ...mends,
   ];

@@ -11,7 +11,7 @@ import {
 import { warn } from "../../base/output.ts";
 import { keepSecret, safeLine } from "../../base/redact.ts";
 import { locateClaude } from "../../claude/locate.ts";
-import { isHttpUrl, type Settings } from "../../config/settings.ts";
+import { isHttpUrl, type Settings, TIME_OF_DAY } from "../../config/settings.ts";
 import { oneLevelDown } from "../../config/variables.ts";
 import { configChanges, configWrites } from "../../install/config_file.ts";
 import { installChanges } from "../../install/program_files.ts";
@@ -53,6 +53,11 @@ export const definition = {
     example: "URL",
     help:
       "Where alerts go. Without it: CLAUDE_GUARD_WEBHOOK_URL, or a question, which keeps it out of your shell history",
+  }, {
+    name: "report-at",
+    kind: "value",
+    example: "08:00",
+    help: "Send a report every day at this time. It quotes what your agents said",
   }, ...SETUP_OPTIONS],
 } as const satisfies CommandDefinition;
 
@@ -87,6 +92,15 @@ function givenWebhook(flag: string | undefined): string | undefined {
   if (isHttpUrl(flag.trim())) return flag.trim();
   throw new UsageError(`Cannot use the value of --webhook: ${URL_FIX}`);
 }
+
+function givenReportTime(flag: string | undefined): string | undefined {
+  if (flag === undefined || TIME_OF_DAY.read(flag)) return flag;
+  throw new UsageError(`Cannot read --report-at "${flag}": use ${TIME_OF_DAY.expected}`);
+}
+
+const REPORT_ADVICE = `To be sent a daily report, which quotes what your agents said, run:
+  claude-quota-guard install --report-at 08:00
+`;
 
 /** A URL, or "" if the person has none. Undefined after Ctrl-C. */
 function askWebhook(): string | undefined {
@@ -137,6 +151,7 @@ export async function plan(
 ): Promise<Plan> {
   const setup = readSetup(options, settings);
   const given = givenWebhook(options.webhook);
+  const reportAt = givenReportTime(options["report-at"]);
   const asks = !given && !settings.webhookUrl && !setup.yes && !setup.dryRun && canAsk();
 
   const isUpgrade = statOf(installedShim()) !== undefined;
@@ -164,7 +179,11 @@ export async function plan(
           `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,
       );
     }
-    const changes = [...files, ...configChanges(settings, webhook), ...watchdog];
+    const changes = [
+      ...files,
+      ...configChanges(settings, { webhook_url: webhook, report_at: reportAt }),
+      ...watchdog,
+    ];
     const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;
 
@@ -173,6 +192,7 @@ export async function plan(
     const tests = hasChannel && (webhook !== undefined || !isUpgrade);
     const failed = tests && !await testAlert({ ...settings, webhookUrl });
     say(`Installed. ${pathAdvice()}\n\n${statusLineAdvice()}\n`);
+    if (!reportAt && !settings.reportAt) say(REPORT_ADVICE);
     say(await adoptionAdvice(settings));
     if (failed || !hasChannel) {
       const fault = failed ? "The test alert was not delivered" : "No alert channel is set up";

@@ -10,8 +10,7 @@ import { commentedOutJobs } from "../../schedule/own/entries.ts";
 import { schedulers } from "../../schedule/placement.ts";
 import { type CommandDefinition, type Input, type Plan, showing, viewScope } from "../command.ts";
 import { type KnownJob, knownJob, knownJobs } from "../known_jobs.ts";
-import { detailLines, scheduledJobs, timetableLines } from "../views/jobs_view.ts";
-import { decisionOn } from "../views/status_view.ts";
+import { decisionOn, detailLines, scheduledJobs, timetableLines } from "../views/jobs_view.ts";
 
 export const definition = {
   name: "jobs",

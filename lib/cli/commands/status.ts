@@ -5,12 +5,20 @@ import type { Settings } from "../../config/settings.ts";
 import { watchStore } from "../../health/facts.ts";
 import { listJobs } from "../../job/state.ts";
 import { readQuotas } from "../../quota/file.ts";
+import { accountGauges } from "../../quota/forecast.ts";
+import { needsOf } from "../../report/needs.ts";
 import { waiters } from "../../run/wait.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
-import { jobLines, summarise } from "../views/jobs_view.ts";
-import { questionLines } from "../views/questions_view.ts";
-import { quotaLines, windowsJson } from "../views/usage_view.ts";
-import { decisionLines, statusLines, waitingLines } from "../views/status_view.ts";
+import { summarise } from "../views/jobs_view.ts";
+import {
+  decisionLines,
+  jobLines,
+  needLines,
+  notRunningLines,
+  statusLines,
+  waitingLines,
+} from "../views/status_view.ts";
+import { quotaLines } from "../views/usage_view.ts";
 
 export const definition = {
   name: "status",
@@ -18,15 +26,17 @@ export const definition = {
   options: [{
     name: "json",
     kind: "flag",
-    help: 'Print what --status prints, with "quota" and "jobs" added',
+    help: 'Print what --status prints, with "needs_you", "quota" and "jobs" added',
   }],
 } as const satisfies CommandDefinition;
 
 export const help = `Example:
   claude-quota-guard status
 
-Shows the open circuits, how full the quota is and whether it will last, and how
-each job is doing.`;
+Says first what needs you, each with its command. Then come the open circuits,
+why any job is not running, whether the quota will last, and how each job fares.`;
+
+const NEEDS_SHOWN = 6;
 
 export function plan({ options }: Input<typeof definition>, settings: Settings): Plan {
   return {
@@ -35,18 +45,21 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
       const [state, at] = [circuitStore(settings).read(), now()];
       const [stored, quotas] = [listJobs(settings), readQuotas(settings, state)];
       const jobs = summarise(settings, stored, at, watchStore(settings).read().asleep);
+      const needs = needsOf(settings, stored, state, at);
       if ("json" in options) {
-        print(JSON.stringify({ ...statusJson(state, at), quota: windowsJson(quotas, at), jobs }));
+        const quota = accountGauges(quotas, at);
+        print(JSON.stringify({ ...statusJson(state, at), needs_you: needs, quota, jobs }));
         return 0;
       }
 
       print([
+        ...needLines(needs, NEEDS_SHOWN),
         ...statusLines(state, at, settings.probeSeconds),
+        ...waitingLines(waiters(settings)),
+        ...notRunningLines(stored, needs, at),
         ...Object.values(quotas).flatMap((quota) => quotaLines(quota, at)),
         ...decisionLines(stored, Object.values(quotas)),
-        ...waitingLines(waiters(settings), stored),
         ...jobLines(jobs, at),
-        ...questionLines(settings),
       ].join("\n"));
       return 0;
     },

@@ -1,5 +1,6 @@
 import type { Settings } from "../../config/settings.ts";
 import { tick } from "../../health/watchdog.ts";
+import { sendDailyReport } from "../../report/message.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 
 export const definition = {
@@ -12,13 +13,13 @@ export const help = `Example:
 
 The watchdog, which "install" schedules every five minutes. It sends waiting
 alerts, runs due probes, tells of new problems and of jobs that hang or stop
-firing, prunes old logs, and pings the heartbeat URL. When all is well it prints
-nothing.`;
+firing, prunes old logs, pings the heartbeat URL, and sends the daily report.
+When all is well it prints nothing.`;
 
 export function plan(_: Input, settings: Settings): Plan {
   const { writes, network } = stateScope(settings);
   return {
     scope: { writes, network: network || settings.heartbeatUrl !== undefined },
-    run: () => tick(settings).then(() => 0),
+    run: () => tick(settings).then(() => sendDailyReport(settings)).then(() => 0),
   };
 }

@@ -41,7 +41,7 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
         const since = at - period;
         const jobs = spendByJob(settings, { since });
         if ("json" in options) {
-          print(JSON.stringify({ since, jobs, windows: windowsJson(quotas, at) }));
+          print(JSON.stringify({ since, jobs, windows: accountGauges(quotas, at) }));
           return 0;
         }
         const spending = {

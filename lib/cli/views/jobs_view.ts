@@ -1,4 +1,6 @@
-import { formatDuration, localDay, localTime } from "../../base/clock.ts";
+// Each job's summary, and what `jobs` prints: all jobs with their schedules, or all about one.
+
+import { formatDuration, localDay, localTime, MINUTE } from "../../base/clock.ts";
 import { shortPath } from "../../base/files.ts";
 import { redact, redactWords } from "../../base/redact.ts";
 import { dollars, keepStart, oneLine, printable } from "../../base/text.ts";
@@ -12,23 +14,23 @@ import {
   type Condition,
   conditionsOf,
   type JobState,
+  plainReason,
   stateOf,
   type Wording,
   wordingOf,
 } from "../../job/condition.ts";
 import { isPaused } from "../../job/policy.ts";
 import type { StoredJob } from "../../job/state.ts";
+import type { Quota } from "../../quota/file.ts";
 import { commandFor } from "../../run/alerts.ts";
+import { isForQuota } from "../../run/machine.ts";
 import { typed } from "../../schedule/compose.ts";
 import type { SchedulerName } from "../../schedule/entry.ts";
 import { nextFiring } from "../../schedule/timing.ts";
 import type { KnownJob } from "../known_jobs.ts";
-import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
+import { type Colour, fit, paint, widthOf } from "./layout.ts";
 
-const DAYS = 14;
-/** What the other columns leave of 80, for the label and the result. */
-const FREE_COLUMNS = 42;
-
+export const DAYS = 14;
 export const NO_JOB = "No job yet. See claude-quota-guard help schedule, or help adopt.";
 
 /** One job, as `status --json` gives it. It only ever gains fields. */
@@ -104,23 +106,9 @@ function waitOf([first]: Condition[]): Pick<JobSummary, "waiting_for" | "until">
   return { waiting_for: first.blocker.reason, until: first.until };
 }
 
-/** The table has no room for the end of a pause. Those who wait for Claude are listed above it. */
-function pauseLines({ label, waiting_for, until }: JobSummary): string[] {
-  if (waiting_for !== "resume") return [];
-  return wrap(`${label} is paused until ${until ? localTime(until) : "you resume it"}.`, "");
-}
-
 export function stateColour(state: JobState): Colour | undefined {
   if (state === "idle" || state === "running") return undefined;
   return ["waiting", "parked", "paused"].includes(state) ? "yellow" : "red";
-}
-
-/** Its state, unless it is idle. */
-function resultOf(job: JobSummary): [string, Colour?] {
-  const [{ state }, colour] = [job, stateColour(job.state)];
-  return state === "idle"
-    ? lastResult(job)
-    : [colour === "red" ? state.toUpperCase() : state, colour];
 }
 
 export function ageOf({ last_at }: JobSummary, now: number): string {
@@ -144,51 +132,6 @@ export function lastResult({ last_result, last_reason }: JobSummary): [string, C
     case "skipped":
       return [`skipped: ${last_reason}`, "yellow"];
   }
-}
-
-function dayMark({ ran, failed, skipped, cut_short }: JobSummary["days"][number]): string {
-  if (failed > 0) return paint("x", "red");
-  if (cut_short > 0) return paint("/", "yellow");
-  if (skipped > 0) return paint(ran > 0 ? "~" : "-", "yellow");
-  return ran > 0 ? paint("o", "green") : paint(".", "dim");
-}
-
-export function jobLines(jobs: JobSummary[], now: number): string[] {
-  if (jobs.length === 0) return ["", NO_JOB];
-  const labelWidth = Math.min(26, Math.max(3, ...jobs.map(({ label }) => widthOf(label))));
-  const row = (cells: string[], colour?: Colour): string => {
-    const [label, result, age, streak, cost, days] = cells;
-    return [
-      fit(label, labelWidth),
-      paint(fit(result, FREE_COLUMNS - labelWidth), colour),
-      `${fit(age, 4, "right")} ${fit(streak, 6, "right")} ${fit(cost, 6, "right")}`,
-      days,
-    ].join("  ");
-  };
-  const rows = jobs.map((job) => {
-    const [result, colour] = resultOf(job);
-    const { cost_usd } = job;
-    const cost = cost_usd === null
-      ? "?"
-      : cost_usd < 100
-      ? dollars(cost_usd)
-      : `$${Math.round(cost_usd)}`;
-    return row(
-      [job.label, result, ageOf(job, now), `${job.streak}`, cost, job.days.map(dayMark).join("")],
-      colour,
-    );
-  });
-  const pauses = jobs.flatMap(pauseLines);
-  const costMissing = jobs.some(({ cost_usd }) => cost_usd === null);
-  return [
-    "",
-    paint(row(["JOB", "LAST RESULT", "AGO", "STREAK", "COST", `LAST ${DAYS} DAYS`]), "bold"),
-    ...rows,
-    ...pauses.length > 0 ? ["", ...pauses] : [],
-    "",
-    paint("o ran   x failed   / cut short   - skipped   ~ some skipped   . did not fire", "dim"),
-    ...costMissing ? [paint("? cost is known only where Claude reported one", "dim")] : [],
-  ];
 }
 
 // What `jobs` prints: each job with its schedule.
@@ -276,15 +219,6 @@ export function timetableLines(jobs: ScheduledJob[], now: number): string[] {
 
 const RUNS_SHOWN = 10;
 
-/** The reasons that do not explain themselves. */
-const SKIPS = new Map(Object.entries({
-  "yield": "a quota window was fuller than its --yield-at",
-  "no-spare": "it has --spare, and no quota was spare",
-  "budget": "it had spent its --budget",
-  "start-limit": "it had started as often as --max-starts allows",
-  "already-running": "the run before it had not ended",
-}));
-
 interface AroundJob {
   now: number;
   asleep: Asleep;
@@ -322,8 +256,8 @@ function hindrances(
     });
   }
   if (skipped) {
-    const { at, reason = "", why = SKIPS.get(reason) } = skipped;
-    found.push({ what: `was skipped at ${localTime(at)} (${reason})${why ? `: ${why}` : ""}` });
+    const { at, reason = "", why = `because of ${plainReason(reason)}` } = skipped;
+    found.push({ what: `was skipped at ${localTime(at)} (${reason}): ${why}` });
   }
   return found;
 }
@@ -362,4 +296,19 @@ export function detailLines(known: KnownJob, job: ScheduledJob, around: AroundJo
   ];
   const title = `${paint(label, "bold")}: ${paint(state, stateColour(state))}`;
   return [title, ...body.map((line) => redact(printable(line)))];
+}
+
+/** Why a job with --spare or --yield-at was last held back or let through. */
+export function decisionOn(
+  { job: { label }, skipped, current, runs }: StoredJob,
+  quotas: Quota[],
+): string | undefined {
+  const last = quotas.flatMap(({ decided }) => Object.hasOwn(decided, label) ? decided[label] : [])
+    .sort((a, b) => a.at - b.at).at(-1);
+  const blocker = current?.live?.blocker;
+  if (blocker && isForQuota(blocker)) return `waits: ${blocker.why}`;
+  if (skipped && !current) return skipped.why && `waits: ${skipped.why}`;
+  // A decision that is older than the last run is from when the job had the flag.
+  const began = (current ?? runs.at(-1))?.at ?? Infinity;
+  if (last && last.at >= began - MINUTE) return `${last.held ? "stopped" : "ran"}: ${last.why}`;
 }

@@ -1,6 +1,7 @@
 // Text for a terminal: widths, wrapping, tables and colour.
 
 import { eastAsianWidth } from "get-east-asian-width";
+import { attempt } from "../../base/errors.ts";
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
 export type Colour = keyof typeof COLOURS;
@@ -40,9 +41,15 @@ export function fit(text: string, width: number, align: "left" | "right" = "left
   return align === "left" ? cut + padding : padding + cut;
 }
 
-/** Text as indented lines of at most 80 columns. */
+/** The width to write for: the terminal's, as far as a line stays easy to read, or else 80. */
+export function columns(): number {
+  const width = Deno.stdout.isTerminal() && attempt(Deno.consoleSize)?.columns || 80;
+  return Math.max(30, Math.min(width, 100));
+}
+
+/** Text as indented lines that fit the width. */
 export function wrap(text: string, indent: string): string[] {
-  const width = 80 - indent.length;
+  const width = columns() - indent.length;
   const lines: string[] = [];
   for (let rest = text; rest !== ""; rest = rest.slice(lines.at(-1)!.length).trimStart()) {
     const line = head(rest, width);

@@ -1,4 +1,4 @@
-// Who used the quota: the jobs, ranked by cost.
+// The quota and who used it: the jobs ranked by cost, each window as a gauge, and the week as a chart.
 
 import { formatDuration, HOUR, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
@@ -127,13 +127,6 @@ export function quotaLines(quota: Quota, now: number): string[] {
     ...gauges.flatMap(forecastLines),
     ...quota.extra_until > now ? [paint(extra, "red")] : [],
   ];
-}
-
-/** The windows as `status --json` and `usage --json` give them. They only ever gain fields. */
-export function windowsJson(quotas: Record<string, Quota>, now: number): object[] {
-  return Object.entries(quotas).flatMap(([account, quota]) =>
-    gaugesOf(quota, now).map((gauge) => ({ account, account_name: quota.name, ...gauge }))
-  );
 }
 
 // The week so far against an even pace, with the forecast and the reset.

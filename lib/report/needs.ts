@@ -1,0 +1,172 @@
+// What needs a person now, for `status` and the report. Writes nothing.
+
+import { outboxStore } from "../alert/outbox.ts";
+import { DAY, localTime } from "../base/clock.ts";
+import { safeLine } from "../base/redact.ts";
+import { count } from "../base/text.ts";
+import { describeScope } from "../circuit/file.ts";
+import { AUTH, isOpen, QUOTA, REPEATED, type State } from "../circuit/state.ts";
+import { commandIn } from "../claude/continuation.ts";
+import { needsAnAdmin } from "../claude/wordings.ts";
+import type { Settings } from "../config/settings.ts";
+import { firstSkipFor } from "../db/history.ts";
+import { watchStore } from "../health/facts.ts";
+import { stuckAlerts } from "../health/setup_checks.ts";
+import type { Asleep } from "../job/cadence.ts";
+import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
+import { isPaused } from "../job/policy.ts";
+import { isHoldOf, isOfJob, openEntries } from "../job/questions/questions.ts";
+import type { StoredJob } from "../job/state.ts";
+import { commandFor } from "../run/alerts.ts";
+
+/** Nothing is spare on a week's first day, and a busy day or two may follow. */
+const STARVED_AFTER = 3 * DAY;
+const TEXT_LENGTH = 400;
+
+/** Each kind with the noun that counts it, the most pressing first. */
+const KINDS = {
+  "login": "failed login",
+  "account": "account problem",
+  "question": "open question",
+  "held": "held job",
+  "failed": "failed job",
+  "unfinished": "unfinished run",
+  "stuck": "stuck job",
+  "no-quota": "starved backlog",
+  "alerts": "broken alert channel",
+};
+
+export interface Need {
+  /** Null if it is no one job's. */
+  label: string | null;
+  kind: keyof typeof KINDS;
+  /** Redacted, and whole without the label. */
+  text: string;
+  command: string;
+}
+
+const KIND_OF_CONDITION: Partial<Record<Condition["kind"], Need["kind"]>> = {
+  "logged-out": "login",
+  "held": "held",
+  "broken": "failed",
+  "failing": "failed",
+  "calls-failing": "failed",
+  "parked": "unfinished",
+  "vanished": "unfinished",
+  "stalled": "stuck",
+  "hung": "stuck",
+  "overdue": "stuck",
+};
+
+/** Whether a condition lasts until a person acts, or was their own doing or ends by itself. */
+export function needsAPerson(condition: Condition): boolean {
+  return condition.kind in KIND_OF_CONDITION &&
+    !(condition.kind === "parked" && condition.restarts);
+}
+
+function circuitNeeds(state: State, now: number): Need[] {
+  // A login that has failed stays so after its circuit's time is over.
+  return state.circuits.flatMap((circuit): Need[] => {
+    const { manual, reason, detail, opened_at } = circuit;
+    const since = `since ${localTime(opened_at)} (${describeScope(state, circuit)})`;
+    if (manual) return [];
+    if (reason === AUTH) {
+      const text = `Claude has had no login ${since}`;
+      return [{ label: null, kind: "login", text, command: "claude auth login" }];
+    }
+    const endsByItself = reason === REPEATED || (reason === QUOTA && !needsAnAdmin(detail));
+    if (endsByItself || !isOpen(circuit, now)) return [];
+    const text = `Claude has refused calls ${since}: ${detail}. Once that is mended`;
+    return [{ label: null, kind: "account", text, command: "claude-quota-guard recover" }];
+  });
+}
+
+/** A hold has an entry too, which its job speaks for. */
+function questionNeeds(settings: Settings, jobs: StoredJob[]): Need[] {
+  return openEntries(settings).flatMap((entry): Need[] => {
+    const { job } = jobs.find(({ job }) => isOfJob(entry, job.label)) ?? {};
+    if (job?.hold && isHoldOf(job, entry)) return [];
+    const reply = entry.number ? ` ${entry.number} "your reply"` : "";
+    return [{
+      label: job?.label ?? null,
+      kind: "question",
+      text: job ? `${job.label} asks: ${entry.text.replace(`(${job.label}) `, "")}` : entry.text,
+      command: `claude-quota-guard answer${reply}`,
+    }];
+  });
+}
+
+/** What its last run has left that no condition tells of, such as a single task that failed. */
+function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undefined {
+  if (current || runs.length === 0) return undefined;
+  const { state, reason, circuit, tasks, conversation, at } = runs.at(-1)!;
+  if (state === "failed") {
+    const text = `${label} failed its last run (${reason})`;
+    return { label, kind: "failed", text, command: commandFor("logs", label) };
+  }
+  // A task that was cut short is still on its list.
+  if (state !== "deferred" || !circuit || tasks || !conversation?.steps) return undefined;
+  const steps = count(conversation.steps, "step");
+  const text = `${label} was cut short after ${steps}, in its run of ${localTime(at)}`;
+  const command = commandIn(conversation, ["--resume", conversation.id]);
+  return { label, kind: "unfinished", text, command };
+}
+
+function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need | undefined {
+  const { job: { label }, runs, skipped, current } = stored;
+  if ((current ? current.live?.blocker : skipped)?.reason !== "no-spare") return undefined;
+  const firstSkip = current?.began_at === undefined
+    ? firstSkipFor(settings, { label, reason: "no-spare", after: runs.at(-1)?.at ?? 0 })
+    : undefined;
+  const since = firstSkip ?? current?.live?.waiting_since ?? now;
+  const seconds = (current ? now : skipped!.ended_at ?? skipped!.at) - since;
+  if (seconds < STARVED_AFTER) return undefined;
+  const text = `${label} has had no spare quota for ${Math.floor(seconds / DAY)} days. ` +
+    "Drop its --spare, or see what uses the quota";
+  return { label, kind: "no-quota", text, command: "claude-quota-guard usage" };
+}
+
+function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: Asleep): Need[] {
+  const { label } = stored.job;
+  if (isPaused(stored.job, now)) return [];
+  const conditions = conditionsOf(stored, now, asleep);
+  const needs = conditions.filter(needsAPerson).map((condition): Need => {
+    const { what, command } = wordingOf(condition, label, now);
+    const kind = KIND_OF_CONDITION[condition.kind]!;
+    return { label, kind, text: `${label} ${what}`, command: command! };
+  });
+  if (needs.length > 0) return needs;
+  const need = starvedNeed(settings, stored, now) ??
+    (conditions.length === 0 && lastRunNeed(stored));
+  return need ? [need] : [];
+}
+
+function alertNeeds(settings: Settings, now: number): Need[] {
+  const outbox = outboxStore(settings).read();
+  const stuck = stuckAlerts({ outbox, now }).length;
+  const text = `${count(stuck, "alert")} could not be sent (${outbox.last_failure})`;
+  const command = "claude-quota-guard test-alert";
+  return stuck > 0 ? [{ label: null, kind: "alerts", text, command }] : [];
+}
+
+export function needsOf(settings: Settings, jobs: StoredJob[], state: State, now: number): Need[] {
+  const [{ asleep }, order] = [watchStore(settings).read(), Object.keys(KINDS)];
+  return [
+    ...circuitNeeds(state, now),
+    ...questionNeeds(settings, jobs),
+    ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, asleep)),
+    ...alertNeeds(settings, now),
+  ].map((need) => ({ ...need, text: safeLine(need.text, TEXT_LENGTH) }))
+    .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
+}
+
+export function nounOf(kind: Need["kind"]): string {
+  return KINDS[kind];
+}
+
+/** Such as `Needs you: 2 open questions, 1 held job.` */
+export function needsHeadline(needs: Need[]): string {
+  const counts = [...Map.groupBy(needs, ({ kind }) => kind)]
+    .map(([kind, { length }]) => count(length, KINDS[kind]));
+  return needs.length > 0 ? `Needs you: ${counts.join(", ")}.` : "Nothing needs you.";
+}

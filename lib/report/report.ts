@@ -1,0 +1,146 @@
+// What happened in a period: the one model behind the terminal's report, the message and the page.
+
+import { MINUTE, now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { incidentRecord } from "../circuit/record.ts";
+import { lastWordsIn } from "../claude/last_words.ts";
+import type { Settings } from "../config/settings.ts";
+import {
+  countRuns,
+  incidentsSince,
+  lastConversations,
+  runsDuring,
+  runsWith,
+  spendByJob,
+  type Totals,
+  totalsSince,
+} from "../db/history.ts";
+import type { Run, RunResult } from "../db/schema.ts";
+import type { Commit } from "../git/commits.ts";
+import { listJobs } from "../job/state.ts";
+import { type Quota, readQuotas } from "../quota/file.ts";
+import { type AccountGauge, accountGauges } from "../quota/forecast.ts";
+import { asItStands } from "../run/stored_run.ts";
+import { type Need, needsOf } from "./needs.ts";
+
+/** A shorter wait is a turn in a queue, and no news. */
+const LATE_AFTER = 5 * MINUTE;
+
+/** One job, as `report --json` gives it. Like `history`, it counts the runs that fired in the period. */
+export interface JobReport {
+  label: string;
+  ok: number;
+  failed: number;
+  deferred: number;
+  skipped: number;
+  stopped: number;
+  /** The runs that have not ended, and those that fired earlier and ended in the period. */
+  unfinished: number;
+  from_earlier: number;
+  cost_usd: number;
+  calls_without_cost: number;
+  commits: Commit[];
+  last_words: string | null;
+}
+
+export interface ReportedOutage {
+  reason: string;
+  account: string;
+  model: string | null;
+  opened_at: number;
+  /** When it ended, or is to. */
+  until: number;
+}
+
+export interface LateRun {
+  label: string;
+  result: RunResult;
+  waited_seconds: number;
+  ended_at: number;
+}
+
+/** What `report --json` prints. It only ever gains fields. */
+export interface Report {
+  since: number;
+  until: number;
+  needs_you: Need[];
+  jobs: JobReport[];
+  outages: ReportedOutage[];
+  late: LateRun[];
+  skips: { label: string; reason: string; runs: number }[];
+  /** As `history --json` and `status --json` give them. */
+  totals: Totals;
+  quota: AccountGauge[];
+}
+
+/** A report, with what only the page draws. */
+export interface Period {
+  report: Report;
+  runs: Map<string, Run[]>;
+  quotas: Quota[];
+}
+
+function lateRuns(runs: Run[]): LateRun[] {
+  return runs.flatMap(({ job, state, began_at, ended_at, waited = 0 }) =>
+    began_at !== undefined && ended_at !== undefined && waited >= LATE_AFTER
+      ? [{ label: job!, result: state as RunResult, waited_seconds: waited, ended_at }]
+      : []
+  );
+}
+
+function skipsAmong(runs: Run[], since: number): Report["skips"] {
+  const skipped = runs.filter(({ state, at }) => state === "skipped" && at >= since);
+  return [...Map.groupBy(skipped, ({ job, reason }) => `${job}\n${reason}`).values()]
+    .map((alike) => ({ label: alike[0].job!, reason: alike[0].reason ?? "", runs: alike.length }));
+}
+
+function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>): JobReport[] {
+  const counts = Map.groupBy(countRuns(settings, since), ({ job }) => job);
+  const spent = new Map(spendByJob(settings, { since }).map((job) => [job.label, job]));
+  const conversations = lastConversations(settings, since);
+  const labels = new Set([...runs.keys(), ...spent.keys()].filter((label) => label !== null));
+  return [...labels].sort().map((label) => {
+    const sum = (...results: RunResult[]): number => runsWith(counts.get(label) ?? [], results);
+    const [own, last] = [runs.get(label) ?? [], conversations.find(({ job }) => job === label)];
+    return {
+      label,
+      ok: sum("ok"),
+      failed: sum("failed", "vanished"),
+      deferred: sum("deferred"),
+      skipped: sum("skipped"),
+      stopped: sum("stopped"),
+      unfinished: own.filter(({ live }) => live).length,
+      from_earlier: own.filter(({ at, live, state }) =>
+        at < since && !live && state !== "skipped"
+      ).length,
+      cost_usd: spent.get(label)?.cost_usd ?? 0,
+      calls_without_cost: spent.get(label)?.calls_without_cost ?? 0,
+      commits: own.flatMap(({ commits = [] }) => commits),
+      last_words: (last && attempt(() => lastWordsIn(last.transcript, last.ms))) ?? null,
+    };
+  });
+}
+
+/** Writes nothing. */
+export function readPeriod(settings: Settings, since: number): Period {
+  const [state, until] = [circuitStore(settings).read(), now()];
+  const current = state.circuits.map((circuit) => incidentRecord(circuit, until));
+  const all = runsDuring(settings, since).map((run) => run.live ? asItStands(settings, run) : run);
+  const [runs, quotas] = [Map.groupBy(all, ({ job }) => job!), readQuotas(settings, state)];
+  const report: Report = {
+    since,
+    until,
+    needs_you: needsOf(settings, listJobs(settings), state, until),
+    jobs: jobReports(settings, since, runs),
+    outages: incidentsSince(settings, since, current).filter(({ until }) => until >= since)
+      .map(({ reason, account, model = null, opened_at, until }) => {
+        return { reason, account, model, opened_at, until };
+      }),
+    late: lateRuns(all),
+    skips: skipsAmong(all, since),
+    totals: totalsSince(settings, { since, current }),
+    quota: accountGauges(quotas, until),
+  };
+  return { report, runs, quotas: Object.values(quotas) };
+}
