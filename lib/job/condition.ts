@@ -99,7 +99,7 @@ const PLAIN_REASONS = new Map([
   [AUTH, "a failed login"],
   [BILLING, "a billing problem"],
   [API_ERROR, "an API error"],
-  [REPEATED, "an outage"],
+  [REPEATED, "repeated failures"],
   [EARLIER_RUN, "an earlier run"],
   [REPO_BUSY, "a busy repository"],
   ["no-spare", "a lack of spare quota"],

@@ -10,6 +10,7 @@ import { commandIn } from "../claude/continuation.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { firstSkipFor } from "../db/history.ts";
+import type { Run } from "../db/schema.ts";
 import { watchStore } from "../health/facts.ts";
 import { stuckAlerts } from "../health/setup_checks.ts";
 import type { Asleep } from "../job/cadence.ts";
@@ -59,7 +60,7 @@ const KIND_OF_CONDITION: Partial<Record<Condition["kind"], Need["kind"]>> = {
 };
 
 /** Whether a condition lasts until a person acts, or was their own doing or ends by itself. */
-export function needsAPerson(condition: Condition): boolean {
+function needsAPerson(condition: Condition): boolean {
   return condition.kind in KIND_OF_CONDITION &&
     !(condition.kind === "parked" && condition.restarts);
 }
@@ -96,12 +97,16 @@ function questionNeeds(settings: Settings, jobs: StoredJob[]): Need[] {
   });
 }
 
+function failedOnce(label: string, run: Run | undefined): string {
+  return `${label} failed${run ? ` on ${localTime(run.at)}: ${run.reason}` : ""}`;
+}
+
 /** What its last run has left that no condition tells of, such as a single task that failed. */
 function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undefined {
   if (current || runs.length === 0) return undefined;
-  const { state, reason, circuit, tasks, conversation, at } = runs.at(-1)!;
+  const { state, circuit, tasks, conversation, at } = runs.at(-1)!;
   if (state === "failed") {
-    const text = `${label} failed its last run (${reason})`;
+    const text = failedOnce(label, runs.at(-1));
     return { label, kind: "failed", text, command: commandFor("logs", label) };
   }
   // A task that was cut short is still on its list.
@@ -133,7 +138,9 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
   const needs = conditions.filter(needsAPerson).map((condition): Need => {
     const { what, command } = wordingOf(condition, label, now);
     const kind = KIND_OF_CONDITION[condition.kind]!;
-    return { label, kind, text: `${label} ${what}`, command: command! };
+    const isFirst = condition.kind === "failing" && condition.times === 1;
+    const text = isFirst ? failedOnce(label, condition.last) : `${label} ${what}`;
+    return { label, kind, text, command: command! };
   });
   if (needs.length > 0) return needs;
   const need = starvedNeed(settings, stored, now) ??

@@ -26,7 +26,7 @@ const COMMITS_SHOWN = 5;
 const LEGEND: Record<BarKind, string> = {
   ok: "ok",
   failed: "failed",
-  deferred: "cut short",
+  deferred: "deferred or stopped",
   skipped: "skipped",
   running: "running",
   waiting: "waiting",
@@ -50,7 +50,7 @@ function Needs({ needs }: { needs: Need[] }): JSX.Element {
         {needs.map(({ kind, text, command }) => (
           <li class="card" key={text}>
             <span class="kind">{nounOf(kind)}</span>
-            <p dir="auto">{text}</p>
+            <p>{text}</p>
             <code>{command}</code>
           </li>
         ))}
@@ -282,7 +282,10 @@ export function pageOf(period: Period): string {
             </div>
           </section>
         )}
-        <footer>Dollars are Claude Code's estimate at API prices, not a bill.</footer>
+        <footer>
+          Dollars are Claude Code's estimate at API prices, not a bill. Quota readings are kept for
+          a little over a week.
+        </footer>
       </body>
     </html>,
   );

@@ -55,7 +55,8 @@ i.outage { min-width: 3px; background: var(--band); border-inline: 1px dashed va
   border: 2px solid var(--warn); }
 .waiting { box-shadow: inset 0 0 0 1px var(--warn);
   background: repeating-linear-gradient(135deg, var(--warn) 0 1.5px, transparent 1.5px 5px); }
-.track .skipped { top: auto; bottom: 3px; min-width: 3px; height: 3px; background: var(--dim); }
+.track .skipped { min-width: 7px; height: 7px; margin-left: -3px; background: var(--card);
+  border: 1.5px solid var(--dim); border-radius: 4px; }
 .failed { height: 14px; background: var(--bad); }
 .failed::after { content: '×'; position: absolute; right: -8px; top: -1px; width: 16px;
   background: var(--bad); color: var(--card); border-radius: 50%; outline: 1.5px solid var(--card);
@@ -70,10 +71,10 @@ polyline { fill: none; stroke: var(--blue); stroke-width: 1.75; stroke-linejoin:
   vector-effect: non-scaling-stroke; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.1rem; margin: .6rem 0 0 var(--names); }
 .legend li { display: flex; align-items: center; gap: .4rem; }
-.legend .track { width: 16px; height: 22px; }
+.legend .track { flex: none; width: 16px; height: 22px; }
 .legend i { width: 100%; }
 .legend .failed { width: 50%; background: none; }
-.legend .skipped { bottom: 9px; left: 5px; width: 6px; }
+.legend .skipped { left: 9px; width: 7px; }
 
 .costs { display: grid; grid-template-columns: fit-content(40%) 1fr auto; gap: .35rem .75rem; }
 .costs div { display: contents; }
@@ -82,14 +83,15 @@ polyline { fill: none; stroke: var(--blue); stroke-width: 1.75; stroke-linejoin:
 .costs i { display: block; height: 10px; background: var(--blue); border-radius: 2px; }
 .prose { display: grid; gap: .5rem; }
 .prose p { font-weight: 550; }
-.prose ul { display: grid; gap: .2rem; color: var(--dim); font-size: 14px; }
+.prose ul { padding-left: 1.1rem; list-style: disc; color: var(--dim); font-size: 14px; }
 
-.jobs { display: block; columns: 20rem; }
-article { margin-bottom: .75rem; break-inside: avoid; font-size: 14px; }
+article { font-size: 14px; }
 blockquote { margin-top: .5rem; padding-inline-start: .7rem;
   border-inline-start: 3px solid var(--rule); }
 .commits, details { margin-top: .5rem; }
 .commits li { display: flex; align-items: baseline; gap: .6rem; }
+.commits span { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2;
+  overflow: hidden; }
 .commits code { flex: none; color: var(--dim); }
 summary { cursor: pointer; }
 
