@@ -37,7 +37,7 @@ function scene(time: number, title: string): void {
 }
 
 /** The guard's stderr is shown as it comes. */
-function runGuard(args: string[], clockFile: string): Promise<Deno.CommandOutput> {
+function runGuard(args: string[], time: string): Promise<Deno.CommandOutput> {
   console.log(styleText("cyan", `$ claude-quota-guard ${args.map(shellWord).join(" ")}`));
   return new Deno.Command(EXECUTABLE, {
     args,
@@ -49,7 +49,7 @@ function runGuard(args: string[], clockFile: string): Promise<Deno.CommandOutput
       TMPDIR: home,
       TZ: "UTC",
       XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
-      CLAUDE_GUARD_NOW: clockFile,
+      CLAUDE_GUARD_NOW: time,
       CLAUDE_GUARD_WEBHOOK_URL: `http://127.0.0.1:${webhook.addr.port}/alerts`,
     },
     stdin: "null",
@@ -98,6 +98,14 @@ try {
   assert.deepEqual({ code, stdout }, { code: 0, stdout: `${ANSWER}\n` });
 
   console.log("\nEvery step ran once, the caller got only the answer, and there were two alerts.");
+
+  const morning = START + 6 * HOUR;
+  scene(morning, "In the morning, the report");
+  const report = new TextDecoder().decode((await runGuard(["report"], `${morning}`)).stdout);
+  console.log(report.trimEnd());
+  for (const part of ["Nothing needs you", "nightly: 1 ok", ANSWER, "nightly waited"]) {
+    assert.ok(report.includes(part), `The report does not say ${part}`);
+  }
 } finally {
   over.abort();
   await Promise.all([job, webhook.shutdown()]);

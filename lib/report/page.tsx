@@ -17,6 +17,7 @@ import {
   costOf,
   NO_RUN,
   outageLines,
+  outsideCost,
   periodOf,
   resultsOf,
 } from "./wording.ts";
@@ -184,8 +185,11 @@ function Outages({ report }: { report: Report }): JSX.Element {
   );
 }
 
-function Costs({ jobs }: { jobs: JobReport[] }): JSX.Element {
-  const ranked = jobs.toSorted((a, b) => b.cost_usd - a.cost_usd);
+function Costs({ report }: { report: Report }): JSX.Element {
+  const outside = { label: "(outside jobs)", cost_usd: outsideCost(report), calls_without_cost: 0 };
+  const ranked = [...report.jobs, ...outside.cost_usd > 0 ? [outside] : []].sort((a, b) =>
+    b.cost_usd - a.cost_usd
+  );
   return (
     <section>
       <h2>Cost by job</h2>
@@ -271,7 +275,7 @@ export function pageOf(period: Period): string {
             : <p class="card">{NO_RUN}</p>}
         </section>
         <div class="pair">
-          {hasJobs && <Costs jobs={report.jobs} />}
+          {hasJobs && <Costs report={report} />}
           <Outages report={report} />
         </div>
         {hasJobs && (

@@ -17,7 +17,9 @@ export function periodOf({ since, until }: Report): string {
   return `${localTime(since)} to ${localTime(until)}`;
 }
 
-export function costOf({ cost_usd, calls_without_cost }: JobReport): string {
+export function costOf(
+  { cost_usd, calls_without_cost }: Pick<JobReport, "cost_usd" | "calls_without_cost">,
+): string {
   return cost_usd === 0 && calls_without_cost > 0 ? "cost unknown" : dollars(cost_usd);
 }
 
@@ -52,6 +54,12 @@ export function commitCount({ jobs }: Report): number {
   return jobs.reduce((sum, { commits }) => sum + commits.length, 0);
 }
 
+/** What probes, and calls outside any job, have cost. 0 if that is under a cent. */
+export function outsideCost({ jobs, totals }: Report): number {
+  const rest = jobs.reduce((rest, { cost_usd }) => rest - cost_usd, totals.spend_usd);
+  return rest >= 0.005 ? rest : 0;
+}
+
 /** Such as `31 runs, 1 failed, 4 commits, $5.20`. */
 export function summaryOf(report: Report): string {
   const [{ runs, runs_failed, spend_usd }, commits] = [report.totals, commitCount(report)];
@@ -59,7 +67,8 @@ export function summaryOf(report: Report): string {
     count(runs, "run"),
     runs_failed > 0 && `${runs_failed} failed`,
     commits > 0 && count(commits, "commit"),
-    dollars(spend_usd),
+    dollars(spend_usd - outsideCost(report)),
+    outsideCost(report) > 0 && `and ${dollars(outsideCost(report))} outside jobs`,
   ].filter(Boolean).join(", ");
 }
 

@@ -129,7 +129,7 @@ e2e("each alert's command answers its own question, and works once", async (box)
   assertHas((await paste(1)).stdout, questions[1]);
   const before = box.read("ASK.md");
   assert.deepEqual([(await paste(0)).code, box.read("ASK.md")], [2, before]);
-  assertHas((await box.run(["status"])).stdout, `3. ${questions[2]}`);
+  assertHas((await box.run(["status"])).stdout, `${questions[2]}\n    claude-quota-guard answer 3`);
 
   Deno.removeSync(box.path("ASK.md"));
   await box.run(["ask", questions[2]]);
@@ -241,7 +241,7 @@ e2e("answering a hold releases the job", async (box) => {
 
 e2e("a hold shows in status until its entry is ticked, which releases the job", async (box) => {
   await box.job("j", "exit 1", ["--on-streak", "hold", "--degrade-after", "1"]);
-  assertHas((await box.run(["status"])).stdout, "1 open question", "1. (j) The job is held");
+  assertHas((await box.run(["status"])).stdout, "1 held job", "j is held", "resume j");
   assertHas((await box.run(["statusline"])).stdout, "1 question");
   edit(box, (text) => text.replace("[ ]", "[x]"));
   for (const view of ["status", "jobs", "health"]) {

@@ -57,7 +57,7 @@ e2e("every key that the new config suggests is one that the guard takes", async 
   assert.equal(done.code, 0);
   assert.match(done.stderr, /No alert channel is set up/);
   box.write(box.configFile, box.read(box.configFile).replace(/^# (?=\w+ = )/gm, ""));
-  assert.equal(box.read(box.configFile).match(/^\w+ = /gm).length, 12);
+  assert.equal(box.read(box.configFile).match(/^\w+ = /gm).length, 13);
   assert.equal((await box.run(["--status"])).stderr, "");
 });
 

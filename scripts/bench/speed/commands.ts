@@ -25,6 +25,7 @@ const COMMANDS: { args: string[]; name?: string; bounded?: boolean; stderr?: Reg
     stderr: /^claude-quota-guard: Run of .*\n$/,
   },
   { args: ["answer"], bounded: true },
+  { args: ["report", "--since", "7d"] },
   { args: ["history"] },
   { args: ["history", LABEL], name: "history LABEL" },
   { args: ["history", "--since", "365d"] },
