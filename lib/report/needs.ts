@@ -9,6 +9,7 @@ import { AUTH, isOpen, QUOTA, REPEATED, type State } from "../circuit/state.ts";
 import { commandIn } from "../claude/continuation.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
+import { reading } from "../db/database.ts";
 import { firstSkipFor } from "../db/history.ts";
 import type { Run } from "../db/schema.ts";
 import { watchStore } from "../health/facts.ts";
@@ -26,6 +27,7 @@ const TEXT_LENGTH = 400;
 
 /** Each kind with the noun that counts it, the most pressing first. */
 const KINDS = {
+  "database": "unreadable database",
   "login": "failed login",
   "account": "account problem",
   "question": "open question",
@@ -156,6 +158,13 @@ function alertNeeds(settings: Settings, now: number): Need[] {
   return stuck > 0 ? [{ label: null, kind: "alerts", text, command }] : [];
 }
 
+/** Without it, all the rest would look well. */
+function databaseNeeds(settings: Settings): Need[] {
+  const why = reading(settings).unreadable;
+  const text = `The database cannot be read (${why})`;
+  return why ? [{ label: null, kind: "database", text, command: "claude-quota-guard health" }] : [];
+}
+
 export function needsOf(settings: Settings, jobs: StoredJob[], state: State, now: number): Need[] {
   const [{ asleep }, order] = [watchStore(settings).read(), Object.keys(KINDS)];
   return [
@@ -163,6 +172,7 @@ export function needsOf(settings: Settings, jobs: StoredJob[], state: State, now
     ...questionNeeds(settings, jobs),
     ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, asleep)),
     ...alertNeeds(settings, now),
+    ...databaseNeeds(settings),
   ].map((need) => ({ ...need, text: safeLine(need.text, TEXT_LENGTH) }))
     .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
 }

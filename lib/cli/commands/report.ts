@@ -11,6 +11,7 @@ import { readPeriod } from "../../report/report.ts";
 import { toReplace } from "../../schedule/change.ts";
 import {
   type CommandDefinition,
+  fromDatabase,
   type Input,
   type Plan,
   stateScope,
@@ -60,7 +61,7 @@ async function sending(settings: Settings, since: number): Promise<number> {
   return warn(`The report was not sent: ${why}`), 1;
 }
 
-export function plan({ options }: Input<typeof definition>, settings: Settings): Plan {
+function planForm({ options }: Input<typeof definition>, settings: Settings): Plan {
   const since = now() - Math.max(1, Math.ceil(requireDuration("--since", options.since ?? "24h")));
   if (["json", "html", "send"].filter((form) => form in options).length > 1) {
     throw new UsageError("Use only one of --json, --html and --send");
@@ -80,4 +81,9 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
       return 0;
     },
   };
+}
+
+export function plan(input: Input<typeof definition>, settings: Settings): Plan {
+  const { scope, run } = planForm(input, settings);
+  return { scope, run: () => fromDatabase(settings, run) };
 }

@@ -3,6 +3,7 @@ import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { spendByJob } from "../../db/history.ts";
 import { readQuotas } from "../../quota/file.ts";
+import { accountGauges } from "../../quota/forecast.ts";
 import {
   type CommandDefinition,
   fromDatabase,
@@ -10,7 +11,7 @@ import {
   type Plan,
   viewScope,
 } from "../command.ts";
-import { quotaLines, spendLines, usageNotes, weekChart, windowsJson } from "../views/usage_view.ts";
+import { quotaLines, spendLines, usageNotes, weekChart } from "../views/usage_view.ts";
 
 export const definition = {
   name: "usage",
