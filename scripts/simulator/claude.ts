@@ -1,0 +1,128 @@
+// The simulated claude: an agent that takes a few steps, keeps a transcript and can be resumed.
+
+import { MINUTE } from "../../lib/base/clock.ts";
+import { readArguments, split, valueOf } from "../../lib/claude/arguments.ts";
+import { JOB, OWN_CALL, RUN } from "../../lib/config/variables.ts";
+import { jsonLines, resultEvent } from "../bench/events.ts";
+import { answer, endingOf, failureIn, type Reply, stdoutOf } from "../bench/replay/replies.ts";
+import { type Format, type Incident, stops } from "../bench/replay/week.ts";
+import type { Process } from "./computer.ts";
+import { type Conversation, REQUEST_DOLLARS, type World } from "./world.ts";
+
+const OWN_FAULT: Reply = { text: "Error: Reached max turns (9)", failed: true };
+const OVER_BUDGET: Reply = { text: "Error: Exceeded USD budget", failed: true };
+
+function refusal({ outage, computer }: World, model: string): Reply | undefined {
+  if (!outage || !stops(outage as Incident, model)) return undefined;
+  return failureIn(outage as Incident, computer.now);
+}
+
+async function inputOf({ input = "" }: Process): Promise<string> {
+  if (typeof input === "string") return input;
+  let text = "";
+  for await (const chunk of input) text += new TextDecoder().decode(chunk);
+  return text;
+}
+
+/** One invocation's part of a conversation. */
+class Agent {
+  readonly #world: World;
+  readonly #process: Process;
+  readonly #talk: Conversation;
+  readonly #model: string;
+
+  constructor(world: World, process: Process, talk: Conversation, model: string) {
+    [this.#world, this.#process, this.#talk, this.#model] = [world, process, talk, model];
+  }
+
+  add(row: object): void {
+    const folder = this.#process.cwd.replace(/[^a-z0-9]/gi, "-");
+    const path = `${this.#process.env.HOME}/.claude/projects/${folder}/${this.#talk.id}.jsonl`;
+    this.#world.computer.disk.append(path, jsonLines([row]));
+  }
+
+  close(): void {
+    this.add({ type: "cost-state", totalCostUSD: this.#talk.dollars, modelUsage: {} });
+  }
+
+  #reply(block: object): void {
+    const id = `msg_${this.#talk.dollars}`;
+    this.add({ type: "assistant", message: { id, model: this.#model, content: [block] } });
+  }
+
+  #fail(reply: Reply): Reply {
+    this.add({
+      ...{ type: "assistant", isApiErrorMessage: true, quotaLimits: reply.rateLimit },
+      ...{ error: reply.error?.kind, apiError: reply.error?.code },
+      apiErrorStatus: reply.error?.status,
+      message: { model: "<synthetic>", content: [{ type: "text", text: reply.text }] },
+    });
+    return reply;
+  }
+
+  /** Like Claude, it looks at its cap after each request. */
+  async work(cap: number): Promise<Reply> {
+    const [world, process, talk] = [this.#world, this.#process, this.#talk];
+    const { job } = talk;
+    for (let spent = 0; spent < cap; spent += REQUEST_DOLLARS) {
+      this.add({ type: "api-request", querySource: "sdk", params: { model: this.#model } });
+      const refused = refusal(world, this.#model);
+      if (refused) return world.promises.refused(talk, refused), this.#fail(refused);
+      talk.dollars += REQUEST_DOLLARS;
+      world.promises.requested(process, talk);
+      if (talk.steps === job.steps) {
+        if (world.chance(job.failureRate)) return talk.hasFailed = true, OWN_FAULT;
+        this.#reply({ type: "text", text: "Done" });
+        return { text: "Done", failed: false };
+      }
+      const id = `toolu_${++talk.steps}`;
+      this.#reply({ type: "tool_use", id, name: "Edit", input: {} });
+      world.promises.stepped(process, talk);
+      if (job.repo) world.computer.disk.append(`${job.folder}/${talk.id}.work`, "step\n");
+      if (talk.prompt.startsWith("Ask") && !talk.prompt.includes("replied")) {
+        await process.spawn(["claude-quota-guard", "ask", `May I, for ${job.label}?`])!.status;
+      }
+      await process.sleep(world.random.between(MINUTE, job.stepMinutes * MINUTE));
+      this.add({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id }] } });
+    }
+    return OVER_BUDGET;
+  }
+}
+
+export async function claude(world: World, process: Process): Promise<number> {
+  const words = split(process.args);
+  const model = valueOf(words, "--model") ?? "opus";
+  const format = (valueOf(words, "--output-format") ?? "text") as Format;
+  if (process.env[OWN_CALL]) {
+    const reply = refusal(world, model) ?? answer();
+    return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
+  }
+  const [prompt, resumed, input] = [
+    readArguments(process.args).prompt!,
+    valueOf(words, "--resume"),
+    await inputOf(process),
+  ];
+  process.looks();
+  const talk = world.conversations.get(resumed ?? "") ?? {
+    ...{ id: valueOf(words, "--session-id")!, job: world.job(process.env[JOB]), prompt, input },
+    ...{ steps: 0, dollars: 0, beganAt: world.computer.elapsed, runs: new Set<string>() },
+  };
+  world.conversations.set(talk.id, talk);
+  talk.runs.add(process.env[RUN]);
+  world.promises.invoked(process, talk);
+  const agent = new Agent(world, process, talk, model);
+  agent.add({ type: "user", message: { role: "user", content: prompt } });
+  process.listeners.set(
+    "SIGTERM",
+    () => (agent.close(), process.exit({ code: 143, signal: null })),
+  );
+  const reply = await agent.work(Number(valueOf(words, "--max-budget-usd") ?? Infinity));
+  agent.close();
+  if (!reply.failed) world.finish(process, talk);
+  const overBudget = resultEvent("", { subtype: "error_max_budget_usd", is_error: true });
+  const ending = reply === OVER_BUDGET && format !== "text"
+    ? jsonLines([overBudget])
+    : endingOf({ ...reply, dollars: talk.dollars }, format);
+  process.print("stdout", ending);
+  return Number(reply.failed);
+}

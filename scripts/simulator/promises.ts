@@ -1,0 +1,312 @@
+// What the guard promises, checked against what has really happened in a simulated week.
+
+import { HOUR } from "../../lib/base/clock.ts";
+import { RUN } from "../../lib/config/variables.ts";
+import { type Run, UNFINISHED } from "../../lib/db/schema.ts";
+import type { Reply } from "../bench/replay/replies.ts";
+import { LONGEST_STRIDE, type Process } from "./computer.ts";
+import { inputFor, taskListOf } from "./jobs.ts";
+import {
+  type Conversation,
+  type ReceivedAlert,
+  REQUEST_DOLLARS,
+  type SimulatedJob,
+  type World,
+} from "./world.ts";
+
+/** A waiter needs a few looks to go on, and each may come late. */
+const PATIENCE = 5 * LONGEST_STRIDE;
+/** The alerts that say that a job's work was not done. */
+const BAD_NEWS = /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|budget|needs you|DEGRADED/;
+
+export class BrokenPromise extends Error {
+  readonly promise: string;
+
+  constructor(promise: string, how: string) {
+    super(`${promise}: ${how}`);
+    this.promise = promise;
+  }
+}
+
+/** One firing by the scheduler, with the restarts that `tick` makes of it. */
+interface Turn {
+  job: SimulatedJob;
+  at: number;
+  /** Which conversation has taken each step. */
+  steps: Map<string, Conversation>;
+  wasStopped?: boolean;
+}
+
+function titleOf({ prompt }: Conversation): string {
+  return prompt.split("\n")[0];
+}
+
+export class Promises {
+  onAlert: (alert: ReceivedAlert) => void = () => {};
+  /** How often each thing has happened, which shows what the weeks have covered. */
+  readonly counts: Record<string, number> = {};
+  readonly #world: World;
+  #broken?: BrokenPromise;
+  readonly #turns = new Map<number, Turn>();
+  readonly #runs = new Map<string, Run>();
+  readonly #stops: { label: string; at: number }[] = [];
+  readonly #paused = new Set<string>();
+  /** What must hold once all alerts have been sent. */
+  readonly #atEnd: (() => void)[] = [];
+  #seen = { news: 0, row: 0 };
+  #stirredAt = 0;
+  #hasCrashed = false;
+  #wasFull = false;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  get #now(): number {
+    return this.#world.computer.elapsed;
+  }
+
+  /** Not thrown, since the guard would catch it. */
+  broke(promise: string, how: string): void {
+    this.#world.note(`BROKEN ${promise}: ${how}`);
+    this.#broken ??= new BrokenPromise(promise, how);
+  }
+
+  #count(what: string): void {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  // What the world tells us.
+
+  stirred(): void {
+    this.#stirredAt = this.#now;
+  }
+
+  crashed(): void {
+    this.#hasCrashed = true;
+    this.#count("crashes");
+  }
+
+  diskFilled(): void {
+    this.#wasFull = true;
+    this.#count("full disks");
+  }
+
+  fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
+    this.#count(again ? "restarts" : "firings");
+    if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Map() });
+    this.#world.note(`${firing.pid} restarts ${job.label}`);
+    const parked = [...this.#runs.values()]
+      .findLast((run) => run.job === job.label && run.live?.restarted_at !== undefined);
+    const turn = this.#turns.get(parked?.live?.pid ?? 0);
+    this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Map() });
+  }
+
+  commanded(command: Process): void {
+    const [name, label] = command.args;
+    if (name === "resume") this.#paused.delete(label);
+    if (name === "stop") this.#stops.push({ label, at: this.#now });
+    const running = [...this.#world.computer.processes.values()]
+      .filter(({ args, env }) => args[0] === "--job" && args[1] === label && !env[RUN]);
+    command.status.then(({ code }) => {
+      if (code !== 0) return;
+      this.#count(name);
+      if (name === "pause") this.#paused.add(label);
+      if (name !== "stop" || this.#wasFull) return;
+      for (const { pid } of running) this.#turns.get(pid)!.wasStopped = true;
+    });
+  }
+
+  #turnOf(process: Process): Turn {
+    return this.#turns.get(process.pid) ?? this.#turnOf(process.parent!);
+  }
+
+  invoked(process: Process, talk: Conversation): void {
+    const { id, prompt, input, job, steps } = talk;
+    const run = process.env[RUN];
+    this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
+    if (process.args.includes("--resume")) this.#count("continuations");
+    if (talk.finishedIn) this.broke("no step is done twice", `${id} was finished, and is resumed`);
+    if (input !== inputFor(job, run)) {
+      this.broke("no input is dropped", `"${prompt}" of ${run} works on "${input}"`);
+    }
+  }
+
+  refused(talk: Conversation, { error }: Reply): void {
+    this.#world.note(`${talk.id.slice(0, 8)} is refused: ${error?.kind}`);
+  }
+
+  requested(process: Process, { job }: Conversation): void {
+    this.stirred();
+    const run = process.env[RUN];
+    const talks = [...this.#world.conversations.values()].filter(({ runs }) => runs.has(run));
+    const spent = talks.reduce((sum, { dollars }) => sum + dollars, 0);
+    // A run that cannot write cannot count.
+    if (this.#wasFull || !job.budget || spent < job.budget + talks.length * REQUEST_DOLLARS) return;
+    this.broke("no budget is passed", `${job.label} has spent $${spent} of $${job.budget}`);
+  }
+
+  stepped(process: Process, talk: Conversation): void {
+    const [{ job }, turn] = [talk, this.#turnOf(process)];
+    const step = `step ${talk.steps} of "${talk.prompt}"`;
+    this.#world.note(`${process.pid} ${job.label} takes step ${talk.steps}`);
+    this.#count("steps");
+    if (turn.wasStopped) this.broke("a stopped run does nothing", `${job.label} takes ${step}`);
+    // An impatient script itself repeats a call that it has ended at work.
+    if (turn.steps.has(step) && !job.retry && job.shape !== "impatient") {
+      this.broke("no step is done twice", `${job.label} repeats ${step} in one firing`);
+    }
+    turn.steps.set(step, talk);
+    const rival = [...this.#world.computer.processes.values()].find(({ env, command }) => {
+      const other = command[0] === "/bin/claude" && !env.CLAUDE_GUARD_OWN_CALL &&
+        this.#world.job(env.CLAUDE_GUARD_JOB);
+      return other && other !== job && other.repo && job.repo && other.folder === job.folder;
+    });
+    if (rival && !this.#wasFull) {
+      this.broke("runs in one repository never overlap", `${job.label} meets ${rival.pid}`);
+    }
+    if (job.shape !== "tasks" || talk.steps > 1 || talk.prompt.startsWith("Ask")) return;
+    const done = this.#talksOf(job).find((one) => one.prompt === talk.prompt && one.finishedIn);
+    if (!done || job.retry) return;
+    this.#atEnd.push(() => {
+      if (!this.#wasTold(done)) this.broke("no step is done twice", `"${talk.prompt}" was done`);
+    });
+  }
+
+  published(process: Process): void {
+    this.#checkDone(this.#turnOf(process).job, process.env[RUN], "its --then runs");
+  }
+
+  alerted(alert: ReceivedAlert): void {
+    const { alerts } = this.#world;
+    const { title, text } = alert;
+    this.#count("alerts");
+    if (title.includes("INTERNAL ERROR")) this.broke("no error of our own", text);
+    // A crash between sending an alert and noting that, or a full disk, tells it twice.
+    if (!this.#hasCrashed && !this.#wasFull) {
+      const circuitOf = (title: string): string | undefined =>
+        /^circuit \w+ \S+(.*)/.exec(title)?.[1];
+      const before = alerts.findLast((other) => circuitOf(other.title) === circuitOf(title));
+      const isRepeat = circuitOf(title) !== undefined && before?.title === title &&
+        !/same (incident|outage)|flapping/.test(text);
+      if (isRepeat || alerts.some((other) => other.text === text && /GAVE UP/.test(title))) {
+        this.broke("every stop is told once", `"${title}" is told again`);
+      }
+    }
+    alerts.push(alert);
+    this.onAlert(alert);
+  }
+
+  // What we look for ourselves.
+
+  #talksOf(job: SimulatedJob): Conversation[] {
+    return [...this.#world.conversations.values()].filter((talk) => talk.job === job);
+  }
+
+  /** Bad news of a job is told once, and stands until a run of it has done all its work. */
+  #hasBadNews(job: SimulatedJob, at: number): boolean {
+    const talks = this.#talksOf(job);
+    const isClean = (run: string): boolean =>
+      this.#runs.get(run)?.state === "ok" &&
+      talks.every((talk) => !talk.runs.has(run) || talk.finishedIn);
+    const since =
+      talks.findLast(({ beganAt, finishedIn = "" }) => beganAt < at && isClean(finishedIn))
+        ?.beganAt ?? 0;
+    return this.#stops.some((stop) => stop.label === job.label && stop.at > at) ||
+      this.#world.alerts.some(({ at, title }) =>
+        at > since && title.startsWith(`job ${job.label}`) && BAD_NEWS.test(title)
+      );
+  }
+
+  #wasTold({ job, id, beganAt }: Conversation): boolean {
+    return this.#hasBadNews(job, beganAt) ||
+      this.#world.alerts.some(({ text }) => text.includes(id));
+  }
+
+  #checkDone(job: SimulatedJob, run: string, claim: string): void {
+    const done = this.#talksOf(job).filter(({ finishedIn }) => finishedIn === run);
+    const undone = job.prompts.find((prompt) => !done.some((talk) => talk.prompt === prompt));
+    if (!undone) return;
+    const at = this.#now;
+    const complain = (): void =>
+      this.broke("nothing is ok that was not done", `${job.label}: ${claim} without "${undone}"`);
+    // A script that passes over a failed call is taken at its word, with an alert.
+    if (job.shape !== "careless" || done.every(({ prompt }) => prompt !== job.prompts.at(-1))) {
+      return complain();
+    }
+    this.#atEnd.push(() => this.#hasBadNews(job, Math.min(at, done[0].beganAt)) || complain());
+  }
+
+  #checkTicks(job: SimulatedJob): void {
+    const list = this.#world.computer.disk.text(taskListOf(job));
+    for (const [, title] of list.matchAll(/^- \[x\] (.*)/gm)) {
+      const isDone = this.#talksOf(job).some((talk) =>
+        titleOf(talk) === title && talk.finishedIn &&
+        (title.startsWith("Do") || talk.prompt.includes("replied"))
+      );
+      if (!isDone) this.broke("nothing is ok that was not done", `"${title}" is ticked`);
+    }
+  }
+
+  #changed(run: Run, before: Run | undefined): void {
+    const job = this.#world.job(run.job!);
+    const fired = this.#now - (this.#world.computer.now - run.at);
+    if (run.began_at && !before?.began_at && this.#paused.has(job.label) && !this.#wasFull) {
+      this.broke("a paused job starts no run", job.label);
+    }
+    if (run.state === before?.state) return;
+    this.#world.note(`run ${run.id} of ${job.label} is ${run.state} ${run.reason ?? ""}`);
+    this.#count(`runs ${run.state}`);
+    if (run.state === "ok") this.#checkDone(job, run.id, "a run is ok");
+    if (run.state !== "vanished" && !(run.state === "deferred" && before?.state === "parked")) {
+      return;
+    }
+    this.#atEnd.push(() => {
+      if (this.#hasBadNews(job, fired)) return;
+      this.broke("every stop is told once", `run ${run.id} is ${run.state}, untold`);
+    });
+  }
+
+  /** After every event. */
+  check(): void {
+    const { computer, outage, jobs } = this.#world;
+    if (this.#seen.news !== computer.news) {
+      const runs = this.#world.runs("rowid >= ? ORDER BY rowid", this.#seen.row);
+      for (const run of runs) {
+        this.#changed(run, this.#runs.get(run.id)), this.#runs.set(run.id, run);
+      }
+      this.#seen = { news: computer.news, row: runs.at(-1)?.row ?? this.#seen.row };
+      for (const job of jobs) if (job.shape === "tasks") this.#checkTicks(job);
+    }
+    if (outage || computer.disk.full.length > 0) this.stirred();
+    if (this.#now - this.#stirredAt > PATIENCE) {
+      const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
+        computer.now - at > HOUR &&
+        (state === "parked"
+          ? !live!.stranded && !this.#paused.has(job!) && !this.#world.isHeld(job!)
+          : computer.processes.has(live!.pid))
+      );
+      if (idle) this.broke("no run waits once it could work", `${idle.id} is ${idle.state}`);
+    }
+    if (this.#broken) throw this.#broken;
+  }
+
+  checkAtEnd(): void {
+    const { computer, conversations, alerts } = this.#world;
+    for (const { pid } of computer.processes.values()) {
+      this.broke("every run ends", `process ${pid}`);
+    }
+    for (const { id, state } of this.#world.runs(UNFINISHED)) {
+      this.broke("every run ends", `run ${id} is ${state}`);
+    }
+    for (const check of this.#atEnd) check();
+    for (const talk of conversations.values()) {
+      if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
+      this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
+    }
+    const incidents = this.#world.rows("SELECT more FROM incidents");
+    if (incidents.length > 0 && !alerts.some(({ title }) => title.startsWith("circuit OPEN"))) {
+      this.broke("every stop is told once", "a circuit opened untold");
+    }
+  }
+}

@@ -1,0 +1,275 @@
+// One random week: jobs fire, Claude and the computer fail, and a person steps in.
+
+import { DAY, HOUR, MINUTE } from "../../lib/base/clock.ts";
+import { JOB, RUN } from "../../lib/config/variables.ts";
+import { UNFINISHED } from "../../lib/db/schema.ts";
+import type { Trouble } from "../bench/replay/week.ts";
+import { claude } from "./claude.ts";
+import { KILLED, type Process, type Program } from "./computer.ts";
+import { GUARD } from "./guard.ts";
+import { programsOf, randomJob, taskListOf } from "./jobs.ts";
+import { HOME, PATHS, type SimulatedJob, STATE, World } from "./world.ts";
+
+const WEEK = 7 * DAY;
+const ENV = { HOME, PATH: "/bin" };
+/** Each with the least and most that it lasts. */
+const OUTAGES: [Trouble, number, number][] = [
+  ["5-hour limit", 5 * MINUTE, 5 * HOUR],
+  ["5-hour limit", 5 * MINUTE, 5 * HOUR],
+  ["weekly limit", 8 * HOUR, 2 * DAY],
+  ["Opus limit", HOUR, DAY],
+  ["expired login", 10 * MINUTE, 12 * HOUR],
+  ["network blip", 5, 20 * MINUTE],
+];
+
+function install(world: World, guard: Program): void {
+  const { computer: { disk, programs }, random } = world;
+  const others = { ...programsOf(world), claude: (process: Process) => claude(world, process) };
+  for (const [name, program] of Object.entries(others)) {
+    disk.append(`/bin/${name}`, "");
+    programs.set(`/bin/${name}`, program);
+  }
+  disk.append(GUARD, "the guard");
+  programs.set(GUARD, guard);
+  disk.makeFolder(`${PATHS.links}/links`);
+  for (const name of ["claude", "claude-quota-guard"]) {
+    disk.create(`${PATHS.links}/links/${name}`, { target: GUARD });
+  }
+  for (const folder of ["/tmp", `${HOME}/shop/.git`, `${HOME}/blog`]) disk.makeFolder(folder);
+  const config = [
+    'webhook_url = "http://ntfy.invalid/alerts"',
+    `probe_seconds = ${random.pick([900, 3600])}`,
+    world.chance(0.2) ? 'fallback_model = "sonnet"' : "",
+  ];
+  disk.append(`${HOME}/.config/claude-quota-guard/config.toml`, config.join("\n"));
+  world.computer.fetch = (from, _url, { body }) => {
+    from.changes();
+    const text = String(body);
+    const [, title] = [...text.matchAll(/^claude-quota-guard (.*)$/gm)].at(-1)!;
+    world.note(`${from.pid} ALERT ${text.replaceAll("\n", "\n                   | ")}`);
+    world.promises.alerted({ at: world.computer.elapsed, title, text });
+    return Promise.resolve(new Response());
+  };
+}
+
+class Week {
+  readonly #world: World;
+  #tickPlans = 0;
+  #tasks = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  plan(): void {
+    const { random, computer, jobs } = this.#world;
+    const days = random.shuffled([0, 1, 2, 3, 4, 5, 6]).slice(0, random.pick([2, 3, 4]));
+    const firings = ["alpha", "bravo", "charlie"].slice(0, random.pick([1, 1, 2, 2, 3]))
+      .flatMap((label) => {
+        const job = randomJob(this.#world, label);
+        const hours = [
+          random.between(1, 4),
+          ...this.#world.chance(0.2) ? [random.between(4, 9)] : [],
+        ];
+        jobs.push(job);
+        if (job.repo) computer.disk.makeFolder(`${job.folder}/.git`);
+        if (job.shape === "tasks") this.#addTasks(job);
+        this.#world.note(`job ${label} in ${job.folder}: ${job.words.join(" ")}`);
+        return days.flatMap((day) => hours.map((hour) => ({ job, at: day * DAY + hour * HOUR })));
+      });
+    for (const { job, at } of firings) computer.after(at, () => this.#fire(job));
+    // Trouble that meets no run teaches nothing, so it comes close to firings.
+    for (let outages = random.pick([1, 2, 3]); outages > 0; outages--) {
+      const { job, at } = random.pick(firings);
+      const start = at + random.between(-10 * MINUTE, job.steps * job.stepMinutes * MINUTE / 2);
+      const seconds = this.#planOutage(start);
+      for (let mishaps = random.pick([0, 1, 1, 2, 3]); mishaps > 0; mishaps--) {
+        const when = random.pick([
+          at - 1,
+          start + random.between(0, 20 * MINUTE),
+          start + random.between(0, seconds),
+          start + random.between(0, seconds),
+          start + seconds + random.between(0, 20 * MINUTE),
+        ]);
+        computer.after(when, () => this.#mishap(this.#world.chance(0.7) ? job : random.pick(jobs)));
+      }
+    }
+    // Whatever is parked runs out of time, and a last tick sends what is left.
+    computer.after(WEEK + 11 * DAY, () => this.#guard(["tick"]));
+    computer.after(WEEK + 12 * DAY, () => this.#world.promises.checkAtEnd());
+  }
+
+  #guard(args: string[], cwd = HOME): Process {
+    const { computer } = this.#world;
+    const onOutput = (_: string, text: string): void => {
+      this.#world.note(`${process.pid} > ${text.trimEnd()}`);
+      if (text.includes("Internal error")) this.#world.promises.broke("no error of our own", text);
+    };
+    const process: Process = computer.start([GUARD, ...args], { env: ENV, cwd, onOutput })!;
+    this.#world.note(`${process.pid} $ ${args.slice(0, 2).join(" ")}`);
+    return process;
+  }
+
+  #fire(job: SimulatedJob): void {
+    if (job.shape === "tasks" && this.#world.chance(0.6)) this.#addTasks(job);
+    const firing = this.#guard(["--job", job.label, ...job.words], job.folder);
+    this.#world.promises.fired(firing, job, { again: false });
+    firing.status.then(() => this.#planTicks());
+  }
+
+  #addTasks(job: SimulatedJob): void {
+    for (let left = this.#world.random.pick([1, 2]); left > 0; left--) {
+      const verb = this.#world.chance(0.2) ? "Ask about" : "Do";
+      this.#world.computer.disk.append(taskListOf(job), `- [ ] ${verb} item ${++this.#tasks}\n`);
+    }
+  }
+
+  /** Of a real computer's 2,016 ticks a week, only those that may have something to do. */
+  #planTicks(): void {
+    const { computer } = this.#world;
+    const plan = ++this.#tickPlans;
+    for (const seconds of [this.#world.random.between(1, 5 * MINUTE), 10 * MINUTE, 3 * HOUR, DAY]) {
+      computer.after(seconds, () => {
+        const isAbandoned = this.#world.runs(UNFINISHED)
+          .some(({ live }) => !computer.processes.has(live!.pid));
+        if ((plan === this.#tickPlans || seconds < HOUR) && isAbandoned) this.#guard(["tick"]);
+      });
+    }
+  }
+
+  #stir(what: string): void {
+    this.#world.note(what.toUpperCase());
+    this.#world.promises.stirred();
+    this.#planTicks();
+  }
+
+  /** Gives how long it lasts. */
+  #planOutage(start: number): number {
+    const { random, computer } = this.#world;
+    const [trouble, least, most] = random.pick(OUTAGES);
+    const seconds = random.between(least, most);
+    // It may end early, as when credits are bought, or late.
+    const stated = seconds + random.pick([0, 0, 0, seconds, -Math.min(seconds, 10 * MINUTE)]);
+    const flaps = this.#world.chance(0.15) ? 4 : 0;
+    const set = (at: number, isOn: boolean): unknown =>
+      computer.after(at, () => {
+        const reset = computer.now + Math.round(Math.max(0, start + stated - at));
+        this.#world.outage = isOn ? { trouble, reset, oldWording: false } : undefined;
+        this.#stir(isOn ? `${trouble} begins` : `${trouble} ends`);
+      });
+    for (let flap = 0; flap <= flaps; flap++) {
+      const from = flap === 0 ? start : start + seconds + (flap * 2 - 1) * 4 * MINUTE;
+      set(from, true);
+      set(start + seconds + flap * 8 * MINUTE, false);
+    }
+    return seconds;
+  }
+
+  #mishap(job: SimulatedJob): void {
+    const world = this.#world;
+    const { random, computer } = world;
+    const reboot =
+      (): void => (computer.powerOff(), this.#stir("reboot"), world.promises.crashed());
+    const kill = (process: Process | undefined, signal: Deno.Signal): void => {
+      process?.kill(signal);
+      this.#stir(`${signal} for ${process?.pid}`);
+      world.promises.crashed();
+    };
+    const ofJob = (): Process | undefined =>
+      random.pick(
+        [...computer.processes.values()].filter(({ env, args }) =>
+          (env[JOB] === job.label && env[RUN]) || args[1] === job.label
+        ),
+      );
+    const trap = (spring: (process: Process) => void): unknown =>
+      computer.trap = { changes: Math.floor(random.between(0, 60)), spring };
+    random.pick([
+      reboot,
+      reboot,
+      () => trap(reboot),
+      () => trap((process) => kill(process, "SIGKILL")),
+      () => kill(ofJob(), random.pick(["SIGKILL", "SIGTERM"])),
+      () => {
+        for (const process of [...computer.processes.values()]) process.kill("SIGTERM");
+        world.promises.crashed();
+        this.#stir("shutdown");
+        computer.after(random.pick([0.05, 10]), reboot);
+      },
+      () => {
+        computer.disk.full = random.pick([[STATE], [STATE], [STATE, "/tmp"]]);
+        this.#stir(`full: ${computer.disk.full}`);
+        world.promises.diskFilled();
+        computer.after(random.between(MINUTE, 6 * HOUR), () => {
+          computer.disk.full = [];
+          this.#stir("the disk has room");
+        });
+      },
+      () => {
+        const seconds = Math.round(
+          random.pick([-HOUR, -30, HOUR, 9 * HOUR]) * random.between(1, 2),
+        );
+        computer.offset += seconds;
+        this.#stir(`the clock jumps by ${seconds} s`);
+      },
+      () => this.#person(["stop", job.label]),
+      () => {
+        this.#person(["pause", job.label]);
+        computer.after(random.between(HOUR, 2 * DAY), () => this.#person(["resume", job.label]));
+      },
+    ])();
+  }
+
+  #person(args: string[]): void {
+    const process = this.#guard(args);
+    this.#world.promises.commanded(process);
+    process.status.then(() => this.#stir(`${args[0]} is over`));
+  }
+
+  /** The person answers most questions, and tidies up after most holds. */
+  react({ title, text }: { title: string; text: string }): void {
+    const { random, computer, computer: { disk } } = this.#world;
+    const [, held] = /^job (\w+) HELD/.exec(title) ?? [];
+    const [, question] = /claude-quota-guard answer (\d+)/.exec(text) ?? [];
+    if (!(held || question) || this.#world.chance(0.2)) return;
+    computer.after(random.between(MINUTE, DAY), () => {
+      if (!held) return this.#person(["answer", question, "Yes"]);
+      const { folder } = this.#world.job(held);
+      for (const name of disk.inode(folder).names!) {
+        if (name.endsWith(".work")) disk.remove(`${folder}/${name}`);
+      }
+      this.#person(["resume", held]);
+    });
+  }
+}
+
+export interface Played {
+  world: World;
+  failure?: Error;
+}
+
+export async function playWeek(guard: Program, seed: number): Promise<Played> {
+  const world = new World(seed);
+  const week = new Week(world);
+  let failure: Error | undefined;
+  function onRejection(event: PromiseRejectionEvent): void {
+    event.preventDefault();
+    if (event.reason !== KILLED) failure ??= event.reason;
+  }
+  addEventListener("unhandledrejection", onRejection);
+  try {
+    install(world, guard);
+    world.promises.onAlert = (alert) => week.react(alert);
+    week.plan();
+    await world.computer.run(() => {
+      if (failure) throw failure;
+      world.promises.check();
+    });
+  } catch (error) {
+    failure = error as Error;
+  }
+  world.computer.powerOff();
+  await new Promise((resolve) => setTimeout(resolve));
+  removeEventListener("unhandledrejection", onRejection);
+  for (const { sql } of world.computer.disk.databases) sql.close();
+  return { world, failure };
+}

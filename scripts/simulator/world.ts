@@ -1,0 +1,110 @@
+// One simulated user's computer, jobs and conversations, and what has really happened to them.
+
+import type { Job, Run } from "../../lib/db/schema.ts";
+import { statePaths } from "../../lib/config/paths.ts";
+import { Random } from "../bench/random.ts";
+import type { Incident } from "../bench/replay/week.ts";
+import { Computer, type Process } from "./computer.ts";
+import { Promises } from "./promises.ts";
+
+export const HOME = "/home/me";
+export const STATE = `${HOME}/.claude/state`;
+export const PATHS = statePaths(STATE);
+export const REQUEST_DOLLARS = 0.25;
+/** Monday 2027-01-04, 00:00 UTC. */
+const START = 1799020800;
+
+export interface SimulatedJob {
+  label: string;
+  /** What its command is: see `SCRIPTS` in jobs.ts. */
+  shape: "call" | "tasks" | "script" | "careless" | "fan-out" | "loop" | "impatient";
+  folder: string;
+  /** The words after its label. */
+  words: string[];
+  /** What a run must have had Claude do. None for a task list. */
+  prompts: string[];
+  callFlags: string[];
+  /** Whether its script feeds its calls something new in each run. */
+  hasFreshInput: boolean;
+  steps: number;
+  stepMinutes: number;
+  failureRate: number;
+  retry: boolean;
+  repo: boolean;
+  budget?: number;
+}
+
+export interface Conversation {
+  id: string;
+  job: SimulatedJob;
+  prompt: string;
+  input: string;
+  steps: number;
+  dollars: number;
+  beganAt: number;
+  /** The ids of the runs that have worked on it. */
+  runs: Set<string>;
+  finishedIn?: string;
+  /** It ended by a fault of its own. */
+  hasFailed?: boolean;
+}
+
+export interface ReceivedAlert {
+  at: number;
+  title: string;
+  text: string;
+}
+
+export class World {
+  readonly random: Random;
+  readonly computer: Computer;
+  readonly promises = new Promises(this);
+  readonly jobs: SimulatedJob[] = [];
+  readonly conversations = new Map<string, Conversation>();
+  readonly alerts: ReceivedAlert[] = [];
+  /** All that has happened, for whoever looks into a failure. */
+  readonly story: string[] = [];
+  outage?: Pick<Incident, "trouble" | "reset" | "oldWording">;
+
+  constructor(seed: number) {
+    this.random = new Random(Math.imul(seed, 0x9e3779b1));
+    this.computer = new Computer(this.random, START);
+  }
+
+  chance(probability: number): boolean {
+    return this.random.between(0, 1) < probability;
+  }
+
+  note(line: string): void {
+    const time = new Date(this.computer.milliseconds).toISOString().slice(5, 19);
+    this.story.push(`${time} ${line}`);
+  }
+
+  job(label: string): SimulatedJob {
+    return this.jobs.find((job) => job.label === label)!;
+  }
+
+  /** The agent has answered, and has committed and pushed its work. */
+  finish(process: Process, talk: Conversation): void {
+    talk.finishedIn = process.env.CLAUDE_GUARD_RUN;
+    this.note(`${process.pid} finishes ${talk.id.slice(0, 8)}`);
+    const work = `${talk.job.folder}/${talk.id}.work`;
+    if (this.computer.disk.find(work)) this.computer.disk.remove(work);
+  }
+
+  /** The guard's own rows. */
+  rows<Row>(query: string, ...values: (number | string)[]): Row[] {
+    const database = this.computer.disk.find(PATHS.database)?.database;
+    if (!database?.prepare("SELECT 1 FROM sqlite_master").get()) return [];
+    return database.prepare(query).all(...values)
+      .map(({ more, ...columns }) => ({ ...columns, ...JSON.parse(more as string) }));
+  }
+
+  runs(clause: string, ...values: number[]): (Run & { row: number })[] {
+    return this.rows(`SELECT rowid AS row, * FROM runs WHERE ${clause}`, ...values);
+  }
+
+  isHeld(label: string): boolean {
+    return this.rows<Job>("SELECT * FROM jobs WHERE label = ?", label).some(({ hold }) => hold);
+  }
+}
