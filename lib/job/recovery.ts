@@ -137,9 +137,6 @@ export async function recoverRuns(
     // A job that is firing sees to its own.
     if (isLocked(settings.paths.lock(found.live!.lock))) continue;
     const { job: label } = found;
-    // With --repo, its next firing judges what it left, and alerts of both at once.
-    const isVanishing = asItStands(settings, found).state === "vanished";
-    if (isVanishing && repoBefore(settings, label!).read().snapshot) continue;
     const { state, live } = noteIfGone(settings, found);
     if (state !== "parked") continue;
     const job = label === undefined ? undefined : readJob(settings, label);

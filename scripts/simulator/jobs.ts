@@ -1,6 +1,7 @@
 // Random jobs, and the programs that a simulated computer has beside claude and the guard.
 
 import { DAY, MINUTE } from "../../lib/base/clock.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
 import { cronDefinition, readLine } from "../../lib/schedule/cron.ts";
 import type { Process, Program } from "./computer.ts";
@@ -115,9 +116,12 @@ function cronLine({ label, words, folder }: SimulatedJob): string {
   return cronDefinition({ label, name: label, ...launch, timing: { every: DAY }, log }, "")[0];
 }
 
-/** It knows the three kinds of code that it is ever given. */
+/** It knows the few kinds of code that it is ever given. */
 function shell(world: World, process: Process): ReturnType<Program> {
-  const [, code] = process.args;
+  const [, code, target, link] = process.args;
+  if (code.includes("ln -s")) {
+    return attempt(() => world.computer.disk.create(link, { target })) ? 0 : 1;
+  }
   if (code === "publish") return world.promises.published(process), 0;
   if (code === TASK_CODE) {
     const job = world.job(process.env[JOB]);

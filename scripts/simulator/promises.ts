@@ -93,6 +93,7 @@ export class Promises {
   }
 
   fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
+    this.stirred();
     this.#count(again ? "restarts" : "firings");
     if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Map() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
@@ -104,6 +105,7 @@ export class Promises {
 
   commanded(command: Process): void {
     const [name, label] = command.args;
+    this.stirred();
     if (name === "resume") this.#paused.delete(label);
     if (name === "stop") this.#stops.push({ label, at: this.#now });
     const running = [...this.#world.computer.processes.values()]

@@ -8,7 +8,7 @@ import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
 import { programsOf, randomJob, taskListOf } from "./jobs.ts";
-import { HOME, PATHS, type SimulatedJob, STATE, World } from "./world.ts";
+import { HOME, type SimulatedJob, STATE, World } from "./world.ts";
 
 const WEEK = 7 * DAY;
 const ENV = { HOME, PATH: "/bin" };
@@ -31,10 +31,6 @@ function install(world: World, guard: Program): void {
   }
   disk.append(GUARD, "the guard");
   programs.set(GUARD, guard);
-  disk.makeFolder(`${PATHS.links}/links`);
-  for (const name of ["claude", "claude-quota-guard"]) {
-    disk.create(`${PATHS.links}/links/${name}`, { target: GUARD });
-  }
   for (const folder of ["/tmp", `${HOME}/shop/.git`, `${HOME}/blog`]) disk.makeFolder(folder);
   const config = [
     'webhook_url = "http://ntfy.invalid/alerts"',
@@ -55,6 +51,7 @@ function install(world: World, guard: Program): void {
 class Week {
   readonly #world: World;
   #tickPlans = 0;
+  #tickedAt = 0;
   #tasks = 0;
 
   constructor(world: World) {
@@ -126,13 +123,15 @@ class Week {
 
   /** Of a real computer's 2,016 ticks a week, only those that may have something to do. */
   #planTicks(): void {
-    const { computer } = this.#world;
+    const { computer, random } = this.#world;
     const plan = ++this.#tickPlans;
-    for (const seconds of [this.#world.random.between(1, 5 * MINUTE), 10 * MINUTE, 3 * HOUR, DAY]) {
+    for (const seconds of [random.between(1, 5 * MINUTE), 11 * MINUTE, 3 * HOUR, 9 * HOUR]) {
       computer.after(seconds, () => {
-        const isAbandoned = this.#world.runs(UNFINISHED)
-          .some(({ live }) => !computer.processes.has(live!.pid));
-        if ((plan === this.#tickPlans || seconds < HOUR) && isAbandoned) this.#guard(["tick"]);
+        if (plan !== this.#tickPlans || computer.elapsed - this.#tickedAt < 5 * MINUTE) return;
+        const runs = this.#world.runs(UNFINISHED).filter(({ live }) => !live!.stranded);
+        if (runs.every(({ live }) => computer.processes.has(live!.pid))) return;
+        this.#tickedAt = computer.elapsed;
+        this.#guard(["tick"]);
       });
     }
   }
