@@ -101,9 +101,11 @@ async function runOnce(job: RunningJob, env: Environment, willRetry = false): Pr
   if (isOk) tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
   const lookedDone = succeeded && last && !last.exit && last.kind !== "refused" &&
     !last.write_denied;
-  if (isTask && lookedDone && result.result === "failed" && !(willRetry && result.transient)) {
-    tally.undone.push(result.cause!);
-  }
+  // Its next attempt begins again on top of what this one has done.
+  const wasKilled = finished.code > 128 || finished.endedBy === "timeout" ||
+    last?.kind === "killed";
+  const isLeftOpen = isTask && result.result === "failed" && !(willRetry && result.transient);
+  if (isLeftOpen && (lookedDone || wasKilled)) tally.undone.push(result.cause!);
   // The work of a run that will be parked is not half applied yet.
   const parks = left && result.result === "deferred" && !run.read()?.live?.hold;
   return {

@@ -33,7 +33,7 @@ export interface Tally {
   records: CallRecord[];
   /** The calls that failed in attempts that ended well. */
   swallowed: CallRecord[];
-  /** Why tasks were left open though their command and claude exited 0. */
+  /** Why tasks were left open though their command and claude exited 0, or were killed. */
   undone: string[];
   /** The real seconds in which the run waited. */
   waited: number;

@@ -59,7 +59,7 @@ function warningsOf(
   }
   for (const cause of undone) {
     const lines = [
-      "The task stays open. This is told once.",
+      "The task stays open, and starts anew at the next firing. This is told once.",
       logLine(log),
       "Next: mend the cause.",
     ];

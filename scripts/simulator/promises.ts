@@ -17,7 +17,8 @@ import {
 /** A waiter needs a few looks to go on, and each may come late. */
 const PATIENCE = 5 * LONGEST_STRIDE;
 /** The alerts that say that a job's work was not done. */
-const BAD_NEWS = /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|budget|needs you|DEGRADED/;
+const BAD_NEWS =
+  /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|budget|needs you|DEGRADED/;
 
 export class BrokenPromise extends Error {
   readonly promise: string;

@@ -12,6 +12,7 @@ import { HOME, type SimulatedJob, STATE, World } from "./world.ts";
 
 const WEEK = 7 * DAY;
 const ENV = { HOME, PATH: "/bin" };
+const SHIM_FOLDER = `${HOME}/.local/share/claude-quota-guard/bin`;
 /** Each with the least and most that it lasts. */
 const OUTAGES: [Trouble, number, number][] = [
   ["5-hour limit", 5 * MINUTE, 5 * HOUR],
@@ -31,6 +32,8 @@ function install(world: World, guard: Program): void {
   }
   disk.append(GUARD, "the guard");
   programs.set(GUARD, guard);
+  disk.makeFolder(SHIM_FOLDER);
+  disk.create(`${SHIM_FOLDER}/claude`, { target: GUARD });
   for (const folder of ["/tmp", `${HOME}/shop/.git`, `${HOME}/blog`]) disk.makeFolder(folder);
   const config = [
     'webhook_url = "http://ntfy.invalid/alerts"',

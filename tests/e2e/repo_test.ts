@@ -68,6 +68,19 @@ e2e("a vanished run that left work holds the job", async (box) => {
   assertHas(box.alerts[0], "vanished", "?? started");
 });
 
+e2e("tick tells of a vanished run, and the next firing holds the job for its work", async (box) => {
+  await makeRepo(box);
+  const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", PAUSE]);
+  await until(() => box.read("started"));
+  job.kill("SIGKILL");
+  await until(() => !isAlive(box.read("started")));
+
+  await box.run(["tick"]);
+  assert.ok(box.titles.includes("job j VANISHED"));
+  assert.equal(await isHeld(box), true);
+  assertHas(box.alerts.at(-1), "HELD", "?? started");
+});
+
 e2e("half-applied work is never retried", async (box) => {
   await makeRepo(box);
   box.claude(OVERLOADED);

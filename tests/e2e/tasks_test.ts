@@ -182,3 +182,10 @@ e2e("a failing job whose list is finished by hand recovers", async (box) => {
   await box.job("j", FAIL_BAD, TASKS);
   assert.deepEqual(box.titles, ["job j FAILED", "job j RECOVERED"]);
 });
+
+e2e("a task that is killed part of the way is told of before it starts anew", async (box) => {
+  box.write("TODO.md", "- [ ] first\n- [ ] doomed\n");
+  const code = "[ $CLAUDE_GUARD_TASK = first ] || kill -9 $$";
+  await repeat(2, () => box.job("j", code, TASKS));
+  assert.deepEqual(box.titles, ["job j: a task was NOT DONE: killed by SIGKILL"]);
+});

@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { loadGuard } from "../../scripts/simulator/guard.ts";
+import { playWeek } from "../../scripts/simulator/week.ts";
+
+const OPTIONS = { sanitizeOps: false, sanitizeResources: false };
+
+Deno.test("the guard keeps its promises through random weeks", OPTIONS, async () => {
+  const guard = await loadGuard();
+  const covered = new Set();
+  for (let seed = 1; seed <= 40; seed++) {
+    const { world, failure } = await playWeek(guard, seed);
+    assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
+    for (const what of Object.keys(world.promises.counts)) covered.add(what);
+  }
+  for (const what of ["continuations", "restarts", "crashes", "full disks", "runs parked"]) {
+    assert.ok(covered.has(what), `No week had any ${what}`);
+  }
+});
+
+Deno.test("a seed plays the same week every time", OPTIONS, async () => {
+  const guard = await loadGuard();
+  const [first, second] = [await playWeek(guard, 7), await playWeek(guard, 7)];
+  assert.deepEqual(first.world.story, second.world.story);
+});
