@@ -3,8 +3,10 @@
 import { UsageError } from "../base/errors.ts";
 import { isFolderGone } from "../base/files.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
+import { warn } from "../base/output.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
+import { missingForOverflow } from "../gate/paying.ts";
 import {
   JOB_OPTIONS,
   type JobOptionName,
@@ -98,7 +100,11 @@ function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timi
 
 /** The job options as they were typed, but checked, and with absolute paths. */
 function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
-  const { folder } = toJobOptions({ label, options, command }, settings);
+  const { folder, overflow } = toJobOptions({ label, options, command }, settings);
+  const missing = missingForOverflow(settings).join(" and ");
+  if (overflow && missing) {
+    warn(`--overflow does nothing until you set ${missing} in ${settings.configPath}`);
+  }
   return withAbsolutePaths(options, folder);
 }
 

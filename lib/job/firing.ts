@@ -10,13 +10,14 @@ import { storedCircuit } from "../call/record.ts";
 import { mannerOf, readArguments } from "../claude/arguments.ts";
 import { latestConversationHere } from "../claude/continuation.ts";
 import { plainCall } from "../claude/surroundings.ts";
+import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
 import { findJob, readJob } from "../db/jobs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
 import { askGate, refusalFields, withOverflow } from "../gate/gate.ts";
-import { missingForOverflow, type Payer } from "../gate/paying.ts";
+import { missingForOverflow } from "../gate/paying.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { isAlive } from "../process/reaper.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
@@ -56,9 +57,12 @@ export async function fire(firing: Firing): Promise<Exit> {
     return skip(firing, newJobRun(firing), blocker);
   }
   const whyNot = options.overflow && whyNoOverflow(firing);
-  if (whyNot) warn(`job ${options.label} runs without its --overflow: ${whyNot}`);
   // A run of the earlier version may have held the lock until just now.
   importFormat1(database(settings), settings.paths);
+  if (whyNot) {
+    warn(`job ${options.label} runs without its --overflow: ${whyNot}`);
+    firing.options = { ...options, overflow: undefined };
+  }
   const before = await recover(firing);
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
@@ -70,22 +74,16 @@ export async function fire(firing: Firing): Promise<Exit> {
     now() < at + options.giveUpAfter && !stopSignal() && !findJob(settings, options.label)?.hold;
   if (!again) return first.exit;
   // The key has had its turn, and one firing pays only once.
-  const unpaid = { ...firing, options: { ...options, overflow: undefined } };
-  const second = await admitAndRun(unpaid, newJobRun(firing, first.run), await recover(firing));
+  firing.options = { ...options, overflow: undefined };
+  const second = await admitAndRun(firing, newJobRun(firing, first.run), await recover(firing));
   return second.run ? second.exit : first.exit;
 }
 
 function whyNoOverflow({ settings, options }: Firing): string | undefined {
   const [missing, call] = [missingForOverflow(settings), plainCall(options.command)];
   if (missing.length > 0) return `set ${missing.join(" and ")} in ${settings.configPath}`;
+  if (Deno.env.has(CALL)) return "an agent has started it, and only a person spends money";
   if (call && !mannerOf(call.args).continuable) return "its call could not be continued at a cap";
-}
-
-/** A run starts in spite of the plan's limit if its calls can pay. */
-function payerFor(firing: Firing, startBy: number): Payer | undefined {
-  const { label: job, overflow: dollars, catchUp } = firing.options;
-  if (!dollars || whyNoOverflow(firing)) return undefined;
-  return { job, dollars, deadline: catchUp ? startBy : undefined };
 }
 
 function modelOf({ command }: JobOptions): string | null {
@@ -181,8 +179,10 @@ async function decideOnJob(
     : undefined;
   const starter = { ...starterOf(firing, job), cutBy };
   const gate = await askGate(settings, starter, quotaPolicyFor(options, stored.runs));
-  // A diagnosis never pays.
-  const payer = own.action === "run" ? payerFor(firing, startBy) : undefined;
+  // A run starts in spite of the plan's limit if its calls can pay, which a diagnosis never does.
+  const payer = options.overflow && own.action === "run"
+    ? { job: job.label, dollars: options.overflow, deadline: options.catchUp && startBy }
+    : undefined;
   const { blocker, overflow } = withOverflow(settings, gate, payer);
   if (blocker && !overflow) {
     const { expectEvery = Infinity, catchUp = 0 } = options;

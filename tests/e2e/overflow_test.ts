@@ -72,6 +72,25 @@ atLimit("without both settings a job runs as usual, and it and health say why", 
   assert.equal(box.read("fetched"), undefined);
 });
 
+atLimit(
+  "a job does not pay if an agent has started it, or its call cannot be continued",
+  async (box) => {
+    const inner = `claude-quota-guard --job inner --overflow 3 -- claude -p hi 2> inner`;
+    await fire(box, { env: { ON_KEY: `ON_KEY= ${inner}` } });
+    assertHas(box.read("inner"), "an agent has started it", "JOB_SKIPPED");
+    const call = ["claude", "-p", "hi", "--no-session-persistence"];
+    assertHas(
+      (await box.run(["--job", "j", "--overflow", "3", "--", ...call])).stderr,
+      "JOB_SKIPPED",
+    );
+    assertHas(
+      (await box.job("j", `true; ${call.join(" ")}`, ["--overflow", "3"])).stderr,
+      "CIRCUIT_OPEN",
+    );
+    assert.deepEqual(budgets(box), [3]);
+  },
+);
+
 e2e("--overflow is refused with --spare and --yield-at", async (box) => {
   for (const options of [["--spare"], ["--yield-at", "80%"]]) {
     const { code, stderr } = await fire(box, { options });

@@ -221,3 +221,28 @@ withKey(
     assert.equal(await paidIn(box), 0);
   },
 );
+
+withKey(
+  "a run that is ended while it is on the key goes on with what is left",
+  async (box, api) => {
+    const price = await priceOfOne(box);
+    const [plan, ended] = [limitedAgent(9, 2), Promise.withResolvers()];
+    api.answer = async (request) => {
+      if (onKey(request) && api.requests.filter(onKey).length === 3) await ended.promise;
+      return plan.answer(request);
+    };
+    const line = job(["--catch-up", "--overflow", (4.5 * price).toFixed(6)]);
+    const first = box.start(line);
+    await until(() => api.requests.filter(onKey).length === 3);
+    first.kill("SIGTERM");
+    await first.done;
+    ended.resolve();
+
+    const second = box.start(line);
+    await until(() => box.titles.includes(SPENT));
+    assert.equal((await paidIn(box)).toFixed(8), (5 * price).toFixed(8));
+    plan.isBack = true;
+    await box.run(["recover"]);
+    assert.deepEqual([(await second.done).stdout, box.read("steps.txt")], ["All done.\n", upTo(9)]);
+  },
+);
