@@ -11,6 +11,7 @@ import {
   JOB_OPTIONS,
   type JobOptionName,
   requireLabel,
+  requireNoClash,
   splitJobLine,
   toJobOptions,
 } from "../job/options.ts";
@@ -145,6 +146,8 @@ export async function adoptedEdit(
   const job = await adoptedJob(settings, label);
   if (!job || (options.scheduler ?? job.entry.scheduler) !== job.entry.scheduler) return undefined;
   const [given, dropped] = [givenFlags(line, settings), namesToDrop(options.drop, job.flags)];
+  const gone = Object.fromEntries(dropped.map((name) => [name, undefined]));
+  requireNoClash({ ...job.flags, ...gone, ...given });
   return await optionChanges(settings, job, { given, dropped });
 }
 
@@ -174,6 +177,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
   if (!old) throw await whyNoEdit(settings, label, present);
   const timing = timingOf(options, old.timing);
   const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old.flags) });
+  requireNoClash(flags);
   const job = { ...old, label, timing, flags };
   return { entry: await jobEntry(settings, job, old.guard), job, given, present, old };
 }

@@ -261,6 +261,18 @@ export function splitJobLine<Name extends string>(
   return { label, options, command: rest };
 }
 
+/** Why these options cannot be given together, if they cannot. */
+export function clashIn(options: Parsed<JobOptionName>["options"]): string | undefined {
+  const other = (["spare", "yield-at"] as const).find((name) => options[name] !== undefined);
+  if (!other || options.overflow === undefined) return undefined;
+  return `--overflow is for work that cannot wait, and --${other} for work that can: drop one`;
+}
+
+export function requireNoClash(options: Parsed<JobOptionName>["options"]): void {
+  const clash = clashIn(options);
+  if (clash) throw new UsageError(clash);
+}
+
 export function toJobOptions(
   { label, command, options }: {
     label: string;
@@ -275,13 +287,7 @@ export function toJobOptions(
       return [field, text === undefined ? unset : parse(text, `--${name}`)];
     }),
   ) as OptionValues;
-  if (values.overflow && (values.spare || values.yieldAt)) {
-    throw new UsageError(
-      `--overflow pays for work that cannot wait, and ${
-        values.spare ? "--spare" : "--yield-at"
-      } is for work that can: drop one of them`,
-    );
-  }
+  requireNoClash(options);
   const flags = Object.entries(options).map(([name, text]) => `--${name}${text && `=${text}`}`);
   const folder = workingFolder();
   const askFile = values.askFile ?? askFileIn(settings, folder);

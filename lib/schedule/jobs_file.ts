@@ -14,7 +14,7 @@ import {
 import { redactWords, safeLine } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
-import { isLabel, OPTION_ROWS, type OptionRow } from "../job/options.ts";
+import { clashIn, isLabel, OPTION_ROWS, type OptionRow } from "../job/options.ts";
 import { pathFolders, which } from "../process/programs.ts";
 import {
   defaultFlags,
@@ -247,6 +247,8 @@ export function readJobsFile(path: string): JobsFile {
     }
     if (!timing || !command || !folder) continue;
     const given = withAbsolutePaths({ ...defaults.flags, ...own.flags }, folder);
+    const clash = clashIn(given);
+    if (clash) note(clash);
     file.jobs.push({
       label,
       timing,

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { shellWord } from "../../lib/base/text.ts";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { schedule } from "../schedule/scheduling.ts";
 import { jobsOf, untilState, viewOf } from "../support/agent.ts";
 import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
@@ -100,6 +102,29 @@ e2e("--overflow is refused with --spare and --yield-at", async (box) => {
   assert.equal(box.calls.length, 0);
 });
 
+e2e("schedule and apply write no entry with both, and name a missing setting", async (box) => {
+  const crontab = fakeCrontab(box);
+  const { stderr } = await schedule(box, "cron", { flags: ["--every", "1h", "--overflow", "3"] });
+  assertHas(stderr, "overflow_key_command and overflow_monthly_usd");
+  const before = crontab.text();
+  const keys = 'every = "1h"\ncommand = ["true"]\nspare = true';
+  box.write("jobs.toml", `[defaults]\noverflow = 3\n[jobs.other]\n${keys}\n`);
+  for (const args of [["schedule", "job", "--spare"], ["apply", "jobs.toml"]]) {
+    assertHas((await box.run([...args, "--yes"])).stderr, "drop one");
+  }
+  assert.equal(crontab.text(), before);
+});
+
+atLimit("nothing is paid while the database is locked", async (box) => {
+  const locked = `import sqlite3, subprocess, sys
+db = sqlite3.connect(sys.argv[1]); db.execute("BEGIN IMMEDIATE")
+subprocess.run(["claude", "-p", "hi"])`;
+  const command = ["python3", "-c", locked, box.paths.database];
+  const { stderr } = await box.run(["--job", "j", "--overflow", "3", "--", ...command]);
+  assertHas(stderr, "overflow key is not used", "CIRCUIT_OPEN");
+  assert.deepEqual([budgets(box), box.titles.includes(PAYING)], [[], false]);
+});
+
 atLimit("a login fault is not paid for", async (box) => {
   assertHas((await fire(box)).stderr, "JOB_SKIPPED");
   assert.equal(box.read("fetched"), undefined);
@@ -170,7 +195,7 @@ atLimit("what a call had reserved when it was killed counts as spent", async (bo
   assert.deepEqual(budgets(box), [3, 2]);
 });
 
-atLimit("nothing is paid that could not be recorded", async (box) => {
+atLimit("nothing is paid in a month whose payments were lost", async (box) => {
   await fire(box);
   box.write(box.paths.database, "This is no database. ".repeat(100));
   box.now = undefined;
