@@ -15,14 +15,14 @@ const EVENT_BYTES = 1024 * 1024;
 /** Text and json come as claude ends. What comes long before its end is let through. */
 const HOLD_SECONDS = 1;
 
-type StreamPart = "failure" | "work" | "start" | "other";
+type StreamPart = "failure" | "work" | "start" | "empty-turn" | "other";
 
 /**
  * A cut stream ends in a rejection, an assistant's error and a failed result. With a subagent in the
  * background, the good result of an earlier turn comes among them.
  */
 function partOf(line: string): StreamPart {
-  const telling = /"(rejected|error|init)"|"is_error": ?true/.test(line);
+  const telling = /"(rejected|error|init)"|"is_error": ?true|"num_turns": ?0/.test(line);
   if (!telling) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
   const event = objectOf(attempt(() => JSON.parse(line)));
   switch (event.type) {
@@ -33,7 +33,7 @@ function partOf(line: string): StreamPart {
     case "assistant":
       return event.error ? "failure" : "work";
     case "result":
-      return event.is_error === true ? "failure" : "other";
+      return event.is_error === true ? "failure" : event.num_turns === 0 ? "empty-turn" : "other";
     default:
       return "work";
   }
@@ -48,7 +48,8 @@ export class HeldOutput {
   readonly #over = new AbortController();
   #held: Uint8Array[] = [];
   #heldBytes = 0;
-  #dropStart: boolean;
+  /** Until a continuation gets to work. It may first end an empty turn, for a lost background task. */
+  #isResuming: boolean;
   #writing: Promise<void> = Promise.resolve();
 
   /** The answers in the `json` output of the invocations before, which is dropped. */
@@ -57,7 +58,7 @@ export class HeldOutput {
   /** `before` is that of the invocation that this one continues. */
   constructor(format: OutputFormat, before?: HeldOutput) {
     this.#format = format;
-    this.#dropStart = before !== undefined;
+    this.#isResuming = before !== undefined;
     this.#earlier = before && format === "json"
       ? [...before.#earlier, ...earlierResultsIn(before.#text())]
       : [];
@@ -92,8 +93,10 @@ export class HeldOutput {
     const passing: Uint8Array[] = [];
     for (const { bytes, whole } of this.#lines.push(chunk)) {
       const part = whole ? partOf(this.#decoder.decode(bytes)) : "work";
-      if (part === "start" && this.#dropStart) this.#dropStart = false;
-      else if (part === "failure" || (part !== "work" && this.#heldBytes > 0)) this.#hold(bytes);
+      if (part === "work") this.#isResuming = false;
+      const mayBeDropped = part === "failure" || (part === "empty-turn" && this.#isResuming);
+      if (part === "start" && this.#isResuming) this.#takeHeld();
+      else if (mayBeDropped || (part !== "work" && this.#heldBytes > 0)) this.#hold(bytes);
       else passing.push(...this.#heldBytes > 0 ? [this.#takeHeld()] : [], bytes);
     }
     return this.#write(joinBytes(passing));

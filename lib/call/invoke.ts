@@ -3,7 +3,7 @@
 import { now, sleep, stopwatch } from "../base/clock.ts";
 import { type Stream, warn, writeSome } from "../base/output.ts";
 import { outageIn } from "../circuit/own_call.ts";
-import { type CliEvent, EventTap } from "../claude/events.ts";
+import { type CliEvent, EventTap, readEvents } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { limitReportingEnv } from "../claude/plugin.ts";
 import { judgeTranscript } from "../claude/verdict.ts";
@@ -117,10 +117,12 @@ export async function invoke(
     // The caller gets the failure that claude would have printed in the end.
     const result = failure.at(-1)!;
     const stdout = `${format === "text" ? result.result : JSON.stringify(result)}\n`;
-    if (!events?.some(({ is_error }) => is_error)) {
-      await sink("stdout", new TextEncoder().encode(stdout));
-    }
-    Object.assign(invocation, { code: 1, signal: null, stdout, events: failure });
+    const hasPrinted = format === "text"
+      ? finished.stdout.includes(stdout)
+      : [...readEvents(finished.stdout), ...events ?? []].some(({ is_error }) => is_error);
+    if (!hasPrinted) await sink("stdout", new TextEncoder().encode(stdout));
+    const evidence = hasPrinted && format !== "text" ? {} : { stdout, events: failure };
+    Object.assign(invocation, { code: 1, signal: null, ...evidence });
   }
   output?.close();
   return invocation;

@@ -203,7 +203,8 @@ export async function startLike(
     stderr: output,
     detached: true,
   }).spawn();
-  if (input !== undefined) new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
+  // We may exit next. What a crontab line holds fits in the pipe.
+  if (input !== undefined) await new Blob([input]).stream().pipeTo(child.stdin).catch(() => {});
   return child;
 }
 

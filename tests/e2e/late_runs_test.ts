@@ -1,8 +1,18 @@
 // The order in which runs go on after a wait, and how often a waiter tries.
 
 import assert from "node:assert/strict";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, jobsOf, untilState } from "../support/agent.ts";
-import { endLimit, jobTitles, linesOf, meetLimit, useClock } from "../support/limit.ts";
+import {
+  conversations,
+  endLimit,
+  fireLine,
+  jobTitles,
+  linesOf,
+  meetLimit,
+  useClock,
+} from "../support/limit.ts";
 import { HOUR, OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
 
@@ -52,6 +62,29 @@ e2e("a late run in another folder waits for nobody", async (box) => {
   const { clock, review } = await fireLate(box, { cwd: box.home });
   await clock.during(review.done);
   assert.deepEqual(linesOf(box, "order"), ["review"]);
+});
+
+e2e("late runs that tick restarts keep their order, and follow the clock's file", async (box) => {
+  const [clock, crontab] = [useClock(box), fakeCrontab(box)];
+  meetLimit(box, `${AGENT}${PAUSE}; echo build >> order`);
+  const jobs = { build: ["claude", "-p", "hi"], review: ["sh", "-c", "echo review >> order"] };
+  for (const [label, command] of Object.entries(jobs)) {
+    await schedule(box, "cron", { label, flags: ["--cron", "0 3 * * *"], command });
+    const { kill, done } = fireLine(box, crontab.text(), { label });
+    await untilState(box, "waiting", label);
+    kill("SIGKILL");
+    await done;
+    await untilState(box, "parked", label);
+    clock.advance(600);
+  }
+  await endLimit(box);
+  await box.run(["tick"]);
+  await untilBehindBuild(box);
+  clock.advance(600);
+  await clock.during(until(() => box.read("order")));
+  box.write("go", "");
+  await until(async () => (await jobsOf(box)).every(({ last_result }) => last_result === "ok"));
+  assert.equal(conversations(box), "aa");
 });
 
 e2e("two runs with the same --repo never overlap", async (box) => {

@@ -2,7 +2,14 @@
 
 import assert from "node:assert/strict";
 import { AGENT, jobsOf, untilState, viewOf, waitingCount } from "../support/agent.ts";
-import { conversations, endLimit, jobTitles, linesOf, meetLimit } from "../support/limit.ts";
+import {
+  conversations,
+  endLimit,
+  jobTitles,
+  linesOf,
+  meetLimit,
+  useClock,
+} from "../support/limit.ts";
 import { MAX_TURNS, OK, SESSION_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
 
@@ -73,6 +80,29 @@ e2e(
     assert.equal(box.titles.filter((title) => title.includes("calls are FAILING")).length, 2);
   },
 );
+
+e2e("a loop whose repository was changed as it waited is ended and held", async (box) => {
+  await box.shell("git init -q .");
+  meetLimit(box);
+  const job = start(box, ["--catch-up", "--repo", "."], ENDLESS);
+  await untilState(box, "waiting");
+  await endLimit(box);
+  const { code, stderr } = await job.done;
+  assertHas(stderr, "20 refusals in a row, since its repository was changed");
+  assert.deepEqual([code, conversations(box), jobTitles(box)], [124, "a", ["job j HELD"]]);
+});
+
+e2e("calls that wait side by side go on within one budget", async (box) => {
+  meetLimit(box);
+  const clock = useClock(box);
+  const job = start(box, ["--catch-up", "--budget", "9"], "claude -p a & claude -p b & wait");
+  await until(async () => await waitingCount(box) === 2);
+  const spent = conversations(box).length;
+  await endLimit(box);
+  await clock.during(job.done);
+  const caps = box.calls.map(({ args }) => Number(args[args.indexOf("--max-budget-usd") + 1]));
+  assert.deepEqual([caps[spent], await lastResult(box)], [(9 - spent) / 2, "ok"]);
+});
 
 e2e("stop ends a running job with its whole tree, and is no failure", async (box) => {
   box.claude(AGENT.replace("echo Done", `sh -c '${PAUSE}' & wait`));

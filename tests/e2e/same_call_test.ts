@@ -1,10 +1,18 @@
 // What is continued after a wait or a restart, and what is not.
 
 import assert from "node:assert/strict";
+import { adopt, withCrontab } from "../schedule/adopt/support.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, jobsOf, untilState, waitingCount } from "../support/agent.ts";
-import { conversations, endLimit, jobTitles, linesOf, meetLimit } from "../support/limit.ts";
+import {
+  conversations,
+  endLimit,
+  fireLine,
+  jobTitles,
+  linesOf,
+  meetLimit,
+} from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -22,16 +30,18 @@ async function restart(box, job) {
   await untilState(box, "parked");
 }
 
+/** What cron starts has none of our variables. */
+function useWebhook(box) {
+  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+}
+
 /** Schedules a job with cron, and fires its line. */
 async function fireScheduled(box, command, flags = []) {
   const crontab = fakeCrontab(box);
-  // What cron starts has none of our variables.
-  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+  useWebhook(box);
   const scheduled = { label: "j", flags: ["--cron", "0 3 * * *", ...flags], command };
   assert.equal((await schedule(box, "cron", scheduled)).code, 0);
-  const line = crontab.text().split("\n").find((line) => line.startsWith("0 3")).slice(10);
-  const { pid, done } = box.launch(["setsid", "sh", "-c", line.replaceAll("\\%", "%")]);
-  return { done, kill: (signal) => Deno.kill(-pid, signal) };
+  return fireLine(box, crontab.text());
 }
 
 for (const [input, steps, titles] of [["Monday", "aa", 0], ["Tuesday", "ab", 1], ["", "ab", 1]]) {
@@ -113,6 +123,23 @@ e2e("tick does no work for a line whose words have changed", async (box) => {
   assertHas(box.alerts.at(-1), "nothing was done", `--resume ${linesOf(box, "steps")[0]}`);
 });
 
+const ADOPTED = [['"Report $(date +\\%N)"', "", "a", 1], ["%Report", "Report\n", "aa", 0]];
+
+for (const [prompt, input, steps, alerts] of ADOPTED) {
+  e2e(`after a restart, tick repeats no step of the adopted claude -p ${prompt}`, async (box) => {
+    meetLimit(box, `cd ${box.work}; ${READS}`);
+    useWebhook(box);
+    const crontab = withCrontab(box, [`0 3 * * * ${box.realClaude} -p ${prompt}`]);
+    await adopt(box);
+    await restart(box, fireLine(box, crontab.text(), { input }));
+    await endLimit(box);
+    await box.run(["tick"]);
+    await until(async () => jobTitles(box).length > 0 || await lastResult(box) === "ok");
+    await box.run(["tick"]);
+    assert.deepEqual([conversations(box), jobTitles(box).length], [steps, alerts]);
+  });
+}
+
 const TOKEN = "CLAUDE_CODE_OAUTH_TOKEN";
 
 function expireToken(box) {
@@ -129,6 +156,31 @@ e2e("a run that waits on an expired token gives way to a firing with a new one",
   assert.equal((await fire("new").done).stdout, "Done\n");
   await first.done;
   assert.deepEqual([conversations(box), await lastResult(box), jobTitles(box)], ["aa", "ok", []]);
+});
+
+e2e("so does a task list that has left its repository half changed", async (box) => {
+  expireToken(box);
+  await box.shell("git init -q .");
+  box.write("TODO.md", "- [ ] one\n- [ ] two\n");
+  const options = ["--catch-up", "--tasks", "TODO.md", "--repo", "."];
+  const fire = (token) =>
+    box.job("j", 'claude -p "$CLAUDE_GUARD_TASK"', options, { env: { [TOKEN]: token } });
+  fire("old");
+  await untilState(box, "waiting");
+  await fire("new");
+  assert.deepEqual([conversations(box), await lastResult(box), jobTitles(box)], ["aab", "ok", []]);
+});
+
+e2e("so does a run that has not begun", async (box) => {
+  expireToken(box);
+  const fire = (token) => box.start([...JOB, "--", ...CALL], { env: { [TOKEN]: token } });
+  await box.call([], { env: { [TOKEN]: "old" } });
+  const first = fire("old");
+  await untilState(box, "waiting");
+  assert.equal((await fire("new").done).stdout, "Done\n");
+  await first.done;
+  await box.run(["tick"]);
+  assert.deepEqual([await lastResult(box), jobTitles(box)], ["ok", []]);
 });
 
 e2e("a script does not wait on an expired token that it has read itself", async (box) => {

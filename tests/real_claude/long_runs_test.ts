@@ -6,7 +6,7 @@ import { jobTitles, linesOf, useClock } from "../support/limit.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, isAlive, repeat, until } from "../support/sandbox.ts";
 import { agent, hoursFromNow, limit, onceAfter, say } from "./support/answers.ts";
-import { userSettings, withClaude } from "./support/real.ts";
+import { FORMATS, userSettings, withClaude } from "./support/real.ts";
 
 const DAILY = ["--job", "j", "--catch-up=23h59m", "--expect-every", "1d"];
 const TOOLS = "--allowedTools Bash Read --permission-mode default";
@@ -115,17 +115,43 @@ withClaude("calls side by side share one budget", async (box, api) => {
   assert.ok(cost_usd >= budget && cost_usd <= budget + calls * oneRequest * 1.001, `${cost_usd}`);
 });
 
-withClaude("a limit behind a dev server is noticed, waited for and continued", async (box, api) => {
+/** An agent that starts a server, takes a step, meets a limit and has one step left. */
+function withDevServer() {
   const command = "echo $$ > server; exec sleep 900";
   const server = use("server", "Bash", { command, run_in_background: true });
   const limited = onceAfter([2], fiveHour());
-  api.answer = agent(3, (done) => done === 0 ? server : limited(done));
-  const job = fire(box, AGENT);
-  await reset(box);
-  assert.deepEqual([(await job.done).stdout, steps(box)], ["All done.\n", "2 3"]);
-  assertHas(api.requests.at(-1).text, "background tasks", "first folder");
-  assert.deepEqual([isAlive(box.read("server")), await lastResult(box)], [false, "ok"]);
-});
+  return agent(3, (done) => done === 0 ? server : limited(done));
+}
+
+/** The answers and starts in a call's output. */
+function shapeOf(format, stdout) {
+  if (format === "text") return stdout.trim().split("\n");
+  return stdout.trim().split("\n").map((line) => JSON.parse(line))
+    .flatMap(({ type, subtype, result, earlier_results = [] }) =>
+      type === "result" ? [...earlier_results, result] : subtype === "init" ? "init" : []
+    );
+}
+
+for (const [format, flags] of Object.entries(FORMATS)) {
+  const [line, start] = [`${AGENT} ${flags.join(" ")}`, format === "stream-json" ? ["init"] : []];
+
+  withClaude(`a limit behind a dev server is waited for, as ${format}`, async (box, api) => {
+    api.answer = withDevServer();
+    const job = fire(box, line);
+    await reset(box);
+    assert.deepEqual(shapeOf(format, (await job.done).stdout), [...start, "All done."]);
+    assertHas(api.requests.at(-1).text, "background tasks", "first folder");
+    assert.deepEqual([steps(box), isAlive(box.read("server"))], ["2 3", false]);
+    assert.deepEqual([await lastResult(box), jobTitles(box)], ["ok", []]);
+  });
+
+  withClaude(`a job that cannot wait gets that limit once, as ${format}`, async (box, api) => {
+    api.answer = withDevServer();
+    const { code, stdout } = await box.job("j", line, ["--timeout", "4m"]);
+    assert.match(shapeOf(format, stdout).slice(start.length).join("\n"), /^You've hit your .*$/);
+    assert.deepEqual([code, await lastResult(box), jobTitles(box)], [1, "deferred", []]);
+  });
+}
 
 for (const source of ["environment", "settings"]) {
   withClaude(`a limit is reported with the retry watchdog in the ${source}`, async (box, api) => {

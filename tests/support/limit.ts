@@ -1,5 +1,6 @@
 // A limit that a test turns on and off, and a clock that it moves.
 
+import { cronCommand } from "../schedule/tools.ts";
 import { AGENT } from "./agent.ts";
 import { OK } from "./replies.ts";
 import { until } from "./sandbox.ts";
@@ -42,4 +43,12 @@ export function useClock(box) {
       return await work.finally(() => clearInterval(timer));
     },
   };
+}
+
+/** Starts a crontab's line in a group of its own, so that a signal ends it as a restart would. */
+export function fireLine(box, crontab, { label = "", input = "" } = {}) {
+  const line = crontab.split("\n").find((line) => line.includes(`--job ${label}`));
+  const command = ["perl", "-e", "setpgrp; exec @ARGV", "sh", "-c", cronCommand(line)];
+  const { pid, done } = box.launch(command, { cwd: box.home, input });
+  return { done, kill: (signal) => Deno.kill(-pid, signal) };
 }
