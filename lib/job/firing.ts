@@ -14,7 +14,7 @@ import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
 import { findJob, readJob } from "../db/jobs.ts";
-import { unfinishedRuns } from "../db/runs.ts";
+import { isRestartable, unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
 import { askGate, refusalFields, withOverflow } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
@@ -23,7 +23,7 @@ import { isAlive } from "../process/reaper.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
 import { runContext } from "../run/context.ts";
 import { deadlineOf, newRun } from "../run/machine.ts";
-import { StoredRun } from "../run/stored_run.ts";
+import { asItStands, StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
 import { diagnose } from "./diagnosis.ts";
@@ -155,11 +155,16 @@ async function repoLockOf({ settings, options: { repo } }: Firing): Promise<stri
   return settings.paths.lock(`repo-${await fingerprint(root)}`);
 }
 
-function repoBusy({ settings, options: { repo, label } }: Firing): Blocker {
-  const other = unfinishedRuns(settings).find(({ job, began_at, state, live }) =>
-    job !== label && began_at !== undefined && state !== "parked" && live!.repo &&
-    workTreeOf(live!.repo) === workTreeOf(repo!)
+/** The other run that has begun in its repository. A parked one counts while it may yet go on. */
+function runInRepo({ settings, options: { repo, label } }: Firing): Run | undefined {
+  return unfinishedRuns(settings).map((run) => asItStands(settings, run)).find((run) =>
+    run.job !== label && run.began_at !== undefined && run.live?.repo && !run.live.outcome &&
+    workTreeOf(run.live.repo) === workTreeOf(repo!) &&
+    (run.state !== "parked" || (isRestartable(run) && now() <= deadlineOf(run)))
   );
+}
+
+function repoBusy(other: Run | undefined): Blocker {
   return { reason: REPO_BUSY, why: other && `job ${other.job}`, passes: true };
 }
 
@@ -192,7 +197,10 @@ async function decideOnJob(
     return { blocker: { ...blocker, passes: catchUp > 0 && !isLeftForLater } };
   }
   const repoLock = await repoLockOf(firing);
-  if (repoLock && isLocked(repoLock)) return { blocker: repoBusy(firing) };
+  const other = repoLock ? runInRepo(firing) : undefined;
+  if (repoLock && (other?.state === "parked" || isLocked(repoLock))) {
+    return { blocker: repoBusy(other) };
+  }
   return { explains: own.action === "explain" };
 }
 
@@ -247,7 +255,7 @@ async function admitAndRun(
     if (blocker) return { exit: skip(firing, run, blocker) };
     const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
     if (lock || !repoLock) return await runJob(firing, { run, before, repoLock: lock });
-    decision = { blocker: repoBusy(firing) };
+    decision = { blocker: repoBusy(runInRepo(firing)) };
   }
 }
 

@@ -3,7 +3,7 @@
 import { flushRaised } from "../alert/outbox.ts";
 import { now, wait } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
-import { isCallAlive, isRunAlive, unfinishedRuns } from "../db/runs.ts";
+import { isCallAlive, isRestartable, isRunAlive, unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, type Checkpoint, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { catchStop, deathBy, exitLike } from "../process/signals.ts";
@@ -16,6 +16,7 @@ const GAP_SECONDS = 10;
 const SPREAD_SECONDS = 60;
 /** One that is ahead and has not gone in this time has been stopped. */
 const PATIENCE_SECONDS = 45;
+const RESTING = "passing-fault";
 
 /** A run that has not begun, or a call. */
 export interface Waiter {
@@ -63,14 +64,16 @@ export function earlierRun(
   { cleared, seconds }: { cleared?: Blocker; seconds: number },
 ): Run | undefined {
   const places = placesOf(run);
-  const goesNext = [cleared && awaited(cleared), EARLIER_RUN];
+  const goesNext = [cleared && awaited(cleared), EARLIER_RUN, RESTING];
   // Once we have begun, one that waits for the repository is waiting for us.
   if (run.began_at === undefined) goesNext.push(REPO_BUSY);
-  const isAtWork = ({ state, live }: Run): boolean =>
-    state === "running" ||
-    (state === "parked"
-      ? live!.restarted_at !== undefined
-      : goesNext.includes(awaited(live!.blocker!)));
+  function isAtWork(other: Run): boolean {
+    const { blocker, restarted_at } = other.live!;
+    if (other.state === "running" || restarted_at !== undefined) return true;
+    // A parked one goes on at the next tick.
+    return (other.state !== "parked" || isRestartable(other)) &&
+      goesNext.includes(awaited(blocker!));
+  }
   return others.findLast((other) =>
     other.job !== undefined && other.job !== run.job && seconds < run.at - other.at &&
     isAtWork(other) && placesOf(other).some((place) => places.includes(place))
@@ -149,7 +152,7 @@ export async function waitOut<Decision extends { blocker?: Blocker }>(
     await flushRaised(settings);
     return decision;
   }
-  if (first.blocker || rest) show(first.blocker ?? { reason: "passing-fault", passes: true });
+  if (first.blocker || rest) show(first.blocker ?? { reason: RESTING, passes: true });
   await flushRaised(settings);
   let decision = rest ? await wait(rest).then(lookAgain) : first;
   if (rest && !decision.blocker) return decision;

@@ -87,6 +87,29 @@ e2e("late runs that tick restarts keep their order, and follow the clock's file"
   assert.equal(conversations(box), "aa");
 });
 
+for (const [sharing, options] of [["folder", []], ["--repo", ["--repo", "."]]]) {
+  e2e(`a parked run that tick will restart keeps its place in a ${sharing}`, async (box) => {
+    const [clock, crontab] = [useClock(box), fakeCrontab(box)];
+    await box.shell("git init -q .");
+    meetLimit(box, `${AGENT}echo build >> order`);
+    box.write(".gitignore", "limit\n");
+    const flags = ["--cron", "0 3 * * *", ...options];
+    await schedule(box, "cron", { label: "build", flags, command: ["claude", "-p", "hi"] });
+    const build = fireLine(box, crontab.text());
+    await untilState(box, "waiting");
+    build.kill("SIGKILL");
+    await build.done;
+    clock.advance(600);
+    const review = fire(box, "review", "echo review >> order", ["--catch-up", ...options]);
+    await untilState(box, "waiting", "review");
+    await endLimit(box);
+    await clock.during(until(async () => /job review waits for.*build/.test(await status(box))));
+    await box.run(["tick"]);
+    await clock.during(review.done);
+    assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["build", "review"]]);
+  });
+}
+
 e2e("two runs with the same --repo never overlap", async (box) => {
   await box.shell("git init -q repo && mkdir repo/docs && ln -s repo link");
   fire(box, "build", `${PAUSE}; echo build >> order`, ["--repo", "repo"]);

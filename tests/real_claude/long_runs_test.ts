@@ -50,13 +50,19 @@ withClaude("a daily script waits out a limit of three days, and finishes", async
 withClaude("until timeout claude takes each step once", async (box, api) => {
   api.answer = agent(3, onceAfter([2], fiveHour()));
   const job = fire(box, `until sh -c 'echo $$ > timer; exec timeout 1h ${AGENT}'; do :; done`);
-  await repeat(2, async () => {
-    await until(async () => await waitingCount(box) > 0);
+  async function endTimer() {
     const timer = box.read("timer");
     // This is how timeout learns that its time is up.
     Deno.kill(Number(timer), "SIGALRM");
     await until(() => box.read("timer") !== timer);
-  });
+  }
+  await until(async () => await waitingCount(box) > 0).then(endTimer);
+  // The time may also be up while the conversation is being continued.
+  api.answer = async (request) => {
+    api.answer = agent(3);
+    await endTimer();
+    return api.answer(request);
+  };
   await reset(box);
   assert.deepEqual([(await job.done).stdout, steps(box)], ["All done.\n", "1 2 3"]);
   assert.deepEqual([await lastResult(box), jobTitles(box)], ["ok", []]);
@@ -122,6 +128,22 @@ function withDevServer() {
   const limited = onceAfter([2], fiveHour());
   return agent(3, (done) => done === 0 ? server : limited(done));
 }
+
+withClaude("stop ends an agent with its dev server, and says how to go on", async (box, api) => {
+  const [answer, stopped] = [withDevServer(), Promise.withResolvers()];
+  api.answer = (request) =>
+    request.results.step_2 === undefined ? answer(request) : stopped.promise.then(say("Late."));
+  const job = fire(box, AGENT);
+  await until(() => api.requests.length === 3);
+  const { stdout } = await box.run(["stop", "j"]).finally(stopped.resolve);
+  assertHas(stdout, "2 steps", "claude --resume");
+  await job.done;
+  assert.deepEqual([isAlive(box.read("server")), await lastResult(box), box.alerts], [
+    false,
+    "stopped",
+    [],
+  ]);
+});
 
 /** The answers and starts in a call's output. */
 function shapeOf(format, stdout) {
