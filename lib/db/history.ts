@@ -4,6 +4,7 @@ import { DAY, now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Connection } from "./connection.ts";
 import { database, reading } from "./database.ts";
+import { monthStart } from "./payments.ts";
 import {
   type CallRecord,
   CALLS,
@@ -36,6 +37,11 @@ export function keepHistoryBounded(db: Connection, rowid: number): void {
   );
   db.run("DELETE FROM calls WHERE at < ?", at);
   db.run("DELETE FROM incidents WHERE at < ?", at);
+  // No cap may lose a payment that still counts towards it.
+  db.run(
+    `DELETE FROM payments WHERE at < ? AND run NOT IN (SELECT id FROM runs WHERE ${UNFINISHED})`,
+    Math.min(at, monthStart(now())),
+  );
   // A job that seldom runs keeps the runs that its usual cost is learnt from.
   db.run(
     `DELETE FROM runs WHERE at < ? AND NOT ${UNFINISHED} AND rowid NOT IN (

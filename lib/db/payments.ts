@@ -33,12 +33,22 @@ export function totalPaid(payments: Payment[]): number {
   return exactCost(payments.reduce((sum, { dollars }) => sum + dollars, 0));
 }
 
-/** What each job has paid since a time, without what calls under way have reserved. */
-export function paidByJob(settings: Settings, since: number): Map<string, number> {
+export interface JobPaid {
+  label: string;
+  paid_usd: number;
+}
+
+/** What each job has paid since a time, the most first. Calls under way do not count yet. */
+export function paidByJob(settings: Settings, since: number): JobPaid[] {
   const paid = (paymentsSince(settings, since) ?? [])
     .filter((payment) => payment.dollars > 0 && !isUnderWay(settings, payment));
-  const jobs = Map.groupBy(paid, ({ job }) => job);
-  return new Map([...jobs].map(([job, payments]) => [job, totalPaid(payments)]));
+  return [...Map.groupBy(paid, ({ job }) => job)]
+    .map(([label, payments]) => ({ label, paid_usd: totalPaid(payments) }))
+    .sort((a, b) => b.paid_usd - a.paid_usd);
+}
+
+export function paidInAll(jobs: JobPaid[]): number {
+  return jobs.reduce((sum, { paid_usd }) => sum + paid_usd, 0);
 }
 
 /** When the local calendar month of a time began. */

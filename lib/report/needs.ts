@@ -12,6 +12,7 @@ import type { Settings } from "../config/settings.ts";
 import { reading } from "../db/database.ts";
 import { firstSkipFor } from "../db/history.ts";
 import type { Run } from "../db/schema.ts";
+import { keyFailedAt, missingForOverflow } from "../gate/paying.ts";
 import { watchStore } from "../health/facts.ts";
 import { stuckAlerts } from "../health/setup_checks.ts";
 import type { Asleep } from "../job/cadence.ts";
@@ -158,6 +159,13 @@ function alertNeeds(settings: Settings, now: number): Need[] {
   return stuck > 0 ? [{ label: null, kind: "alerts", text, command }] : [];
 }
 
+function keyNeeds(settings: Settings): Need[] {
+  const at = keyFailedAt(settings);
+  if (at === undefined || missingForOverflow(settings).length > 0) return [];
+  const text = `The overflow key failed on ${localTime(at)}. Once it or its command is mended`;
+  return [{ label: null, kind: "account", text, command: "claude-quota-guard recover" }];
+}
+
 /** Without it, all the rest would look well. */
 function databaseNeeds(settings: Settings): Need[] {
   const why = reading(settings).unreadable;
@@ -169,6 +177,7 @@ export function needsOf(settings: Settings, jobs: StoredJob[], state: State, now
   const [{ asleep }, order] = [watchStore(settings).read(), Object.keys(KINDS)];
   return [
     ...circuitNeeds(state, now),
+    ...keyNeeds(settings),
     ...questionNeeds(settings, jobs),
     ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, asleep)),
     ...alertNeeds(settings, now),

@@ -5,6 +5,7 @@ import { render } from "preact-render-to-string";
 import { formatDuration, localTime, localZone } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { WINDOW_NAMES, WINDOWS } from "../claude/usage.ts";
+import { paidInAll } from "../db/payments.ts";
 import type { Commit } from "../git/commits.ts";
 import { currentSamples, percent } from "../quota/series.ts";
 import { type Need, nounOf } from "./needs.ts";
@@ -62,11 +63,13 @@ function Needs({ needs }: { needs: Need[] }): JSX.Element {
 
 function Figures({ report }: { report: Report }): JSX.Element {
   const { runs, runs_failed, spend_usd, down_seconds } = report.totals;
+  const paid = paidInAll(report.jobs);
   const figures = {
     "Runs": runs,
     "Failed": runs_failed,
     "Commits": commitCount(report),
     "Cost": dollars(spend_usd),
+    ...paid > 0 && { "Paid on the key": dollars(paid) },
     "Stopped for": down_seconds > 0 ? formatDuration(down_seconds) : "0m",
   };
   return (

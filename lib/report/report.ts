@@ -16,6 +16,7 @@ import {
   type Totals,
   totalsSince,
 } from "../db/history.ts";
+import { paidByJob } from "../db/payments.ts";
 import type { Run, RunResult } from "../db/schema.ts";
 import type { Commit } from "../git/commits.ts";
 import { listJobs } from "../job/state.ts";
@@ -40,6 +41,8 @@ export interface JobReport {
   from_earlier: number;
   cost_usd: number;
   calls_without_cost: number;
+  /** Real money, on the overflow key. It is no part of `cost_usd`. */
+  paid_usd: number;
   commits: Commit[];
   last_words: string | null;
 }
@@ -98,6 +101,7 @@ function skipsAmong(runs: Run[], since: number): Report["skips"] {
 function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>): JobReport[] {
   const counts = Map.groupBy(countRuns(settings, since), ({ job }) => job);
   const spent = new Map(spendByJob(settings, { since }).map((job) => [job.label, job]));
+  const paid = paidByJob(settings, since);
   const conversations = lastConversations(settings, since);
   const labels = new Set([...runs.keys(), ...spent.keys()].filter((label) => label !== null));
   return [...labels].sort().map((label) => {
@@ -116,6 +120,7 @@ function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>)
       ).length,
       cost_usd: spent.get(label)?.cost_usd ?? 0,
       calls_without_cost: spent.get(label)?.calls_without_cost ?? 0,
+      paid_usd: paid.find((job) => job.label === label)?.paid_usd ?? 0,
       commits: own.flatMap(({ commits = [] }) => commits),
       last_words: (last && attempt(() => lastWordsIn(last.transcript, last.ms))) ?? null,
     };

@@ -3,6 +3,7 @@
 import { formatDuration, localTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { QUOTA } from "../circuit/state.ts";
+import { type JobPaid, paidInAll } from "../db/payments.ts";
 import type { Commit } from "../git/commits.ts";
 import { plainReason } from "../job/condition.ts";
 import { percent } from "../quota/series.ts";
@@ -17,10 +18,17 @@ export function periodOf({ since, until }: Report): string {
   return `${localTime(since)} to ${localTime(until)}`;
 }
 
+function andPaid(paid: number): string {
+  return paid > 0 ? ` + ${dollars(paid)} paid on the key` : "";
+}
+
 export function costOf(
-  { cost_usd, calls_without_cost }: Pick<JobReport, "cost_usd" | "calls_without_cost">,
+  { cost_usd, calls_without_cost, paid_usd = 0 }:
+    & Pick<JobReport, "cost_usd" | "calls_without_cost">
+    & Partial<JobPaid>,
 ): string {
-  return cost_usd === 0 && calls_without_cost > 0 ? "cost unknown" : dollars(cost_usd);
+  const cost = cost_usd === 0 && calls_without_cost > 0 ? "cost unknown" : dollars(cost_usd);
+  return cost + andPaid(paid_usd);
 }
 
 /** Such as `22 ok, 1 failed`. */
@@ -67,7 +75,7 @@ export function summaryOf(report: Report): string {
     count(runs, "run"),
     runs_failed > 0 && `${runs_failed} failed`,
     commits > 0 && count(commits, "commit"),
-    dollars(spend_usd - outsideCost(report)),
+    dollars(spend_usd - outsideCost(report)) + andPaid(paidInAll(report.jobs)),
     outsideCost(report) > 0 && `and ${dollars(outsideCost(report))} outside jobs`,
   ].filter(Boolean).join(", ");
 }

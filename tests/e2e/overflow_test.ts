@@ -224,6 +224,7 @@ atLimit(
     }
     assert.deepEqual([box.titles.slice(1), budgets(box)], [[FAILED], []]);
     assertHas(box.alerts[1], "overflow_key_command", "exit 3");
+    assertHas((await box.run(["status"])).stdout, "Needs you", "overflow key failed");
     box.script("key", good);
     await fire(box);
     assert.deepEqual(box.titles.slice(1), [FAILED, PAYING, "overflow key RECOVERED"]);
@@ -238,4 +239,21 @@ atLimit("a fault of the key opens no circuit, and blames no job", async (box) =>
   assert.equal((await box.status()).reason, "quota-message");
   assert.equal((await viewOf(box, "history")).totals.runs_failed, 0);
   assert.ok(!(box.everythingIn(box.home) + box.alerts).includes(KEY));
+});
+
+atLimit("status, usage and report show real money apart from the plan's estimates", async (box) => {
+  await fire(box, { env: { COST: "1.25" } });
+  const paid = [{ label: "j", paid_usd: 1.25 }];
+  const [usage, report] = [await viewOf(box, "usage"), await viewOf(box, "report")];
+  assert.deepEqual([(await viewOf(box, "status")).paid, usage.paid], [paid, paid]);
+  assert.deepEqual([report.jobs[0].paid_usd, report.jobs[0].cost_usd], [1.25, 0]);
+  assert.ok(usage.jobs.every(({ cost_usd }) => cost_usd === 0));
+  assertHas((await box.run(["status"])).stdout, "API key this month: $1.25 of $5.00");
+  assertHas((await box.run(["usage"])).stdout, "Paid on your API key", "j $1.25");
+  assertHas((await box.run(["report"])).stdout, "$0.00 + $1.25 paid on the key");
+  await box.run(["report", "--html", "page.html"]);
+  assertHas(box.read("page.html"), "Paid on the key");
+  for (const view of ["status", "usage", "report", "history"]) {
+    console.log((await box.run([view])).stdout);
+  }
 });

@@ -96,9 +96,10 @@ function describe(record: HistoryRecord): (string | false | undefined)[] {
     return [event, reason, model, span];
   }
   const { job, seconds, cost } = record;
+  const paid = record.type === "run" ? undefined : record.paid;
   const spent = [
     seconds !== undefined && formatDuration(seconds),
-    cost !== undefined && dollars(cost),
+    paid !== undefined ? `${dollars(paid)} paid on the key` : cost !== undefined && dollars(cost),
   ];
   return record.type === "run"
     ? [job, record.result, record.reason && `(${record.reason})`, ...spent]

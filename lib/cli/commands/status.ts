@@ -2,6 +2,7 @@ import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
+import { monthStart, paidByJob } from "../../db/payments.ts";
 import { watchStore } from "../../health/facts.ts";
 import { listJobs } from "../../job/state.ts";
 import { readQuotas } from "../../quota/file.ts";
@@ -18,7 +19,7 @@ import {
   statusLines,
   waitingLines,
 } from "../views/status_view.ts";
-import { quotaLines } from "../views/usage_view.ts";
+import { paidLines, quotaLines } from "../views/usage_view.ts";
 
 export const definition = {
   name: "status",
@@ -26,7 +27,7 @@ export const definition = {
   options: [{
     name: "json",
     kind: "flag",
-    help: 'Print what --status prints, with "needs_you", "quota" and "jobs" added',
+    help: "Print what --status prints, and needs_you, quota, jobs and paid",
   }],
 } as const satisfies CommandDefinition;
 
@@ -46,9 +47,10 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
       const [stored, quotas] = [listJobs(settings), readQuotas(settings, state)];
       const jobs = summarise(settings, stored, at, watchStore(settings).read().asleep);
       const needs = needsOf(settings, stored, state, at);
+      const paid = paidByJob(settings, monthStart(at));
       if ("json" in options) {
         const quota = accountGauges(quotas, at);
-        print(JSON.stringify({ ...statusJson(state, at), needs_you: needs, quota, jobs }));
+        print(JSON.stringify({ ...statusJson(state, at), needs_you: needs, quota, jobs, paid }));
         return 0;
       }
 
@@ -58,6 +60,7 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
         ...waitingLines(waiters(settings)),
         ...notRunningLines(stored, needs, at),
         ...Object.values(quotas).flatMap((quota) => quotaLines(quota, at)),
+        ...paidLines(paid, "this month", settings.overflowMonthlyUsd),
         ...decisionLines(stored, Object.values(quotas)),
         ...jobLines(jobs, at),
       ].join("\n"));

@@ -2,6 +2,7 @@ import { now, requireDuration } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { spendByJob } from "../../db/history.ts";
+import { paidByJob } from "../../db/payments.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { accountGauges } from "../../quota/forecast.ts";
 import {
@@ -11,7 +12,7 @@ import {
   type Plan,
   viewScope,
 } from "../command.ts";
-import { quotaLines, spendLines, usageNotes, weekChart } from "../views/usage_view.ts";
+import { paidLines, quotaLines, spendLines, usageNotes, weekChart } from "../views/usage_view.ts";
 
 export const definition = {
   name: "usage",
@@ -21,7 +22,7 @@ export const definition = {
     kind: "value",
     example: "7d",
     help: "The period that the jobs are ranked over",
-  }, { name: "json", kind: "flag", help: "Print {since, jobs, windows}, with every job" }],
+  }, { name: "json", kind: "flag", help: "Print {since, jobs, windows, paid}, with every job" }],
 } as const satisfies CommandDefinition;
 
 export const help = `Example:
@@ -40,9 +41,9 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
       fromDatabase(settings, () => {
         const [quotas, at] = [readQuotas(settings), now()];
         const since = at - period;
-        const jobs = spendByJob(settings, { since });
+        const [jobs, paid] = [spendByJob(settings, { since }), paidByJob(settings, since)];
         if ("json" in options) {
-          print(JSON.stringify({ since, jobs, windows: accountGauges(quotas, at) }));
+          print(JSON.stringify({ since, jobs, windows: accountGauges(quotas, at), paid }));
           return 0;
         }
         const spending = {
@@ -54,6 +55,7 @@ export function plan({ options }: Input<typeof definition>, settings: Settings):
           .flatMap((quota) => [...quotaLines(quota, at), ...weekChart(quota, at)]);
         print([
           ...spendLines(spending, at),
+          ...paidLines(paid, "besides"),
           ...windows.length > 0 ? windows : ["", NO_READING],
           ...usageNotes(spending.jobs),
         ].join("\n"));
