@@ -42,7 +42,7 @@ export function referencePage(): string {
   const settings = SETTING_ROWS.map(({ key, unset, help }) => [
     code(key),
     code(variableOf(key)),
-    unset === undefined ? "" : code(unset),
+    unset === undefined ? "" : code(`${unset}`),
     help,
   ]);
   return `<!-- deno-fmt-ignore-file -->

@@ -6,6 +6,20 @@ const LINE_LENGTH = 600;
 const QUOTE_LENGTH = 3000;
 const MOST_LINES = 20;
 
+/** What an alert's buttons would deal with. A hold is known by its time. */
+export type Subject =
+  | { kind: "question"; number: number; choices: string[]; job?: string }
+  | { kind: "hold"; job: string; at: number }
+  | { kind: "failure"; job: string }
+  | { kind: "test" };
+
+export interface Button {
+  label: string;
+  /** The question or job that it is for. */
+  of: string;
+  token: string;
+}
+
 export interface Alert {
   /** The first line: what happened, in a person's words, as in `report failed: exit 3`. */
   headline: string;
@@ -31,6 +45,11 @@ export interface Alert {
   log?: string;
   /** For one that is never stored: what to send in its place where it does not fit. */
   shorter?(): Alert;
+  /** With `replies`, this becomes the stored `offer` as it is raised, and `buttons` as it is sent. */
+  subject?: Subject;
+  offer?: string;
+  /** `others` are those of earlier alerts that still wait for a reply. */
+  buttons?: { own: Button[]; others: Button[][] };
 }
 
 function cutQuote({ quote = "", keep }: Alert, length: number): string {

@@ -33,6 +33,7 @@ import {
   whySpared,
   withinSendDeadline,
 } from "./queue.ts";
+import { noteOffered, withButtons, withOffer } from "./replies.ts";
 import { DESKTOP_SECONDS, failuresOf, reportDelivery, send, wasDelivered } from "./send.ts";
 import type { Delivery } from "./webhook.ts";
 
@@ -59,7 +60,7 @@ export function raise(settings: Settings, given: Alert, { remembered = true } = 
   if (!remembered || !db.lasting) return void unstored.push(alert);
   outboxStore(settings).update((queue) => {
     const id = newId();
-    enqueue(queue, alert, { id, now: now() });
+    enqueue(queue, withOffer(settings, alert), { id, now: now() });
     if (alert.log) noteAlerted(settings, `log ${alert.log}`);
     raised.push(id);
     db.ifUnsaved(() => unstored.push(alert));
@@ -224,7 +225,8 @@ async function sendOldest(
   const lines = [...entry.alert.lines, ...late, ...unsentLines(queue, entry)];
   const webhook = await fingerprint(settings.webhookUrl ?? "");
   const elapsed = stopwatch();
-  const deliveries = await send({ ...entry.alert, lines }, settings, {
+  const alert = await withButtons(settings, { ...entry.alert, lines });
+  const deliveries = await send(alert, settings, {
     timeLeft,
     spareWebhook: whySpared(queue, webhook, now()),
     failedBefore: entry.attempts > 0,
@@ -238,6 +240,7 @@ async function sendOldest(
     if (retryAfter) queue.spared = { webhook, until: now() + Math.min(retryAfter, HOUR) };
     queue.took = elapsed();
     charge(queue, queue.took);
+    noteOffered(settings, alert, { webhook, delivery: deliveries.at(-1) });
     if (done) noteSent(queue, entry);
     else noteFailure(queue, failuresOf(deliveries), now());
   });
@@ -283,15 +286,21 @@ export async function sendNow(settings: Settings, alert: Alert): Promise<Deliver
   return deliveries;
 }
 
-/** Sends a test through every channel, and says how each did. */
-export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {
-  const lines = ["There is nothing to do."];
-  const alert = sanitize({
+/** Sends a test through every channel, and says how each did. With an `offer`, it has a button. */
+export async function sendTestAlert(
+  settings: Settings,
+  { hasButton }: { hasButton: boolean },
+): Promise<{ deliveries: Delivery[]; offer?: string }> {
+  const test = withOffer(settings, {
     headline: "Alerts reach you here",
+    lines: [
+      hasButton ? "Press the button, to see that replies come back." : "There is nothing to do.",
+    ],
     title: "test alert",
-    lines,
     good: true,
+    subject: hasButton ? { kind: "test" } : undefined,
   });
+  const alert = await withButtons(settings, test);
   const timeLeft = countdown(UNHURRIED_SECONDS);
   const deliveries = await send(alert, settings, { timeLeft, everyChannel: true });
   const store = outboxStore(settings);
@@ -302,5 +311,5 @@ export async function sendTestAlert(settings: Settings): Promise<Delivery[]> {
       queue.retry_at = 0;
     });
   }
-  return deliveries;
+  return { deliveries, offer: alert.offer };
 }

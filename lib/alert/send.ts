@@ -1,7 +1,7 @@
 // One alert through the channels, within a given time.
 
 import { sleep } from "../base/clock.ts";
-import { attempt, messageOf } from "../base/errors.ts";
+import { messageOf } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import { redact, safeLine, safeText } from "../base/redact.ts";
@@ -15,7 +15,7 @@ import { sendToScript } from "./channels/script.ts";
 import { slack } from "./channels/slack.ts";
 import { telegram } from "./channels/telegram.ts";
 import type { TimeLeft } from "./queue.ts";
-import { type Delivery, post, REQUEST_SECONDS, type Webhook } from "./webhook.ts";
+import { type Delivery, objectIn, post, REQUEST_SECONDS, type Webhook } from "./webhook.ts";
 
 /** A service that asks for a wait this short gets it, and a second try. */
 const SHORT_WAIT = 3;
@@ -46,7 +46,9 @@ export async function send(
   { notifyScript, webhookUrl, webhookKind: kind }: Settings,
   options: SendOptions,
 ): Promise<Delivery[]> {
-  const { timeLeft, everyChannel, spareWebhook } = options;
+  const { timeLeft, spareWebhook } = options;
+  // A script cannot show buttons.
+  const everyChannel = options.everyChannel || alert.buttons !== undefined;
   const hasWebhook = webhookUrl !== undefined && !spareWebhook;
   const seconds = (kept = 0): number => between(LEAST_SECONDS, timeLeft() - kept, REQUEST_SECONDS);
   const tried: Delivery[] = [];
@@ -103,7 +105,8 @@ export async function reportDelivery(
 ): Promise<void> {
   const failures = failuresOf(deliveries);
   if (wasDelivered(deliveries)) {
-    if (failures) warn(`The alert went to the webhook instead of the ${failures}`);
+    const other = deliveries.at(-1)!.failure ? "notify script" : "webhook";
+    if (failures) warn(`The alert went to the ${other} instead of the ${failures}`);
     const { channel, shortenedAfter } = deliveries.at(-1)!;
     if (shortenedAfter) {
       warn(`${alert.title}: the ${channel} refused this (${shortenedAfter}), so less was sent`);
@@ -127,7 +130,7 @@ function plainerForms({ quote, ...alert }: Alert): Alert[] {
   const leftOut = (what: string): string => `${what} left out, because the service refused it.`;
   return [
     ...quote ? [{ ...alert, lines: [...alert.lines, leftOut("The quoted text is")] }] : [],
-    { ...alert, lines: [leftOut("The rest of this alert is"), NEXT] },
+    { ...alert, buttons: undefined, lines: [leftOut("The rest of this alert is"), NEXT] },
     {
       headline: "An alert could not be shown",
       title: "alert REFUSED",
@@ -147,7 +150,7 @@ const FOR_CONTENT: Record<number, Delivery["forContent"]> = {
 };
 
 /** In the order in which they are offered a URL. */
-const WEBHOOKS: Record<WebhookKind, Webhook> = { discord, slack, telegram, ntfy, json };
+export const WEBHOOKS: Record<WebhookKind, Webhook> = { discord, slack, telegram, ntfy, json };
 
 export function kindOfUrl(url: string): WebhookKind {
   const kinds = Object.keys(WEBHOOKS) as WebhookKind[];
@@ -161,9 +164,9 @@ export async function sendToWebhook(
 ): Promise<Delivery> {
   const channel = `webhook (${kind})`;
   try {
-    const [response, text] = await post(WEBHOOKS[kind].post(alert, new URL(url)), seconds);
-    if (response.ok) return { channel };
-    const body = Object(attempt(() => JSON.parse(text)));
+    const [response, text] = await post(await WEBHOOKS[kind].post(alert, new URL(url)), seconds);
+    const body = objectIn(text);
+    if (response.ok) return { channel, message: WEBHOOKS[kind].wayBack?.messageIn?.(body) };
     const refusal = WEBHOOKS[kind].readRefusal?.(response.status, body);
     // An error page may quote the path, which is the secret.
     const said = safeText(text).replace(/\/[^\s"']{4,}/g, "/…");

@@ -1,3 +1,5 @@
+// What each service's file must provide, and the one way in which we reach the network.
+
 import type { Alert } from "./alert.ts";
 import { restoreVariable } from "../process/inherited.ts";
 import { attempt, messageOf } from "../base/errors.ts";
@@ -15,12 +17,17 @@ export interface Delivery {
   forContent?: "likely" | "possible";
   /** Set if it was delivered in part: how the whole alert was refused. */
   shortenedAfter?: string;
+  /** The id by which a typed reply names the message. */
+  message?: string;
 }
 
 export interface Post {
   url: URL;
   headers: Record<string, string>;
-  body: string;
+  /** Without one, it is a GET. */
+  body?: string;
+  /** How many bytes of the answer to read, if more than its start. */
+  most?: number;
 }
 
 /** One service's webhook contract. */
@@ -28,9 +35,58 @@ export interface Webhook {
   /** Whether a URL is plainly this service's. */
   owns(url: URL): boolean;
   /** Throws if the URL lacks something that the service needs. */
-  post(alert: Alert, url: URL): Post;
+  post(alert: Alert, url: URL): Post | Promise<Post>;
   /** What the body of a refusal says, beyond its status and Retry-After header. */
   readRefusal?(status: number, json: Record<string, unknown>): Partial<Delivery>;
+  wayBack?: WayBack;
+}
+
+/** A press, or text that was typed in reply to a message. */
+export type Reply = { token: string } | { to: string; text: string };
+
+/** Why replies cannot be relied on. */
+export interface ReplyTrouble {
+  problem: string;
+  fix: string;
+  /** It may pass by itself. */
+  passes?: boolean;
+  /** Reading would take what is another program's, so only `test-alert` tries again. */
+  stops?: boolean;
+}
+
+/** What a service is given to read replies with. */
+export interface Inbox {
+  cursor?: string;
+  /** Who may answer in a group. */
+  people?: string[];
+  isTest: boolean;
+  timeLeft(): number;
+  isOurs(token: string): boolean;
+  /** Stores replies, and how far they have been read. Throws if it cannot. */
+  keep(replies: Reply[], cursor?: string): void;
+}
+
+/** How replies come back from a service. */
+export interface WayBack {
+  /** For how long it keeps one. */
+  keptSeconds: number;
+  /** A sentence that `install` says before it offers them. */
+  whoCanPress: string;
+  checkSettings?(url: URL, people?: string[]): ReplyTrouble | undefined;
+  /** Finds out whether the service would refuse a press. */
+  checkPress?(url: URL): Promise<ReplyTrouble | undefined>;
+  /** Finds the message's id in the answer to a post. */
+  messageIn?(json: Record<string, unknown>): string | undefined;
+  read(url: URL, inbox: Inbox): Promise<ReplyTrouble | undefined>;
+}
+
+/** The most that is read of one answer with replies in it. */
+export const REPLY_BYTES = 4 * 1024 * 1024;
+
+/** Any text as an object, which is empty unless the text is JSON. */
+// deno-lint-ignore no-explicit-any
+export function objectIn(text: string): Record<string, any> {
+  return Object(attempt(() => JSON.parse(text)));
 }
 
 export function jsonPost(url: URL, body: object, headers: Record<string, string> = {}): Post {
@@ -40,8 +96,6 @@ export function jsonPost(url: URL, body: object, headers: Record<string, string>
     body: JSON.stringify(body),
   };
 }
-
-// The one way in which we reach the network. Deno itself follows HTTPS_PROXY and its kin.
 
 /** The longest that one request or one run of the notify script may take. */
 export const REQUEST_SECONDS = 10;
@@ -63,14 +117,31 @@ function trust(): { client?: Deno.HttpClient } {
 
 let trusted: ReturnType<typeof trust> | undefined;
 
-/** Gives the answer and the start of its body. What it throws names the cause and never the URL. */
+/** Reads until `most` bytes have come, or the body ends or breaks off. */
+async function startOf({ body }: Response, most: number): Promise<string> {
+  const [reader, decoder] = [body?.getReader(), new TextDecoder()];
+  let text = "";
+  for (let bytes = 0; bytes < most;) {
+    const chunk = (await reader?.read().catch(() => undefined))?.value;
+    if (!chunk) break;
+    bytes += chunk.length;
+    text += decoder.decode(chunk, { stream: true });
+  }
+  await reader?.cancel().catch(() => {});
+  return text;
+}
+
+/**
+ * Gives the answer and the start of its body. What it throws names the cause and never the URL.
+ * Deno itself follows HTTPS_PROXY and its kin.
+ */
 export async function post(
-  { url, headers, body }: Post,
+  { url, headers, body, most = 1 }: Post,
   seconds: number = REQUEST_SECONDS,
 ): Promise<[Response, string]> {
   try {
     const response = await fetch(url, {
-      method: "POST",
+      method: body === undefined ? "GET" : "POST",
       headers,
       body,
       // Following a 301 would turn the POST into a GET, whose 200 delivers nothing.
@@ -78,10 +149,7 @@ export async function post(
       signal: AbortSignal.timeout(Math.ceil(seconds * 1000)),
       ...url.protocol === "https:" ? trusted ??= trust() : {},
     });
-    const reader = response.body?.getReader();
-    const start = await reader?.read().catch(() => undefined);
-    await reader?.cancel().catch(() => {});
-    return [response, new TextDecoder().decode(start?.value)];
+    return [response, await startOf(response, most)];
   } catch (error) {
     if ((error as Error).name === "TimeoutError") {
       throw new Error(`no answer in ${Math.ceil(seconds)} s`);

@@ -17,6 +17,8 @@ interface ValueType<T> {
   read(text: string): T | undefined;
   expected: string;
   secret?: boolean;
+  /** Whether the config may give it as a boolean or an array. */
+  anyToml?: boolean;
 }
 
 function seconds(least: number): ValueType<number> {
@@ -55,6 +57,16 @@ const KIND: ValueType<WebhookKind> = {
   read: (text) => WEBHOOK_KINDS.find((kind) => kind === text.toLowerCase()),
   expected: `one of ${WEBHOOK_KINDS.join(", ")}`,
 };
+const SWITCH: ValueType<boolean> = {
+  read: (text) => /^(true|1)$/.test(text) ? true : /^(false|0)$/.test(text) ? false : undefined,
+  expected: "true or false",
+  anyToml: true,
+};
+const USER_IDS: ValueType<string[]> = {
+  read: (text) => /^\d+([, ]+\d+)*$/.test(text) ? text.split(/[, ]+/) : undefined,
+  expected: "Telegram user ids, such as [1234, 5678]",
+  anyToml: true,
+};
 const HTTP_URL: ValueType<string> = {
   read: (text) => isHttpUrl(text) ? text : undefined,
   expected: "a URL that starts with https:// or http://",
@@ -66,9 +78,9 @@ export interface SettingRow {
   key: string;
   type: ValueType<unknown>;
   /** Its default, as it would be written. */
-  unset?: string | number;
+  unset?: string | number | boolean;
   /** What the config's template shows, if not the default. */
-  example?: string | number;
+  example?: string | number | boolean | number[];
   /** Whole sentences, for the config's template and the reference. */
   help: string;
 }
@@ -86,6 +98,19 @@ const ROWS = {
     type: KIND,
     example: "json",
     help: "discord, slack, telegram, ntfy or json. By default it is told from the URL.",
+  },
+  replies: {
+    key: "replies",
+    type: SWITCH,
+    unset: false,
+    help: "On ntfy or Telegram, alerts get buttons that answer, resume, run or pause. " +
+      "Anyone who can read the ntfy topic can press them.",
+  },
+  repliesFrom: {
+    key: "replies_from",
+    type: USER_IDS,
+    example: [1234, 5678],
+    help: "In a Telegram group, the ids of the users who may reply.",
   },
   notifyScript: {
     key: "notify_script",
@@ -226,7 +251,7 @@ export function loadSettings(): Settings {
   }
 
   function check<T>(name: string, given: unknown, type: ValueType<T>): T | undefined {
-    if (given !== undefined && typeof given !== "string" && typeof given !== "number") {
+    if (!type.anyToml && !["undefined", "string", "number"].includes(typeof given)) {
       return void problems.push(`Ignoring ${name}: use ${type.expected}`);
     }
     const text = String(given ?? "").trim();

@@ -61,6 +61,8 @@ export interface Job {
   billed_to?: "login" | "key";
   /** Since when its login has failed, though that login works for others. */
   login_fails?: number;
+  /** A person has asked for its next run from their phone, and waits to hear how it goes. */
+  awaited?: boolean;
   /** Its recent starts, with --max-starts. */
   starts: number[];
   /** Failures of each open task, by the fingerprint of its text. */

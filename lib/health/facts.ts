@@ -2,6 +2,8 @@
 
 import { outboxStore } from "../alert/outbox.ts";
 import type { Queue } from "../alert/queue.ts";
+import { lastReplyTrouble } from "../alert/replies.ts";
+import type { ReplyTrouble } from "../alert/webhook.ts";
 import { now, simulatedTime } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { discard, replaceFile, statOf } from "../base/files.ts";
@@ -42,6 +44,7 @@ export interface Facts {
   /** Why the database cannot be used, if it cannot. */
   databaseProblem?: string;
   outbox: Queue;
+  replyTrouble?: ReplyTrouble;
   watch: Watch;
   /** Whether a scheduled run, which has only the config, can send an alert. */
   webhookInConfig: boolean;
@@ -121,6 +124,7 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     unwritable: tryWriting(settings),
     circuits: circuitStore(settings).load(),
     outbox: outboxStore(settings).read(),
+    replyTrouble: await lastReplyTrouble(settings),
     databaseProblem: database(settings).problem,
     watch,
     jobs,

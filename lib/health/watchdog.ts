@@ -1,6 +1,6 @@
 // One tick: all that is due and that no call or job is there to do.
 
-import { flush, raise } from "../alert/outbox.ts";
+import { flush, flushRaised, raise } from "../alert/outbox.ts";
 import { DAY, HOUR, now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { basename, discard, namesIn, readFrom, statOf } from "../base/files.ts";
@@ -27,6 +27,7 @@ import { startNow } from "../schedule/job_entries.ts";
 import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
 import { afterTick, type Facts, gatherFacts, watchStore } from "./facts.ts";
 import { ping } from "./heartbeat.ts";
+import { handleReplies } from "./replies.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
 function toProbe(state: State): Circuit[] {
@@ -38,6 +39,8 @@ function toProbe(state: State): Circuit[] {
 
 export async function tick(settings: Settings): Promise<void> {
   await flush(settings, { retryNow: true });
+  await handleReplies(settings);
+  await flushRaised(settings);
   const account = await currentAccount();
   const state = await runDueProbes(settings, account, toProbe);
   await watchQuota(settings, account);

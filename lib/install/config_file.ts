@@ -36,7 +36,7 @@ function placesOf(key: string): RegExp[] {
 }
 
 /** The config with one key set and all else as it was. Undefined if that cannot be done. */
-function withKey(config: string, key: string, value: string): string | undefined {
+function withKey(config: string, key: string, value: string | boolean): string | undefined {
   const [bom, text] = config.startsWith(BOM) ? [BOM, config.slice(1)] : ["", config];
   // The library's writer would be loaded by every call. The result is parsed and checked below.
   const line = `${key} = ${JSON.stringify(value)}`;
@@ -60,9 +60,12 @@ export function configWrites(settings: Settings): string[] {
   return toReplace(configTarget(settings));
 }
 
-type StoredKeys = Partial<Record<"webhook_url" | "real_bin" | "report_at", string>>;
+type StoredKeys = Partial<
+  Record<"webhook_url" | "real_bin" | "report_at" | "replies", string | boolean>
+>;
 
-function describeKey([key, value]: [string, string]): string {
+function describeKey([key, value]: [string, string | boolean]): string {
+  if (key === "replies") return "replies on";
   if (key === "webhook_url") return "the webhook";
   return key === "real_bin" ? `the real claude's path, ${value}` : `a daily report at ${value}`;
 }

@@ -46,6 +46,7 @@ export function heldAlert(job: Job, run: Run, leftovers: string[]): Alert {
     headline: `${job.label} is held: ${job.hold?.reason}`,
     needsYou: true,
     title: `job ${job.label} HELD`,
+    subject: { kind: "hold", job: job.label, at: job.hold!.at },
     lines: [
       `It will not run, because ${job.hold?.reason}.`,
       `Next: check its work, then tick its entry in ASK.md or run: ${
@@ -88,6 +89,7 @@ export function policyAlert(
     headline: `${job.label} failed: ${run.reason}`,
     needsYou: true,
     title: `${name} FAILED`,
+    subject: { kind: "failure", job: job.label },
     lines: [next, ...failureLines(job, run)],
     quote: logTail(run.log),
     log: run.log,
@@ -104,6 +106,7 @@ export function degradedAlert(
     headline: `${job.label} keeps failing: ${lastFailure(runs)?.reason}`,
     needsYou: true,
     title: `job ${job.label} DEGRADED`,
+    subject: { kind: "failure", job: job.label },
     also: job.streak > 1 ? [`job ${job.label} FAILED ${job.streak} times in a row`] : [],
     lines: [
       `It was not run this time, and is tried again from ${zonedTime(job.backoff_until)}.`,

@@ -137,9 +137,11 @@ export function afterRun(before: Job, run: Run, facts: RunFacts): { job: Job; ne
   const { policy, now, runs, blameless, progressed, leftovers = [], hold } = facts;
   const job: Job = { ...before, broken: undefined };
   const blamed = run.state === "failed" && !blameless;
-  const recovered = (before.streak > 0 || before.broken || before.login_fails) && !blamed &&
+  const wasInTrouble = before.streak > 0 || before.broken || before.login_fails || before.awaited;
+  const recovered = wasInTrouble && !blamed &&
     (progressed || run.state === "ok");
   if (recovered) Object.assign(job, { streak: 0, explained: false, backoff_until: 0 });
+  if (recovered || blamed) job.awaited = undefined;
   if (blamed) job.streak++;
   if (blamed && job.explained) job.backoff_until = now + backoff(job, policy);
   const streakTooLong = blamed && isDegraded(job, policy) && policy.onStreak === "hold";

@@ -125,6 +125,17 @@ export function released(settings: Settings, job: Job): Job {
   return afterRelease(job);
 }
 
+/** Ends a job's pause, hold, streak and back-off. Says whether that was saved. */
+export function resumeJob(settings: Settings, label: string): boolean {
+  return updateJob(settings, label, (job) => ({ ...released(settings, job), paused: undefined }))
+    .saved;
+}
+
+/** Says whether it was saved. */
+export function pauseJob(settings: Settings, label: string, until?: number): boolean {
+  return updateJob(settings, label, (job) => ({ ...job, paused: { at: now(), until } })).saved;
+}
+
 /** The watchdog's part. `start` has a job's scheduler start it, and says whether it did. */
 export async function recoverRuns(
   settings: Settings,

@@ -2,7 +2,9 @@
 
 import { attempt } from "../base/errors.ts";
 import { home, readText, shortPath, userPath } from "../base/files.ts";
+import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
+import type { Job } from "../db/schema.ts";
 import { runHelper } from "../process/child.ts";
 import { LAUNCHD_PATH } from "./agents.ts";
 import {
@@ -23,6 +25,7 @@ import {
   type Scheduler,
   type SchedulerName,
 } from "./entry.ts";
+import { carriedEnvironment } from "./environment.ts";
 import { agentLabel, domain, launchctl, readPlist } from "./launchd.ts";
 import { ownEntries, scheduleOf } from "./own/entries.ts";
 import { schedulers } from "./placement.ts";
@@ -224,4 +227,11 @@ export async function startNow(settings: Settings, label: string): Promise<boole
     ? await launchctl("kickstart", `${domain()}/${service}`)
     : await systemctl("start", "--no-block", service);
   return started.code === 0;
+}
+
+/** A job's last command, with the variables that `schedule` would give it, if it was kept whole. */
+export function lastLaunch(settings: Settings, { label, line }: Job): Launch | undefined {
+  if (!line?.exact) return undefined;
+  const command = [executablePath(), "--job", label, ...line.words];
+  return { command, folder: line.folder, env: carriedEnvironment(settings) };
 }

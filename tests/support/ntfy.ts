@@ -38,6 +38,13 @@ export async function startNtfy(box, { guarded = false } = {}) {
       const text = await (await fetch(`${origin}/alerts/json?poll=1`, { headers })).text();
       return text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
     },
+    /** Does what a phone does at a press of one of a message's buttons. Gives the status. */
+    async press({ actions }, wanted) {
+      const { url, body, headers, method = "POST" } = actions.find(({ label }) => label === wanted);
+      const response = await fetch(url, { method, headers, body });
+      await response.text();
+      return response.status;
+    },
   };
   if (guarded) {
     await server.admin("user", "add", "me");

@@ -1,5 +1,8 @@
-import { render } from "../alert.ts";
-import type { Webhook } from "../webhook.ts";
+import { HOUR } from "../../base/clock.ts";
+import { basename } from "../../base/files.ts";
+import { fingerprint } from "../../base/text.ts";
+import { type Button, render } from "../alert.ts";
+import { objectIn, post, REPLY_BYTES, type WayBack, type Webhook } from "../webhook.ts";
 
 function bytes(text: string): number {
   return new TextEncoder().encode(text).length;
@@ -11,17 +14,82 @@ function headerText(text: string): string {
   return isPlain ? text : `=?UTF-8?B?${new TextEncoder().encode(text).toBase64()}?=`;
 }
 
+/** JSON in which a header has nothing to decode. */
+function headerJson(value: object): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/[^ -~]|\?/g, escape);
+}
+
+/** Where a press goes. It has no credential, nor the alerts' topic, which may serve as one. */
+async function replyTopic({ origin, pathname }: URL): Promise<{ topic: string; url: URL }> {
+  const path = pathname.replace(/\/+$/, "");
+  const topic = `replies-${await fingerprint(basename(path))}`;
+  return { topic, url: new URL(origin + path.replace(/[^/]*$/, topic)) };
+}
+
+async function actionsOf(buttons: Button[], alerts: URL): Promise<Record<string, string>> {
+  if (buttons.length === 0) return {};
+  const { url } = await replyTopic(alerts);
+  const actions = buttons.map(({ label, token }) => (
+    { action: "http", label, url, body: token, clear: true }
+  ));
+  return { Actions: headerJson(actions) };
+}
+
+const MOST_MESSAGES = 20_000;
+const FORBIDDEN = [401, 403];
+
+function accessFix(topic: string): string {
+  return `on the server, run: ntfy access everyone ${topic} write-only, and for the user that ` +
+    `sends the alerts: ntfy access USER ${topic} read-write`;
+}
+
+const wayBack: WayBack = {
+  keptSeconds: 12 * HOUR,
+  whoCanPress: "Anyone who can read your ntfy topic will be able to press them. " +
+    "On a public server, that is anyone who knows its name.",
+  async checkPress(alerts) {
+    const { topic, url } = await replyTopic(alerts);
+    const [{ status }] = await post({ url, headers: {}, body: "test" });
+    if (!FORBIDDEN.includes(status)) return undefined;
+    return { problem: "the server refuses a press, which has no password", fix: accessFix(topic) };
+  },
+  async read(alerts, { cursor, timeLeft, keep }) {
+    const { topic, url } = await replyTopic(alerts);
+    Object.assign(url, { username: alerts.username, password: alerts.password });
+    url.pathname += "/json";
+    const auth = alerts.searchParams.get("auth");
+    url.search = `${new URLSearchParams({
+      poll: "1",
+      since: cursor ?? "all",
+      ...auth && { auth },
+    })}`;
+    const [{ ok, status }, text] = await post({ url, headers: {}, most: REPLY_BYTES }, timeLeft());
+    if (FORBIDDEN.includes(status)) {
+      return { problem: "the server does not let us read the replies", fix: accessFix(topic) };
+    }
+    if (!ok) throw new Error(`HTTP ${status}`);
+    // What a flood leaves unread follows at the next tick, from the last whole message.
+    const messages = text.split("\n", MOST_MESSAGES).map(objectIn)
+      .filter(({ event, id }) => event === "message" && /^\w{1,32}$/.test(id));
+    // Nobody can tell who sent a message, so it counts as a token or not at all.
+    keep(messages.map(({ message }) => ({ token: message })), messages.at(-1)?.id ?? cursor);
+  },
+};
+
 export const ntfy: Webhook = {
   owns: (url) => url.hostname.split(".").includes("ntfy"),
-  post: (alert, url) => ({
+  post: async (alert, url) => ({
     url,
     headers: {
       "Content-Type": "text/plain; charset=utf-8",
       Title: headerText(alert.headline),
       Priority: alert.needsYou ? "4" : "3",
       Tags: alert.needsYou ? "red_circle" : alert.good ? "white_check_mark" : "information_source",
+      ...await actionsOf(alert.buttons?.own ?? [], url),
     },
     // A body of 4096 bytes or more becomes an attachment.
     body: render(alert, { limit: 4095, measure: bytes }),
   }),
+  wayBack,
 };

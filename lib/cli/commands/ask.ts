@@ -95,13 +95,16 @@ export function plan(
     scope: stateScope(settings, [file, dirname(realPath(file) ?? file)]),
     async run() {
       const asked = await ask(settings, file, question);
-      const { path, isNew } = asked;
+      const { path, isNew, number } = asked;
       if (isNew) {
         const headline = `${job ?? "Someone"} asks: ${text}`;
         raise(settings, {
           headline,
           needsYou: true,
           title: `QUESTION${job ? ` from job ${job}` : ""}`,
+          subject: number
+            ? { kind: "question", number, job, choices: question.choices }
+            : undefined,
           lines: howToAnswer(question, asked),
           quote: safeLine(headline, Infinity).length > HEADLINE_LENGTH ? text : undefined,
           keep: "start",

@@ -1,3 +1,4 @@
+import { wayBackOf } from "../../alert/replies.ts";
 import { UsageError } from "../../base/errors.ts";
 import {
   basename,
@@ -11,7 +12,7 @@ import {
 import { warn } from "../../base/output.ts";
 import { keepSecret, safeLine } from "../../base/redact.ts";
 import { locateClaude } from "../../claude/locate.ts";
-import { isHttpUrl, type Settings, TIME_OF_DAY } from "../../config/settings.ts";
+import { configValue, isHttpUrl, type Settings, TIME_OF_DAY } from "../../config/settings.ts";
 import { oneLevelDown } from "../../config/variables.ts";
 import { configChanges, configWrites } from "../../install/config_file.ts";
 import { installChanges } from "../../install/program_files.ts";
@@ -111,6 +112,14 @@ function askWebhook(): string | undefined {
   }
 }
 
+/** What turning replies on would mean, if the webhook's service has them and nobody has chosen yet. */
+function repliesOffer(settings: Settings): string | undefined {
+  const wayBack = wayBackOf(settings);
+  if (!wayBack || settings.replies || configValue(settings, "replies") !== undefined) return;
+  return "Alerts can have buttons that answer a question, and resume, run or pause a job. " +
+    wayBack.whoCanPress;
+}
+
 /** The line that puts the shim ahead of the real claude, for the user's shell. */
 function pathAdvice(): string {
   const [shims, bin] = [dirname(installedShim()), dirname(installedExecutable())];
@@ -152,7 +161,8 @@ export async function plan(
   const setup = readSetup(options, settings);
   const given = givenWebhook(options.webhook);
   const reportAt = givenReportTime(options["report-at"]);
-  const asks = !given && !settings.webhookUrl && !setup.yes && !setup.dryRun && canAsk();
+  const mayAsk = !setup.yes && !setup.dryRun && canAsk();
+  const asks = mayAsk && !given && !settings.webhookUrl;
 
   const isUpgrade = statOf(installedShim()) !== undefined;
   const files = await installChanges();
@@ -168,6 +178,9 @@ export async function plan(
     if (answer === undefined) return INTERRUPTED;
     const webhook = answer || undefined;
     keepSecret(answer);
+    const webhookUrl = webhook ?? settings.webhookUrl;
+    const offer = repliesOffer({ ...settings, webhookUrl });
+    const turnsOn = mayAsk && offer !== undefined && confirm(`${offer}\nTurn them on?`);
     const notes = [
       ...leftBehind(settings).filter((note) => !webhook || !note.includes("WEBHOOK_URL")),
       ...await schedulerNotes(scheduler),
@@ -179,18 +192,19 @@ export async function plan(
           `Have something run "${shortPath(installedExecutable())} tick" every five minutes.`,
       );
     }
+    if (offer && !mayAsk) notes.push(`${offer} To have them, set replies = true in the config.`);
     const changes = [
       ...files,
-      ...configChanges(settings, { webhook_url: webhook, report_at: reportAt }),
+      ...configChanges(settings, { webhook_url: webhook, report_at: reportAt, replies: turnsOn }),
       ...watchdog,
     ];
     const stopped = await showAndApply(setup, { changes, notes });
     if (stopped !== undefined) return stopped;
 
-    const webhookUrl = webhook ?? settings.webhookUrl;
     const hasChannel = webhookUrl !== undefined || statOf(settings.notifyScript) !== undefined;
-    const tests = hasChannel && (webhook !== undefined || !isUpgrade);
-    const failed = tests && !await testAlert({ ...settings, webhookUrl });
+    const tests = hasChannel && (webhook !== undefined || turnsOn || !isUpgrade);
+    const replies = settings.replies || turnsOn;
+    const failed = tests && !(await testAlert({ ...settings, webhookUrl, replies })).delivered;
     say(`Installed. ${pathAdvice()}\n\n${statusLineAdvice()}\n`);
     if (!reportAt && !settings.reportAt) say(REPORT_ADVICE);
     say(await adoptionAdvice(settings));

@@ -2,7 +2,7 @@ import { localTime, now, requireDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { updateJob } from "../../db/jobs.ts";
+import { pauseJob } from "../../job/recovery.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
@@ -36,11 +36,7 @@ export async function plan(
   return {
     scope: { ...stateScope(settings), network: false },
     run() {
-      const { saved } = updateJob(
-        settings,
-        label,
-        (job) => ({ ...job, paused: { at: now(), until } }),
-      );
+      const saved = pauseJob(settings, label, until);
       if (!saved) throw new Error(`${label} is not paused, since its state could not be saved`);
       const resume = commandFor("resume", label);
       print(

@@ -5,11 +5,10 @@ import { print, warn } from "../../base/output.ts";
 import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
-import { updateJob } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
 import { isPaused } from "../../job/policy.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
-import { released } from "../../job/recovery.ts";
+import { resumeJob } from "../../job/recovery.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -48,12 +47,7 @@ export async function plan(
   return {
     scope: { ...stateScope(settings, folders), network: false },
     async run() {
-      const { saved } = updateJob(
-        settings,
-        label,
-        (job) => ({ ...released(settings, job), paused: undefined }),
-      );
-      if (!saved) return 1;
+      if (!resumeJob(settings, label)) return 1;
       for (const entry of entries) {
         await closeEntry(settings, entry)
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));

@@ -2,7 +2,6 @@ import { now } from "../../base/clock.ts";
 import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath, statOf } from "../../base/files.ts";
 import { warn, writeSome } from "../../base/output.ts";
-import { executablePath } from "../../config/executable.ts";
 import type { Settings } from "../../config/settings.ts";
 import { BY_HAND } from "../../config/variables.ts";
 import { conditionsOf, wordingOf } from "../../job/condition.ts";
@@ -11,8 +10,7 @@ import { Relay } from "../../process/relay.ts";
 import { type Exit, listen, STOPS } from "../../process/signals.ts";
 import { commandFor } from "../../run/alerts.ts";
 import type { Launch, SchedulerName } from "../../schedule/entry.ts";
-import { carriedEnvironment } from "../../schedule/environment.ts";
-import { startLike } from "../../schedule/job_entries.ts";
+import { lastLaunch, startLike } from "../../schedule/job_entries.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { type KnownJob, knownJob } from "../known_jobs.ts";
 
@@ -44,14 +42,14 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
     ? `Cannot read the command of ${job.label} in ${entry.where}`
     : `Found no scheduler entry for ${job.label}`;
   if (!job.line) throw new Error(`${unknown}, and no run has recorded it: start it as you do`);
-  if (!job.line.exact) {
+  const launch = lastLaunch(settings, job);
+  if (!launch) {
     throw new Error(
       `${unknown}, and its command is too long or too secret to be kept whole: start it as you do`,
     );
   }
-  const command = [executablePath(), "--job", job.label, ...job.line.words];
   return [
-    { command, folder: job.line.folder, env: carriedEnvironment(settings) },
+    launch,
     `${unknown}. Repeating its last command, with the variables that "schedule" would give it`,
   ];
 }

@@ -1,0 +1,239 @@
+// What a tick does with replies from the phone, and the check of whether they can come.
+
+import { outboxStore, raise, raiseOnce } from "../alert/outbox.ts";
+import {
+  collectReplies,
+  isExpired,
+  type Offer,
+  openOffers,
+  PAUSE,
+  replyStore,
+  subjectName,
+  takesReplies,
+  whyNoReplies,
+} from "../alert/replies.ts";
+import { DAY, now } from "../base/clock.ts";
+import { attempt, messageOf } from "../base/errors.ts";
+import { tryLock } from "../base/lock.ts";
+import { oneLine } from "../base/text.ts";
+import type { Settings } from "../config/settings.ts";
+import { database } from "../db/database.ts";
+import { readJob, updateJob } from "../db/jobs.ts";
+import { type Job, newId } from "../db/schema.ts";
+import { isPaused } from "../job/policy.ts";
+import { type AskEntry, isOpen } from "../job/questions/ask_file.ts";
+import {
+  allEntries,
+  closeEntry,
+  openEntries,
+  openHoldEntries,
+} from "../job/questions/questions.ts";
+import { pauseJob, resumeJob } from "../job/recovery.ts";
+import { storedJob } from "../job/state.ts";
+import { commandFor } from "../run/alerts.ts";
+import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
+import { type Facts, type Finding, ok, red, warning } from "./facts.ts";
+
+function entryOfQuestion(settings: Settings, number: number): AskEntry | undefined {
+  return allEntries(settings).find((entry) => entry.number === number);
+}
+
+/** Whether nobody has dealt with it in some other way. */
+function needsReply(settings: Settings, { id, subject }: Offer): boolean {
+  if (subject.kind === "test") return true;
+  if (subject.kind === "question") {
+    const entry = entryOfQuestion(settings, subject.number);
+    return entry !== undefined && isOpen(entry);
+  }
+  const { job, runs } = storedJob(settings, subject.job);
+  if (subject.kind === "hold") return job.hold?.at === subject.at;
+  const hasRecovered = runs.some((run) => run.id > id && run.state === "ok");
+  return job.streak > 0 && !hasRecovered && !job.hold && !isPaused(job, now());
+}
+
+function forget(settings: Settings, gone: Offer[]): void {
+  if (gone.length === 0) return;
+  replyStore(settings).update((stored) => {
+    stored.offers = stored.offers.filter(({ id }) => !gone.some((offer) => offer.id === id));
+  });
+}
+
+/** The files that acting on a reply may have to edit. */
+export function filesForReplies(settings: Settings): string[] {
+  const isAnyOffered = takesReplies(settings) && replyStore(settings).read().offers.length > 0;
+  return isAnyOffered ? [...new Set(openEntries(settings).map(({ path }) => path))] : [];
+}
+
+/** Has `startJobs` start a job, and says when that will be. */
+function startSoon(settings: Settings, label: string): string {
+  const { job, current } = storedJob(settings, label);
+  if (job.hold || isPaused(job, now())) return "once you resume its job";
+  if (job.backoff_until > now()) return "at its job's next try";
+  replyStore(settings).update(({ starts }) => starts.push({ job: label, after: newId() }));
+  return current ? "after the run that is under way" : "now";
+}
+
+/** Changes the database, and gives the confirmation's headline and lines. */
+type Finish = () => string[];
+
+function tooLate({ subject, reply }: Offer): Finish {
+  return () => [`Nothing changed: ${subjectName(subject)} was dealt with before "${reply}" came`];
+}
+
+/**
+ * Does what a reply asks of ASK.md, which is safe to do again after a crash. The rest is left for
+ * the transaction in which the offer is forgotten.
+ */
+async function begin(settings: Settings, offer: Offer): Promise<Finish> {
+  const { subject, reply } = offer;
+  switch (subject.kind) {
+    case "test":
+      return () => ["Your press came back"];
+    case "question": {
+      const entry = entryOfQuestion(settings, subject.number);
+      const isAnswered = entry &&
+        (isOpen(entry)
+          ? await closeEntry(settings, entry, reply)
+          : oneLine(entry.reply) === oneLine(reply!));
+      if (!isAnswered) return tooLate(offer);
+      const waiter = entry.tasks.length > 0 ? subject.job : undefined;
+      return () => [
+        `Answered question ${subject.number}: ${reply}`,
+        waiter ? `The task that asked runs ${startSoon(settings, waiter)}.` : "",
+      ];
+    }
+    case "hold": {
+      const job = readJob(settings, subject.job);
+      if (job.hold?.at !== subject.at) return tooLate(offer);
+      for (const entry of openHoldEntries(settings, job)) await closeEntry(settings, entry);
+      return () => {
+        resumeJob(settings, job.label);
+        return [`${job.label} is resumed`, "It runs at its next firing."];
+      };
+    }
+    case "failure":
+      return () => {
+        const { job: label } = subject;
+        if (!needsReply(settings, offer)) return tooLate(offer)();
+        if (reply === PAUSE) {
+          pauseJob(settings, label);
+          return [`${label} is paused`, `To end the pause, run: ${commandFor("resume", label)}`];
+        }
+        // Or its back-off would skip this run.
+        resumeJob(settings, label);
+        updateJob(settings, label, (job) => ({ ...job, awaited: true }));
+        return [`${label} runs again ${startSoon(settings, label)}`, "You will hear how it goes."];
+      };
+  }
+}
+
+async function actOn(settings: Settings, offer: Offer): Promise<void> {
+  try {
+    const finish = await begin(settings, offer);
+    database(settings).write(() => {
+      const [headline, ...lines] = finish();
+      forget(settings, [offer]);
+      raise(settings, { headline, lines, title: "reply RECEIVED", good: true, offer: offer.id });
+    });
+  } catch (error) {
+    raiseOnce(settings, `reply ${offer.id}`, {
+      headline: `Your reply about ${subjectName(offer.subject)} could not be carried out`,
+      lines: [`${messageOf(error)}.`, "Next: mend that. Each tick tries your reply again."],
+      title: "reply FAILED",
+      needsYou: true,
+      offer: offer.id,
+    });
+  }
+}
+
+/** Starts a job by its scheduler or, as `run` would without one, by its last command. */
+async function start(settings: Settings, job: Job): Promise<boolean> {
+  if (await entryOf(settings, job.label)) return await startNow(settings, job.label);
+  const launch = lastLaunch(settings, job);
+  const child = launch && await startLike("cron", launch, "null").catch(() => undefined);
+  child?.unref();
+  return child !== undefined;
+}
+
+async function startJobs(settings: Settings): Promise<void> {
+  const store = replyStore(settings);
+  const latest = new Map(store.read().starts.map(({ job, after }) => [job, after]));
+  for (const [label, after] of latest) {
+    const { job, runs, current } = storedJob(settings, label);
+    const hasBegun = [...runs, current].some((run) => run && run.id > after);
+    if (current && !hasBegun) continue;
+    if (!hasBegun && !await start(settings, job)) {
+      raise(settings, {
+        headline: `${label} could not be started for your reply`,
+        lines: [
+          "It runs at its next firing.",
+          `Next: to see why, run: ${commandFor("run", label)}`,
+        ],
+        title: "reply FAILED",
+      });
+    }
+    store.update((stored) => stored.starts = stored.starts.filter(({ job }) => job !== label));
+  }
+}
+
+/** Sends buttons again if the service may have forgotten a press, or never took them. */
+function askAgain(settings: Settings): void {
+  const queued = outboxStore(settings).read().waiting.map(({ alert }) => alert.offer);
+  for (const { id, sent_at, missed, subject, alert } of openOffers(settings)) {
+    if ((sent_at !== undefined && !missed) || queued.includes(id) || subject.kind === "test") {
+      continue;
+    }
+    const why = missed
+      ? "This machine was away for so long that a reply may have been lost, so it asks again."
+      : "Its buttons could not be sent before.";
+    replyStore(settings).update(({ offers }) => {
+      Object.assign(offers.find((offer) => offer.id === id) ?? {}, {
+        sent_at: now(),
+        missed: false,
+      });
+      raise(settings, { ...alert, lines: [why, ...alert.lines], needsYou: true, offer: id });
+    });
+  }
+}
+
+/** Acts on the replies that are stored, each once. */
+export async function actOnReplies(settings: Settings): Promise<void> {
+  for (const offer of replyStore(settings).read().offers) {
+    if (offer.reply !== undefined) await actOn(settings, offer);
+  }
+  await startJobs(settings);
+}
+
+/** Forgets the offers that are too old, and those for what has been dealt with otherwise. */
+export function forgetStaleOffers(settings: Settings): void {
+  const isStale = (offer: Offer): boolean =>
+    offer.reply === undefined
+      ? isExpired(offer) || !needsReply(settings, offer)
+      // One that came in time has a day more to be carried out.
+      : isExpired({ ...offer, at: offer.at + DAY }) && isExpired(offer);
+  forget(settings, replyStore(settings).read().offers.filter(isStale));
+}
+
+export async function handleReplies(settings: Settings): Promise<void> {
+  if (!takesReplies(settings)) return;
+  using lock = attempt(() => tryLock(settings.paths.lock("replies")));
+  if (!lock) return;
+  forgetStaleOffers(settings);
+  const isRead = openOffers(settings).length > 0 && !(await collectReplies(settings)).trouble;
+  await actOnReplies(settings);
+  forgetStaleOffers(settings);
+  if (isRead) askAgain(settings);
+}
+
+/** Says nothing while replies are off. */
+export function replies({ settings, replyTrouble }: Facts): Finding[] {
+  if (!settings.replies) return [];
+  const trouble = whyNoReplies(settings) ?? replyTrouble;
+  if (!trouble) return [ok("buttons are sent, and each tick looks for a press")];
+  const { problem, fix, passes } = trouble;
+  return [
+    passes
+      ? warning(problem, fix)
+      : red(problem, `${fix}; then run: claude-quota-guard test-alert`, problem),
+  ];
+}
