@@ -6,7 +6,9 @@ import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
 function withNtfy(name, body, options) {
   e2e(name, async (box) => {
     const ntfy = await startNtfy(box, options);
-    box.write(box.configFile, "replies = true\n", 0o600);
+    // A job that a reply starts has only the config.
+    const webhook = `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\nwebhook_kind = "ntfy"`;
+    box.write(box.configFile, `${webhook}\nreplies = true\n`, 0o600);
     const last = async () => (await ntfy.messages()).at(-1);
     const titles = async () => (await ntfy.messages()).map(({ title }) => title);
     await body(box, { ...ntfy, last, titles });
@@ -21,7 +23,9 @@ async function tick(box) {
 }
 
 async function jobOf(box, label) {
-  return JSON.parse((await box.run(["jobs", "--json"])).stdout).find((job) => job.label === label);
+  return JSON.parse((await box.run(["jobs", "--json"])).stdout).jobs.find((job) =>
+    job.label === label
+  );
 }
 
 withNtfy("the first press answers, and the task that asked starts at once", async (box, ntfy) => {
@@ -230,10 +234,10 @@ withNtfy(
 );
 
 withNtfy("test-alert says when no press came, and tick confirms a later one", async (box, ntfy) => {
-  const clock = box.write("clock", `${box.now}`);
+  const clock = box.write(`${box.dataDir}/clock`, `${box.now}`);
   const testing = box.start(["test-alert"], { env: { CLAUDE_GUARD_NOW: clock } });
-  await until(() => box.read(`clock.${testing.pid}`));
-  box.write("clock", `${box.now += 60}`);
+  await until(() => box.read(`${clock}.${testing.pid}`));
+  box.write(clock, `${box.now += 60}`);
   assertHas((await testing.done).stdout, "no press came back");
   await ntfy.press(await ntfy.last(), "Press me");
   await tick(box);
