@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
+import { SETTING_ROWS } from "../../lib/config/settings.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { needs } from "../schedule/tools.ts";
 import { e2e, EXECUTABLE, until } from "../support/sandbox.ts";
@@ -57,7 +58,7 @@ e2e("every key that the new config suggests is one that the guard takes", async 
   assert.equal(done.code, 0);
   assert.match(done.stderr, /No alert channel is set up/);
   box.write(box.configFile, box.read(box.configFile).replace(/^# (?=\w+ = )/gm, ""));
-  assert.equal(box.read(box.configFile).match(/^\w+ = /gm).length, 13);
+  assert.equal(box.read(box.configFile).match(/^\w+ = /gm).length, SETTING_ROWS.length);
   assert.equal((await box.run(["--status"])).stderr, "");
 });
 
