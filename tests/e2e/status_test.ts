@@ -53,10 +53,11 @@ e2e("colour is only for a terminal, and NO_COLOR turns it off", async (box) => {
 
 e2e("status --json is the status JSON, with the quota and the jobs", async (box) => {
   await live(box);
-  const { jobs, quota, needs_you, ...rest } = JSON.parse(
+  const { jobs, quota, needs_you, paid, ...rest } = JSON.parse(
     (await box.run(["status", "--json"])).stdout,
   );
   assert.deepEqual(rest, await box.status());
+  assert.deepEqual(paid, []);
   assert.deepEqual(needs_you.map(({ label, kind }) => [label, kind]), [["digest", "failed"]]);
   assert.deepEqual(quota.map(({ utilization }) => utilization), [0.42, 1]);
   const { label, last_result, streak, cost_usd } = jobs[0];
