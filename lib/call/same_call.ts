@@ -1,14 +1,17 @@
 // Whether a call is the same as one that was ended while it waited, and so continues that one.
 // The same call has the same job, folder, arguments and input, and finds its work tree as it was.
 
+import { now } from "../base/clock.ts";
 import { statOf, workingFolder } from "../base/files.ts";
 import { waitForLock } from "../base/lock.ts";
 import { fingerprint } from "../base/text.ts";
 import { hasGap, transcriptLines } from "../claude/transcript.ts";
+import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
 import { treeMark } from "../git/leftovers.ts";
+import { deadlineOf } from "../run/machine.ts";
 import { noteIfGone, StoredRun } from "../run/stored_run.ts";
 import type { Call } from "./request.ts";
 
@@ -30,11 +33,17 @@ export async function withSameCallMarks(call: Call, checkpoint: Checkpoint): Pro
   return { ...checkpoint, same: { line, input, tree: await treeOf(call) } };
 }
 
+/** `tick` does this too, where it is installed. */
+function endIfTooLate(settings: Settings, run: Run): Run {
+  if (run.state !== "parked" || now() <= deadlineOf(run)) return run;
+  return new StoredRun(settings, run.id).send({ type: "tick", canWork: false }).run ?? run;
+}
+
 /** The parked runs that this call might continue. */
 function parkedRuns({ settings, context, jobRun }: Call): Run[] {
   const runs = jobRun === undefined
     ? unfinishedRuns(settings).filter(({ job }) => job === undefined)
-      .map((run) => noteIfGone(settings, run))
+      .map((run) => noteIfGone(settings, run)).map((run) => endIfTooLate(settings, run))
     : context.parked && findRun(settings, context.parked.id) || [];
   return [runs].flat().filter(({ state }) => state === "parked");
 }

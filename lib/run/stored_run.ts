@@ -3,6 +3,7 @@
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { discard } from "../base/files.ts";
+import { isLocked } from "../base/lock.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
@@ -101,8 +102,18 @@ export class StoredRun {
       if (once) raiseOnce(settings, jobKey(run.job!, once), alert);
       else raise(settings, alert);
     }
-    if (before.live && (!run.live || run.state === "parked")) forgetHookEvents(settings, run.id);
+    if (before.live && (!run.live || run.state === "parked")) this.#tidyUp(before, run);
     return { run, effects };
+  }
+
+  /** Removes what a run that has ended or is parked does not need, also after a `kill -9`. */
+  #tidyUp({ job, live }: Run, run: Run): void {
+    const settings = this.#settings;
+    forgetHookEvents(settings, run.id);
+    const locks = Object.keys(live!.calls).filter((id) => !run.live?.calls[id])
+      .map((id) => callLock(settings, id));
+    if (job === undefined) locks.push(settings.paths.lock(live!.lock));
+    for (const path of locks) if (!isLocked(path)) discard(path);
   }
 }
 

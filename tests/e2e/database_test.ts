@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
-import { jobsOf } from "../support/agent.ts";
-import { MAX_TURNS, WEEKLY_LIMIT } from "../support/replies.ts";
+import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
 /** Stores a held job, a paused one, one that is well, and the questions 1 and 2. */
@@ -177,4 +177,33 @@ e2e("the database and its copies are private, whatever the umask", async (box) =
   for (const name of ["state.db", "state.db-journal", "holds.json"]) {
     assert.equal(statOf(`${box.dataDir}/${name}`).mode & 0o777, 0o600);
   }
+});
+
+e2e("waiting calls that were killed leave nothing behind, even with no tick", async (box) => {
+  const clock = box.now = box.write(`${box.home}/.claude/state/now`, `${NOW}`);
+  box.env.CLAUDE_GUARD_WAIT_SECONDS = `${DAY}`;
+  box.write("limit", "");
+  box.claude(AGENT, SESSION_LIMIT);
+  for (const prompt of ["cut short", "never begun"]) {
+    const waiter = box.start(["-p", prompt]);
+    await until(async () => await waitingCount(box) === 1);
+    waiter.kill("SIGKILL");
+    await waiter.done;
+  }
+  box.write(clock, `${NOW + 2 * DAY}`);
+  box.claude(OK);
+  await box.call();
+  assert.deepEqual(namesIn(box.paths.locks).filter((name) => /^(call|run)-/.test(name)), []);
+  assert.deepEqual(query(box, "SELECT id FROM runs WHERE state = 'parked'"), []);
+});
+
+e2e("a database that is locked in the middle of a run hides no failed call", async (box) => {
+  box.claude(MAX_TURNS);
+  const job = box.job("j", `${PAUSE}; claude -p hi; true`, ["--then", "touch then"]);
+  await until(() => box.read("started"));
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+  db.exec("BEGIN EXCLUSIVE");
+  box.write("go", "");
+  assert.equal((await job).stdout, MAX_TURNS.stdout);
+  assert.deepEqual([box.read("then"), box.titles], [undefined, ["job j FAILED"]]);
 });

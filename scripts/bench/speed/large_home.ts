@@ -1,4 +1,4 @@
-// A home after a year of heavy use: many jobs with full state and logs, and history at its cap.
+// A home after a year of heavy use: many jobs with full state and logs, and history near its cap.
 
 import { DAY, HOUR, now } from "../../../lib/base/clock.ts";
 import { statOf } from "../../../lib/base/files.ts";
@@ -14,7 +14,7 @@ import { MOST_LOGS, RunLog } from "../../../lib/run/log.ts";
 import { type Home, withEnv } from "../home.ts";
 
 const JOB_COUNT = 150;
-/** As many as the cap on history leaves room for. */
+/** About as many as the cap on history leaves room for. */
 const FIRINGS = 130_000;
 const YEAR = 365 * DAY;
 
@@ -47,6 +47,9 @@ function saveFiring(db: Connection, firing: number, job: string, at: number): vo
     account,
     model: "sonnet",
     run: id,
+    conversation: { id: crypto.randomUUID(), folder: `/home/user/${job}`, steps: 12 },
+    models: ["claude-sonnet-4-5"],
+    turns: 13,
     kind: failed ? "network" : "ok",
     ...facts,
   });
