@@ -46,7 +46,8 @@ dd { font-size: 1.45rem; font-weight: 650; line-height: 1.2; }
 .row .name { padding-right: .75rem; }
 .track { height: 30px; }
 .tick { border-left: 1px solid var(--rule); }
-i.outage { min-width: 3px; background: var(--band); border-inline: 1px dashed var(--dim); }
+i.outage { min-width: 3px; background: var(--band);
+  border-inline: 1px dashed color-mix(in srgb, var(--dim) 55%, transparent); }
 .track i { min-width: 2px; margin-block: auto; }
 .ok, .running, .deferred, .waiting { height: 14px; border-radius: 2px; }
 .ok { background: var(--ok); }
@@ -103,6 +104,7 @@ summary { cursor: pointer; }
   dd { font-size: 1.15rem; }
   .axis span { font-size: 10.5px; }
   .row { grid-template-columns: 1fr; padding-top: .25rem; }
+  .row .name { justify-self: start; max-width: 100%; padding-right: .3rem; background: var(--card); }
   .row:not(.quota) .track { height: 24px; }
   .quota .name small { display: inline; margin-left: .5rem; }
 }

@@ -69,7 +69,7 @@ export function barsOf(runs: Run[], report: Report): Bar[] {
 export function ticksOf({ since, until }: Report): { at: number; name: string }[] {
   const hours = (until - since) / HOUR;
   const step = [1, 2, 4, 6, 12].find((step) => hours / step <= 7) ??
-    24 * Math.ceil(hours / 24 / 7.5);
+    24 * (hours <= 7 * 24 ? 1 : Math.ceil(hours / 24 / 6));
   const ticks = [];
   for (let hour = 0, at; (at = new Date(since * 1000).setHours(hour, 0, 0, 0) / 1000) < until;) {
     const [weekday, month, day, clock] = localTime(at).split(" ");

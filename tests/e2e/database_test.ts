@@ -141,6 +141,7 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
       "pause well",
       "history",
       "usage",
+      "report",
       "logs well",
       "answer",
     ];
@@ -152,6 +153,7 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
       Array(3).fill("unreadable"),
     );
     assert.match(status.stdout, /^well +UNREADABLE/m);
+    assert.match(status.stdout, /^Needs you: 1 unreadable database/);
     assertHas(status.stderr, what === "locked" ? "database is locked" : "upgrade");
     assertHas(health.stdout, "the database cannot be used");
     for (const { code, stdout } of failing) assert.deepEqual([code, stdout], [1, ""]);

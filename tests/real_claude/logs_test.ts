@@ -1,4 +1,6 @@
+import assert from "node:assert/strict";
 import { assertHas, PAUSE, until } from "../support/sandbox.ts";
+import { viewOf } from "../support/agent.ts";
 import { useTools } from "./support/answers.ts";
 import { withClaude } from "./support/real.ts";
 
@@ -17,4 +19,5 @@ withClaude("logs shows a text-mode agent's steps, while it runs and after", asyn
   for (const text of [box.read("followed"), (await box.run(["logs", "j"])).stdout]) {
     assertHas(text, `Write   ${box.path("notes.md")}`, "denied", "Bash    ./wait.sh", "Done.");
   }
+  assert.equal((await viewOf(box, "report")).jobs[0].last_words, "Done.");
 });

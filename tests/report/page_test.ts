@@ -66,13 +66,13 @@ for (
       for (const screen of SCREENS) {
         const [page, requests] = [await browser.newPage(screen), []];
         page.on("request", (request) => requests.push(request.url()));
-        await page.goto(`file://${box.path("r.html")}`);
+        await page.setContent(box.read("r.html"));
         const folder = Deno.env.get("SCREENSHOTS");
         const path = `${folder}/${name.replaceAll(" ", "-")}-${screen.viewport.width}.png`;
         if (folder) await page.screenshot({ path, fullPage: true });
         assert.deepEqual(await page.evaluate(stickingOut), []);
         const width = await page.evaluate("document.documentElement.scrollWidth");
-        assert.deepEqual([width, requests.length], [screen.viewport.width, 1]);
+        assert.deepEqual([width, requests.length], [screen.viewport.width, 0]);
         assert.equal(await page.locator("script, img, body b:not(header b), a").count(), 0);
         assert.deepEqual(
           await page.locator(".row:not(.quota) .name").allTextContents(),
