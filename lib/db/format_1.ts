@@ -352,7 +352,9 @@ function stampOf(path: string): Stamp {
 }
 
 function importJson(db: Connection, paths: StatePaths, path: string, historyFrom: number): void {
-  const { version: _, ...json } = JSON.parse(readText(path)?.trim() ?? "{}");
+  const text = readText(path);
+  if (text === undefined) return;
+  const { version: _, ...json } = JSON.parse(text.trim());
   const name = basename(path);
   if (dirname(path) === paths.data) FILES[name](db, json, paths);
   else importJob(db, paths, name.slice(0, -5), json, historyFrom);
@@ -395,7 +397,6 @@ function removeImported(paths: StatePaths, stamps: Record<string, Stamp>): void 
  */
 export function importFormat1(db: Connection, paths: StatePaths): boolean {
   if (oldFiles(paths).length === 0) return true;
-  const damaged: [path: string, why: string][] = [];
   const { result: stamps, saved } = db.write(() => {
     const before = storedDocument<Record<string, Stamp>>(db, "format-1");
     const stamps: Record<string, Stamp> = {};
@@ -413,7 +414,11 @@ export function importFormat1(db: Connection, paths: StatePaths): boolean {
           importHistory(db, readFrom(path, hasGrown ? was.size : 0), before !== undefined);
         }
       } catch (error) {
-        damaged.push([path, whyUnusable(error)]);
+        delete stamps[path];
+        warn(
+          `${path} is damaged (${whyUnusable(error)}); going on without it, and keeping it aside`,
+        );
+        if (db.lasting) attempt(() => Deno.renameSync(path, `${path}.damaged-${Date.now()}`));
       }
     }
     if (!before) attempt(() => importCuts(db, paths));
@@ -421,10 +426,7 @@ export function importFormat1(db: Connection, paths: StatePaths): boolean {
     return stamps;
   });
   if (!saved || !db.lasting) return false;
-  for (const [path, why] of damaged) {
-    warn(`${path} is damaged (${why}); going on without it, and keeping it aside`);
-    attempt(() => Deno.renameSync(path, `${path}.damaged-${Date.now()}`));
-  }
-  removeImported(paths, stamps);
+  // Under the lock, so that no file goes while another process looks at it.
+  db.write(() => db.isFailing || removeImported(paths, stamps));
   return true;
 }

@@ -211,6 +211,12 @@ e2e("several first starts at once import everything once", async (box) => {
   await assertWhole(box, views, 20_000);
 });
 
+e2e("a job's file that goes during the import makes no job", async (box) => {
+  box.write(`${box.dataDir}/jobs/kept.json`, '{"streak": 2}');
+  Deno.symlinkSync("nowhere", `${box.dataDir}/jobs/gone.json`);
+  assert.deepEqual((await jobsOf(box)).map(({ label, streak }) => [label, streak]), [["kept", 2]]);
+});
+
 e2e("a run of format 1 that still waits keeps its place, and is counted once", async (box) => {
   await restore(box, "last");
   const queued = async () => (await jobsOf(box)).find(({ label }) => label === "queued");
