@@ -1,16 +1,17 @@
 // What a job's command sees: an environment in which every way to claude leads through the guard.
 
-import type { JobOptions } from "./options.ts";
-import { pathFolders, which } from "../process/programs.ts";
-import type { Environment } from "../process/inherited.ts";
-import { ASK_FILE, JOB } from "../config/variables.ts";
-import type { Settings } from "../config/settings.ts";
-import { executablePath } from "../config/executable.ts";
-import { plainCall } from "../claude/surroundings.ts";
-import { isGuard, locateClaude } from "../claude/locate.ts";
-import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
-import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
 import { UsageError } from "../base/errors.ts";
+import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
+import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
+import { isGuard, locateClaude } from "../claude/locate.ts";
+import { limitReportingEnv } from "../claude/plugin.ts";
+import { plainCall } from "../claude/surroundings.ts";
+import { executablePath } from "../config/executable.ts";
+import type { Settings } from "../config/settings.ts";
+import { ASK_FILE, JOB } from "../config/variables.ts";
+import type { Environment } from "../process/inherited.ts";
+import { pathFolders, which } from "../process/programs.ts";
+import type { JobOptions } from "./options.ts";
 
 /** The absolute path of a job's program. Our own two names are left for `prepare` to find. */
 export function findProgram(name: string): string {
@@ -65,6 +66,7 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
     // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
     PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
     ...plugin,
+    ...limitReportingEnv([]),
     CLAUDE_AUTOMATION_GUARD: "1",
     CLAUDE: links ? `${links}/claude` : self,
     CLAUDE_BIN: links ? `${links}/claude` : self,

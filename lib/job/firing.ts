@@ -31,7 +31,7 @@ import { findProgram, isOneCall } from "./environment.ts";
 import type { JobOptions } from "./options.ts";
 import { afterExplaining, decideByPolicy, quotaPolicyFor, starterOf } from "./policy.ts";
 import { recover, type Recovered, takePlaceOfParked } from "./recovery.ts";
-import { runJob } from "./run.ts";
+import { lineOf, runJob } from "./run.ts";
 import { accountOfJob, atTerminal, type Firing, type StoredJob, storedJob } from "./state.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
@@ -134,17 +134,18 @@ async function canWorkInstead(firing: Firing, { state, account, live }: Run): Pr
  * systemd, and perhaps launchd, hold back a firing that falls in a run, and start it as that ends.
  * After a wait, the work has then only just been done, or stopped.
  */
-function wasHeldBack(
-  { expectEvery = Infinity }: JobOptions,
-  { runs, skipped }: StoredJob,
-): boolean {
+function wasHeldBack(options: JobOptions, { job, runs, skipped }: StoredJob): boolean {
   const { at = 0, waited, ended_at = 0, state } = runs.at(-1) ?? {};
   // After a failure, this may be the scheduler's own retry.
   const isOver = state === "ok" || state === "stopped";
   if (waited === undefined || skipped || !isOver || atTerminal()) return false;
   const isService = Deno.env.has("INVOCATION_ID") || Deno.env.has("XPC_SERVICE_NAME");
-  return Math.abs(now() - ended_at) <= HELD_BACK_SECONDS &&
-    (isService || ended_at - at >= expectEvery);
+  const fellInRun = isService || ended_at - at >= (options.expectEvery ?? Infinity);
+  if (!fellInRun || Math.abs(now() - ended_at) > HELD_BACK_SECONDS) return false;
+  // A script may fire the job once for each item, and the next item must not be dropped.
+  const input = process.getBuiltinModule("node:fs").fstatSync(0);
+  return !input.isFIFO() && !input.isFile() &&
+    (!job.line || String(job.line.words) === String(lineOf(options)!.words));
 }
 
 async function repoLockOf({ settings, options: { repo } }: Firing): Promise<string | undefined> {

@@ -34,7 +34,7 @@ import { warnOfCalls } from "./warnings.ts";
 const WORDS_KEPT = 60;
 
 /** The job's command line, as far as it may be stored. */
-function lineOf({ folder, words }: JobOptions): Job["line"] {
+export function lineOf({ folder, words }: JobOptions): Job["line"] {
   const kept = redactWords(words).slice(0, WORDS_KEPT).map((word) => keepStart(word, 4000));
   return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
 }

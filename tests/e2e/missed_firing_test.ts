@@ -5,7 +5,7 @@ import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule, units } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
-import { until } from "../support/sandbox.ts";
+import { e2e, until } from "../support/sandbox.ts";
 
 const TIMER = "claude-quota-guard-job.timer";
 
@@ -36,4 +36,23 @@ for (
       assert.deepEqual((await results(box)).slice(0, 2), [result, "skipped"]);
     },
   );
+}
+
+const FIRING = '"$GUARD" --job j --catch-up --';
+
+for (
+  const [what, next, printed] of [
+    ["nothing new is skipped", `${FIRING} sh -c 'echo ran; cat' one`, "ran\n"],
+    ["other words runs", `${FIRING} sh -c 'echo ran; cat' two`, "ran\nran\n"],
+    ["input runs", `echo two | ${FIRING} sh -c 'echo ran; cat' one`, "ran\nran\ntwo\n"],
+  ]
+) {
+  e2e(`in a service, just after a run that waited, a firing with ${what}`, async (box) => {
+    await box.run(["--open", "3600", "pause"]);
+    const env = { INVOCATION_ID: "1" };
+    const done = box.shell(`${FIRING} sh -c 'echo ran; cat' one; ${next}`, { env });
+    await untilState(box, "waiting");
+    await box.run(["--reset"]);
+    assert.equal((await done).stdout, printed);
+  });
 }

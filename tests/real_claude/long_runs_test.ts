@@ -175,19 +175,27 @@ for (const [format, flags] of Object.entries(FORMATS)) {
   });
 }
 
-for (const source of ["environment", "settings"]) {
-  withClaude(`a limit is reported with the retry watchdog in the ${source}`, async (box, api) => {
-    const env = { CLAUDE_CODE_RETRY_WATCHDOG: "1" };
-    if (source === "settings") userSettings(box, { env });
-    else Object.assign(box.env, env);
-    delete box.env.CLAUDE_CODE_MAX_RETRIES;
-    // The watchdog waits only where the server allows a retry.
-    const { headers: { "x-should-retry": _, ...headers }, ...refusal } = fiveHour()();
-    api.answer = agent(2, (done) => done !== 0 && (() => ({ ...refusal, headers })));
-    await box.job("j", AGENT);
-    assert.equal(await lastResult(box), "deferred");
-    assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
-  });
+for (
+  const [source, claude] of [["environment", "claude"], ["settings", "claude"], [
+    "settings",
+    "$CLAUDE_REAL_BIN",
+  ]]
+) {
+  withClaude(
+    `${claude} reports a limit with the retry watchdog in the ${source}`,
+    async (box, api) => {
+      const env = { CLAUDE_CODE_RETRY_WATCHDOG: "1" };
+      if (source === "settings") userSettings(box, { env });
+      else Object.assign(box.env, env);
+      delete box.env.CLAUDE_CODE_MAX_RETRIES;
+      // The watchdog waits only where the server allows a retry.
+      const { headers: { "x-should-retry": _, ...headers }, ...refusal } = fiveHour()();
+      api.answer = agent(2, (done) => done !== 0 && (() => ({ ...refusal, headers })));
+      await box.job("j", `${claude} -p Work ${TOOLS}`);
+      assert.equal(await lastResult(box), "deferred");
+      assert.deepEqual(box.titles, ["circuit OPEN (reason=quota-message)"]);
+    },
+  );
 }
 
 withClaude("continued json output keeps the answers from before the limit", async (box, api) => {
