@@ -73,7 +73,8 @@ export async function runJob(
   using stop = catchStop();
   using log = new RunLog(files.logs, run.id);
   const isStored = begin(firing, admission, { log: log.path, reflogMark });
-  const wanted = wantedLogs(settings, options.label, files.logs);
+  // Before the work, so that a run that is killed has done it too.
+  pruneLogs(files.logs, log.path, wantedLogs(settings, options.label, files.logs));
   using spare = isStored ? undefined : useSpareDatabase(settings);
   if (spare) {
     updateJob(settings, options.label, () => before.stored.job);
@@ -92,8 +93,6 @@ export async function runJob(
       ...attempt,
       progressed: attempt.result === "ok",
     }));
-  // Not afterwards: here it costs the run no time, and a run that is killed has done it too.
-  pruneLogs(files.logs, log.path, wanted);
   const work = await working.catch((error) => {
     // A command line that cannot be used has an alert of its own.
     if (error instanceof UsageError) run.send({ type: "blocked", blocker: { reason: "broken" } });
