@@ -31,6 +31,7 @@ e2e("state in format 1 opens whole", async (box) => {
     "circuit OPEN",
     "circuit CLOSED",
   ]);
+  assert.match(box.alerts[0], /^circuit OPEN .*\nGuarded calls and jobs are stopped/);
   assertHas(box.alerts[1], "digest: 1 time");
 });
 

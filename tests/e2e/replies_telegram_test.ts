@@ -166,6 +166,21 @@ for (const arrives of [false, true]) {
   });
 }
 
+for (const [written, told] of [["Yes", "Answered question 1"], ["Later", "Nothing changed"]]) {
+  e2e(`a stored Yes that finds "${written}" written after a crash adds nothing`, async (box) => {
+    const bot = startTelegram(box);
+    await box.run(["ask", "Go?"]);
+    bot.press("Yes");
+    const tick = box.start(["tick"]);
+    bot.beforeConfirming = () => (tick.kill("SIGKILL"), tick.done);
+    await tick.done;
+    await box.run(["answer", "1", written]);
+    await repeat(2, () => box.run(["tick"]));
+    assert.deepEqual([answersIn(box), bot.sent.length], [[written], 2]);
+    assertHas(bot.sent[1].text, told);
+  });
+}
+
 e2e("a reply that cannot be written is kept, told once, and carried out later", async (box) => {
   const bot = startTelegram(box);
   await box.job("j", "claude-quota-guard ask Go?", ["--tasks", box.write("TODO.md", "- [ ] A\n")]);
