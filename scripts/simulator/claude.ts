@@ -2,7 +2,7 @@
 
 import { MINUTE } from "../../lib/base/clock.ts";
 import { readArguments, split, valueOf } from "../../lib/claude/arguments.ts";
-import { JOB, OWN_CALL, RUN } from "../../lib/config/variables.ts";
+import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { jsonLines, resultEvent } from "../bench/events.ts";
 import { answer, endingOf, failureIn, type Reply, stdoutOf } from "../bench/replay/replies.ts";
 import { type Format, type Incident, stops } from "../bench/replay/week.ts";
@@ -12,12 +12,13 @@ import { type Conversation, REQUEST_DOLLARS, type World } from "./world.ts";
 const OWN_FAULT: Reply = { text: "Error: Reached max turns (9)", failed: true };
 const OVER_BUDGET: Reply = { text: "Error: Exceeded USD budget", failed: true };
 
-function refusal({ outage, computer }: World, model: string): Reply | undefined {
+function refusal({ outage, computer }: World, { env }: Process, model: string): Reply | undefined {
+  if (env[KEY_DESCRIPTOR] && outage?.trouble !== "network blip") return undefined;
   if (!outage || !stops(outage as Incident, model)) return undefined;
   return failureIn(outage as Incident, computer.now);
 }
 
-async function inputOf({ input = "" }: Process): Promise<string> {
+export async function inputOf({ input = "" }: Process): Promise<string> {
   if (typeof input === "string") return input;
   let text = "";
   for await (const chunk of input) text += new TextDecoder().decode(chunk);
@@ -66,9 +67,10 @@ class Agent {
     const { job } = talk;
     for (let spent = 0; spent < cap; spent += REQUEST_DOLLARS) {
       this.add({ type: "api-request", querySource: "sdk", params: { model: this.#model } });
-      const refused = refusal(world, this.#model);
+      const refused = refusal(world, process, this.#model);
       if (refused) return world.promises.refused(talk, refused), this.#fail(refused);
       talk.dollars += REQUEST_DOLLARS;
+      if (process.env[KEY_DESCRIPTOR]) talk.paid += REQUEST_DOLLARS;
       world.promises.requested(process, talk);
       if (talk.steps === job.steps) {
         if (world.chance(job.failureRate)) return talk.hasFailed = true, OWN_FAULT;
@@ -93,8 +95,9 @@ export async function claude(world: World, process: Process): Promise<number> {
   const words = split(process.args);
   const model = valueOf(words, "--model") ?? "opus";
   const format = (valueOf(words, "--output-format") ?? "text") as Format;
+  if (process.env[KEY_DESCRIPTOR]) world.promises.paying(process);
   if (process.env[OWN_CALL]) {
-    const reply = refusal(world, model) ?? answer();
+    const reply = refusal(world, process, model) ?? answer();
     return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
   }
   const [prompt, resumed, input] = [
@@ -105,7 +108,7 @@ export async function claude(world: World, process: Process): Promise<number> {
   process.looks();
   const talk = world.conversations.get(resumed ?? "") ?? {
     ...{ id: valueOf(words, "--session-id")!, job: world.job(process.env[JOB]), prompt, input },
-    ...{ steps: 0, dollars: 0, beganAt: world.computer.elapsed, runs: new Set<string>() },
+    ...{ steps: 0, dollars: 0, paid: 0, beganAt: world.computer.elapsed, runs: new Set<string>() },
   };
   world.conversations.set(talk.id, talk);
   talk.runs.add(process.env[RUN]);

@@ -124,7 +124,7 @@ export class Computer {
 export class Process implements DiskUser {
   readonly computer: Computer;
   readonly pid: number;
-  readonly command: string[];
+  command: string[];
   readonly env: Record<string, string>;
   readonly cwd: string;
   readonly parent?: Process;
@@ -201,6 +201,13 @@ export class Process implements DiskUser {
     this.looks();
     const inherited = { ...this.#start, env: this.env };
     return this.computer.start(command, { ...inherited, ...start }, this);
+  }
+
+  /** Becomes another program. */
+  exec(command: string[], input: string): ReturnType<Program> {
+    this.looks();
+    [this.command, this.#start.input] = [command, input];
+    return this.computer.programs.get(command[0])!(this);
   }
 
   isBelow(other: Process): boolean {

@@ -231,11 +231,14 @@ export function openDatabase(disk: Disk, user: DiskUser, path: string): object {
       user.changes();
       if (text.includes("CREATE") && disk.isFull(path)) throw SQLITE_FULL;
       sql.exec(text);
+      // The file's size shows that it has tables.
+      if (text.includes("CREATE") && disk.find(path)) disk.inode(path).bytes = new Uint8Array(1);
       if (sql.isTransaction) user.held.add(undo);
       else user.held.delete(undo);
     },
     prepare: (text: string) => ({
       all: (...values: SQLInputValue[]) => (user.looks(), shared.prepare(text).all(...values)),
+      get: (...values: SQLInputValue[]) => (user.looks(), shared.prepare(text).get(...values)),
       run(...values: SQLInputValue[]) {
         user.looks();
         if (disk.isFull(path)) throw SQLITE_FULL;

@@ -137,6 +137,7 @@ function globalsOf(process: Process): Record<string, unknown> {
     Date: Object.assign(SimulatedDate, {
       ...{ now: () => computer.milliseconds, parse: Date.parse, UTC: Date.UTC },
     }),
+    Math: Object.assign(Object.create(Math), { random: () => computer.random.between(0, 1) }),
     performance: { now: () => computer.elapsed * 1000 },
     AbortSignal: {
       any: (signals: AbortSignal[]) => AbortSignal.any(signals),

@@ -4,9 +4,10 @@ import { DAY, MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
 import { cronDefinition, readLine } from "../../lib/schedule/cron.ts";
+import { inputOf } from "./claude.ts";
 import type { Process, Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
-import { HOME, PATHS, type SimulatedJob, type World } from "./world.ts";
+import { HOME, KEY, PATHS, type SimulatedJob, type World } from "./world.ts";
 
 const TASK_CODE = 'claude -p "$CLAUDE_GUARD_TASK"';
 
@@ -88,16 +89,20 @@ export function randomJob(world: World, label: string): SimulatedJob {
     failureRate: random.pick([0, 0, 0, 0.1, 0.8]),
     ...{ retry: world.chance(0.25), repo: world.chance(0.3) },
     budget: random.pick([undefined, undefined, undefined, 1, 2.1]),
+    overflow: random.pick([undefined, undefined, undefined, 0.4, 1.5]),
+    isPatient: false,
   };
   const options = {
     "catch-up": random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
     "give-up-after": random.pick([undefined, undefined, undefined, "10h"]),
     timeout: random.pick([undefined, undefined, undefined, "1h"]),
     budget: job.budget,
+    overflow: job.overflow,
     repo: job.repo ? job.folder : undefined,
     tasks: shape === "tasks" ? taskListOf(job) : undefined,
     then: world.chance(0.2) ? "publish" : undefined,
   };
+  job.isPatient = ![undefined, "0"].includes(options["catch-up"]) && !options["give-up-after"];
   job.words = [
     ...Object.entries(options).flatMap(([name, value]) => value ? `--${name}=${value}` : []),
     ...job.retry ? ["--retry"] : [],
@@ -122,6 +127,7 @@ function shell(world: World, process: Process): ReturnType<Program> {
   if (code.includes("ln -s")) {
     return attempt(() => world.computer.disk.create(link, { target })) ? 0 : 1;
   }
+  if (code === "show-key") return world.chance(0.05) ? 1 : (process.print("stdout", KEY), 0);
   if (code === "publish") return world.promises.published(process), 0;
   if (code === TASK_CODE) {
     const job = world.job(process.env[JOB]);
@@ -134,6 +140,12 @@ function shell(world: World, process: Process): ReturnType<Program> {
   })!;
   world.promises.fired(firing, world.job(command[2]), { again: true });
   return firing.status.then(({ code }) => code);
+}
+
+/** `bash -p -c CODE bash COMMAND…` takes the key from the first line of its input. */
+async function handOverKey(process: Process): Promise<number> {
+  const input = (await inputOf(process)).slice(KEY.length + 1);
+  return (await process.exec(process.args.slice(4), input))!;
 }
 
 /** In its repositories, work that is not finished is an untracked file. */
@@ -156,6 +168,7 @@ export function programsOf(world: World): Record<string, Program> {
   return {
     ...Object.fromEntries(scripts),
     sh: (process) => shell(world, process),
+    bash: handOverKey,
     git: (process) => git(world, process),
     crontab: (process) => (process.print("stdout", world.jobs.map(cronLine).join("")), 0),
   };

@@ -1,13 +1,14 @@
 // What the guard promises, checked against what has really happened in a simulated week.
 
-import { HOUR } from "../../lib/base/clock.ts";
-import { RUN } from "../../lib/config/variables.ts";
+import { HOUR, MINUTE } from "../../lib/base/clock.ts";
+import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { type Run, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
 import {
   type Conversation,
+  KEY,
   type ReceivedAlert,
   REQUEST_DOLLARS,
   type SimulatedJob,
@@ -16,6 +17,8 @@ import {
 
 /** A waiter needs a few looks to go on, and each may come late. */
 const PATIENCE = 5 * LONGEST_STRIDE;
+/** How old the news of a limit may be on which money is spent. */
+const FRESH_SECONDS = 2 * MINUTE;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
   /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|budget|needs you|DEGRADED/;
@@ -56,6 +59,11 @@ export class Promises {
   readonly #atEnd: (() => void)[] = [];
   #seen = { news: 0, row: 0 };
   #stirredAt = 0;
+  #limitedAt = -Infinity;
+  /** The invocations on the key, the most at one time, and how many were killed. */
+  readonly #payers: Process[] = [];
+  #mostPayers = 0;
+  #killedPayers = 0;
   #hasCrashed = false;
   #wasFull = false;
 
@@ -81,6 +89,10 @@ export class Promises {
 
   stirred(): void {
     this.#stirredAt = this.#now;
+  }
+
+  wasLimited(): void {
+    this.#limitedAt = this.#now;
   }
 
   crashed(): void {
@@ -144,9 +156,42 @@ export class Promises {
     const run = process.env[RUN];
     const talks = [...this.#world.conversations.values()].filter(({ runs }) => runs.has(run));
     const spent = talks.reduce((sum, { dollars }) => sum + dollars, 0);
+    if (process.env[KEY_DESCRIPTOR]) this.#checkCaps(job, talks);
     // A run that cannot write cannot count.
     if (this.#wasFull || !job.budget || spent < job.budget + talks.length * REQUEST_DOLLARS) return;
     this.broke("no budget is passed", `${job.label} has spent $${spent} of $${job.budget}`);
+  }
+
+  paying(process: Process): void {
+    const { outage, computer, alerts } = this.#world;
+    const job = this.#world.job(process.env[JOB]);
+    const complain = (how: string): void => this.broke("money is spent only on purpose", how);
+    this.#world.note(`${process.pid} is on the key`);
+    this.#count("paid invocations");
+    this.#payers.push(process);
+    process.status.then(({ signal }) => signal && this.#killedPayers++);
+    this.#mostPayers = Math.max(this.#mostPayers, this.#payers.filter((it) => !it.isDead).length);
+    if (!job?.overflow || process.env[OWN_CALL]) return complain(`${process.pid} has the key`);
+    if (this.#now - this.#limitedAt > FRESH_SECONDS && !outage) complain("the plan works");
+    const left = outage?.trouble.endsWith("limit") ? outage.reset - computer.now : Infinity;
+    if (job.isPatient && left < 15 * MINUTE - FRESH_SECONDS) complain(`the reset is in ${left} s`);
+    this.#atEnd.push(() => {
+      if (alerts.some(({ title }) => title.startsWith(`job ${job.label} is PAYING`))) return;
+      complain(`${job.label} has paid untold`);
+    });
+  }
+
+  /** Each may be passed by one request for each call that is under way, or was when it was killed. */
+  #checkCaps(job: SimulatedJob, ofRun: Conversation[]): void {
+    const margin = (this.#mostPayers + this.#killedPayers) * REQUEST_DOLLARS;
+    const caps: [string, number, Conversation[]][] = [
+      [job.label, job.overflow!, ofRun],
+      ["the month", this.#world.monthlyCap, [...this.#world.conversations.values()]],
+    ];
+    for (const [who, cap, talks] of caps) {
+      const paid = talks.reduce((sum, { paid }) => sum + paid, 0);
+      if (paid >= cap + margin) this.broke("no cap is passed", `${who} paid $${paid} of $${cap}`);
+    }
   }
 
   stepped(process: Process, talk: Conversation): void {
@@ -307,6 +352,7 @@ export class Promises {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
       this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
+    if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);
     const incidents = this.#world.rows("SELECT more FROM incidents");
     if (incidents.length > 0 && !alerts.some(({ title }) => title.startsWith("circuit OPEN"))) {
       this.broke("every stop is told once", "a circuit opened untold");

@@ -37,6 +37,8 @@ function install(world: World, guard: Program): void {
   for (const folder of ["/tmp", `${HOME}/shop/.git`, `${HOME}/blog`]) disk.makeFolder(folder);
   const config = [
     'webhook_url = "http://ntfy.invalid/alerts"',
+    'overflow_key_command = "show-key"',
+    `overflow_monthly_usd = ${world.monthlyCap}`,
     `probe_seconds = ${random.pick([900, 3600])}`,
     world.chance(0.2) ? 'fallback_model = "sonnet"' : "",
   ];
@@ -156,6 +158,7 @@ class Week {
     const set = (at: number, isOn: boolean): unknown =>
       computer.after(at, () => {
         const reset = computer.now + Math.round(Math.max(0, start + stated - at));
+        if (this.#world.outage) this.#world.promises.wasLimited();
         this.#world.outage = isOn ? { trouble, reset, oldWording: false } : undefined;
         this.#stir(isOn ? `${trouble} begins` : `${trouble} ends`);
       });

@@ -11,6 +11,7 @@ export const HOME = "/home/me";
 export const STATE = `${HOME}/.claude/state`;
 export const PATHS = statePaths(STATE);
 export const REQUEST_DOLLARS = 0.25;
+export const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 /** Monday 2027-01-04, 00:00 UTC. */
 const START = 1799020800;
 
@@ -32,6 +33,9 @@ export interface SimulatedJob {
   retry: boolean;
   repo: boolean;
   budget?: number;
+  overflow?: number;
+  /** Whether a call of it may wait for days. */
+  isPatient: boolean;
 }
 
 export interface Conversation {
@@ -41,6 +45,8 @@ export interface Conversation {
   input: string;
   steps: number;
   dollars: number;
+  /** The part of that which was paid on the key. */
+  paid: number;
   beganAt: number;
   /** The ids of the runs that have worked on it. */
   runs: Set<string>;
@@ -65,10 +71,12 @@ export class World {
   /** All that has happened, for whoever looks into a failure. */
   readonly story: string[] = [];
   outage?: Pick<Incident, "trouble" | "reset" | "oldWording">;
+  readonly monthlyCap: number;
 
   constructor(seed: number) {
     this.random = new Random(Math.imul(seed, 0x9e3779b1));
     this.computer = new Computer(this.random, START);
+    this.monthlyCap = this.random.pick([1, 2.6, 20]);
   }
 
   chance(probability: number): boolean {
