@@ -4,7 +4,8 @@ import { flushRaised } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
-import { AUTH, type Circuit } from "../circuit/state.ts";
+import { probeCircuit } from "../circuit/probe.ts";
+import { AUTH, type Circuit, keyOf } from "../circuit/state.ts";
 import { callerOf } from "../claude/account.ts";
 import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
@@ -71,8 +72,11 @@ async function look(call: Call, next: NextInvocation, payer?: Payer): Promise<Ga
   if (decision.blocker?.reason === AUTH && hasScriptsToken(call)) decision.blocker.passes = false;
   if (decision.blocker || !decision.overflow) return decision;
   // The limit may have ended early, and money is spent only on fresh news.
-  const probeSeconds = Math.min(settings.probeSeconds, MINUTE);
-  return withOverflow(settings, await askGate({ ...settings, probeSeconds }, starter), payer);
+  const eager = { ...settings, probeSeconds: Math.min(settings.probeSeconds, MINUTE) };
+  for (const circuit of decision.circuits!) {
+    await probeCircuit(eager, { key: keyOf(circuit), account, wait: true });
+  }
+  return withOverflow(settings, await askGate(settings, starter), payer);
 }
 
 async function waitForClaude(

@@ -133,9 +133,10 @@ function meetOutage(turn: Turn, event: CircuitEvent & { type: "outage" }): void 
   clearFailures(turn, caller);
   endStreak(accountIn(turn, caller.account));
   const known = incidentFor(turn, caller, outage);
-  const beganBefore = known &&
-    (isOpen(known, turn.now) || (startedAt < known.opened_at && known.opened_at <= turn.now));
-  if (beganBefore) return coverCaller(known, caller);
+  // A call that has been at work for long meets the limit now, however early it began.
+  const isOldNews = known && !event.progressed && startedAt < known.opened_at &&
+    known.opened_at <= turn.now;
+  if (known && (isOpen(known, turn.now) || isOldNews)) return coverCaller(known, caller);
   openOrRenew(turn, caller, outage);
   const circuit = incidentFor(turn, caller, outage)!;
   const { key, at = 0 } = accountIn(turn, caller.account).probed_closed ?? {};

@@ -165,16 +165,24 @@ function suspectsDefault({ reason, aliases, failed_probes }: Circuit): boolean {
   return reason === QUOTA && aliases.includes(DEFAULT_MODEL) && failed_probes === 0;
 }
 
-/** Probes one circuit and records the result. With `force`, waits its turn and ignores the timing. */
+interface CircuitProbe {
+  key: string;
+  account: Account;
+  /** Whether to ask though no probe is due, and whether to wait for another process that asks. */
+  force?: boolean;
+  wait?: boolean;
+}
+
+/** Probes one circuit and records the result. */
 export function probeCircuit(
   settings: Settings,
-  { key, account, force = false }: { key: string; account: Account; force?: boolean },
+  { key, account, force = false, wait = force }: CircuitProbe,
 ): Promise<Probed> {
   let checksDefault = false;
   return runProbe(settings, {
     topic: key,
     account,
-    wait: force,
+    wait,
     models({ circuits }) {
       const circuit = circuits.find((circuit) => keyOf(circuit) === key);
       if (!circuit || !(force || isProbeDue(circuit, now(), settings.probeSeconds))) return [];

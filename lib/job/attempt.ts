@@ -88,7 +88,8 @@ async function runOnce(job: RunningJob, env: Environment, willRetry = false): Pr
   tally.records = tally.records.concat(records);
   const succeeded = finished.code === 0 && !finished.endedBy;
   const [ending, exit] = endingOf(job, finished);
-  const [left] = finished.endedBy === "timeout" ? [] : openCalls(run.read()!, "left");
+  if (finished.endedBy === "timeout") run.send({ type: "timed-out" });
+  const [left] = openCalls(run.read()!, "left");
   const mayProbe = !succeeded || !launch.hasPlugin || unread;
   const result = resultOf({
     ...{ ending, succeeded, calls, unrecorded, spentBefore, isTask, left },

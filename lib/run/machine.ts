@@ -38,6 +38,8 @@ export type RunEvent =
   | { type: "call-gone"; id: string }
   /** A call that was left cannot be continued, and its work starts anew. */
   | { type: "call-dropped"; id: string }
+  /** An attempt has had its time, so the calls that it has left are not continued. */
+  | { type: "timed-out" }
   /** The work is over. With `goesOn`, its --then follows. */
   | { type: "ended"; outcome: Outcome; goesOn?: boolean }
   /** Its process is gone or going. `held` says that a hold's alert speaks for it. */
@@ -162,6 +164,8 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
     case "call-dropped":
       delete live.calls[event.id];
       return stay(run, "left-unfinished");
+    case "timed-out":
+      return dropLeftCalls(run);
     case "ended":
       return workEnded(run, event, now);
     case "gone":
@@ -295,6 +299,14 @@ function park(run: Unfinished, blocker: Blocker | undefined, now: number): Advan
     .flatMap(([id, call]) => call.checkpoint ? [[id, { ...call, state: "left" }]] : []);
   const { live } = waitFor(run, blocker ?? { reason: "claude" }, now);
   return stay({ ...run, state: "parked", live: { ...live, calls: Object.fromEntries(calls) } });
+}
+
+function dropLeftCalls(run: Unfinished): Advance {
+  const isNews = openCalls(run, "left").some(({ checkpoint }) => checkpoint);
+  for (const [id, { state }] of Object.entries(run.live.calls)) {
+    if (state === "left") delete run.live.calls[id];
+  }
+  return isNews ? stay(run, "left-unfinished") : stay(run);
 }
 
 function workEnded(

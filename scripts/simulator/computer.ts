@@ -44,9 +44,8 @@ export class Computer {
   trap?: { changes: number; spring(process: Process): void };
   /** How often something has changed that a poll might find. */
   news = 0;
-  /** Answers for every server. */
-  fetch: (from: Process, url: URL, request: RequestInit) => Promise<Response> = () =>
-    Promise.reject(new Error("There is no network"));
+  /** Gives the body with which any server answers. */
+  fetch: (from: Process, url: URL, request: RequestInit) => string = () => "";
   /** The latest first. */
   readonly #timers: Timer[] = [];
   #idle: Timer[] = [];
@@ -166,6 +165,7 @@ export class Process implements DiskUser {
   }
 
   tell(): void {
+    this.#naps.clear();
     this.computer.tell();
   }
 
@@ -199,6 +199,7 @@ export class Process implements DiskUser {
   /** Its child gets its variables, folder and streams, but for those that are given. */
   spawn(command: string[], start: Partial<Start> = {}): Process | undefined {
     this.looks();
+    this.#naps.clear();
     const inherited = { ...this.#start, env: this.env };
     return this.computer.start(command, { ...inherited, ...start }, this);
   }

@@ -1,9 +1,10 @@
 // The guard as a simulated program. Each process runs main.ts anew, with modules of its own, and
 // finds the simulated computer behind `Deno`, the clock and node:sqlite.
 
+import { build, type Plugin, stop } from "esbuild";
 import { createHash } from "node:crypto";
 import { fileURLToPath } from "node:url";
-import { build, type Plugin, stop } from "esbuild";
+import { joinBytes } from "../../lib/base/bytes.ts";
 import type { Stream } from "../../lib/base/output.ts";
 import type { Process, Program, Start } from "./computer.ts";
 import { fileCalls, openDatabase } from "./disk.ts";
@@ -157,7 +158,14 @@ function globalsOf(process: Process): Record<string, unknown> {
           Uint8Array.from(createHash("sha256").update(bytes).digest()).buffer,
       },
     },
-    fetch: (url: URL, request: RequestInit) => computer.fetch(process, new URL(url), request),
+    fetch(url: URL, request: RequestInit) {
+      const text = computer.fetch(process, new URL(url), request);
+      const body = ReadableStream.from([encoder.encode(text)]);
+      return Promise.resolve({ ok: true, status: 200, headers: new Map(), body });
+    },
+    Blob: function (parts: Uint8Array[]) {
+      return { bytes: () => Promise.resolve(joinBytes(parts)) };
+    },
     process: { getBuiltinModule: () => ({}) },
     addEventListener() {},
   };

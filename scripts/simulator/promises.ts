@@ -81,7 +81,7 @@ export class Promises {
     this.#broken ??= new BrokenPromise(promise, how);
   }
 
-  #count(what: string): void {
+  count(what: string): void {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
   }
 
@@ -97,22 +97,25 @@ export class Promises {
 
   crashed(): void {
     this.#hasCrashed = true;
-    this.#count("crashes");
+    this.count("crashes");
   }
 
   diskFilled(): void {
     this.#wasFull = true;
-    this.#count("full disks");
+    this.count("full disks");
   }
 
   fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
     this.stirred();
-    this.#count(again ? "restarts" : "firings");
+    this.count(again ? "restarts" : "firings");
     if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Map() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
     const parked = [...this.#runs.values()]
       .findLast((run) => run.job === job.label && run.live?.restarted_at !== undefined);
     const turn = this.#turns.get(parked?.live?.pid ?? 0);
+    if (!turn && !this.#world.phone.grant(job.label, "Run again")) {
+      this.broke("tick starts only what is parked or asked for", job.label);
+    }
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Map() });
   }
 
@@ -125,7 +128,7 @@ export class Promises {
       .filter(({ args, env }) => args[0] === "--job" && args[1] === label && !env[RUN]);
     command.status.then(({ code }) => {
       if (code !== 0) return;
-      this.#count(name);
+      this.count(name);
       if (name === "pause") this.#paused.add(label);
       if (name !== "stop" || this.#wasFull) return;
       for (const { pid } of running) this.#turns.get(pid)!.wasStopped = true;
@@ -140,7 +143,7 @@ export class Promises {
     const { id, prompt, input, job, steps } = talk;
     const run = process.env[RUN];
     this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
-    if (process.args.includes("--resume")) this.#count("continuations");
+    if (process.args.includes("--resume")) this.count("continuations");
     if (talk.finishedIn) this.broke("no step is done twice", `${id} was finished, and is resumed`);
     if (input !== inputFor(job, run)) {
       this.broke("no input is dropped", `"${prompt}" of ${run} works on "${input}"`);
@@ -167,9 +170,9 @@ export class Promises {
     const job = this.#world.job(process.env[JOB]);
     const complain = (how: string): void => this.broke("money is spent only on purpose", how);
     this.#world.note(`${process.pid} is on the key`);
-    this.#count("paid invocations");
+    this.count("paid invocations");
     this.#payers.push(process);
-    process.status.then(({ signal }) => signal && this.#killedPayers++);
+    process.parent!.status.then(({ signal }) => signal && this.#killedPayers++);
     this.#mostPayers = Math.max(this.#mostPayers, this.#payers.filter((it) => !it.isDead).length);
     if (!job?.overflow || process.env[OWN_CALL]) return complain(`${process.pid} has the key`);
     if (this.#now - this.#limitedAt > FRESH_SECONDS && !outage) complain("the plan works");
@@ -198,7 +201,7 @@ export class Promises {
     const [{ job }, turn] = [talk, this.#turnOf(process)];
     const step = `step ${talk.steps} of "${talk.prompt}"`;
     this.#world.note(`${process.pid} ${job.label} takes step ${talk.steps}`);
-    this.#count("steps");
+    this.count("steps");
     if (turn.wasStopped) this.broke("a stopped run does nothing", `${job.label} takes ${step}`);
     // An impatient script itself repeats a call that it has ended at work.
     if (turn.steps.has(step) && !job.retry && job.shape !== "impatient") {
@@ -228,7 +231,7 @@ export class Promises {
   alerted(alert: ReceivedAlert): void {
     const { alerts } = this.#world;
     const { title, text } = alert;
-    this.#count("alerts");
+    this.count("alerts");
     if (title.includes("INTERNAL ERROR")) this.broke("no error of our own", text);
     // A crash between sending an alert and noting that, or a full disk, tells it twice.
     if (!this.#hasCrashed && !this.#wasFull) {
@@ -282,6 +285,10 @@ export class Promises {
     if (job.shape !== "careless" || done.every(({ prompt }) => prompt !== job.prompts.at(-1))) {
       return complain();
     }
+    // Nobody but that script sees a call that is killed as it starts.
+    if (this.#hasCrashed && !this.#talksOf(job).some((it) => it.runs.has(run) && !it.finishedIn)) {
+      return;
+    }
     this.#atEnd.push(() => this.#hasBadNews(job, Math.min(at, done[0].beganAt)) || complain());
   }
 
@@ -304,7 +311,7 @@ export class Promises {
     }
     if (run.state === before?.state) return;
     this.#world.note(`run ${run.id} of ${job.label} is ${run.state} ${run.reason ?? ""}`);
-    this.#count(`runs ${run.state}`);
+    this.count(`runs ${run.state}`);
     if (run.state === "ok") this.#checkDone(job, run.id, "a run is ok");
     if (run.state !== "vanished" && !(run.state === "deferred" && before?.state === "parked")) {
       return;
@@ -324,6 +331,7 @@ export class Promises {
         this.#changed(run, this.#runs.get(run.id)), this.#runs.set(run.id, run);
       }
       this.#seen = { news: computer.news, row: runs.at(-1)?.row ?? this.#seen.row };
+      this.#world.phone.check();
       for (const job of jobs) if (job.shape === "tasks") this.#checkTicks(job);
     }
     if (outage || computer.disk.full.length > 0) this.stirred();
@@ -331,7 +339,8 @@ export class Promises {
       const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
         computer.now - at > HOUR &&
         (state === "parked"
-          ? !live!.stranded && !this.#paused.has(job!) && !this.#world.isHeld(job!)
+          ? !live!.stranded && !this.#world.storedJob(job!)?.paused &&
+            !this.#world.storedJob(job!)?.hold
           : computer.processes.has(live!.pid))
       );
       if (idle) this.broke("no run waits once it could work", `${idle.id} is ${idle.state}`);
@@ -348,8 +357,12 @@ export class Promises {
       this.broke("every run ends", `run ${id} is ${state}`);
     }
     for (const check of this.#atEnd) check();
+    this.#world.phone.checkAtEnd(this.#wasFull);
     for (const talk of conversations.values()) {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
+      // A crash leaves no trace of a run that began on a full disk.
+      const isUnknown = this.#hasCrashed && [...talk.runs].every((run) => !this.#runs.has(run));
+      if (talk.job.retry || (this.#wasFull && isUnknown)) continue;
       this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
     if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);

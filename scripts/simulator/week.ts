@@ -8,7 +8,7 @@ import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
 import { programsOf, randomJob, taskListOf } from "./jobs.ts";
-import { HOME, type SimulatedJob, STATE, World } from "./world.ts";
+import { HOME, type ReceivedAlert, type SimulatedJob, STATE, World } from "./world.ts";
 
 const WEEK = 7 * DAY;
 const ENV = { HOME, PATH: "/bin" };
@@ -39,24 +39,19 @@ function install(world: World, guard: Program): void {
     'webhook_url = "http://ntfy.invalid/alerts"',
     'overflow_key_command = "show-key"',
     `overflow_monthly_usd = ${world.monthlyCap}`,
+    `replies = ${world.chance(0.5)}`,
     `probe_seconds = ${random.pick([900, 3600])}`,
     world.chance(0.2) ? 'fallback_model = "sonnet"' : "",
   ];
   disk.append(`${HOME}/.config/claude-quota-guard/config.toml`, config.join("\n"));
-  world.computer.fetch = (from, _url, { body }) => {
-    from.changes();
-    const text = String(body);
-    const [, title] = [...text.matchAll(/^claude-quota-guard (.*)$/gm)].at(-1)!;
-    world.note(`${from.pid} ALERT ${text.replaceAll("\n", "\n                   | ")}`);
-    world.promises.alerted({ at: world.computer.elapsed, title, text });
-    return Promise.resolve(new Response());
-  };
+  world.computer.fetch = (...request) => world.phone.serve(...request);
 }
 
 class Week {
   readonly #world: World;
   #tickPlans = 0;
   #tickedAt = 0;
+  #tickWasKilled = false;
   #tasks = 0;
 
   constructor(world: World) {
@@ -97,8 +92,11 @@ class Week {
       }
     }
     // Whatever is parked runs out of time, and a last tick sends what is left.
-    computer.after(WEEK + 11 * DAY, () => this.#guard(["tick"]));
-    computer.after(WEEK + 12 * DAY, () => this.#world.promises.checkAtEnd());
+    computer.after(WEEK + 20 * DAY, () => {
+      computer.trap = undefined;
+      this.#guard(["tick"]);
+    });
+    computer.after(WEEK + 21 * DAY, () => this.#world.promises.checkAtEnd());
   }
 
   #guard(args: string[], cwd = HOME): Process {
@@ -134,9 +132,10 @@ class Week {
       computer.after(seconds, () => {
         if (plan !== this.#tickPlans || computer.elapsed - this.#tickedAt < 5 * MINUTE) return;
         const runs = this.#world.runs(UNFINISHED).filter(({ live }) => !live!.stranded);
-        if (runs.every(({ live }) => computer.processes.has(live!.pid))) return;
+        const isAbandoned = runs.some(({ live }) => !computer.processes.has(live!.pid));
+        if (!isAbandoned && !this.#world.phone.hasUnread && !this.#tickWasKilled) return;
         this.#tickedAt = computer.elapsed;
-        this.#guard(["tick"]);
+        this.#guard(["tick"]).status.then(({ signal }) => this.#tickWasKilled = Boolean(signal));
       });
     }
   }
@@ -186,13 +185,11 @@ class Week {
           (env[JOB] === job.label && env[RUN]) || args[1] === job.label
         ),
       );
-    const trap = (spring: (process: Process) => void): unknown =>
-      computer.trap = { changes: Math.floor(random.between(0, 60)), spring };
     random.pick([
       reboot,
       reboot,
-      () => trap(reboot),
-      () => trap((process) => kill(process, "SIGKILL")),
+      () => this.#setTrap(reboot),
+      () => this.#setTrap((process) => kill(process, "SIGKILL")),
       () => kill(ofJob(), random.pick(["SIGKILL", "SIGTERM"])),
       () => {
         for (const process of [...computer.processes.values()]) process.kill("SIGTERM");
@@ -227,23 +224,52 @@ class Week {
   #person(args: string[]): void {
     const process = this.#guard(args);
     this.#world.promises.commanded(process);
+    if (args[0] === "pause" || args[0] === "resume") this.#world.phone.typed(args[0], args[1]);
     process.status.then(() => this.#stir(`${args[0]} is over`));
   }
 
-  /** The person answers most questions, and tidies up after most holds. */
-  react({ title, text }: { title: string; text: string }): void {
-    const { random, computer, computer: { disk } } = this.#world;
-    const [, held] = /^job (\w+) HELD/.exec(title) ?? [];
-    const [, question] = /claude-quota-guard answer (\d+)/.exec(text) ?? [];
-    if (!(held || question) || this.#world.chance(0.2)) return;
-    computer.after(random.between(MINUTE, DAY), () => {
-      if (!held) return this.#person(["answer", question, "Yes"]);
-      const { folder } = this.#world.job(held);
-      for (const name of disk.inode(folder).names!) {
-        if (name.endsWith(".work")) disk.remove(`${folder}/${name}`);
+  /** The person deals with most alerts that need it, from a phone or a shell. */
+  react(alert: ReceivedAlert): void {
+    const { random, computer, phone } = this.#world;
+    const { buttons, job, question, title } = alert;
+    const isHold = title.endsWith("HELD");
+    if (!(isHold || question || buttons.length > 0) || this.#world.chance(0.25)) return;
+    const press = (): void => {
+      phone.press(alert, random.pick(buttons));
+      this.#stir("pressed");
+      if (this.#world.chance(0.3)) this.#setTrap(() => this.#reboot());
+    };
+    computer.after(random.between(MINUTE, random.pick([HOUR, DAY])), () => {
+      if (isHold) this.#tidy(this.#world.job(job));
+      if (buttons.length > 0 && this.#world.chance(0.8)) press();
+      else if (isHold) this.#person(["resume", job]);
+      else if (question) {
+        this.#person(["answer", question, "Sure"]);
+        phone.answered(question, { job, reply: "Sure", isSure: true });
       }
-      this.#person(["resume", held]);
+      // Once more, when it has been dealt with, or is too old.
+      if (buttons.length > 0 && this.#world.chance(0.4)) {
+        computer.after(random.pick([20 * MINUTE, DAY, 3 * DAY, 8.5 * DAY]), press);
+      }
     });
+  }
+
+  #tidy({ folder }: SimulatedJob): void {
+    const { disk } = this.#world.computer;
+    for (const name of disk.inode(folder).names!) {
+      if (name.endsWith(".work")) disk.remove(`${folder}/${name}`);
+    }
+  }
+
+  #setTrap(spring: (process: Process) => void): void {
+    const { computer, random } = this.#world;
+    computer.trap = { changes: Math.floor(random.between(0, 60)), spring };
+  }
+
+  #reboot(): void {
+    this.#world.computer.powerOff();
+    this.#world.promises.crashed();
+    this.#stir("reboot");
   }
 }
 

@@ -1,10 +1,11 @@
 // One simulated user's computer, jobs and conversations, and what has really happened to them.
 
-import type { Job, Run } from "../../lib/db/schema.ts";
 import { statePaths } from "../../lib/config/paths.ts";
+import type { Job, Run } from "../../lib/db/schema.ts";
 import { Random } from "../bench/random.ts";
 import type { Incident } from "../bench/replay/week.ts";
 import { Computer, type Process } from "./computer.ts";
+import { Phone, type PhoneButton } from "./phone.ts";
 import { Promises } from "./promises.ts";
 
 export const HOME = "/home/me";
@@ -59,12 +60,18 @@ export interface ReceivedAlert {
   at: number;
   title: string;
   text: string;
+  buttons: PhoneButton[];
+  /** What it is about: a job, and the number of its question or the time of its hold. */
+  job: string;
+  question?: string;
+  hold?: number;
 }
 
 export class World {
   readonly random: Random;
   readonly computer: Computer;
   readonly promises = new Promises(this);
+  readonly phone = new Phone(this);
   readonly jobs: SimulatedJob[] = [];
   readonly conversations = new Map<string, Conversation>();
   readonly alerts: ReceivedAlert[] = [];
@@ -112,7 +119,7 @@ export class World {
     return this.rows(`SELECT rowid AS row, * FROM runs WHERE ${clause}`, ...values);
   }
 
-  isHeld(label: string): boolean {
-    return this.rows<Job>("SELECT * FROM jobs WHERE label = ?", label).some(({ hold }) => hold);
+  storedJob(label: string): Job | undefined {
+    return this.rows<Job>("SELECT * FROM jobs WHERE label = ?", label)[0];
   }
 }

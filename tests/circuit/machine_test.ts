@@ -157,3 +157,14 @@ Deno.test("what the classic guard writes over our file is heeded", () => {
   const [paused] = after({ open_until: NOW + DAY, reason: "holiday" });
   assert.deepEqual([paused.reason, paused.manual, paused.account], ["holiday", true, "*"]);
 });
+
+Deno.test("a call that has worked since before a limit, and meets it late, opens it again", () => {
+  const limit = { reason: "quota-message", model: null, resetsAt: NOW + HOUR, detail: "" };
+  const met = { type: "outage", caller: { account: "default", model: null }, outage: limit };
+  const { state } = step(decodeState({}, NOW), [{ ...met, startedAt: NOW }], { now: NOW, rules });
+  const now = NOW + HOUR + 600;
+
+  const late = step(state, [{ ...met, startedAt: NOW - HOUR, progressed: true }], { now, rules });
+  assert.equal(openCircuits(late.state, now).length, 1);
+  assert.deepEqual(late.notices, []);
+});

@@ -257,3 +257,12 @@ atLimit("status, usage and report show real money apart from the plan's estimate
     console.log((await box.run([view])).stdout);
   }
 });
+
+atLimit("no call pays while the probe of another finds that the plan is back", async (box) => {
+  const onPlan = '[ "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR" ] && echo 1 >> paid; echo OK';
+  box.claude(onPlan, "sleep 1; echo OK");
+  box.now += 30;
+  const code = `export CLAUDE_GUARD_NOW=${box.now + 120}; claude -p a & claude -p b & wait`;
+  const { stdout } = await box.job("j", code, ["--overflow", "3"]);
+  assert.deepEqual([stdout, budgets(box)], ["OK\nOK\n", []]);
+});

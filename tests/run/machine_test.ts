@@ -92,6 +92,17 @@ const LIVES = [
   ["its command goes on without that call", [...CUT, callGone, ended("ok")], "ok", [
     "left-unfinished",
   ]],
+  [
+    "a timeout drops the call that it has ended, and so parks nothing",
+    [
+      ...CUT,
+      callGone,
+      { type: "timed-out" },
+      ended("deferred"),
+    ],
+    "deferred",
+    ["left-unfinished"],
+  ],
   ["a person ends it before it began", [blocked(), gone], "skipped", [], { scheduled: false }],
   ["it goes while it waits for spare quota", [
     blocked({ reason: "no-spare", passes: true }),

@@ -1,0 +1,132 @@
+// The ntfy server that takes the alerts, the buttons that the person presses there, and the check
+// that a press acts once, and only on what it meant.
+
+import { DAY, HOUR } from "../../lib/base/clock.ts";
+import type { Job } from "../../lib/db/schema.ts";
+import { jsonLines } from "../bench/events.ts";
+import type { Process } from "./computer.ts";
+import type { ReceivedAlert, World } from "./world.ts";
+
+const KEPT_SECONDS = 12 * HOUR;
+const PROMISE = "a press acts once, on what it meant";
+
+export interface PhoneButton {
+  label: string;
+  /** Its token. */
+  body: string;
+}
+
+/** The first press of an alert's buttons, or a command that does the same. */
+interface Wish {
+  label: string;
+  job: string;
+  /** The time of the hold that it is about. */
+  hold?: number;
+}
+
+export class Phone {
+  readonly #world: World;
+  readonly #messages: { id: string; at: number; message: string }[] = [];
+  readonly #pressed = new Set<string>();
+  readonly #wishes: Wish[] = [];
+  readonly #jobs = new Map<string, Job>();
+  /** The replies that have been given to each job's questions, of which the first counts. */
+  readonly #answers = new Map<string, { job: string; reply: string; isSure: boolean }>();
+  #read = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  get hasUnread(): boolean {
+    return this.#read < this.#messages.length;
+  }
+
+  serve(from: Process, url: URL, { body, headers }: RequestInit): string {
+    const { computer, promises } = this.#world;
+    from.changes();
+    if (url.pathname.endsWith("/json")) {
+      const since = Number(url.searchParams.get("since")) || 0;
+      this.#read = this.#messages.length;
+      const kept = this.#messages.slice(since).filter(({ at }) =>
+        computer.elapsed - at < KEPT_SECONDS
+      );
+      return jsonLines(kept.map((message) => ({ ...message, event: "message" })));
+    }
+    const text = String(body);
+    const [, title] = [...text.matchAll(/^claude-quota-guard (.*)$/gm)].at(-1)!;
+    const buttons = JSON.parse((headers as Record<string, string>).Actions ?? "[]");
+    const job = /job (\w+)/.exec(title)?.[1] ?? "";
+    const question = /claude-quota-guard answer (\d+)/.exec(text)?.[1];
+    const hold = this.#world.storedJob(job)?.hold?.at;
+    this.#world.note(`${from.pid} ALERT ${text.replaceAll("\n", "\n                   | ")}`);
+    promises.alerted({ at: computer.elapsed, title, text, buttons, job, question, hold });
+    return "";
+  }
+
+  press({ at, buttons, job, question, hold }: ReceivedAlert, { label, body }: PhoneButton): void {
+    const { computer, promises } = this.#world;
+    this.#world.note(`PRESS ${label} for ${job}`);
+    promises.count("presses");
+    this.#messages.push({
+      id: `${this.#messages.length + 1}`,
+      at: computer.elapsed,
+      message: body,
+    });
+    const age = computer.elapsed - at;
+    if (this.#pressed.has(buttons[0].body) || age > 8 * DAY) return;
+    this.#pressed.add(buttons[0].body);
+    this.#wishes.push({ label: question ? "Run again" : label, job, hold });
+    if (question) this.answered(question, { job, reply: label, isSure: age < 6 * DAY });
+  }
+
+  answered(question: string, answer: { job: string; reply: string; isSure: boolean }): void {
+    if (!this.#answers.has(question)) this.#answers.set(question, answer);
+  }
+
+  /** The person has typed `pause` or `resume`. */
+  typed(command: string, job: string): void {
+    this.#wishes.push({ label: command === "pause" ? "Pause" : "Resume", job });
+  }
+
+  /** Uses up the wish that allows something. */
+  grant(job: string, label: string, hold?: number): boolean {
+    const index = this.#wishes.findIndex((wish) =>
+      wish.job === job && wish.label === label &&
+      (label !== "Resume" || (wish.hold ?? hold) === hold)
+    );
+    return index >= 0 && Boolean(this.#wishes.splice(index, 1));
+  }
+
+  check(): void {
+    const { jobs, promises } = this.#world;
+    for (const { label } of jobs) {
+      const [before, job] = [this.#jobs.get(label), this.#world.storedJob(label)];
+      if (job) this.#jobs.set(label, job);
+      if (job?.paused && job.paused.at !== before?.paused?.at && !this.grant(label, "Pause")) {
+        promises.broke(PROMISE, `${label} is paused unasked`);
+      }
+      if (before?.hold && !job?.hold && !this.grant(label, "Resume", before.hold.at)) {
+        promises.broke(PROMISE, `${label} is released unasked`);
+      }
+    }
+  }
+
+  /** With `mayBeLost`, the server may have forgotten a press before it could be stored. */
+  checkAtEnd(mayBeLost: boolean): void {
+    const { jobs, promises, computer: { disk } } = this.#world;
+    const files = [...new Set(jobs.map(({ folder }) => `${folder}/ASK.md`))];
+    const entries = files.flatMap((path) =>
+      disk.find(path) ? disk.text(path).split(/^(?=- \[)/m) : []
+    );
+    for (const { label } of jobs) {
+      const answers = entries.filter((entry) => entry.includes(`(${label}) May I`))
+        .flatMap((entry) => Array.from(entry.matchAll(/Answer: (.*)/g), ([, reply]) => reply));
+      const given = [...this.#answers.values()].filter(({ job }) => job === label);
+      if (mayBeLost || given.some(({ isSure }) => !isSure)) {
+        if (answers.length <= given.length) continue;
+      } else if (String(answers) === String(given.map(({ reply }) => reply))) continue;
+      promises.broke(PROMISE, `${label} has "${answers}" for "${given.map((it) => it.reply)}"`);
+    }
+  }
+}
