@@ -73,7 +73,7 @@ export const accountShape = v.looseObject({
 
 export type Circuit = v.InferOutput<typeof circuitShape>;
 
-export type Gauge = v.InferOutput<typeof gaugeShape>;
+export type StoredGauge = v.InferOutput<typeof gaugeShape>;
 export type AccountState = v.InferOutput<typeof accountShape>;
 
 export interface State {
@@ -201,7 +201,7 @@ export type Notice =
   | { type: "opened"; circuit: Circuit; again: boolean }
   | { type: "closed"; circuit: Circuit; ending: Ending }
   | { type: "failing"; account: string; calls: number; detail: string }
-  | { type: "near-limit"; account: string; window: Window; gauge: Gauge };
+  | { type: "near-limit"; account: string; window: Window; gauge: StoredGauge };
 
 const MOST_DOUBLINGS = 4;
 

@@ -194,11 +194,11 @@ const ROWS = {
 
 export const SETTING_ROWS: SettingRow[] = Object.values(ROWS);
 
-type Rows = typeof ROWS;
+type SettingRows = typeof ROWS;
 type SettingValues = {
-  [Field in keyof Rows]:
-    | NonNullable<ReturnType<Rows[Field]["type"]["read"]>>
-    | (Rows[Field] extends { unset: unknown } ? never : undefined);
+  [Field in keyof SettingRows]:
+    | NonNullable<ReturnType<SettingRows[Field]["type"]["read"]>>
+    | (SettingRows[Field] extends { unset: unknown } ? never : undefined);
 };
 
 export interface Settings extends SettingValues {

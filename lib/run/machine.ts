@@ -331,9 +331,9 @@ function processGone(run: Unfinished, held: boolean | undefined, now: number): A
     ...openCalls(run, "starting").filter(({ checkpoint }) => checkpoint),
   ];
   if (run.began_at === undefined || run.job === undefined) {
-    // Work that waits only for spare quota is owed to nobody, and nor is what a person saw end.
-    const isOwed = idle?.checkpoint || (scheduled && blocker && !isForQuota(blocker));
-    return isOwed ? park(run, blocker, now) : skip(run, blocker ?? { reason: "ended" }, now);
+    // Nobody misses work that waited only for spare quota, or that a person saw end.
+    const isMissed = idle?.checkpoint || (scheduled && blocker && !isForQuota(blocker));
+    return isMissed ? park(run, blocker, now) : skip(run, blocker ?? { reason: "ended" }, now);
   }
   if (idle || run.state === "waiting") return park(run, blocker ?? idle.blocker, now);
   const vanished = { state: "vanished", reason: "it vanished" } as const;
