@@ -53,3 +53,16 @@ Deno.test("whatever is imported on demand is loaded as its command starts", () =
   const atStart = onDemand(["cli/route.ts", "cli/commands/job.ts"]);
   assert.deepEqual(onDemand([...IMPORTS.keys()]).filter((path) => !atStart.includes(path)), []);
 });
+
+Deno.test("calls and jobs load nothing from behind the lazy boundary", () => {
+  const eager = new Set(["cli/route.ts", "cli/backstop.ts"]);
+  const lazy = ["cli/subcommands.ts", "job/tasks/task_list.ts"];
+  for (const file of eager) {
+    for (const target of IMPORTS.get(file)) if (!lazy.includes(target)) eager.add(target);
+  }
+  assert.ok(eager.has("job/firing.ts"));
+  assert.deepEqual(
+    [...eager].filter((file) => /^(report|health|install|schedule)\//.test(file)),
+    [],
+  );
+});

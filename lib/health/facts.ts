@@ -12,9 +12,9 @@ import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue, type Settings } from "../config/settings.ts";
-import { database, Stored } from "../db/database.ts";
+import { database } from "../db/database.ts";
+import { type Asleep, type Watch, watchStore } from "../db/watch.ts";
 import { keyFailedAt } from "../gate/paying.ts";
-import type { Asleep } from "../job/cadence.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { openQuestions } from "../job/questions/questions.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";
@@ -184,23 +184,6 @@ export function orOk(problems: Finding[], message: string): Finding[] {
 /** Longer than this between two ticks, and the machine was asleep or off. */
 export const LONGEST_TICK_GAP = 3 * TICK_SECONDS;
 const NAPS_KEPT = 200;
-
-/** What the watchdog remembers from one tick to the next. */
-export interface Watch {
-  first_tick_at: number;
-  ticked_at: number;
-  pruned_at: number;
-  /** The last tick that found a circuit open, which explains a lack of successes. */
-  circuit_open_at: number;
-  asleep: Asleep;
-  /** Why the last ping did not count, if it did not. */
-  ping_failure?: { why: string; wrong_url: boolean };
-}
-
-export function watchStore(settings: Settings): Stored<Watch> {
-  const never = { first_tick_at: 0, ticked_at: 0, pruned_at: 0, circuit_open_at: 0 };
-  return new Stored<Watch>(settings, "watchdog", () => ({ ...never, asleep: [] }));
-}
 
 /** What is known after a tick at `now`. Pure. */
 export function afterTick(watch: Watch, now: number): Watch {

@@ -5,7 +5,8 @@ import { messageOf } from "../base/errors.ts";
 import { shortPath } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import { redact } from "../base/redact.ts";
-import { type Facts, type Finding, red, warning, type Watch } from "./facts.ts";
+import type { Watch } from "../db/watch.ts";
+import { type Facts, type Finding, red, warning } from "./facts.ts";
 import { stuckAlerts } from "./setup_checks.ts";
 
 type Failure = Watch["ping_failure"];

@@ -18,6 +18,7 @@ import {
   forgetAlertedBefore,
   noteAlerted,
 } from "../db/alerted.ts";
+import { watchStore } from "../db/watch.ts";
 import { alertIfHung } from "../job/alerts.ts";
 import { isPaused } from "../job/policy.ts";
 import { recoverRuns } from "../job/recovery.ts";
@@ -25,7 +26,7 @@ import { watchQuota } from "../quota/readings.ts";
 import { hasExpiredLogs, pruneLogs } from "../run/log.ts";
 import { startNow } from "../schedule/job_entries.ts";
 import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
-import { afterTick, type Facts, gatherFacts, watchStore } from "./facts.ts";
+import { afterTick, type Facts, gatherFacts } from "./facts.ts";
 import { ping } from "./heartbeat.ts";
 import { handleReplies } from "./replies.ts";
 

@@ -3,6 +3,7 @@
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import { median } from "../base/text.ts";
 import type { Job, Run } from "../db/schema.ts";
+import type { Asleep } from "../db/watch.ts";
 import { secondsWaited } from "../run/machine.ts";
 
 function isWeekend(at: number): boolean {
@@ -26,9 +27,6 @@ export function afterFiring(job: Job, now: number): Job {
 }
 
 const FIRINGS_TO_LEARN_FROM = 5;
-
-/** Spans of time, as [from, to], in which the machine was asleep or off. */
-export type Asleep = [number, number][];
 
 function awake(from: number, to: number, asleep: Asleep): number {
   return asleep.reduce(

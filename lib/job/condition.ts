@@ -7,9 +7,10 @@ import { count } from "../base/text.ts";
 import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
 import { isRestartable } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
+import type { Asleep } from "../db/watch.ts";
 import { commandFor } from "../run/alerts.ts";
 import { deadlineOf, FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
-import { type Asleep, looksHung, type Overdue, overdue } from "./cadence.ts";
+import { looksHung, type Overdue, overdue } from "./cadence.ts";
 import { isPaused } from "./policy.ts";
 import type { StoredJob } from "./state.ts";
 

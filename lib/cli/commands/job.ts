@@ -3,9 +3,8 @@ import { UsageError } from "../../base/errors.ts";
 import { dirname, realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { watchStore } from "../../health/facts.ts";
+import { type Asleep, watchStore } from "../../db/watch.ts";
 import { alertOfBrokenJob } from "../../job/alerts.ts";
-import type { Asleep } from "../../job/cadence.ts";
 import { fire } from "../../job/firing.ts";
 import {
   isLabel,

@@ -2,7 +2,7 @@ import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
-import { watchStore } from "../../health/facts.ts";
+import { watchStore } from "../../db/watch.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { asJobsFile } from "../../schedule/jobs_file.ts";

@@ -3,7 +3,7 @@ import { print } from "../../base/output.ts";
 import { circuitStore, statusJson } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
 import { monthStart, paidByJob } from "../../db/payments.ts";
-import { watchStore } from "../../health/facts.ts";
+import { watchStore } from "../../db/watch.ts";
 import { listJobs } from "../../job/state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { accountGauges } from "../../quota/forecast.ts";

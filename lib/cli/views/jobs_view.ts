@@ -9,7 +9,7 @@ import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
 import { countRuns, runsWith } from "../../db/history.ts";
 import type { Run, RunResult } from "../../db/schema.ts";
-import type { Asleep } from "../../job/cadence.ts";
+import type { Asleep } from "../../db/watch.ts";
 import {
   type Condition,
   conditionsOf,
