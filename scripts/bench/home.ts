@@ -47,6 +47,9 @@ export class Home {
     XDG_CACHE_HOME: `${ROOT}/.cache/bench`,
   };
 
+  /** Ends what is still running, as after an error. */
+  readonly #over = new AbortController();
+
   /** Ours gets the config that `install` writes, with `webhook` if there is one. */
   constructor(guard: Guard, webhook?: string) {
     for (const name of SHADOWED) this.script(`${this.root}/bin/${name}`, "exit 127");
@@ -85,12 +88,14 @@ export class Home {
       clearEnv: true,
       env: { ...this.env, ...env },
       stdin: "null",
+      signal: this.#over.signal,
     }).output();
     const decoder = new TextDecoder();
     return { code, stdout: decoder.decode(stdout), stderr: decoder.decode(stderr) };
   }
 
   [Symbol.dispose](): void {
+    this.#over.abort();
     discard(this.root);
   }
 }

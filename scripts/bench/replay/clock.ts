@@ -70,7 +70,8 @@ export class Clock {
       const alarm = this.#alarmOf(follower);
       if (alarm !== undefined) {
         const stride = (Math.floor(this.#now / STRIDE_SECONDS) + 1) * STRIDE_SECONDS;
-        follower.wakesAt = alarm - this.#now <= POLL_SECONDS ? stride : alarm;
+        // The guard reads whole seconds, and a waiter's turn may fall between two.
+        follower.wakesAt = alarm - this.#now <= POLL_SECONDS ? stride : Math.ceil(alarm);
         return;
       }
       if (Date.now() - began > STUCK_SECONDS * 1000) {
