@@ -1,0 +1,51 @@
+// Rules to break, one at a time, in order to see that the simulator notices.
+
+import type { Mutation } from "./guard.ts";
+
+export const MUTATIONS: Record<string, Mutation> = {
+  "tick restarts a script that has begun": {
+    file: "lib/db/runs.ts",
+    from: "live.one_call || live.retry",
+    to: "true",
+  },
+  "a run vanishes untold": {
+    file: "lib/run/machine.ts",
+    from: 'finish(run, vanished, now, "vanished")',
+    to: "finish(run, vanished, now)",
+  },
+  "a parked run is never restarted": {
+    file: "lib/run/machine.ts",
+    from: "!canWork ||",
+    to: "true ||",
+  },
+  "a script that exits 0 is ok": {
+    file: "lib/job/result.ts",
+    from: "succeeded && !lastFailed",
+    to: "succeeded",
+  },
+  "other input makes the same call": {
+    file: "lib/call/same_call.ts",
+    from: "same.input !==",
+    to: "false && same.input !==",
+  },
+  "each call gets the whole budget": {
+    file: "lib/call/admit.ts",
+    from: "shareOf(stored, id, remaining)",
+    to: "remaining",
+  },
+  "the month's payments are forgotten": {
+    file: "lib/gate/paying.ts",
+    from: "paymentsSince(settings, monthStart(now()))",
+    to: "[]",
+  },
+  "a near reset is paid for": {
+    file: "lib/gate/overflow.ts",
+    from: "15 * MINUTE",
+    to: "-Infinity",
+  },
+  "a button works again": {
+    file: "lib/health/replies.ts",
+    from: "forget(settings, [offer]);",
+    to: "",
+  },
+};
