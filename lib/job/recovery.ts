@@ -16,7 +16,7 @@ import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
 import type { RunContext } from "../run/context.ts";
 import { advance, checkpointsOf, deadlineOf } from "../run/machine.ts";
-import { asItStands, noteIfGone, StoredRun } from "../run/stored_run.ts";
+import { asItStands, goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
 import { heldAlert, leftoverList } from "./alerts.ts";
 import { afterRelease, halfApplied, isPaused } from "./policy.ts";
 import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
@@ -79,11 +79,13 @@ export async function recover({ settings, options, save }: Firing): Promise<Reco
   const canGoOn = (run: Run): boolean =>
     run.state === "parked" && checkpointsOf(run).length > 0 && now() <= deadlineOf(run) &&
     (!isHalfDone || run.live!.one_call);
-  const kept = earlier.map((run) => advance(run, { type: "gone" }, now()).run).findLast(canGoOn);
+  const kept = earlier.map((run) => advance(run, goneEvent(settings, run), now()).run).findLast(
+    canGoOn,
+  );
   const held = isHalfDone && !kept;
   for (const found of earlier) {
     const run = new StoredRun(settings, found);
-    if (found.state !== "parked") run.send({ type: "gone", held });
+    if (found.state !== "parked") run.send({ ...goneEvent(settings, found), held });
     const { state, began_at } = run.read()!;
     if (state !== "parked") continue;
     if (held && began_at !== undefined) run.send({ type: "superseded", held });

@@ -94,7 +94,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
         needsYou: true,
         title: `${name} VANISHED`,
         lines: [
-          `Its run of ${zonedTime(at)} never ended: the guard was killed, or the machine stopped.`,
+          `Its run of ${zonedTime(at)} has no end on record: the guard was killed, ` +
+          "the machine stopped, or the disk was full.",
           logLine(log),
           "Next: check what that run left half done. The job runs again as usual.",
         ],

@@ -42,8 +42,11 @@ export type RunEvent =
   | { type: "timed-out" }
   /** The work is over. With `goesOn`, its --then follows. */
   | { type: "ended"; outcome: Outcome; goesOn?: boolean }
-  /** Its process is gone or going. `held` says that a hold's alert speaks for it. */
-  | { type: "gone"; held?: boolean }
+  /**
+   * Its process is gone or going. `held` says that a hold's alert speaks for it, and `unrecorded`
+   * that it has begun work which its row does not show.
+   */
+  | { type: "gone"; held?: boolean; unrecorded?: boolean }
   /** For a parked run: the same call has come again in the run `by`, or something else has. */
   | { type: "continued"; by: Run }
   | { type: "superseded"; restarted?: boolean; held?: boolean }
@@ -169,7 +172,7 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
     case "ended":
       return workEnded(run, event, now);
     case "gone":
-      return processGone(run, event.held, now);
+      return processGone(run, event, now);
     default:
       return stay(run);
   }
@@ -323,9 +326,19 @@ function workEnded(
   return stay({ ...run, live: { ...run.live, calls: {}, outcome } }, ...effects);
 }
 
-function processGone(run: Unfinished, held: boolean | undefined, now: number): Advance {
+function vanish(run: Unfinished, held: boolean | undefined, now: number): Advance {
+  const vanished = { state: "vanished", reason: "it vanished" } as const;
+  return held ? finish(run, vanished, now) : finish(run, vanished, now, "vanished");
+}
+
+function processGone(
+  run: Unfinished,
+  { held, unrecorded }: RunEvent & { type: "gone" },
+  now: number,
+): Advance {
   const { outcome, blocker, scheduled } = run.live;
   if (outcome) return finish(run, outcome, now, "then-vanished");
+  if (unrecorded) return vanish(run, held, now);
   const [idle] = openCalls(run, "running").length > 0 ? [] : [
     ...openCalls(run, "waiting", "left"),
     ...openCalls(run, "starting").filter(({ checkpoint }) => checkpoint),
@@ -336,8 +349,7 @@ function processGone(run: Unfinished, held: boolean | undefined, now: number): A
     return isMissed ? park(run, blocker, now) : skip(run, blocker ?? { reason: "ended" }, now);
   }
   if (idle || run.state === "waiting") return park(run, blocker ?? idle.blocker, now);
-  const vanished = { state: "vanished", reason: "it vanished" } as const;
-  return held ? finish(run, vanished, now) : finish(run, vanished, now, "vanished");
+  return vanish(run, held, now);
 }
 
 /** The parked run goes on in the process, and under the id, of the firing that has come. */

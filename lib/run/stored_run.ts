@@ -2,7 +2,8 @@
 
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
-import { discard } from "../base/files.ts";
+import { attempt } from "../base/errors.ts";
+import { discard, statOf } from "../base/files.ts";
 import { isLocked } from "../base/lock.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
@@ -96,6 +97,10 @@ export class StoredRun {
     const [settings, db] = [this.#settings, database(this.#settings)];
     const { run, effects } = advance(before, event, now());
     this.#known = run;
+    const startsWork = event.type === "admitted"
+      ? before.state === "waiting"
+      : event.type === "call" && event.call?.state === "running";
+    if (startsWork && db.lasting) db.ifUnsaved(() => markUnrecorded(settings, run));
     if (JSON.stringify(run) !== JSON.stringify(before)) keepHistoryBounded(db, RUNS.save(db, run));
     for (const news of effects.filter((effect) => effect !== "restart")) {
       const [alert, once] = [runAlert(news, before, run), ONCE[news]];
@@ -117,15 +122,29 @@ export class StoredRun {
   }
 }
 
+/**
+ * A row that says "waiting" would have the work started again. So its job's lock gets a date that no
+ * other file has, the run's time read as milliseconds, which takes no room on a full disk.
+ */
+function markUnrecorded({ paths }: Settings, { job, at, live }: Run): void {
+  if (job === undefined || !live) return;
+  attempt(() => Deno.utimeSync(paths.lock(live.lock), new Date(at), new Date(at)));
+}
+
+/** The event for a run whose process has gone. */
+export function goneEvent({ paths }: Settings, { at, live }: Run): RunEvent & { type: "gone" } {
+  return { type: "gone", unrecorded: live && Number(statOf(paths.lock(live.lock))?.mtime) === at };
+}
+
 /** A run as it stands, though its process may have gone unnoticed. Writes nothing. */
 export function asItStands(settings: Settings, run: Run): Run {
   if (run.state === "parked" || isRunAlive(settings, run)) return run;
   // It may have ended between our two looks.
-  return advance(findRun(settings, run.id) ?? run, { type: "gone" }, now()).run;
+  return advance(findRun(settings, run.id) ?? run, goneEvent(settings, run), now()).run;
 }
 
 /** Takes note that a run's process has gone, if it has. Gives the run as it then is. */
 export function noteIfGone(settings: Settings, run: Run): Run {
   if (run.state === "parked" || isRunAlive(settings, run)) return run;
-  return new StoredRun(settings, run.id).send({ type: "gone" }).run ?? run;
+  return new StoredRun(settings, run.id).send(goneEvent(settings, run)).run ?? run;
 }

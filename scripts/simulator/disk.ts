@@ -197,6 +197,7 @@ export function fileCalls(disk: Disk, user: DiskUser): object {
     readDirSync: (path: string) => [...inode(path).names!].map((name) => ({ name })),
     readFileSync: (path: string) => inode(path).bytes.slice(),
     readTextFileSync: (path: string) => decoder.decode(inode(path).bytes),
+    utimeSync: (path: string, _: Date, time: Date) => inode(path).written = Number(time),
     removeSync: (path: string) => (user.changes(), disk.remove(path)),
     renameSync: (from: string, to: string) => (user.changes(), user.tell(), disk.rename(from, to)),
     mkdirSync(path: string, { recursive = false } = {}) {

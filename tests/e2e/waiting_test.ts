@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import { HOUR, OK } from "../support/replies.ts";
@@ -104,4 +105,19 @@ e2e("a script that a restart ended in a pause is told of once, and not repeated"
   assert.deepEqual([told.length, steps(box).length], [1, 1]);
   assert.doesNotMatch(box.alerts.find((alert) => alert.includes("CLOSED")), /is now continued/);
   assertHas(told[0], "after 1 step", `--resume ${steps(box)[0]}`);
+});
+
+e2e("a run that waited, and then worked with no way to record it, is not owed", async (box) => {
+  await box.run(["--open", "86400", "pause"]);
+  const job = box.job("j", "echo work >> steps", ["--catch-up"]);
+  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+  const writer = new DatabaseSync(box.paths.database);
+  writer.exec("BEGIN IMMEDIATE");
+  Deno.removeSync(box.stateFile);
+  await job;
+  writer.close();
+
+  assert.deepEqual([steps(box), (await jobsOf(box))[0].state], [["work"], "idle"]);
+  await box.run(["tick"]);
+  assert.ok(box.titles.includes("job j VANISHED"));
 });
