@@ -17,11 +17,17 @@ jobs:
       matrix:
         # Native runners, so that each binary is tested on the platform that it is for.
         include:
-          - { platform: linux-x64, runner: ubuntu-24.04 }
-          - { platform: linux-arm64, runner: ubuntu-24.04-arm }
+          # The Linux tests need Debian's tools, and root to make namespaces for cron and systemd.
+          - platform: linux-x64
+            runner: ubuntu-24.04
+            container: { image: "node:24-bookworm", options: --privileged --init }
+          - platform: linux-arm64
+            runner: ubuntu-24.04-arm
+            container: { image: "node:24-bookworm", options: --privileged --init }
           - { platform: macos-x64, runner: macos-15-intel }
           - { platform: macos-arm64, runner: macos-15 }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     permissions:
       contents: read
@@ -39,9 +45,7 @@ jobs:
       - name: Install and require the test tools
         if: runner.os == 'Linux'
         run: |
-          sudo .ci/install-tools
-          # Ubuntu forbids the namespaces that keep the tests off the network and the real disk.
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          .ci/install-tools
           echo CLAUDE_GUARD_TEST_TOOLS=required >> "$GITHUB_ENV"
       - run: deno install --frozen
       - run: deno task check
