@@ -74,8 +74,9 @@ async function effectsOf(box, line, options) {
   const out = `${box.home}/out`;
   Deno.mkdirSync(out);
   const { code, stdout, stderr } = await fire(box, line, options);
-  // Claude's two streams are relayed apart, so under 2>&1 their lines may come in another order.
-  const linesOf = (text) => text.split("\n").sort().join("\n");
+  // Claude's two streams are relayed apart, so under 2>&1 its stderr may come at another place.
+  const linesOf = (text) =>
+    text.split("\n").sort((a, b) => (a === "complaint") - (b === "complaint")).join("\n");
   const files = Object.fromEntries(
     namesIn(out).map((name) => [name, linesOf(box.read(`${out}/${name}`))]),
   );
