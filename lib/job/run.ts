@@ -183,12 +183,14 @@ async function runThen(job: RunningJob, outcome: Outcome): Promise<void> {
   const command = ["/bin/sh", "-c", options.then!];
   const { finished } = await supervise(job, command, { env: {}, context, isThen: true });
   log.sync();
+  const { live, waits } = run.read()!;
+  const commits = await commitsSince(options.repo ?? options.folder, live?.reflog_mark, waits);
   const key = jobKey(options.label, "then");
   database(settings).write(() => {
     // A person who has stopped it needs no alert.
     if (!run.read()?.live) return;
     if (finished.code === 0 && !finished.endedBy) forgetAlerted(settings, key);
     else raiseOnce(settings, key, thenAlert(options.label, describeExit(finished), log.path));
-    run.send({ type: "ended", outcome });
+    run.send({ type: "ended", outcome: { ...outcome, commits } });
   });
 }

@@ -98,11 +98,18 @@ function skipsAmong(runs: Run[], since: number): Report["skips"] {
     .map((alike) => ({ label: alike[0].job!, reason: alike[0].reason ?? "", runs: alike.length }));
 }
 
+/** Runs that overlap see each other's commits. The later gets them, as when --then starts it. */
+function makersOf(runs: Run[]): Map<string, Run> {
+  const inOrder = runs.filter(({ commits }) => commits).sort((a, b) => a.began_at! - b.began_at!);
+  return new Map(inOrder.flatMap((run) => run.commits!.map(({ hash }) => [hash, run])));
+}
+
 function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>): JobReport[] {
   const counts = Map.groupBy(countRuns(settings, since), ({ job }) => job);
   const spent = new Map(spendByJob(settings, { since }).map((job) => [job.label, job]));
   const paid = paidByJob(settings, since);
   const conversations = lastConversations(settings, since);
+  const makers = makersOf([...runs.values()].flat());
   const labels = new Set([...runs.keys(), ...spent.keys()].filter((label) => label !== null));
   return [...labels].sort().map((label) => {
     const sum = (...results: RunResult[]): number => runsWith(counts.get(label) ?? [], results);
@@ -121,7 +128,9 @@ function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>)
       cost_usd: spent.get(label)?.cost_usd ?? 0,
       calls_without_cost: spent.get(label)?.calls_without_cost ?? 0,
       paid_usd: paid.find((job) => job.label === label)?.paid_usd ?? 0,
-      commits: own.flatMap(({ commits = [] }) => commits),
+      commits: own.flatMap((run) =>
+        run.commits?.filter(({ hash }) => makers.get(hash) === run) ?? []
+      ),
       last_words: (last && attempt(() => lastWordsIn(last.transcript, last.ms))) ?? null,
     };
   });

@@ -14,7 +14,7 @@ import {
   STREAM_JSON,
   withUsage,
 } from "../support/replies.ts";
-import { assertHas, e2e } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
 const SECRET = `sk-ant-api03-${"a1B2".repeat(12)}`;
 const GIT = "git -c user.name=T -c user.email=t@example.com";
@@ -61,6 +61,22 @@ e2e("a job's runs, cost, commits and last words agree with history and usage", a
   assertHas(box.alerts.at(-1), "Needs you: 1 failed job", "> Fixed it", "Fix it with");
   assert.doesNotMatch(stdout + box.alerts + box.everythingIn(box.dataDir), /a1B2a1B2/);
   assert.doesNotMatch(box.everythingIn(box.dataDir), /Fixed it/);
+});
+
+e2e("a commit counts for one job, also where two overlap or --then makes it", async (box) => {
+  const commit = (subject) => `${GIT} commit -q --allow-empty -m ${subject}`;
+  await box.shell("git init -q");
+  const slow = box.job("slow", `${commit("Slow")}; ${PAUSE}`);
+  await until(() => box.read("started"));
+  box.now += 60;
+  await box.job("quick", commit("Quick"), ["--then", commit("Then")]);
+  box.write("go", "");
+  await slow;
+  const { jobs } = await viewOf(box, "report");
+  assert.deepEqual(
+    jobs.map(({ label, commits }) => [label, ...commits.map(({ subject }) => subject)]),
+    [["quick", "Quick", "Then"], ["slow", "Slow"]],
+  );
 });
 
 e2e("last words are the job's own, and the report stands without them", async (box) => {
