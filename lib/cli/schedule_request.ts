@@ -37,7 +37,7 @@ import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
 import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
 import type { OptionDefinition } from "./command.ts";
 import { knownJob } from "./known_jobs.ts";
-import { SETUP_OPTIONS } from "./setup.ts";
+import { JOB_SETUP_OPTIONS } from "./setup.ts";
 
 export const SCHEDULE_OPTIONS = [
   { name: "every", kind: "value", example: "1h", help: "Run at this interval" },
@@ -54,7 +54,7 @@ export const SCHEDULE_OPTIONS = [
     help: "Take these job options out of the entry",
   },
   { name: "print", kind: "flag", help: "Write only the definition to stdout, and change nothing" },
-  ...SETUP_OPTIONS,
+  ...JOB_SETUP_OPTIONS,
 ] as const satisfies OptionDefinition[];
 
 const OPTIONS = {
@@ -99,13 +99,17 @@ function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timi
   throw new UsageError("Say when it runs with one of --every 1h and --cron '0 6 * * 1-5'");
 }
 
+export function overflowNotes(settings: Settings, { overflow }: JobFlags): string[] {
+  const missing = missingForOverflow(settings).join(" and ");
+  return overflow && missing
+    ? [`--overflow does nothing until you set ${missing} in ${settings.configPath}`]
+    : [];
+}
+
 /** The job options as they were typed, but checked, and with absolute paths. */
 function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
-  const { folder, overflow } = toJobOptions({ label, options, command }, settings);
-  const missing = missingForOverflow(settings).join(" and ");
-  if (overflow && missing) {
-    warn(`--overflow does nothing until you set ${missing} in ${settings.configPath}`);
-  }
+  const { folder } = toJobOptions({ label, options, command }, settings);
+  for (const note of overflowNotes(settings, options)) warn(note);
   return withAbsolutePaths(options, folder);
 }
 

@@ -16,16 +16,28 @@ import { canAsk, confirm } from "./terminal.ts";
 
 const LOCK_SECONDS = 120;
 
-export const SETUP_OPTIONS = [
+/** For a command that cannot do without a scheduler. */
+export const JOB_SETUP_OPTIONS = [
   {
     name: "scheduler",
     kind: "value",
     example: "NAME",
-    help: "Use only launchd, systemd or cron, or none",
-    choices: [...SCHEDULER_NAMES, "none"],
+    help: "Use launchd, systemd or cron",
+    choices: SCHEDULER_NAMES,
   },
   { name: "yes", kind: "flag", help: "Do not ask first" },
   { name: "dry-run", kind: "flag", help: "Show what would change, and stop" },
+] as const satisfies OptionDefinition[];
+
+const [SCHEDULER, ...CONSENT] = JOB_SETUP_OPTIONS;
+
+export const SETUP_OPTIONS = [
+  {
+    ...SCHEDULER,
+    help: "Use only launchd, systemd or cron, or none",
+    choices: [...SCHEDULER_NAMES, "none"],
+  },
+  ...CONSENT,
 ] as const satisfies OptionDefinition[];
 
 export interface Setup {

@@ -5,6 +5,7 @@ import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts"
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
+import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { assertHas, e2e, PAUSE, Sandbox, until } from "../support/sandbox.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
@@ -266,6 +267,47 @@ e2e("the preview says what becomes of a run that is under way", async (box) => {
   box.write("go", "");
   await run.done;
 });
+
+/** Has the job `a` take a step, meet a limit and wait. */
+async function cutShort(box) {
+  fakeCrontab(box);
+  box.claude(AGENT);
+  box.write("limit", "");
+  await apply(box, job("a"));
+  const run = box.start(["--job", "a", "--catch-up", "--", "claude", "-p", "hi"]);
+  await untilState(box, "waiting");
+  return run;
+}
+
+e2e("the preview says what becomes of a parked conversation", async (box) => {
+  const run = await cutShort(box);
+  run.kill("SIGKILL");
+  await run.done;
+  assertHas((await apply(box, job("a", "budget = 2"))).stdout, "a: The job has a parked run");
+  const { stdout } = await apply(box, "[jobs]");
+  assertHas(stdout, "that run is stopped", "left after 1 step", box.read("steps").trim());
+  assert.equal((await viewOf(box, "report")).jobs[0].stopped, 1);
+});
+
+e2e("a waiting run whose job is removed can still be stopped", async (box) => {
+  const run = await cutShort(box);
+  assertHas((await apply(box, "[jobs]")).stdout, "goes on as it began", "stop a");
+  assertHas((await box.run(["stop", "a"])).stdout, "Stopped the run of a");
+  await run.done;
+  assert.deepEqual(await labels(box), []);
+});
+
+e2e(
+  "overflow and give_up_after come back from jobs --toml, and a missing key is told",
+  async (box) => {
+    fakeCrontab(box);
+    const options = 'overflow = 0.5\ngive_up_after = "2d"';
+    assertHas((await apply(box, job("a", options))).stdout, "a: --overflow does nothing until");
+    const { stdout } = await box.run(["jobs", "--toml"]);
+    assertHas(stdout, options);
+    assertHas((await apply(box, stdout)).stdout, "Nothing to change");
+  },
+);
 
 e2e("after a scheduler fails, apply says what was done, and a second one finishes", async (box) => {
   const [launchctl, systemctl] = [fakeLaunchctl(box), fakeSystemctl(box)];

@@ -35,8 +35,8 @@ claude, shows how it would wrap each in --job, and asks. Their schedules and
 environment stay as they are, and no script is edited. It also mends an adopted
 entry that does part of its work even when its job is skipped.`;
 
-const CATCH_UP = "With --catch-up, a job waits out an outage for that long, and then goes on. To " +
-  "change that,\nor any other job option: claude-quota-guard schedule LABEL --catch-up=0";
+const CATCH_UP = "With --catch-up, a job may start that late after an outage. To change that, " +
+  "or any\nother job option: claude-quota-guard schedule LABEL --catch-up=0";
 
 function report(paragraphs: string[], exit: number): Plan {
   return { scope: READ_ONLY, run: () => (say(paragraphs.join("\n\n")), exit) };

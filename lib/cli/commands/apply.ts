@@ -12,13 +12,14 @@ import { defaultJobsFile, JOBS_FILE_SCHEMA, jobsFileOf } from "../../schedule/jo
 import { ownEntries, type OwnEntry, twinWarnings } from "../../schedule/own/entries.ts";
 import { batch } from "../../schedule/placement.ts";
 import { type CommandDefinition, type Input, type Plan, READ_ONLY, showing } from "../command.ts";
+import { overflowNotes } from "../schedule_request.ts";
 import {
+  JOB_SETUP_OPTIONS,
   jobScheduler,
   NO_SCHEDULER,
   readSetup,
   say,
   schedulerNotes,
-  SETUP_OPTIONS,
   setupScope,
   showAndApply,
 } from "../setup.ts";
@@ -30,7 +31,7 @@ export const definition = {
   summary: "Make the scheduler match a file of all your jobs",
   operands: "[FILE]",
   options: [
-    ...SETUP_OPTIONS,
+    ...JOB_SETUP_OPTIONS,
     { name: "schema", kind: "flag", help: "Print the file's JSON Schema, for an editor" },
   ],
 } as const satisfies CommandDefinition;
@@ -111,6 +112,7 @@ function jobNotes(settings: Settings, step: JobStep, own: OwnEntry[]): string[] 
         ? ["Its entry was edited by hand, and only the variables that you added are kept."]
         : [],
       ...entryNotes(scheduler!, wanted.entry),
+      ...overflowNotes(settings, wanted.job.flags),
       ...own.length > 0 ? twinWarnings(own, wanted.job) : [],
     );
   }

@@ -3,11 +3,14 @@ import { UsageError } from "../../base/errors.ts";
 import { installedExecutable, shortPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";
+import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { updateJob } from "../../db/jobs.ts";
+import type { Run } from "../../db/schema.ts";
 import { conditionsOf, wordingOf } from "../../job/condition.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
+import { checkpointsOf } from "../../run/machine.ts";
 import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
@@ -127,8 +130,8 @@ function replacementNotes({ job, given, old }: ScheduleRequest): string[] {
   if (!("catch-up" in given)) {
     const longest = formatDuration(parseDuration(job.flags["catch-up"]!)!);
     notes.push(
-      `It has ${flagWords(job.flags, ["catch-up"])}: in an outage it waits up to ${longest}, ` +
-        "and then goes on. To have it skip instead, add --catch-up=0.",
+      `It has ${flagWords(job.flags, ["catch-up"])}: after an outage it may start up to ` +
+        `${longest} late. To have it skip instead, add --catch-up=0.`,
     );
   }
   const dropped = old ? droppedFlags(old, given) : [];
@@ -142,19 +145,36 @@ function replacementNotes({ job, given, old }: ScheduleRequest): string[] {
   return notes;
 }
 
-/** What becomes of the job's run when its entry is changed or `removed`. */
+function parkedNotes(run: Run, removed: boolean): string[] {
+  const left = checkpointsOf(run);
+  if (!removed) {
+    return left.length === 0 ? [] : [
+      "The job has a parked run, which goes on only if its command and folder stay the same.",
+    ];
+  }
+  return [
+    "The job has a parked run, and that run is stopped.",
+    ...left.map(({ conversation: { steps }, by_hand }) =>
+      `Its conversation is left after ${count(steps, "step")}. To continue it, run: ${by_hand}`
+    ),
+  ];
+}
+
+/** What becomes of the job's runs when its entry is changed or `removed`. */
 export function runNotes(
-  { current, parked }: StoredJob,
+  { job, current, parked }: StoredJob,
   holders: Scheduler[],
   removed = false,
 ): string[] {
-  if (removed && (current ? current.began_at === undefined : parked.length > 0)) {
-    return ["The job has a run that is waiting to start, and that run is stopped."];
+  const notes = parked.flatMap((run) => parkedNotes(run, removed));
+  if (!current) return notes;
+  if (removed && current.began_at === undefined) {
+    return ["The job has a run that is waiting to start, and that run is stopped.", ...notes];
   }
-  if (!current) return [];
-  const ends = holders.some(({ name }) => name === "launchd");
-  const fate = ends ? "launchd ends that run" : "that run goes on as it began";
-  return [`The job is running now, or waiting, and ${fate}.`];
+  const fate = holders.some(({ name }) => name === "launchd")
+    ? "launchd ends that run."
+    : `that run goes on as it began. To end it, run: ${commandFor("stop", job.label)}`;
+  return [`The job is running now, or waiting, and ${fate}`, ...notes];
 }
 
 /** For a change that the next `apply` would take back. */

@@ -3,7 +3,7 @@ import { print } from "../../base/output.ts";
 import { count, printable } from "../../base/text.ts";
 import { conversationLines } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
-import { callsOf } from "../../db/runs.ts";
+import { callsOf, unfinishedRuns } from "../../db/runs.ts";
 import type { Run } from "../../db/schema.ts";
 import { leftoverList } from "../../job/alerts.ts";
 import { holdIfHalfDone, repoBefore, stopRuns } from "../../job/recovery.ts";
@@ -46,7 +46,8 @@ export async function plan(
   { operands: [label] }: Input<typeof definition>,
   settings: Settings,
 ): Promise<Plan> {
-  await knownJob(settings, label);
+  // A run that has begun outlives the removal of its job.
+  if (!unfinishedRuns(settings).some(({ job }) => job === label)) await knownJob(settings, label);
   const { ask_file } = repoBefore(settings, label).read();
   return {
     scope: { ...stateScope(settings, ask_file ? [ask_file] : []), network: false },
