@@ -253,9 +253,6 @@ atLimit("status, usage and report show real money apart from the plan's estimate
   assertHas((await box.run(["report"])).stdout, "$0.00 + $1.25 paid on the key");
   await box.run(["report", "--html", "page.html"]);
   assertHas(box.read("page.html"), "Paid on the key");
-  for (const view of ["status", "usage", "report", "history"]) {
-    console.log((await box.run([view])).stdout);
-  }
 });
 
 atLimit("no call pays while the probe of another finds that the plan is back", async (box) => {
