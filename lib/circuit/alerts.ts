@@ -38,7 +38,7 @@ export interface Background {
 }
 
 const NEXT_STEPS: Record<string, string> = {
-  [QUOTA]: "Nothing to do. After buying credits, run: claude-quota-guard recover",
+  [QUOTA]: "Nothing to do. If you buy credits to go on sooner, run: claude-quota-guard recover",
   [REPEATED]: "Check the network and https://status.claude.com. Work resumes by itself.",
   [API_ERROR]: "See what the message asks for. Work resumes by itself once the API accepts calls.",
   [AUTH]: "Log in again (claude auth login) or replace the key. Work then resumes by itself.",

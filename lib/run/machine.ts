@@ -124,7 +124,11 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   }
   const run: Unfinished = { ...before, live: { ...before.live, calls: { ...before.live.calls } } };
   if (event.type === "stop") {
-    return finish(run, run.live.outcome ?? { state: "stopped", reason: "it was stopped" }, now);
+    return finish(
+      run,
+      run.live.outcome ?? { state: "stopped", reason: "by the stop command" },
+      now,
+    );
   }
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
 }

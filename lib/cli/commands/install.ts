@@ -149,7 +149,9 @@ async function adoptionAdvice(settings: Settings): Promise<string> {
   const all = await ownEntries(settings);
   const { changes, left } = await planAdoptions(settings, { all, wanted: () => true });
   const found = `${entriesCount(changes.length)} of your own could be adopted`;
-  if (changes.length + left.length === 0) return `${found}: no other runs claude outside a job.`;
+  if (changes.length + left.length === 0) {
+    return "None of your scheduler entries runs claude outside a job.";
+  }
   const rest = left.length > 0 ? `, and ${left.length} would need a change first` : "";
   return `${found}${rest}. To see how, run: claude-quota-guard adopt`;
 }

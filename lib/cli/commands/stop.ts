@@ -1,11 +1,13 @@
-import { localTime } from "../../base/clock.ts";
+import { localTime, now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { count, printable } from "../../base/text.ts";
 import { conversationLines } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
+import { readJob } from "../../db/jobs.ts";
 import { callsOf, unfinishedRuns } from "../../db/runs.ts";
 import type { Run } from "../../db/schema.ts";
 import { leftoverList } from "../../job/alerts.ts";
+import { isPaused } from "../../job/policy.ts";
 import { holdIfHalfDone, repoBefore, stopRuns } from "../../job/recovery.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { checkpointsOf } from "../../run/machine.ts";
@@ -63,6 +65,8 @@ export async function plan(
       if (leftovers.length > 0) {
         print(`It left its repository half changed:\n${printable(leftoverList(leftovers))}`);
         print(`The job is held. Check its work, then run: ${commandFor("resume", label)}`);
+      } else if (isPaused(readJob(settings, label), now())) {
+        print(`The job is paused. To let it fire again, run: ${commandFor("resume", label)}`);
       } else {
         print(`It starts anew at its next firing, or now with: ${commandFor("run", label)}`);
       }

@@ -115,10 +115,13 @@ export function ageOf({ last_at }: JobSummary, now: number): string {
   return last_at === null ? "" : formatDuration(now - last_at).split(" ")[0];
 }
 
-export function lastResult({ last_result, last_reason }: JobSummary): [string, Colour?] {
+export function lastResult({ last_result, last_reason, state }: JobSummary): [string, Colour?] {
   switch (last_result) {
     case null:
-      return ["not fired yet", "dim"];
+      return [
+        ["running", "waiting", "parked"].includes(state) ? "none yet" : "not fired yet",
+        "dim",
+      ];
     case "ok":
       return ["ok", "green"];
     case "failed":

@@ -92,8 +92,12 @@ export function openEntries(settings: Settings): AskEntry[] {
 export function openQuestions(settings: Settings): { path: string; open: number }[] {
   const stored = storedQuestions(settings).read();
 
-  return filesOf(settings, stored.paths)
-    .map((path) => ({ path, open: entriesAt(stored, path, readText(path)).filter(isOpen).length }))
+  // A hold is reported with its job.
+  const isQuestion = (entry: AskEntry): boolean => isOpen(entry) && entry.kind !== "hold";
+  return filesOf(settings, stored.paths).map((path) => ({
+    path,
+    open: entriesAt(stored, path, readText(path)).filter(isQuestion).length,
+  }))
     .filter(({ open }) => open > 0);
 }
 
