@@ -2,6 +2,7 @@
 
 import { flushRaised } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
+import { tryLockOrDoWithout } from "../base/lock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
 import { probeCircuit } from "../circuit/probe.ts";
@@ -120,6 +121,14 @@ async function hasRepoChanged({ run, context: { repo, ours = [] } }: Call): Prom
   return Boolean(repo && left) && left !== await treeMark(repo!, ours);
 }
 
+/** A run that has ended keeps no shares, so the calls that outlive it spend one at a time. */
+function takeWholeBudget({ settings, run, locks }: Call): boolean {
+  const path = settings.paths.lock(`budget-${run!.id}`);
+  const lock = locks.get(path) ?? tryLockOrDoWithout(path);
+  if (lock) locks.set(path, lock);
+  return lock !== undefined;
+}
+
 /** What an invocation may spend. With `unpaid`, it has got no money, and must ask the gate again. */
 interface Start extends Pick<Admitted, "hasShare" | "paying"> {
   blocker?: Blocker;
@@ -146,6 +155,8 @@ async function start(
     const stored = run?.reapCalls();
     const blocker = runBlocker(settings, call.context);
     if (blocker) return { blocker };
+    const hasOutlivedRun = budget !== undefined && stored && !stored.live && !nested;
+    if (hasOutlivedRun && !takeWholeBudget(call)) return undefined;
     const unguarded = run && unguardedCost(settings, run.id);
     const remaining = remainingBudget(stored, budget ?? Infinity, unguarded);
     // The agent that made a nested call is at rest, and would never give its share back.

@@ -49,7 +49,8 @@ export interface Job {
   /** Whether this streak has had its diagnosis. */
   explained: boolean;
   backoff_until: number;
-  hold?: { at: number; reason: string; ask_file: string };
+  /** While it is `unwritten`, ASK.md lacks its entry, though nobody has deleted that. */
+  hold?: { at: number; reason: string; ask_file: string; unwritten?: boolean };
   /** With no `until`, it lasts until `resume`. */
   paused?: { at: number; until?: number };
   /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */

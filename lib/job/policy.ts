@@ -149,7 +149,8 @@ export function afterRun(before: Job, run: Run, facts: RunFacts): { job: Job; ne
     overspend(runs, run, policy) ??
     (streakTooLong ? `it failed ${count(job.streak, "time")} in a row (${run.reason})` : undefined);
   if (reason) {
-    return { job: { ...job, hold: { at: now, reason, ask_file: policy.askFile } }, news: ["held"] };
+    const hold = { at: now, reason, ask_file: policy.askFile, unwritten: true };
+    return { job: { ...job, hold }, news: ["held"] };
   }
   const news: PolicyNews[] = recovered ? ["recovered"] : [];
   // The failure that completes a streak is told with its diagnosis, by the next firing.

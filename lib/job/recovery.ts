@@ -47,7 +47,12 @@ async function holdForLeftovers(
   { run, leftovers, quietly }: { run: Run; leftovers: string[]; quietly?: boolean },
 ): Promise<void> {
   const before = repoBefore(settings, run.job!);
-  const hold = { at: now(), reason: halfApplied(run.reason), ask_file: before.read().ask_file };
+  const hold = {
+    at: now(),
+    reason: halfApplied(run.reason),
+    ask_file: before.read().ask_file,
+    unwritten: true,
+  };
   const { result: job } = updateJob(settings, run.job!, (job) => {
     before.remove();
     if (!quietly) raise(settings, heldAlert({ ...job, hold }, run, leftovers));
@@ -69,6 +74,7 @@ export async function recover({ settings, options, save }: Firing): Promise<Reco
   const { label } = options;
   const known = readJob(settings, label);
   if (known.hold && isHoldTicked(settings, known)) save((job) => released(settings, job));
+  if (known.hold?.unwritten) await askAboutHold(settings, known, "");
   const earlier = unfinishedRuns(settings).filter(({ job }) => job === label);
   for (const { state, live } of earlier) {
     if (state !== "parked" && live!.group) await waitUntilReaped(live!.group);

@@ -150,7 +150,11 @@ export async function supervise(
   const { unread } = await recordUnguarded(settings, run, label);
   const stored = callsOf(settings, run.id, firstRow);
   unrecorded ||= !stored || databaseId(settings) !== recordedIn;
-  const records = (stored ?? []).sort((a, b) => (a.ms ?? Infinity) - (b.ms ?? Infinity) || 0);
+  // A clock may go back, so it serves only to place the unguarded calls, which are stored late.
+  const hasUnguarded = stored?.some(({ call }) => call === undefined);
+  const placeOf = ({ ms }: CallRecord): number =>
+    ms === undefined ? Infinity : hasUnguarded ? ms : 0;
+  const records = (stored ?? []).sort((a, b) => placeOf(a) - placeOf(b) || 0);
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
   const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
   if (mustKnow && goesOn()) calls.push({ type: "call", at: now(), kind: "killed", account: "" });

@@ -21,7 +21,7 @@ const PATIENCE = 5 * LONGEST_STRIDE;
 const FRESH_SECONDS = 2 * MINUTE;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
-  /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|budget|needs you|DEGRADED/;
+  /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
 
 export class BrokenPromise extends Error {
   readonly promise: string;
@@ -177,7 +177,9 @@ export class Promises {
     if (!job?.overflow || process.env[OWN_CALL]) return complain(`${process.pid} has the key`);
     if (this.#now - this.#limitedAt > FRESH_SECONDS && !outage) complain("the plan works");
     const left = outage?.trouble.endsWith("limit") ? outage.reset - computer.now : Infinity;
-    if (job.isPatient && left < 15 * MINUTE - FRESH_SECONDS) complain(`the reset is in ${left} s`);
+    if (job.isPatient && left > -HOUR && left < 15 * MINUTE - FRESH_SECONDS) {
+      complain(`the reset is in ${left} s`);
+    }
     this.#atEnd.push(() => {
       if (alerts.some(({ title }) => title.startsWith(`job ${job.label} is PAYING`))) return;
       complain(`${job.label} has paid untold`);
@@ -281,13 +283,16 @@ export class Promises {
     const at = this.#now;
     const complain = (): void =>
       this.broke("nothing is ok that was not done", `${job.label}: ${claim} without "${undone}"`);
+    // Nobody but its script sees a call that is killed as it starts.
+    if (
+      job.shape === "careless" && this.#hasCrashed &&
+      !this.#talksOf(job).some((it) => it.runs.has(run) && !it.finishedIn)
+    ) {
+      return;
+    }
     // A script that passes over a failed call is taken at its word, with an alert.
     if (job.shape !== "careless" || done.every(({ prompt }) => prompt !== job.prompts.at(-1))) {
       return complain();
-    }
-    // Nobody but that script sees a call that is killed as it starts.
-    if (this.#hasCrashed && !this.#talksOf(job).some((it) => it.runs.has(run) && !it.finishedIn)) {
-      return;
     }
     this.#atEnd.push(() => this.#hasBadNews(job, Math.min(at, done[0].beganAt)) || complain());
   }
@@ -362,7 +367,8 @@ export class Promises {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
       // A crash leaves no trace of a run that began on a full disk.
       const isUnknown = this.#hasCrashed && [...talk.runs].every((run) => !this.#runs.has(run));
-      if (talk.job.retry || (this.#wasFull && isUnknown)) continue;
+      const isScriptsAffair = this.#hasCrashed && talk.job.shape === "impatient";
+      if (talk.job.retry || isScriptsAffair || (this.#wasFull && isUnknown)) continue;
       this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
     if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);

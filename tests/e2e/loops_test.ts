@@ -167,3 +167,13 @@ e2e("a job that calls claude --bg is told once that we cannot follow it", async 
   for (let i = 0; i < 2; i++) assert.equal((await box.job("j", "claude --bg hi")).code, 0);
   assert.deepEqual(box.titles, ["job j calls claude --bg, which the guard CANNOT FOLLOW"]);
 });
+
+e2e("calls that outlive their run still share its budget", async (box) => {
+  box.claude(`sleep 1; ${AGENT}`);
+  const late = (prompt) => `{ ${PAUSE}; claude -p ${prompt}; } >/dev/null 2>&1 &`;
+  await box.job("j", `${late("a")} ${late("b")}`, ["--budget", "9"]);
+  box.write("go", "");
+  await until(() => box.calls.length === 2);
+  const caps = box.calls.map(({ args }) => Number(args[args.indexOf("--max-budget-usd") + 1]));
+  assert.deepEqual(caps, [9, 8]);
+});

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { tryLock } from "../../lib/base/lock.ts";
+import { jobsOf } from "../support/agent.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
 
@@ -147,4 +149,20 @@ e2e("a failed run that deleted an untracked file holds the job", async (box) => 
   await makeRepo(box);
   await box.job("j", "rm untracked.txt; exit 1", REPO);
   assertHas(box.alerts[0], "HELD", "deleted untracked.txt");
+});
+
+e2e("a hold stands though its run is killed before it can write to ASK.md", async (box) => {
+  await makeRepo(box);
+  await box.run(["ask", "Anything else?"]);
+  const lock = tryLock(box.paths.lock("checklists"));
+  const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", "touch half.txt; exit 1"]);
+  await until(async () =>
+    (await jobsOf(box))[0]?.state !== "running" && box.read("half.txt") === ""
+  );
+  await box.shell(`kill -9 ${job.pid}`);
+  await job.done;
+  lock[Symbol.dispose]();
+
+  assert.equal(await isHeld(box), true);
+  assertHas(box.read("ASK.md"), "(j) ");
 });

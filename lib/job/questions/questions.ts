@@ -8,6 +8,7 @@ import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { database, Stored } from "../../db/database.ts";
 import { copyQuestions, readCopy } from "../../db/holds.ts";
+import { updateJob } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
 import { commandFor } from "../../run/alerts.ts";
 import {
@@ -274,6 +275,7 @@ export function openHoldEntries(settings: Settings, job: Job): AskEntry[] {
  * been emptied says nothing, since `git clean` does that too.
  */
 export function isHoldTicked(settings: Settings, job: Job): boolean {
+  if (job.hold?.unwritten) return false;
   const [entries, path] = [holdEntries(settings, job), job.hold?.ask_file];
   if (entries.length > 0) return !entries.some(isOpen);
   return path !== undefined && Boolean(textAt(path)?.trim()) &&
@@ -285,4 +287,9 @@ export async function askAboutHold(settings: Settings, job: Job, details: string
   const next = `Check its work, then tick this or run: ${commandFor("resume", job.label)}`;
   const text = `${HELD}, because ${reason}. ${next}`;
   await ask(settings, ask_file, { job: job.label, text, details });
+  updateJob(
+    settings,
+    job.label,
+    ({ hold, ...rest }) => ({ ...rest, hold: hold && { ...hold, unwritten: undefined } }),
+  );
 }
