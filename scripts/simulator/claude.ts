@@ -96,7 +96,7 @@ export async function claude(world: World, process: Process): Promise<number> {
   const model = valueOf(words, "--model") ?? "opus";
   const format = (valueOf(words, "--output-format") ?? "text") as Format;
   if (process.env[KEY_DESCRIPTOR]) world.promises.paying(process);
-  if (process.env[OWN_CALL]) {
+  if (process.env[OWN_CALL] || !process.env[JOB]) {
     const reply = refusal(world, process, model) ?? answer();
     return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
   }

@@ -76,6 +76,7 @@ export class Phone {
     const age = computer.elapsed - at;
     if (this.#pressed.has(buttons[0].body) || age > 8 * DAY) return;
     this.#pressed.add(buttons[0].body);
+    if (label === "Resume" || label === "Run again") promises.resumed(job);
     this.#wishes.push({ label: question ? "Run again" : label, job, hold });
     if (question) this.answered(question, { job, reply: label, isSure: age < 6 * DAY });
   }

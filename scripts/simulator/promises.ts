@@ -119,6 +119,11 @@ export class Promises {
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Map() });
   }
 
+  /** A button has done what `resume` does. */
+  resumed(label: string): void {
+    this.#paused.delete(label);
+  }
+
   commanded(command: Process): void {
     const [name, label] = command.args;
     this.stirred();
@@ -206,7 +211,11 @@ export class Promises {
     this.count("steps");
     if (turn.wasStopped) this.broke("a stopped run does nothing", `${job.label} takes ${step}`);
     // An impatient script itself repeats a call that it has ended at work.
-    if (turn.steps.has(step) && !job.retry && job.shape !== "impatient") {
+    // A task that has failed stays open for any later start.
+    const earlier = turn.steps.get(step);
+    const mayRepeat = job.retry || job.shape === "impatient" ||
+      (job.shape === "tasks" && earlier?.hasFailed);
+    if (earlier && !mayRepeat) {
       this.broke("no step is done twice", `${job.label} repeats ${step} in one firing`);
     }
     turn.steps.set(step, talk);
@@ -372,9 +381,10 @@ export class Promises {
       this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
     if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);
-    const incidents = this.#world.rows("SELECT more FROM incidents");
-    if (incidents.length > 0 && !alerts.some(({ title }) => title.startsWith("circuit OPEN"))) {
-      this.broke("every stop is told once", "a circuit opened untold");
+    for (const [event, word] of [["opened", "OPEN"], ["closed", "CLOSED"]]) {
+      const hasOpened = this.#world.rows("SELECT more FROM incidents").length > 0;
+      if (!hasOpened || alerts.some(({ title }) => title.startsWith(`circuit ${word}`))) continue;
+      this.broke("every stop is told once", `nobody was told that a circuit ${event}`);
     }
   }
 }

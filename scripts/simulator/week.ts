@@ -91,10 +91,10 @@ class Week {
         computer.after(when, () => this.#mishap(this.#world.chance(0.7) ? job : random.pick(jobs)));
       }
     }
-    // Whatever is parked runs out of time, and a last tick sends what is left.
+    // A call shows any outage to be over, and a last tick ends what is parked and sends the rest.
     computer.after(WEEK + 20 * DAY, () => {
       computer.trap = undefined;
-      this.#guard(["tick"]);
+      this.#guard(["-p", "Hello"]).status.then(() => this.#guard(["tick"]));
     });
     computer.after(WEEK + 21 * DAY, () => this.#world.promises.checkAtEnd());
   }
