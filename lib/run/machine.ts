@@ -381,6 +381,9 @@ function continuedBy(parked: Unfinished, by: Unfinished, now: number): Run {
 function tickParked(run: Unfinished, canWork: boolean, now: number): Advance {
   const { live } = run;
   if (now > deadlineOf(run)) return defer(run, now, "too-late");
+  const isOverdue = Math.abs(now - (live.restarted_at ?? now)) >= RESTART_SECONDS;
+  // Its restart was skipped, as for a pause, and is to be made again.
+  if (!canWork && isOverdue) return stay({ ...run, live: { ...live, restarted_at: undefined } });
   if (!canWork || live.stranded || run.job === undefined) return stay(run);
   if (!isRestartable(run)) {
     return stay({ ...run, live: { ...live, stranded: true } }, "not-restartable");
@@ -388,6 +391,5 @@ function tickParked(run: Unfinished, canWork: boolean, now: number): Advance {
   if (live.restarted_at === undefined) {
     return stay({ ...run, live: { ...live, restarted_at: now } }, "restart");
   }
-  const isOverdue = Math.abs(now - live.restarted_at) >= RESTART_SECONDS;
   return isOverdue ? whileParked(run, { type: "restart", succeeded: false }, now) : stay(run);
 }

@@ -59,6 +59,7 @@ export class Promises {
   readonly #atEnd: (() => void)[] = [];
   #seen = { news: 0, row: 0 };
   #stirredAt = 0;
+  #isResetKnown = true;
   #limitedAt = -Infinity;
   /** The invocations on the key, the most at one time, and how many were killed. */
   readonly #payers: Process[] = [];
@@ -91,7 +92,9 @@ export class Promises {
     this.#stirredAt = this.#now;
   }
 
-  wasLimited(): void {
+  outageEnded({ isReplaced }: { isReplaced: boolean }): void {
+    // The guard cannot see an outage end behind another.
+    this.#isResetKnown &&= !isReplaced;
     this.#limitedAt = this.#now;
   }
 
@@ -110,10 +113,10 @@ export class Promises {
     this.count(again ? "restarts" : "firings");
     if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Map() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
-    const parked = [...this.#runs.values()]
-      .findLast((run) => run.job === job.label && run.live?.restarted_at !== undefined);
+    const parked = this.#world.runs(UNFINISHED)
+      .findLast((run) => run.job === job.label && run.live!.restarted_at !== undefined);
     const turn = this.#turns.get(parked?.live?.pid ?? 0);
-    if (!turn && !this.#world.phone.grant(job.label, "Run again")) {
+    if (!parked && !this.#world.phone.grant(job.label, "Run again")) {
       this.broke("tick starts only what is parked or asked for", job.label);
     }
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Map() });
@@ -182,7 +185,7 @@ export class Promises {
     if (!job?.overflow || process.env[OWN_CALL]) return complain(`${process.pid} has the key`);
     if (this.#now - this.#limitedAt > FRESH_SECONDS && !outage) complain("the plan works");
     const left = outage?.trouble.endsWith("limit") ? outage.reset - computer.now : Infinity;
-    if (job.isPatient && left > -HOUR && left < 15 * MINUTE - FRESH_SECONDS) {
+    if (job.isPatient && this.#isResetKnown && left > -HOUR && left < 15 * MINUTE - FRESH_SECONDS) {
       complain(`the reset is in ${left} s`);
     }
     this.#atEnd.push(() => {
@@ -280,7 +283,10 @@ export class Promises {
       );
   }
 
-  #wasTold({ job, id, beganAt }: Conversation): boolean {
+  #wasTold({ job, id, beganAt, runs }: Conversation): boolean {
+    // A crash leaves no trace of a run that began on a full disk.
+    const isUnknown = [...runs].every((run) => !this.#runs.has(run));
+    if (this.#wasFull && this.#hasCrashed && isUnknown) return true;
     return this.#hasBadNews(job, beganAt) ||
       this.#world.alerts.some(({ text }) => text.includes(id));
   }
@@ -319,7 +325,6 @@ export class Promises {
 
   #changed(run: Run, before: Run | undefined): void {
     const job = this.#world.job(run.job!);
-    const fired = this.#now - (this.#world.computer.now - run.at);
     if (run.began_at && !before?.began_at && this.#paused.has(job.label) && !this.#wasFull) {
       this.broke("a paused job starts no run", job.label);
     }
@@ -331,7 +336,7 @@ export class Promises {
       return;
     }
     this.#atEnd.push(() => {
-      if (this.#hasBadNews(job, fired)) return;
+      if (this.#hasBadNews(job, this.#turns.get(before?.live?.pid ?? 0)?.at ?? 0)) return;
       this.broke("every stop is told once", `run ${run.id} is ${run.state}, untold`);
     });
   }
@@ -357,7 +362,12 @@ export class Promises {
             !this.#world.storedJob(job!)?.hold
           : computer.processes.has(live!.pid))
       );
-      if (idle) this.broke("no run waits once it could work", `${idle.id} is ${idle.state}`);
+      if (idle) {
+        this.broke(
+          "no run waits once it could work",
+          `${idle.id} is ${idle.state}, for ${idle.live!.blocker?.reason}`,
+        );
+      }
     }
     if (this.#broken) throw this.#broken;
   }
@@ -374,17 +384,16 @@ export class Promises {
     this.#world.phone.checkAtEnd(this.#wasFull);
     for (const talk of conversations.values()) {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
-      // A crash leaves no trace of a run that began on a full disk.
-      const isUnknown = this.#hasCrashed && [...talk.runs].every((run) => !this.#runs.has(run));
       const isScriptsAffair = this.#hasCrashed && talk.job.shape === "impatient";
-      if (talk.job.retry || isScriptsAffair || (this.#wasFull && isUnknown)) continue;
+      if (talk.job.retry || isScriptsAffair) continue;
       this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
     if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);
-    for (const [event, word] of [["opened", "OPEN"], ["closed", "CLOSED"]]) {
-      const hasOpened = this.#world.rows("SELECT more FROM incidents").length > 0;
-      if (!hasOpened || alerts.some(({ title }) => title.startsWith(`circuit ${word}`))) continue;
-      this.broke("every stop is told once", `nobody was told that a circuit ${event}`);
+    const hasOpened = this.#world.rows("SELECT more FROM incidents").length > 0;
+    // A crash may come between the alert and the circuit, which then has no end.
+    for (const word of hasOpened ? ["OPEN", ...this.#hasCrashed ? [] : ["CLOSED"]] : []) {
+      if (alerts.some(({ title }) => title.startsWith(`circuit ${word}`))) continue;
+      this.broke("every stop is told once", `there was no alert "circuit ${word}"`);
     }
   }
 }

@@ -157,7 +157,7 @@ class Week {
     const set = (at: number, isOn: boolean): unknown =>
       computer.after(at, () => {
         const reset = computer.now + Math.round(Math.max(0, start + stated - at));
-        if (this.#world.outage) this.#world.promises.wasLimited();
+        if (this.#world.outage) this.#world.promises.outageEnded({ isReplaced: isOn });
         this.#world.outage = isOn ? { trouble, reset, oldWording: false } : undefined;
         this.#stir(isOn ? `${trouble} begins` : `${trouble} ends`);
       });

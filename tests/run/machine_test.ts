@@ -133,6 +133,12 @@ const LIVES = [
   ["tick restarts no other script, and says so once", [...PARKED, tick, tick], "parked", [
     "not-restartable",
   ], SCRIPT],
+  [
+    "a restart that a pause has skipped is made again",
+    [...PARKED, tick, 300, { ...tick, canWork: false }, 600, tick],
+    "parked",
+    ["restart", "restart"],
+  ],
   ["a restart that never comes is told once", [...PARKED, tick, 300, tick, 600, tick], "parked", [
     "restart",
     "no-entry",
