@@ -19,6 +19,10 @@ function withCopies(settings: Settings, label: string | null): Job[] {
   return [...jobs.values()];
 }
 
+export function isPaused({ paused }: Job, now: number): boolean {
+  return paused !== undefined && now < (paused.until ?? Infinity);
+}
+
 export function findJob(settings: Settings, label: string): Job | undefined {
   return withCopies(settings, label)[0];
 }

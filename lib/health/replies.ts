@@ -18,9 +18,8 @@ import { tryLock } from "../base/lock.ts";
 import { oneLine } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
-import { readJob, updateJob } from "../db/jobs.ts";
+import { isPaused, readJob, updateJob } from "../db/jobs.ts";
 import { type Job, newId } from "../db/schema.ts";
-import { isPaused } from "../job/policy.ts";
 import { type AskEntry, isOpen } from "../job/questions/ask_file.ts";
 import {
   allEntries,

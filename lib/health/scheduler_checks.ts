@@ -3,8 +3,8 @@
 import { shortPath, statOf } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
+import { isPaused } from "../db/jobs.ts";
 import { REFUSED } from "../gate/gate.ts";
-import { isPaused } from "../job/policy.ts";
 import type { StoredJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { faultOf } from "../schedule/adopt/plan.ts";

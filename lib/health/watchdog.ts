@@ -18,9 +18,9 @@ import {
   forgetAlertedBefore,
   noteAlerted,
 } from "../db/alerted.ts";
+import { isPaused } from "../db/jobs.ts";
 import { watchStore } from "../db/watch.ts";
 import { alertIfHung } from "../job/alerts.ts";
-import { isPaused } from "../job/policy.ts";
 import { recoverRuns } from "../job/recovery.ts";
 import { watchQuota } from "../quota/readings.ts";
 import { hasExpiredLogs, pruneLogs } from "../run/log.ts";

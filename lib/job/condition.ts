@@ -5,13 +5,13 @@ import { shortPath } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
 import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
+import { isPaused } from "../db/jobs.ts";
 import { isRestartable } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { commandFor } from "../run/alerts.ts";
 import { deadlineOf, FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
 import { looksHung, type Overdue, overdue } from "./cadence.ts";
-import { isPaused } from "./policy.ts";
 import type { StoredJob } from "./state.ts";
 
 const STALLED_AFTER = 5;

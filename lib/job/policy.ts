@@ -3,6 +3,7 @@
 import { HOUR, MINUTE } from "../base/clock.ts";
 import { count, dollars, median } from "../base/text.ts";
 import type { Account } from "../claude/account.ts";
+import { isPaused } from "../db/jobs.ts";
 import type { Blocker, Job, Run } from "../db/schema.ts";
 import type { Starter } from "../gate/gate.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
@@ -18,10 +19,6 @@ export type Policy = Pick<
 >;
 
 export type PolicyDecision = { action: "run" | "explain" } | { action: "skip"; blocker: Blocker };
-
-export function isPaused({ paused }: Job, now: number): boolean {
-  return paused !== undefined && now < (paused.until ?? Infinity);
-}
 
 /** The job once a person has dealt with its hold or its streak. */
 export function afterRelease(job: Job): Job {

@@ -9,7 +9,7 @@ import { keyOf, openCircuits } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { Stored } from "../db/database.ts";
-import { forgetJob, readJob, recentRuns, updateJob } from "../db/jobs.ts";
+import { forgetJob, isPaused, readJob, recentRuns, updateJob } from "../db/jobs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Job, jobKey, type Run } from "../db/schema.ts";
 import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
@@ -18,7 +18,7 @@ import type { RunContext } from "../run/context.ts";
 import { advance, checkpointsOf, deadlineOf } from "../run/machine.ts";
 import { asItStands, goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
 import { heldAlert, leftoverList } from "./alerts.ts";
-import { afterRelease, halfApplied, isPaused } from "./policy.ts";
+import { afterRelease, halfApplied } from "./policy.ts";
 import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
 import { type Firing, type StoredJob, storedJob } from "./state.ts";
 

@@ -3,6 +3,7 @@
 import { flushRaised } from "../alert/outbox.ts";
 import { now, wait } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
+import { findJob, isPaused } from "../db/jobs.ts";
 import { isCallAlive, isRestartable, isRunAlive, unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, type Checkpoint, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
@@ -113,6 +114,12 @@ async function takeTurn(settings: Settings, id: string, line: Waiter[]): Promise
   while (now() < giveUp && waiters(settings).some(isStillAhead)) await wait(1);
 }
 
+/** No tick starts a job again while it is held or paused. */
+function staysParked(settings: Settings, { state, job: label }: Run): boolean {
+  const job = state === "parked" && label !== undefined && findJob(settings, label);
+  return Boolean(job && (job.hold || isPaused(job, now())));
+}
+
 async function letEarlierRunsFinish(
   settings: Settings,
   { run, show }: Pick<Waiting<unknown>, "run" | "show">,
@@ -122,7 +129,7 @@ async function letEarlierRunsFinish(
     const own = run.read();
     if (own?.job === undefined) return;
     const others = unfinishedRuns(settings).map((other) => asItStands(settings, other))
-      .filter(({ live }) => live);
+      .filter((other) => other.live && !staysParked(settings, other));
     const earlier = earlierRun(own, others, { cleared, seconds: now() - since });
     if (!earlier) return;
     const until = since + own.at - earlier.at;

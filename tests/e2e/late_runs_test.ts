@@ -154,3 +154,20 @@ e2e("a waiter that cannot save its probes still spaces them", async (box) => {
   clock.advance(16 * 60);
   assert.equal((await clock.during(job.done)).stdout, "OK\n");
 });
+
+e2e("a late run does not wait for the parked run of a job that is paused", async (box) => {
+  const clock = useClock(box);
+  meetLimit(box);
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  const build = fire(box, "build", "claude -p hi", ["--catch-up"]);
+  await untilState(box, "waiting", "build");
+  build.kill("SIGKILL");
+  await build.done;
+  await box.run(["pause", "build"]);
+  clock.advance(HOUR);
+  const review = fire(box, "review", "echo review", ["--catch-up"]);
+  await untilState(box, "waiting", "review");
+  await endLimit(box);
+  clock.advance(60);
+  assert.equal((await review.done).stdout, "review\n");
+});

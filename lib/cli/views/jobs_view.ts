@@ -8,6 +8,7 @@ import { describeScope } from "../../circuit/file.ts";
 import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
 import { countRuns, runsWith } from "../../db/history.ts";
+import { isPaused } from "../../db/jobs.ts";
 import type { Run, RunResult } from "../../db/schema.ts";
 import type { Asleep } from "../../db/watch.ts";
 import {
@@ -19,7 +20,6 @@ import {
   type Wording,
   wordingOf,
 } from "../../job/condition.ts";
-import { isPaused } from "../../job/policy.ts";
 import type { StoredJob } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
 import { commandFor } from "../../run/alerts.ts";
