@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { permissionFlags } from "../../lib/config/executable.ts";
-import { ROOT } from "../../scripts/run.ts";
+import { mustRun, ROOT } from "../../scripts/run.ts";
 import { e2e } from "../support/sandbox.ts";
 
 e2e("a call's scope refuses other writes, the network, other variables and FFI", async (box) => {
@@ -25,8 +25,12 @@ e2e("a call's scope refuses other writes, the network, other variables and FFI",
       console.log(name, await (async () => action())().then(() => "done", (error) => error.name));
     }`,
   );
-  const command = [Deno.execPath(), "run", "--no-config", ...permissionFlags(), script];
-  const { stdout } = await box.launch(command, { env: { DENO_NO_UPDATE_CHECK: "1" } }).done;
+  // The sandbox has none of our libraries.
+  const whole = `${box.home}/try.mjs`;
+  await mustRun([Deno.execPath(), "bundle", "--quiet", "--output", whole, script]);
+  const command = [Deno.execPath(), "run", "--no-config", ...permissionFlags(), whole];
+  const { stdout, stderr } = await box.launch(command, { env: { DENO_NO_UPDATE_CHECK: "1" } }).done;
+  assert.equal(stderr, "");
   const refused = ["outside", "dotted", "regrant", "network", "variable", "ffi"];
   assert.equal(stdout, `inside done\n${refused.map((name) => `${name} NotCapable\n`).join("")}`);
 });
