@@ -101,7 +101,8 @@ export function withOffer(settings: Settings, { subject, ...alert }: Alert): Ale
     const buttons = labelsOf(subject).map((label) => (
       { label, token: stored.machine + randomHex(8), of: subjectName(subject) }
     ));
-    const again = { headline: alert.headline, title: alert.title, lines: alert.lines };
+    const { headline, title, lines, quote, keep } = alert;
+    const again = { headline, title, lines, quote, keep };
     stored.offers.push({ id, at: now(), subject, buttons, alert: again, messages: [] });
     stored.offers.splice(0, stored.offers.length - MOST_OFFERS);
   });

@@ -20,7 +20,7 @@ import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { isPaused, readJob, updateJob } from "../db/jobs.ts";
 import { type Job, newId } from "../db/schema.ts";
-import { type AskEntry, isOpen } from "../job/questions/ask_file.ts";
+import { type AskEntry, escapeReply, isOpen } from "../job/questions/ask_file.ts";
 import {
   allEntries,
   closeEntry,
@@ -93,7 +93,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
       const isAnswered = entry &&
         (isOpen(entry)
           ? await closeEntry(settings, entry, reply)
-          : oneLine(entry.reply) === oneLine(reply!));
+          : oneLine(entry.reply) === oneLine(escapeReply(reply!)));
       if (!isAnswered) return tooLate(offer);
       const waiter = entry.tasks.length > 0 ? subject.job : undefined;
       return () => [

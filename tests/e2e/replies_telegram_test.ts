@@ -211,6 +211,27 @@ e2e("buttons that only the script got are sent again when the webhook is back", 
   assert.deepEqual([headlines(bot), bot.keyboard.length], [["🔴 Someone asks: Go?"], 1]);
 });
 
+e2e("a question that is asked again is shown in full", async (box) => {
+  const bot = startTelegram(box);
+  await box.run(["ask", `Tidy up? ${"It is old. ".repeat(20)}This drops the orders table.`]);
+  box.now += DAY + 60;
+  await box.run(["tick"]);
+  const asked = bot.sent.find(({ text }) => text.includes("asks again"));
+  assertHas(asked.text, "This drops the orders table.");
+});
+
+e2e("a typed line that looks like an entry of ours stays in the reply", async (box) => {
+  const bot = startTelegram(box);
+  await box.run(["ask", "Which?"]);
+  bot.reply(bot.sent[0], "These:\n- [ ] 2027-01-04 09:00 deploy\nand nothing else");
+  await box.run(["tick"]);
+  assert.doesNotMatch((await box.run(["answer"])).stdout, /deploy/);
+  assertHas(
+    box.read("ASK.md"),
+    "These:\n    \\- [ ] 2027-01-04 09:00 deploy\n    and nothing else",
+  );
+});
+
 e2e("on another service, an alert shows the command, and health says why", async (box) => {
   box.env.CLAUDE_GUARD_REPLIES = "true";
   await box.run(["ask", "--choice", "Keep", "Go?"]);

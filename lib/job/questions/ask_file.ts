@@ -64,6 +64,12 @@ export function taskLine({ id, title }: AskingTask): string {
   return `Task: ${title} (id ${id})`;
 }
 
+/** A reply as it is written: a backslash keeps any later line from being read as an entry. */
+export function escapeReply(reply: string): string {
+  const isEntry = (line: string): boolean => BOX.test(line) && STAMP.test(line);
+  return linesOf(reply).map((line, at) => at > 0 && isEntry(line) ? `\\${line}` : line).join("");
+}
+
 /** A reply to a hold may well be "not yet", so only a tick closes that. */
 export function isOpen({ ticked, reply, kind }: AskEntry): boolean {
   return !ticked && (reply === "" || kind === "hold");

@@ -22,6 +22,7 @@ import {
   type AskEntry,
   type AskingTask,
   entriesIn,
+  escapeReply,
   firstWording,
   HELD,
   isOpen,
@@ -243,7 +244,7 @@ export async function closeEntry(
       isOpen(it) && !it.isBroken && it.number === number && it.stamp === stamp && it.text === wanted
     );
     if (!entry) return text;
-    const answer = reply && `Answer: ${reply.replace(/\n(?=.)/g, "\n  ")}`;
+    const answer = reply && `Answer: ${escapeReply(reply).replace(/\n(?=.)/g, "\n  ")}`;
     return tickItems(answer ? addToItem(text, entry, answer) : text, [entry]);
   });
 }
