@@ -133,7 +133,7 @@ function takeWholeBudget({ settings, run, locks }: Call): boolean {
 interface Start extends Pick<Admitted, "hasShare" | "paying"> {
   blocker?: Blocker;
   dollars?: number;
-  unpaid?: "taken" | "unrecorded";
+  unpaid?: "taken" | "stale" | "unrecorded";
 }
 
 /**
@@ -151,7 +151,7 @@ async function start(
     run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved } });
   if (budget === undefined && !limits) return become("running"), {};
 
-  function reserve(): Start | undefined {
+  function reserve(hasWaited: boolean): Start | undefined {
     const stored = run?.reapCalls();
     const blocker = runBlocker(settings, call.context);
     if (blocker) return { blocker };
@@ -162,6 +162,8 @@ async function start(
     // The agent that made a nested call is at rest, and would never give its share back.
     const share = nested ? remaining : shareOf(stored, id, remaining);
     if (share === undefined) return undefined;
+    // The plan may have come back while another call held the budget.
+    if (limits && hasWaited) return { unpaid: "stale" };
     const most = Math.min(share, budgetIn(args));
     const payment = limits && reservePayment(settings, payerOf(call)!, { circuits: limits, most });
     if (limits && !payment) return { unpaid: "taken" };
@@ -172,9 +174,9 @@ async function start(
   }
 
   if (sideBySide && !nested) become("starting");
-  for (let pause = sideBySide && !nested ? GATHER_SECONDS : 0;; pause = GATHER_SECONDS) {
-    await sleep(pause);
-    const { result, saved } = database(settings).write(reserve);
+  for (let hasWaited = false;; hasWaited = true) {
+    await sleep(hasWaited || (sideBySide && !nested) ? GATHER_SECONDS : 0);
+    const { result, saved } = database(settings).write(() => reserve(hasWaited));
     if (result) return result.paying && !saved ? { unpaid: "unrecorded" } : result;
   }
 }
@@ -220,7 +222,7 @@ export async function admit(
   const { blocker, dollars, unpaid, ...given } = await start(call, args, { checkpoint, limits });
   if (blocker) return { blocker };
   if (unpaid === "unrecorded") warnUnrecorded();
-  if (unpaid) return await admit(call, { ...next, rest: 0 }, unpaid === "taken");
+  if (unpaid) return await admit(call, { ...next, rest: 0 }, unpaid !== "unrecorded");
   if (dollars !== undefined) args = withBudget(args, dollars);
   if (given.paying) {
     warn(`The plan is at its limit; paying up to $${dollars!.toFixed(2)} on the overflow key`);

@@ -40,7 +40,14 @@ export type OverflowDecision =
   | { action: "queue" }
   | {
     action: "refuse";
-    why: "not-the-plan" | "job-stopped" | "reset-near" | "unrecorded" | "key-failed" | CapName;
+    why:
+      | "not-set"
+      | "not-the-plan"
+      | "job-stopped"
+      | "reset-near"
+      | "unrecorded"
+      | "key-failed"
+      | CapName;
   };
 
 export type CapName = "run" | "month";

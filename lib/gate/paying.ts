@@ -7,7 +7,7 @@ import { warn } from "../base/output.ts";
 import { dollars, shellWord } from "../base/text.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { type Circuit, incidentOf } from "../circuit/state.ts";
-import type { Settings } from "../config/settings.ts";
+import { loadSettings, type Settings } from "../config/settings.ts";
 import { alertedAt, forgetAlerted } from "../db/alerted.ts";
 import { database, startedAnewAt, Stored } from "../db/database.ts";
 import { findJob } from "../db/jobs.ts";
@@ -78,6 +78,10 @@ function rivalsOf(settings: Settings, { run, call }: Payer): number {
 
 /** Decides on work that `circuits` stop, and alerts of a cap that is in its way. Reserves nothing. */
 export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]): OverflowDecision {
+  // Work may wait for days, and what counts is what the person allows now.
+  const { overflowKeyCommand, overflowMonthlyUsd } = loadSettings();
+  Object.assign(settings, { overflowKeyCommand, overflowMonthlyUsd });
+  if (missingForOverflow(settings).length > 0) return { action: "refuse", why: "not-set" };
   const job = findJob(settings, payer.job);
   const decision = decideOnOverflow({
     ...{ now: now(), state: circuitStore(settings).read(), circuits, deadline: payer.deadline },

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { sleep } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
@@ -262,4 +263,39 @@ atLimit("no call pays while the probe of another finds that the plan is back", a
   const code = `export CLAUDE_GUARD_NOW=${box.now + 120}; claude -p a & claude -p b & wait`;
   const { stdout } = await box.job("j", code, ["--overflow", "3"]);
   assert.deepEqual([stdout, budgets(box)], ["OK\nOK\n", []]);
+});
+
+atLimit("a call that has waited for its share of --budget asks for the plan again", async (box) => {
+  const code = "claude -p a & until [ -f paid ]; do sleep 0.05; done; claude -p b; wait";
+  const line = ["--job", "j", "--overflow", "3", "--budget", "2", "--", "sh", "-c", code];
+  const { done } = box.start(line, { env: { ON_KEY: PAUSE } });
+  await until(() => box.read("fetched") === "\n\n");
+  await sleep(1);
+  await box.run(["--reset"]);
+  box.write("go", "");
+  await done;
+  assert.deepEqual(budgets(box), [2]);
+});
+
+atLimit("a call that waits follows the config as it is now", async (box) => {
+  const env = {
+    CLAUDE_GUARD_CONFIG: box.path("config.toml"),
+    CLAUDE_GUARD_OVERFLOW_KEY_COMMAND: undefined,
+    CLAUDE_GUARD_OVERFLOW_MONTHLY_USD: undefined,
+  };
+  const configure = (command, cap) =>
+    box.write("config.toml", `overflow_key_command = "${command}"\noverflow_monthly_usd = ${cap}`);
+  box.script("mended", `echo ${KEY}`);
+  box.script("key", `[ -f failed ] && echo ${KEY}; touch failed`);
+  configure(box.path("key"), 5);
+  const { done } = start(box, { options: ["--catch-up"], env });
+  await untilState(box, "waiting");
+  configure("", 5);
+  await box.run(["recover"]);
+  await sleep(3);
+  assert.deepEqual(budgets(box), []);
+  box.script("key", "exit 1");
+  configure(box.path("mended"), 2);
+  assert.equal((await done).stdout, "Done\n");
+  assert.deepEqual(budgets(box), [2]);
 });
