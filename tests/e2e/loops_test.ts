@@ -113,6 +113,7 @@ e2e("stop ends a running job with its whole tree, and is no failure", async (box
   await job.done;
   assert.deepEqual([code, isAlive(box.read("started"))], [0, false]);
   assert.deepEqual([box.read("after"), box.read("then")], [undefined, undefined]);
+  box.claude(OK);
   await box.run(["tick"]);
   assert.deepEqual([await lastResult(box), box.alerts], ["stopped", []]);
   assertHas((await box.run(["stop", "j"])).stdout, "No run of j");
