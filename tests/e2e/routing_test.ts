@@ -107,7 +107,7 @@ e2e("a genuine nested call works", async (box) => {
 e2e("help leads with the everyday commands, and schedule's with the main options", async (box) => {
   const listed = async (args) =>
     (await box.run(args)).stdout.split("Usage:")[1].match(/(?<=^ {2})\S+/gm).slice(0, 6).join(" ");
-  assert.equal(await listed(["help"]), "install adopt schedule status logs answer");
+  assert.equal(await listed(["help"]), "install adopt schedule status report logs");
   assert.equal(
     await listed(["schedule", "-h"]),
     "--timeout --budget --repo --spare --tasks --then",
