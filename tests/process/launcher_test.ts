@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
-import { faithful, START_HINT } from "../../lib/process/inherited.ts";
+import { faithful, START_HINT, undoShell } from "../../lib/process/inherited.ts";
 import { e2e } from "../support/sandbox.ts";
+
+// Or an oddly named variable of the test runner's would have `env` start the script, not the shell.
+undoShell(`PWD=${Deno.cwd()}\0`);
 
 // /bin/sh is bash on macOS.
 for (const shell of [["/bin/sh"], ["/bin/bash", "--posix"]]) {
