@@ -12,6 +12,8 @@ done
 mkdir -p /run/systemd/system /run/pam /etc/systemd/user/service.d
 mkdir -m 700 "$XDG_RUNTIME_DIR"
 install -d -m 1730 -g crontab /var/spool/cron/crontabs
+# cron looks at this time in whole seconds, and would miss a change in the second of its start.
+touch -d "1 hour ago" /var/spool/cron/crontabs
 mount --bind /dev/null /etc/crontab
 echo "root:x:0:0::$HOME:/bin/sh" >/run/passwd
 mount --bind /run/passwd /etc/passwd
