@@ -79,6 +79,6 @@ for (const [what, permissions] of Object.entries(PERMISSIONS)) {
     const { tools, results } = api.requests.at(-1);
     assert.deepEqual(tools, ["Glob", "Grep", "Read"]);
     assert.deepEqual(Object.keys(results).sort(), ["bash", "edit", "mcp", "read", "write"]);
-    assert.match(box.alerts.at(-1), /DEGRADED[^]*Done\./);
+    assert.match(box.alerts.at(-1), /> Done\.[^]*DEGRADED/);
   });
 }
