@@ -157,6 +157,10 @@ export async function supervise(
   const records = (stored ?? []).sort((a, b) => placeOf(a) - placeOf(b) || 0);
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
   const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
-  if (mustKnow && goesOn()) calls.push({ type: "call", at: now(), kind: "killed", account: "" });
+  // At a shutdown the command may die before its call has noted that, and the limit is old news.
+  const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;
+  if (isCutOff || (mustKnow && goesOn())) {
+    calls.push({ type: "call", at: now(), kind: "killed", account: "" });
+  }
   return { finished, calls, records, unrecorded, unread };
 }

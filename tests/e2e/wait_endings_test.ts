@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import { OK, OPUS_LIMIT, SESSION_LIMIT, streamed } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
 const CALL = ["claude", "-p", "hi"];
 
@@ -82,6 +82,17 @@ e2e("a call that ended well on the fallback model is said to have gone on", asyn
   assert.equal((await box.job("j", "claude -p hi --model opus")).stdout, "Done\n");
   await box.run(["--reset"]);
   assert.doesNotMatch(closing(box), /by hand/);
+});
+
+e2e("a script that is killed while its call goes on after a limit has failed", async (box) => {
+  const limited = `case "$*" in *opus*) echo "${OPUS_LIMIT.stdout.trim()}"; exit 1 ;; esac`;
+  box.claude(agentThen(`${limited}; ${PAUSE}`), OK);
+  box.env.CLAUDE_GUARD_FALLBACK_MODEL = "sonnet";
+  const call = "claude -p hi --model opus >/dev/null 2>&1 &";
+  await box.job("j", `${call} until [ -f started ]; do sleep 0.05; done; kill $$`);
+  box.write("go", "");
+  assert.equal((await jobsOf(box))[0].last_result, "failed");
+  assertHas(box.alerts.at(-1), "j failed: claude was killed");
 });
 
 e2e("a login that works again by the time it is probed is continued at once", async (box) => {
