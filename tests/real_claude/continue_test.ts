@@ -67,15 +67,22 @@ withClaude("in any job, a model's limit is continued on the fallback model", asy
 
 withClaude("--max-turns and --max-budget-usd cover the whole conversation", async (box, api) => {
   for (const cap of [["--max-turns", "6"], ["--max-budget-usd", "0.0028"]]) {
-    box.write("steps.txt", "");
-    api.answer = agent(9);
+    // The replies are counted, since claude may exit at its budget before the last tool has run.
+    let replies = 0;
+    const counting = (instead = () => undefined) =>
+      agent(9, (done) => {
+        if (done !== undefined) replies = done + 1;
+        return instead(done);
+      });
+    api.answer = counting();
     await box.run([...AGENT, ...cap]);
-    const uninterrupted = box.read("steps.txt");
+    const uninterrupted = replies;
     box.write("steps.txt", "");
-    api.answer = agent(9, onceAfter([3], fiveHour()));
+    api.answer = counting(onceAfter([3], fiveHour()));
     assert.equal((await catchUp(box, [...AGENT, ...cap])).code, 1);
-    assert.equal(box.read("steps.txt"), uninterrupted);
-    assert.notEqual(uninterrupted, upTo(9));
+    assert.equal(replies, uninterrupted);
+    assert.ok(replies > 4 && replies < 9, `${replies} replies`);
+    assert.ok([upTo(replies - 1), upTo(replies)].includes(box.read("steps.txt")));
   }
 });
 
