@@ -29,6 +29,16 @@ function asScript(reply) {
   return `printf %s ${shellWord(stdout)}; printf %s ${shellWord(stderr)} >&2; exit ${exit}\n`;
 }
 
+/**
+ * Another test's child inherits, for a moment, each file that this process has open, and Linux will
+ * not run a file that is open for writing. So another process makes the file that is run.
+ */
+function writeProgram(path, bytes, mode) {
+  Deno.writeFileSync(`${path}.text`, bytes, { mode });
+  assert.ok(new Deno.Command("/bin/cp", { args: [`${path}.text`, path] }).outputSync().success);
+  Deno.removeSync(`${path}.text`);
+}
+
 export class Sandbox {
   /** The simulated time. Set it to undefined for the real clock. */
   now = NOW;
@@ -80,8 +90,10 @@ export class Sandbox {
     Deno.mkdirSync(dirname(this.path(path)), { recursive: true });
     const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
     // By rename, since a running script may be reading the old one.
-    Deno.writeFileSync(`${this.path(path)}.new`, bytes, { mode });
-    Deno.renameSync(`${this.path(path)}.new`, this.path(path));
+    const draft = `${this.path(path)}.new`;
+    if (mode & 0o111) writeProgram(draft, bytes, mode);
+    else Deno.writeFileSync(draft, bytes, { mode });
+    Deno.renameSync(draft, this.path(path));
     return this.path(path);
   }
 
