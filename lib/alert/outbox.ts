@@ -259,7 +259,7 @@ async function sendUnstored(
   alert: Alert,
   timeLeft: TimeLeft,
 ): Promise<void> {
-  const about = [settings.paths.data, alert.title, Math.floor(now() / DAY)];
+  const about = [settings.paths.data, alert.title, alert.topic, Math.floor(now() / DAY)];
   const mark = `${scratchPath()}/${await fingerprint(about.join())}`;
   try {
     makeScratch();

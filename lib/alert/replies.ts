@@ -43,6 +43,8 @@ export interface Replies {
   offers: Offer[];
   /** The jobs that a reply has asked to start, unless a run newer than the id `after` has begun. */
   starts: { job: string; after: string }[];
+  /** When the last of those was started. */
+  started_at?: number;
   /** How reading went for the webhook with this fingerprint. */
   reading?: { webhook: string; cursor?: string; read_at?: number; trouble?: ReplyTrouble };
 }

@@ -25,7 +25,7 @@ import {
 import { treeMark } from "../git/leftovers.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import type { RunContext } from "../run/context.ts";
-import { StoredRun } from "../run/stored_run.ts";
+import { hasUnrecordedWork, StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
 import { fetchKey } from "./key.ts";
 import {
@@ -116,9 +116,13 @@ async function waitForClaude(
   });
 }
 
-async function hasRepoChanged({ run, context: { repo, ours = [] } }: Call): Promise<boolean> {
-  const left = run?.read()?.live?.repo_mark;
-  return Boolean(repo && left) && left !== await treeMark(repo!, ours);
+async function hasRepoChanged(call: Call): Promise<boolean> {
+  const { settings, run, context: { repo, ours = [] } } = call;
+  const stored = run?.read();
+  const left = stored?.live?.repo_mark;
+  // On a full disk the mark outlasts the wait, and the change is the run's own.
+  if (!repo || !left || hasUnrecordedWork(settings, stored)) return false;
+  return left !== await treeMark(repo, ours);
 }
 
 /** A run that has ended keeps no shares, so the calls that outlive it spend one at a time. */

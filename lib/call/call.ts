@@ -85,7 +85,11 @@ async function runInvocations(call: Call): Promise<Exit> {
     const state = following ? "starting" : isLeft(call, next, judged, circuit) ? "left" : undefined;
     const checkpoint = state && await withSameCallMarks(call, reader.checkpoint!);
     const blocker = circuit && blockerOf(circuit);
-    recordInvocation(call, judged, record, state && { state, checkpoint, blocker });
+    const saved = recordInvocation(call, judged, record, state && { state, checkpoint, blocker });
+    // The circuit's alerts name only the cut conversations that are on record.
+    if (!saved && !following && record.cut?.steps && reader.checkpoint) {
+      raise(call.settings, cutShortAlert(call.job, reader.checkpoint));
+    }
     if (!following) return await passOn(invocation);
     cut = { invocation, record };
     next = { ...following, cutOn: invocation.model, checkpoint: reader.checkpoint };
@@ -151,5 +155,6 @@ function cutShortAlert(job: string | undefined, { conversation, by_hand }: Check
       `It had made ${steps}, which are kept.`,
       `Next: to continue it by hand, run: ${by_hand}`,
     ],
+    topic: conversation.id,
   };
 }

@@ -19,6 +19,7 @@ import { suspectedLimitIn } from "../claude/verdict.ts";
 import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
+import { database } from "../db/database.ts";
 import { saveCall } from "../db/history.ts";
 import { type CutConversation, markGuarded } from "../db/runs.ts";
 import { type Blocker, type CallRecord, jobKey, type OpenCall } from "../db/schema.ts";
@@ -167,7 +168,7 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
 }
 
 /** A run that cannot be told of a call that has ended badly is signalled instead. */
-function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): void {
+function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): boolean {
   const { settings, run, id, context } = call;
   const record = {
     ...given,
@@ -175,17 +176,19 @@ function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): 
     call: id || undefined,
     ms: run && Date.now(),
   };
-  const saved = run ? run.record(record, event) : (saveCall(settings, record), false);
-  if (!saved && isBad) signalUnrecorded(context);
+  const db = database(settings);
+  const saved = run ? run.record(record, event) : db.write(() => saveCall(settings, record)).saved;
+  if (!(run && saved) && isBad) signalUnrecorded(context);
+  return saved && db.lasting;
 }
 
-/** With a `next`, the call goes on, or may be taken up. */
+/** With a `next`, the call goes on, or may be taken up. Says whether the record will last. */
 export function recordInvocation(
   call: Call,
   { verdict }: Judged,
   record: CallRecord,
   next: OpenCall | undefined,
-): void {
+): boolean {
   const { settings, run, id, account, job } = call;
   // A run may never end, and its next streak of failures is news again.
   if (
@@ -193,7 +196,7 @@ export function recordInvocation(
   ) {
     forgetAlerted(settings, jobKey(job, "calls-failing"));
   }
-  store(
+  const saved = store(
     call,
     record,
     { type: "invocation", id, record, next },
@@ -203,6 +206,7 @@ export function recordInvocation(
     markGuarded(settings, run.id, { call: id, transcript: record.transcript });
   }
   if (record.paid === undefined) noteReadings(settings, account.id, verdict.usage);
+  return saved;
 }
 
 /** One that `isOnRecord` is the end of a wait for the circuit that its last invocation met. */

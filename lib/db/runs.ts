@@ -9,6 +9,7 @@ import {
   CALLS,
   HOOK_EVENTS,
   type HookEvent,
+  type LiveRun,
   type Run,
   RUNS,
   UNFINISHED,
@@ -70,9 +71,14 @@ export function forgetHookEvents(settings: Settings, run: string): void {
 }
 
 /** Whether its job could be started again with nothing done twice, or is allowed to be. */
+export function mayStartAgain({ one_call, task_failed, retry }: LiveRun): boolean {
+  return (one_call && !task_failed) || retry;
+}
+
+/** Whether `tick` starts its job again, should it be parked. */
 export function isRestartable({ job, began_at, live }: Run): boolean {
   return job !== undefined && live !== undefined && live.scheduled && !live.stranded &&
-    (began_at === undefined || live.one_call || live.retry);
+    (began_at === undefined || mayStartAgain(live));
 }
 
 /** A conversation that an outage stopped part of the way. */

@@ -201,6 +201,9 @@ export interface LiveRun {
   /** Whether starting its command again repeats nothing, and whether --retry allows that. */
   one_call: boolean;
   retry: boolean;
+  /** The key of the task that it has come to, and whether an earlier one has failed. */
+  task?: string;
+  task_failed?: boolean;
   /** The id of the latest conversation in its folder before it waited to start, or "" for none. */
   latest?: string;
   /** What it waits for, and since when. */

@@ -16,9 +16,13 @@ import { DAY, now } from "../base/clock.ts";
 import { attempt, messageOf } from "../base/errors.ts";
 import { tryLock } from "../base/lock.ts";
 import { oneLine } from "../base/text.ts";
+import { circuitStore } from "../circuit/file.ts";
+import { blocking, QUOTA } from "../circuit/state.ts";
+import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { isPaused, readJob, updateJob } from "../db/jobs.ts";
+import { isRestartable } from "../db/runs.ts";
 import { type Job, newId } from "../db/schema.ts";
 import { type AskEntry, escapeReply, isOpen } from "../job/questions/ask_file.ts";
 import {
@@ -28,7 +32,7 @@ import {
   openHoldEntries,
 } from "../job/questions/questions.ts";
 import { pauseJob, resumeJob } from "../job/recovery.ts";
-import { storedJob } from "../job/state.ts";
+import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
 import { type Facts, type Finding, ok, red, warning } from "./facts.ts";
@@ -63,13 +67,27 @@ export function filesForReplies(settings: Settings): string[] {
   return isAnyOffered ? [...new Set(openEntries(settings).map(({ path }) => path))] : [];
 }
 
+/** Whether a firing now would only be skipped, or wait. */
+function isClaudeStopped(settings: Settings, stored: StoredJob): boolean {
+  const account = stored.runs.at(-1)?.account ?? DEFAULT_ACCOUNT;
+  return blocking(circuitStore(settings).read(), { account, model: null }, now())
+    .some(({ model, reason }) => model === null && !(reason === QUOTA && hasOverflow(stored)));
+}
+
+/** A run that is under way, or that `tick` is to start again. */
+function isBusy({ current, parked }: StoredJob): boolean {
+  return current !== undefined || parked.some(isRestartable);
+}
+
 /** Has `startJobs` start a job, and says when that will be. */
 function startSoon(settings: Settings, label: string): string {
-  const { job, current } = storedJob(settings, label);
+  const stored = storedJob(settings, label);
+  const { job, current } = stored;
   if (job.hold || isPaused(job, now())) return "once you resume its job";
   if (job.backoff_until > now()) return "at its job's next try";
   replyStore(settings).update(({ starts }) => starts.push({ job: label, after: newId() }));
-  return current ? "after the run that is under way" : "now";
+  if (current) return "after the run that is under way";
+  return isClaudeStopped(settings, stored) ? "once Claude works" : "now";
 }
 
 /** Changes the database, and gives the confirmation's headline and lines. */
@@ -113,7 +131,9 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
     case "failure":
       return () => {
         const { job: label } = subject;
-        if (!needsReply(settings, offer)) return tooLate(offer)();
+        // A crash may have left the pause made, and not yet confirmed.
+        const isDone = reply === PAUSE && isPaused(readJob(settings, label), now());
+        if (!isDone && !needsReply(settings, offer)) return tooLate(offer)();
         if (reply === PAUSE) {
           pauseJob(settings, label);
           return [`${label} is paused`, `To end the pause, run: ${commandFor("resume", label)}`];
@@ -158,9 +178,12 @@ async function startJobs(settings: Settings): Promise<void> {
   const store = replyStore(settings);
   const latest = new Map(store.read().starts.map(({ job, after }) => [job, after]));
   for (const [label, after] of latest) {
-    const { job, runs, current } = storedJob(settings, label);
-    const hasBegun = [...runs, current].some((run) => run && run.id > after);
-    if (current && !hasBegun) continue;
+    const stored = storedJob(settings, label);
+    const { job, runs, current, parked } = stored;
+    const hasBegun = [...runs, ...parked, current].some((run) => run && run.id > after);
+    if (!hasBegun && (isBusy(stored) || isClaudeStopped(settings, stored))) continue;
+    // With no room to forget the wish, every tick would grant it again.
+    if (!store.update((replies) => replies.started_at = now()).saved) return;
     if (!hasBegun && !await start(settings, job)) {
       raise(settings, {
         headline: `${label} could not be started for your reply`,

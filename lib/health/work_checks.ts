@@ -11,7 +11,7 @@ import type { Job } from "../db/schema.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { isLongSilence } from "../job/cadence.ts";
 import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
-import type { StoredJob } from "../job/state.ts";
+import { hasOverflow, type StoredJob } from "../job/state.ts";
 import { type Facts, type Finding, ok, orOk, red, unchecked, warning } from "./facts.ts";
 import { commentedOutFinding } from "./scheduler_checks.ts";
 
@@ -110,10 +110,7 @@ export function jobs(facts: Facts): Finding[] {
 
 /** It says nothing while no job has --overflow. */
 export function overflow({ jobs, settings, keyFails }: Facts): Finding[] {
-  const pays = ({ job: { line } }: StoredJob): boolean =>
-    line?.words.slice(0, line.words.indexOf("--")).some((word) => /^--overflow\b/.test(word)) ??
-      false;
-  const labels = jobs.filter(pays).map(({ job }) => job.label).join(", ");
+  const labels = jobs.filter(hasOverflow).map(({ job }) => job.label).join(", ");
   const missing = missingForOverflow(settings).join(" and ");
   if (!labels) return [];
   if (missing) {

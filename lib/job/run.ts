@@ -10,6 +10,7 @@ import type { Settings } from "../config/settings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { database, useSpareDatabase } from "../db/database.ts";
 import { lastRunWith, updateJob } from "../db/jobs.ts";
+import { movePayments } from "../db/payments.ts";
 import { type Job, jobKey, type Outcome, type Run, RUNS } from "../db/schema.ts";
 import { commitsSince, markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
@@ -55,6 +56,8 @@ function begin(
   return database(settings).write(() => {
     firing.save((job) => ({ ...afterStart(job, options, now()), line: lineOf(options) }));
     run.send({ type: "admitted", ...begun, account: account.id });
+    // One firing pays only once, even if its script begins anew.
+    if (before.restarted) movePayments(settings, before.restarted.id, run.id);
     takePlaceOfParked(settings, run, before);
     forgetAlerted(settings, jobKey(options.label, "hung"));
   }).saved;

@@ -68,6 +68,12 @@ export function listJobs(settings: Settings): StoredJob[] {
   return allJobs(settings).map((job) => withRuns(settings, job, unfinished));
 }
 
+/** Whether its last run had --overflow. */
+export function hasOverflow({ job: { line } }: StoredJob): boolean {
+  const options = line?.words.slice(0, line.words.indexOf("--")) ?? [];
+  return options.some((word) => /^--overflow\b/.test(word));
+}
+
 /** What every firing has to hand, even one that is skipped. */
 export interface Firing {
   settings: Settings;

@@ -16,7 +16,7 @@ import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import { type RunContext, UNRECORDED } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
-import { openCalls } from "../run/machine.ts";
+import { MOST_REFUSALS, openCalls } from "../run/machine.ts";
 import type { StoredRun } from "../run/stored_run.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { ourFiles } from "./options.ts";
@@ -115,8 +115,9 @@ export async function supervise(
   const { settings, options: { label, timeout = Infinity, tasks, then }, run, stop } = job;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
   const recordedIn = databaseId(settings);
-  let unrecorded = false;
-  using _listening = listen([UNRECORDED], () => unrecorded = true);
+  let unnoted = 0;
+  // With no room to count its refusals, a loop would spin on them for ever.
+  using _listening = listen([UNRECORDED], () => ++unnoted > MOST_REFUSALS && cutOff.abort());
   using watch = watchRun(job, cutOff);
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
   const finished = await committing((onSpawn) =>
@@ -149,7 +150,7 @@ export async function supervise(
   watch.waited();
   const { unread } = await recordUnguarded(settings, run, label);
   const stored = callsOf(settings, run.id, firstRow);
-  unrecorded ||= !stored || databaseId(settings) !== recordedIn;
+  const unrecorded = unnoted > 0 || !stored || databaseId(settings) !== recordedIn;
   // A clock may go back, so it serves only to place the unguarded calls, which are stored late.
   const hasUnguarded = stored?.some(({ call }) => call === undefined);
   const placeOf = ({ ms }: CallRecord): number =>

@@ -26,6 +26,7 @@ export type RunEvent =
   /** The gate's decisions, before the command has begun. */
   | { type: "blocked"; blocker: Blocker; latest?: string }
   | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
+  | { type: "task"; key: string; afterFailure: boolean }
   /** An attempt is about to start its command, and then has, in this process group. */
   | { type: "attempt" }
   | { type: "command"; group: number }
@@ -147,6 +148,8 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
       live.reflog_mark ??= event.reflogMark;
       return stay({ ...waitFor(run, undefined, now), began_at: now, log, account });
     }
+    case "task":
+      return stay({ ...run, live: { ...live, task: event.key, task_failed: event.afterFailure } });
     case "attempt":
       return stay({
         ...run,

@@ -131,9 +131,14 @@ function markUnrecorded({ paths }: Settings, { job, at, live }: Run): void {
   attempt(() => Deno.utimeSync(paths.lock(live.lock), new Date(at), new Date(at)));
 }
 
+/** Whether a run has gone on with work that its row does not show. */
+export function hasUnrecordedWork({ paths }: Settings, { at, live }: Run): boolean {
+  return live !== undefined && Number(statOf(paths.lock(live.lock))?.mtime) === at;
+}
+
 /** The event for a run whose process has gone. */
-export function goneEvent({ paths }: Settings, { at, live }: Run): RunEvent & { type: "gone" } {
-  return { type: "gone", unrecorded: live && Number(statOf(paths.lock(live.lock))?.mtime) === at };
+export function goneEvent(settings: Settings, run: Run): RunEvent & { type: "gone" } {
+  return { type: "gone", unrecorded: hasUnrecordedWork(settings, run) };
 }
 
 /** A run as it stands, though its process may have gone unnoticed. Writes nothing. */

@@ -82,7 +82,9 @@ class Agent {
       world.promises.stepped(process, talk);
       if (job.repo) world.computer.disk.append(`${job.folder}/${talk.id}.work`, "step\n");
       if (talk.prompt.startsWith("Ask") && !talk.prompt.includes("replied")) {
-        await process.spawn(["claude-quota-guard", "ask", `May I, for ${job.label}?`])!.status;
+        // An agent sees that its tool was killed, and tries again.
+        const ask = ["claude-quota-guard", "ask", `May I, for ${job.label}?`];
+        while ((await process.spawn(ask)!.status).signal);
       }
       await process.sleep(world.random.between(MINUTE, job.stepMinutes * MINUTE));
       this.add({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id }] } });

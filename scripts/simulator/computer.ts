@@ -44,12 +44,13 @@ export class Computer {
   trap?: { changes: number; spring(process: Process): void };
   /** How often something has changed that a poll might find. */
   news = 0;
+  /** How many processes there have been. */
+  started = 0;
   /** Gives the body with which any server answers. */
   fetch: (from: Process, url: URL, request: RequestInit) => string = () => "";
   /** The latest first. */
   readonly #timers: Timer[] = [];
   #idle: Timer[] = [];
-  #lastPid = 100;
 
   constructor(random: Random, start: number) {
     this.random = random;
@@ -104,7 +105,7 @@ export class Computer {
     const path = paths.find((path) => this.disk.find(path));
     const program = path && this.programs.get(this.disk.realPath(path));
     if (!program) return undefined;
-    const process = new Process(this, ++this.#lastPid, command, start, parent);
+    const process = new Process(this, 100 + ++this.started, command, start, parent);
     this.processes.set(process.pid, process);
     process.after(this.random.between(0.01, 0.05), async () => {
       const code = await program(process);

@@ -19,6 +19,8 @@ import {
 const PATIENCE = 5 * LONGEST_STRIDE;
 /** How old the news of a limit may be on which money is spent. */
 const FRESH_SECONDS = 2 * MINUTE;
+/** Several times as many as a week starts, unless something spins. */
+const MOST_PROCESSES = 3000;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
   /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
@@ -36,8 +38,7 @@ export class BrokenPromise extends Error {
 interface Turn {
   job: SimulatedJob;
   at: number;
-  /** Which conversation has taken each step. */
-  steps: Map<string, Conversation>;
+  steps: Set<string>;
   wasStopped?: boolean;
 }
 
@@ -111,7 +112,7 @@ export class Promises {
   fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
     this.stirred();
     this.count(again ? "restarts" : "firings");
-    if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Map() });
+    if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Set() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
     const parked = this.#world.runs(UNFINISHED)
       .findLast((run) => run.job === job.label && run.live!.restarted_at !== undefined);
@@ -119,7 +120,7 @@ export class Promises {
     if (!parked && !this.#world.phone.grant(job.label, "Run again")) {
       this.broke("tick starts only what is parked or asked for", job.label);
     }
-    this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Map() });
+    this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Set() });
   }
 
   /** A button has done what `resume` does. */
@@ -214,14 +215,10 @@ export class Promises {
     this.count("steps");
     if (turn.wasStopped) this.broke("a stopped run does nothing", `${job.label} takes ${step}`);
     // An impatient script itself repeats a call that it has ended at work.
-    // A task that has failed stays open for any later start.
-    const earlier = turn.steps.get(step);
-    const mayRepeat = job.retry || job.shape === "impatient" ||
-      (job.shape === "tasks" && earlier?.hasFailed);
-    if (earlier && !mayRepeat) {
+    if (turn.steps.has(step) && !job.retry && job.shape !== "impatient") {
       this.broke("no step is done twice", `${job.label} repeats ${step} in one firing`);
     }
-    turn.steps.set(step, talk);
+    turn.steps.add(step);
     const rival = [...this.#world.computer.processes.values()].find(({ env, command }) => {
       const other = command[0] === "/bin/claude" && !env.CLAUDE_GUARD_OWN_CALL &&
         this.#world.job(env.CLAUDE_GUARD_JOB);
@@ -353,6 +350,7 @@ export class Promises {
       this.#world.phone.check();
       for (const job of jobs) if (job.shape === "tasks") this.#checkTicks(job);
     }
+    if (computer.started > MOST_PROCESSES) this.broke("every run ends", "something spins");
     if (outage || computer.disk.full.length > 0) this.stirred();
     if (this.#now - this.#stirredAt > PATIENCE) {
       const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { conversations, endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -208,4 +209,16 @@ e2e("a database that is locked in the middle of a run hides no failed call", asy
   box.write("go", "");
   assert.equal((await job).stdout, MAX_TURNS.stdout);
   assert.deepEqual([box.read("then"), box.titles], [undefined, ["job j FAILED"]]);
+});
+
+e2e("a run that cannot note the end of its wait is not held for its own changes", async (box) => {
+  await box.shell("git init -q .");
+  box.write(".gitignore", "limit\n");
+  meetLimit(box);
+  const job = box.job("j", "claude -p one && claude -p two", ["--catch-up", "--repo", "."]);
+  await until(async () => await waitingCount(box) === 1);
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+  db.exec("BEGIN IMMEDIATE");
+  await endLimit(box);
+  assert.deepEqual([(await job).stdout, conversations(box)], ["Done\nDone\n", "aab"]);
 });

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { conversations, linesOf, meetLimit } from "../support/limit.ts";
 import {
   DAY,
   LOGGED_OUT,
@@ -156,6 +157,33 @@ e2e("a disk that fills during a run hides no failed call, and lifts no pause", a
   assertHas(box.read("said"), "reason=paused");
   assert.ok(box.titles.includes("job j FAILED"));
   assert.notEqual(JSON.parse(box.read("status")).jobs[0].last_result, "ok");
+}, { ignore: CANNOT_MOUNT });
+
+/** The journal's own room would let a few more changes through. */
+const FILL = "{ : > $HOME/.claude/state/claude-quota-guard/state.db-journal; " +
+  "cat /dev/zero > $HOME/full; } 2> /dev/null";
+
+e2e("a loop whose refusals a full disk cannot count is still ended", async (box) => {
+  const loop =
+    `"$GUARD" --open 3600 stop; ${FILL}; for i in $(seq 99); do claude -p hi; echo >> spins; done`;
+  await withMounts(
+    box,
+    `mount -t tmpfs -o size=512k none $HOME; "$GUARD" --job j -- sh -c '${loop}' || echo $? > code`,
+  );
+  assert.equal(box.read("code"), "124\n");
+  assert.ok(box.read("spins").length <= 22, `${box.read("spins").length} spins`);
+}, { ignore: CANNOT_MOUNT });
+
+e2e("with a full disk, each conversation that a limit cuts short is named", async (box) => {
+  meetLimit(box);
+  await withMounts(
+    box,
+    `mkdir -p ${box.dataDir}; mount -t tmpfs -o size=64k none $HOME/.claude/state
+    cat /dev/zero > $HOME/.claude/state/full 2> /dev/null || :
+    for label in one two two; do "$GUARD" --job $label -- claude -p hi || :; done`,
+  );
+  assert.equal(conversations(box), "abc");
+  assertHas(box.alerts.join(), ...linesOf(box, "steps").map((id) => `--resume ${id}`));
 }, { ignore: CANNOT_MOUNT });
 
 e2e("a stdout that cannot be written is no silent success", async (box) => {

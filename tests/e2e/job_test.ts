@@ -267,3 +267,9 @@ e2e("a job that is unscheduled while it runs stays forgotten", async (box) => {
   await job.done;
   assert.deepEqual([await jobsOf(box), box.alerts], [[], []]);
 });
+
+e2e("a clock that goes back does not hide that the last call failed", async (box) => {
+  box.claude(`[ "$2" = bad ] && { echo "Error: Reached max turns (9)"; exit 1; }; echo OK`);
+  await box.job("j", `claude -p good; CLAUDE_GUARD_NOW=${box.now - 3600} claude -p bad; true`);
+  assert.deepEqual(box.titles, ["job j FAILED"]);
+});

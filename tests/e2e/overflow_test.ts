@@ -4,6 +4,7 @@ import { shellWord } from "../../lib/base/text.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { jobsOf, untilState, viewOf } from "../support/agent.ts";
+import { fireLine } from "../support/limit.ts";
 import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -114,6 +115,25 @@ e2e("schedule and apply write no entry with both, and name a missing setting", a
     assertHas((await box.run([...args, "--yes"])).stderr, "drop one");
   }
   assert.equal(crontab.text(), before);
+});
+
+atLimit("a script that tick starts anew does not get its --overflow again", async (box) => {
+  const crontab = fakeCrontab(box);
+  const config = `overflow_key_command = "${box.path("key")}"\noverflow_monthly_usd = 20\n`;
+  box.write(box.configFile, config, 0o600);
+  const flags = ["--every", "1d", "--overflow", "1", "--retry"];
+  const command = ["sh", "-c", "echo >> starts; claude -p one; claude -p two"];
+  await schedule(box, "cron", { label: "j", flags, command });
+  const job = fireLine(box, crontab.text());
+  await untilState(box, "waiting");
+  job.kill("SIGKILL");
+  await untilState(box, "parked");
+  await box.run(["--reset"]);
+  await box.run(["tick"]);
+  await until(() => box.read("starts") === "\n\n");
+  await untilState(box, "waiting");
+  await box.run(["stop", "j"]);
+  assert.deepEqual(budgets(box), [1]);
 });
 
 atLimit("nothing is paid while the database is locked", async (box) => {

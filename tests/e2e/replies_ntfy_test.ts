@@ -1,4 +1,9 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { schedule } from "../schedule/scheduling.ts";
+import { untilState, viewOf } from "../support/agent.ts";
+import { conversations, endLimit, fireLine, meetLimit } from "../support/limit.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
@@ -63,6 +68,62 @@ withNtfy("an answer that comes during a run starts its job after that run", asyn
   await running;
   await tick(box);
   await until(() => box.read("TODO.md") === "- [x] Ask\n- [x] Slow\n");
+});
+
+const ASKS =
+  `case $CLAUDE_GUARD_TASK in *replied*) echo >> starts;; *) claude-quota-guard ask Sure?;; esac`;
+
+/** Has a task ask, stops Claude by hand, and then presses Yes. */
+async function answerDuringStop(box, ntfy) {
+  box.write("TODO.md", "- [ ] Ask\n");
+  await box.job("j", ASKS, ["--tasks", "TODO.md"]);
+  await ntfy.press(await ntfy.last(), "Yes");
+  await box.run(["--open", "3600", "stop"]);
+  await tick(box);
+}
+
+withNtfy("an answer that comes while Claude is stopped starts its job later", async (box, ntfy) => {
+  await answerDuringStop(box, ntfy);
+  assertHas((await ntfy.last()).message, "The task that asked runs once Claude works.");
+  await box.run(["--reset"]);
+  await tick(box);
+  await until(() => box.read("TODO.md") === "- [x] Ask\n");
+});
+
+withNtfy(
+  "a tick that could not forget a reply's start leaves it to a later one",
+  async (box, ntfy) => {
+    await answerDuringStop(box, ntfy);
+    await box.run(["--reset"]);
+    {
+      using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+      db.exec("BEGIN IMMEDIATE");
+      await repeat(3, () => box.run(["tick"]));
+      assert.equal(box.read("starts"), undefined);
+    }
+    await tick(box);
+    await until(() => box.read("starts") === "\n");
+  },
+);
+
+withNtfy("a reply does not start a job that tick restarts anyway", async (box, ntfy) => {
+  const crontab = fakeCrontab(box);
+  box.write("TODO.md", "- [ ] Ask\n- [ ] Cut\n");
+  meetLimit(box);
+  const code = `case $CLAUDE_GUARD_TASK in Cut) claude -p hi;; *) ${ASKS};; esac`;
+  const flags = ["--cron", "0 3 * * *", "--tasks", "TODO.md"];
+  await schedule(box, "cron", { label: "j", flags, command: ["sh", "-c", code] });
+  const job = fireLine(box, crontab.text());
+  await untilState(box, "waiting");
+  job.kill("SIGKILL");
+  await untilState(box, "parked");
+  await ntfy.press((await ntfy.messages()).find(({ actions }) => actions), "Yes");
+  await endLimit(box);
+  await tick(box);
+  await until(async () => (await jobOf(box, "j")).last_result === "ok");
+  await tick(box);
+  const { runs_skipped } = (await viewOf(box, "history")).totals;
+  assert.deepEqual([conversations(box), box.read("starts"), runs_skipped], ["aa", "\n", 0]);
 });
 
 withNtfy("Resume ends the hold that it was sent for, and no later one", async (box, ntfy) => {

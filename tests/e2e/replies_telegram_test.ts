@@ -181,6 +181,18 @@ for (const [written, told] of [["Yes", "Answered question 1"], ["Later", "Nothin
   });
 }
 
+e2e("a stored Pause that finds its job paused after a crash is confirmed", async (box) => {
+  const bot = startTelegram(box);
+  await box.job("j", "false");
+  bot.press("Pause");
+  const tick = box.start(["tick"]);
+  bot.beforeConfirming = () => (tick.kill("SIGKILL"), tick.done);
+  await tick.done;
+  await box.run(["pause", "j"]);
+  await box.run(["tick"]);
+  assert.equal(headlines(bot).at(-1), "j is paused");
+});
+
 e2e("a reply that cannot be written is kept, told once, and carried out later", async (box) => {
   const bot = startTelegram(box);
   await box.job("j", "claude-quota-guard ask Go?", ["--tasks", box.write("TODO.md", "- [ ] A\n")]);

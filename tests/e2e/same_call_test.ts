@@ -99,6 +99,32 @@ e2e("after a restart, tick has a task continued, and the list goes on", async (b
   assert.doesNotMatch(box.read("TODO.md"), /\[ \]/);
 });
 
+e2e("the task that was cut goes first, though another has come before it", async (box) => {
+  box.write("TODO.md", "- [ ] cut\n");
+  meetLimit(box);
+  const command = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
+  await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
+  box.write("TODO.md", "- [ ] new\n- [ ] cut\n");
+  await endLimit(box);
+  await box.run(["tick"]);
+  await until(async () => await lastResult(box) !== null);
+  assert.deepEqual([conversations(box), jobTitles(box)], ["aab", []]);
+  assert.doesNotMatch(box.read("TODO.md"), /\[ \]/);
+});
+
+e2e("tick does not repeat a task that failed, and the next firing goes on", async (box) => {
+  box.write("TODO.md", "- [ ] bad\n- [ ] cut\n");
+  meetLimit(box, `[ "$2" = bad ] && { echo >> tries; kill -9 $$; }; ${AGENT}`);
+  const command = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
+  await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
+  await endLimit(box);
+  await box.run(["tick"]);
+  assertHas(box.alerts.at(-1), "that could repeat work");
+  assert.equal(box.read("tries"), "\n");
+  await box.run([...JOB, "--tasks", "TODO.md", "--", ...command]);
+  assert.deepEqual([conversations(box), box.read("TODO.md")], ["aa", "- [ ] bad\n- [x] cut\n"]);
+});
+
 e2e("one task's conversation is not continued for another with the same words", async (box) => {
   meetLimit(box);
   box.write("TODO.md", "- [ ] one\n");

@@ -7,6 +7,7 @@ import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count, fingerprint } from "../../base/text.ts";
 import { isPaused, readJob } from "../../db/jobs.ts";
+import { findRun } from "../../db/runs.ts";
 import { isSpent, remainingBudget } from "../../gate/budget.ts";
 import { askGate } from "../../gate/gate.ts";
 import { type Attempt, runWithRetry } from "../attempt.ts";
@@ -26,7 +27,7 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const pass: Pass = { tried: [], waiting: 0 };
   try {
     await list.tickFinishedParents();
-    for (const task of list.openTasks()) {
+    for (const task of await inOrder(run, list.openTasks())) {
       if (await take(run, list, task, pass) === "stop") break;
     }
     if (pass.waiting > 0) {
@@ -43,6 +44,13 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
     warn(cause!);
     return { ...sumUp(pass, false), result, exit, cause, blameless: false };
   }
+}
+
+/** The task that a parked run was at goes first, since any other call would end its conversation. */
+async function inOrder({ settings, parked }: RunningJob, tasks: Task[]): Promise<Task[]> {
+  const key = parked && findRun(settings, parked.id)?.live?.task;
+  const index = key ? (await keysOf(tasks)).indexOf(key) : -1;
+  return index < 0 ? tasks : [tasks[index], ...tasks.toSpliced(index, 1)];
 }
 
 /** A circuit is left for the task's calls to meet, and to wait out. */
@@ -73,6 +81,8 @@ async function take(
   if (tried.length > 0) pass.heldBack = await whyNoFurtherTask(run);
   if (pass.heldBack) return "stop";
 
+  const afterFailure = tried.some(({ attempt }) => attempt.result === "failed");
+  run.run.send({ type: "task", key: await fingerprint(task.name), afterFailure });
   const id = await list.idOf(item);
   const lastAsked = lastAskedBy(run.settings, id);
   const attempt = await runItem(run, list, item, earlier);
