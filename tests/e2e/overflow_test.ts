@@ -3,8 +3,8 @@ import { sleep } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { jobsOf, untilState, viewOf } from "../support/agent.ts";
-import { fireLine } from "../support/limit.ts";
+import { AGENT, jobsOf, untilState, viewOf } from "../support/agent.ts";
+import { fireLine, meetLimit } from "../support/limit.ts";
 import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -124,7 +124,12 @@ atLimit("a script that tick starts anew does not get its --overflow again", asyn
   const flags = ["--every", "1d", "--overflow", "1", "--retry"];
   const command = ["sh", "-c", "echo >> starts; claude -p one; claude -p two"];
   await schedule(box, "cron", { label: "j", flags, command });
+  const onPlan = `[ "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR" ] || { ${AGENT} }`;
+  meetLimit(box, onPlan + claudeWith(WEEKLY_LIMIT));
   const job = fireLine(box, crontab.text());
+  await untilState(box, "waiting");
+  await box.run(["--reset"]);
+  await until(() => box.read("steps"));
   await untilState(box, "waiting");
   job.kill("SIGKILL");
   await untilState(box, "parked");

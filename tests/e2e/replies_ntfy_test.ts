@@ -70,13 +70,12 @@ withNtfy("an answer that comes during a run starts its job after that run", asyn
   await until(() => box.read("TODO.md") === "- [x] Ask\n- [x] Slow\n");
 });
 
-const ASKS =
-  `case $CLAUDE_GUARD_TASK in *replied*) echo >> starts;; *) claude-quota-guard ask Sure?;; esac`;
-
 /** Has a task ask, stops Claude by hand, and then presses Yes. */
 async function answerDuringStop(box, ntfy) {
   box.write("TODO.md", "- [ ] Ask\n");
-  await box.job("j", ASKS, ["--tasks", "TODO.md"]);
+  const code =
+    `case $CLAUDE_GUARD_TASK in Ask) claude-quota-guard ask Sure?;; *) echo >> starts;; esac`;
+  await box.job("j", code, ["--tasks", "TODO.md"]);
   await ntfy.press(await ntfy.last(), "Yes");
   await box.run(["--open", "3600", "stop"]);
   await tick(box);
@@ -106,25 +105,29 @@ withNtfy(
   },
 );
 
-withNtfy("a reply does not start a job that tick restarts anyway", async (box, ntfy) => {
-  const crontab = fakeCrontab(box);
-  box.write("TODO.md", "- [ ] Ask\n- [ ] Cut\n");
-  meetLimit(box);
-  const code = `case $CLAUDE_GUARD_TASK in Cut) claude -p hi;; *) ${ASKS};; esac`;
-  const flags = ["--cron", "0 3 * * *", "--tasks", "TODO.md"];
-  await schedule(box, "cron", { label: "j", flags, command: ["sh", "-c", code] });
-  const job = fireLine(box, crontab.text());
-  await untilState(box, "waiting");
-  job.kill("SIGKILL");
-  await untilState(box, "parked");
-  await ntfy.press((await ntfy.messages()).find(({ actions }) => actions), "Yes");
-  await endLimit(box);
-  await tick(box);
-  await until(async () => (await jobOf(box, "j")).last_result === "ok");
-  await tick(box);
-  const { runs_skipped } = (await viewOf(box, "history")).totals;
-  assert.deepEqual([conversations(box), box.read("starts"), runs_skipped], ["aa", "\n", 0]);
-});
+withNtfy(
+  "an answer for a parked run starts it once, with its cut task first",
+  async (box, ntfy) => {
+    const crontab = fakeCrontab(box);
+    box.write("TODO.md", "- [ ] Ask\n- [ ] Cut\n");
+    meetLimit(box);
+    const code =
+      `case $CLAUDE_GUARD_TASK in Ask) claude-quota-guard ask Sure?;; *) claude -p hi;; esac`;
+    const flags = ["--cron", "0 3 * * *", "--tasks", "TODO.md"];
+    await schedule(box, "cron", { label: "j", flags, command: ["sh", "-c", code] });
+    const job = fireLine(box, crontab.text());
+    await untilState(box, "waiting");
+    job.kill("SIGKILL");
+    await untilState(box, "parked");
+    await ntfy.press((await ntfy.messages()).find(({ actions }) => actions), "Yes");
+    await endLimit(box);
+    await tick(box);
+    await until(async () => (await jobOf(box, "j")).last_result === "ok");
+    await tick(box);
+    const { runs_skipped } = (await viewOf(box, "history")).totals;
+    assert.deepEqual([conversations(box), runs_skipped], ["aab", 0]);
+  },
+);
 
 withNtfy("Resume ends the hold that it was sent for, and no later one", async (box, ntfy) => {
   const fire = () => box.job("j", "exit 1", ["--on-streak=hold", "--degrade-after=1"]);
