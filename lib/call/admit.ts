@@ -10,6 +10,7 @@ import { AUTH, type Circuit, keyOf } from "../circuit/state.ts";
 import { callerOf } from "../claude/account.ts";
 import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
+import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
 import type { Blocker, Checkpoint, OpenCall } from "../db/schema.ts";
@@ -151,8 +152,9 @@ async function start(
 ): Promise<Start> {
   const { settings, run, id, nested, context: { budget, sideBySide } } = call;
   const conversation = checkpoint?.conversation.id ?? (call.unnamed ? id : call.conversationId);
+  const below = Deno.env.get(CALL);
   const become = (state: OpenCall["state"], reserved?: number): unknown =>
-    run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved } });
+    run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved, below } });
   if (budget === undefined && !limits) return become("running"), {};
 
   function reserve(hasWaited: boolean): Start | undefined {
@@ -163,8 +165,7 @@ async function start(
     if (hasOutlivedRun && !takeWholeBudget(call)) return undefined;
     const unguarded = run && unguardedCost(settings, run.id);
     const remaining = remainingBudget(stored, budget ?? Infinity, unguarded);
-    // The agent that made a nested call is at rest, and would never give its share back.
-    const share = nested ? remaining : shareOf(stored, id, remaining);
+    const share = shareOf(stored, { id, below }, remaining);
     if (share === undefined) return undefined;
     // The plan may have come back while another call held the budget.
     if (limits && hasWaited) return { unpaid: "stale" };
@@ -172,14 +173,15 @@ async function start(
     const payment = limits && reservePayment(settings, payerOf(call)!, { circuits: limits, most });
     if (limits && !payment) return { unpaid: "taken" };
     const dollars = payment?.dollars ?? most;
-    become("running", nested ? undefined : dollars);
+    become("running", dollars);
     const hasShare = dollars < most || (dollars === share && share < remaining);
     return { dollars, hasShare, paying: payment && { payment, circuit: limits![0] } };
   }
 
-  if (sideBySide && !nested) become("starting");
+  const mayHaveRivals = sideBySide || nested;
+  if (mayHaveRivals) become("starting");
   for (let hasWaited = false;; hasWaited = true) {
-    await sleep(hasWaited || (sideBySide && !nested) ? GATHER_SECONDS : 0);
+    await sleep(hasWaited || mayHaveRivals ? GATHER_SECONDS : 0);
     const { result, saved } = database(settings).write(() => reserve(hasWaited));
     if (result) return result.paying && !saved ? { unpaid: "unrecorded" } : result;
   }

@@ -5,7 +5,7 @@ import { type Stream, warn, writeSome } from "../base/output.ts";
 import { outageIn } from "../circuit/own_call.ts";
 import { type CliEvent, EventTap, readEvents } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
-import { limitReportingEnv } from "../claude/plugin.ts";
+import { LIMIT_REPORTING } from "../claude/plugin.ts";
 import { judgeTranscript } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { depth, oneLevelDown } from "../config/variables.ts";
@@ -95,7 +95,7 @@ export async function invoke(
   const finished = await runClaude(settings, args, {
     output: "relay",
     paid: admitted.paying !== undefined,
-    env: { ...reader.env, ...followed && limitReportingEnv(args) },
+    env: { ...reader.env, ...followed && LIMIT_REPORTING },
     // The prompt is in the transcript, and what is left on stdin is not ours to take.
     input: reader.checkpoint ? "" : call.input.stream(),
     observe: (chunk, stream) => stream === "stdout" && (tap?.push(chunk), watch?.(chunk)),

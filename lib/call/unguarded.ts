@@ -13,14 +13,15 @@ import { judgeTranscript } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, OWN_CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
-import { forgetHookEvents, hookEventsOf } from "../db/runs.ts";
+import { forgetHookEvents, hookEventsOf, isCallAlive } from "../db/runs.ts";
 import { type CallRecord, HOOK_EVENTS, type HookEvent, jobKey } from "../db/schema.ts";
 import { spendingBlocker } from "../gate/budget.ts";
+import { blockerOf } from "../gate/gate.ts";
 import { isAlive } from "../process/reaper.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { runContext, signalUnrecorded } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
-import { recordOutage } from "./record.ts";
+import { recordOutage, storedCircuit } from "./record.ts";
 import { checkpointAfter } from "./transcript_reader.ts";
 
 interface UnguardedCall extends HookEvent {
@@ -87,38 +88,92 @@ function credentialOf(
   return storedLogin(account.id, account.name, account.configDir);
 }
 
-/** Judges and records each. One that is still running in the background is left alone. */
-export async function recordUnguarded(
+async function recordOne(
   settings: Settings,
   run: StoredRun,
-  job: string,
-): Promise<{ unread: boolean }> {
-  const [calls, records] = [unguardedCalls(settings, run.id), [] as CallRecord[]];
-  for (const call of calls) {
-    const { mark, next, pid, folder } = call;
-    const facts = factsSince(mark, next?.offset);
-    if (!facts || (!facts.failure && isAlive(pid) && facts.cost === undefined)) continue;
-    const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
-    const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
-    const checkpoint = checkpointAfter({ transcript: mark.transcript, folder, args: [] }, facts);
-    const account = credentialOf(call, facts, await currentAccount());
-    const verdict = judgeTranscript(facts, Math.min(now(), Math.ceil(call.at + seconds)));
-    // With no credential to probe with, the API's own word has to do.
-    const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
-      ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
-      account: account ?? { ...call.account, env: {} },
-      model: facts.ranOn ?? null,
-      after: records.findLast(({ ms, circuit }) => ms! <= mark.at && circuit)?.circuit,
-      spend: facts,
-      cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
-    });
-    const record = { ...judged.record, ms };
+  { call, facts, before }: { call: UnguardedCall; facts: TranscriptFacts; before: CallRecord[] },
+): Promise<CallRecord> {
+  const [{ mark, next, folder }, job] = [call, run.read()?.job];
+  const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
+  const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
+  const checkpoint = checkpointAfter({ transcript: mark.transcript, folder, args: [] }, facts);
+  const account = credentialOf(call, facts, await currentAccount());
+  const verdict = judgeTranscript(facts, Math.min(now(), Math.ceil(call.at + seconds)));
+  // With no credential to probe with, the API's own word has to do.
+  const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
+    ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
+    account: account ?? { ...call.account, env: {} },
+    model: facts.ranOn ?? null,
+    after: before.findLast(({ ms, circuit }) => ms! <= mark.at && circuit)?.circuit,
+    spend: facts,
+    cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
+  });
+  const record = { ...judged.record, ms };
+  database(settings).write(() => {
     run.record(record, { type: "invocation", record });
-    noteReadings(settings, record.account, verdict.usage);
-    records.push(record);
+    forgetHookEvents(settings, run.id, call);
+  });
+  noteReadings(settings, record.account, verdict.usage);
+  return record;
+}
+
+function showsItsEnd({ failure, cost }: TranscriptFacts): boolean {
+  return failure !== undefined || cost !== undefined;
+}
+
+/** Judges and records the unguarded calls of one command. */
+export class UnguardedRecorder {
+  readonly #settings: Settings;
+  readonly #run: StoredRun;
+  readonly #records: CallRecord[] = [];
+  /** Those whose transcript has been read since their process ended. */
+  readonly #read = new Set<string>();
+
+  constructor(settings: Settings, run: StoredRun) {
+    this.#settings = settings;
+    this.#run = run;
   }
-  if (hookEventsOf(settings, run.id).length > 0) forgetHookEvents(settings, run.id);
-  return { unread: calls.length > records.length };
+
+  /** For a command that goes on, and may for ever. */
+  async recordEnded(): Promise<void> {
+    const settings = this.#settings;
+    const keyOf = ({ pid, at }: HookEvent): string => `${pid} ${at}`;
+    // A guarded call claims its own event before it ends, so the events are read again.
+    const ended = unguardedCalls(settings, this.#run.id).filter((event) =>
+      !this.#read.has(keyOf(event)) && !isAlive(event.pid) &&
+      !(event.call && isCallAlive(settings, event.call))
+    ).map(keyOf);
+    if (ended.length === 0) return;
+    for (const call of unguardedCalls(settings, this.#run.id)) {
+      if (!ended.includes(keyOf(call))) continue;
+      const facts = factsSince(call.mark, call.next?.offset);
+      this.#read.add(keyOf(call));
+      if (!facts || !showsItsEnd(facts)) continue;
+      const circuit = storedCircuit(settings, (await this.#record(call, facts)).circuit);
+      // It cannot wait, and a loop spins on it as on a refusal.
+      if (circuit) this.#run.send({ type: "refused", blocker: blockerOf(circuit) });
+    }
+  }
+
+  /** One that is still running in the background is left alone. */
+  async recordRest(): Promise<{ unread: boolean }> {
+    const [settings, { id }] = [this.#settings, this.#run];
+    let unread = false;
+    for (const call of unguardedCalls(settings, id)) {
+      const facts = factsSince(call.mark, call.next?.offset);
+      if (facts && (showsItsEnd(facts) || !isAlive(call.pid))) await this.#record(call, facts);
+      else unread = true;
+    }
+    if (hookEventsOf(settings, id).length > 0) forgetHookEvents(settings, id);
+    return { unread };
+  }
+
+  async #record(call: UnguardedCall, facts: TranscriptFacts): Promise<CallRecord> {
+    const before = this.#records;
+    const record = await recordOne(this.#settings, this.#run, { call, facts, before });
+    if (record.circuit) before.push(record);
+    return record;
+  }
 }
 
 /** `claude --bg` exits at once, and its conversation goes on where we cannot see it. */
@@ -128,7 +183,8 @@ export function alertOfBackgroundCall(settings: Settings, job: string): void {
     needsYou: true,
     title: `job ${job} calls claude --bg, which the guard CANNOT FOLLOW`,
     lines: [
-      "Its runs count as ok whatever becomes of that conversation. This is told once.",
+      "Its runs count as ok, and its tasks as done, whatever becomes of that conversation. " +
+      "This is told once.",
       "Next: use claude -p in its place.",
     ],
   });

@@ -5,9 +5,7 @@ import { attempt } from "../base/errors.ts";
 import { readText, replaceFile } from "../base/files.ts";
 import { shellWord } from "../base/text.ts";
 import { CALL } from "../config/variables.ts";
-import { readArguments } from "./arguments.ts";
 import { objectOf } from "./events.ts";
-import { here, isOn, settingsLayers } from "./surroundings.ts";
 import { BLOCKED_PROMPT, type Mark, markBlockedPrompt, markEnd } from "./transcript.ts";
 
 const PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS";
@@ -64,13 +62,7 @@ export function stoppingOutput(reason: string): string {
 }
 
 /**
- * What to add to a call's environment so that it reports a limit. With the watchdog on, in the
- * environment or in its settings, claude would wait for the reset itself, and say nothing.
+ * With its retry watchdog on, claude would wait for a reset itself, and say nothing. Any script or
+ * settings file may turn that on, so this is always added.
  */
-export function limitReportingEnv(args: string[]): Record<string, string> {
-  const name = "CLAUDE_CODE_RETRY_WATCHDOG";
-  const values = settingsLayers(here(), readArguments(args))
-    .map(({ settings }) => objectOf(settings.env)[name]);
-  const isWatching = [Deno.env.get(name), ...values].some((value) => isOn(String(value)));
-  return isWatching ? { [`${name}_MAX_USAGE_LIMIT_WAIT_MS`]: "1000" } : {};
-}
+export const LIMIT_REPORTING = { CLAUDE_CODE_RETRY_WATCHDOG_MAX_USAGE_LIMIT_WAIT_MS: "1000" };

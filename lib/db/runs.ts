@@ -66,8 +66,11 @@ export function markGuarded(
   db.run(sql, run, call, transcript);
 }
 
-export function forgetHookEvents(settings: Settings, run: string): void {
-  database(settings).run("DELETE FROM hook_events WHERE run = ?", run);
+/** All of a run's, or those of one process in one conversation. */
+export function forgetHookEvents(settings: Settings, run: string, of?: HookEvent): void {
+  const its = "more ->> 'pid' = ?2 AND more ->> '$.mark.transcript' = ?3";
+  const sql = `DELETE FROM hook_events WHERE run = ?1 AND (?2 IS NULL OR (${its}))`;
+  database(settings).run(sql, run, of?.pid ?? null, of?.mark.transcript ?? null);
 }
 
 /** Whether its job could be started again with nothing done twice, or is allowed to be. */
@@ -104,6 +107,8 @@ export function cutConversations(
   function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] {
     const owner = runs.find(({ live }) => live?.calls[call]);
     if (owner) return isCallAlive(settings, call) || isRestartable(owner) ? "continues" : "kept";
+    // One in the background may have outlived its run.
+    if (call && isCallAlive(settings, call)) return "continues";
     const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
     const [last] = CALLS.where(db, clause, run, call);
     return last && !last.circuit && last.kind !== "refused" ? "continues" : "left";

@@ -133,6 +133,8 @@ export interface OpenCall {
   state: "starting" | "running" | "waiting" | "left";
   blocker?: Blocker;
   checkpoint?: Checkpoint;
+  /** The call whose agent has made it, if one has. */
+  below?: string;
   /** The dollars of the run's budget that are set aside for it. */
   reserved?: number;
   /** The id of the conversation that it is having, if that is known. */
@@ -191,6 +193,8 @@ export interface LiveRun {
   group?: number;
   folder: string;
   repo?: string;
+  /** The folder of its job's latest conversation, since a script may change folder. */
+  works_in?: string;
   /** The model that its command line names. */
   model?: string | null;
   /** Until when it may wait to start, and until when once it has begun. */

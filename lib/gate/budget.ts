@@ -38,11 +38,16 @@ export function spendingBlocker(
 
 /**
  * One call's share of what remains. Calls at work keep what they were given, and the rest is split
- * among those that want to start. Undefined if it must wait for one of them to give some back.
+ * among those that want to start. Undefined if it must wait for one of them to give some back. An
+ * agent's calls share only with each other: the agent is at rest, and would give nothing back.
  */
-export function shareOf(run: Run | undefined, id: string, remaining: number): number | undefined {
-  const others = Object.entries(run?.live?.calls ?? {}).filter(([other]) => other !== id)
-    .map(([, call]) => call);
+export function shareOf(
+  run: Run | undefined,
+  { id, below }: { id: string; below?: string },
+  remaining: number,
+): number | undefined {
+  const others = Object.entries(run?.live?.calls ?? {})
+    .flatMap(([other, call]) => other !== id && call.below === below ? [call] : []);
   const free = others.filter(({ state }) => state === "running")
     .reduce((left, { reserved = 0 }) => left - reserved, remaining);
   const rivals = others.filter(({ state }) => state === "starting" || state === "waiting");

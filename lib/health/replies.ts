@@ -135,7 +135,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
         const isDone = reply === PAUSE && isPaused(readJob(settings, label), now());
         if (!isDone && !needsReply(settings, offer)) return tooLate(offer)();
         if (reply === PAUSE) {
-          pauseJob(settings, label);
+          if (!isDone) pauseJob(settings, label);
           return [`${label} is paused`, `To end the pause, run: ${commandFor("resume", label)}`];
         }
         // Or its back-off would skip this run.

@@ -4,7 +4,7 @@ import { UsageError } from "../base/errors.ts";
 import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
 import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
 import { isGuard, locateClaude } from "../claude/locate.ts";
-import { limitReportingEnv } from "../claude/plugin.ts";
+import { LIMIT_REPORTING } from "../claude/plugin.ts";
 import { plainCall } from "../claude/surroundings.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
@@ -66,7 +66,7 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
     // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
     PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
     ...plugin,
-    ...limitReportingEnv([]),
+    ...LIMIT_REPORTING,
     CLAUDE_AUTOMATION_GUARD: "1",
     CLAUDE: links ? `${links}/claude` : self,
     CLAUDE_BIN: links ? `${links}/claude` : self,

@@ -14,12 +14,12 @@ import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
 import { findJob, readJob } from "../db/jobs.ts";
-import { isRestartable, unfinishedRuns } from "../db/runs.ts";
+import { isRestartable, isRunAlive, unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, REPO_BUSY, type Run } from "../db/schema.ts";
 import { askGate, refusalFields, withOverflow } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { workTreeOf } from "../git/leftovers.ts";
-import { isAlive } from "../process/reaper.ts";
+import { isAlive, waitUntilReaped } from "../process/reaper.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
 import { runContext } from "../run/context.ts";
 import { deadlineOf, newRun } from "../run/machine.ts";
@@ -67,7 +67,10 @@ export async function fire(firing: Firing): Promise<Exit> {
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
   }
-  const first = await admitAndRun(firing, newJobRun(firing, before.restarted), before);
+  const fired = newJobRun(firing, before.restarted);
+  fired.live!.works_in = before.stored.runs.findLast((run) => run.conversation)?.conversation
+    ?.folder;
+  const first = await admitAndRun(firing, fired, before);
   // A run whose calls could not wait for the outage is repeated, if that is safe.
   const { state, circuit, at = 0 } = first.run ?? {};
   const again = state === "deferred" && circuit && options.retry && options.catchUp &&
@@ -132,13 +135,13 @@ async function canWorkInstead(firing: Firing, { state, account, live }: Run): Pr
 
 /**
  * systemd, and perhaps launchd, hold back a firing that falls in a run, and start it as that ends.
- * After a wait, the work has then only just been done, or stopped.
+ * After a wait, the work has then only just been done. A run that was stopped may also be retried.
  */
 function wasHeldBack(options: JobOptions, { job, runs, skipped }: StoredJob): boolean {
   const { at = 0, waited, ended_at = 0, state } = runs.at(-1) ?? {};
   // After a failure, this may be the scheduler's own retry.
-  const isOver = state === "ok" || state === "stopped";
-  if (waited === undefined || skipped || !isOver || atTerminal()) return false;
+  const isOver = (state === "ok" && waited !== undefined) || state === "stopped";
+  if (skipped || !isOver || atTerminal()) return false;
   const isService = Deno.env.has("INVOCATION_ID") || Deno.env.has("XPC_SERVICE_NAME");
   const fellInRun = isService || ended_at - at >= (options.expectEvery ?? Infinity);
   if (!fellInRun || Math.abs(now() - ended_at) > HELD_BACK_SECONDS) return false;
@@ -163,6 +166,17 @@ function runInRepo({ settings, options: { repo, label } }: Firing): Run | undefi
     workTreeOf(run.live.repo) === workTreeOf(repo!) &&
     (run.state !== "parked" || (isRestartable(run) && now() <= deadlineOf(run)))
   );
+}
+
+/** The command of a run that was killed outlives its lock by a few seconds. */
+async function waitForKilledRuns({ settings, options: { repo } }: Firing): Promise<void> {
+  for (const run of unfinishedRuns(settings)) {
+    const { repo: its, group } = run.live!;
+    const isGone = run.state !== "parked" && !isRunAlive(settings, run);
+    if (isGone && group && its && workTreeOf(its) === workTreeOf(repo!)) {
+      await waitUntilReaped(-group);
+    }
+  }
 }
 
 function repoBusy(other: Run | undefined): Blocker {
@@ -255,6 +269,7 @@ async function admitAndRun(
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
     if (blocker) return { exit: skip(firing, run, blocker) };
     const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
+    if (lock) await waitForKilledRuns(firing);
     if (lock || !repoLock) return await runJob(firing, { run, before, repoLock: lock });
     decision = { blocker: repoBusy(runInRepo(firing)) };
   }

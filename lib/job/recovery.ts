@@ -77,7 +77,7 @@ export async function recover({ settings, options, save }: Firing): Promise<Reco
   if (known.hold?.unwritten) await askAboutHold(settings, known, "");
   const earlier = unfinishedRuns(settings).filter(({ job }) => job === label);
   for (const { state, live } of earlier) {
-    if (state !== "parked" && live!.group) await waitUntilReaped(live!.group);
+    if (state !== "parked" && live!.group) await waitUntilReaped(-live!.group);
   }
   const leftovers = await leftoversOf(settings, label);
   const isHalfDone = leftovers.length > 0;

@@ -1,9 +1,10 @@
 // Runs one command of a job, watches its calls meanwhile, and gathers what they did.
 
-import { now, sleep, stopwatch } from "../base/clock.ts";
+import { flushRaised } from "../alert/outbox.ts";
+import { now, simulatedTime, sleep, stopwatch } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { userPath } from "../base/files.ts";
-import { recordUnguarded, unguardedCalls } from "../call/unguarded.ts";
+import { unguardedCalls, UnguardedRecorder } from "../call/unguarded.ts";
 import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
@@ -16,7 +17,7 @@ import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import { type RunContext, UNRECORDED } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
-import { MOST_REFUSALS, openCalls } from "../run/machine.ts";
+import { MOST_REFUSALS, openCalls, secondsWaited } from "../run/machine.ts";
 import type { StoredRun } from "../run/stored_run.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { ourFiles } from "./options.ts";
@@ -24,6 +25,8 @@ import { quotaPolicyFor, runawayCost } from "./policy.ts";
 import type { Firing } from "./state.ts";
 
 const POLL_SECONDS = 1;
+/** Why a command is cut off whose time is over on a simulated clock. */
+const TIMED_OUT = "timeout";
 const BACKGROUND_POLL_SECONDS = 0.2;
 
 /** What the attempts of a run have come to so far. */
@@ -69,12 +72,22 @@ export function contextOf(
   };
 }
 
-/** Counts the real time in which the run waits, and aborts `cutOff` when its command must end. */
-function watchRun(
-  { run, tally }: RunningJob,
-  cutOff: AbortController,
-): Disposable & { waited(): number } {
+interface Watch extends Disposable {
+  waited(): number;
+  /** Settles once it is no longer recording. */
+  end(): Promise<void>;
+}
+
+/**
+ * Counts the real time in which the run waits, records unguarded calls as they end, and aborts
+ * `cutOff` when the command must end.
+ */
+function watchRun(job: RunningJob, unguarded: UnguardedRecorder, cutOff: AbortController): Watch {
+  const { settings, options: { timeout = Infinity }, run, tally } = job;
   const [over, before] = [new AbortController(), tally.waited];
+  const workClock = (stored = run.read()): number =>
+    now() - (stored ? secondsWaited(stored, now()) : 0);
+  const timeoutAt = simulatedTime() === undefined ? Infinity : workClock() + timeout;
   let [lookedAt, wasWaiting] = [performance.now(), false];
   function look(): number {
     const stored = run.reapCalls();
@@ -82,13 +95,22 @@ function watchRun(
     if (isWaiting || wasWaiting) tally.waited += (performance.now() - lookedAt) / 1000;
     [lookedAt, wasWaiting] = [performance.now(), isWaiting];
     if (stored?.live?.cut_off) cutOff.abort();
+    if (workClock(stored) > timeoutAt) cutOff.abort(TIMED_OUT);
     // With a little in hand during a wait, so that the timeout is not looked at all the time.
     return tally.waited - before + (isWaiting ? POLL_SECONDS : 0);
   }
-  (async () => {
-    while (await sleep(POLL_SECONDS, over.signal), !over.signal.aborted) look();
+  const watching = (async () => {
+    while (await sleep(POLL_SECONDS, over.signal), !over.signal.aborted) {
+      await unguarded.recordEnded();
+      look();
+      await flushRaised(settings);
+    }
   })();
-  return { waited: look, [Symbol.dispose]: () => over.abort() };
+  return {
+    waited: look,
+    end: () => (over.abort(), watching),
+    [Symbol.dispose]: () => over.abort(),
+  };
 }
 
 /** An entry that was written before `state_dir` was set still logs into the default folder. */
@@ -112,13 +134,15 @@ export async function supervise(
   command: string[],
   { env, context, isThen }: { env: Environment; context: RunContext; isThen?: boolean },
 ): Promise<Supervised> {
-  const { settings, options: { label, timeout = Infinity, tasks, then }, run, stop } = job;
+  const { settings, options: { timeout = Infinity, tasks, then }, run, stop } = job;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
   const recordedIn = databaseId(settings);
   let unnoted = 0;
+  let group: number | undefined;
   // With no room to count its refusals, a loop would spin on them for ever.
   using _listening = listen([UNRECORDED], () => ++unnoted > MOST_REFUSALS && cutOff.abort());
-  using watch = watchRun(job, cutOff);
+  const unguarded = new UnguardedRecorder(settings, run);
+  using watch = watchRun(job, unguarded, cutOff);
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
   const finished = await committing((onSpawn) =>
     runSupervised(command, {
@@ -134,11 +158,12 @@ export async function supervise(
       stop: AbortSignal.any([stop, cutOff.signal]),
       onSpawn: isThen ? undefined : onSpawn,
       onStart(process) {
-        run.send({ type: "command", group: process.pid });
+        run.send({ type: "command", group: group = process.pid });
         return listen(USER_SIGNALS, (signal) => attempt(() => process.kill(signal)));
       },
     })
   );
+  if (finished.endedBy && cutOff.signal.reason === TIMED_OUT) finished.endedBy = "timeout";
   // A task is ticked, and --then is run, only for work that is known to be done.
   const mustKnow = !isThen && Boolean(tasks || then);
   const goesOn = (): boolean =>
@@ -146,9 +171,14 @@ export async function supervise(
     unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid));
   while (mustKnow && goesOn() && !stop.aborted && elapsed() - watch.waited() < timeout) {
     await sleep(BACKGROUND_POLL_SECONDS, stop);
+    // The reaper has stood down with the command's end.
+    if (stop.aborted) attempt(() => Deno.kill(-group!, "SIGTERM"));
   }
   watch.waited();
-  const { unread } = await recordUnguarded(settings, run, label);
+  const leavesCalls = mustKnow && goesOn();
+
+  await watch.end();
+  const { unread } = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
   const unrecorded = unnoted > 0 || !stored || databaseId(settings) !== recordedIn;
   // A clock may go back, so it serves only to place the unguarded calls, which are stored late.
@@ -160,7 +190,7 @@ export async function supervise(
   const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
   const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;
-  if (isCutOff || (mustKnow && goesOn())) {
+  if (isCutOff || leavesCalls) {
     calls.push({ type: "call", at: now(), kind: "killed", account: "" });
   }
   return { finished, calls, records, unrecorded, unread };

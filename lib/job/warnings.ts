@@ -18,7 +18,7 @@ const LASTING = /^(denied |then$|start-limit$|background$)/;
 
 /** Each warning that holds of this run, by a key under which it is alerted once. */
 function warningsOf(
-  { options, tally, log: { path: log } }: RunningJob,
+  { options, run, tally, log: { path: log } }: RunningJob,
   work: Work,
 ): Map<string, Alert> {
   const { records, swallowed } = tally;
@@ -79,6 +79,18 @@ function warningsOf(
         lines,
       });
     }
+  }
+  const isUnguarded = records.some(({ call }) => call === undefined);
+  if (isUnguarded && !outOfBudget && (run.read()?.cost ?? 0) > (options.budget ?? Infinity)) {
+    warnings.set("over-budget", {
+      headline: `${label} has passed its budget of ${dollars(options.budget!)}`,
+      needsYou: true,
+      title: `${name} has PASSED its budget of ${dollars(options.budget!)}`,
+      lines: [
+        "A call that goes around the guard cannot be stopped once it has begun. This is told once.",
+        "Next: call claude by name in its script.",
+      ],
+    });
   }
   if (outOfBudget) {
     warnings.set("budget", {

@@ -118,9 +118,9 @@ export class Reaper {
   }
 }
 
-/** Gives the reaper of a guard that has died its time to end this process group. */
-export async function waitUntilReaped(group: number): Promise<void> {
-  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isAlive(-group); left -= 0.1) {
+/** Gives a process that is being ended its time to go. A negative id is a group. */
+export async function waitUntilReaped(pid: number): Promise<void> {
+  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isAlive(pid); left -= 0.1) {
     await sleep(0.1);
   }
 }

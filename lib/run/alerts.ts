@@ -58,7 +58,8 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
         title: `${name} was CUT OFF after ${MOST_REFUSALS} refusals in a row`,
         lines: [
           `Its script went on calling claude, though ${after.live?.cut_off}.`,
-          "Next: take --catch-up=0 away to have it wait, or nothing: it runs at its next firing.",
+          "Next: nothing, since it runs at its next firing. To have it wait, call claude by name, " +
+          "and give the job no --catch-up=0.",
         ],
         topic: name,
         cause: "cut-off",

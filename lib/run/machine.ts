@@ -246,6 +246,7 @@ function callChanged(
   }
   if (!call) return delete live.calls[id], afterCalls(run, now);
   live.calls[id] = call;
+  live.works_in = call.checkpoint?.conversation.folder ?? live.works_in;
   live.repo_mark = call.state === "running" ? undefined : live.repo_mark ?? repoMark;
   if (call.state === "waiting" && live.refusals >= MOST_REFUSALS) live.loops = true;
   if (call.state === "running") live.refusals = 0;
@@ -263,6 +264,7 @@ function invocationEnded(
   Object.assign(live, { repo_mark: undefined, called_at: now });
   if (next) live.calls[id] = next;
   else delete live.calls[id];
+  if (kind === "ok") live.refusals = 0;
   // An outage has its own alert, and a call that goes on has not failed yet.
   const counts = kind !== "ok" && !circuit && !next;
   live.failures = kind === "ok" ? 0 : live.failures + Number(counts);
@@ -375,6 +377,7 @@ function continuedBy(parked: Unfinished, by: Unfinished, now: number): Run {
       reflog_mark: parked.live.reflog_mark ?? by.live.reflog_mark,
       give_up_at: checkpointsOf(parked).length > 0 ? give_up_at : by.live.give_up_at,
       latest: parked.live.latest ?? by.live.latest,
+      works_in: parked.live.works_in ?? by.live.works_in,
       waiting_since: by.live.waiting_since && now,
       calls: { ...calls, ...by.live.calls },
     },

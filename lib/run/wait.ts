@@ -52,17 +52,19 @@ export function isWorthWaiting(blocker: Blocker | undefined, deadline = 0): bloc
 }
 
 function placesOf({ live }: Run): string[] {
-  return [live?.folder, live?.repo].flatMap((path) => path ? workTreeOf(path) ?? path : []);
+  return [live?.folder, live?.works_in, live?.repo].flatMap((path) =>
+    path ? workTreeOf(path) ?? path : []
+  );
 }
 
 /**
  * The run that a late one lets finish first: an earlier one in its folder or repository that is at
- * work or about to be. It does so for no longer than the gap that lay between their firings.
+ * work or about to be, and whose time is not over.
  */
-export function earlierRun(
+function earlierRun(
   run: Run,
   others: Run[],
-  { cleared, seconds }: { cleared?: Blocker; seconds: number },
+  { cleared, until }: { cleared?: Blocker; until(other: Run): number },
 ): Run | undefined {
   const places = placesOf(run);
   const goesNext = [cleared && awaited(cleared), EARLIER_RUN, RESTING];
@@ -76,7 +78,7 @@ export function earlierRun(
       goesNext.includes(awaited(blocker!));
   }
   return others.findLast((other) =>
-    other.job !== undefined && other.job !== run.job && seconds < run.at - other.at &&
+    other.job !== undefined && other.job !== run.job && other.at < run.at && now() < until(other) &&
     isAtWork(other) && placesOf(other).some((place) => places.includes(place))
   );
 }
@@ -120,21 +122,29 @@ function staysParked(settings: Settings, { state, job: label }: Run): boolean {
   return Boolean(job && (job.hold || isPaused(job, now())));
 }
 
+/** Each is given the gap that lay between their firings, from when its own turn has come. */
 async function letEarlierRunsFinish(
   settings: Settings,
-  { run, show }: Pick<Waiting<unknown>, "run" | "show">,
+  { run, show, look }: Pick<Waiting<{ blocker?: Blocker }>, "run" | "show" | "look">,
   cleared: Blocker | undefined,
 ): Promise<void> {
-  for (const since = now();; await wait(POLL_SECONDS)) {
+  const turns = new Map<string | undefined, number>();
+  // A new outage stops both, and must not use up the gap.
+  do {
     const own = run.read();
     if (own?.job === undefined) return;
     const others = unfinishedRuns(settings).map((other) => asItStands(settings, other))
       .filter((other) => other.live && !staysParked(settings, other));
-    const earlier = earlierRun(own, others, { cleared, seconds: now() - since });
+    for (const { job, state, live } of others) {
+      const isInLine = state === "waiting" && live!.blocker?.reason === EARLIER_RUN;
+      turns.set(job, isInLine ? live!.blocker!.until! : Math.min(turns.get(job) ?? now(), now()));
+    }
+    const until = (other: Run): number => turns.get(other.job)! + own.at - other.at;
+    const earlier = earlierRun(own, others, { cleared, until });
     if (!earlier) return;
-    const until = since + own.at - earlier.at;
-    show({ reason: EARLIER_RUN, why: `job ${earlier.job}`, until, passes: true });
-  }
+    show({ reason: EARLIER_RUN, why: `job ${earlier.job}`, until: until(earlier), passes: true });
+    await wait(POLL_SECONDS);
+  } while (!(await look()).blocker?.circuit);
 }
 
 /**
@@ -174,7 +184,7 @@ export async function waitOut<Decision extends { blocker?: Blocker }>(
     }
     if (decision.blocker) break;
     await takeTurn(settings, id, line);
-    await letEarlierRunsFinish(settings, { run, show }, cleared);
+    await letEarlierRunsFinish(settings, { run, show, look: lookAgain }, cleared);
     // One that went before may have met the limit again.
     decision = await lookAgain();
   } while (isWorthWaiting(decision.blocker, deadline));

@@ -4,8 +4,9 @@ import { attempt } from "../base/errors.ts";
 import { home, readText, shortPath, userPath } from "../base/files.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Job } from "../db/schema.ts";
+import type { Job, Run } from "../db/schema.ts";
 import { runHelper } from "../process/child.ts";
+import { waitUntilReaped } from "../process/reaper.ts";
 import { LAUNCHD_PATH } from "./agents.ts";
 import {
   CRON_PATH,
@@ -227,6 +228,15 @@ export async function startNow(settings: Settings, label: string): Promise<boole
     ? await launchctl("kickstart", `${domain()}/${service}`)
     : await systemctl("start", "--no-block", service);
   return started.code === 0;
+}
+
+/** systemd takes a run that was stopped for a failure, which a person's unit may retry later. */
+export async function callOffRestart(settings: Settings, { job, live }: Run): Promise<void> {
+  const { scheduler, service } = await entryOf(settings, job!) ?? {};
+  if (scheduler !== "systemd" || !service) return;
+  await waitUntilReaped(live!.pid);
+  const { stdout } = await systemctl("show", "--value", "--property=SubState", service);
+  if (stdout.startsWith("auto-restart")) await systemctl("stop", service);
 }
 
 /** A job's last command, with the variables that `schedule` would give it, if it was kept whole. */

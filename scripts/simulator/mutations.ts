@@ -30,7 +30,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "each call gets the whole budget": {
     file: "lib/call/admit.ts",
-    from: "shareOf(stored, id, remaining)",
+    from: "shareOf(stored, { id, below }, remaining)",
     to: "remaining",
   },
   "the month's payments are forgotten": {

@@ -47,7 +47,8 @@ export class Phone {
     from.changes();
     if (url.pathname.endsWith("/json")) {
       const since = Number(url.searchParams.get("since")) || 0;
-      this.#read = this.#messages.length;
+      // What a tick cannot store, a later one reads again.
+      if (computer.disk.full.length === 0) this.#read = this.#messages.length;
       const kept = this.#messages.slice(since).filter(({ at }) =>
         computer.elapsed - at < KEPT_SECONDS
       );

@@ -356,8 +356,7 @@ export class Promises {
       const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
         computer.now - at > HOUR &&
         (state === "parked"
-          ? !live!.stranded && !this.#world.storedJob(job!)?.paused &&
-            !this.#world.storedJob(job!)?.hold
+          ? !live!.stranded && !this.#world.isStopped(job!)
           : computer.processes.has(live!.pid))
       );
       if (idle) {

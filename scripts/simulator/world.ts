@@ -119,6 +119,15 @@ export class World {
     return this.rows(`SELECT rowid AS row, * FROM runs WHERE ${clause}`, ...values);
   }
 
+  /** Whether a job is held or paused. A crash may leave that in the database's copy alone. */
+  isStopped(label: string): boolean {
+    const { disk } = this.computer;
+    const { jobs = [] } = JSON.parse(disk.find(PATHS.holds) && disk.text(PATHS.holds) || "{}");
+    return [this.storedJob(label), ...jobs].some((job) =>
+      job?.label === label && (job.hold || job.paused)
+    );
+  }
+
   storedJob(label: string): Job | undefined {
     return this.rows<Job>("SELECT * FROM jobs WHERE label = ?", label)[0];
   }

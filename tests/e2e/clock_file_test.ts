@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
 e2e("a waiter follows a clock that is kept in a file, and says when it is asleep", async (box) => {
   const file = box.now = box.write(`${box.home}/.claude/state/now`, `${NOW}\n`);
@@ -18,6 +18,14 @@ e2e("a waiter follows a clock that is kept in a file, and says when it is asleep
   box.write(file, `${SESSION_RESET + HOUR}`);
   assert.equal((await waiter.done).stdout, "OK\n");
   assert.equal(box.read(`${file}.${waiter.pid}`), undefined);
+});
+
+e2e("--timeout follows the clock's file", async (box) => {
+  const file = box.now = box.write(`${box.home}/.claude/state/now`, `${NOW}`);
+  const job = box.job("j", PAUSE, ["--timeout", "10m"]);
+  await until(() => box.read("started"));
+  box.write(file, `${NOW + HOUR}`);
+  assert.deepEqual([(await job).code, box.headlines], [124, ["j failed: timed out after 10m"]]);
 });
 
 e2e("a clock's file that holds no time is ignored, with a warning", async (box) => {

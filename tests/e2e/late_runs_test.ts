@@ -58,6 +58,53 @@ e2e("it does so for no longer than the gap between their firings", async (box) =
   assert.deepEqual(linesOf(box, "order"), ["review"]);
 });
 
+/** Shell code that notes its start, and then goes on for as long as the sandbox. */
+const begins = (name) =>
+  `echo ${name} >> order; until [ -f ${name}.go ] || [ ! -f order ]; do sleep 0.05; done`;
+
+e2e("in a chain, the gap counts from when the earlier run's turn has come", async (box) => {
+  const clock = useClock(box);
+  await box.run(["--open", "86400", "pause"]);
+  const runs = {};
+  for (const [label, gap] of [["build", 2 * HOUR], ["review", HOUR / 2], ["deploy", 0]]) {
+    runs[label] = fire(box, label, begins(label), ["--catch-up"]);
+    await untilState(box, "waiting", label);
+    clock.advance(gap);
+  }
+  await box.run(["--reset"]);
+  await clock.during(until(async () => /job deploy waits for.*review/.test(await status(box))));
+  await clock.pass(HOUR, () => runs.deploy.pid);
+  box.write("build.go", "");
+  await clock.during(until(() => linesOf(box, "order").length > 1));
+  await clock.pass(60, () => runs.deploy.pid);
+  assert.deepEqual(linesOf(box, "order"), ["build", "review"]);
+});
+
+e2e("a second outage does not use up the gap", async (box) => {
+  const { clock, review } = await fireLate(box);
+  await clock.during(untilBehindBuild(box));
+  await box.run(["--open", "86400", "pause"]);
+  await clock.pass(60, () => review.pid);
+  await clock.pass(2 * HOUR, () => review.pid);
+  await box.run(["--reset"]);
+  await clock.during(untilBehindBuild(box));
+  assert.deepEqual(linesOf(box, "order"), []);
+});
+
+e2e("a script that changes folder keeps its place in the one where it works", async (box) => {
+  const clock = useClock(box);
+  meetLimit(box);
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  fire(box, "build", `cd ${box.work}; claude -p hi; ${PAUSE}`, ["--catch-up"], { cwd: box.home });
+  await untilState(box, "waiting", "build");
+  clock.advance(HOUR);
+  fire(box, "review", "echo review >> order", ["--catch-up"]);
+  await untilState(box, "waiting", "review");
+  await endLimit(box);
+  await clock.during(untilBehindBuild(box));
+  assert.deepEqual(linesOf(box, "order"), []);
+});
+
 e2e("a late run in another folder waits for nobody", async (box) => {
   const { clock, review } = await fireLate(box, { cwd: box.home });
   await clock.during(review.done);
@@ -121,6 +168,18 @@ e2e("two runs with the same --repo never overlap", async (box) => {
   box.write("go", "");
   await review.done;
   assert.deepEqual([linesOf(box, "order"), box.alerts], [["build", "review"], []]);
+});
+
+e2e("a run waits for the command of a killed one in its --repo to end", async (box) => {
+  await box.shell("git init -q repo");
+  const lastWords = "trap 'sleep 3; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
+  const build = fire(box, "build", `${lastWords}; ${PAUSE}`, ["--repo", "repo"]);
+  await until(() => box.read("started"));
+  const review = fire(box, "review", "echo review >> order", ["--repo", "repo"]);
+  await untilBehindBuild(box);
+  build.kill("SIGKILL");
+  await review.done;
+  assert.deepEqual(linesOf(box, "order"), ["build", "review"]);
 });
 
 e2e("a run that has waited for days is not hung, overdue or timed out", async (box) => {

@@ -1,6 +1,7 @@
 // Runs that call claude over and over, and `stop`.
 
 import assert from "node:assert/strict";
+import { sleep } from "../../lib/base/clock.ts";
 import { AGENT, jobsOf, untilState, viewOf, waitingCount } from "../support/agent.ts";
 import {
   conversations,
@@ -177,4 +178,41 @@ e2e("calls that outlive their run still share its budget", async (box) => {
   await until(() => box.calls.length === 2);
   const caps = box.calls.map(({ args }) => Number(args[args.indexOf("--max-budget-usd") + 1]));
   assert.deepEqual(caps, [9, 8]);
+});
+
+e2e("calls that an agent starts side by side share the budget", async (box) => {
+  const inner = `${PAUSE}; ${AGENT}`;
+  box.claude(`[ "$2" = outer ] && { claude -p a & claude -p b & wait; exit; }; ${inner}`);
+  const job = box.job("j", "claude -p outer", ["--budget", "2"]);
+  await until(() => box.read("started"));
+  const caps = () =>
+    box.calls.map(({ args }) => Number(args[args.indexOf("--max-budget-usd") + 1]));
+  const atOnce = await sleep(1).then(caps);
+  box.write("go", "");
+  await job;
+  assert.deepEqual([atOnce.slice(1).reduce((a, b) => a + b), box.calls.length], [2, 3]);
+});
+
+e2e("stop ends a call that its task has left waiting in the background", async (box) => {
+  meetLimit(box);
+  box.write("TODO.md", "- [ ] one\n");
+  const code =
+    "claude -p hi > /dev/null 2>&1 & echo $! > call; until [ -f steps ]; do sleep 0.05; done";
+  const job = start(box, ["--catch-up", "--tasks", "TODO.md"], code);
+  await untilState(box, "waiting");
+  await box.run(["stop", "j"]);
+  await job.done;
+  await until(() => !isAlive(box.read("call")));
+  assert.deepEqual([conversations(box), await lastResult(box)], ["a", "stopped"]);
+});
+
+e2e("a call that has outlived its run is said to go on by itself", async (box) => {
+  meetLimit(box, `${PAUSE}; ${AGENT}`);
+  const code = "claude -p hi > out 2> err & until [ -f started ]; do sleep 0.05; done";
+  await box.job("j", code, ["--catch-up"]);
+  box.write("go", "");
+  await until(() => box.alerts.length > 0);
+  await endLimit(box);
+  assertHas(box.alerts[1], "it is now continued");
+  await until(() => box.read("out") === "Done\n");
 });

@@ -124,3 +124,20 @@ withSchedulers("a service of an earlier release is read, and schedule renews it"
   assert.equal(await show(box, unit("job", "service"), "KillMode"), "process");
   assertHas(await box.guard("schedule", "job", "--yes"), "Nothing to change");
 });
+
+for (const seconds of [0, 300]) {
+  withSchedulers(`stop is not undone by a unit that restarts after ${seconds} s`, async (box) => {
+    const work = box.script("work", `echo >> starts; ${box.realClaude} -p hi; ${PAUSE}`);
+    box.write(
+      `${units(box)}/report.service`,
+      `[Service]\nType=oneshot\nWorkingDirectory=${box.work}\nExecStart=${work}\n` +
+        `Restart=on-failure\nRestartSec=${seconds}\n`,
+    );
+    await box.guard("adopt", "--yes");
+    await box.sh("systemctl --user start --no-block report");
+    await until(() => box.read("started"));
+    await box.guard("stop", "report");
+    await until(async () => /inactive|failed/.test(await show(box, "report", "ActiveState")));
+    assert.equal(box.read("starts"), "\n");
+  });
+}

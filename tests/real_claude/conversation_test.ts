@@ -6,12 +6,11 @@ import {
   pinConversation,
   withEarlierResults,
 } from "../../lib/claude/continuation.ts";
-import { limitReportingEnv } from "../../lib/claude/plugin.ts";
 import { findTranscript, hasGap, transcriptLines } from "../../lib/claude/transcript.ts";
 import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
 import { assertHas } from "../support/sandbox.ts";
 import { agent, hoursFromNow, limit, onceAfter, say } from "./support/answers.ts";
-import { FORMATS, userSettings, withClaude } from "./support/real.ts";
+import { FORMATS, withClaude } from "./support/real.ts";
 
 const TOOLS = ["--allowedTools", "Bash", "--permission-mode", "default"];
 const fiveHour = () => limit("five_hour", hoursFromNow(2));
@@ -101,19 +100,3 @@ withClaude("the answer from before a limit is kept in json", async (box, api) =>
   const whole = JSON.parse(withEarlierResults(rest.stdout, earlierResultsIn(cut.stdout)));
   assert.deepEqual([whole.earlier_results, whole.result], [["First."], "Last."]);
 });
-
-for (const source of ["the environment", "its settings"]) {
-  withClaude(`a limit is reported with the watchdog on in ${source}`, async (box, api) => {
-    const watchdog = { CLAUDE_CODE_RETRY_WATCHDOG: "1" };
-    const args = ["-p", "hi"];
-    assert.deepEqual(inside(box, () => limitReportingEnv(args)), {});
-    const env = source === "the environment" ? watchdog : userSettings(box, { env: watchdog });
-    // The watchdog waits only where the server allows a retry.
-    const { headers: { "x-should-retry": _, ...headers }, ...refusal } = fiveHour()();
-    api.answer = () => ({ ...refusal, headers });
-    const added = inside(box, () => limitReportingEnv(args), { env });
-    const { code, stdout } = await claude(box, args, { env: { ...env, ...added } });
-    assert.equal(code, 1);
-    assertHas(stdout, "You've hit your 5-hour limit");
-  });
-}

@@ -1,10 +1,10 @@
 // Whole runs through limits, retries and restarts, with the options that `schedule` gives.
 
 import assert from "node:assert/strict";
-import { jobsOf, untilState, waitingCount } from "../support/agent.ts";
+import { callsIn, jobsOf, untilState, waitingCount } from "../support/agent.ts";
 import { jobTitles, linesOf, useClock } from "../support/limit.ts";
 import { DAY } from "../support/replies.ts";
-import { assertHas, isAlive, repeat, until } from "../support/sandbox.ts";
+import { assertHas, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
 import { agent, hoursFromNow, limit, onceAfter, say } from "./support/answers.ts";
 import { FORMATS, userSettings, withClaude } from "./support/real.ts";
 
@@ -197,6 +197,44 @@ for (
     },
   );
 }
+
+withClaude(
+  "a script that turns the watchdog on, around the guard, has its limit reported",
+  async (box, api) => {
+    delete box.env.CLAUDE_CODE_MAX_RETRIES;
+    const { headers: { "x-should-retry": _, ...headers }, ...refusal } = fiveHour()();
+    api.answer = () => ({ ...refusal, headers });
+    await box.job("j", 'CLAUDE_CODE_RETRY_WATCHDOG=1 "$CLAUDE_REAL_BIN" -p Work');
+    assert.equal(await lastResult(box), "deferred");
+  },
+);
+
+withClaude("a loop around the guard is told of its limit, and ended", async (box, api) => {
+  api.answer = fiveHour();
+  const { code } = await fire(box, 'while :; do "$CLAUDE_REAL_BIN" -p Work; done').done;
+  assert.deepEqual([code, await lastResult(box)], [124, "deferred"]);
+  assert.deepEqual(box.titles, [
+    "circuit OPEN (reason=quota-message)",
+    "job j was CUT OFF after 20 refusals in a row",
+  ]);
+});
+
+withClaude("calls around the guard that keep failing are told during the run", async (box, api) => {
+  api.answer = agent(3);
+  const fail = `"$CLAUDE_REAL_BIN" -p Work --max-turns 1 ${TOOLS}`;
+  const job = fire(box, `for i in 1 2 3 4 5; do ${fail}; done; ${PAUSE}`);
+  await until(() => box.titles.length > 0);
+  assert.deepEqual(box.titles, ["job j: calls are FAILING (5 in a row)"]);
+  box.write("go", "");
+  await job.done;
+  assert.equal((await callsIn(box)).length, 5);
+});
+
+withClaude("a call around the guard that passes the budget is told", async (box, api) => {
+  api.answer = agent(6);
+  await fire(box, `"$CLAUDE_REAL_BIN" -p Work ${TOOLS}`, ["--budget", "0.001"]).done;
+  assert.match(box.titles.join(), /^job j has PASSED its budget/);
+});
 
 withClaude("continued json output keeps the answers from before the limit", async (box, api) => {
   const task = { description: "Help", prompt: "Help me", run_in_background: true };

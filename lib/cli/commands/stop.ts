@@ -10,6 +10,7 @@ import { leftoverList } from "../../job/alerts.ts";
 import { holdIfHalfDone, repoBefore, stopRuns } from "../../job/recovery.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { checkpointsOf } from "../../run/machine.ts";
+import { callOffRestart } from "../../schedule/job_entries.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -61,6 +62,7 @@ export async function plan(
         for (const line of halfDoneLines(settings, run)) print(printable(line));
       }
       const leftovers = await holdIfHalfDone(settings, runs[0]);
+      await callOffRestart(settings, runs.at(-1)!);
       if (leftovers.length > 0) {
         print(`It left its repository half changed:\n${printable(leftoverList(leftovers))}`);
         print(`The job is held. Check its work, then run: ${commandFor("resume", label)}`);
