@@ -176,7 +176,6 @@ export async function supervise(
   }
   watch.waited();
   const leavesCalls = mustKnow && goesOn();
-
   await watch.end();
   const { unread } = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
@@ -187,7 +186,9 @@ export async function supervise(
     ms === undefined ? Infinity : hasUnguarded ? ms : 0;
   const records = (stored ?? []).sort((a, b) => placeOf(a) - placeOf(b) || 0);
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
-  const calls = records.filter((record) => lastOf.get(record.call ?? record) === record);
+  const calls = records.filter((record) =>
+    lastOf.get(record.call ?? record) === record && !run.endedUnnoted.has(record.call ?? "")
+  );
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
   const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;
   if (isCutOff || leavesCalls) {

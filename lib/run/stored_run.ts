@@ -24,6 +24,8 @@ const ONCE: Partial<Record<RunEffect, string>> = {
 
 export class StoredRun {
   readonly id: string;
+  /** The calls that have ended with no room to note it, so that their last record is old news. */
+  readonly endedUnnoted = new Set<string>();
   readonly #settings: Settings;
   /** As we last knew it, for when the database cannot be used. */
   #known: Run | undefined;
@@ -77,20 +79,28 @@ export class StoredRun {
       Object.entries(this.read()?.live?.calls ?? {})
         .filter(([id, { state }]) => state !== "left" && !isCallAlive(this.#settings, id));
     if (dead().length === 0) return this.#known;
-    database(this.#settings).write(() => {
-      for (const [id, { state, blocker, checkpoint }] of dead()) {
-        const { job, account = DEFAULT_ACCOUNT } = this.#known!;
-        const whose = { type: "call", at: now(), account, job, run: this.id, call: id } as const;
-        const ending = state === "waiting"
-          ? { kind: "refused", circuit: blocker?.circuit, blocker } as const
-          : { kind: "killed" } as const;
-        // One that had been cut short has its record already.
-        if (state === "running" || !checkpoint) saveCall(this.#settings, { ...whose, ...ending });
-        this.send({ type: "call-gone", id });
-        discard(callLock(this.#settings, id));
-      }
-    });
+    const { result: ids, saved } = database(this.#settings).write(() =>
+      dead().map(([id, call]) => (this.#noteGone(id, call), id))
+    );
+    if (saved) { for (const id of ids) discard(callLock(this.#settings, id)); }
     return this.#known;
+  }
+
+  #noteGone(id: string, { state, blocker, checkpoint }: OpenCall): void {
+    const [settings, run] = [this.#settings, this.#known!];
+    // Only a call that is killed leaves its lock behind. One that ended badly has signalled that.
+    if (hasUnrecordedWork(settings, run) && !statOf(callLock(settings, id))) {
+      this.endedUnnoted.add(id);
+      return void this.send({ type: "call", id });
+    }
+    const { job, account = DEFAULT_ACCOUNT } = run;
+    const whose = { type: "call", at: now(), account, job, run: this.id, call: id } as const;
+    const ending = state === "waiting"
+      ? { kind: "refused", circuit: blocker?.circuit, blocker } as const
+      : { kind: "killed" } as const;
+    // One that had been cut short has its record already.
+    if (state === "running" || !checkpoint) saveCall(settings, { ...whose, ...ending });
+    this.send({ type: "call-gone", id });
   }
 
   #apply(before: Run, event: RunEvent): Advance {

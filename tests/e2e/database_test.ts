@@ -222,3 +222,22 @@ e2e("a run that cannot note the end of its wait is not held for its own changes"
   await endLimit(box);
   assert.deepEqual([(await job).stdout, conversations(box)], ["Done\nDone\n", "aab"]);
 });
+
+e2e("a call whose good end could not be noted is not taken for killed later", async (box) => {
+  box.write("TODO.md", "- [ ] one\n- [ ] two\n");
+  meetLimit(box, `[ "$2" = two ] && { ${PAUSE}; }; ${AGENT}`);
+  const job = box.job("j", 'claude -p "$CLAUDE_GUARD_TASK"', ["--catch-up", "--tasks", "TODO.md"]);
+  await until(async () => await waitingCount(box) === 1);
+  {
+    using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+    db.exec("BEGIN IMMEDIATE");
+    await endLimit(box);
+    await until(() => box.read("started"));
+  }
+  box.write("go", "");
+  await job;
+  assert.deepEqual([box.read("TODO.md"), (await jobsOf(box))[0].last_result], [
+    "- [x] one\n- [x] two\n",
+    "ok",
+  ]);
+});
