@@ -128,19 +128,21 @@ async function letEarlierRunsFinish(
   { run, show, look }: Pick<Waiting<{ blocker?: Blocker }>, "run" | "show" | "look">,
   cleared: Blocker | undefined,
 ): Promise<void> {
-  const turns = new Map<string | undefined, number>();
+  const turns = new Map<string, number>();
   // A new outage stops both, and must not use up the gap.
   do {
     const own = run.read();
     if (own?.job === undefined) return;
     const others = unfinishedRuns(settings).map((other) => asItStands(settings, other))
       .filter((other) => other.live && !staysParked(settings, other));
-    for (const { job, state, live } of others) {
+    for (const { id, state, live } of others) {
       const isInLine = state === "waiting" && live!.blocker?.reason === EARLIER_RUN;
-      turns.set(job, isInLine ? live!.blocker!.until! : Math.min(turns.get(job) ?? now(), now()));
+      turns.set(id, isInLine ? live!.blocker!.until! : Math.min(turns.get(id) ?? now(), now()));
     }
-    const until = (other: Run): number => turns.get(other.job)! + own.at - other.at;
-    const earlier = earlierRun(own, others, { cleared, until });
+    // It stands in the place of its job's parked run, which cannot go on without it.
+    const at = Math.min(own.at, ...others.flatMap(({ job, at }) => job === own.job ? at : []));
+    const until = (other: Run): number => turns.get(other.id)! + at - other.at;
+    const earlier = earlierRun({ ...own, at }, others, { cleared, until });
     if (!earlier) return;
     show({ reason: EARLIER_RUN, why: `job ${earlier.job}`, until: until(earlier), passes: true });
     await wait(POLL_SECONDS);

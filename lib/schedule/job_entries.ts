@@ -236,7 +236,8 @@ export async function callOffRestart(settings: Settings, { job, live }: Run): Pr
   if (scheduler !== "systemd" || !service) return;
   await waitUntilReaped(live!.pid);
   const { stdout } = await systemctl("show", "--value", "--property=SubState", service);
-  if (stdout.startsWith("auto-restart")) await systemctl("stop", service);
+  // It may still be ending what the run has left.
+  if (/^(auto-restart|stop|final)/.test(stdout)) await systemctl("stop", "--no-block", service);
 }
 
 /** A job's last command, with the variables that `schedule` would give it, if it was kept whole. */

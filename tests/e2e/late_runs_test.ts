@@ -72,7 +72,9 @@ e2e("in a chain, the gap counts from when the earlier run's turn has come", asyn
     clock.advance(gap);
   }
   await box.run(["--reset"]);
-  await clock.during(until(async () => /job deploy waits for.*review/.test(await status(box))));
+  for (const inLine of [/job review waits for.*build/, /job deploy waits for.*review/]) {
+    await clock.during(until(async () => inLine.test(await status(box))));
+  }
   await clock.pass(HOUR, () => runs.deploy.pid);
   box.write("build.go", "");
   await clock.during(until(() => linesOf(box, "order").length > 1));
@@ -103,6 +105,26 @@ e2e("a script that changes folder keeps its place in the one where it works", as
   await endLimit(box);
   await clock.during(untilBehindBuild(box));
   assert.deepEqual(linesOf(box, "order"), []);
+});
+
+e2e("a firing that will continue a parked run has that run's place", async (box) => {
+  const clock = useClock(box);
+  meetLimit(box);
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  const build = () => fire(box, "build", "claude -p hi >> order", ["--catch-up"]);
+  const first = build();
+  await untilState(box, "waiting", "build");
+  first.kill("SIGKILL");
+  await untilState(box, "parked", "build");
+  clock.advance(HOUR);
+  const review = fire(box, "review", "echo review >> order", ["--catch-up"]);
+  await untilState(box, "waiting", "review");
+  clock.advance(HOUR);
+  build();
+  await untilState(box, "waiting", "build");
+  await endLimit(box);
+  await clock.during(review.done);
+  assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["Done", "review"]]);
 });
 
 e2e("a late run in another folder waits for nobody", async (box) => {
@@ -172,7 +194,7 @@ e2e("two runs with the same --repo never overlap", async (box) => {
 
 e2e("a run waits for the command of a killed one in its --repo to end", async (box) => {
   await box.shell("git init -q repo");
-  const lastWords = "trap 'sleep 3; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
+  const lastWords = "trap 'sleep 2.5; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
   const build = fire(box, "build", `${lastWords}; ${PAUSE}`, ["--repo", "repo"]);
   await until(() => box.read("started"));
   const review = fire(box, "review", "echo review >> order", ["--repo", "repo"]);
