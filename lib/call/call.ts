@@ -3,7 +3,7 @@
 
 import type { Alert } from "../alert/alert.ts";
 import { flush, raise } from "../alert/outbox.ts";
-import { sleep } from "../base/clock.ts";
+import { sleep, wait } from "../base/clock.ts";
 import { printError, warn, warnOutputLost } from "../base/output.ts";
 import { count } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
@@ -119,6 +119,8 @@ async function passOn({ code, signal, lostOutput, output }: Invocation): Promise
 
 /** The job notices within this time that it must end its command. */
 const CUT_OFF_SECONDS = 5;
+/** A script whose refusals cannot be counted is never cut off, and is slowed instead. */
+const UNCOUNTED_SECONDS = 30;
 
 /** A call that was to be continued ends as it would have ended without that. */
 async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
@@ -131,7 +133,7 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
   const gaveUp = blocker.passes && deadline !== undefined;
   const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
   const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
-  recordRefusal(call, blocker, { gaveUp, isOnRecord });
+  const isCounted = recordRefusal(call, blocker, { gaveUp, isOnRecord });
   if (checkpoint) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedElsewhere = ["held", "budget"].includes(blocker.reason) ||
@@ -142,6 +144,9 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
   }
   // Returning at once would let its loop spin on until then.
   if (call.run?.read()?.live?.cut_off) await flush(settings).then(() => sleep(CUT_OFF_SECONDS));
+  else if (call.context.sideBySide && !isCounted) {
+    await flush(settings).then(() => wait(UNCOUNTED_SECONDS));
+  }
   return cut ? await passOn(cut.invocation) : exit;
 }
 

@@ -179,7 +179,7 @@ function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): 
   const db = database(settings);
   const saved = run ? run.record(record, event) : db.write(() => saveCall(settings, record)).saved;
   if (!(run && saved) && isBad) signalUnrecorded(context);
-  return saved && db.lasting;
+  return saved;
 }
 
 /** With a `next`, the call goes on, or may be taken up. Says whether the record will last. */
@@ -196,31 +196,32 @@ export function recordInvocation(
   ) {
     forgetAlerted(settings, jobKey(job, "calls-failing"));
   }
-  const saved = store(
-    call,
-    record,
-    { type: "invocation", id, record, next },
-    record.kind !== "ok" && next?.state !== "starting",
-  );
+  const leavesTaskUndone = Deno.env.has("CLAUDE_GUARD_TASK") &&
+    (record.write_denied || verdict.warnings.some(({ failsTask }) => failsTask));
+  const isBad = (record.kind !== "ok" || leavesTaskUndone) && next?.state !== "starting";
+  const saved = store(call, record, { type: "invocation", id, record, next }, isBad);
   if (run && record.transcript) {
     markGuarded(settings, run.id, { call: id, transcript: record.transcript });
   }
   if (record.paid === undefined) noteReadings(settings, account.id, verdict.usage);
-  return saved;
+  return saved && database(settings).lasting;
 }
 
-/** One that `isOnRecord` is the end of a wait for the circuit that its last invocation met. */
+/**
+ * Says whether it was saved. One that `isOnRecord` is the end of a wait for the circuit that its
+ * last invocation met.
+ */
 export function recordRefusal(
   call: Call,
   blocker: Blocker,
   { gaveUp, isOnRecord }: { gaveUp?: boolean; isOnRecord: boolean },
-): void {
+): boolean {
   const { account, model, job, jobRun, run, id, context } = call;
   const couldWait = isWorthWaiting(blocker, context.deadline ?? context.loopDeadline);
   const event = { type: "refused", id, blocker, gaveUp, couldWait } as const;
-  if (isOnRecord) return void (run?.send(event).saved || signalUnrecorded(context));
+  if (isOnRecord) return run?.send(event).saved || (signalUnrecorded(context), false);
   const whose = { account: account.id, model: model ?? undefined, job, run: jobRun };
   const { circuit } = blocker;
   const why = circuit ? { circuit } : { blocker };
-  store(call, { type: "call", at: now(), kind: "refused", ...whose, ...why }, event, true);
+  return store(call, { type: "call", at: now(), kind: "refused", ...whose, ...why }, event, true);
 }

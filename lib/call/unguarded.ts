@@ -137,18 +137,18 @@ export class UnguardedRecorder {
   /** For a command that goes on, and may for ever. */
   async recordEnded(): Promise<void> {
     const settings = this.#settings;
-    const keyOf = ({ pid, at }: HookEvent): string => `${pid} ${at}`;
+    const keyOf = ({ pid, at, next }: UnguardedCall): string => `${pid} ${at} ${next?.at}`;
     // A guarded call claims its own event before it ends, so the events are read again.
     const ended = unguardedCalls(settings, this.#run.id).filter((event) =>
       !this.#read.has(keyOf(event)) && !isAlive(event.pid) &&
       !(event.call && isCallAlive(settings, event.call))
-    ).map(keyOf);
+    ).map(({ pid }) => pid);
     if (ended.length === 0) return;
     for (const call of unguardedCalls(settings, this.#run.id)) {
-      if (!ended.includes(keyOf(call))) continue;
+      if (!ended.includes(call.pid)) continue;
       const facts = factsSince(call.mark, call.next?.offset);
       this.#read.add(keyOf(call));
-      if (!facts || !showsItsEnd(facts)) continue;
+      if (!facts || !(showsItsEnd(facts) || call.next)) continue;
       const circuit = storedCircuit(settings, (await this.#record(call, facts)).circuit);
       // It cannot wait, and a loop spins on it as on a refusal.
       if (circuit) this.#run.send({ type: "refused", blocker: blockerOf(circuit) });

@@ -9,7 +9,6 @@ import {
   CALLS,
   HOOK_EVENTS,
   type HookEvent,
-  type LiveRun,
   type Run,
   RUNS,
   UNFINISHED,
@@ -74,14 +73,9 @@ export function forgetHookEvents(settings: Settings, run: string, of?: HookEvent
 }
 
 /** Whether its job could be started again with nothing done twice, or is allowed to be. */
-export function mayStartAgain({ one_call, task_failed, retry }: LiveRun): boolean {
-  return (one_call && !task_failed) || retry;
-}
-
-/** Whether `tick` starts its job again, should it be parked. */
 export function isRestartable({ job, began_at, live }: Run): boolean {
   return job !== undefined && live !== undefined && live.scheduled && !live.stranded &&
-    (began_at === undefined || mayStartAgain(live));
+    (began_at === undefined || (live.one_call && !live.task_failed) || live.retry);
 }
 
 /** A conversation that an outage stopped part of the way. */

@@ -195,6 +195,8 @@ export interface LiveRun {
   repo?: string;
   /** The folder of its job's latest conversation, since a script may change folder. */
   works_in?: string;
+  /** When the parked run fired that it may continue, and whose place among late runs it has. */
+  place?: number;
   /** The model that its command line names. */
   model?: string | null;
   /** Until when it may wait to start, and until when once it has begun. */

@@ -33,10 +33,8 @@ function endingOf({ options, stop, run }: RunningJob, finished: Finished): [stri
     return [`timed out after ${formatDuration(options.timeout!)}`, timedOut];
   }
   if (endedBy === "stop" && !stop.aborted) {
-    const since = run.read()?.live?.cut_off;
-    const why = since
-      ? `ended after ${MOST_REFUSALS} refusals in a row, since ${since}`
-      : `ended after ${MOST_REFUSALS} calls that failed or were refused`;
+    const why =
+      `ended after ${MOST_REFUSALS} refusals in a row, since ${run.read()?.live?.cut_off}`;
     warn(`job ${options.label} was ${why}`);
     return [why, timedOut];
   }

@@ -70,6 +70,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   const fired = newJobRun(firing, before.restarted);
   fired.live!.works_in = before.stored.runs.findLast((run) => run.conversation)?.conversation
     ?.folder;
+  fired.live!.place = before.stored.parked.find(({ id }) => id === before.parked?.id)?.at;
   const first = await admitAndRun(firing, fired, before);
   // A run whose calls could not wait for the outage is repeated, if that is safe.
   const { state, circuit, at = 0 } = first.run ?? {};

@@ -10,7 +10,7 @@ import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { Stored } from "../db/database.ts";
 import { forgetJob, isPaused, readJob, recentRuns, updateJob } from "../db/jobs.ts";
-import { mayStartAgain, unfinishedRuns } from "../db/runs.ts";
+import { unfinishedRuns } from "../db/runs.ts";
 import { type Job, jobKey, type Run } from "../db/schema.ts";
 import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
@@ -121,7 +121,7 @@ export function takePlaceOfParked(settings: Settings, run: StoredRun, before: Re
       continue;
     }
     const repeatsNothing = checkpointsOf(parked.read()!).length === 0 &&
-      (began_at === undefined ? wasRestarted : mayStartAgain(live!));
+      (began_at === undefined ? wasRestarted : live!.one_call || live!.retry);
     if (repeatsNothing) run.takeOver(id);
     else parked.send({ type: "superseded" });
   }

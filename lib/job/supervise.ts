@@ -17,7 +17,7 @@ import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import { type RunContext, UNRECORDED } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
-import { MOST_REFUSALS, openCalls, secondsWaited } from "../run/machine.ts";
+import { openCalls, secondsWaited } from "../run/machine.ts";
 import type { StoredRun } from "../run/stored_run.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { ourFiles } from "./options.ts";
@@ -137,10 +137,9 @@ export async function supervise(
   const { settings, options: { timeout = Infinity, tasks, then }, run, stop } = job;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
   const recordedIn = databaseId(settings);
-  let unnoted = 0;
+  let unrecorded = false;
   let group: number | undefined;
-  // With no room to count its refusals, a loop would spin on them for ever.
-  using _listening = listen([UNRECORDED], () => ++unnoted > MOST_REFUSALS && cutOff.abort());
+  using _listening = listen([UNRECORDED], () => unrecorded = true);
   const unguarded = new UnguardedRecorder(settings, run);
   using watch = watchRun(job, unguarded, cutOff);
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
@@ -179,15 +178,19 @@ export async function supervise(
   await watch.end();
   const { unread } = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
-  const unrecorded = unnoted > 0 || !stored || databaseId(settings) !== recordedIn;
+  unrecorded ||= !stored || databaseId(settings) !== recordedIn;
   // A clock may go back, so it serves only to place the unguarded calls, which are stored late.
   const hasUnguarded = stored?.some(({ call }) => call === undefined);
   const placeOf = ({ ms }: CallRecord): number =>
     ms === undefined ? Infinity : hasUnguarded ? ms : 0;
   const records = (stored ?? []).sort((a, b) => placeOf(a) - placeOf(b) || 0);
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
-  const calls = records.filter((record) =>
-    lastOf.get(record.call ?? record) === record && !run.endedUnnoted.has(record.call ?? "")
+  // An unguarded call that we have killed with its loop would only have met the outage again.
+  const isLoop = run.read()?.live?.cut_off !== undefined;
+  const counts = ({ call, kind }: CallRecord): boolean =>
+    call === undefined ? !(isLoop && kind === "killed") : !run.endedUnnoted.has(call);
+  const calls = records.filter((record) => lastOf.get(record.call ?? record) === record).filter(
+    counts,
   );
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
   const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;

@@ -165,7 +165,10 @@ function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
       return callRefused(run, event, now);
     case "call-gone": {
       const call = live.calls[event.id];
-      if (call?.state === "running") live.forfeited = plus(live.forfeited, call.reserved);
+      // An agent's call was given all that the run had left.
+      if (call?.state === "running" && !call.below) {
+        live.forfeited = plus(live.forfeited, call.reserved);
+      }
       const isLeft = call?.state === "waiting" || (call?.state !== "running" && call?.checkpoint);
       if (isLeft) live.calls[event.id] = { ...call, state: "left" };
       else delete live.calls[event.id];

@@ -51,6 +51,10 @@ export function isWorthWaiting(blocker: Blocker | undefined, deadline = 0): bloc
   return blocker?.passes === true && now() < deadline;
 }
 
+function gapBetween(earlier: Run, later: Run): number {
+  return (later.live?.place ?? later.at) - (earlier.live?.place ?? earlier.at);
+}
+
 function placesOf({ live }: Run): string[] {
   return [live?.folder, live?.works_in, live?.repo].flatMap((path) =>
     path ? workTreeOf(path) ?? path : []
@@ -78,7 +82,8 @@ function earlierRun(
       goesNext.includes(awaited(blocker!));
   }
   return others.findLast((other) =>
-    other.job !== undefined && other.job !== run.job && other.at < run.at && now() < until(other) &&
+    other.job !== undefined && other.job !== run.job && gapBetween(other, run) > 0 &&
+    now() < until(other) &&
     isAtWork(other) && placesOf(other).some((place) => places.includes(place))
   );
 }
@@ -125,11 +130,13 @@ function staysParked(settings: Settings, { state, job: label }: Run): boolean {
 /** Each is given the gap that lay between their firings, from when its own turn has come. */
 async function letEarlierRunsFinish(
   settings: Settings,
-  { run, show, look }: Pick<Waiting<{ blocker?: Blocker }>, "run" | "show" | "look">,
+  { run, show, look, deadline }: Waiting<{ blocker?: Blocker }>,
   cleared: Blocker | undefined,
 ): Promise<void> {
   const turns = new Map<string, number>();
   // A new outage stops both, and must not use up the gap.
+  const isNewOutage = ({ blocker }: { blocker?: Blocker }): boolean =>
+    isWorthWaiting(blocker, deadline) && blocker.circuit !== undefined;
   do {
     const own = run.read();
     if (own?.job === undefined) return;
@@ -139,14 +146,12 @@ async function letEarlierRunsFinish(
       const isInLine = state === "waiting" && live!.blocker?.reason === EARLIER_RUN;
       turns.set(id, isInLine ? live!.blocker!.until! : Math.min(turns.get(id) ?? now(), now()));
     }
-    // It stands in the place of its job's parked run, which cannot go on without it.
-    const at = Math.min(own.at, ...others.flatMap(({ job, at }) => job === own.job ? at : []));
-    const until = (other: Run): number => turns.get(other.id)! + at - other.at;
-    const earlier = earlierRun({ ...own, at }, others, { cleared, until });
+    const until = (other: Run): number => turns.get(other.id)! + gapBetween(other, own);
+    const earlier = earlierRun(own, others, { cleared, until });
     if (!earlier) return;
     show({ reason: EARLIER_RUN, why: `job ${earlier.job}`, until: until(earlier), passes: true });
     await wait(POLL_SECONDS);
-  } while (!(await look()).blocker?.circuit);
+  } while (!isNewOutage(await look()));
 }
 
 /**
@@ -159,7 +164,7 @@ export async function waitOut<Decision extends { blocker?: Blocker }>(
   given: Waiting<Decision>,
 ): Promise<Decision> {
   using _stop = endingAtOnce();
-  const { id, run, look, deadline, rest } = given;
+  const { id, look, deadline, rest } = given;
   let shown: string | undefined;
   function show(blocker: Blocker): void {
     const text = JSON.stringify({ ...blocker, until: !isForQuota(blocker) && blocker.until });
@@ -186,7 +191,7 @@ export async function waitOut<Decision extends { blocker?: Blocker }>(
     }
     if (decision.blocker) break;
     await takeTurn(settings, id, line);
-    await letEarlierRunsFinish(settings, { run, show, look: lookAgain }, cleared);
+    await letEarlierRunsFinish(settings, { ...given, show, look: lookAgain }, cleared);
     // One that went before may have met the limit again.
     decision = await lookAgain();
   } while (isWorthWaiting(decision.blocker, deadline));

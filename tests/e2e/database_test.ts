@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
-import { conversations, endLimit, meetLimit } from "../support/limit.ts";
+import { conversations, endLimit, meetLimit, useClock } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -241,3 +241,21 @@ e2e("a call whose good end could not be noted is not taken for killed later", as
     "ok",
   ]);
 });
+
+e2e(
+  "a script's refusal that cannot be counted is slow, so that a loop does not spin",
+  async (box) => {
+    const clock = useClock(box);
+    const job = box.job("j", `${PAUSE}; claude -p hi & echo $! > call; wait; touch next`);
+    await until(() => box.read("started"));
+    await box.run(["--open", "3600", "pause"]);
+    using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+    db.exec("BEGIN IMMEDIATE");
+    box.write("go", "");
+    await clock.pass(0, () => box.read("call")?.trim());
+    assert.equal(box.read("next"), undefined);
+    clock.advance(30);
+    assertHas((await job).stderr, "CLAUDE_QUOTA_CIRCUIT_OPEN");
+    assert.equal(box.read("next"), "");
+  },
+);

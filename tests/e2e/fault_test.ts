@@ -159,19 +159,6 @@ e2e("a disk that fills during a run hides no failed call, and lifts no pause", a
   assert.notEqual(JSON.parse(box.read("status")).jobs[0].last_result, "ok");
 }, { ignore: CANNOT_MOUNT });
 
-/** The journal's own room would let a few more changes through. */
-const FILL = "{ : > $HOME/.claude/state/claude-quota-guard/state.db-journal; " +
-  "cat /dev/zero > $HOME/full; } 2> /dev/null";
-
-e2e("a loop whose refusals a full disk cannot count is still ended", async (box) => {
-  const loop = `"$GUARD" --open 3600 stop; ${FILL}; for i in $(seq 99); do claude -p hi; done`;
-  await withMounts(
-    box,
-    `mount -t tmpfs -o size=512k none $HOME; "$GUARD" --job j -- sh -c '${loop}' || echo $? > code`,
-  );
-  assert.equal(box.read("code"), "124\n");
-}, { ignore: CANNOT_MOUNT });
-
 e2e("with a full disk, each conversation that a limit cuts short is named", async (box) => {
   meetLimit(box);
   await withMounts(

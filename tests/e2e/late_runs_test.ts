@@ -23,14 +23,14 @@ function fire(box, label, code, options = [], more) {
 }
 
 /** `build` meets a limit, `review` fires an hour later, and the limit ends. */
-async function fireLate(box, options) {
+async function fireLate(box, options, catchUp = "--catch-up") {
   const clock = useClock(box);
   meetLimit(box);
   box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
   const build = fire(box, "build", `claude -p hi; ${PAUSE}; echo build >> order`, ["--catch-up"]);
   await untilState(box, "waiting", "build");
   clock.advance(HOUR);
-  const review = fire(box, "review", `echo review >> ${box.work}/order`, ["--catch-up"], options);
+  const review = fire(box, "review", `echo review >> ${box.work}/order`, [catchUp], options);
   await untilState(box, "waiting", "review");
   await endLimit(box);
   return { clock, build, review };
@@ -93,6 +93,18 @@ e2e("a second outage does not use up the gap", async (box) => {
   assert.deepEqual(linesOf(box, "order"), []);
 });
 
+e2e("a run that is in line past its --catch-up is not lost to a short outage", async (box) => {
+  const { clock, review } = await fireLate(box, undefined, "--catch-up=10m");
+  await clock.during(untilBehindBuild(box));
+  await clock.pass(HOUR / 2, () => review.pid);
+  await box.run(["--open", "120", "pause"]);
+  await clock.pass(10, () => review.pid);
+  await box.run(["--reset"]);
+  box.write("go", "");
+  await clock.during(review.done);
+  assert.deepEqual(linesOf(box, "order"), ["build", "review"]);
+});
+
 e2e("a script that changes folder keeps its place in the one where it works", async (box) => {
   const clock = useClock(box);
   meetLimit(box);
@@ -107,25 +119,32 @@ e2e("a script that changes folder keeps its place in the one where it works", as
   assert.deepEqual(linesOf(box, "order"), []);
 });
 
-e2e("a firing that will continue a parked run has that run's place", async (box) => {
-  const clock = useClock(box);
-  meetLimit(box);
-  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
-  const build = () => fire(box, "build", "claude -p hi >> order", ["--catch-up"]);
-  const first = build();
-  await untilState(box, "waiting", "build");
-  first.kill("SIGKILL");
-  await untilState(box, "parked", "build");
-  clock.advance(HOUR);
-  const review = fire(box, "review", "echo review >> order", ["--catch-up"]);
-  await untilState(box, "waiting", "review");
-  clock.advance(HOUR);
-  build();
-  await untilState(box, "waiting", "build");
-  await endLimit(box);
-  await clock.during(review.done);
-  assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["Done", "review"]]);
-});
+for (
+  const [kind, code] of [["call", "claude -p hi >> order"], [
+    "script",
+    "claude -p hi > out; sleep 1; cat out >> order",
+  ]]
+) {
+  e2e(`a firing that will continue a parked ${kind} has that run's place`, async (box) => {
+    const clock = useClock(box);
+    meetLimit(box);
+    box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+    const build = () => fire(box, "build", code, ["--catch-up"]);
+    const first = build();
+    await untilState(box, "waiting", "build");
+    first.kill("SIGKILL");
+    await untilState(box, "parked", "build");
+    clock.advance(HOUR);
+    const review = fire(box, "review", "echo review >> order", ["--catch-up"]);
+    await untilState(box, "waiting", "review");
+    clock.advance(HOUR);
+    build();
+    await untilState(box, "waiting", "build");
+    await endLimit(box);
+    await clock.during(review.done);
+    assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["Done", "review"]]);
+  });
+}
 
 e2e("a late run in another folder waits for nobody", async (box) => {
   const { clock, review } = await fireLate(box, { cwd: box.home });
@@ -194,7 +213,7 @@ e2e("two runs with the same --repo never overlap", async (box) => {
 
 e2e("a run waits for the command of a killed one in its --repo to end", async (box) => {
   await box.shell("git init -q repo");
-  const lastWords = "trap 'sleep 2.5; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
+  const lastWords = "trap 'sleep 2.2; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
   const build = fire(box, "build", `${lastWords}; ${PAUSE}`, ["--repo", "repo"]);
   await until(() => box.read("started"));
   const review = fire(box, "review", "echo review >> order", ["--repo", "repo"]);

@@ -194,6 +194,14 @@ e2e("calls that an agent starts side by side share the budget", async (box) => {
   assert.equal(box.calls.length, 3);
 });
 
+e2e("a call that an agent kills does not take the budget with it", async (box) => {
+  const kills =
+    "claude -p inner > /dev/null 2>&1 & until [ -f started ]; do sleep 0.05; done; kill -9 $!; wait";
+  box.claude(`case $2 in outer) ${kills} ;; inner) ${PAUSE} ;; esac; ${AGENT}`);
+  const { stdout } = await box.job("j", "claude -p outer; claude -p next", ["--budget", "10"]);
+  assert.equal(stdout, "Done\nDone\n");
+});
+
 e2e("stop ends a call that its task has left waiting in the background", async (box) => {
   meetLimit(box);
   box.write("TODO.md", "- [ ] one\n");

@@ -125,6 +125,18 @@ e2e("tick does not repeat a task that failed, and the next firing goes on", asyn
   assert.deepEqual([conversations(box), box.read("TODO.md")], ["aa", "- [ ] bad\n- [x] cut\n"]);
 });
 
+e2e("a list that was parked after a failed task, with nothing cut, goes on untold", async (box) => {
+  box.write("TODO.md", "- [ ] bad\n- [ ] next\n");
+  box.claude(
+    `[ -f tried ] || { touch tried; claude --open 3600 stop; echo "Error: Reached max turns (9)"; exit 1; }; ${AGENT}`,
+  );
+  const line = [...JOB, "--tasks", "TODO.md", "--", "sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
+  await restart(box, box.start(line));
+  await box.run(["--reset"]);
+  await box.run(line);
+  assert.deepEqual([box.read("TODO.md"), jobTitles(box)], ["- [x] bad\n- [x] next\n", []]);
+});
+
 e2e("one task's conversation is not continued for another with the same words", async (box) => {
   meetLimit(box);
   box.write("TODO.md", "- [ ] one\n");

@@ -1,11 +1,13 @@
 // Whole runs through limits, retries and restarts, with the options that `schedule` gives.
 
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
+import { sleep } from "../../lib/base/clock.ts";
 import { callsIn, jobsOf, untilState, waitingCount } from "../support/agent.ts";
 import { jobTitles, linesOf, useClock } from "../support/limit.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
-import { agent, hoursFromNow, limit, onceAfter, say } from "./support/answers.ts";
+import { agent, hoursFromNow, limit, onceAfter, say, useTools } from "./support/answers.ts";
 import { FORMATS, userSettings, withClaude } from "./support/real.ts";
 
 const DAILY = ["--job", "j", "--catch-up=23h59m", "--expect-every", "1d"];
@@ -210,7 +212,8 @@ withClaude(
 );
 
 withClaude("a loop around the guard is told of its limit, and ended", async (box, api) => {
-  api.answer = fiveHour();
+  // So slow that a call is under way when the loop is ended.
+  api.answer = () => sleep(0.4).then(fiveHour());
   const { code } = await fire(box, 'while :; do "$CLAUDE_REAL_BIN" -p Work; done').done;
   assert.deepEqual([code, await lastResult(box)], [124, "deferred"]);
   assert.deepEqual(box.titles, [
@@ -229,6 +232,40 @@ withClaude("calls around the guard that keep failing are told during the run", a
   await job.done;
   assert.equal((await callsIn(box)).length, 5);
 });
+
+withClaude(
+  "a killed call around the guard is not judged by the next in its conversation",
+  async (box, api) => {
+    const first = [use("work", "Bash", { command: "touch began; sleep 3" })];
+    api.answer = () => (first.shift() ?? say("Done."))();
+    const real = (flags) => `"$CLAUDE_REAL_BIN" -p Work ${flags} ${TOOLS} < /dev/null`;
+    const killed = `${
+      real("")
+    } & until [ -f began ]; do sleep 0.1; done; sleep 0.5; kill -9 $!; wait`;
+    await box.job("j", `${killed}; sleep 1.5; ${real("--continue")}; sleep 2`);
+    assert.deepEqual((await callsIn(box)).map(({ kind }) => kind).sort(), ["killed", "ok"]);
+  },
+);
+
+withClaude(
+  "a task that was denied its write stays open, though that could not be noted",
+  async (box, api) => {
+    box.write("TODO.md", "- [ ] one\n");
+    api.answer = useTools({ write: ["Write", { file_path: box.path("x.txt"), content: "x" }] });
+    const code = `claude --open 3600 stop; claude -p Work --permission-mode default; ${PAUSE}`;
+    const job = fire(box, code, ["--tasks", "TODO.md"]);
+    await untilState(box, "waiting");
+    {
+      using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+      db.exec("BEGIN IMMEDIATE");
+      await box.run(["--reset"]);
+      await until(() => box.read("started"));
+    }
+    box.write("go", "");
+    await job.done;
+    assert.deepEqual([box.read("TODO.md"), await lastResult(box)], ["- [ ] one\n", "deferred"]);
+  },
+);
 
 withClaude("a call around the guard that passes the budget is told", async (box, api) => {
   api.answer = agent(6);
