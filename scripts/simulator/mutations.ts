@@ -5,7 +5,7 @@ import type { Mutation } from "./guard.ts";
 export const MUTATIONS: Record<string, Mutation> = {
   "tick restarts a script that has begun": {
     file: "lib/db/runs.ts",
-    from: "live.one_call || live.retry",
+    from: "(live.one_call && !live.task_failed) || live.retry",
     to: "true",
   },
   "a run vanishes untold": {

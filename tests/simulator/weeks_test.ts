@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { loadGuard } from "../../scripts/simulator/guard.ts";
+import { MUTATIONS } from "../../scripts/simulator/mutations.ts";
 import { playWeek } from "../../scripts/simulator/week.ts";
 
 const OPTIONS = { sanitizeOps: false, sanitizeResources: false };
@@ -21,4 +22,8 @@ Deno.test("a seed plays the same week every time", OPTIONS, async () => {
   const guard = await loadGuard();
   const [first, second] = [await playWeek(guard, 7), await playWeek(guard, 7)];
   assert.deepEqual(first.world.story, second.world.story);
+});
+
+Deno.test("each rule that --mutate breaks is still in the code", OPTIONS, async () => {
+  for (const mutation of Object.values(MUTATIONS)) await assert.doesNotReject(loadGuard(mutation));
 });
