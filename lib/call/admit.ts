@@ -1,6 +1,6 @@
 // Lets one invocation of a call in: at once, on another model, after a wait, or not at all.
 
-import { flushRaised } from "../alert/outbox.ts";
+import { flushRaised, raise } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
 import { tryLockOrDoWithout } from "../base/lock.ts";
 import { warn } from "../base/output.ts";
@@ -28,6 +28,7 @@ import type { QuotaPolicy } from "../quota/policy.ts";
 import type { RunContext } from "../run/context.ts";
 import { hasUnrecordedWork, StoredRun } from "../run/stored_run.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
+import { unsavedWaitAlert } from "./alerts.ts";
 import { fetchKey } from "./key.ts";
 import {
   type Admitted,
@@ -103,8 +104,11 @@ async function waitForClaude(
   const { id: accountId } = call.account;
   return await waitOut(settings, first, {
     ...{ id, run, deadline, rest: next.rest },
-    show: (blocker) =>
-      run.send({ type: "call", id, call: { state: "waiting", blocker, checkpoint }, repoMark }),
+    show(blocker) {
+      const waiting = { state: "waiting", blocker, checkpoint } as const;
+      const { saved } = run.send({ type: "call", id, call: waiting, repoMark });
+      if (!saved && checkpoint && steps) raise(settings, unsavedWaitAlert(call.job, checkpoint));
+    },
     async look() {
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
       call.account = (await callerOf(call.args)).account;

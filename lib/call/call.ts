@@ -1,17 +1,16 @@
 // One guarded call: admit, run, judge, record, alert. A call that an outage cuts short goes round
 // again, and continues its conversation.
 
-import type { Alert } from "../alert/alert.ts";
 import { flush, raise } from "../alert/outbox.ts";
 import { sleep, wait } from "../base/clock.ts";
 import { printError, warn, warnOutputLost } from "../base/output.ts";
-import { count } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Blocker, CallRecord, Checkpoint } from "../db/schema.ts";
+import type { Blocker, CallRecord } from "../db/schema.ts";
 import { blockerOf, refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { admit } from "./admit.ts";
+import { cutShortAlert } from "./alerts.ts";
 import { type Invocation, invoke } from "./invoke.ts";
 import { isLeft, type Judged, judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
 import { nextAfterPaid, recordPaid } from "./paid.ts";
@@ -148,18 +147,4 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
     await flush(settings).then(() => wait(UNCOUNTED_SECONDS));
   }
   return cut ? await passOn(cut.invocation) : exit;
-}
-
-function cutShortAlert(job: string | undefined, { conversation, by_hand }: Checkpoint): Alert {
-  const steps = count(conversation.steps, "step");
-  return {
-    headline: `${job ?? "A call"} was cut short, and cannot go on by itself`,
-    needsYou: true,
-    title: `${job ? `job ${job}` : "a call"} was CUT SHORT after ${steps}`,
-    lines: [
-      `It had made ${steps}, which are kept.`,
-      `Next: to continue it by hand, run: ${by_hand}`,
-    ],
-    topic: conversation.id,
-  };
 }

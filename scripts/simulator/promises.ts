@@ -99,6 +99,11 @@ export class Promises {
     this.#limitedAt = this.#now;
   }
 
+  /** On a wrong clock, the time that a limit states seems to mean another day. */
+  clockJumped(): void {
+    this.#isResetKnown = false;
+  }
+
   crashed(): void {
     this.#hasCrashed = true;
     this.count("crashes");

@@ -211,6 +211,7 @@ class Week {
           random.pick([-HOUR, -30, HOUR, 9 * HOUR]) * random.between(1, 2),
         );
         computer.offset += seconds;
+        world.promises.clockJumped();
         this.#stir(`the clock jumps by ${seconds} s`);
       },
       () => this.#person(["stop", job.label]),

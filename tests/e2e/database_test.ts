@@ -259,3 +259,16 @@ e2e(
     assert.equal(box.read("next"), "");
   },
 );
+
+e2e("a cut conversation whose wait cannot be saved is named, in case it is ended", async (box) => {
+  meetLimit(box, `${PAUSE}; ${AGENT}`);
+  const job = box.job("j", "claude -p hi", ["--catch-up"]);
+  await until(() => box.read("started"));
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+  db.exec("BEGIN IMMEDIATE");
+  box.write("go", "");
+  await until(() => box.titles.includes("job j waits UNSAVED"));
+  assertHas(box.alerts.at(-1), `--resume ${box.read("steps").trim()}`);
+  await endLimit(box);
+  assert.equal((await job).stdout, "Done\n");
+});
