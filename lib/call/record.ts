@@ -18,6 +18,7 @@ import { anotherModel, familyOf } from "../claude/usage.ts";
 import { suspectedLimitIn } from "../claude/verdict.ts";
 import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
+import { TASK } from "../config/variables.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { saveCall } from "../db/history.ts";
@@ -196,7 +197,7 @@ export function recordInvocation(
   ) {
     forgetAlerted(settings, jobKey(job, "calls-failing"));
   }
-  const leavesTaskUndone = Deno.env.has("CLAUDE_GUARD_TASK") &&
+  const leavesTaskUndone = Deno.env.has(TASK) &&
     (record.write_denied || verdict.warnings.some(({ failsTask }) => failsTask));
   const isBad = (record.kind !== "ok" || leavesTaskUndone) && next?.state !== "starting";
   const saved = store(call, record, { type: "invocation", id, record, next }, isBad);
@@ -219,7 +220,11 @@ export function recordRefusal(
   const { account, model, job, jobRun, run, id, context } = call;
   const couldWait = isWorthWaiting(blocker, context.deadline ?? context.loopDeadline);
   const event = { type: "refused", id, blocker, gaveUp, couldWait } as const;
-  if (isOnRecord) return run?.send(event).saved || (signalUnrecorded(context), false);
+  if (isOnRecord) {
+    const saved = run?.send(event).saved ?? false;
+    if (!saved) signalUnrecorded(context);
+    return saved;
+  }
   const whose = { account: account.id, model: model ?? undefined, job, run: jobRun };
   const { circuit } = blocker;
   const why = circuit ? { circuit } : { blocker };

@@ -7,6 +7,7 @@ import { waitForLock } from "../base/lock.ts";
 import { fingerprint } from "../base/text.ts";
 import { hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
+import { TASK } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
@@ -19,7 +20,7 @@ export const NOT_THE_SAME = "not-the-same-call";
 
 function lineOf({ given }: Call): string {
   // An agent may read its task from there, and then every task has the same arguments.
-  const task = Deno.env.get("CLAUDE_GUARD_TASK");
+  const task = Deno.env.get(TASK);
   return JSON.stringify([workingFolder(), given, ...task === undefined ? [] : [task]]);
 }
 

@@ -88,35 +88,6 @@ function credentialOf(
   return storedLogin(account.id, account.name, account.configDir);
 }
 
-async function recordOne(
-  settings: Settings,
-  run: StoredRun,
-  { call, facts, before }: { call: UnguardedCall; facts: TranscriptFacts; before: CallRecord[] },
-): Promise<CallRecord> {
-  const [{ mark, next, folder }, job] = [call, run.read()?.job];
-  const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
-  const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
-  const checkpoint = checkpointAfter({ transcript: mark.transcript, folder, args: [] }, facts);
-  const account = credentialOf(call, facts, await currentAccount());
-  const verdict = judgeTranscript(facts, Math.min(now(), Math.ceil(call.at + seconds)));
-  // With no credential to probe with, the API's own word has to do.
-  const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
-    ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
-    account: account ?? { ...call.account, env: {} },
-    model: facts.ranOn ?? null,
-    after: before.findLast(({ ms, circuit }) => ms! <= mark.at && circuit)?.circuit,
-    spend: facts,
-    cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
-  });
-  const record = { ...judged.record, ms };
-  database(settings).write(() => {
-    run.record(record, { type: "invocation", record });
-    forgetHookEvents(settings, run.id, call);
-  });
-  noteReadings(settings, record.account, verdict.usage);
-  return record;
-}
-
 function showsItsEnd({ failure, cost }: TranscriptFacts): boolean {
   return failure !== undefined || cost !== undefined;
 }
@@ -125,7 +96,8 @@ function showsItsEnd({ failure, cost }: TranscriptFacts): boolean {
 export class UnguardedRecorder {
   readonly #settings: Settings;
   readonly #run: StoredRun;
-  readonly #records: CallRecord[] = [];
+  /** The records of those that have met a circuit. */
+  readonly #stopped: CallRecord[] = [];
   /** Those whose transcript has been read since their process ended. */
   readonly #read = new Set<string>();
 
@@ -169,9 +141,29 @@ export class UnguardedRecorder {
   }
 
   async #record(call: UnguardedCall, facts: TranscriptFacts): Promise<CallRecord> {
-    const before = this.#records;
-    const record = await recordOne(this.#settings, this.#run, { call, facts, before });
-    if (record.circuit) before.push(record);
+    const [settings, run] = [this.#settings, this.#run];
+    const [{ mark, next, folder }, job] = [call, run.read()?.job];
+    const ms = next?.at ?? statOf(mark.transcript)?.mtime?.getTime() ?? mark.at;
+    const seconds = Math.max(0, Math.round((ms - mark.at) / 10) / 100);
+    const checkpoint = checkpointAfter({ transcript: mark.transcript, folder, args: [] }, facts);
+    const account = credentialOf(call, facts, await currentAccount());
+    const verdict = judgeTranscript(facts, Math.min(now(), Math.ceil(call.at + seconds)));
+    // With no credential to probe with, the API's own word has to do.
+    const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
+      ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
+      account: account ?? { ...call.account, env: {} },
+      model: facts.ranOn ?? null,
+      after: this.#stopped.findLast(({ ms }) => ms! <= mark.at)?.circuit,
+      spend: facts,
+      cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
+    });
+    const record = { ...judged.record, ms };
+    database(settings).write(() => {
+      run.record(record, { type: "invocation", record });
+      forgetHookEvents(settings, run.id, call);
+    });
+    noteReadings(settings, record.account, verdict.usage);
+    if (record.circuit) this.#stopped.push(record);
     return record;
   }
 }

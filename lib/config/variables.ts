@@ -109,6 +109,8 @@ const DEPTH = "CLAUDE_GUARD_DEPTH";
 /** Set under a call of our own, which a wrapper may lead back through the guard. */
 export const OWN_CALL = "CLAUDE_GUARD_OWN_CALL";
 export const JOB = "CLAUDE_GUARD_JOB";
+/** The text of the task that a command is run for. */
+export const TASK = "CLAUDE_GUARD_TASK";
 export const RUN = "CLAUDE_GUARD_RUN";
 /** The run context, as JSON. */
 export const CONTEXT = "CLAUDE_GUARD_TERMS";

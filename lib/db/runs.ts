@@ -99,10 +99,10 @@ export function cutConversations(
   const latest = new Map(cuts.filter(({ cut }) => cut).map((row) => [row.call ?? row, row]));
   const runs = unfinishedRuns(settings);
   function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] {
-    const owner = runs.find(({ live }) => live?.calls[call]);
-    if (owner) return isCallAlive(settings, call) || isRestartable(owner) ? "continues" : "kept";
     // One in the background may have outlived its run.
     if (call && isCallAlive(settings, call)) return "continues";
+    const owner = runs.find(({ live }) => live?.calls[call]);
+    if (owner) return isRestartable(owner) ? "continues" : "kept";
     const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
     const [last] = CALLS.where(db, clause, run, call);
     return last && !last.circuit && last.kind !== "refused" ? "continues" : "left";

@@ -219,7 +219,7 @@ function askAgain(settings: Settings): void {
 }
 
 /** Acts on the replies that are stored, each once. */
-export async function actOnReplies(settings: Settings): Promise<void> {
+async function actOnReplies(settings: Settings): Promise<void> {
   for (const offer of replyStore(settings).read().offers) {
     if (offer.reply !== undefined) await actOn(settings, offer);
   }

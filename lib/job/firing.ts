@@ -160,11 +160,14 @@ async function repoLockOf({ settings, options: { repo } }: Firing): Promise<stri
   return settings.paths.lock(`repo-${await fingerprint(root)}`);
 }
 
+function isInRepo({ live }: Run, repo: string): boolean {
+  return live?.repo !== undefined && workTreeOf(live.repo) === workTreeOf(repo);
+}
+
 /** The other run that has begun in its repository. A parked one counts while it may yet go on. */
 function runInRepo({ settings, options: { repo, label } }: Firing): Run | undefined {
   return unfinishedRuns(settings).map((run) => asItStands(settings, run)).find((run) =>
-    run.job !== label && run.began_at !== undefined && run.live?.repo && !run.live.outcome &&
-    workTreeOf(run.live.repo) === workTreeOf(repo!) &&
+    run.job !== label && run.began_at !== undefined && !run.live?.outcome && isInRepo(run, repo!) &&
     (run.state !== "parked" || (isRestartable(run) && now() <= deadlineOf(run)))
   );
 }
@@ -172,11 +175,9 @@ function runInRepo({ settings, options: { repo, label } }: Firing): Run | undefi
 /** The command of a run that was killed outlives its lock by a few seconds. */
 async function waitForKilledRuns({ settings, options: { repo } }: Firing): Promise<void> {
   for (const run of unfinishedRuns(settings)) {
-    const { repo: its, group } = run.live!;
+    const { group } = run.live!;
     const isGone = run.state !== "parked" && !isRunAlive(settings, run);
-    if (isGone && group && its && workTreeOf(its) === workTreeOf(repo!)) {
-      await waitUntilReaped(-group);
-    }
+    if (isGone && group && isInRepo(run, repo!)) await waitUntilReaped(-group);
   }
 }
 

@@ -118,6 +118,25 @@ function schedulerLogs({ paths }: Settings): string[] {
   return [...new Set([paths.schedulerLogs, statePaths(userPath(DEFAULT_STATE_DIR)).schedulerLogs])];
 }
 
+/** A clock may go back, so it serves only to place the unguarded calls, which are stored late. */
+function inOrder(records: CallRecord[]): CallRecord[] {
+  const hasUnguarded = records.some(({ call }) => call === undefined);
+  const placeOf = ({ ms }: CallRecord): number =>
+    ms === undefined ? Infinity : hasUnguarded ? ms : 0;
+  return records.toSorted((a, b) => placeOf(a) - placeOf(b) || 0);
+}
+
+/** Each call's last record, where that tells how the call ended. */
+function endingsIn(records: CallRecord[], run: StoredRun): CallRecord[] {
+  const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
+  const lasts = records.filter((record) => lastOf.get(record.call ?? record) === record);
+  // An unguarded call that we have killed with its loop would only have met the outage again.
+  const isLoop = run.read()?.live?.cut_off !== undefined;
+  return lasts.filter(({ call, kind }) =>
+    call === undefined ? !(isLoop && kind === "killed") : !run.endedUnnoted.has(call)
+  );
+}
+
 export interface Supervised {
   finished: Finished;
   /** How each call ended, in that order. Of one that was continued, its last invocation. */
@@ -179,19 +198,8 @@ export async function supervise(
   const { unread } = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
   unrecorded ||= !stored || databaseId(settings) !== recordedIn;
-  // A clock may go back, so it serves only to place the unguarded calls, which are stored late.
-  const hasUnguarded = stored?.some(({ call }) => call === undefined);
-  const placeOf = ({ ms }: CallRecord): number =>
-    ms === undefined ? Infinity : hasUnguarded ? ms : 0;
-  const records = (stored ?? []).sort((a, b) => placeOf(a) - placeOf(b) || 0);
-  const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
-  // An unguarded call that we have killed with its loop would only have met the outage again.
-  const isLoop = run.read()?.live?.cut_off !== undefined;
-  const counts = ({ call, kind }: CallRecord): boolean =>
-    call === undefined ? !(isLoop && kind === "killed") : !run.endedUnnoted.has(call);
-  const calls = records.filter((record) => lastOf.get(record.call ?? record) === record).filter(
-    counts,
-  );
+  const records = inOrder(stored ?? []);
+  const calls = endingsIn(records, run);
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
   const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;
   if (isCutOff || leavesCalls) {

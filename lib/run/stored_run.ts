@@ -79,9 +79,11 @@ export class StoredRun {
       Object.entries(this.read()?.live?.calls ?? {})
         .filter(([id, { state }]) => state !== "left" && !isCallAlive(this.#settings, id));
     if (dead().length === 0) return this.#known;
-    const { result: ids, saved } = database(this.#settings).write(() =>
-      dead().map(([id, call]) => (this.#noteGone(id, call), id))
-    );
+    const { result: ids, saved } = database(this.#settings).write(() => {
+      const gone = dead();
+      for (const [id, call] of gone) this.#noteGone(id, call);
+      return gone.map(([id]) => id);
+    });
     if (saved) { for (const id of ids) discard(callLock(this.#settings, id)); }
     return this.#known;
   }

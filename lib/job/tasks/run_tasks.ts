@@ -6,6 +6,7 @@ import { messageOf } from "../../base/errors.ts";
 import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count, fingerprint } from "../../base/text.ts";
+import { TASK } from "../../config/variables.ts";
 import { isPaused, readJob } from "../../db/jobs.ts";
 import { findRun } from "../../db/runs.ts";
 import { isSpent, remainingBudget } from "../../gate/budget.ts";
@@ -122,7 +123,7 @@ async function runItem(
     return ownFailure(cause, 2);
   }
   const asker = `${await list.idOf(item)} ${title}`;
-  return await runWithRetry(run, { CLAUDE_GUARD_TASK: text, [ASKING_TASK]: asker });
+  return await runWithRetry(run, { [TASK]: text, [ASKING_TASK]: asker });
 }
 
 export interface Work extends Attempt {
