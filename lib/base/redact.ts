@@ -77,15 +77,22 @@ export function safeTail(text: string, lines: number): string {
 }
 
 /** In a word of its own, a value that is a secret runs to the end, spaces and all. */
-const AFTER_HIDDEN_VALUE = /(?<=^(?:[\w-]+=)?\[redacted\])[^]+/;
+const AFTER_HIDDEN_VALUE = /(?<=^(?:[\w-]+=|-p)?\[redacted\])[^]+/;
 
-/** A command's words without their secrets. One may be known only by the flag before it. */
+/** How far back the program may stand that makes a word a password. */
+const WORDS_OF_CONTEXT = 16;
+
+/** A command's words without their secrets. One may be known only by the words before it. */
 export function redactWords(words: string[]): string[] {
   if (redact(words.join(" ")) === words.join(" ")) return words;
+  // A space or a quote in an earlier word would be read as the shell's.
+  const plain = words.map((word) => /^[\w./-]+$/.test(word) ? word : "word");
   return words.map((word, index) => {
-    const flag = /^-[\w-]+$/.test(words[index - 1] ?? "") ? `command ${words[index - 1]} ` : "";
-    const safe = redact(flag + word);
-    const own = safe.startsWith(flag) ? safe.slice(flag.length) : redact(word);
+    const earlier = plain.slice(Math.max(0, index - WORDS_OF_CONTEXT), index);
+    const context = ["command", ...earlier, ""].join(" ");
+    const safeContext = redact(context);
+    const safe = redact(context + word);
+    const own = safe.startsWith(safeContext) ? safe.slice(safeContext.length) : redact(word);
     const isShellCode = /^-\w*c$/.test(words[index - 1] ?? "");
     return isShellCode ? own : own.replace(AFTER_HIDDEN_VALUE, "");
   });

@@ -19,12 +19,12 @@ const QUOTE = String.raw`\\{0,15}["']`;
  * The value that follows a name, which is all that tells a password from any other word. Without
  * quotes it ends at a space, at a closing quote, or at one of `ends` that leads to the next pair.
  */
-function valueAfter(name: string, flags = "gi", ends = ""): RegExp {
+function valueAfter(name: string, flags = "gi", { ends = "", shortest = 4 } = {}): RegExp {
   const part = [
     String.raw`[^\s"'\\${ends}]|\\{1,15} |\\{1,15}(?![\\"'])|${QUOTE}(?=\w)`,
     ...ends ? [String.raw`[${ends}](?![\s"'\\]|$|[\w .-]{1,40}=)`] : [],
   ];
-  const bare = `(?<bare>(?:${part.join("|")}){4,8192})`;
+  const bare = `(?<bare>(?:${part.join("|")}){${shortest},8192})`;
   return new RegExp(`(?:${name})(?:${QUOTED}|${bare})`, flags);
 }
 
@@ -33,6 +33,7 @@ const KEY =
   "(?:api|access|account|client|encryption|master|private|secret|session|signing)[_-]?key";
 const NAME =
   `(?:secret|token|${PASSWORD}|${KEY}(?:_base|-data)?|(?:["']|(?:db|user|smtp|admin)_)pass|;pwd|\\b_auth)`;
+const OPTION_NAME = `(?:${PASSWORD}|pass|pwd|token|secret|${KEY}|auth-?key)`;
 const CAPITAL_NAME = "(?:SECRET|PASS(?:WORD|WD)?|TOKEN|_KEY|_PWD)(?:_[A-Z_]{1,30})?";
 const ASSIGNED = `(?:${QUOTE})?(?:=(?![=>])| {1,20}(?:=>?|:=) |=>)`;
 const FIELD = String.raw`${QUOTE}[ \t]{0,20}:\s{0,40}(?=[bu]?${QUOTE}|\d)`;
@@ -54,7 +55,48 @@ function prefixed(prefixes: string, rest: string): SecretShape {
   };
 }
 
+/** Between the words of a command, which an error may print as a list: `['sshpass', '-p', …]`. */
+const GAP = String.raw`(?:[ \t]{1,8}|${QUOTE}, ?)`;
+const NEXT_WORD = `${GAP}(?:${QUOTE})?`;
+/** A word of the same command. After `--` or `claude`, a -p is another program's. */
+const ARGUMENT = String.raw`(?!--[\s"']|\S{0,100}claude\b)[^\s;|&"']{1,100}(?:${QUOTE}(?= ))?`;
+const ARGUMENTS = `(?:${NEXT_WORD}${ARGUMENT}){0,12}?`;
+
+/** The value of an option that is a password only to these programs. `between` may come first. */
+function passwordOption(programs: string, option: string, between = ARGUMENTS): SecretShape {
+  const names = programs.split(" ");
+  const start = String.raw`\b(?:${names.join("|")})[\w-]{0,12}${between}${NEXT_WORD}`;
+  return { clues: names, pattern: valueAfter(`${start}(?:${option})(?!-)`, "g", { shortest: 1 }) };
+}
+
+const PASSWORD_OPTIONS: SecretShape[] = [
+  // A later -p is the port of the ssh that it starts.
+  passwordOption("sshpass", `-v?p${GAP}?(?!${QUOTE},)`, String.raw`(?:${NEXT_WORD}-\w){0,3}?`),
+  // With a space after it, -p makes these ask for the password.
+  passwordOption("mysql mariadb 7z unrar", `-p(?!${QUOTE},)`),
+  passwordOption("mongo twine rabbitmqadmin cqlsh", `-p${GAP}`),
+  passwordOption(
+    "docker podman nerdctl buildah skopeo oras helm az oc cf",
+    `-p${GAP}`,
+    `(?:${NEXT_WORD}registry)?${NEXT_WORD}login${ARGUMENTS}`,
+  ),
+  passwordOption("redis-cli valkey-cli", `-a${GAP}`),
+  passwordOption("sqlcmd ipmitool mosquitto_ zip unzip", `-P${GAP}`),
+  passwordOption("ldap", `-w${GAP}`),
+  passwordOption("ssh-keygen", `-[NP]${GAP}`),
+  passwordOption("openssl", `-k${GAP}|pass:`),
+  passwordOption("keytool jarsigner", `-(?:src|dest)?(?:store|key)pass${GAP}`),
+  passwordOption(
+    "security",
+    `(?<=security.{0,300}(?:keychain|password|import).{0,300})-[pPw]${GAP}`,
+  ),
+  passwordOption("smbclient rpcclient", String.raw`-U${NEXT_WORD}[^\s%]{1,100}%`),
+  passwordOption("lftp", String.raw`-u${NEXT_WORD}[^\s,]{1,100},`),
+  passwordOption("curl", String.raw`(?:-[uU]|--(?:proxy-)?user)=?(?:${NEXT_WORD})?[\w.@-]{0,100}:`),
+];
+
 const SHAPES: SecretShape[] = [
+  ...PASSWORD_OPTIONS,
   { clues: ["sk-ant-"], pattern: /sk-ant-[\w-]+/g },
   { clues: ["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], pattern: /gh[pousr]_\w{12,}/g },
   prefixed(
@@ -95,6 +137,18 @@ const SHAPES: SecretShape[] = [
     clues: ["sig=", "signature="],
     pattern: /[?&][\w-]{0,8}sig(?:nature)?=(?<bare>[\w%+/=-]{16,})/gi,
   },
+  // In a URL, even a plain name such as `key` is a credential.
+  {
+    clues: ["key=", "auth=", "pass=", "pw=", "pwd=", "jwt=", "credential=", "credentials="],
+    pattern:
+      /(?:[?&#]|&amp;)(?:[\w.-]{0,30}key|auth|pass|pwd?|jwt|[\w-]{0,10}credentials?)=(?<bare>[^\s&#"'<>\\]{4,8192})/gi,
+  },
+  // These also name harmless things, as in `?code=404`, which are short.
+  {
+    clues: ["code=", "id=", "session=", "ticket="],
+    pattern:
+      /(?:[?&#;]|&amp;)(?:code|app_?id|sid|\w{0,3}sess(?:ion)?_?(?:id)?|ticket)=(?<bare>[\w%+/=.~-]{16,8192})/gi,
+  },
   { clues: ["cookie: "], pattern: /\bcookie: (?<bare>[\w.-]{1,100}=[^\r\n"'\\]+)/gi },
   {
     clues: ["bearer", "authorization"],
@@ -103,7 +157,7 @@ const SHAPES: SecretShape[] = [
   },
   {
     clues: ["secret", "token", "pass", "key", ";pwd", "_auth"],
-    pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`, "gi", "&,;"),
+    pattern: valueAfter(`${NAME}(?:${ASSIGNED}|${FIELD}|${LABELLED})`, "gi", { ends: "&,;" }),
   },
   {
     clues: ["SECRET", "TOKEN", "PASS", "_KEY", "_PWD"],
@@ -128,19 +182,28 @@ const SHAPES: SecretShape[] = [
     pattern: valueAfter(String.raw`${CAPITAL_NAME}[\s\\"',]{1,60}value[\\"']{0,16}: ?`, "g"),
   },
   { clues: ["</"], pattern: new RegExp(String.raw`${NAME}>(?<bare>[^\s<]{4,8192})(?=</)`, "gi") },
-  // The logins that Docker, .netrc and MySQL's command line hold.
+  // The logins that Docker and .netrc hold.
   { clues: ['"auth'], pattern: /"auth\\*": ?\\*"(?<bare>[A-Za-z\d+/=]{16,})/g },
   {
     clues: ["login "],
     pattern: valueAfter(String.raw`\bmachine \S{1,100}\s+login \S{1,100}\s+password `, "g"),
   },
+  // An option whose name ends like a secret's, and the same as a setting: `config set NAME VALUE`.
   {
-    clues: ["mysql"],
-    pattern: valueAfter(String.raw`\bmysql\w{0,8} (?:\S{1,100} ){0,8}-p`, "g"),
+    clues: ["--"],
+    pattern: valueAfter(
+      `--(?!no-|ask-|with-)(?:[a-z\\d]{1,20}-){0,3}${OPTION_NAME}${GAP}(?!(?:${QUOTE})?-)`,
+    ),
   },
   {
-    clues: ["--password", "--token", "--api-key", "--secret"],
-    pattern: valueAfter("--(?:password|token|api-key|secret) (?!-)"),
+    clues: ["config set ", "configure set "],
+    pattern: valueAfter(String.raw`\bconfig(?:ure)? set \S{0,100}${OPTION_NAME} `),
+  },
+  // What is piped to a program that reads a password.
+  {
+    clues: ["sudo -S", "-stdin", "chpasswd", "--with-token"],
+    pattern:
+      /\b(?:echo(?: -n)?|printf) (?<bare>[^|\n]{1,400}?)(?= ?\|[^|\n;&]{0,200}(?:sudo -S|--password-stdin|chpasswd|--with-token))/g,
   },
   {
     clues: [" -u ", " --user "],
