@@ -135,20 +135,26 @@ export function* stepsIn(path: string, span?: ByteRange): Generator<Step> {
 const WORDS_LENGTH = 400;
 
 /**
- * The last thing that Claude said in a transcript, redacted and on one line, in flat memory. What
+ * The last message that Claude wrote in a transcript, whole and not redacted, in flat memory. What
  * was said after `untilMs` belongs to whoever has continued it.
  */
-export function lastWordsIn(path: string, untilMs: number | null): string | undefined {
+export function lastMessageIn(path: string, untilMs = Infinity): string | undefined {
   const size = statOf(path)?.size ?? 0;
-  // They are near the end, so ever longer tails are read.
+  // It is near the end, so ever longer tails are read.
   for (let tail = 64 * 1024;; tail *= 8) {
     let said = "";
     for (const row of transcriptRows(path, { from: Math.max(0, size - tail) }, ['"text"'])) {
-      const isLater = Date.parse(textOf(row.timestamp)) > (untilMs ?? Infinity);
+      const isLater = Date.parse(textOf(row.timestamp)) > untilMs;
       if (row.type !== "assistant" || row.isApiErrorMessage || row.isSidechain || isLater) continue;
       said = textOf(objectOf(row.message).content).trim() || said;
     }
-    if (said) return safeLine(said.slice(0, WORDS_LENGTH * 4 + LONGEST_SECRET), WORDS_LENGTH);
+    if (said) return said;
     if (tail >= size) return undefined;
   }
+}
+
+/** The start of that message, redacted and on one line. */
+export function lastWordsIn(path: string, untilMs: number | null): string | undefined {
+  const said = lastMessageIn(path, untilMs ?? Infinity);
+  return said && safeLine(said.slice(0, WORDS_LENGTH * 4 + LONGEST_SECRET), WORDS_LENGTH);
 }

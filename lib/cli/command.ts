@@ -106,7 +106,7 @@ export async function fromDatabase(settings: Settings, show: Plan["run"]): Promi
   );
 }
 
-const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "then"];
+const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "check", "then"];
 
 /** A job's options under their headings. A command's own go between the main ones and the rest. */
 export function jobOptionGroups(own: readonly OptionDefinition[] = []): OptionDefinition[] {

@@ -1,20 +1,30 @@
-// An attempt: one start of the job's command. A run makes one for each task, and one for a retry.
+// An attempt: one start of the job's command, and then its check. A run makes one for each task, and
+// one for a retry.
 
 import { formatDuration, now, wait } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { probeOutput } from "../call/record.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { covers, keyOf, openCircuits } from "../circuit/state.ts";
+import type { OpenCall } from "../db/schema.ts";
 import { REFUSED } from "../gate/gate.ts";
 import { leftoversSince, type Snapshot, takeSnapshot } from "../git/leftovers.ts";
 import { describeExit, type Finished } from "../process/child.ts";
 import type { Environment } from "../process/inherited.ts";
 import type { Exit } from "../process/signals.ts";
 import { MOST_REFUSALS, openCalls } from "../run/machine.ts";
+import { checkCommand, describeFailedCheck } from "./check.ts";
 import { ourFiles } from "./options.ts";
 import { repoBefore } from "./recovery.ts";
 import { type AttemptResult, resultOf } from "./result.ts";
-import { contextOf, type RunningJob, supervise } from "./supervise.ts";
+import {
+  contextOf,
+  type RunningJob,
+  supervise,
+  type Supervised,
+  type Supervision,
+} from "./supervise.ts";
+import { CHECK_BEGINS, checkEnds } from "./tasks/check_output.ts";
 
 const TIMED_OUT = 124;
 
@@ -74,32 +84,59 @@ async function snapshotBefore(job: RunningJob, repo: string): Promise<Snapshot> 
   return snapshot;
 }
 
-async function runOnce(job: RunningJob, env: Environment, willRetry = false): Promise<Attempt> {
-  const { settings, options, launch, log, tally, run } = job;
-  if (tally.attempts++ > 0) run.send({ type: "attempt" });
-  const before = options.repo && await snapshotBefore(job, options.repo);
-  const isTask = options.tasks !== undefined;
-  const spentBefore = isTask && options.budget !== undefined && Boolean(run.read()?.cost);
-  const [mark, startedAt, context] = [log.mark(), now(), { ...contextOf(job), willRetry }];
-  const { finished, calls, records, unrecorded, unread } = await supervise(job, launch.command, {
-    env,
-    context,
-  });
-  tally.records = tally.records.concat(records);
-  const succeeded = finished.code === 0 && !finished.endedBy;
-  const [ending, exit] = endingOf(job, finished);
-  if (finished.endedBy === "timeout") run.send({ type: "timed-out" });
+/** How the job's command, or its check, has gone. */
+interface Step {
+  result: AttemptResult;
+  exit: Exit;
+  /** Where its output starts in the log. */
+  mark: number;
+}
+
+/** The budget that earlier tasks have used is no fault of this one. */
+function hasSpentBefore({ options, run }: RunningJob): boolean {
+  return options.tasks !== undefined && options.budget !== undefined && Boolean(run.read()?.cost);
+}
+
+/** Runs a command of the attempt, and tells the run of its calls and of a timeout. */
+async function runStep(
+  job: RunningJob,
+  command: string[],
+  supervision: Supervision,
+): Promise<Supervised & { succeeded: boolean; left?: OpenCall }> {
+  const { tally, run } = job;
+  const supervised = await supervise(job, command, supervision);
+  const { code, endedBy } = supervised.finished;
+  tally.records = tally.records.concat(supervised.records);
+  if (endedBy === "timeout") run.send({ type: "timed-out" });
   const [left] = openCalls(run.read()!, "left");
-  const mayProbe = !succeeded || !launch.hasPlugin || unread;
-  const result = resultOf({
-    ...{ ending, succeeded, calls, unrecorded, spentBefore, isTask, left },
-    endedByUs: finished.endedBy !== undefined,
-    suspected: calls.length === 0 && !left
-      ? await suspectedOutage(job, finished, { startedAt, mayProbe })
-      : undefined,
-  });
-  const [isOk, last] = [result.result === "ok", calls.at(-1)];
-  if (isOk) tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
+  return { ...supervised, succeeded: code === 0 && !endedBy, left };
+}
+
+async function runCommand(
+  job: RunningJob,
+  env: Environment,
+  willRetry: boolean,
+): Promise<Step & { worked: number }> {
+  const { options, launch, log, tally } = job;
+  const isTask = options.tasks !== undefined;
+  const spentBefore = hasSpentBefore(job);
+  const mark = log.mark();
+  const startedAt = now();
+  const context = { ...contextOf(job), willRetry };
+  const ran = await runStep(job, launch.command, { env, context });
+  const { finished, succeeded, calls, unrecorded, left, worked } = ran;
+  const [ending, exit] = endingOf(job, finished);
+  const mayProbe = !succeeded || !launch.hasPlugin || ran.unread;
+  const suspected = calls.length === 0 && !left
+    ? await suspectedOutage(job, finished, { startedAt, mayProbe })
+    : undefined;
+  const endedByUs = finished.endedBy !== undefined;
+  const evidence = { ending, succeeded, endedByUs, calls, unrecorded, left };
+  const result = resultOf({ ...evidence, suspected, spentBefore, isTask });
+  if (result.result === "ok") {
+    tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
+  }
+  const last = calls.at(-1);
   const lookedDone = succeeded && last && !last.exit && last.kind !== "refused" &&
     !last.write_denied;
   // Its next attempt begins again on top of what this one has done.
@@ -107,7 +144,54 @@ async function runOnce(job: RunningJob, env: Environment, willRetry = false): Pr
     last?.kind === "killed";
   const isLeftOpen = isTask && result.result === "failed" && !(willRetry && result.transient);
   if (isLeftOpen && (lookedDone || wasKilled)) tally.undone.push(result.cause!);
+  return { result, exit, mark, worked };
+}
+
+/** A check may call claude too, so an outage that it meets defers the run as the command's would. */
+async function runJobsCheck(
+  job: RunningJob,
+  check: string,
+  { env, taskKey, timeUsed }: AttemptInput & { timeUsed: number },
+): Promise<Step> {
+  const { options, log } = job;
+  const spentBefore = hasSpentBefore(job);
+  log.note(CHECK_BEGINS);
+  const mark = log.mark();
+  const context = { ...contextOf(job), parked: undefined, sideBySide: true };
+  const supervision = { env, context, cwd: options.folder, timeUsed };
+  const ran = await runStep(job, checkCommand(check), supervision);
+  const { finished, succeeded, calls, unrecorded, left } = ran;
+  const [stopped, exit] = endingOf(job, finished);
+  const ending = finished.endedBy === "stop"
+    ? stopped
+    : succeeded
+    ? "in its --check"
+    : describeFailedCheck(finished, options.timeout);
+  const endedByUs = finished.endedBy !== undefined;
+  const evidence = { ending, succeeded, endedByUs, calls, unrecorded, left };
+  const result = resultOf({ ...evidence, spentBefore, isTask: false });
+  if (taskKey && result.result !== "deferred") log.note(checkEnds(taskKey, result.result === "ok"));
+  if (result.result === "failed") warn(`job ${options.label}: ${result.cause}`);
+  return { result, exit, mark };
+}
+
+interface AttemptInput {
+  /** What to add to the environment of the command and its check. */
+  env: Environment;
+  taskKey?: string;
+}
+
+async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false): Promise<Attempt> {
+  const { settings, options, log, tally, run } = job;
+  if (tally.attempts++ > 0) run.send({ type: "attempt" });
+  const before = options.repo && await snapshotBefore(job, options.repo);
+  const command = await runCommand(job, input.env, willRetry);
+  const { result, exit, mark } = options.check && command.result.result === "ok"
+    ? await runJobsCheck(job, options.check, { ...input, timeUsed: command.worked })
+    : command;
+  const isOk = result.result === "ok";
   // The work of a run that will be parked is not half applied yet.
+  const [left] = openCalls(run.read()!, "left");
   const parks = left && result.result === "deferred" && !run.read()?.live?.hold;
   return {
     ...result,
@@ -120,13 +204,16 @@ async function runOnce(job: RunningJob, env: Environment, willRetry = false): Pr
 }
 
 /** Runs the command and, if it is safe to repeat and met a passing fault, once more. */
-export async function runWithRetry(job: RunningJob, env: Environment = {}): Promise<Attempt> {
+export async function runWithRetry(
+  job: RunningJob,
+  input: AttemptInput = { env: {} },
+): Promise<Attempt> {
   const { retry, retryDelay, label } = job.options;
-  const first = await runOnce(job, env, retry);
+  const first = await runOnce(job, input, retry);
   if (!retry || !first.transient || first.leftovers.length > 0) return first;
   const note = `${first.cause}; trying once more in ${formatDuration(retryDelay)}`;
   warn(`job ${label}: ${note}`);
   job.log.note(note);
   await wait(retryDelay, job.stop);
-  return await runOnce(job, env);
+  return await runOnce(job, input);
 }

@@ -55,6 +55,11 @@ function factor(text: string, flag: string): number {
   return bad(flag, text, "a number from 1, or 0 for off");
 }
 
+/** An empty one, as from a variable that is not set, would pass all work. */
+function checkText(text: string, flag: string): string {
+  return text.trim() ? text : bad(flag, text, "a shell command, such as 'npm test'");
+}
+
 export interface OptionRow {
   name: string;
   /** A `path` is a value that an entry must hold in its absolute form. */
@@ -116,6 +121,14 @@ const ROWS = {
     example: "FILE",
     help: "Run once for each open item of a Markdown checklist",
     parse: userPath,
+    unset: undefined,
+  },
+  check: {
+    name: "check",
+    kind: "value",
+    example: "'COMMAND'",
+    help: "A shell command that must pass, or the run or task has failed",
+    parse: checkText,
     unset: undefined,
   },
   then: {

@@ -74,6 +74,8 @@ export function contextOf(
 
 interface Watch extends Disposable {
   waited(): number;
+  /** The seconds that count towards the timeout. */
+  worked(): number;
   /** Settles once it is no longer recording. */
   end(): Promise<void>;
 }
@@ -82,12 +84,17 @@ interface Watch extends Disposable {
  * Counts the real time in which the run waits, records unguarded calls as they end, and aborts
  * `cutOff` when the command must end.
  */
-function watchRun(job: RunningJob, unguarded: UnguardedRecorder, cutOff: AbortController): Watch {
-  const { settings, options: { timeout = Infinity }, run, tally } = job;
+function watchRun(
+  job: RunningJob,
+  unguarded: UnguardedRecorder,
+  { cutOff, timeout }: { cutOff: AbortController; timeout: number },
+): Watch {
+  const { settings, run, tally } = job;
   const [over, before] = [new AbortController(), tally.waited];
   const workClock = (stored = run.read()): number =>
     now() - (stored ? secondsWaited(stored, now()) : 0);
-  const timeoutAt = simulatedTime() === undefined ? Infinity : workClock() + timeout;
+  const elapsed = stopwatch();
+  const simulatedStart = simulatedTime() === undefined ? Infinity : workClock();
   let [lookedAt, wasWaiting] = [performance.now(), false];
   function look(): number {
     const stored = run.reapCalls();
@@ -95,7 +102,7 @@ function watchRun(job: RunningJob, unguarded: UnguardedRecorder, cutOff: AbortCo
     if (isWaiting || wasWaiting) tally.waited += (performance.now() - lookedAt) / 1000;
     [lookedAt, wasWaiting] = [performance.now(), isWaiting];
     if (stored?.live?.cut_off) cutOff.abort();
-    if (workClock(stored) > timeoutAt) cutOff.abort(TIMED_OUT);
+    if (workClock(stored) - simulatedStart > timeout) cutOff.abort(TIMED_OUT);
     // With a little in hand during a wait, so that the timeout is not looked at all the time.
     return tally.waited - before + (isWaiting ? POLL_SECONDS : 0);
   }
@@ -108,6 +115,7 @@ function watchRun(job: RunningJob, unguarded: UnguardedRecorder, cutOff: AbortCo
   })();
   return {
     waited: look,
+    worked: () => Math.max(elapsed() - look(), workClock() - simulatedStart),
     end: () => (over.abort(), watching),
     [Symbol.dispose]: () => over.abort(),
   };
@@ -146,25 +154,39 @@ export interface Supervised {
   unrecorded: boolean;
   /** Whether a call went around the shim, and left no transcript that we could read. */
   unread: boolean;
+  /** The seconds that count towards the timeout. */
+  worked: number;
+}
+
+export interface Supervision {
+  env: Environment;
+  context: RunContext;
+  isThen?: boolean;
+  /** Where it starts, if not in our own folder. */
+  cwd?: string;
+  /** The seconds of the job's --timeout that an earlier command has used. */
+  timeUsed?: number;
 }
 
 export async function supervise(
   job: RunningJob,
   command: string[],
-  { env, context, isThen }: { env: Environment; context: RunContext; isThen?: boolean },
+  { env, context, isThen, cwd, timeUsed = 0 }: Supervision,
 ): Promise<Supervised> {
-  const { settings, options: { timeout = Infinity, tasks, then }, run, stop } = job;
+  const { settings, options, run, stop } = job;
+  const timeout = (options.timeout ?? Infinity) - timeUsed;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
   const recordedIn = databaseId(settings);
   let unrecorded = false;
   let group: number | undefined;
   using _listening = listen([UNRECORDED], () => unrecorded = true);
   const unguarded = new UnguardedRecorder(settings, run);
-  using watch = watchRun(job, unguarded, cutOff);
+  using watch = watchRun(job, unguarded, { cutOff, timeout });
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
   const finished = await committing((onSpawn) =>
     runSupervised(command, {
       env: { ...job.launch.env, ...env, ...markers },
+      cwd,
       asUsers: true,
       joined: inherited().joined,
       output: "relay",
@@ -182,8 +204,8 @@ export async function supervise(
     })
   );
   if (finished.endedBy && cutOff.signal.reason === TIMED_OUT) finished.endedBy = "timeout";
-  // A task is ticked, and --then is run, only for work that is known to be done.
-  const mustKnow = !isThen && Boolean(tasks || then);
+  // A task is ticked, and --check or --then is run, only for work that is known to be over.
+  const mustKnow = !isThen && Boolean(options.tasks || options.check || options.then);
   const goesOn = (): boolean =>
     openCalls(run.reapCalls()!, "starting", "running", "waiting").length > 0 ||
     unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid));
@@ -192,7 +214,7 @@ export async function supervise(
     // The reaper has stood down with the command's end.
     if (stop.aborted) attempt(() => Deno.kill(-group!, "SIGTERM"));
   }
-  watch.waited();
+  const worked = watch.worked();
   const leavesCalls = mustKnow && goesOn();
   await watch.end();
   const { unread } = await unguarded.recordRest();
@@ -205,5 +227,5 @@ export async function supervise(
   if (isCutOff || leavesCalls) {
     calls.push({ type: "call", at: now(), kind: "killed", account: "" });
   }
-  return { finished, calls, records, unrecorded, unread };
+  return { finished, calls, records, unrecorded, unread, worked };
 }

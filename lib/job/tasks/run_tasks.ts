@@ -16,6 +16,7 @@ import { quotaPolicyFor, starterOf } from "../policy.ts";
 import { type AskEntry, isOpen, MOVED } from "../questions/ask_file.ts";
 import { ask, ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
 import type { RunningJob } from "../supervise.ts";
+import { failedChecksIn, failedCheckText } from "./check_output.ts";
 import type { Item } from "./checklist.ts";
 import { changedTaskAlert, findAgain, type Task, TaskList, textFor, titleOf } from "./task_list.ts";
 
@@ -25,7 +26,8 @@ const TASK_LENGTH = 32_000;
 export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const list = await TaskList.open(run.settings, path, run.options.askFile);
   list.warnOfHiddenItems();
-  const pass: Pass = { tried: [], waiting: 0 };
+  const failedChecks = failedChecksIn(run.options.check ? run.runs : []);
+  const pass: Pass = { tried: [], waiting: 0, failedChecks };
   try {
     await list.tickFinishedParents();
     for (const task of await inOrder(run, list.openTasks())) {
@@ -83,10 +85,16 @@ async function take(
   if (pass.heldBack) return "stop";
 
   const afterFailure = tried.some(({ attempt }) => attempt.result === "failed");
-  run.run.send({ type: "task", key: await fingerprint(task.name), afterFailure });
+  const key = await fingerprint(task.name);
+  run.run.send({ type: "task", key, afterFailure });
   const id = await list.idOf(item);
   const lastAsked = lastAskedBy(run.settings, id);
-  const attempt = await runItem(run, list, item, earlier);
+  const attempt = await runItem(run, list, {
+    item,
+    key,
+    asked: earlier,
+    failedCheck: pass.failedChecks.get(key),
+  });
   const entry = { task, text: item.text, attempt, asked: false };
   tried.push(entry);
   // An answer may have come before the command ended, too late for it to have acted on.
@@ -108,11 +116,18 @@ async function take(
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
 }
 
+/** An item, with what its earlier tries have left for it. */
+interface NextTry {
+  item: Item;
+  key: string;
+  asked: AskEntry[];
+  failedCheck?: string;
+}
+
 async function runItem(
   run: RunningJob,
   list: TaskList,
-  item: Item,
-  asked: AskEntry[],
+  { item, key, asked, failedCheck }: NextTry,
 ): Promise<Attempt> {
   const title = safeLine(titleOf(item.text), 200);
   run.log.note(`task: ${title}`);
@@ -123,7 +138,8 @@ async function runItem(
     return ownFailure(cause, 2);
   }
   const asker = `${await list.idOf(item)} ${title}`;
-  return await runWithRetry(run, { [TASK]: text, [ASKING_TASK]: asker });
+  const whole = failedCheck === undefined ? text : `${text}\n\n${failedCheckText(failedCheck)}`;
+  return await runWithRetry(run, { env: { [TASK]: whole, [ASKING_TASK]: asker }, taskKey: key });
 }
 
 export interface Work extends Attempt {
@@ -148,6 +164,8 @@ interface Pass {
   tried: Tried[];
   /** How many tasks wait for an answer. */
   waiting: number;
+  /** The output of each task's check that failed at its last try, by the task's key. */
+  failedChecks: Map<string, string>;
   /** A task stays open because its text changed while it ran. */
   changed?: boolean;
   heldBack?: string;

@@ -1,0 +1,45 @@
+// What a task's check said at its last try. No output is stored, so it is read from the logs, where
+// two notes of ours enclose it.
+
+import { attempt } from "../../base/errors.ts";
+import { readText } from "../../base/files.ts";
+import { safeTail } from "../../base/redact.ts";
+import { keepEnd } from "../../base/text.ts";
+import type { Run } from "../../db/schema.ts";
+
+const LINES_KEPT = 60;
+const LENGTH_KEPT = 4000;
+
+export const CHECK_BEGINS = "--check";
+const BEGINNING = `[claude-quota-guard] ${CHECK_BEGINS}\n`;
+const ENDING = /\[claude-quota-guard\] --check (passed|failed) for task ([\da-f]+)\n/g;
+
+export function checkEnds(key: string, passed: boolean): string {
+  return `--check ${passed ? "passed" : "failed"} for task ${key}`;
+}
+
+/** By the key of each task whose latest check failed: the end of that output. Oldest run first. */
+export function failedChecksIn(runs: Run[]): Map<string, string> {
+  const outputs = new Map<string, string>();
+  for (const { log } of runs) {
+    const text = (log && attempt(() => readText(log))) || "";
+    for (const { 1: result, 2: key, index: end } of text.matchAll(ENDING)) {
+      if (result === "passed") outputs.delete(key);
+      else outputs.set(key, outputBefore(text, end));
+    }
+  }
+  return outputs;
+}
+
+function outputBefore(log: string, end: number): string {
+  // After a flood of output, the log no longer holds the first note.
+  const note = log.lastIndexOf(BEGINNING, end);
+  const start = note < 0 ? 0 : note + BEGINNING.length;
+  return keepEnd(safeTail(log.slice(start, end), LINES_KEPT), LENGTH_KEPT);
+}
+
+/** What the task's next try is told. */
+export function failedCheckText(output: string): string {
+  const failed = "The last try of this task failed the job's check";
+  return output ? `${failed}, whose output ended:\n${output}` : `${failed}, which printed nothing.`;
+}
