@@ -10,6 +10,9 @@ export const DETACHING_WRAPPERS = "screen setsid su sudo systemd-run tmux".split
 export const WRAPPERS = [
   ...PLAIN_WRAPPERS,
   ...DETACHING_WRAPPERS,
-  ..."bunx chronic chrt command cronic direnv doppler dotenv env exec flock lockf mise".split(" "),
-  ..."npx op poetry run-one runitor stdbuf systemd-cat systemd-inhibit taskset uv xargs".split(" "),
+  ..."chronic chrt command cronic direnv doppler dotenv dotenvx env exec flock lockf".split(" "),
+  ..."op run-one runitor stdbuf systemd-cat systemd-inhibit taskset xargs".split(" "),
+  // These run it in a project's environment.
+  ..."asdf bunx conda fnm hatch mamba micromamba mise npx pdm pipenv pipx pixi poetry".split(" "),
+  ..."pyenv rye uv uvx volta".split(" "),
 ];

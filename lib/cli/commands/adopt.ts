@@ -33,7 +33,7 @@ export const help = `Example:
 Finds your own crontab lines, LaunchAgents and systemd user units that run
 claude, shows how it would wrap each in --job, and asks. Their schedules and
 environment stay as they are, and no script is edited. It also mends an adopted
-entry that does part of its work even when its job is skipped.`;
+entry that goes around the guard, or does part of its work when it is skipped.`;
 
 const CATCH_UP = "With --catch-up, a job may start that late after an outage. To change that, " +
   "or any\nother job option: claude-quota-guard schedule LABEL --catch-up=0";

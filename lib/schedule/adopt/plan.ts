@@ -10,7 +10,6 @@ import {
   shortPath,
 } from "../../base/files.ts";
 import { redact } from "../../base/redact.ts";
-import { shellWord } from "../../base/text.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import { locateClaude, realClaudeFile } from "../../claude/locate.ts";
 import { configuredClaude, type Settings } from "../../config/settings.ts";
@@ -20,6 +19,7 @@ import type { Change } from "../change.ts";
 import { defaultFlags, type JobFlags } from "../compose.ts";
 import { entriesOnDisk } from "../entry.ts";
 import { macosNotes } from "../macos.ts";
+import { adviceFor, goesAround, profileThatDefinesClaude } from "../own/around.ts";
 import { CannotAdopt, cannotAdopt, type OwnEntry, withSource } from "../own/entries.ts";
 import { type FoundCall, isGuarded } from "../own/survey.ts";
 import { schedulers } from "../placement.ts";
@@ -141,44 +141,35 @@ function shimEdit(word: Word, source: string): Edit | undefined {
     (word.home ? replacing(word, 0, word.home + belowHome, source) : undefined);
 }
 
-function namesAPath(call: FoundCall): boolean {
-  return call.form === "path" && !isGuarded(call);
+/** Someone who has two installs means the one that they name. */
+function namesOtherClaude({ form, program }: FoundCall, behindShim?: string): boolean {
+  const named = form === "path" && program ? realPath(program) : undefined;
+  return named !== undefined && named !== behindShim;
 }
 
-function adviceFor(call: FoundCall, isOther: boolean): string {
-  const { script, written, form } = call;
-  const place = script ? `Line ${script.line} of ${shortPath(script.path)}` : "It";
-  const fault = form === "name"
-    ? "calls claude after a profile or a new PATH, which may lead around the guard"
-    : `calls ${written.text}${isOther ? ", which is not the claude that the shim would run" : ""}`;
-  const keep = isOther ? `, and set CLAUDE_REAL_BIN=${shellWord(call.program!)} in the entry` : "";
-  return `${place} ${fault}. So that the call can be paused and continued, write ` +
-    `${shellWord(installedShim())} there${keep}.`;
+/** The edit that takes a call through the shim, if that changes nothing else about it. */
+function rerouting(call: FoundCall, source: string, behindShim?: string): Edit | undefined {
+  const isSameClaude = call.form === "name"
+    ? !profileThatDefinesClaude()
+    : call.form === "path" && !namesOtherClaude(call, behindShim);
+  return isSameClaude && !call.script ? shimEdit(call.written, source) : undefined;
 }
 
 /**
- * The edits that point the entry's own paths at the shim, and advice on the calls that no edit of
+ * The edits that point the entry's own calls at the shim, and advice on the calls that no edit of
  * ours can reach. `jobAt` is the offset from which the entry runs inside its job.
  */
 function routeToShim(
   entry: OwnEntry,
   { behindShim, jobAt = 0 }: { behindShim?: string; jobAt?: number },
 ): { edits: Edit[]; advice: string[] } {
-  const [edits, advice] = [new Map<number, Edit>(), new Set<string>()];
-  for (const call of entry.calls) {
-    const named = namesAPath(call) ? realPath(call.program!) : undefined;
-    // Someone who has two installs means the one that they name.
-    const isOther = named !== undefined && named !== behindShim;
-    const isOursToEdit = namesAPath(call) && !call.script && !isOther && !entry.job;
-    const edit = isOursToEdit ? shimEdit(call.written, entry.source) : undefined;
-    const mayGoAround = call.form === "name" && (call.pathChangedAt ?? -1) >= jobAt &&
-      !isGuarded(call);
-    // A job itself guards a claude that is its program.
-    const isProgram = entry.job?.command[0] === call.written.text;
+  const edits = new Map<number, Edit>();
+  const advice = new Set<string>();
+  const inJob = { jobAt, program: entry.job?.command[0] };
+  for (const call of entry.calls.filter((call) => goesAround(call, inJob))) {
+    const edit = entry.job ? undefined : rerouting(call, entry.source, behindShim);
     if (edit) edits.set(edit.start, edit);
-    else if ((namesAPath(call) && !isProgram) || call.form === "package" || mayGoAround) {
-      advice.add(adviceFor(call, isOther));
-    }
+    else advice.add(adviceFor(call, namesOtherClaude(call, behindShim)));
   }
   return { edits: [...edits.values()], advice: [...advice] };
 }
@@ -199,7 +190,11 @@ async function requireAdoptable(entry: OwnEntry): Promise<void> {
 
 /** How an adopted entry can do harm when it is skipped, or lose a run. */
 export function faultOf(entry: OwnEntry): string | undefined {
-  return entry.scheduler === "cron" ? lineFault(entry) : entry.unit && unitFault(entry);
+  const fault = entry.scheduler === "cron" ? lineFault(entry) : entry.unit && unitFault(entry);
+  const isMendable = (call: FoundCall): boolean =>
+    call.form === "name" && goesAround(call, { jobAt: 0 }) &&
+    Boolean(rerouting(call, entry.source));
+  return fault ?? (entry.calls.some(isMendable) ? "its call may go around the guard" : undefined);
 }
 
 /** The `--catch-up` that `schedule` would give. With no timing to go by, that is its shortest. */
@@ -224,12 +219,13 @@ async function adoptionOf(
   await requireAdoptable(entry);
   const wrap = { cron: wrapLine, launchd: wrapPlist, systemd: wrapUnit }[entry.scheduler];
   const job = [installedExecutable(), "--job", label, "--"];
-  const { edits, flags, notes = [] } = wrap(entry, job, routeToShim(entry, { behindShim }).edits);
+  // The start of a crontab line may stay outside the job.
+  const jobAt = entry.scheduler === "cron" ? wrap(entry, job, []).edits[0].start : 0;
+  const { edits: toShim, advice } = routeToShim(entry, { behindShim, jobAt });
+  const { edits, flags, notes = [] } = wrap(entry, job, toShim);
   const record = recordOf(entry, label, edits);
   const added = options ? flags ?? {} : { ...defaultCatchUp(entry), ...flags };
   const source = withOptions(edited(entry.source, edits), record, { kept: options ?? [], added });
-  const jobAt = entry.scheduler === "cron" ? edits[0].start : 0;
-  const { advice } = routeToShim(entry, { behindShim, jobAt });
   const macos = macosNotes({ ...entry, env: entry.launch.env });
   return { source, record, notes: [...advice, ...notes, ...macos] };
 }

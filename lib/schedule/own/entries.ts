@@ -19,7 +19,7 @@ import {
   variablesIn,
 } from "../cron.ts";
 import { type Launch, markedLabel, type SchedulerName } from "../entry.ts";
-import { type Agent, agentLaunch, agentTimings, argvOf } from "../launchd.ts";
+import { type Agent, agentLaunch, agentTimings, argvOf, parseAgent } from "../launchd.ts";
 import { serviceLaunch, timerTimings, unitsFolder } from "../systemd.ts";
 import { type Timing, timingsText } from "../timing.ts";
 import { commandWords, listed, type Setting, settingsIn, valueOf } from "../unit_file.ts";
@@ -251,11 +251,17 @@ export async function ownEntries(
   return (await readOwnEntries(settings, options)).entries;
 }
 
-/** A crontab line or a unit, as it would be read if it had this text. */
+function commandIn(source: string, { file, agent, launch }: OwnEntry): EntryCommand | undefined {
+  if (!file) return lineCommand(source, launch.env);
+  if (!agent) return unitCommands(file, source).at(-1);
+  const parsed = parseAgent(source.replace(/^\ufeff/, ""));
+  return parsed && agentEntry(file, source, parsed);
+}
+
+/** An entry as it would be read if it had this text. */
 export function withSource(settings: Settings, entry: OwnEntry, source: string): OwnEntry {
-  const { file, launch } = entry;
-  const command = file ? unitCommands(file, source).at(-1) : lineCommand(source, launch.env);
-  return surveyed(settings, { ...entry, ...command, job: undefined } as OwnEntry);
+  const changed = { ...entry, ...commandIn(source, entry), job: undefined };
+  return surveyed(settings, changed);
 }
 
 /** What a command is for: its scripts with their arguments, and the prompts that it spells out. */

@@ -1,7 +1,7 @@
 // Follows a command through wrappers, shells and scripts to the places where it starts claude.
 // Scripts are only ever read.
 
-import { basename, dirname, readStart, realPath, statOf } from "../../base/files.ts";
+import { basename, dirname, home, realPath, statOf } from "../../base/files.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import { isGuard } from "../../claude/locate.ts";
 import { pathFrom } from "../../claude/surroundings.ts";
@@ -9,10 +9,19 @@ import { isExecutable, which } from "../../process/programs.ts";
 import { DETACHING_WRAPPERS, WRAPPERS } from "../../process/wrappers.ts";
 import { type Word, wordFrom } from "../word.ts";
 import { readShell } from "./shell.ts";
+import {
+  claudeStrings,
+  mainOfModule,
+  readSource,
+  sdkImportIn,
+  SOURCE_FILE,
+  type SourceFile,
+  taskIn,
+  withImports,
+} from "./sources.ts";
 
-const MOST_BYTES = 256 * 1024;
 export const SHELL = /^(ba|da|a|k|mk|z|fi|t?c)?sh$/;
-export const INTERPRETER = /^(python[\d.]*|node|bun|deno|tsx|ruby|perl|php)$/;
+export const INTERPRETER = /^(python[\d.]*|node(js)?|bun|deno|tsx|ts-node(-esm)?|ruby|perl|php)$/;
 const PACKAGE = /@anthropic-ai\/claude-code(@[\w.]+|\/cli\.js)?$/;
 const LOOKED_UP = /^(\$\(|`)(which|command -v) claude\b/;
 const JOB_VARIABLE = /^\$\{?CLAUDE(_BIN)?\b/;
@@ -22,7 +31,9 @@ const ELSEWHERE = ["docker", "kubectl", "podman", "ssh"];
 const SYSTEM = /^(\/usr)?\/s?bin\//;
 const DEEPEST_SCRIPT = 3;
 const ASSIGNMENT = /^([A-Za-z_]\w*)=/;
-/** Programs that take their commands from a file which we do not follow. */
+/** The options with which a runner, such as uv or npm, starts its command in another folder. */
+const FOLDER_OPTION = /^(-C|--(?:chdir|cwd|dir|directory|prefix))(?:=(.*))?$/;
+/** Programs that take their commands from a file. We follow only those in JSON. */
 const TASK_FILES = new Map([
   ["make", "Makefile"],
   ["just", "justfile"],
@@ -36,8 +47,8 @@ const TASK_FILES = new Map([
 export interface FoundCall {
   /** Where its program is spelt out: the command's first word, or the value of a variable. */
   written: Word;
-  /** A job leads a `name` and its own `variable` through the guard, but no `path` or `package`. */
-  form: "name" | "variable" | "path" | "package";
+  /** A job leads a `name` and its own `variable` through the guard, and none of the others. */
+  form: "name" | "variable" | "path" | "package" | "sdk";
   /** The file that it names, or that its name leads to now. */
   program?: string;
   args: string[];
@@ -75,9 +86,11 @@ interface SurveyStart {
 
 interface SurveyScope extends SurveyStart, Pick<FoundCall, "pathChangedAt" | "detachedBy"> {
   /** Where each variable that the code has set got its value. */
-  origins: Record<string, { word: Word; script?: ScriptFile }>;
+  origins: Record<string, { word: Word; script?: SourceFile }>;
   /** The script that is being read, how many led to it, and the entry's word that named them. */
-  within?: { script: ScriptFile; depth: number; at: number };
+  within?: { script: SourceFile; depth: number; at: number };
+  /** The program, such as npm, whose task is being read. */
+  runner?: string;
   /** Shared by all scopes: what has been found, and the scripts that others have led to. */
   found: Survey;
   followed: Set<string>;
@@ -119,32 +132,28 @@ function assign(word: Word, scope: SurveyScope): void {
   }
 }
 
-interface ScriptFile {
-  path: string;
-  text: string;
-  isShell: boolean;
-}
-
-/** Undefined for a binary, and for what is missing or is no plain file. */
-function readScript(path: string, interpreter?: string): ScriptFile | undefined {
-  if (!statOf(path)?.isFile || readStart(path, 512).includes(0)) return undefined;
-  const text = new TextDecoder().decode(readStart(path, MOST_BYTES));
+function isShellScript({ text }: SourceFile, interpreter?: string): boolean {
   const [, shebang] = /^#!(.*)/.exec(text) ?? [];
   const runners = interpreter ? [interpreter] : shebang?.split(/[\s/]+/) ?? ["sh"];
-  return { path, text, isShell: runners.some((name) => SHELL.test(name)) };
+  return runners.some((name) => SHELL.test(name));
 }
 
-/**
- * Where a script in another language names claude as a program: a string that is only its name or
- * path, in a file that has the print flag, or a string that is a command line with that flag.
- */
-function claudeStrings(text: string): Word[] {
-  const hasFlag = /["'](-p|--print)["']/.test(text);
-  const named =
-    /(?<=["'`]|&& |\| )(?:[\w~${}./-]{0,200}\/)?claude(?=(["'`])| [^\n]*?(?<= )(?:-p|--print)\b)/g;
-  return Array.from(text.matchAll(named)).filter(({ 1: alone, index }) =>
-    (hasFlag || !alone) && !/^\s*(#|\/\/|\*)/.test(text.slice(text.lastIndexOf("\n", index) + 1))
-  ).map(({ 0: name, index }) => ({ text: name, at: [index] }));
+function placeOf({ path, text }: SourceFile, word: Word): FoundCall["script"] {
+  return { path, line: text.slice(0, word.at[0]).split("\n").length };
+}
+
+/** The scope of a file that `word` leads to. */
+function inside(script: SourceFile, word: Word, scope: SurveyScope): SurveyScope {
+  const depth = (scope.within?.depth ?? 0) + 1;
+  return { ...scope, within: { script, depth, at: offsetOf(word, scope) } };
+}
+
+function isTooDeep({ within }: SurveyScope): boolean {
+  return (within?.depth ?? 0) >= DEEPEST_SCRIPT;
+}
+
+function noteUnfollowed(program: string, scope: SurveyScope, namedIn?: string): void {
+  scope.found.unfollowed.push({ program: scope.runner ?? program, namedIn });
 }
 
 /** Whether these arguments ask for work, and are no session or server for a person to use. */
@@ -181,8 +190,7 @@ function visitClaude(word: Word, args: string[], scope: SurveyScope): boolean {
     program,
     args,
     at: offsetOf(word, scope),
-    script: script &&
-      { path: script.path, line: script.text.slice(0, written.at[0]).split("\n").length },
+    script: script && placeOf(script, written),
     pathChangedAt: scope.pathChangedAt,
     detachedBy: scope.detachedBy,
   });
@@ -194,22 +202,46 @@ export function isGuarded({ program }: FoundCall): boolean {
   return program !== undefined && isGuard(program);
 }
 
+/** A program in another language can start anything, so finding no call in it proves nothing. */
+function visitProgram(program: SourceFile, word: Word, outer: SurveyScope): void {
+  const { calls } = outer.found;
+  const callsBefore = calls.length;
+  const files = withImports(program, outer.folder);
+  const usesOurClaude = files.some(({ text }) => text.includes("CLAUDE_BIN"));
+  for (const file of files) {
+    const scope = inside(file, word, outer);
+    for (const name of claudeStrings(file.text)) visitClaude(name, ["-p"], scope);
+    const written = sdkImportIn(file.text);
+    if (!written) continue;
+    calls.push({
+      written,
+      form: usesOurClaude ? "variable" : "sdk",
+      args: [],
+      at: offsetOf(word, scope),
+      script: placeOf(file, written),
+      detachedBy: scope.detachedBy,
+    });
+  }
+  if (calls.length === callsBefore) noteUnfollowed(basename(program.path), outer);
+}
+
 function visitScript([word, ...args]: Word[], scope: SurveyScope, interpreter?: string): boolean {
   const path = interpreter ? pathOf(word.text, scope) : programOf(word.text, scope);
-  const depth = (scope.within?.depth ?? 0) + 1;
   if (!path || !scope.readsScripts || SYSTEM.test(path)) return false;
   if (scope.within && scope.followed.has(path)) return true;
-  const script = (interpreter || isExecutable(path)) && readScript(path, interpreter);
+  const script = (interpreter || isExecutable(path)) && readSource(path);
   if (!script) return false;
-  if (depth > DEEPEST_SCRIPT) return scope.found.unfollowed.push({ program: basename(path) }), true;
+  if (isTooDeep(scope)) {
+    noteUnfollowed(basename(path), scope);
+    return true;
+  }
   scope.followed.add(path);
   if (!scope.within) {
     scope.found.scripts.push([realPath(path) ?? path, ...args.map(({ text }) => text)]);
   }
-  const inside = { ...scope, within: { script, depth, at: offsetOf(word, scope) } };
-  const { text, isShell } = script;
-  if (isShell) visitCode({ text, at: Array.from(text.split("").keys()) }, inside);
-  else for (const name of claudeStrings(text)) visitClaude(name, ["-p"], inside);
+  const code = { text: script.text, at: Array.from(script.text.split("").keys()) };
+  if (isShellScript(script, interpreter)) visitCode(code, inside(script, word, scope));
+  else visitProgram(script, word, scope);
   return true;
 }
 
@@ -229,10 +261,13 @@ function visitShell([shell, ...rest]: Word[], scope: SurveyScope): boolean {
   );
   if (first < 0) return false;
   const has = (flag: RegExp): boolean => rest.slice(0, first).some(({ text }) => flag.test(text));
-  const inside = { ...scope };
-  if (has(/^(-[a-z]*[li]|--login)/)) inside.pathChangedAt = offsetOf(shell, scope);
-  if (!has(/^-[a-z]*c/)) return visitScript(rest.slice(first), inside, basename(shell.text));
-  visitCode(rest[first], inside);
+  const own = { ...scope };
+  if (has(/^(-[a-z]*[li]|--login)/)) own.pathChangedAt = offsetOf(shell, scope);
+  if (!has(/^-[a-z]*c/)) return visitScript(rest.slice(first), own, basename(shell.text));
+  // Every zsh reads this file, so it does not matter where in the entry the job begins.
+  const zshenv = basename(shell.text) === "zsh" && readSource(`${home()}/.zshenv`);
+  if (zshenv && /\bpath\b/i.test(zshenv.text)) own.pathChangedAt = Infinity;
+  visitCode(rest[first], own);
   return true;
 }
 
@@ -244,12 +279,22 @@ function visitJob([label, ...rest]: Word[], scope: SurveyScope): void {
   visitCommand(rest.slice(end + 1), { ...scope, pathChangedAt: undefined });
 }
 
+function inFolderOf(words: Word[], scope: SurveyScope): SurveyScope {
+  for (const [at, { text }] of words.entries()) {
+    // What follows a program's file is for that program.
+    if (SOURCE_FILE.test(text) || text === "--") break;
+    const [, option, folder = words[at + 1]?.text] = FOLDER_OPTION.exec(text) ?? [];
+    if (option && folder) return { ...scope, folder: pathOf(folder, scope) };
+  }
+  return scope;
+}
+
 /** Each wrapper has options of its own, so its command is the first word that we know as one. */
 function visitWrapped([wrapper, ...rest]: Word[], outer: SurveyScope): boolean {
   const name = basename(wrapper.text);
   if (name === "command" && /^-v$/i.test(rest[0]?.text)) return true;
   const detaches = DETACHING_WRAPPERS.includes(name);
-  const scope = { ...outer, detachedBy: detaches ? name : outer.detachedBy };
+  const scope = { ...inFolderOf(rest, outer), detachedBy: detaches ? name : outer.detachedBy };
   return rest.some((word, at) => {
     if (ASSIGNMENT.test(word.text) && !word.text.includes(" ")) return assign(word, scope), false;
     const isCode = name === "flock" ? rest[at - 1]?.text === "-c" : detaches;
@@ -258,8 +303,14 @@ function visitWrapped([wrapper, ...rest]: Word[], outer: SurveyScope): boolean {
     const isLock = /^(flock|lockf)$/.test(name) &&
       rest.slice(0, at).every(({ text }) => /^[-\d]/.test(text));
     if (isLock || /^[-\d]/.test(word.text)) return false;
+    const command = rest.slice(at);
+    if (SOURCE_FILE.test(word.text) && visitScript(command, scope, name)) return true;
+    if (visitCommand(command, scope)) return true;
+    const installed = { ...word, text: `.venv/bin/${word.text}` };
+    if (rest[0].text === "run" && visitScript([installed], scope)) return true;
     const isProgram = isExecutable(programOf(word.text, scope) ?? "");
-    return visitCommand(rest.slice(at), scope) || (isProgram && !detaches);
+    if (isProgram) noteIfUnreadable(command, scope);
+    return isProgram && !detaches;
   });
 }
 
@@ -274,14 +325,61 @@ function visitUnknown(words: Word[], program: string, scope: SurveyScope): boole
   return isScript;
 }
 
-function noteUnfollowed(program: string, args: string[], scope: SurveyScope): void {
+/** Follows the task that a program such as npm takes from a file. */
+function visitTask([runner, ...rest]: Word[], outer: SurveyScope): boolean {
+  const name = basename(runner.text);
+  const scope = inFolderOf(rest, outer);
+  const fileName = scope.readsScripts && !isTooDeep(scope) && TASK_FILES.get(name);
+  const file = fileName && readSource(`${scope.folder}/${fileName}`);
+  const code = file && taskIn(file, rest.map(({ text }) => text));
+  if (code) visitCode(code, { ...inside(file, runner, scope), runner: name });
+  return Boolean(code);
+}
+
+/** For `make` and its like, whose file we can only search for claude's name. */
+function noteUnfollowedTask(program: string, args: string[], scope: SurveyScope): void {
   const file = scope.readsScripts && TASK_FILES.get(program);
   // An argument may name its folder, as after `make -C`.
   const files = file ? [".", ...args].map((folder) => `${pathOf(folder, scope)}/${file}`) : [];
   const namedIn = files.find((path) =>
-    /\bclaude .*(-p|--print)\b/.test(readScript(path)?.text ?? "")
+    /\bclaude .*(-p|--print)\b/.test(readSource(path)?.text ?? "")
   );
-  scope.found.unfollowed.push({ program, namedIn });
+  noteUnfollowed(program, scope, namedIn);
+}
+
+/** Follows what an interpreter or a task runner starts. Says whether it found that. */
+function visitRunner(words: Word[], name: string, outer: SurveyScope): boolean {
+  const rest = words.slice(1);
+  const scope = inFolderOf(rest, outer);
+  const args = rest.map(({ text }) => text);
+  const operand = args.findIndex((arg) => !arg.startsWith("-") && arg !== "run");
+  if (operand < 0) return false;
+  const isOurs = args[operand + 1] === "--job" || PACKAGE.test(args[operand]);
+  if (isOurs) return visitCommand(rest.slice(operand), scope);
+  if (visitTask(words, outer)) return true;
+  const main = args[operand - 1] === "-m" && mainOfModule(args[operand], scope.folder);
+  if (main) return visitScript([{ ...rest[operand], text: main }], scope, name);
+  // An option's value may come first, as in `node --env-file .env agent.js`.
+  const source = args.findIndex((arg) => SOURCE_FILE.test(arg));
+  if (source >= 0 && visitScript(rest.slice(source), scope, name)) return true;
+  return INTERPRETER.test(name) && visitScript(rest.slice(operand), scope, name);
+}
+
+/**
+ * For a command that led us nowhere. A tool of the system, or what may be a shell's own word, does
+ * not start claude. Anything else may.
+ */
+function noteIfUnreadable([first, ...rest]: Word[], scope: SurveyScope): void {
+  if (!scope.readsScripts) return;
+  const written = expand(first.text, scope);
+  const name = basename(written);
+  const program = programOf(first.text, scope);
+  const runsOthers = WRAPPERS.includes(name) || SHELL.test(name);
+  const isTool = program !== undefined && !program.startsWith(`${home()}/`) &&
+    isExecutable(program);
+  const mayBeBuiltIn = program === undefined && !/^[$`]/.test(written) &&
+    !rest.some(({ text }) => SOURCE_FILE.test(text));
+  if (runsOthers ? rest.length > 0 : !isTool && !mayBeBuiltIn) noteUnfollowed(name, scope);
 }
 
 /** Says whether the first word was something that we can follow. */
@@ -305,17 +403,14 @@ function visitCommand(words: Word[], scope: SurveyScope): boolean {
   if (visitClaude(first, args, scope)) return true;
   if (SHELL.test(name)) return visitShell(words, scope);
   if (WRAPPERS.includes(name)) return visitWrapped(words, scope);
-  if (name === "eval" || (TASK_FILES.has(name) && !INTERPRETER.test(name))) {
-    return noteUnfollowed(name, args, scope), true;
+  const isRunner = name === "eval" || TASK_FILES.has(name) || INTERPRETER.test(name);
+  if (isRunner) {
+    if (!visitRunner(words, name, scope)) noteUnfollowedTask(name, args, scope);
+    return true;
   }
-  if (!INTERPRETER.test(name)) return visitUnknown(words, program, scope);
-  const file = args.findIndex((arg) => !arg.startsWith("-") && arg !== "run");
-  if (file < 0) return true;
-  const isOurs = args[file + 1] === "--job" || PACKAGE.test(args[file]);
-  if (isOurs) return visitCommand(rest.slice(file), scope);
-  // What is no file is a module, a task or code.
-  if (!visitScript(rest.slice(file), scope, name)) noteUnfollowed(name, args, scope);
-  return true;
+  // A variable whose value we do not know may be an interpreter, as in `$PYTHON agent.py`.
+  if (/^[$`]/.test(name) && visitRunner(words, name, scope)) return true;
+  return visitUnknown(words, program, scope);
 }
 
 function notePaths(words: Word[], scope: SurveyScope): void {
@@ -344,7 +439,8 @@ function visitCode(code: Word, outer: SurveyScope): void {
     } else {
       const own = { ...scope, detachedBy: background && !waits ? "&" : scope.detachedBy };
       for (const word of words.slice(0, first)) assign(word, own);
-      visitCommand([program, ...args], own);
+      const command = [program, ...args];
+      if (!visitCommand(command, own)) noteIfUnreadable(command, own);
     }
   }
   notePaths(files, scope);
@@ -356,6 +452,6 @@ export function survey(argv: Word[], start: SurveyStart): Survey {
   const found: Survey = { calls: [], unfollowed: [], folder, scripts: [], paths: [folder] };
   const scope: SurveyScope = { ...start, origins: {}, found, followed: new Set() };
   notePaths(argv, scope);
-  visitCommand(argv, scope);
+  if (argv.length > 0 && !visitCommand(argv, scope)) noteIfUnreadable(argv, scope);
   return found;
 }
