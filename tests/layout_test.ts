@@ -3,8 +3,8 @@ import { dirname, relative, resolve } from "node:path";
 import { ROOT } from "../scripts/run.ts";
 
 const LAYERS = (
-  "cli report health install schedule job call run gate quota circuit alert db git claude config " +
-  "process base"
+  "cli report health install schedule job call run gate quota circuit alert db worktree git " +
+  "claude config process base"
 ).split(" ");
 
 function filesIn(folder) {

@@ -14,7 +14,7 @@ import {
   undoShell,
 } from "../process/inherited.ts";
 import { listen } from "../process/signals.ts";
-import { PROVIDER_VARIABLES } from "./variables.ts";
+import { PROVIDER_VARIABLES, REPOSITORY_VARIABLES } from "./variables.ts";
 
 /** On the second line of the packed form, so that we can know a copy of ourselves. */
 export const PACKED_MARK = "# claude-quota-guard, packed form";
@@ -139,6 +139,7 @@ const READABLE_VARIABLES = [
   "INVOCATION_ID",
   "XPC_SERVICE_NAME",
   ...PROVIDER_VARIABLES,
+  ...REPOSITORY_VARIABLES,
   // How the network is reached, and whom it trusts.
   "HTTPS_PROXY",
   "https_proxy",

@@ -102,6 +102,14 @@ export const PROVIDER_VARIABLES = [
   ...new Set(Object.values(PROVIDERS).flatMap(({ variables }) => variables)),
 ].filter((name) => !name.startsWith("ANTHROPIC_"));
 
+/** What git sets for its hooks, and what would tie any other git to that hook's work tree. */
+export const REPOSITORY_VARIABLES = [
+  "GIT_DIR",
+  "GIT_WORK_TREE",
+  "GIT_INDEX_FILE",
+  "GIT_COMMON_DIR",
+];
+
 // The variables by which one invocation of the guard speaks to those below it.
 
 /** How many guards lie above this one. */

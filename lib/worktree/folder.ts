@@ -1,0 +1,148 @@
+// The worktree's folder: making it, mending it, and looking at what is in it.
+
+import { localDay, now, sleep } from "../base/clock.ts";
+import { dirname, makePrivateFolder, namesIn, realPath, shortPath, statOf } from "../base/files.ts";
+import { warn } from "../base/output.ts";
+import { runHelper } from "../process/child.ts";
+import { git, gitOrNone, records, tryGit, workTreesOf } from "./git.ts";
+import { REF_KINDS, refName, type Worktree } from "./worktree.ts";
+
+/** A git that is still at work lets go of its lock within this time. */
+const LOCK_SECONDS = 1;
+
+/** The files by which git knows of an unfinished operation, and what ends it where it stands. */
+const OPERATIONS = [
+  { file: "rebase-apply/applying", name: "git am", quit: ["am", "--quit"] },
+  { file: "rebase-apply/rebasing", name: "rebase", quit: ["rebase", "--quit"] },
+  { file: "rebase-merge", name: "rebase", quit: ["rebase", "--quit"] },
+  { file: "MERGE_HEAD", name: "merge", quit: ["merge", "--quit"] },
+  { file: "CHERRY_PICK_HEAD", name: "cherry-pick", quit: ["cherry-pick", "--quit"] },
+  { file: "REVERT_HEAD", name: "revert", quit: ["revert", "--quit"] },
+  { file: "sequencer", name: "cherry-pick", quit: ["cherry-pick", "--quit"] },
+  { file: "BISECT_LOG", name: "bisect", quit: ["bisect", "reset", "HEAD"] },
+];
+
+interface GitFolders {
+  /** That of this work tree alone, and the one that the whole repository shares. */
+  own: string;
+  common: string;
+}
+
+async function gitFoldersOf(root: string): Promise<GitFolders | undefined> {
+  const args = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"];
+  const { code, stdout } = await tryGit(root, args);
+  const [own, common] = stdout.split("\n");
+  return code === 0 ? { own, common } : undefined;
+}
+
+/** git's folders for the worktree, if it is there and belongs to the job's repository. */
+async function intactFolders({ checkout, path }: Worktree): Promise<GitFolders | undefined> {
+  if (!statOf(`${path}/.git`)?.isFile) return undefined;
+  const [ours, theirs] = await Promise.all([gitFoldersOf(path), gitFoldersOf(checkout)]);
+  return ours?.common === theirs?.common ? ours : undefined;
+}
+
+export interface Contents {
+  /** False for a worktree that has been made, but whose files were never all written. */
+  isFilled: boolean;
+  head?: string;
+  /** The short name of the branch that it is on, or "(detached)". */
+  branch?: string;
+  isClean: boolean;
+  /** The files that git neither tracks nor ignores. A repository among them ends in a slash. */
+  untracked: string[];
+  operations: typeof OPERATIONS;
+}
+
+/** Undefined if the worktree is gone or broken. */
+export async function contentsOf(worktree: Worktree): Promise<Contents | undefined> {
+  const folders = await intactFolders(worktree);
+  if (!folders) return undefined;
+  const isFilled = statOf(`${folders.own}/index`) !== undefined;
+  const flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
+  // A status would write an index where there is none.
+  const status = [...isFilled ? [] : ["--no-optional-locks"], "status", ...flags, "-uall"];
+  const lines = records(await git(worktree.path, status));
+  const after = (start: string): string[] =>
+    lines.filter((line) => line.startsWith(start)).map((line) => line.slice(start.length));
+  return {
+    isFilled,
+    head: after("# branch.oid ").find((commit) => commit !== "(initial)"),
+    branch: after("# branch.head ")[0],
+    isClean: lines.every((line) => line.startsWith("#")),
+    untracked: after("? "),
+    operations: OPERATIONS.filter(({ file }) => statOf(`${folders.own}/${file}`)),
+  };
+}
+
+/** A git that is killed leaves its locks. Only those of the job's own worktree and refs are ours. */
+export async function removeStaleLocks(worktree: Worktree): Promise<void> {
+  const folders = await intactFolders(worktree);
+  const common = (folders ?? await gitFoldersOf(worktree.checkout))?.common;
+  const own = folders ? namesIn(folders.own).map((name) => `${folders.own}/${name}`) : [];
+  const ofRefs = REF_KINDS.map((kind) => `${common}/${refName(worktree, kind)}.lock`);
+  const locks = [...own, ...ofRefs].filter((path) => path.endsWith(".lock") && statOf(path));
+  if (locks.length === 0) return;
+  await sleep(LOCK_SECONDS);
+  // This process has no permission to write in the person's repository.
+  await runHelper(["/bin/rm", "-f", ...locks]);
+}
+
+/** Moves what git cannot keep out of the worktree. With no `files`, that is the whole folder. */
+export function moveOut({ path }: Worktree, files: string[] = [""]): void {
+  const kept = `${path}~kept/${localDay(now())}-${crypto.randomUUID().slice(0, 8)}`;
+  for (const file of files) {
+    const within = `/${file}`.replace(/\/$/, "");
+    makePrivateFolder(dirname(kept + within));
+    Deno.renameSync(path + within, kept + within);
+  }
+  warn(`What git could not keep of ${shortPath(path)} has been moved to ${shortPath(kept)}`);
+}
+
+/** The path as git lists it, though the folder may be gone. */
+function listedPath({ path, name }: Worktree): string {
+  return `${realPath(dirname(path)) ?? dirname(path)}/${name}`;
+}
+
+/** Gives the commit that git last saw the worktree at. Throws if someone else has its branch. */
+export async function requireBranchFree(worktree: Worktree): Promise<string | undefined> {
+  const all = await workTreesOf(worktree.checkout);
+  const ours = all.find(({ path }) => path === listedPath(worktree));
+  const other = all.find((it) => it !== ours && it.branch === refName(worktree, "branch"));
+  if (!other) return ours?.head;
+  throw new Error(
+    `${worktree.branch} is checked out in ${shortPath(other.path)}; switch to another branch there`,
+  );
+}
+
+/** Makes a worktree with no files yet, in the place of whatever is there. */
+export async function makeFolder(worktree: Worktree, commit: string): Promise<void> {
+  const { checkout, path } = worktree;
+  if (namesIn(path).length > 0) moveOut(worktree);
+  makePrivateFolder(dirname(path));
+  // Twice, for a worktree that git still lists, and that was locked while it was being made.
+  const flags = ["--quiet", "--force", "--force", "--detach", "--no-checkout"];
+  await git(checkout, ["worktree", "add", ...flags, path, commit]);
+}
+
+/** Its ignored files go with it. git refuses if anything else would be lost. */
+export async function removeFolder({ checkout, path }: Worktree): Promise<void> {
+  await git(checkout, ["worktree", "remove", path]);
+}
+
+/** Copies the ignored files that `.worktreeinclude` names, where they are new or have changed. */
+export async function copyIncluded({ checkout, path }: Worktree): Promise<void> {
+  const list = `${checkout}/.worktreeinclude`;
+  if (!statOf(list)) return;
+  const others = ["ls-files", "-z", "--others", "--ignored", `--exclude-from=${list}`];
+  const named = await git(checkout, others);
+  // By the worktree's own rules, since a file that is not ignored there would be committed.
+  const ignored = await gitOrNone(path, ["check-ignore", "-z", "--stdin"], { input: named });
+  for (const file of records(ignored)) {
+    const source = statOf(`${checkout}/${file}`);
+    const copiedAt = Number(statOf(`${path}/${file}`)?.mtime ?? 0);
+    if (!source?.isFile || Number(source.mtime) < copiedAt) continue;
+    makePrivateFolder(dirname(`${path}/${file}`));
+    Deno.copyFileSync(`${checkout}/${file}`, `${path}/${file}`);
+  }
+}

@@ -1,0 +1,78 @@
+// Real repositories, for the tests of jobs that have a worktree.
+
+import assert from "node:assert/strict";
+
+/** Runs shell code that must succeed, and gives what it printed. */
+export async function sh(box, code, cwd = box.work) {
+  const { code: status, stdout, stderr } = await box.shell(`set -e; ${code}`, { cwd });
+  assert.equal(status, 0, `${code}\n${stdout}${stderr}`);
+  return stdout.trimEnd();
+}
+
+/** Makes the work folder a repository on `main`, which is pushed to `../remote` unless `local`. */
+export function makeRepository(box, { local = false } = {}) {
+  const push = 'git init -q --bare -b main ../remote; git remote add origin "$PWD/../remote"; ' +
+    "git push -qu origin main";
+  return sh(
+    box,
+    `git init -q -b main; git config user.name Test; git config user.email test@example.com
+    git config commit.gpgSign false
+    echo one > a; echo one > b; mkdir sub; echo one > sub/c; printf 'ignored\\n.env\\n' > .gitignore
+    git add .; git commit -qm first; ${local ? "" : push}`,
+  );
+}
+
+/** Someone else pushes to `main` what this shell code changes. */
+export function pushFromElsewhere(box, code) {
+  return sh(
+    box,
+    `rm -rf ../other; git clone -q ../remote ../other; cd ../other
+    git config user.name Other; git config user.email other@example.com
+    ${code}; git add -A; git commit -q --allow-empty -m theirs; git push -qf origin HEAD:main`,
+  );
+}
+
+/** The person is on another branch, in a rebase, with a stash, an unpushed commit, and edits. */
+export function startOwnWork(box) {
+  return sh(
+    box,
+    `echo mine > unpushed; git add unpushed; git commit -qm unpushed
+    echo stashed >> b; git stash -q
+    git checkout -qb mine; echo mine >> b; git commit -qam mine
+    git rebase -q --exec false HEAD~ 2>/dev/null || :
+    test -d .git/rebase-merge
+    echo staged >> a; git add a; echo edited >> a; echo mine > untracked`,
+  );
+}
+
+/** All that is the person's: their files, index, HEAD, branches, stash and rebase. */
+export function ownState(box) {
+  return sh(
+    box,
+    `cksum .git/index .git/HEAD .git/rebase-merge/* 2>/dev/null || :
+    git for-each-ref refs/heads/main refs/heads/mine; git stash list
+    find . -name .git -prune -o -type f ! -name ASK.md ! -name TODO.md -exec cksum {} + | sort`,
+  );
+}
+
+/** The files of a commit, as `{name: text}`, without those that `makeRepository` left as they are. */
+export async function changedAt(box, revision, cwd = box.work) {
+  const first = "$(git rev-list --max-parents=0 main)";
+  const listing = await sh(
+    box,
+    `for file in $(git diff --name-only ${first} ${revision}); do
+      echo "$file=$(git show ${revision}:$file 2>/dev/null | paste -sd, -)"
+    done`,
+    cwd,
+  );
+  return Object.fromEntries(listing.split("\n").filter(Boolean).map((line) => line.split("=")));
+}
+
+export function landed(box) {
+  return changedAt(box, "main", `${box.root}/remote`);
+}
+
+export async function keptBranches(box) {
+  const names = await sh(box, "git for-each-ref --format='%(refname:short)' refs/heads/guard-kept");
+  return names.split("\n").filter(Boolean);
+}
