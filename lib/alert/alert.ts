@@ -1,5 +1,6 @@
 import { safeLine, safeText } from "../base/redact.ts";
 import { keepEnd, keepStart } from "../base/text.ts";
+import type { Listing } from "../db/needs.ts";
 
 export const HEADLINE_LENGTH = 160;
 const LINE_LENGTH = 600;
@@ -31,6 +32,8 @@ export interface Alert {
   also?: string[];
   /** Work stands still, or money is spent, until a person acts. */
   needsYou?: boolean;
+  /** How `raiseOnce` then lists it under "Needs you". */
+  listing?: Listing;
   /** Someone else's words, such as a job's output. Channels set it apart. */
   quote?: string;
   /** Which end of the quote matters when there is no room for all of it. */

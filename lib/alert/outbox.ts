@@ -14,6 +14,7 @@ import { damagedDatabases, database, startedAnewAt, Stored } from "../db/databas
 import { newId } from "../db/schema.ts";
 import { type Alert, joinAlerts, MOST_JOINED, sanitize } from "./alert.ts";
 import { showOnDesktop } from "./channels/desktop.ts";
+import { noteNeed } from "./needs.ts";
 import {
   charge,
   countdown,
@@ -67,10 +68,14 @@ export function raise(settings: Settings, given: Alert, { remembered = true } = 
   });
 }
 
-/** Raises an alert unless one with this key has been, and has not been forgotten since. */
+/**
+ * Raises an alert unless one with this key has been, and has not been forgotten since. Until then,
+ * one that needs a person stands under "Needs you".
+ */
 export function raiseOnce(settings: Settings, key: string, alert: Alert): void {
-  if (alertedAt(settings, key) !== undefined) return;
+  if (alertedAt(settings, key) !== undefined) return noteNeed(settings, key, alert);
   database(settings).write(() => {
+    noteNeed(settings, key, alert);
     if (alertedAt(settings, key) !== undefined) return;
     noteAlerted(settings, key);
     raise(settings, alert);
@@ -92,10 +97,11 @@ export function raiseTogether<T>(settings: Settings, event: () => T): T {
   }
 }
 
-function damageAlert(path: string | undefined): Alert {
+function damageAlert(path: string | undefined, at: number): Alert {
   return {
     headline: "The guard's database was damaged",
     needsYou: true,
+    listing: { until: at + DAY },
     title: "found its database DAMAGED",
     lines: [
       "It has started a new one. Holds, pauses and circuits still stand, but history, streaks " +
@@ -122,8 +128,10 @@ export async function flush(
 ): Promise<void> {
   // Old alerts are left to the job around us, or each of its calls would add a wait of its own.
   if (!unhurried && !hasRaised() && Deno.env.has(RUN)) return;
-  if (now() - (startedAnewAt(settings) ?? -Infinity) < 30 * DAY) {
-    raiseOnce(settings, "started-anew", damageAlert(damagedDatabases(settings.paths).at(-1)));
+  const damagedAt = startedAnewAt(settings) ?? -Infinity;
+  if (now() - damagedAt < 30 * DAY) {
+    const alert = damageAlert(damagedDatabases(settings.paths).at(-1), damagedAt);
+    raiseOnce(settings, "started-anew", alert);
   }
   const ours = raised.splice(0);
   const untried = (queue: Queue): QueuedAlert[] =>

@@ -3,6 +3,7 @@
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
+import { endNeed } from "./needs.ts";
 
 export function alertedAt(settings: Settings, key: string): number | undefined {
   return reading(settings).all<{ at: number }>("SELECT at FROM alerted WHERE key = ?", key)[0]?.at;
@@ -18,9 +19,11 @@ export function alertedKeys(settings: Settings, prefix: string): string[] {
   return reading(settings).all<{ key: string }>(sql, prefix).map(({ key }) => key);
 }
 
+/** Their cause is over: they need nobody, and are news again if it comes back. */
 export function forgetAlerted(settings: Settings, ...keys: string[]): void {
   for (const key of keys.filter((key) => alertedAt(settings, key) !== undefined)) {
     database(settings).run("DELETE FROM alerted WHERE key = ?", key);
+    endNeed(settings, key);
   }
 }
 

@@ -3,6 +3,7 @@
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
 import { copyJob, readCopy } from "./holds.ts";
+import { endNeed, storedNeeds } from "./needs.ts";
 import { type Job, jobKey, JOBS, newJob, type Run, RUNS, UNFINISHED } from "./schema.ts";
 
 /** The runs that a job's usual cost and duration are learnt from. */
@@ -64,6 +65,7 @@ export function forgetJob(settings: Settings, label: string): boolean {
     db.run("DELETE FROM jobs WHERE label = ?", label);
     db.run("DELETE FROM documents WHERE name = ?", `snapshot/${label}`);
     db.run("DELETE FROM alerted WHERE instr(key, ?) = 1", jobKey(label, ""));
+    for (const { key } of storedNeeds(settings, jobKey(label, ""))) endNeed(settings, key);
   });
   return saved && db.write(() => copyJob(settings.paths, label)).result;
 }

@@ -12,7 +12,7 @@ import { circuitStore } from "../circuit/file.ts";
 import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue, type Settings } from "../config/settings.ts";
-import { database } from "../db/database.ts";
+import { database, reading } from "../db/database.ts";
 import { type Asleep, type Watch, watchStore } from "../db/watch.ts";
 import { keyFailedAt } from "../gate/paying.ts";
 import { conditionsOf } from "../job/condition.ts";
@@ -67,8 +67,8 @@ export interface Facts {
   agentPlaces: Map<string, string[]>;
 }
 
-function tryWriting({ stateDir, paths }: Settings): string | undefined {
-  for (const folder of [paths.data, stateDir]) {
+function tryWriting(folders: string[]): string | undefined {
+  for (const folder of folders) {
     const path = `${folder}/.claude-quota-guard-check-${Deno.pid}`;
     try {
       replaceFile(path, "check");
@@ -97,13 +97,20 @@ async function commentedOutAmong(jobs: StoredJob[], { asleep }: Watch): Promise<
 
 /**
  * A tick announces nothing about the person's own entries, and does not read them: under launchd,
- * opening a script in a protected folder may hang on a dialog.
+ * opening a script in a protected folder may hang on a dialog. A view looks at as little, and
+ * leaves a state that does not exist yet as it is.
  */
-export async function gatherFacts(settings: Settings, { forTick = false } = {}): Promise<Facts> {
+export async function gatherFacts(
+  settings: Settings,
+  purpose: "health" | "tick" | "view" = "health",
+): Promise<Facts> {
+  const isBrief = purpose !== "health";
+  const { paths, stateDir } = settings;
+  const folders = purpose === "view" ? [paths.data].filter(statOf) : [paths.data, stateDir];
   // These ask other programs, which can answer while we read the rest.
   const entries = look(() => entryStates(settings));
   const agents = look(() => lintAgents(settings));
-  const own = forTick ? undefined : look(() => readOwnEntries(settings));
+  const own = isBrief ? undefined : look(() => readOwnEntries(settings));
   const path = which("claude");
   const { notifyScript } = settings;
   const [jobs, watch] = [listJobs(settings), watchStore(settings).read()];
@@ -121,11 +128,11 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
       : "missing",
     claude: locateClaude(settings.realBin),
     onPath: path ? { path, guard: guardIn(path) } : undefined,
-    unwritable: tryWriting(settings),
+    unwritable: tryWriting(folders),
     circuits: circuitStore(settings).load(),
     outbox: outboxStore(settings).read(),
     replyTrouble: await lastReplyTrouble(settings),
-    databaseProblem: database(settings).problem,
+    databaseProblem: (purpose === "view" ? reading : database)(settings).problem,
     watch,
     jobs,
     commentedOut: await commentedOutAmong(jobs, watch),
@@ -134,9 +141,9 @@ export async function gatherFacts(settings: Settings, { forTick = false } = {}):
     entries: await entries,
     agents: await agents,
     own: await own,
-    drifts: forTick ? [] : await look(() => allDrifts(settings)),
-    adoptions: forTick ? [] : readRecords(settings),
-    agentPlaces: forTick ? new Map() : await placesOfOurAgents().catch(() => new Map()),
+    drifts: isBrief ? [] : await look(() => allDrifts(settings)),
+    adoptions: isBrief ? [] : readRecords(settings),
+    agentPlaces: isBrief ? new Map() : await placesOfOurAgents().catch(() => new Map()),
   };
 }
 
@@ -151,6 +158,8 @@ export interface Finding {
    * or a circuit has told of it already.
    */
   news?: string;
+  /** The job whose own failure this only repeats. */
+  repeats?: string;
   /** Told once, with no daily reminder: the person did it on purpose. */
   once?: boolean;
   /** The check could not run, so what it found before may still hold. */

@@ -20,6 +20,7 @@ import { circuitStore } from "../circuit/file.ts";
 import { blocking, QUOTA } from "../circuit/state.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
+import { forgetAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { isPaused, readJob, updateJob } from "../db/jobs.ts";
 import { isRestartable } from "../db/runs.ts";
@@ -152,6 +153,7 @@ async function actOn(settings: Settings, offer: Offer): Promise<void> {
     database(settings).write(() => {
       const [headline, ...lines] = finish();
       forget(settings, [offer]);
+      forgetAlerted(settings, `reply ${offer.id}`);
       raise(settings, { headline, lines, title: "reply RECEIVED", good: true, offer: offer.id });
     });
   } catch (error) {

@@ -51,7 +51,12 @@ function entryProblems(entry: EntryState, stored: StoredJob | undefined, logs: s
       state === "vanished" || (state !== "ok" && exit === entry.lastExit)
     ));
   const news = jobHasTold ? undefined : `failed ${name}`;
-  return [red(`${name} last exited with ${entry.lastExit}`, `read its log in ${logs}`, news)];
+  const finding = red(
+    `${name} last exited with ${entry.lastExit}`,
+    `read its log in ${logs}`,
+    news,
+  );
+  return [{ ...finding, repeats: jobHasTold ? stored.job.label : undefined }];
 }
 
 export function entries({ entries, jobs, settings, now }: Facts): Finding[] {

@@ -19,6 +19,7 @@ import {
   noteAlerted,
 } from "../db/alerted.ts";
 import { isPaused } from "../db/jobs.ts";
+import { pruneNeeds } from "../db/needs.ts";
 import { watchStore } from "../db/watch.ts";
 import { alertIfHung } from "../job/alerts.ts";
 import { recoverRuns } from "../job/recovery.ts";
@@ -46,7 +47,7 @@ export async function tick(settings: Settings): Promise<void> {
   const state = await runDueProbes(settings, account, toProbe);
   await watchQuota(settings, account);
   await recoverRuns(settings, (label) => startNow(settings, label));
-  const facts = await gatherFacts(settings, { forTick: true });
+  const facts = await gatherFacts(settings, "tick");
   const { result: pruneDue } = watchStore(settings).update((watch) => {
     Object.assign(watch, afterTick(watch, facts.now));
     if (state.circuits.some((circuit) => isOpen(circuit, facts.now))) {
@@ -130,6 +131,7 @@ function prune(settings: Settings): void {
   const ofCalls = pathsIn(paths.locks).filter((path) => /^(call|run)-/.test(basename(path)));
   discardOlder(ofCalls.filter((path) => !isLocked(path)), DAY);
   forgetAlertedBefore(settings, now() - ALERTED_DAYS * DAY);
+  pruneNeeds(settings);
   discardOlder([
     ...pathsIn(stateDir, `${basename(paths.circuit)}.damaged-`),
     ...[paths.data, `${paths.data}/jobs`].flatMap((folder) => pathsIn(folder, ".damaged-")),

@@ -95,7 +95,8 @@ function jobProblems(stored: StoredJob, facts: Facts): Finding[] {
     }
     const { what, fix = "" } = wordingOf(condition, job.label, facts.now);
     const news = kind === "overdue" || kind === "stalled" ? `${kind} ${job.label}` : undefined;
-    return [(kind === "vanished" ? warning : red)(`job ${job.label} ${what}`, fix, news)];
+    const isMild = kind === "vanished" || (kind === "alerted" && condition.need.kind !== "failed");
+    return [(isMild ? warning : red)(`job ${job.label} ${what}`, fix, news)];
   });
 }
 

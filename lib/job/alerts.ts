@@ -1,6 +1,7 @@
 // What the person is told of a job.
 
 import type { Alert } from "../alert/alert.ts";
+import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { formatDuration, HOUR, now, zonedTime } from "../base/clock.ts";
 import { redact } from "../base/redact.ts";
@@ -149,9 +150,11 @@ function brokenAlert(label: string, message: string): Alert {
 export function alertOfStartLimit(settings: Settings, options: JobOptions, until: number): void {
   const key = jobKey(options.label, "start-limit");
   const quiet = Math.abs(now() - (alertedAt(settings, key) ?? 0));
-  if (quiet > Math.max(HOUR, 2 * options.maxStarts!.seconds)) {
-    raise(settings, startLimitAlert(options, until));
-  }
+  const goodWhile = Math.max(HOUR, 2 * options.maxStarts!.seconds);
+  const alert = startLimitAlert(options, until);
+  if (quiet > goodWhile) raise(settings, alert);
+  const listing = { command: commandFor("jobs", options.label), until: now() + goodWhile };
+  noteNeed(settings, key, { ...alert, listing });
   noteAlerted(settings, key);
 }
 

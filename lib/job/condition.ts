@@ -6,6 +6,7 @@ import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
 import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
 import { isPaused } from "../db/jobs.ts";
+import type { AlertedNeed } from "../db/needs.ts";
 import { isRestartable } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
@@ -27,6 +28,7 @@ export type Condition =
   | { kind: "failing"; times: number; last?: Run }
   | { kind: "calls-failing"; times: number }
   | { kind: "stalled"; times: number; last: Run }
+  | { kind: "alerted"; need: AlertedNeed }
   | { kind: "overdue" } & Overdue;
 
 /** The conditions that the JSON's `state` can name. With none of them, a job is idle. */
@@ -87,6 +89,7 @@ export function conditionsOf(stored: StoredJob, now: number, asleep: Asleep): Co
     !current && last?.state === "vanished" && { kind: "vanished", since: last.at },
     !current && parked[0] && activity(parked[0]),
     late && { kind: "overdue", ...late },
+    ...stored.needs.map((need): Condition => ({ kind: "alerted", need })),
   ];
   return found.filter((condition) => !!condition);
 }
@@ -221,6 +224,15 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
         fix: `see what it left half done with: ${run("logs")}`,
         command: run("logs"),
       };
+    case "alerted": {
+      const { headline, next, command = run("logs") } = condition.need;
+      const own = `${label} `;
+      return {
+        what: headline.startsWith(own) ? headline.slice(own.length) : `needs you: ${headline}`,
+        fix: `${next ?? `see: ${command}`} (to dismiss this, ${resume})`,
+        command,
+      };
+    }
     case "overdue":
       return {
         what: `is overdue: it has not fired since ${localTime(condition.since)}, ` +

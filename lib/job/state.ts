@@ -6,8 +6,9 @@ import type { Settings } from "../config/settings.ts";
 import { BY_HAND } from "../config/variables.ts";
 import { database, reading } from "../db/database.ts";
 import { allJobs, findJob, latestSkip, readJob, recentRuns, updateJob } from "../db/jobs.ts";
+import { type AlertedNeed, lastingNeeds } from "../db/needs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
-import type { Job, Run } from "../db/schema.ts";
+import { type Job, jobKey, type Run } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/stored_run.ts";
 import { afterFiring } from "./cadence.ts";
@@ -36,6 +37,8 @@ export interface StoredJob {
   /** The run that is running or waiting now, and those that are parked. */
   current?: Run;
   parked: Run[];
+  /** What has been alerted of it, and still needs a person. */
+  needs: AlertedNeed[];
   /** Why the database could not tell all this. */
   unreadable?: string;
 }
@@ -54,6 +57,7 @@ function withRuns(settings: Settings, stored: Job, unfinished: Run[]): StoredJob
     skipped: vanished.length > 0 ? undefined : latestSkip(settings, job),
     current: open.find(({ state }) => state === "running" || state === "waiting"),
     parked: open.filter(({ state }) => state === "parked"),
+    needs: lastingNeeds(settings, jobKey(job.label, "")),
     unreadable: reading(settings).unreadable,
   };
 }

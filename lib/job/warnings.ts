@@ -1,11 +1,13 @@
 // What a run's calls show about its job, and what of that is alerted once though nothing failed.
 
 import type { Alert } from "../alert/alert.ts";
+import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { count, dollars, shellWord } from "../base/text.ts";
 import { describeKind } from "../claude/wordings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
+import { endNeed, storedNeeds } from "../db/needs.ts";
 import { type Job, jobKey } from "../db/schema.ts";
 import { commandFor, logLine } from "../run/alerts.ts";
 import { metBudget } from "./result.ts";
@@ -15,6 +17,8 @@ import type { Work } from "./tasks/run_tasks.ts";
 const DENIED = "denied ";
 /** What a good run does not show to be over. A set of denied tools is never alerted again. */
 const LASTING = /^(denied |then$|start-limit$|background$)/;
+/** These need nobody after a good run that is free of them, though they are not alerted again. */
+const UNTIL_A_CLEAN_RUN = /^(denied |background$|unfinished$)/;
 
 /** Each warning that holds of this run, by a key under which it is alerted once. */
 function warningsOf(
@@ -49,6 +53,9 @@ function warningsOf(
     const all = swallowed.length + records.filter(({ kind }) => kind === "ok").length;
     warnings.set("swallowed", {
       headline: `${label} ended well, but ${swallowed.length} of ${count(all, "call")} failed`,
+      // An outage has its own alert, and ends without this job's help.
+      needsYou: swallowed.some(({ kind, circuit }) => kind !== "refused" && !circuit),
+      listing: { command: commandFor("history", label) },
       title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
       lines: [
         `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
@@ -75,6 +82,7 @@ function warningsOf(
     if (!failsTask || !options.tasks) {
       warnings.set(text, {
         headline: `In ${label}, Claude ${text}`,
+        needsYou: true,
         title: `${name}: claude ${text}`,
         lines,
       });
@@ -109,6 +117,7 @@ function billedToKey(label: string, cost: number | undefined): Alert {
   return {
     headline: `${label} now costs real money, on an API key`,
     needsYou: true,
+    listing: { kind: "account", command: commandFor("jobs", label) },
     title: `job ${label} is now billed to an API KEY`,
     lines: [
       `It ran on a login before, and now costs real money${
@@ -133,6 +142,25 @@ function loginFails(label: string, log: string | undefined): Alert {
   };
 }
 
+/** Forgets the warnings that this run shows to be over, so that they are news if they come back. */
+function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string[]): void {
+  const { settings, options, run, tally } = running;
+  const prefix = jobKey(options.label, "");
+  forgetAlerted(settings, `${prefix}vanished`, ...options.then ? [] : [`${prefix}then`]);
+  // A poll that found nothing to do shows nothing of how its calls go.
+  const isIdle = tally.records.length === 0 && job.accounts !== undefined && !options.tasks;
+  if (work.result !== "ok" || isIdle) return;
+  for (const key of alertedKeys(settings, prefix)) {
+    const what = key.slice(prefix.length);
+    if (!warnings.includes(what) && !LASTING.test(what)) forgetAlerted(settings, key);
+  }
+  const beganAt = run.read()?.began_at ?? 0;
+  for (const { key, at, dismissed } of storedNeeds(settings, prefix)) {
+    const isOver = UNTIL_A_CLEAN_RUN.test(key.slice(prefix.length)) && at < beganAt;
+    if (isOver && !dismissed) endNeed(settings, key);
+  }
+}
+
 /** Raises the warnings that are new, and gives the job with what its calls have shown. */
 export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
   const { settings, options: { label }, account, tally: { records }, log: { path: log } } = running;
@@ -142,13 +170,7 @@ export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
     jobKey(label, ""),
   ];
   for (const [key, alert] of warnings) raiseOnce(settings, prefix + key, { ...alert, log });
-  // These others are alerted again after a good run that is free of them.
-  const isOver = (key: string): boolean =>
-    key === "vanished" || (isOk && !warnings.has(key) && !LASTING.test(key));
-  forgetAlerted(
-    settings,
-    ...alertedKeys(settings, prefix).filter((key) => isOver(key.slice(prefix.length))),
-  );
+  endWarnings(running, before, work, [...warnings.keys()]);
 
   const job = { ...before };
   const good = records.filter(({ kind }) => kind === "ok");
@@ -159,8 +181,13 @@ export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
     billed_to && (kind === "ok" || cost)
   );
   const onKey = billed.find(({ billed_to }) => billed_to === "key");
-  if (onKey && before.billed_to === "login") raise(settings, billedToKey(label, onKey.cost));
+  if (onKey && before.billed_to === "login") {
+    const alert = billedToKey(label, onKey.cost);
+    raise(settings, alert);
+    noteNeed(settings, `${prefix}billed`, alert);
+  }
   job.billed_to = (onKey ?? billed[0])?.billed_to ?? before.billed_to;
+  if (job.billed_to === "login") endNeed(settings, `${prefix}billed`);
   if (records.at(-1)?.login_is_jobs) {
     if (!before.login_fails) raise(settings, { ...loginFails(label, log), log });
     job.login_fails ??= now();

@@ -1,5 +1,6 @@
 // Taking readings, from calls, probes and the status line, and alerting what they foretell.
 
+import { noteNeed } from "../alert/needs.ts";
 import { raise } from "../alert/outbox.ts";
 import { HOUR, MINUTE, now } from "../base/clock.ts";
 import { circuitStore } from "../circuit/file.ts";
@@ -13,6 +14,7 @@ import { JOB } from "../config/variables.ts";
 import { alertedAt, alertedKeys, forgetAlerted, noteAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { callsSince, spendByJob } from "../db/history.ts";
+import { endNeed } from "../db/needs.ts";
 import { extraUsageAlert, forecastAlert } from "./alerts.ts";
 import { type Quota, readQuota, readQuotas, storedQuota, updateQuota } from "./file.ts";
 import { gaugesOf, runsOutEarly } from "./forecast.ts";
@@ -57,7 +59,10 @@ export function noteReadings(settings: Settings, id: string, readings: Reading[]
     if (until > now() && quota.extra_until <= now()) {
       const alert = extraUsageAlert({ id, name: quota.name }, until, Deno.env.get(JOB));
       raise(settings, alert);
+      const listing = { kind: "account", command: "claude-quota-guard usage", until } as const;
+      noteNeed(settings, `extra-usage ${id}`, { ...alert, listing });
     }
+    if (until <= now()) endNeed(settings, `extra-usage ${id}`);
     Object.assign(quota, { extra_until: until, unreadable_at: 0 });
     forgetAlerted(settings, ...alertedKeys(settings, `no-effect ${id} `));
     for (const reading of readings) {

@@ -118,7 +118,7 @@ export async function sendDailyReport(settings: Settings): Promise<void> {
   const since = dueSince(settings.reportAt, store.read().sent_at, now());
   // If it could not be noted as sent, every tick would send one.
   if (!lock || since === undefined || !store.update(() => {}).saved) return;
-  const { report } = readPeriod(settings, since);
+  const { report } = await readPeriod(settings, since);
   const deliveries = await sendNow(settings, messageFor(report));
   if (wasDelivered(deliveries)) store.update((kept) => kept.sent_at = report.until);
   else if (deliveries.length > 0) warn(`The report was not sent: ${failuresOf(deliveries)}`);

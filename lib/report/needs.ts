@@ -1,9 +1,8 @@
-// What needs a person now, for `status` and the report. Writes nothing.
+// What needs a person now, for `status` and the report. Changes nothing.
 
-import { outboxStore } from "../alert/outbox.ts";
 import { DAY, localTime } from "../base/clock.ts";
 import { safeLine } from "../base/redact.ts";
-import { count } from "../base/text.ts";
+import { capitalized, count } from "../base/text.ts";
 import { describeScope } from "../circuit/file.ts";
 import { AUTH, isOpen, QUOTA, REPEATED, type State } from "../circuit/state.ts";
 import { commandIn } from "../claude/continuation.ts";
@@ -12,9 +11,12 @@ import type { Settings } from "../config/settings.ts";
 import { reading } from "../db/database.ts";
 import { firstSkipFor } from "../db/history.ts";
 import { isPaused } from "../db/jobs.ts";
+import { type AlertedNeed, isJobKey, lastingNeeds } from "../db/needs.ts";
 import type { Run } from "../db/schema.ts";
-import { type Asleep, watchStore } from "../db/watch.ts";
+import type { Asleep } from "../db/watch.ts";
 import { keyFailedAt, missingForOverflow } from "../gate/paying.ts";
+import { runChecks } from "../health/checks.ts";
+import { type Facts, gatherFacts } from "../health/facts.ts";
 import { stuckAlerts } from "../health/setup_checks.ts";
 import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
 import { isHoldOf, isOfJob, openEntries } from "../job/questions/questions.ts";
@@ -24,6 +26,9 @@ import { commandFor } from "../run/alerts.ts";
 /** Nothing is spare on a week's first day, and a busy day or two may follow. */
 const STARVED_AFTER = 3 * DAY;
 const TEXT_LENGTH = 400;
+const HEALTH = "claude-quota-guard health";
+/** What these checks of `health` find is listed in words of its own, with a better command. */
+const CHECKED_HERE = ["circuits", "jobs", "outbox"];
 
 /** Each kind with the noun that counts it, the most pressing first. */
 const KINDS = {
@@ -37,6 +42,8 @@ const KINDS = {
   "stuck": "stuck job",
   "no-quota": "starved backlog",
   "alerts": "broken alert channel",
+  "setup": "set-up problem",
+  "warning": "warning",
 };
 
 export interface Need {
@@ -133,6 +140,12 @@ function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need |
   return { label, kind: "no-quota", text, command: "claude-quota-guard usage" };
 }
 
+function alertedNeed(need: AlertedNeed, label: string | null): Need {
+  const { kind = "warning", headline, next } = need;
+  const command = need.command ?? (label === null ? HEALTH : commandFor("logs", label));
+  return { label, kind, text: next ? `${headline}. ${capitalized(next)}` : headline, command };
+}
+
 function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: Asleep): Need[] {
   const { label } = stored.job;
   if (isPaused(stored.job, now)) return [];
@@ -144,14 +157,14 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
     const text = isFirst ? failedOnce(label, condition.last) : `${label} ${what}`;
     return { label, kind, text, command: command! };
   });
-  if (needs.length > 0) return needs;
-  const need = starvedNeed(settings, stored, now) ??
-    (conditions.length === 0 && lastRunNeed(stored));
-  return need ? [need] : [];
+  const alerted = stored.needs.map((need) => alertedNeed(need, label));
+  if (needs.length > 0) return [...needs, ...alerted];
+  const isAtRest = conditions.every(({ kind }) => kind === "alerted");
+  const need = starvedNeed(settings, stored, now) ?? (isAtRest && lastRunNeed(stored));
+  return need ? [need, ...alerted] : alerted;
 }
 
-function alertNeeds(settings: Settings, now: number): Need[] {
-  const outbox = outboxStore(settings).read();
+function alertNeeds({ outbox, now }: Facts): Need[] {
   const stuck = stuckAlerts({ outbox, now }).length;
   const text = `${count(stuck, "alert")} could not be sent (${outbox.last_failure})`;
   const command = "claude-quota-guard test-alert";
@@ -169,19 +182,38 @@ function keyNeeds(settings: Settings): Need[] {
 function databaseNeeds(settings: Settings): Need[] {
   const why = reading(settings).unreadable;
   const text = `The database cannot be read (${why})`;
-  return why ? [{ label: null, kind: "database", text, command: "claude-quota-guard health" }] : [];
+  return why ? [{ label: null, kind: "database", text, command: HEALTH }] : [];
 }
 
-export function needsOf(settings: Settings, jobs: StoredJob[], state: State, now: number): Need[] {
-  const [{ asleep }, order] = [watchStore(settings).read(), Object.keys(KINDS)];
-  return [
-    ...circuitNeeds(state, now),
+/** Whatever else makes `health` RED, and is not among the `known` needs. */
+function healthNeeds(facts: Facts, known: Need[]): Need[] {
+  const isDatabaseKnown = known.some(({ kind }) => kind === "database");
+  return runChecks(facts).flatMap(({ check, level, message, repeats }): Need[] => {
+    const isKnown = CHECKED_HERE.includes(check) || (check === "state" && isDatabaseKnown) ||
+      known.some(({ label, kind }) => label === repeats && kind !== "question");
+    if (level !== "RED" || isKnown) return [];
+    return [{ label: null, kind: "setup", text: capitalized(message), command: HEALTH }];
+  });
+}
+
+export async function readNeeds(settings: Settings): Promise<Need[]> {
+  const facts = await gatherFacts(settings, "view");
+  const { jobs, circuits, watch, now } = facts;
+  const ofNoJob = lastingNeeds(settings).filter(({ key }) => !isJobKey(key));
+  const known = [
+    ...circuitNeeds(circuits.value, now),
     ...keyNeeds(settings),
     ...questionNeeds(settings, jobs),
-    ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, asleep)),
-    ...alertNeeds(settings, now),
+    ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, watch.asleep)),
+    ...ofNoJob.map((need) => alertedNeed(need, null)),
+    ...alertNeeds(facts),
     ...databaseNeeds(settings),
-  ].map((need) => ({ ...need, text: safeLine(need.text, TEXT_LENGTH) }))
+  ];
+  const order = Object.keys(KINDS);
+  return [...known, ...healthNeeds(facts, known)].map((need) => ({
+    ...need,
+    text: safeLine(need.text, TEXT_LENGTH),
+  }))
     .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
 }
 

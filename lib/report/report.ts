@@ -19,11 +19,10 @@ import {
 import { paidByJob } from "../db/payments.ts";
 import type { Run, RunResult } from "../db/schema.ts";
 import type { Commit } from "../git/commits.ts";
-import { listJobs } from "../job/state.ts";
 import { type Quota, readQuotas } from "../quota/file.ts";
 import { type AccountGauge, accountGauges } from "../quota/forecast.ts";
 import { asItStands } from "../run/stored_run.ts";
-import { type Need, needsOf } from "./needs.ts";
+import { type Need, readNeeds } from "./needs.ts";
 
 /** A shorter wait is a turn in a queue, and no news. */
 const LATE_AFTER = 5 * MINUTE;
@@ -136,8 +135,8 @@ function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>)
   });
 }
 
-/** Writes nothing. */
-export function readPeriod(settings: Settings, since: number): Period {
+/** Changes nothing. */
+export async function readPeriod(settings: Settings, since: number): Promise<Period> {
   const [state, until] = [circuitStore(settings).read(), now()];
   const current = state.circuits.map((circuit) => incidentRecord(circuit, until));
   const all = runsDuring(settings, since).map((run) => run.live ? asItStands(settings, run) : run);
@@ -145,7 +144,7 @@ export function readPeriod(settings: Settings, since: number): Period {
   const report: Report = {
     since,
     until,
-    needs_you: needsOf(settings, listJobs(settings), state, until),
+    needs_you: await readNeeds(settings),
     jobs: jobReports(settings, since, runs),
     outages: incidentsSince(settings, since, current).filter(({ until }) => until >= since)
       .map(({ reason, account, model = null, opened_at, until }) => {

@@ -45,8 +45,8 @@ function writingPage(settings: Settings, since: number, given: string): Plan {
   }
   return {
     scope: { writes: [...viewScope(settings).writes, ...toReplace(path)], network: false },
-    run() {
-      replaceFile(path, pageOf(readPeriod(settings, since)));
+    async run() {
+      replaceFile(path, pageOf(await readPeriod(settings, since)));
       print(`Wrote ${shortPath(path)}`);
       return 0;
     },
@@ -54,7 +54,8 @@ function writingPage(settings: Settings, since: number, given: string): Plan {
 }
 
 async function sending(settings: Settings, since: number): Promise<number> {
-  const deliveries = await sendNow(settings, messageFor(readPeriod(settings, since).report));
+  const { report } = await readPeriod(settings, since);
+  const deliveries = await sendNow(settings, messageFor(report));
   if (wasDelivered(deliveries)) return print("The report was sent."), 0;
   const why = failuresOf(deliveries) ||
     "no alert channel is set up. Run: claude-quota-guard install --webhook URL";
@@ -75,8 +76,8 @@ function planForm({ options }: Input<typeof definition>, settings: Settings): Pl
   }
   return {
     scope: viewScope(settings),
-    run() {
-      const { report } = readPeriod(settings, since);
+    async run() {
+      const { report } = await readPeriod(settings, since);
       print("json" in options ? JSON.stringify(report) : reportLines(report).join("\n"));
       return 0;
     },

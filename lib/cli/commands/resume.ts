@@ -6,6 +6,7 @@ import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { isPaused } from "../../db/jobs.ts";
+import { dismissNeeds } from "../../db/needs.ts";
 import type { Job } from "../../db/schema.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
 import { resumeJob } from "../../job/recovery.ts";
@@ -22,7 +23,8 @@ export const help = `Example:
   claude-quota-guard resume nightly
 
 Lets a paused, held or failing job run at its next firing: ends its pause,
-clears its hold, streak and back-off, and ticks the hold's entry in ASK.md.`;
+clears its hold, streak and back-off, and ticks the hold's entry in ASK.md. It
+also takes the job's warnings off the list of what needs you.`;
 
 function whatItWas(job: Job): string {
   const trouble = job.hold
@@ -47,12 +49,14 @@ export async function plan(
   return {
     scope: { ...stateScope(settings, folders), network: false },
     async run() {
+      const dismissed = dismissNeeds(settings, label);
       if (!resumeJob(settings, label)) return 1;
       for (const entry of entries) {
         await closeEntry(settings, entry)
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
       }
       print(`${label} ${whatItWas(before)}. It runs at its next firing.`);
+      for (const { headline } of dismissed) print(`Dismissed: ${headline}`);
       return 0;
     },
   };

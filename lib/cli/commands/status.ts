@@ -7,7 +7,7 @@ import { watchStore } from "../../db/watch.ts";
 import { listJobs } from "../../job/state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { accountGauges } from "../../quota/forecast.ts";
-import { needsOf } from "../../report/needs.ts";
+import { readNeeds } from "../../report/needs.ts";
 import { waiters } from "../../run/wait.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { summarise } from "../views/jobs_view.ts";
@@ -42,11 +42,11 @@ const NEEDS_SHOWN = 6;
 export function plan({ options }: Input<typeof definition>, settings: Settings): Plan {
   return {
     scope: viewScope(settings),
-    run() {
+    async run() {
       const [state, at] = [circuitStore(settings).read(), now()];
       const [stored, quotas] = [listJobs(settings), readQuotas(settings, state)];
       const jobs = summarise(settings, stored, at, watchStore(settings).read().asleep);
-      const needs = needsOf(settings, stored, state, at);
+      const needs = await readNeeds(settings);
       const paid = paidByJob(settings, monthStart(at));
       if ("json" in options) {
         const quota = accountGauges(quotas, at);
