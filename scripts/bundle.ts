@@ -1,7 +1,7 @@
 // Bundles the program into main.mjs, and the chunks that lie behind its lazy boundary.
 
 import { transform } from "esbuild";
-import { rollup } from "rollup";
+import { type Plugin, rollup } from "rollup";
 import { permissionFlags } from "../lib/config/executable.ts";
 import { mustRun } from "./run.ts";
 
@@ -29,6 +29,20 @@ export const PACKED_FLAGS = [...permissionFlags(), `--v8-flags=${V8_FLAGS},--no-
 /** Only names and spaces go. Minifying syntax, as Deno does, inlines a `using`: it never disposes. */
 const MINIFY = { format: "esm", minifyIdentifiers: true, minifyWhitespace: true } as const;
 
+/**
+ * Commander imports these to start other programs and to reach the terminal, which we never ask of
+ * it. Deno would take 30 ms to load them, at the start of every command.
+ */
+const UNUSED_MODULES = ["node:child_process", "node:fs", "node:path", "node:process"];
+
+const leaveOutUnused: Plugin = {
+  name: "leave out unused modules",
+  resolveId: (id) => UNUSED_MODULES.includes(id) ? "empty" : null,
+  // Our own code loads them only on demand, and gets the real ones.
+  resolveDynamicImport: (id) => UNUSED_MODULES.includes(String(id)) ? false : null,
+  load: (id) => id === "empty" ? "export default {};" : null,
+};
+
 /** Writes main.mjs, which holds all that a call needs, and the other chunks into `folder`. */
 export async function bundle(folder: string): Promise<void> {
   const pieces = `${folder}-pieces`;
@@ -37,10 +51,10 @@ export async function bundle(folder: string): Promise<void> {
   // Deno splits off a chunk wherever two imports share code. This joins those that load together.
   const chunks = await rollup({
     input: `${pieces}/main.js`,
-    external: /^node:/,
+    external: (id) => id.startsWith("node:") && !UNUSED_MODULES.includes(id),
     preserveEntrySignatures: false,
     treeshake: false,
-    plugins: [{
+    plugins: [leaveOutUnused, {
       name: "shape",
       renderChunk: async (code) => (await transform(code, MINIFY)).code,
       // Deno reads ahead every module that it can see being imported.

@@ -21,10 +21,17 @@ function toOption(definition: OptionDefinition): Option {
   return option.hideHelp(help === undefined);
 }
 
+/** Commander must not ask the terminal: the bundle leaves out its node:process. */
+const NO_TERMINAL = {
+  outputError() {},
+  getOutHasColors: () => false,
+  getOutHelpWidth: () => COLUMNS,
+};
+
 function newCommander(name: string): Commander {
   return new Commander(name).helpOption(false).helpCommand(false).exitOverride()
     .configureHelp({ helpWidth: COLUMNS, subcommandTerm: (command) => command.usage() })
-    .configureOutput({ outputError() {}, getOutHasColors: () => false });
+    .configureOutput(NO_TERMINAL);
 }
 
 function toCommander({ name, operands = "", options = [], text }: CommandDefinition): Commander {
