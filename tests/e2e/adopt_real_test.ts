@@ -7,20 +7,19 @@ import { until } from "../support/sandbox.ts";
 withSchedulers("cron runs all of an adopted line, or none of it", async (box) => {
   box.claude("cat");
   const line = (name) =>
-    `@reboot cd ${name} && rm steps && ../fetch | ${box.realClaude} -p "it's 100\\%" > report # ${name}`;
+    `* * * * * cd ${name} && rm steps && ../fetch | ${box.realClaude} -p "it's 100\\%" > report # ${name}`;
   const files = ["queue", "steps", "report"];
   const contents = (name) => files.map((file) => box.read(`${box.home}/${name}/${file}`));
   for (const file of files) {
     for (const name of ["runs", "skips"]) box.write(`${box.home}/${name}/${file}`, `${file}\n`);
   }
   box.script(`${box.home}/fetch`, "cat queue; : > queue");
-  // They are due only once they have been adopted.
   const lines = ["runs", "skips"].map(line);
   box.write("lines", `MAILTO=""\n${lines.join("\n")}\n`);
   await box.sh("crontab lines");
   await box.guard("adopt", "--yes");
   await box.guard("pause", "skips");
-  await box.sh("crontab -l | sed 's/^@reboot/* * * * */' > due; crontab due");
+  box.startCron();
 
   async function bothFired() {
     const [ran, skipped] = [
@@ -29,8 +28,7 @@ withSchedulers("cron runs all of an adopted line, or none of it", async (box) =>
     ];
     return /\bok\b/.test(ran) && /skipped/.test(skipped);
   }
-  // A minute may have to pass first, which is all that one wait allows.
-  await until(() => contents("runs")[0] === "").catch(() => {});
+  await until(() => contents("runs")[0] === "");
   await until(bothFired);
   assert.deepEqual(contents("runs"), ["", undefined, "queue\n"]);
   assert.deepEqual(contents("skips"), ["queue\n", "steps\n", "report\n"]);

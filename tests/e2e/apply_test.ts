@@ -388,8 +388,8 @@ for (
       const { code, stderr } = await apply(box, text, "--scheduler", scheduler);
       assert.deepEqual([code, stderr, writes(), await loaded()], [0, "", updates, jobs]);
     }
-    // A minute may have to pass first, which is all that one wait allows.
-    await until(recorded).catch(() => until(recorded));
+    if (scheduler === "cron") box.startCron();
+    await until(recorded);
     assert.deepEqual(recorded(), [box.work, ...AWKWARD]);
     await apply(box, "[jobs]");
     assert.deepEqual([writes(), await loaded()], [3, 0]);

@@ -26,8 +26,8 @@ for (const [scheduler, every] of [["cron", "1m"], ["systemd", "1s"]]) {
       assert.equal(done.code, 0, done.stderr);
       // The arguments went on the line itself, and so through cron's own parser.
       assert.doesNotMatch(done.stdout, /\/bin\/sh /);
-      // A minute may have to pass first, which is all that one wait allows.
-      await until(recorded).catch(() => until(recorded));
+      if (scheduler === "cron") box.startCron();
+      await until(recorded);
       assert.deepEqual(recorded(), [cwd, ...AWKWARD]);
       await box.guard("unschedule", job.label, "--yes");
       assert.equal(await box.sh("crontab -l"), "0 0 1 1 * true # theirs\n");

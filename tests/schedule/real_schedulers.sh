@@ -1,7 +1,7 @@
 #!/bin/sh
-# Runs Debian's cron and a systemd user manager for the sandbox in $1, until stdin ends. It must be
-# the first process of new mount, process and network namespaces. The machine's crontabs and cgroups
-# are hidden under empty folders, and so are neither changed nor used.
+# Prepares for Debian's cron, and runs a systemd user manager, for the sandbox in $1 until stdin
+# ends. It must be the first process of new mount, process and network namespaces. The machine's
+# crontabs and cgroups are hidden under empty folders, and so are neither changed nor used.
 set -eu
 [ $$ = 1 ]
 root=$1
@@ -12,8 +12,6 @@ done
 mkdir -p /run/systemd/system /run/pam /etc/systemd/user/service.d
 mkdir -m 700 "$XDG_RUNTIME_DIR"
 install -d -m 1730 -g crontab /var/spool/cron/crontabs
-# cron looks at this time in whole seconds, and would miss a change in the second of its start.
-touch -d "1 hour ago" /var/spool/cron/crontabs
 mount --bind /dev/null /etc/crontab
 echo "root:x:0:0::$HOME:/bin/sh" >/run/passwd
 mount --bind /run/passwd /etc/passwd
@@ -31,7 +29,6 @@ python3 "${0%/*}/fake_cgroups.py" &
 until [ -e /sys/fs/cgroup/systemd/init.scope/cgroup.procs ]; do sleep 0.1; done
 
 /lib/systemd/systemd --user --log-target=console >"$root/systemd.log" 2>&1 &
-env -i PATH=/usr/bin:/bin /usr/sbin/cron -f &
 until systemctl --user show --property=Version >/dev/null 2>&1; do sleep 0.1; done
 touch "$root/ready"
 cat >/dev/null

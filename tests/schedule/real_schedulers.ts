@@ -18,7 +18,8 @@ function canRun() {
 
 /**
  * A test whose sandbox starts everything inside the schedulers' namespaces. `box.sh` runs shell
- * code and `box.guard` the executable. Each must succeed, and gives its output.
+ * code and `box.guard` the executable. Each must succeed, and gives its output. No crontab line
+ * fires before `box.startCron`.
  */
 export function withSchedulers(name, body) {
   e2e(name, async (box) => {
@@ -52,6 +53,12 @@ export function withSchedulers(name, body) {
     }
     box.sh = (code) => box.shell(code).then(output);
     box.guard = (...args) => box.launch([EXECUTABLE, ...args]).done.then(output);
+    box.startCron = () => {
+      // cron acts when the local minute turns. In this time zone, that is in two seconds.
+      const ahead = (60 + 58 - new Date().getUTCSeconds()) % 60;
+      const daemon = ["env", "-i", "PATH=/usr/bin:/bin", `TZ=SOON-0:0:${ahead}`, "/usr/sbin/cron"];
+      box.spawn([...daemon, "-f"], { stdout: "null", stderr: "null" });
+    };
     try {
       await body(box);
     } finally {

@@ -23,6 +23,16 @@ printf '%s\\037' "$kind" "$PWD" "$@" "$(printf '\\036')" >> "\${0%/*}/calls"
 . "$script"
 `;
 
+/** No test may reach the real desktop, crontab or service manager. */
+const HIDDEN_PROGRAMS = {
+  "notify-send": "desktop",
+  osascript: "desktop",
+  crontab: "absent",
+  launchctl: "absent",
+  systemctl: "absent",
+  loginctl: "absent",
+};
+
 function asScript(reply) {
   if (typeof reply === "string") return reply;
   const { stdout = "", stderr = "", exit = 0 } = reply;
@@ -72,12 +82,9 @@ export class Sandbox {
     for (const folder of [this.home, this.work, this.env.TMPDIR]) Deno.mkdirSync(folder);
     this.script(this.realClaude, SCRIPTED_CLAUDE);
     this.claude(OK);
-    // No test may reach the real desktop, crontab or service manager.
-    for (const name of ["notify-send", "osascript"]) {
-      this.script(`${this.root}/bin/${name}`, `printf '%s\\n' "$*" >> ${this.root}/desktop`);
-    }
-    for (const name of ["crontab", "launchctl", "systemctl", "loginctl"]) {
-      this.script(`${this.root}/bin/${name}`, "exit 127");
+    Deno.mkdirSync(`${this.root}/bin`);
+    for (const [name, program] of Object.entries(HIDDEN_PROGRAMS)) {
+      Deno.symlinkSync(`${import.meta.dirname}/programs/${program}`, `${this.root}/bin/${name}`);
     }
   }
 
@@ -268,9 +275,14 @@ export function e2e(name, body, options = {}) {
 
 /** Waits until `condition` holds. The limit only keeps a broken test from hanging. */
 export async function until(condition, what = String(condition)) {
-  for (const giveUp = Date.now() + 60_000; !await condition();) {
+  const giveUp = Date.now() + 120_000;
+  while (true) {
+    const asked = Date.now();
+    if (await condition()) return;
     if (Date.now() > giveUp) throw new Error(`Gave up waiting for ${what}`);
-    await new Promise((resolve) => setTimeout(resolve, 20));
+    // A condition that starts the guard would otherwise take a whole core from what it waits for.
+    const pause = Math.min(20 + 3 * (Date.now() - asked), 1000);
+    await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
