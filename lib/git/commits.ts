@@ -8,7 +8,12 @@ import { workTreeOf } from "./leftovers.ts";
 const MOVES_READ = 1000;
 const MOST_COMMITS = 100;
 const SUBJECT_LENGTH = 160;
-const MADE = /^(commit|cherry-pick|revert|am)\b/;
+/** What the reflog says of a new commit. A pull's merge starts with "pull", and is not among them. */
+const MADE = [
+  /^(commit|cherry-pick|revert|am)\b/,
+  /^merge [^:]*: Merge made/,
+  /^[^:]*\((squash|fixup|reword)\):/,
+];
 const REBASED = /^[^:]*\((pick|continue)\):/;
 
 export interface Commit {
@@ -44,11 +49,20 @@ export async function markReflog(folder: string): Promise<string | undefined> {
   return moves && (moves[0]?.mark ?? "");
 }
 
-/** Oldest first, each as it was last amended or rebased. Those made during `idle` are a person's. */
+/** Without those that no branch, tag or HEAD leads to any more, as after a reset or a squash. */
+async function surviving(folder: string, commits: Move[]): Promise<Move[]> {
+  if (commits.length === 0) return [];
+  const unreachable = ["--format=%H", "--not", "--exclude=refs/stash", "--all"];
+  const hashes = commits.map(({ hash }) => hash);
+  const lost = new Set(await gitLog(folder, unreachable, hashes).catch(() => []));
+  return commits.filter(({ hash }) => !lost.has(hash));
+}
+
+/** Oldest first, each as it was last amended or rebased. Those made during `notOurs` are a person's. */
 export async function commitsSince(
   folder: string,
   mark: string | undefined,
-  idle: [from: number, to: number][] = [],
+  notOurs: [from: number, to: number][] = [],
 ): Promise<Commit[] | undefined> {
   const moves = mark === undefined ? [] : await movesOfHead(folder, MOVES_READ) ?? [];
   const marked = moves.findIndex((move) => move.mark === mark);
@@ -56,15 +70,17 @@ export async function commitsSince(
   const fresh = marked >= 0
     ? moves.slice(0, marked)
     : moves.filter(({ at }) => at > Number(mark?.split(" ")[1] ?? 0));
-  let [made, head]: [Move[], string?] = [[]];
+  let made: Move[] = [];
+  let head: string | undefined;
   for (const move of fresh.reverse()) {
     if (move.why.startsWith("commit (amend)")) made = made.filter(({ hash }) => hash !== head);
     if (REBASED.test(move.why)) made = made.map((it) => it.identity === move.identity ? move : it);
-    const isOurs = !idle.some(([from, to]) => from < move.at && move.at < to);
-    if (MADE.test(move.why) && isOurs) made.push(move);
+    const isOurs = !notOurs.some(([from, to]) => from < move.at && move.at < to);
+    if (isOurs && MADE.some((words) => words.test(move.why))) made.push(move);
     head = move.hash;
   }
-  if (made.length === 0) return undefined;
-  return made.slice(-MOST_COMMITS)
+  const kept = await surviving(folder, made);
+  if (kept.length === 0) return undefined;
+  return kept.slice(-MOST_COMMITS)
     .map(({ hash, subject }) => ({ hash, subject: safeLine(subject, SUBJECT_LENGTH) }));
 }

@@ -25,6 +25,25 @@ for (
       "commit a; (cd ../up; commit theirs); git pull -q --rebase",
       ["a"],
     ],
+    ["a commit that was reset away is gone", "commit a; commit b; git reset -q --hard HEAD~", [
+      "a",
+    ]],
+    [
+      "commits that were squashed by a reset count as one",
+      "commit a; commit b; git reset -q --soft HEAD~2; git commit -qm both",
+      ["both"],
+    ],
+    [
+      "commits that were squashed by a rebase count as one",
+      "commit a; echo more > a; git commit -qa --fixup HEAD; " +
+      "GIT_SEQUENCE_EDITOR=: git rebase -qi --autosquash HEAD~2",
+      ["a"],
+    ],
+    [
+      "a merge of its own counts",
+      "git switch -qc b; commit a; git switch -q main; git merge -q --no-ff -m merged b",
+      ["a", "merged"],
+    ],
     ["a commit on another branch counts", "git switch -qc b; commit a; git switch -q main", ["a"]],
   ]
 ) {
