@@ -100,7 +100,7 @@ export function takeSnapshot(folder: string): Promise<Snapshot> {
 }
 
 /** A test for the files that are neither among `ours` nor under one of them. */
-function isNotAmong(ours: string[]): (file: string) => boolean {
+export function isNotAmong(ours: string[]): (file: string) => boolean {
   const paths = ours.flatMap((path) => [
     realPath(path) ?? path,
     `${realPath(dirname(path))}/${basename(path)}`,

@@ -18,7 +18,7 @@ const RECIPES = new Map(
 const TYPE_YES = `import os, pty, sys
 pid, terminal = pty.fork()
 if pid == 0: os.execv("/bin/sh", ["sh", "-ec", sys.argv[1]])
-os.write(terminal, b"y\\n")
+os.write(terminal, b"y\\n" * sys.argv[1].count("guard schedule"))
 try:
     while data := os.read(terminal, 4096): os.write(1, data)
 except OSError: pass
@@ -103,6 +103,25 @@ recipe("A fan-out", "reads each page once, on one budget", async (box, run) => {
   );
   const shares = values("--max-budget-usd").map(Number);
   assert.ok(shares.length === 3 && shares.reduce((a, b) => a + b) <= 4.001, `${shares}`);
+});
+
+recipe("A polling job", "reviews each pull request once", async (box, run) => {
+  box.script(`${box.root}/bin/gh`, '[ "$2" = list ] && echo 7 || echo "diff of $3"');
+  box.claude("echo Review of the; cat");
+  await run();
+  await run();
+  assert.equal(box.read("reviews/7.md"), "Review of the\ndiff of 7\n");
+  assert.equal(box.calls.filter(({ args }) => args.includes("-p")).length, 1);
+});
+
+recipe("A chain", "runs the second job after a good run of the first", async (box, run) => {
+  const prompts = () => box.calls.flatMap(({ args }) => args.filter((word) => / /.test(word)));
+  await run();
+  assert.deepEqual(prompts(), ["Replace one deprecated call", "Bring the changelog up to date"]);
+  assert.deepEqual((await jobsOf(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
+  box.claude(failure("Error: Reached max turns (2)"));
+  await run(1);
+  assert.deepEqual(prompts().slice(2), ["Replace one deprecated call"]);
 });
 
 recipe("A backlog", "ticks what is done, and keeps a task that has asked", async (box, run) => {
