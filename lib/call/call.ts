@@ -71,6 +71,11 @@ async function runInvocations(call: Call): Promise<Exit> {
     if (invocation.recorded) return await passOn(invocation);
     // 3. Judge
     const judged = judgeInvocation(call, reader, invocation);
+    // A script must not go on as if the work were done, so this ends as any other cut does.
+    if (call.followed && judged.verdict.kind === "quota" && invocation.code === 0) {
+      warn(`Claude ${judged.verdict.cause}, so its work is not done`);
+      invocation.code = 1;
+    }
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
     if (cut && judged.verdict.kind === "usage-error") {
       if (admitted.paying) recordPaid(call, judged, admitted.paying);

@@ -81,6 +81,8 @@ export function meaningOf(call: EndedCall, situation: CircuitFacts): CallMeaning
 
 function afterSuccess(call: EndedCall, { rules }: CircuitFacts): CallMeaning {
   const { caller, startedAt, inJob, job, ranOn, modelIsSure, verdict } = call;
+  // An answer out of the allowance for wrapping up is no proof that a limit has ended.
+  if (verdict.reachedLimit) return { events: [] };
   const after = call.after && incidentOf(call.after);
   const proof = { caller, startedAt, inJob, job, ranOn, modelIsSure, after };
   const events: CircuitEvent[] = [{ type: "answered", ours: false, ...proof }];
@@ -110,6 +112,11 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
   if (stated) {
     if (!probing || (kind === "quota" && !needsProbe)) {
       return { events: [outageEvent(call, stated)] };
+    }
+    if (verdict.wrappedUp) {
+      // The limit is sure, and the probe is for its reset. An answer shows that to have passed.
+      const passed = outageEvent(call, { ...stated, resetsAt: now });
+      return { events: [], suspicion: { suspected: stated, otherwise: [passed] } };
     }
     // Such a line may be some other service's, and so may the reset in it.
     const suspected = interrupted ? stated : { ...stated, resetsAt: null };

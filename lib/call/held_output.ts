@@ -15,14 +15,14 @@ const EVENT_BYTES = 1024 * 1024;
 /** Text and json come as claude ends. What comes long before its end is let through. */
 const HOLD_SECONDS = 1;
 
-type StreamPart = "failure" | "work" | "start" | "empty-turn" | "other";
+type StreamPart = "failure" | "answer" | "work" | "start" | "empty-turn" | "other";
 
 /**
  * A cut stream ends in a rejection, an assistant's error and a failed result. With a subagent in the
  * background, the good result of an earlier turn comes among them.
  */
 function partOf(line: string): StreamPart {
-  const telling = /"(rejected|error|init)"|"is_error": ?true|"num_turns": ?0/.test(line);
+  const telling = /"(rejected|error|init)"|"type": ?"result"/.test(line);
   if (!telling) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
   const event = objectOf(attempt(() => JSON.parse(line)));
   switch (event.type) {
@@ -33,7 +33,7 @@ function partOf(line: string): StreamPart {
     case "assistant":
       return event.error ? "failure" : "work";
     case "result":
-      return event.is_error === true ? "failure" : event.num_turns === 0 ? "empty-turn" : "other";
+      return event.is_error === true ? "failure" : event.num_turns === 0 ? "empty-turn" : "answer";
     default:
       return "work";
   }
@@ -43,6 +43,7 @@ export class HeldOutput {
   /** Whether what has gone out could still be followed by a continuation's output. */
   mendable = true;
   readonly #format: OutputFormat;
+  readonly #isCutQuietly: () => boolean;
   readonly #lines = new LineSplitter(EVENT_BYTES);
   readonly #decoder = new TextDecoder();
   readonly #over = new AbortController();
@@ -55,9 +56,13 @@ export class HeldOutput {
   /** The answers in the `json` output of the invocations before, which is dropped. */
   readonly #earlier: string[];
 
-  /** `before` is that of the invocation that this one continues. */
-  constructor(format: OutputFormat, before?: HeldOutput) {
+  /**
+   * `isCutQuietly` says whether an answer that looks good is to be held like a failure. `before` is
+   * the output of the invocation that this one continues.
+   */
+  constructor(format: OutputFormat, isCutQuietly: () => boolean, before?: HeldOutput) {
     this.#format = format;
+    this.#isCutQuietly = isCutQuietly;
     this.#isResuming = before !== undefined;
     this.#earlier = before && format === "json"
       ? [...before.#earlier, ...earlierResultsIn(before.#text())]
@@ -94,7 +99,8 @@ export class HeldOutput {
     for (const { bytes, whole } of this.#lines.push(chunk)) {
       const part = whole ? partOf(this.#decoder.decode(bytes)) : "work";
       if (part === "work") this.#isResuming = false;
-      const mayBeDropped = part === "failure" || (part === "empty-turn" && this.#isResuming);
+      const mayBeDropped = part === "failure" || (part === "empty-turn" && this.#isResuming) ||
+        (part === "answer" && this.#isCutQuietly());
       if (part === "start" && this.#isResuming) this.#takeHeld();
       else if (mayBeDropped || (part !== "work" && this.#heldBytes > 0)) this.#hold(bytes);
       else passing.push(...this.#heldBytes > 0 ? [this.#takeHeld()] : [], bytes);
@@ -107,7 +113,7 @@ export class HeldOutput {
     this.#hold(chunk);
     if (!isFirst) return;
     sleep(HOLD_SECONDS, this.#over.signal).then(() => {
-      if (this.#over.signal.aborted || this.#holdsFailure()) return;
+      if (this.#over.signal.aborted || this.#holdsFailure() || this.#isCutQuietly()) return;
       if (this.#format === "json") this.mendable = false;
       // A write that fails is met again by the next.
       this.release().catch(() => {});

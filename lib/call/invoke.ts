@@ -83,7 +83,9 @@ export async function invoke(
   watch?: (stdout: Uint8Array) => void,
 ): Promise<Invocation> {
   const { settings, format, followed, manyTurns } = call;
-  const output = call.mayContinue ? new HeldOutput(format, after) : undefined;
+  const output = call.mayContinue
+    ? new HeldOutput(format, () => reader.isCutQuietly(), after)
+    : undefined;
   const tap = format === "text" || watch ? undefined : new EventTap();
   const args = reader.naming(admitted.args);
   const sink = (stream: Stream, bytes: Uint8Array): Promise<number> =>

@@ -3,7 +3,9 @@
 import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { AUTH, type Circuit, QUOTA } from "../circuit/state.ts";
-import type { Account } from "../claude/account.ts";
+import { type Account, isLoginName } from "../claude/account.ts";
+import { hasFlag, split } from "../claude/arguments.ts";
+import { setsGoal } from "../claude/goal.ts";
 import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
 import { judge, type Verdict } from "../claude/verdict.ts";
@@ -55,17 +57,23 @@ function canFallBack({ fallbackModel }: Settings, model: string | null): boolean
 
 function cutOf(call: Call, judged: Judged): CutConversation | undefined {
   const { settings, job, deadline, continuable, manyTurns } = call;
-  const { verdict: { kind, model, resetsAt, turns }, checkpoint, resumable } = judged;
+  const { verdict: { kind, model, resetsAt, turns, wrappedUp }, checkpoint, resumable } = judged;
   if (checkpoint) {
     const goesOn = (model !== null && canFallBack(settings, judged.model)) ||
       ((deadline ?? 0) > (resetsAt ?? now()) && !(kind === AUTH && hasScriptsToken(call))) ||
-      (resetsAt !== null && payerOf(call) !== undefined);
+      ((resetsAt !== null || wrappedUp) && payerOf(call) !== undefined);
     const { conversation: { steps }, by_hand } = checkpoint;
     return { job, steps, by_hand, fate: resumable && goesOn ? "continues" : "left" };
   }
   // With no transcript, a job that could have gone on is still named. Each step starts a turn.
   if (job === undefined || ((continuable || manyTurns) && !deadline)) return undefined;
   return { job, steps: Math.max(0, (turns ?? 0) - 1), by_hand: "", fate: "left" };
+}
+
+/** Whether a job's call could have been told to wrap up with nothing to show it. A stream would. */
+function couldHideWrapUp({ jobRun, account, args, format }: Call, { turns }: Verdict): boolean {
+  return jobRun !== undefined && isLoginName(account.name) && format !== "stream-json" &&
+    turns !== 1 && hasFlag(split(args), "--no-session-persistence");
 }
 
 export function judgeInvocation(
@@ -79,7 +87,9 @@ export function judgeInvocation(
   const facts = reader.read();
   const { checkpoint } = reader;
   const toolsUsed = facts && !manyTurns ? checkpoint?.conversation.steps : undefined;
-  const verdict = judge({ ...invocation, now: now(), transcript: facts, toolsUsed });
+  const goal = call.followed && !facts && setsGoal(call.args) ? "unseen" : undefined;
+  const verdict = judge({ ...invocation, now: now(), transcript: facts, toolsUsed, goal });
+  if (verdict.kind === "ok" && couldHideWrapUp(call, verdict)) verdict.needsProbe = true;
   if (lostOutput === "reader-gone" && verdict.kind === "unknown") {
     Object.assign(verdict, { kind: "killed", cause: describeKind("killed") });
   }

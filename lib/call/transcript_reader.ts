@@ -13,7 +13,12 @@ import {
   markEnd,
   startOf,
 } from "../claude/transcript.ts";
-import { factsSince, joinGrants, type TranscriptFacts } from "../claude/transcript_facts.ts";
+import {
+  factsSince,
+  isCutQuietly,
+  joinGrants,
+  type TranscriptFacts,
+} from "../claude/transcript_facts.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import { CALL, CONTEXT } from "../config/variables.ts";
 import { hookEventsOf } from "../db/runs.ts";
@@ -95,6 +100,13 @@ export class TranscriptReader {
   lastFacts(): TranscriptFacts | undefined {
     const mark = this.#mark ?? this.#discover();
     return mark && factsSince({ ...mark, offset: Math.max(mark.offset, this.size() - TAIL_BYTES) });
+  }
+
+  /** Whether the answer that claude is printing comes of work that was cut short. */
+  isCutQuietly(): boolean {
+    const mark = this.#mark ?? this.#discover();
+    const facts = mark && factsSince(mark);
+    return facts !== undefined && isCutQuietly(facts);
   }
 
   /** The facts that are new since the last reading. */

@@ -58,7 +58,9 @@ export async function callForOurselves(
   using watch = watchForLimit(args, options.stop);
   const run = await runHelper([path, ...args], { ...options, ...watch, env });
   if (run.code === 126 || run.code === 127) return undefined;
-  const judged = judgeOwn({ ...run, args, now: now() });
+  const found = judgeOwn({ ...run, args, now: now() });
+  // An answer out of the allowance for wrapping up shows that the limit is reached.
+  const judged = type === "probe" ? { ...found, ...found.reachedLimit } : found;
   const verdict: Verdict = run.endedBy && !judged.structured && judged.kind !== "quota"
     ? { ...judged, kind: "network", line: `No answer in ${options.timeoutSeconds} s` }
     : judged;

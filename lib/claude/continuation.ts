@@ -107,7 +107,8 @@ interface SoFar {
 /** The call that goes on from where `args` was cut short. Claude counts its caps from zero again. */
 export function continuing(args: string[], { id, turns, cost, waitedSeconds }: SoFar): string[] {
   const waited = formatDuration(waitedSeconds);
-  const prompt = `Your work was interrupted, and has been paused for ${waited}. Any background ` +
+  const prompt = `Your work was interrupted, and has been paused for ${waited}. Any usage limit ` +
+    "has passed, so an earlier note that told you to wrap up no longer applies. Any background " +
     "tasks and subagents have ended, and the shell is back in its first folder. Things may have " +
     "changed, so check the state of things before you act. Then continue the task from where it " +
     "stopped, without repeating what is done, and answer as you would have without the pause.";

@@ -2,6 +2,7 @@
 
 import { statOf } from "../base/files.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
+import { failedGoalCheck, goalAfter, type GoalState } from "./goal.ts";
 import {
   type CallSpend,
   idOfTranscript,
@@ -11,6 +12,7 @@ import {
   sumOf,
   transcriptRows,
 } from "./transcript.ts";
+import { type StopNote, stopNoteAfter } from "./wrap_up.ts";
 
 /** A call that wrote more than this is not read, so that it is not held up either. */
 const MOST_BYTES = 256 * 1024 * 1024;
@@ -81,7 +83,22 @@ export interface TranscriptFacts extends CallSpend {
   /** If it ends in the API's own error: that, as the events which the CLI prints for it. */
   failure?: CliEvent[];
   /** A subagent that broke off, and whose work nobody took up. */
-  lostSubagent?: { failure?: CliEvent[] };
+  lostSubagent?: { failure?: CliEvent[]; stopNote?: StopNote };
+  /** Claude Code has told the model to stop early, and has not taken that back. */
+  stopNote?: StopNote;
+  goal?: GoalState;
+  /** If the API failed when its goal was to be checked: that, as a result. */
+  goalCheckFailure?: CliEvent;
+}
+
+/** Whether the agent, or a subagent whose work nobody took up, was told to wrap up at a limit. */
+export function wasWrappedUp({ stopNote, lostSubagent }: TranscriptFacts): boolean {
+  return stopNote === "limit" || lostSubagent?.stopNote === "limit";
+}
+
+/** Whether a limit or a fault has cut it short in a way that leaves claude's own result good. */
+export function isCutQuietly(facts: TranscriptFacts): boolean {
+  return wasWrappedUp(facts) || Boolean(facts.lostSubagent?.failure ?? facts.goalCheckFailure);
 }
 
 /** When an agent was at work, in milliseconds. */
@@ -155,6 +172,11 @@ function isCommandOutput(row: CliEvent): boolean {
   return typeof text === "string" && text.startsWith("<local-command-std");
 }
 
+/** Whether this is a new request. News of a background task is none, and needs no answer. */
+function isNewRequest(row: CliEvent): boolean {
+  return row.type === "user" && isPrompt(row) && objectOf(row.origin).kind !== "task-notification";
+}
+
 /** Where the conversation stands after a row that is no reply. */
 function stateAfter(state: LastState | undefined, row: CliEvent): LastState | undefined {
   const { type: attached, hookEvent } = objectOf(row.attachment);
@@ -172,9 +194,7 @@ function stateAfter(state: LastState | undefined, row: CliEvent): LastState | un
   // A reply with no content leaves no row, only the note that asks for another.
   const isNudge = row.ownNote && /no visible output/.test(String(objectOf(row.message).content));
   if (isNudge && state === "asking") return "empty";
-  // News of a background task needs no answer.
-  const isNews = objectOf(row.origin).kind === "task-notification";
-  return row.type === "user" && isPrompt(row) && !isNews ? "asking" : state;
+  return isNewRequest(row) ? "asking" : state;
 }
 
 function nothing(): TranscriptFacts {
@@ -246,6 +266,18 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
     if (type === "unknown_command_fallback") facts.unknownCommand = nameOf(commandName);
     if (type === "structured_output") facts.structuredOutput = true;
     facts.failedServers = failedServersIn(attachment) ?? facts.failedServers;
+    facts.goalCheckFailure = failedGoalCheck(attachment) ?? facts.goalCheckFailure;
+  }
+
+  function readNotes(row: CliEvent): void {
+    // An open goal outlasts a new request. What else was noted was about the one before.
+    if (isNewRequest(row)) {
+      facts.stopNote = undefined;
+      if (facts.goal !== "open") facts.goal = undefined;
+    }
+    if (row.type === "assistant") facts.goalCheckFailure = undefined;
+    facts.stopNote = stopNoteAfter(facts.stopNote, row);
+    facts.goal = goalAfter(facts.goal, row);
   }
 
   for (const row of rows) {
@@ -253,6 +285,7 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
     activity.began ||= activity.ended;
     if (row.type === "assistant") readReply(row);
     else facts.state = stateAfter(facts.state, row);
+    readNotes(row);
     if (row.type === "user") readResults(row);
     if (row.type === "attachment") readAttachment(objectOf(row.attachment));
     if (row.type === "api-request-route") facts.credential = nameOf(row.credential);
@@ -284,7 +317,7 @@ function lostSubagent(
 ): TranscriptFacts["lostSubagent"] {
   const all = [main, ...subagents.values()].map(({ activity }) => activity);
   const lost = [...subagents].filter(([id, { facts, activity: { ended } }]) => {
-    const brokeOff = facts.failure || facts.state === "interrupted" ||
+    const brokeOff = facts.failure || facts.stopNote || facts.state === "interrupted" ||
       (isOver && facts.state === "at-tool");
     const makesUp = (other: Activity): boolean =>
       other.stopped.includes(id) ||
@@ -293,7 +326,10 @@ function lostSubagent(
     return brokeOff && !all.some(makesUp);
   });
   if (lost.length === 0) return undefined;
-  return { failure: lost.map(([, { facts }]) => facts.failure).find(Boolean) };
+  return {
+    failure: lost.map(([, { facts }]) => facts.failure).find(Boolean),
+    stopNote: lost.map(([, { facts }]) => facts.stopNote).find(Boolean),
+  };
 }
 
 /** A conversation that is taken up again lists its failed servers only if they have changed. */
@@ -301,6 +337,14 @@ function failedServersBefore({ transcript, offset }: Mark): string[] | undefined
   const span = { from: Math.max(0, offset - LOOK_BACK_BYTES), to: offset };
   return transcriptRows(transcript, span, ['"failedMcpServers"']).toArray()
     .map((row) => failedServersIn(objectOf(row.attachment))).findLast(Boolean);
+}
+
+/** A conversation that is taken up again keeps a goal that was still open. */
+function openGoalBefore({ transcript, offset }: Mark): GoalState | undefined {
+  const span = { from: Math.max(0, offset - LOOK_BACK_BYTES), to: offset };
+  const goal = transcriptRows(transcript, span, ['"goal_status"'])
+    .reduce<GoalState | undefined>(goalAfter, undefined);
+  return goal === "open" ? goal : undefined;
 }
 
 /** The facts from `mark` on, or up to the offset `to`. Undefined if it holds none that we know. */
@@ -327,6 +371,9 @@ export function factsSince(
   const { cost, tokens } = spendSince(mark, to);
   facts.lostSubagent = lostSubagent(main, subagents, cost !== undefined);
   facts.failedServers ??= failedServersBefore(mark);
+  if (facts.turns > 0) facts.goal ??= openGoalBefore(mark);
+  // A Stop hook of the user's own leaves the same row, and Claude Code means its failure to pass.
+  if (facts.goal !== "open") facts.goalCheckFailure = undefined;
   if (!copiedTokens || mark.offset > 0 || !cost || !tokens) return { ...facts, cost, tokens };
   // A fork's totals include its original's, of which only the tokens are known.
   const own = Math.max(0, tokens - copiedTokens);

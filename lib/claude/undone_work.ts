@@ -5,6 +5,7 @@ import { readText, statOf } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { type Argument, hasFlag, readArguments, split, valuesOf } from "./arguments.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
+import type { GoalState } from "./goal.ts";
 import type { LastState, TranscriptFacts } from "./transcript_facts.ts";
 import type { Classification } from "./wordings.ts";
 
@@ -24,6 +25,7 @@ interface Success {
   stderr: string;
   toolsUsed?: number;
   transcript?: TranscriptFacts;
+  goal?: GoalState | "unseen";
   events: CliEvent[];
   result?: CliEvent;
 }
@@ -38,6 +40,20 @@ const CAUSES: Partial<Record<LastState, string>> = {
   "command-failed": "could not run its slash command",
   "cut-turn": "stopped in the middle of its turn",
 };
+
+const UNMET_GOALS = {
+  open: "ended before its /goal was met",
+  impossible: "judged its /goal impossible",
+  dropped: "could not set or keep its /goal",
+  unseen: "left no transcript to show that its /goal was met",
+};
+
+/** The values of `terminal_reason` by which a result that is no error says that it ended early. */
+const EARLY_ENDS = new Map<unknown, string>([
+  ["five_hour_line_reached", "stopped at the share of the 5-hour limit that is set for it"],
+  ["conversation_ended", "ended the conversation"],
+  ["background_requested", "moved its work to the background"],
+]);
 
 /** The answer, unless it is in JSON that we could not read. */
 function answerOf({ args, stdout, result }: Success): string | undefined {
@@ -89,8 +105,11 @@ function lostServer(name: string): string {
 function whyUnfinished(call: Success): string | undefined {
   const { args, stderr, transcript, result } = call;
   const parts = split(args);
-  const stopped = CAUSES[stateOf(call) ?? "answered"];
+  const goal = call.goal ?? transcript?.goal;
+  if (goal && goal !== "met") return UNMET_GOALS[goal];
+  const stopped = CAUSES[stateOf(call) ?? "answered"] ?? EARLY_ENDS.get(result?.terminal_reason);
   if (stopped) return stopped;
+  if (transcript?.stopNote) return "was told to stop early, to save usage";
   const server = failedServers(call).find((name) => namesServer(parts, name));
   if (server !== undefined) return lostServer(server);
   if (/^Background tasks still running [^(\n]*\(.*\b(subagent|workflow)/m.test(stderr)) {

@@ -2,8 +2,9 @@
 
 import { readArguments } from "./arguments.ts";
 import { type CliEvent, numberOf, objectOf, readEvents, textsOf } from "./events.ts";
+import type { GoalState } from "./goal.ts";
 import { parseResetTime } from "./reset_time.ts";
-import type { TranscriptFacts } from "./transcript_facts.ts";
+import { type TranscriptFacts, wasWrappedUp } from "./transcript_facts.ts";
 import { type CallWarning, undoneWork, warningsOf } from "./undone_work.ts";
 import {
   type Accounting,
@@ -27,6 +28,7 @@ import {
   looksLikeApiError,
   RESET_CLAUSE,
 } from "./wordings.ts";
+import { limitBehindAllowance, wrappedUpAtLimit } from "./wrap_up.ts";
 
 /** A finished call. `stdout` and `stderr` may be only the tails. */
 export interface CallEvidence {
@@ -44,6 +46,8 @@ export interface CallEvidence {
   toolsUsed?: number;
   /** What its transcript says, if there is one. */
   transcript?: TranscriptFacts;
+  /** What became of its goal, where more is known than this part of the transcript says. */
+  goal?: GoalState | "unseen";
 }
 
 export interface Verdict extends Required<Classification>, Accounting {
@@ -51,6 +55,8 @@ export interface Verdict extends Required<Classification>, Accounting {
   structured: boolean;
   usage: Reading[];
   warnings: CallWarning[];
+  /** The limit that has been reached, if it was answered out of the allowance for wrapping up. */
+  reachedLimit?: Classification;
 }
 
 /** SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, as a shell or the CLI reports them. */
@@ -70,6 +76,8 @@ export function judge(call: CallEvidence): Verdict {
     needsProbe: false,
     unplaced: false,
     interrupted: false,
+    wrappedUp: false,
+    reachedLimit: limitBehindAllowance(events),
     cause: describeKind(found.kind),
     warnings: found.kind === "ok" ? warningsOf({ ...call, events, result }) : [],
     structured: result !== undefined || transcript?.lostSubagent?.failure !== undefined,
@@ -108,11 +116,8 @@ function find(
   }
   const killed = Boolean(call.signal) || SIGNAL_CODES.includes(call.code ?? 0);
   if (!killed && call.code === 0) {
-    const failure = call.transcript?.lostSubagent?.failure;
-    if (failure) {
-      const found = fromResult(failure.at(-1)!, failure);
-      return { ...found, cause: `${describeKind(found.kind)} in a subagent` };
-    }
+    const cut = quietCut(call.transcript, events, result);
+    if (cut) return cut;
     const found = fromExit0(result ? "" : call.stdout, call.stderr);
     return found.kind === "ok" && undoneWork({ ...call, events, result }) || found;
   }
@@ -121,6 +126,29 @@ function find(
   const stdout = lastLines(call.stdout).filter((line) => !structured || !/^[[{]|":/.test(line));
   const stderr = lastLines(call.stderr);
   return killed ? fromKilled(stdout, stderr) : fromLines(stdout, stderr);
+}
+
+/** The limit or fault that has cut short a call which reports success. */
+function quietCut(
+  transcript: TranscriptFacts | undefined,
+  events: CliEvent[],
+  result: CliEvent | undefined,
+): Classification | undefined {
+  if (!transcript) {
+    // The note comes between two turns, and with no transcript nothing shows that it did not.
+    const mayHaveBeenTold = limitBehindAllowance(events) && result?.num_turns !== 1;
+    return mayHaveBeenTold ? wrappedUpAtLimit(events) : undefined;
+  }
+  const { lostSubagent, goalCheckFailure } = transcript;
+  if (lostSubagent?.failure) {
+    const found = fromResult(lostSubagent.failure.at(-1)!, lostSubagent.failure);
+    return { ...found, cause: `${describeKind(found.kind)} in a subagent` };
+  }
+  if (wasWrappedUp(transcript)) return wrappedUpAtLimit(events);
+  if (goalCheckFailure) {
+    const found = fromResult(goalCheckFailure, []);
+    return { ...found, cause: `${describeKind(found.kind)} as it checked its /goal` };
+  }
 }
 
 /** With no exit status to go by, a limit that it had printed may equally be the model's answer. */

@@ -282,6 +282,8 @@ export interface Classification {
   cause?: string;
   /** It printed this, then hung, and was ended by a signal. */
   interrupted?: boolean;
+  /** It exited 0, since Claude Code had told the model to wrap up at a limit. */
+  wrappedUp?: boolean;
 }
 
 /** The last lines that are not blank. They are redacted before they are cut. */

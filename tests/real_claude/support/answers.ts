@@ -7,7 +7,7 @@ export function hoursFromNow(hours) {
   return (Math.floor(Date.now() / 60_000) * 60) + hours * HOUR;
 }
 
-function unified(fields) {
+export function unified(fields) {
   return Object.fromEntries(
     Object.entries(fields).map(([name, value]) => [
       `anthropic-ratelimit-unified-${name}`,
