@@ -39,7 +39,7 @@ export interface Snapshot {
 }
 
 /** A mark of the content of the file that is at `index` in a snapshot's changes. */
-async function contentMark(path: string, index: number): Promise<string> {
+export async function contentMark(path: string, index: number): Promise<string> {
   const info = attempt(() => Deno.lstatSync(path));
   if (!info) return "deleted";
   if (info.isSymlink) return Deno.readLinkSync(path);
@@ -88,7 +88,10 @@ async function readSnapshot(
 
 /** Equal for equal states, by whatever way the repository came to them. */
 function markOf({ moves: _, ...state }: Snapshot): Promise<string> {
-  return fingerprint(JSON.stringify(state));
+  // A linked work tree shares its branches and stash with others, in which a person goes on working.
+  const isLinked = statOf(`${state.root}/.git`)?.isFile;
+  const own = { ...state, tips: state.tips.slice(0, 1), refs: [], stashes: [] };
+  return fingerprint(JSON.stringify(isLinked ? own : state));
 }
 
 export function takeSnapshot(folder: string): Promise<Snapshot> {

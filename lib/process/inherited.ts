@@ -70,6 +70,13 @@ export function streamsInto(folder: string): Stream[] {
   });
 }
 
+/** The inodes of the files that our stdout and stderr go to. */
+export function outputInodes(): number[] {
+  const { fstatSync } = process.getBuiltinModule("node:fs");
+  const open = Object.values(DESCRIPTORS).map((number) => attempt(() => fstatSync(number)));
+  return [...new Set(open.flatMap((file) => file?.isFile() ? file.ino : []))];
+}
+
 // The caller's variables, exactly, though Deno and the shell each cannot hold some of them.
 
 /** Variables to add to the inherited environment. Undefined removes one. */
