@@ -16,13 +16,13 @@ PATH=$PATH:/usr/bin:/bin:/usr/sbin
 pid=$0
 while [ "$pid" -gt 1 ] && [ "$pid" != "$1" ]; do
   if [ -d /proc/$pid/fd ]; then
-    printf 'p%s\\nc%s\\n' $pid "$(readlink /proc/$pid/exe)"
+    printf 'p%s\\nftxt\\nn%s\\n' $pid "$(readlink /proc/$pid/exe)"
     for link in /proc/$pid/fd/??*; do
-      case $(ls -ld $link) in lr-*) printf 'ar\\nn%s\\n' "$(readlink $link)" ;; esac
+      case $(ls -ld $link) in lr-*) printf 'f\\nar\\nn%s\\n' "$(readlink $link)" ;; esac
     done
     pid=$(sed -n 's/^PPid:[[:space:]]*//p' /proc/$pid/status)
   else
-    lsof -w -a -p $pid -d 10-255 -F pcan
+    lsof -w -a -p $pid -d txt,10-255 -F pfan
     pid=$(($(ps -o ppid= -p $pid)))
   fi
 done`;
@@ -35,11 +35,16 @@ export interface ShellScript {
 
 export function scriptsIn(fields: string): ShellScript[] {
   const scripts: ShellScript[] = [];
-  const current: Record<string, string> = {};
+  const field: Record<string, string> = {};
+  let program: string | undefined;
   for (const line of fields.split("\n")) {
-    current[line[0]] = line.slice(1);
-    const isScript = line[0] === "n" && current.a === "r" && SHELL.test(basename(current.c));
-    if (isScript) scripts.push({ path: current.n, pid: Number(current.p) });
+    field[line[0]] = line.slice(1);
+    if (line[0] === "p") program = undefined;
+    if (line[0] !== "n") continue;
+    if (field.f === "txt") program ??= basename(field.n);
+    else if (field.a === "r" && SHELL.test(program ?? "") && statOf(field.n)?.isFile) {
+      scripts.push({ path: field.n, pid: Number(field.p) });
+    }
   }
   return scripts;
 }
@@ -60,7 +65,7 @@ export async function watchScripts(top: number): Promise<() => ShellScript[]> {
   const listing = runHelper(["/bin/sh", "-c", OPEN_FILES_SCRIPT, `${Deno.ppid}`, `${top}`]);
   const fields = await listing.then(({ stdout }) => stdout, () => "");
   const watched = scriptsIn(fields).flatMap((script) => {
-    const file = statOf(script.path)?.isFile && attempt(() => Deno.openSync(script.path));
+    const file = attempt(() => Deno.openSync(script.path));
     return file ? [{ script, file, content: contentOf(file) }] : [];
   });
   return () =>
