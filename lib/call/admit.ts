@@ -13,7 +13,7 @@ import type { Settings } from "../config/settings.ts";
 import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
-import type { Blocker, Checkpoint, OpenCall } from "../db/schema.ts";
+import type { Blocker, Checkpoint } from "../db/schema.ts";
 import { remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
 import { askGate, type GateDecision, withOverflow } from "../gate/gate.ts";
 import {
@@ -54,10 +54,10 @@ function runBlocker(settings: Settings, context: RunContext): Blocker | undefine
 /** The run has just asked for quota on behalf of its first call. */
 function quotaPolicyOf({ context: { quota }, run }: Call): QuotaPolicy | undefined {
   const live = run?.read()?.live;
-  if (!quota || live?.called_at === undefined) return undefined;
+  if (!quota || live?.streaks.called_at === undefined) return undefined;
   return {
     ...quota,
-    usualCost: quota.usualCost && Math.max(0, quota.usualCost - live.attempt_cost),
+    usualCost: quota.usualCost && Math.max(0, quota.usualCost - live.spending.attempt_cost),
   };
 }
 
@@ -124,7 +124,7 @@ async function waitForClaude(
 async function hasRepoChanged(call: Call): Promise<boolean> {
   const { settings, run, context: { repo, ours = [] } } = call;
   const stored = run?.read();
-  const left = stored?.live?.repo_mark;
+  const left = stored?.live?.repository.repo_mark;
   // On a full disk the mark outlasts the wait, and the change is the run's own.
   if (!repo || !left || hasUnrecordedWork(settings, stored)) return false;
   return left !== await treeMark(repo, ours);
@@ -157,7 +157,7 @@ async function start(
   const { settings, run, id, nested, context: { budget, sideBySide } } = call;
   const conversation = checkpoint?.conversation.id ?? (call.unnamed ? id : call.conversationId);
   const below = Deno.env.get(CALL);
-  const become = (state: OpenCall["state"], reserved?: number): unknown =>
+  const become = (state: "starting" | "running", reserved?: number): unknown =>
     run?.send({ type: "call", id, call: { state, checkpoint, conversation, reserved, below } });
   if (budget === undefined && !limits) return become("running"), {};
 

@@ -26,7 +26,8 @@ import { type CutConversation, markGuarded } from "../db/runs.ts";
 import { type Blocker, type CallRecord, jobKey, type OpenCall } from "../db/schema.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { signalUnrecorded } from "../run/context.ts";
-import { FAILURES_WORTH_AN_ALERT, type RunEvent } from "../run/machine.ts";
+import { FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
+import type { RunEvent } from "../run/events.ts";
 import { isWorthWaiting } from "../run/wait.ts";
 import {
   type CallMeaning,
@@ -193,7 +194,8 @@ export function recordInvocation(
   const { settings, run, id, account, job } = call;
   // A run may never end, and its next streak of failures is news again.
   if (
-    record.kind === "ok" && job && (run?.read()?.live?.failures ?? 0) >= FAILURES_WORTH_AN_ALERT
+    record.kind === "ok" && job &&
+    (run?.read()?.live?.streaks.failures ?? 0) >= FAILURES_WORTH_AN_ALERT
   ) {
     forgetAlerted(settings, jobKey(job, "calls-failing"));
   }

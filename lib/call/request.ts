@@ -15,8 +15,9 @@ import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
 import { missingForOverflow, type Payer } from "../gate/paying.ts";
 import type { Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
-import { MOST_REFUSALS, newRun, openCalls } from "../run/machine.ts";
-import { StoredRun } from "../run/stored_run.ts";
+import { MOST_REFUSALS, newRun } from "../run/machine.ts";
+import { openCalls } from "../db/run_facts.ts";
+import { OwnRun, StoredRun } from "../run/stored_run.ts";
 import { CallInput } from "./input.ts";
 
 export interface Call extends AccountAndModel, Manner {
@@ -89,12 +90,15 @@ export function hasScriptsToken({ jobRun, run, account }: Call): boolean {
 function beginOwnRun(call: Call): void {
   const { settings, account, deadline = 0 } = call;
   const id = newId();
-  const [lock, folder] = [`run-${id}`, workingFolder()];
+  const lock = `run-${id}`;
   call.locks.set(settings.paths.lock(lock), attempt(() => tryLock(settings.paths.lock(lock))));
-  const live = { pid: Deno.pid, lock, folder, start_by: deadline, give_up_at: deadline };
-  const manner = { scheduled: false, one_call: true, retry: false };
-  const run = newRun({ at: now(), account: account.id }, { ...live, ...manner }, id);
-  call.run = new StoredRun(settings, run);
+  const run = newRun({ at: now(), account: account.id }, {
+    process: { pid: Deno.pid, lock },
+    command: { folder: workingFolder(), scheduled: false, one_call: true, retry: false },
+    deadlines: { start_by: deadline, give_up_at: deadline },
+    repository: {},
+  }, id);
+  call.run = new OwnRun(settings, run);
   call.run.send({ type: "admitted" });
   call.context = { run: id, database: settings.paths.database };
 }
@@ -104,9 +108,9 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
   const [context, nested, manner] = [inherited ?? {}, Deno.env.has(CALL), mannerOf(args)];
   const run = context.run ? new StoredRun(settings, context.run) : undefined;
   const waitsAlone = !inherited && !jobRun && settings.waitSeconds > 0;
-  const { loops, refusals = 0, latest, folder } = run?.read()?.live ?? {};
-  const ofRun = context.deadline ??
-    (loops || refusals >= MOST_REFUSALS ? context.loopDeadline : undefined);
+  const live = run?.read()?.live;
+  const isLooping = live && (live.streaks.loops || live.streaks.refusals >= MOST_REFUSALS);
+  const ofRun = context.deadline ?? (isLooping ? context.loopDeadline : undefined);
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
   const deadline = nested ? undefined : waitsAlone ? now() + settings.waitSeconds : ofRun;
   const followed = inherited !== undefined || waitsAlone;
@@ -125,9 +129,9 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
   const lock = callLock(settings, call.id);
   if (call.run) call.locks.set(lock, attempt(() => tryLock(lock)));
   // The run has waited, and another job may have had a conversation in this folder meanwhile.
-  const hasWaitedHere = latest !== undefined && folder === workingFolder();
-  if (hasWaitedHere && callsOf(settings, run!.id)?.every(({ kind }) => kind === "refused")) {
-    pin(call, latest);
+  const hasWaitedHere = live?.latest !== undefined && live.command.folder === workingFolder();
+  if (run && hasWaitedHere && callsOf(settings, run.id)?.every(({ kind }) => kind === "refused")) {
+    pin(call, live.latest);
   }
   return call;
 }
@@ -140,9 +144,9 @@ export function pin(call: Call, conversation = latestConversationHere()): void {
 
 export function endCall({ run, jobRun, locks }: Call, { code }: Exit): void {
   const own = jobRun === undefined ? run?.read() : undefined;
-  if (own?.live?.pid === Deno.pid) {
+  if (run && own?.live?.process.pid === Deno.pid) {
     const state = openCalls(own, "left").length > 0 ? "deferred" : code === 0 ? "ok" : "failed";
-    run!.send({ type: "ended", outcome: { state, exit: code } });
+    run.send({ type: "ended", outcome: { state, exit: code } });
   }
   for (const [path, lock] of locks) {
     discard(path);

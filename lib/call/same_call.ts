@@ -12,7 +12,7 @@ import { database } from "../db/database.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
 import { treeMark } from "../git/leftovers.ts";
-import { deadlineOf } from "../run/machine.ts";
+import { deadlineOf } from "../db/run_facts.ts";
 import { noteIfGone, StoredRun } from "../run/stored_run.ts";
 import type { Call } from "./request.ts";
 

@@ -20,18 +20,21 @@ import { plainCall } from "../claude/surroundings.ts";
 import type { StatePaths } from "../config/paths.ts";
 import type { Connection } from "./connection.ts";
 import { copyJob, copyQuestions } from "./holds.ts";
+import { endedRunsWhere } from "./run_rows.ts";
 import {
   CALLS,
   type Checkpoint,
+  type EndedRun,
   INCIDENTS,
   type Job,
   jobKey,
   JOBS,
   newId,
   newJob,
-  type Run,
+  type RunResult,
   RUNS,
   UNFINISHED,
+  type UnfinishedRow,
 } from "./schema.ts";
 
 const zero = v.nullish(v.number(), 0);
@@ -112,11 +115,13 @@ function storedDocument<T>(db: Connection, name: string): Partial<T> | undefined
 /** How the id of a run starts while only its job's file has told of it. */
 const FROM_JOB = "job-file-";
 
+type ImportedRun = Omit<EndedRun, "id"> & { job: string };
+
 /** A skip's time was read twice, for its job's file and for the history. */
-function runsLike(db: Connection, { job, at, state }: Omit<Run, "id">): Run[] {
+function runsLike(db: Connection, { job, at, state }: ImportedRun): EndedRun[] {
   const slack = state === "skipped" ? 2 : 0;
   const clause = "at BETWEEN ? AND ? AND +job = ? AND state = ? ORDER BY abs(at - ?), rowid DESC";
-  return RUNS.where(db, clause, at - slack, at + slack, job!, state, at);
+  return endedRunsWhere(db, clause, at - slack, at + slack, job, state, at);
 }
 
 /** `isLater` than the first import, a run's line may follow its job's file. */
@@ -139,10 +144,11 @@ function importHistory(db: Connection, text: string, isLater: boolean): void {
 /** A job's file and the history each knew a part of its latest runs. They are saved last. */
 function importRuns(db: Connection, job: string, { runs, skipped, cut_short }: OldJob): void {
   const merged: string[] = [];
-  function merge(run: Omit<Run, "id">): void {
+  function merge(run: ImportedRun): void {
     const known = runsLike(db, run).find(({ id }) => !merged.includes(id));
-    merged.push(known?.id ?? FROM_JOB + newId());
-    RUNS.save(db, { ...known, ...run, id: merged.at(-1)! });
+    const id = known?.id ?? FROM_JOB + newId();
+    merged.push(id);
+    RUNS.save(db, { ...known, ...run, id });
   }
   for (const [index, { result, cause, ...run }] of runs.entries()) {
     merge({ ...run, job, state: result, reason: cause, ...index === runs.length - 1 && cut_short });
@@ -156,7 +162,7 @@ function importDays(db: Connection, job: string, { days }: OldJob, from: number)
     const midnight = new Date(`${day}T00:00`);
     const [at, end] = [midnight.getTime() / 1000, midnight.setHours(24) / 1000];
     if (!(at < from)) continue;
-    const topUp = (state: Run["state"], counted: number, also = state): void => {
+    const topUp = (state: RunResult, counted: number, also = state): void => {
       const sql = `SELECT count(*) AS known FROM runs
         WHERE at >= ? AND at < ? AND +job = ? AND state IN (?, ?)`;
       const [{ known } = { known: counted }] = db.all<{ known: number }>(
@@ -186,7 +192,7 @@ function lastRowOfEarlierJob(db: Connection, label: string, { runs }: OldJob): n
   return db.all<{ last: number | null }>(sql, label, first)[0]?.last ?? 0;
 }
 
-function unfinishedRun(name: string, job: Job, old: OldJob): Run | undefined {
+function unfinishedRun(name: string, job: Job, old: OldJob): UnfinishedRow | undefined {
   const { running, owed, left_off } = old;
   const progress = owed?.progress ?? left_off?.progress;
   const at = running?.at ?? owed?.at ?? progress?.at;
@@ -207,12 +213,18 @@ function unfinishedRun(name: string, job: Job, old: OldJob): Run | undefined {
   const begun = running ? !running.waiting || progress : progress || !owed?.restart;
 
   return {
-    ...{ id: `format-1-${name}`, job: job.label, at, log: running?.log, waited: running?.waited },
+    id: `format-1-${name}`,
+    job: job.label,
+    at,
+    log: running?.log,
+    waited: running?.waited,
     state: !running ? "parked" : waits ? "waiting" : "running",
     began_at: begun ? at : undefined,
     cost: owed?.progress?.cost,
     live: {
-      ...{ pid: running?.pid ?? 0, group: running?.group, lock: `job-${name}` },
+      pid: running?.pid ?? 0,
+      group: running?.group,
+      lock: `job-${name}`,
       folder,
       start_by: owed?.until ?? at,
       give_up_at: at + 8 * DAY,
@@ -223,7 +235,10 @@ function unfinishedRun(name: string, job: Job, old: OldJob): Run | undefined {
       calls: checkpoint
         ? { [progress.conversation.id]: { state: "left", blocker, checkpoint } }
         : {},
-      ...{ refusals: 0, failures: 0, attempt_cost: 0, repo_mark: progress?.repo_mark },
+      refusals: 0,
+      failures: 0,
+      attempt_cost: 0,
+      repo_mark: progress?.repo_mark,
       // Its alerts have said that it waits for the next firing.
       stranded: left_off !== undefined && !owed,
     },

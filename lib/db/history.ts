@@ -5,14 +5,15 @@ import type { Settings } from "../config/settings.ts";
 import type { Connection } from "./connection.ts";
 import { database, reading } from "./database.ts";
 import { monthStart } from "./payments.ts";
+import { endedRunsWhere, runsWhere } from "./run_rows.ts";
 import {
   type CallRecord,
   CALLS,
+  type EndedRun,
   type IncidentRecord,
   INCIDENTS,
   type Run,
   type RunResult,
-  RUNS,
   UNFINISHED,
 } from "./schema.ts";
 
@@ -88,8 +89,15 @@ export type HistoryRecord =
   | ({ type: "incident" } & IncidentRecord)
   | (
     & { type: "run"; job: string; result: RunResult; run: string }
-    & Pick<Run, "at" | "reason" | "exit" | "seconds" | "cost" | "incident">
+    & Pick<EndedRun, "at" | "reason" | "exit" | "seconds" | "cost" | "incident">
   );
+
+/** A call that waited outside a job is a run too, but history shows only its call. */
+function runRecord(run: EndedRun): HistoryRecord[] {
+  const { id, at, job, state, reason, exit, seconds, cost, incident } = run;
+  if (job === undefined) return [];
+  return [{ type: "run", at, job, result: state, reason, exit, seconds, cost, run: id, incident }];
+}
 
 /** The records from `since` on, oldest first. With a `job`, only its calls and runs. */
 export function* readHistory(
@@ -112,11 +120,7 @@ export function* readHistory(
       ...INCIDENTS.where(db, when, ...span).map((row) => ({ type: "incident" as const, ...row })),
       ...CALLS.where(db, `${when} AND ${whose}`, ...span, job)
         .map(shown),
-      ...RUNS.where(db, `${when} AND ${whose} AND ${ENDED}`, ...span, job).map((run) => {
-        const { id, at, job, state, reason, exit, seconds, cost, incident } = run;
-        const which = { type: "run" as const, at, job: job!, result: state as RunResult };
-        return { ...which, reason, exit, seconds, cost, run: id, incident };
-      }),
+      ...endedRunsWhere(db, `${when} AND ${whose} AND ${ENDED}`, ...span, job).flatMap(runRecord),
     ];
     yield records.sort((a, b) => a.at - b.at);
   }
@@ -267,7 +271,7 @@ export function totalsSince(
 /** The runs of jobs that were under way at any time from `since` on, oldest first. */
 export function runsDuring(settings: Settings, since: number): Run[] {
   // Rowids are in the order of change, so the search for those that have ended since stops early.
-  return RUNS.where(
+  return runsWhere(
     reading(settings),
     `job IS NOT NULL AND rowid IN (
        SELECT rowid FROM runs WHERE at >= ?1

@@ -4,7 +4,8 @@ import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
 import { copyJob, readCopy } from "./holds.ts";
 import { endNeed, storedNeeds } from "./needs.ts";
-import { type Job, jobKey, JOBS, newJob, type Run, RUNS, UNFINISHED } from "./schema.ts";
+import { endedRunsWhere } from "./run_rows.ts";
+import { type EndedRun, type Job, jobKey, JOBS, newJob, UNFINISHED } from "./schema.ts";
 
 /** The runs that a job's usual cost and duration are learnt from. */
 const RECENT_RUNS = 20;
@@ -71,8 +72,8 @@ export function forgetJob(settings: Settings, label: string): boolean {
 }
 
 /** A job's latest runs that have ended and were not skipped, oldest first. */
-export function recentRuns(settings: Settings, { label, after_row }: Job): Run[] {
-  return RUNS.where(
+export function recentRuns(settings: Settings, { label, after_row }: Job): EndedRun[] {
+  return endedRunsWhere(
     reading(settings),
     `job = ? AND (state = 'skipped') = 0 AND rowid > ? AND NOT ${UNFINISHED}
      ORDER BY rowid DESC LIMIT ${RECENT_RUNS}`,
@@ -82,8 +83,8 @@ export function recentRuns(settings: Settings, { label, after_row }: Job): Run[]
 }
 
 /** A job's last skip, unless a run has ended since. */
-export function latestSkip(settings: Settings, { label, after_row }: Job): Run | undefined {
-  return RUNS.where(
+export function latestSkip(settings: Settings, { label, after_row }: Job): EndedRun | undefined {
+  return endedRunsWhere(
     reading(settings),
     `job = ?1 AND (state = 'skipped') = 1 AND rowid > coalesce((
        SELECT rowid FROM runs WHERE job = ?1 AND (state = 'skipped') = 0 AND rowid > ?2
@@ -95,8 +96,12 @@ export function latestSkip(settings: Settings, { label, after_row }: Job): Run |
 }
 
 /** The last run under a label that has one of these results, even if its job is forgotten. */
-export function lastRunWith(settings: Settings, label: string, results: string[]): Run | undefined {
-  return RUNS.where(
+export function lastRunWith(
+  settings: Settings,
+  label: string,
+  results: string[],
+): EndedRun | undefined {
+  return endedRunsWhere(
     reading(settings),
     `job = ? AND (state = 'skipped') = 0 AND state IN (SELECT value FROM json_each(?))
      ORDER BY rowid DESC LIMIT 1`,

@@ -1,27 +1,38 @@
 // Queries on runs and their calls, and on which of them are alive.
 
+import { now } from "../base/clock.ts";
 import { dirname } from "../base/files.ts";
 import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
+import { findJob } from "./jobs.ts";
+import { willRestart } from "./run_facts.ts";
+import { runsWhere } from "./run_rows.ts";
 import {
   type CallRecord,
   CALLS,
   HOOK_EVENTS,
   type HookEvent,
+  type Job,
   type Run,
-  RUNS,
   UNFINISHED,
+  type UnfinishedRun,
 } from "./schema.ts";
 
 export function findRun(settings: Settings, id: string): Run | undefined {
-  return RUNS.where(reading(settings), "id = ?", id)[0];
+  return runsWhere(reading(settings), "id = ?", id).at(0);
 }
 
 /** The runs that have not ended, in the order of their firings. */
-export function unfinishedRuns(settings: Settings): Run[] {
-  return RUNS.where(reading(settings), UNFINISHED)
+export function unfinishedRuns(settings: Settings): UnfinishedRun[] {
+  return runsWhere(reading(settings), UNFINISHED)
+    .filter((run) => run.live !== undefined)
     .sort((a, b) => a.at - b.at || (a.id < b.id ? -1 : 1));
+}
+
+/** Undefined for a call that waits outside a job, and for a job that has been removed. */
+export function jobOf(settings: Settings, { job }: Run): Job | undefined {
+  return job === undefined ? undefined : findJob(settings, job);
 }
 
 /** A call's lock lies beside its database, which may be a spare one. */
@@ -30,7 +41,8 @@ export function callLock({ paths }: Settings, id: string): string {
 }
 
 export function isRunAlive(settings: Settings, { state, live }: Run): boolean {
-  return live !== undefined && state !== "parked" && isLocked(settings.paths.lock(live.lock));
+  if (!live || state === "parked") return false;
+  return isLocked(settings.paths.lock(live.process.lock));
 }
 
 export function isCallAlive(settings: Settings, id: string): boolean {
@@ -72,12 +84,6 @@ export function forgetHookEvents(settings: Settings, run: string, of?: HookEvent
   database(settings).run(sql, run, of?.pid ?? null, of?.mark.transcript ?? null);
 }
 
-/** Whether its job could be started again with nothing done twice, or is allowed to be. */
-export function isRestartable({ job, began_at, live }: Run): boolean {
-  return job !== undefined && live !== undefined && live.scheduled && !live.stranded &&
-    (began_at === undefined || (live.one_call && !live.task_failed) || live.retry);
-}
-
 /** A conversation that an outage stopped part of the way. */
 export interface CutConversation {
   job?: string;
@@ -101,16 +107,18 @@ export function cutConversations(
   function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] {
     // One in the background may have outlived its run.
     if (call && isCallAlive(settings, call)) return "continues";
-    const owner = runs.find(({ live }) => live?.calls[call]);
-    if (owner) return isRestartable(owner) ? "continues" : "kept";
+    const owner = runs.find(({ live }) => live.calls[call]);
+    if (owner) return willRestart(owner, jobOf(settings, owner), now()) ? "continues" : "kept";
     const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
     const [last] = CALLS.where(db, clause, run, call);
     return last && !last.circuit && last.kind !== "refused" ? "continues" : "left";
   }
-  return [...latest.values()].map((row) => ({ job: row.job, ...row.cut!, fate: fateOf(row) }));
+  return [...latest.values()].flatMap((row) =>
+    row.cut ? [{ job: row.job, ...row.cut, fate: fateOf(row) }] : []
+  );
 }
 
-/** The closing alert has told of them. */
+/** Forgets those conversations, once the alert of the circuit's end has named them. */
 export function forgetCuts(settings: Settings, circuit: string, since: number): void {
   const sql = "UPDATE calls SET more = json_remove(more, '$.cut') WHERE at >= ? AND circuit = ?";
   database(settings).run(sql, since, circuit);

@@ -128,10 +128,7 @@ export interface Checkpoint extends ToolUse {
   same?: { line: string; input?: string; tree?: string };
 }
 
-/** A call that has not ended. It is `left` if its process went while it waited. */
-export interface OpenCall {
-  state: "starting" | "running" | "waiting" | "left";
-  blocker?: Blocker;
+interface OpenCallFacts {
   checkpoint?: Checkpoint;
   /** The call whose agent has made it, if one has. */
   below?: string;
@@ -140,6 +137,11 @@ export interface OpenCall {
   /** The id of the conversation that it is having, if that is known. */
   conversation?: string;
 }
+
+/** A call that has not ended. It is `left` if its process went while it waited. */
+export type OpenCall =
+  | OpenCallFacts & { state: "waiting"; blocker: Blocker }
+  | OpenCallFacts & { state: "starting" | "running" | "left"; blocker?: Blocker };
 
 export type RunResult = "ok" | "failed" | "deferred" | "skipped" | "vanished" | "stopped";
 
@@ -161,14 +163,17 @@ export interface Outcome {
 }
 
 /** One firing of a job or, with no `job`, a call that may wait. Only `run/machine.ts` changes it. */
-export interface Run extends Omit<Outcome, "state"> {
+export type Run = UnfinishedRun | EndedRun;
+export type UnfinishedRun = NewRun | RunningRun | WaitingRun | ParkedRun;
+
+/** What a run has in every state. */
+export interface RunFacts {
   id: string;
   job?: string;
   /** When it fired. */
   at: number;
-  state: "new" | "waiting" | "running" | "parked" | RunResult;
+  /** When its command was first started. */
   began_at?: number;
-  ended_at?: number;
   /** The seconds that it has waited, not counting a wait that is under way. */
   waited?: number;
   /** From when to when it last waited, once it had begun. */
@@ -176,70 +181,164 @@ export interface Run extends Omit<Outcome, "state"> {
   cost?: number;
   log?: string;
   account?: string;
+}
+
+/** It has fired, and the gate has not answered yet. A run is never stored in this state. */
+export interface NewRun extends RunFacts {
+  state: "new";
+  live: LiveRun;
+}
+
+export interface RunningRun extends RunFacts {
+  state: "running";
+  began_at: number;
+  live: LiveRun;
+}
+
+export interface Wait {
+  blocker: Blocker;
+  since: number;
+}
+
+export interface WaitingRun extends RunFacts {
+  state: "waiting";
+  wait: Wait;
+  live: LiveRun;
+}
+
+/** Its process went while it waited, as at a reboot. A later firing may take it up. */
+export interface ParkedRun extends RunFacts {
+  state: "parked";
+  wait: Wait;
+  restart: Restart;
+  live: LiveRun;
+}
+
+export interface Restart {
+  /** When `tick` asked the scheduler to start the job again. */
+  restarted_at?: number;
+  /** It cannot be started again, and the person has been told so. */
+  stranded?: boolean;
+}
+
+export interface EndedRun extends RunFacts, Outcome {
+  /** Absent in a run that was imported from format 1. */
+  ended_at?: number;
   /** For a skip: the incident to count it against, and the figures behind it. */
   incident?: string;
   why?: string;
   /** Format 1 listed these here, and not with its calls. */
   transcripts?: string[];
-  /** What is needed only until it ends. */
-  live?: LiveRun;
+  live?: undefined;
 }
 
-export interface LiveRun {
-  /** Its process, which holds the lock of this name for as long as it lives. */
+/** What a run needs only until it ends. */
+export interface LiveRun extends RunProgress {
+  process: RunProcess;
+  command: RunCommand;
+  deadlines: RunDeadlines;
+  spending: RunSpending;
+  repository: RunRepository;
+  streaks: CallStreaks;
+}
+
+export interface RunProcess {
+  /** The guard's process, which holds the lock of this name for as long as it lives. */
   pid: number;
   lock: string;
-  /** The process group of its command. */
+  /** The process group of the job's command. */
   group?: number;
+}
+
+/** What was known of its command when it fired. */
+export interface RunCommand {
   folder: string;
-  repo?: string;
-  /** The folder of its job's latest conversation, since a script may change folder. */
-  works_in?: string;
-  /** When the parked run fired that it may continue, and whose place among late runs it has. */
-  place?: number;
   /** The model that its command line names. */
   model?: string | null;
-  /** Until when it may wait to start, and until when once it has begun. */
+  /** Whether a scheduler fired it, and so can be asked to fire it again. */
+  scheduled: boolean;
+  /** Whether it is a single call of claude, which can be started again with nothing repeated. */
+  one_call: boolean;
+  /** Whether --retry allows it to be repeated. */
+  retry: boolean;
+}
+
+export interface RunDeadlines {
+  /** Until when it may wait to start, and until when it may wait once it has begun. */
   start_by: number;
   give_up_at: number;
-  /** Whether a scheduler fired it, so that one may be asked to again. */
-  scheduled: boolean;
-  /** Whether starting its command again repeats nothing, and whether --retry allows that. */
-  one_call: boolean;
-  retry: boolean;
-  /** The key of the task that it has come to, and whether an earlier one has failed. */
-  task?: string;
-  task_failed?: boolean;
-  /** The id of the latest conversation in its folder before it waited to start, or "" for none. */
-  latest?: string;
-  /** What it waits for, and since when. */
-  blocker?: Blocker;
-  waiting_since?: number;
-  calls: Record<string, OpenCall>;
+}
+
+export interface RunSpending {
+  /** What the attempt under way has cost. */
+  attempt_cost: number;
+  /** The dollars that had been set aside for calls that were killed. They count as spent. */
+  forfeited?: number;
+}
+
+export interface RunRepository {
+  /** The path that --repo names. */
+  repo?: string;
+  /** With --repo, the repository as the run left it when it began to wait. */
+  repo_mark?: string;
+  /** Where the reflog ended when the run began. Its commits come after that. */
+  reflog_mark?: string;
+}
+
+/** How its latest calls have gone. */
+export interface CallStreaks {
   /** The calls in a row that were refused, and that failed. */
   refusals: number;
   failures: number;
-  /** What the attempt under way has cost. */
-  attempt_cost: number;
-  /** What had been set aside for calls that were killed. */
-  forfeited?: number;
-  gave_up?: boolean;
   /** When a call of the attempt under way last ended. */
   called_at?: number;
-  /** Its calls have spun on refusals, and now wait as if it had --catch-up. */
+  /** Its script has spun on refusals, so its calls now wait as if it had --catch-up. */
   loops?: boolean;
-  /** Why its command must be ended, and why its job must be held. */
+  /** A call has waited until --give-up-after, and the person has been told. */
+  gave_up?: boolean;
+}
+
+/** How far its work has come. */
+export interface RunProgress {
+  calls: Record<string, OpenCall>;
+  /** The key of the task that it has come to, and whether an earlier one has failed. */
+  task?: string;
+  task_failed?: boolean;
+  /** The folder of its job's latest conversation, since a script may change folder. */
+  works_in?: string;
+  /** The id of the latest conversation in its folder before it waited to start, or "" for none. */
+  latest?: string;
+  /** If it may continue a parked run: when that one fired. Late runs go on in this order. */
+  place?: number;
+  /** Why its command must be ended. */
   cut_off?: string;
+  /** Why its job must be held. */
   hold?: string;
-  /** With --repo, the repository as the run left it when it began to wait. */
-  repo_mark?: string;
-  /** Where its repository's reflog ended when it began. */
-  reflog_mark?: string;
   /** Its work has ended like this, and its --then is running. */
   outcome?: Outcome;
-  /** When `tick` had its job started again, or that the person has been told that it cannot. */
-  restarted_at?: number;
-  stranded?: boolean;
+}
+
+/** A run as it is stored. `run_rows.ts` turns it into a `Run`, and back. */
+export type RunRow = EndedRun | UnfinishedRow;
+
+export interface UnfinishedRow extends RunFacts {
+  state: UnfinishedRun["state"];
+  /** These columns are empty until it ends. */
+  reason?: undefined;
+  exit?: undefined;
+  seconds?: undefined;
+  incident?: undefined;
+  /** All the groups of a `LiveRun` lie side by side here. */
+  live:
+    & RunProgress
+    & RunProcess
+    & RunCommand
+    & RunDeadlines
+    & RunSpending
+    & RunRepository
+    & CallStreaks
+    & Restart
+    & { blocker?: Blocker; waiting_since?: number };
 }
 
 /** One invocation of claude, or one refusal. */
@@ -322,7 +421,7 @@ export interface Payment {
 }
 
 export const JOBS = new Table<Job>("jobs", ["label"]);
-export const RUNS = new Table<Run>(
+export const RUNS = new Table<RunRow>(
   "runs",
   ["id", "job", "at", "state", "reason", "exit", "seconds", "cost", "incident"],
 );

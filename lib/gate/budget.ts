@@ -14,7 +14,7 @@ export interface SpendingRules {
 
 /** What a killed call had been given counts as spent, since nobody knows better. */
 export function remainingBudget(run: Run | undefined, budget: number, unguarded = 0): number {
-  return budget - (run?.cost ?? 0) - (run?.live?.forfeited ?? 0) - unguarded;
+  return budget - (run?.cost ?? 0) - (run?.live?.spending.forfeited ?? 0) - unguarded;
 }
 
 export function isSpent(dollars: number): boolean {
@@ -27,10 +27,11 @@ export function spendingBlocker(
   { budget, runaway }: SpendingRules,
   unguarded: number,
 ): Blocker | undefined {
-  const { hold, attempt_cost = 0 } = run?.live ?? {};
+  const hold = run?.live?.hold;
+  const attemptCost = (run?.live?.spending.attempt_cost ?? 0) + unguarded;
   if (hold) return { reason: "held", why: hold };
-  if (runaway && attempt_cost + unguarded > runaway.dollars) {
-    return { reason: "held", why: `it cost ${dollars(attempt_cost + unguarded)}, ${runaway.over}` };
+  if (runaway && attemptCost > runaway.dollars) {
+    return { reason: "held", why: `it cost ${dollars(attemptCost)}, ${runaway.over}` };
   }
   if (budget === undefined || !isSpent(remainingBudget(run, budget, unguarded))) return undefined;
   return { reason: "budget", why: "the run has spent its --budget" };

@@ -23,7 +23,7 @@ import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { isPaused, readJob, updateJob } from "../db/jobs.ts";
-import { isRestartable } from "../db/runs.ts";
+import { willRestart } from "../db/run_facts.ts";
 import { type Job, newId } from "../db/schema.ts";
 import { type AskEntry, escapeReply, isOpen } from "../job/questions/ask_file.ts";
 import {
@@ -32,7 +32,7 @@ import {
   openEntries,
   openHoldEntries,
 } from "../job/questions/questions.ts";
-import { pauseJob, resumeJob } from "../job/recovery.ts";
+import { pauseJob, resumeJob } from "../job/control.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
@@ -76,8 +76,8 @@ function isClaudeStopped(settings: Settings, stored: StoredJob): boolean {
 }
 
 /** A run that is under way, or that `tick` is to start again. */
-function isBusy({ current, parked }: StoredJob): boolean {
-  return current !== undefined || parked.some(isRestartable);
+function isBusy({ job, current, parked }: StoredJob): boolean {
+  return current !== undefined || parked.some((run) => willRestart(run, job, now()));
 }
 
 /** Has `startJobs` start a job, and says when that will be. */

@@ -10,7 +10,7 @@ import { conversationLines } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
 import { alertedAt, noteAlerted } from "../db/alerted.ts";
 import { updateJob } from "../db/jobs.ts";
-import { type Job, jobKey, type Run } from "../db/schema.ts";
+import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { commandFor, logLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
@@ -23,12 +23,12 @@ import { atTerminal, type StoredJob } from "./state.ts";
 const LEFTOVERS_SHOWN = 20;
 
 /** Where to look into a run. */
-function traceLines({ log, conversation }: Partial<Run> = {}): string[] {
+function traceLines({ log, conversation }: Partial<EndedRun> = {}): string[] {
   return [logLine(log), ...conversation ? conversationLines(conversation) : []];
 }
 
 /** A failure's facts, for every alert that speaks of one. */
-function failureLines(job: Job, run: Run | undefined): string[] {
+function failureLines(job: Job, run: EndedRun | undefined): string[] {
   return [
     `Cause: ${run?.reason}.`,
     `Streak: ${count(job.streak, "failure")} in a row.`,
@@ -43,7 +43,7 @@ export function leftoverList(leftovers: string[]): string {
   );
 }
 
-export function heldAlert(job: Job, run: Run, leftovers: string[]): Alert {
+export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string[]): Alert {
   return {
     headline: `${job.label} is held: ${job.hold?.reason}`,
     needsYou: true,
@@ -56,16 +56,16 @@ export function heldAlert(job: Job, run: Run, leftovers: string[]): Alert {
       }`,
       ...traceLines(run),
     ],
-    log: run.log,
+    log: run?.log,
     ...leftovers.length > 0
       ? { quote: leftoverList(leftovers), keep: "start" }
-      : { quote: logTail(run.log) },
+      : { quote: logTail(run?.log) },
   };
 }
 
 export function policyAlert(
   news: PolicyNews,
-  { job, before, run, leftovers }: { job: Job; before: Job; run: Run; leftovers: string[] },
+  { job, before, run, leftovers }: { job: Job; before: Job; run: EndedRun; leftovers: string[] },
 ): Alert {
   if (news === "held") return heldAlert(job, run, leftovers);
   const name = `job ${job.label}`;
@@ -160,7 +160,7 @@ export function alertOfStartLimit(settings: Settings, options: JobOptions, until
 
 export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Asleep): void {
   const { job: { label }, current, runs } = stored;
-  if (!current || !looksHung(current, runs, now(), asleep)) return;
+  if (current?.state !== "running" || !looksHung(current, runs, now(), asleep)) return;
   const usual = usualSeconds(runs);
   const usually = usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`;
   raiseOnce(settings, jobKey(label, "hung"), {
@@ -169,7 +169,7 @@ export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Aslee
     title: `job ${label} has probably HUNG`,
     lines: [
       `It has been running for ${
-        formatDuration(now() - current.began_at!)
+        formatDuration(now() - current.began_at)
       }${usually}. Its other firings are skipped.`,
       logLine(current.log),
       `Next: if so, end it with: ${commandFor("stop", label)}`,

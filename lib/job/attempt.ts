@@ -12,10 +12,11 @@ import { leftoversSince, type Snapshot, takeSnapshot } from "../git/leftovers.ts
 import { describeExit, type Finished } from "../process/child.ts";
 import type { Environment } from "../process/inherited.ts";
 import type { Exit } from "../process/signals.ts";
-import { MOST_REFUSALS, openCalls } from "../run/machine.ts";
+import { MOST_REFUSALS } from "../run/machine.ts";
+import { openCalls } from "../db/run_facts.ts";
 import { checkCommand, describeFailedCheck } from "./check.ts";
 import { ourFiles } from "./options.ts";
-import { repoBefore } from "./recovery.ts";
+import { repoBefore } from "./half_applied.ts";
 import { type AttemptResult, resultOf } from "./result.ts";
 import {
   contextOf,
@@ -43,8 +44,7 @@ function endingOf({ options, stop, run }: RunningJob, finished: Finished): [stri
     return [`timed out after ${formatDuration(options.timeout!)}`, timedOut];
   }
   if (endedBy === "stop" && !stop.aborted) {
-    const why =
-      `ended after ${MOST_REFUSALS} refusals in a row, since ${run.read()?.live?.cut_off}`;
+    const why = `ended after ${MOST_REFUSALS} refusals in a row, since ${run.read().live?.cut_off}`;
     warn(`job ${options.label} was ${why}`);
     return [why, timedOut];
   }
@@ -94,7 +94,7 @@ interface Step {
 
 /** The budget that earlier tasks have used is no fault of this one. */
 function hasSpentBefore({ options, run }: RunningJob): boolean {
-  return options.tasks !== undefined && options.budget !== undefined && Boolean(run.read()?.cost);
+  return options.tasks !== undefined && options.budget !== undefined && Boolean(run.read().cost);
 }
 
 /** Runs a command of the attempt, and tells the run of its calls and of a timeout. */
@@ -108,7 +108,7 @@ async function runStep(
   const { code, endedBy } = supervised.finished;
   tally.records = tally.records.concat(supervised.records);
   if (endedBy === "timeout") run.send({ type: "timed-out" });
-  const [left] = openCalls(run.read()!, "left");
+  const [left] = openCalls(run.read(), "left");
   return { ...supervised, succeeded: code === 0 && !endedBy, left };
 }
 
@@ -191,8 +191,8 @@ async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false):
     : command;
   const isOk = result.result === "ok";
   // The work of a run that will be parked is not half applied yet.
-  const [left] = openCalls(run.read()!, "left");
-  const parks = left && result.result === "deferred" && !run.read()?.live?.hold;
+  const [left] = openCalls(run.read(), "left");
+  const parks = left && result.result === "deferred" && !run.read().live?.hold;
   return {
     ...result,
     exit,

@@ -2,9 +2,9 @@
 
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import { median } from "../base/text.ts";
-import type { Job, Run } from "../db/schema.ts";
+import type { EndedRun, Job, RunningRun } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
-import { secondsWaited } from "../run/machine.ts";
+import { secondsWaited } from "../db/run_facts.ts";
 
 function isWeekend(at: number): boolean {
   return [0, 6].includes(new Date(at * 1000).getDay());
@@ -24,6 +24,11 @@ export function afterFiring(job: Job, now: number): Job {
     fires_at_weekends: job.fires_at_weekends || isWeekend(now),
     gaps: gap > 0 ? [...gaps.slice(0, 15), [now, gap]] : gaps,
   };
+}
+
+/** A scheduler does not fire while a run waits, so that time must not count as a gap. */
+export function afterWait(job: Job, now: number): Job {
+  return job.fired_at === 0 ? job : { ...job, fired_at: now };
 }
 
 const FIRINGS_TO_LEARN_FROM = 5;
@@ -72,7 +77,7 @@ function shouldHaveFired(job: Job, every: number, { since, now, asleep }: Silenc
 /** Whether a job that is neither running nor waiting has stopped firing. */
 export function overdue(
   job: Job,
-  last: Run | undefined,
+  last: EndedRun | undefined,
   now: number,
   asleep: Asleep,
 ): Overdue | undefined {
@@ -96,16 +101,15 @@ export function isLongSilence(jobs: Job[], silence: Silence): boolean {
     jobs.some((job) => shouldHaveFired(job, cadenceOf(job)!, silence));
 }
 
-export function usualSeconds(runs: Run[]): number | undefined {
+export function usualSeconds(runs: EndedRun[]): number | undefined {
   return median(runs.flatMap(({ state, seconds }) => state === "ok" ? seconds ?? [] : []));
 }
 
 /** Whether a run is far older than the job's recent `runs`, and no call of it has ended lately. */
-export function looksHung(run: Run | undefined, runs: Run[], now: number, asleep: Asleep): boolean {
-  if (run?.state !== "running" || awake(run.live?.called_at ?? 0, now, asleep) <= HOUR) {
-    return false;
-  }
+export function looksHung(run: RunningRun, runs: EndedRun[], now: number, asleep: Asleep): boolean {
+  const { called_at } = run.live.streaks;
+  if (called_at !== undefined && awake(called_at, now, asleep) <= HOUR) return false;
   const worked = awake(run.at, now, asleep) - secondsWaited(run, now);
-  return Math.min(worked, awake(run.began_at!, now, asleep)) >
+  return Math.min(worked, awake(run.began_at, now, asleep)) >
     Math.max(HOUR, 3 * (usualSeconds(runs) ?? 0));
 }

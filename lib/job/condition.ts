@@ -7,11 +7,20 @@ import { count } from "../base/text.ts";
 import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
 import { isPaused } from "../db/jobs.ts";
 import type { AlertedNeed } from "../db/needs.ts";
-import { isRestartable } from "../db/runs.ts";
-import { type Blocker, EARLIER_RUN, REPO_BUSY, type Run } from "../db/schema.ts";
+import {
+  type Blocker,
+  EARLIER_RUN,
+  type EndedRun,
+  type Job,
+  type ParkedRun,
+  REPO_BUSY,
+  type RunningRun,
+  type WaitingRun,
+} from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { commandFor } from "../run/alerts.ts";
-import { deadlineOf, FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
+import { deadlineOf, willRestart } from "../db/run_facts.ts";
+import { FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
 import { looksHung, type Overdue, overdue } from "./cadence.ts";
 import type { StoredJob } from "./state.ts";
 
@@ -25,9 +34,9 @@ export type Condition =
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
   | { kind: "broken" | "unreadable"; message: string }
-  | { kind: "failing"; times: number; last?: Run }
+  | { kind: "failing"; times: number; last?: EndedRun }
   | { kind: "calls-failing"; times: number }
-  | { kind: "stalled"; times: number; last: Run }
+  | { kind: "stalled"; times: number; last: EndedRun }
   | { kind: "alerted"; need: AlertedNeed }
   | { kind: "overdue" } & Overdue;
 
@@ -45,16 +54,14 @@ const STATES = [
 
 export type JobState = typeof STATES[number] | "idle";
 
-function activity(run: Run): Condition {
-  const { blocker, waiting_since: since = run.at } = run.live!;
-  if (run.state === "running") return { kind: "running", since: run.began_at! };
-  const wait = { since, blocker: blocker!, until: deadlineOf(run) };
-  return run.state === "parked"
-    ? { kind: "parked", ...wait, restarts: isRestartable(run) }
-    : { kind: "waiting", ...wait };
+function activity(run: RunningRun | WaitingRun | ParkedRun, job: Job, now: number): Condition {
+  if (run.state === "running") return { kind: "running", since: run.began_at };
+  const wait = { ...run.wait, until: deadlineOf(run) };
+  if (run.state === "waiting") return { kind: "waiting", ...wait };
+  return { kind: "parked", ...wait, restarts: willRestart(run, job, now) };
 }
 
-export function lastFailure(runs: Run[]): Run | undefined {
+export function lastFailure(runs: EndedRun[]): EndedRun | undefined {
   return runs.findLast(({ state }) => state === "failed");
 }
 
@@ -64,30 +71,33 @@ function trouble({ job, runs, current }: StoredJob): Condition | undefined {
   if (job.broken) return { kind: "broken", message: job.broken.message };
   if (job.login_fails !== undefined) return { kind: "logged-out", since: job.login_fails };
   if (job.streak > 0) return { kind: "failing", times: job.streak, last: lastFailure(runs) };
-  const times = current?.live?.failures ?? 0;
+  const times = current?.live.streaks.failures ?? 0;
   if (times >= FAILURES_WORTH_AN_ALERT) return { kind: "calls-failing", times };
   // Tasks that keep meeting a passing fault blame nobody, and with no circuit nobody is told.
   const deferred = runs.slice(-STALLED_AFTER).filter(({ state }) => state === "deferred");
-  if (deferred.length < STALLED_AFTER || deferred.at(-1)!.circuit) return undefined;
-  return { kind: "stalled", times: STALLED_AFTER, last: deferred.at(-1)! };
+  const last = deferred.at(STALLED_AFTER - 1);
+  if (!last || last.circuit) return undefined;
+  return { kind: "stalled", times: STALLED_AFTER, last };
 }
 
 /** All that holds of a job now. Nothing holds of one that is idle and well. */
 export function conditionsOf(stored: StoredJob, now: number, asleep: Asleep): Condition[] {
   const { job, runs, current, parked, unreadable } = stored;
   if (unreadable) return [{ kind: "unreadable", message: unreadable }];
-  const [paused, last] = [isPaused(job, now), runs.at(-1)];
+  const paused = isPaused(job, now);
+  const last = runs.at(-1);
   // A job is not expected to have fired while it was paused.
   const fired_at = Math.max(job.fired_at, job.paused?.until ?? 0);
   const late = !current && !paused && !job.broken &&
     overdue({ ...job, fired_at }, last?.state === "vanished" ? undefined : last, now, asleep);
   const found: (Condition | false | undefined)[] = [
-    current && activity(current),
+    current && activity(current, job, now),
     paused && { kind: "paused", until: job.paused?.until },
     trouble(stored),
-    looksHung(current, runs, now, asleep) && { kind: "hung", since: current!.began_at! },
+    current?.state === "running" && looksHung(current, runs, now, asleep) &&
+    { kind: "hung", since: current.began_at },
     !current && last?.state === "vanished" && { kind: "vanished", since: last.at },
-    !current && parked[0] && activity(parked[0]),
+    !current && parked[0] && activity(parked[0], job, now),
     late && { kind: "overdue", ...late },
     ...stored.needs.map((need): Condition => ({ kind: "alerted", need })),
   ];

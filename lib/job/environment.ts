@@ -3,6 +3,7 @@
 import { UsageError } from "../base/errors.ts";
 import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
 import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
+import { readArguments } from "../claude/arguments.ts";
 import { isGuard, locateClaude } from "../claude/locate.ts";
 import { LIMIT_REPORTING } from "../claude/plugin.ts";
 import { plainCall } from "../claude/surroundings.ts";
@@ -49,6 +50,12 @@ export function isOneCall(command: string[]): boolean {
   if (/^(ba|da|z)?sh$/.test(basename(program))) return flag === "-c" && isPlainCode(code);
   return (basename(program) === "claude-quota-guard" && flag === "-p") ||
     plainCall(command) !== undefined;
+}
+
+/** The model that a command names, if it is a plain call of claude. */
+export function modelOf(command: string[]): string | null {
+  const call = plainCall(command);
+  return (call && readArguments(call.args).model) || null;
 }
 
 export interface JobCommand {

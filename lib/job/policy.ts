@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from "../base/clock.ts";
 import { count, dollars, median } from "../base/text.ts";
 import type { Account } from "../claude/account.ts";
 import { isPaused } from "../db/jobs.ts";
-import type { Blocker, Job, Run } from "../db/schema.ts";
+import type { Blocker, EndedRun, Job } from "../db/schema.ts";
 import type { Starter } from "../gate/gate.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import type { RunContext } from "../run/context.ts";
@@ -72,11 +72,11 @@ const RUNS_TO_JUDGE_SPEND = 5;
 export type PolicyNews = "failed" | "streak" | "recovered" | "held";
 
 /** A long task list is no runaway, so a run with tasks is judged by its cost for each. */
-function unitCost({ cost, tasks }: Run): number | undefined {
+function unitCost({ cost, tasks }: EndedRun): number | undefined {
   return cost === undefined ? undefined : cost / (tasks || 1);
 }
 
-function costsOf(runs: Run[]): number[] {
+function costsOf(runs: EndedRun[]): number[] {
   return runs.filter(({ state }) => state !== "deferred" && state !== "stopped")
     .flatMap((run) => unitCost(run) ?? []);
 }
@@ -84,7 +84,7 @@ function costsOf(runs: Run[]): number[] {
 /** What the job asks of the quota, if anything. */
 export function quotaPolicyFor(
   { label, yieldAt, spare }: JobOptions,
-  runs: Run[],
+  runs: EndedRun[],
 ): QuotaPolicy | undefined {
   if (!spare && yieldAt === undefined) return undefined;
   return { label, yieldAt, spare, usualCost: median(costsOf(runs)) };
@@ -96,7 +96,7 @@ export function starterOf({ account }: { account: Account }, { accounts }: Job):
 }
 
 /** The cost past which a run, or a task, is a runaway. */
-export function runawayCost(runs: Run[], { spendFactor }: Policy): RunContext["runaway"] {
+export function runawayCost(runs: EndedRun[], { spendFactor }: Policy): RunContext["runaway"] {
   if (spendFactor === 0 || costsOf(runs).length < RUNS_TO_JUDGE_SPEND) return undefined;
   const usual = median(costsOf(runs))!;
   const over = `over ${spendFactor} times its usual ${dollars(usual)}`;
@@ -104,7 +104,7 @@ export function runawayCost(runs: Run[], { spendFactor }: Policy): RunContext["r
   return { dollars: Math.max(spendFactor * usual, usual + 0.999999), over };
 }
 
-function overspend(runs: Run[], run: Run, policy: Policy): string | undefined {
+function overspend(runs: EndedRun[], run: EndedRun, policy: Policy): string | undefined {
   const [cost = 0, runaway] = [unitCost(run), runawayCost(runs, policy)];
   return runaway && cost > runaway.dollars
     ? `it cost ${dollars(cost)}, ${runaway.over}`
@@ -119,7 +119,7 @@ interface RunFacts {
   policy: Policy;
   now: number;
   /** The job's recent runs before this one. */
-  runs: Run[];
+  runs: EndedRun[];
   /** A failure of single tasks, which is not the job's. */
   blameless?: boolean;
   /** Whether any of its work succeeded. */
@@ -130,7 +130,11 @@ interface RunFacts {
   hold?: string;
 }
 
-export function afterRun(before: Job, run: Run, facts: RunFacts): { job: Job; news: PolicyNews[] } {
+export function afterRun(
+  before: Job,
+  run: EndedRun,
+  facts: RunFacts,
+): { job: Job; news: PolicyNews[] } {
   const { policy, now, runs, blameless, progressed, leftovers = [], hold } = facts;
   const job: Job = { ...before, broken: undefined };
   const blamed = run.state === "failed" && !blameless;

@@ -1,6 +1,8 @@
 // A job as its next firing, and every view, finds it.
 
 import { now } from "../base/clock.ts";
+import { redactWords } from "../base/redact.ts";
+import { keepStart } from "../base/text.ts";
 import { type Account, accountOfCommand, currentAccount } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { BY_HAND } from "../config/variables.ts";
@@ -8,7 +10,15 @@ import { database, reading } from "../db/database.ts";
 import { allJobs, findJob, latestSkip, readJob, recentRuns, updateJob } from "../db/jobs.ts";
 import { type AlertedNeed, lastingNeeds } from "../db/needs.ts";
 import { unfinishedRuns } from "../db/runs.ts";
-import { type Job, jobKey, type Run } from "../db/schema.ts";
+import {
+  type EndedRun,
+  type Job,
+  jobKey,
+  ParkedRun,
+  Run,
+  RunningRun,
+  WaitingRun,
+} from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/stored_run.ts";
 import { afterFiring } from "./cadence.ts";
@@ -31,12 +41,12 @@ export async function jobFiles({ paths }: Settings, label: string): Promise<JobF
 export interface StoredJob {
   job: Job;
   /** Its latest runs that have ended and were not skipped, oldest first. */
-  runs: Run[];
+  runs: EndedRun[];
   /** Its last skip, unless a run has ended since. */
-  skipped?: Run;
+  skipped?: EndedRun;
   /** The run that is running or waiting now, and those that are parked. */
-  current?: Run;
-  parked: Run[];
+  current?: RunningRun | WaitingRun;
+  parked: ParkedRun[];
   /** What has been alerted of it, and still needs a person. */
   needs: AlertedNeed[];
   /** Why the database could not tell all this. */
@@ -48,15 +58,14 @@ function withRuns(settings: Settings, stored: Job, unfinished: Run[]): StoredJob
   const open = unfinished.filter((run) => run.job === job.label)
     .map((run) => asItStands(settings, run));
   const runs = recentRuns(settings, job);
-  const vanished = open.filter(({ id, live, state }) =>
-    !live && state !== "skipped" && !runs.some((run) => run.id === id)
-  );
+  const vanished = open.filter((run) => run.live === undefined)
+    .filter(({ id, state }) => state !== "skipped" && !runs.some((run) => run.id === id));
   return {
     job,
     runs: [...runs, ...vanished],
     skipped: vanished.length > 0 ? undefined : latestSkip(settings, job),
-    current: open.find(({ state }) => state === "running" || state === "waiting"),
-    parked: open.filter(({ state }) => state === "parked"),
+    current: open.find((run) => run.state === "running" || run.state === "waiting"),
+    parked: open.filter((run) => run.state === "parked"),
     needs: lastingNeeds(settings, jobKey(job.label, "")),
     unreadable: reading(settings).unreadable,
   };
@@ -70,6 +79,15 @@ export function storedJob(settings: Settings, label: string): StoredJob {
 export function listJobs(settings: Settings): StoredJob[] {
   const unfinished = unfinishedRuns(settings);
   return allJobs(settings).map((job) => withRuns(settings, job, unfinished));
+}
+
+const WORDS_KEPT = 60;
+const LONGEST_WORD = 4000;
+
+/** The job's command line, as far as it may be stored. */
+export function lineOf({ folder, words }: JobOptions): NonNullable<Job["line"]> {
+  const kept = redactWords(words).slice(0, WORDS_KEPT).map((word) => keepStart(word, LONGEST_WORD));
+  return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
 }
 
 /** Whether its last run had --overflow. */
@@ -89,6 +107,8 @@ export interface Firing {
   asleep(): Asleep;
   /** Replaces the stored job with what `change` makes of it, and returns that. */
   save(change: (job: Job) => Job): Job;
+  /** Stores that the job has fired, which `save` does too. */
+  noteFired(): void;
 }
 
 /** Whether a person started this, and not a scheduler. */
@@ -122,6 +142,10 @@ export async function beginFiring(
   }
   // Before the job's lock is taken, which an import would take for a run of the earlier version.
   database(settings);
-  const [files, account] = [await jobFiles(settings, label), await accountOfJob(options)];
-  return { settings, options, account, files, asleep, save };
+  function noteFired(): void {
+    save((job) => job);
+  }
+  const files = await jobFiles(settings, label);
+  const account = await accountOfJob(options);
+  return { settings, options, account, files, asleep, save, noteFired };
 }

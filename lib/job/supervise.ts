@@ -10,15 +10,15 @@ import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
 import { databaseId } from "../db/database.ts";
 import { callsOf, lastCallRow } from "../db/runs.ts";
-import type { CallRecord, Run } from "../db/schema.ts";
+import type { CallRecord, EndedRun } from "../db/schema.ts";
 import { type Finished, runSupervised } from "../process/child.ts";
 import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
 import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import { type RunContext, UNRECORDED } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
-import { openCalls, secondsWaited } from "../run/machine.ts";
-import type { StoredRun } from "../run/stored_run.ts";
+import { openCalls, secondsWaited } from "../db/run_facts.ts";
+import type { OwnRun } from "../run/stored_run.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { ourFiles } from "./options.ts";
 import { quotaPolicyFor, runawayCost } from "./policy.ts";
@@ -44,9 +44,9 @@ export interface Tally {
 
 /** All that a run has to hand. */
 export interface RunningJob extends Firing {
-  run: StoredRun;
+  run: OwnRun;
   /** The job's recent runs before this one. */
-  runs: Run[];
+  runs: EndedRun[];
   parked?: RunContext["parked"];
   launch: JobCommand;
   log: RunLog;
@@ -59,7 +59,7 @@ export function contextOf(
   { settings, options, run, runs, parked }: RunningJob,
 ): RunContext {
   const { catchUp, retryDelay, budget, repo } = options;
-  const giveUpAt = run.read()?.live?.give_up_at;
+  const giveUpAt = run.read().live?.deadlines.give_up_at;
   return {
     ...{ pid: Deno.pid, run: run.id, database: settings.paths.database },
     ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
@@ -135,11 +135,11 @@ function inOrder(records: CallRecord[]): CallRecord[] {
 }
 
 /** Each call's last record, where that tells how the call ended. */
-function endingsIn(records: CallRecord[], run: StoredRun): CallRecord[] {
+function endingsIn(records: CallRecord[], run: OwnRun): CallRecord[] {
   const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
   const lasts = records.filter((record) => lastOf.get(record.call ?? record) === record);
   // An unguarded call that we have killed with its loop would only have met the outage again.
-  const isLoop = run.read()?.live?.cut_off !== undefined;
+  const isLoop = run.read().live?.cut_off !== undefined;
   return lasts.filter(({ call, kind }) =>
     call === undefined ? !(isLoop && kind === "killed") : !run.endedUnnoted.has(call)
   );
@@ -223,7 +223,7 @@ export async function supervise(
   const records = inOrder(stored ?? []);
   const calls = endingsIn(records, run);
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
-  const isCutOff = finished.signal && openCalls(run.read()!, "running").length > 0;
+  const isCutOff = finished.signal && openCalls(run.read(), "running").length > 0;
   if (isCutOff || leavesCalls) {
     calls.push({ type: "call", at: now(), kind: "killed", account: "" });
   }

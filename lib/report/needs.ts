@@ -12,7 +12,8 @@ import { reading } from "../db/database.ts";
 import { firstSkipFor } from "../db/history.ts";
 import { isPaused } from "../db/jobs.ts";
 import { type AlertedNeed, isJobKey, lastingNeeds } from "../db/needs.ts";
-import type { Run } from "../db/schema.ts";
+import { waitOf } from "../db/run_facts.ts";
+import type { EndedRun } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { keyFailedAt, missingForOverflow } from "../gate/paying.ts";
 import { runChecks } from "../health/checks.ts";
@@ -106,7 +107,7 @@ function questionNeeds(settings: Settings, jobs: StoredJob[]): Need[] {
   });
 }
 
-function failedOnce(label: string, run: Run | undefined): string {
+function failedOnce(label: string, run: EndedRun | undefined): string {
   return `${label} failed${run ? ` on ${localTime(run.at)}: ${run.reason}` : ""}`;
 }
 
@@ -128,11 +129,11 @@ function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undef
 
 function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need | undefined {
   const { job: { label }, runs, skipped, current } = stored;
-  if ((current ? current.live?.blocker : skipped)?.reason !== "no-spare") return undefined;
+  if ((current ? waitOf(current)?.blocker : skipped)?.reason !== "no-spare") return undefined;
   const firstSkip = current?.began_at === undefined
     ? firstSkipFor(settings, { label, reason: "no-spare", after: runs.at(-1)?.at ?? 0 })
     : undefined;
-  const since = firstSkip ?? current?.live?.waiting_since ?? now;
+  const since = firstSkip ?? waitOf(current)?.since ?? now;
   const seconds = (current ? now : skipped!.ended_at ?? skipped!.at) - since;
   if (seconds < STARVED_AFTER) return undefined;
   const text = `${label} has had no spare quota for ${Math.floor(seconds / DAY)} days. ` +

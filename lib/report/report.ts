@@ -17,7 +17,7 @@ import {
   totalsSince,
 } from "../db/history.ts";
 import { paidByJob } from "../db/payments.ts";
-import type { Run, RunResult } from "../db/schema.ts";
+import type { EndedRun, Run, RunResult } from "../db/schema.ts";
 import type { Commit } from "../git/commits.ts";
 import { type Quota, readQuotas } from "../quota/file.ts";
 import { type AccountGauge, accountGauges } from "../quota/forecast.ts";
@@ -83,22 +83,26 @@ export interface Period {
   quotas: Quota[];
 }
 
-function lateRuns(runs: Run[]): LateRun[] {
+function endedAmong(runs: Run[]): EndedRun[] {
+  return runs.filter((run) => run.live === undefined);
+}
+
+function lateRuns(runs: EndedRun[]): LateRun[] {
   return runs.flatMap(({ job, state, began_at, ended_at, waited = 0 }) =>
     began_at !== undefined && ended_at !== undefined && waited >= LATE_AFTER
-      ? [{ label: job!, result: state as RunResult, waited_seconds: waited, ended_at }]
+      ? [{ label: job!, result: state, waited_seconds: waited, ended_at }]
       : []
   );
 }
 
-function skipsAmong(runs: Run[], since: number): Report["skips"] {
+function skipsAmong(runs: EndedRun[], since: number): Report["skips"] {
   const skipped = runs.filter(({ state, at }) => state === "skipped" && at >= since);
   return [...Map.groupBy(skipped, ({ job, reason }) => `${job}\n${reason}`).values()]
     .map((alike) => ({ label: alike[0].job!, reason: alike[0].reason ?? "", runs: alike.length }));
 }
 
 /** Runs that overlap see each other's commits. The later gets them, as when --then starts it. */
-function makersOf(runs: Run[]): Map<string, Run> {
+function makersOf(runs: EndedRun[]): Map<string, Run> {
   const inOrder = runs.filter(({ commits }) => commits).sort((a, b) => a.began_at! - b.began_at!);
   return new Map(inOrder.flatMap((run) => run.commits!.map(({ hash }) => [hash, run])));
 }
@@ -108,7 +112,7 @@ function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>)
   const spent = new Map(spendByJob(settings, { since }).map((job) => [job.label, job]));
   const paid = paidByJob(settings, since);
   const conversations = lastConversations(settings, since);
-  const makers = makersOf([...runs.values()].flat());
+  const makers = makersOf(endedAmong([...runs.values()].flat()));
   const labels = new Set([...runs.keys(), ...spent.keys()].filter((label) => label !== null));
   return [...labels].sort().map((label) => {
     const sum = (...results: RunResult[]): number => runsWith(counts.get(label) ?? [], results);
@@ -127,7 +131,7 @@ function jobReports(settings: Settings, since: number, runs: Map<string, Run[]>)
       cost_usd: spent.get(label)?.cost_usd ?? 0,
       calls_without_cost: spent.get(label)?.calls_without_cost ?? 0,
       paid_usd: paid.find((job) => job.label === label)?.paid_usd ?? 0,
-      commits: own.flatMap((run) =>
+      commits: endedAmong(own).flatMap((run) =>
         run.commits?.filter(({ hash }) => makers.get(hash) === run) ?? []
       ),
       last_words: (last && attempt(() => lastWordsIn(last.transcript, last.ms))) ?? null,
@@ -150,8 +154,8 @@ export async function readPeriod(settings: Settings, since: number): Promise<Per
       .map(({ reason, account, model = null, opened_at, until }) => {
         return { reason, account, model, opened_at, until };
       }),
-    late: lateRuns(all),
-    skips: skipsAmong(all, since),
+    late: lateRuns(endedAmong(all)),
+    skips: skipsAmong(endedAmong(all), since),
     totals: totalsSince(settings, { since, current }),
     quota: accountGauges(quotas, until),
   };

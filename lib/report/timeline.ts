@@ -3,7 +3,7 @@
 import { HOUR, localTime, MINUTE } from "../base/clock.ts";
 import type { Run } from "../db/schema.ts";
 import { endOf, inSameWindow, type Sample } from "../quota/series.ts";
-import { waitsOf } from "../run/machine.ts";
+import { waitOf, waitsOf } from "../db/run_facts.ts";
 import type { Report } from "./report.ts";
 
 /** Bars that are closer than this are joined, so that a month of runs stays a small page. */
@@ -36,8 +36,9 @@ export function placeOf(time: number, { since, until }: Report): number {
 }
 
 function barsOfRun(run: Run, now: number): Bar[] {
-  const [kind, { at, live, seconds = 0 }] = [KIND_OF_STATE[run.state], run];
-  const end = live ? now : run.ended_at ?? at + seconds;
+  const kind = KIND_OF_STATE[run.state];
+  const { at, live } = run;
+  const end = run.live ? now : run.ended_at ?? at + (run.seconds ?? 0);
   const began = run.began_at ?? (live || kind === "skipped" ? end : at);
   const bars: Bar[] = began - at >= MINUTE ? [{ kind: "waiting", from: at, to: began }] : [];
   let from = began;
@@ -46,7 +47,7 @@ function barsOfRun(run: Run, now: number): Bar[] {
     bars.push({ kind: kind === "failed" ? "running" : kind, from, to: start });
     bars.push({ kind: "waiting", from: start, to: from = to });
   }
-  return live?.blocker ? bars : [...bars, { kind, from, to: end }];
+  return waitOf(run) ? bars : [...bars, { kind, from, to: end }];
 }
 
 /** A job's bars in time, those that must not be hidden last. */

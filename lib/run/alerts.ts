@@ -3,9 +3,11 @@
 import type { Alert } from "../alert/alert.ts";
 import { zonedTime } from "../base/clock.ts";
 import { count, shellWord } from "../base/text.ts";
-import type { Run } from "../db/schema.ts";
+import { checkpointsOf, waitOf } from "../db/run_facts.ts";
+import type { Checkpoint, Run, UnfinishedRun } from "../db/schema.ts";
+import type { RunNews } from "./events.ts";
 import { logTail } from "./log.ts";
-import { checkpointsOf, MOST_REFUSALS, type RunNews } from "./machine.ts";
+import { MOST_REFUSALS } from "./machine.ts";
 
 export function logLine(log: string | undefined): string {
   return log ? `Log: ${log}` : "";
@@ -27,8 +29,8 @@ const WHY_NOT_CONTINUED = {
 };
 
 /** How far its conversations had come, and how a person goes on. */
-export function unfinishedLines(run: Run): string[] {
-  const lines = checkpointsOf(run).slice(0, 8).flatMap(({ conversation, by_hand }) => [
+export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): string[] {
+  const lines = checkpoints.slice(0, 8).flatMap(({ conversation, by_hand }) => [
     `It was cut short after ${count(conversation.steps, "step")}.`,
     `Next: to continue it by hand, run: ${by_hand}`,
   ]);
@@ -36,9 +38,17 @@ export function unfinishedLines(run: Run): string[] {
   return lines.length > 0 ? lines : [anew];
 }
 
+/** The conversations that were left before an event, and that the run has let go of since. */
+function droppedCheckpoints(before: UnfinishedRun, after: Run): Checkpoint[] {
+  return Object.entries(before.live.calls)
+    .filter(([id, { state }]) => state === "left" && !after.live?.calls[id])
+    .flatMap(([, { checkpoint }]) => checkpoint ?? []);
+}
+
 /** `run` is as it was before the event, and `after` as it is now. */
-export function runAlert(news: RunNews, run: Run, after: Run): Alert {
-  const { job, at, log, live } = run;
+export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
+  const { job, at, log } = run;
+  const failures = after.live?.streaks.failures;
   const name = job === undefined ? "a call" : `job ${job}`;
   const who = job ?? "A call";
   switch (news) {
@@ -66,29 +76,26 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
       };
     case "calls-failing":
       return {
-        headline: `${who} is running, but ${after.live?.failures} calls in a row have failed`,
+        headline: `${who} is running, but ${failures} calls in a row have failed`,
         needsYou: true,
-        title: `${name}: calls are FAILING (${after.live?.failures} in a row)`,
+        title: `${name}: calls are FAILING (${failures} in a row)`,
         lines: [
           "Its run is still under way. This is told once.",
           logLine(log),
-          `Next: see why with: ${commandFor("logs", job!)}`,
+          `Next: see why with: ${commandFor("logs", who)}`,
         ],
         log,
       };
-    case "left-unfinished": {
-      const gone = Object.entries(live!.calls)
-        .filter(([id, { state }]) => state === "left" && !after.live?.calls[id]);
+    case "left-unfinished":
       return {
         headline: `${who} left a conversation unfinished`,
         needsYou: true,
         title: `${name} left a conversation UNFINISHED`,
         lines: [
           "A call was ended while it waited for Claude, and the run went on without continuing it.",
-          ...unfinishedLines({ ...run, live: { ...live!, calls: Object.fromEntries(gone) } }),
+          ...unfinishedLines(run, droppedCheckpoints(run, after)),
         ],
       };
-    }
     case "vanished":
       return {
         headline: `${who} was killed in the middle of a run`,
@@ -104,14 +111,14 @@ export function runAlert(news: RunNews, run: Run, after: Run): Alert {
         log,
       };
     case "then-vanished":
-      return thenAlert(job!, "it vanished", log);
+      return thenAlert(who, "it vanished", log);
     default:
       return {
         headline: `${who} was ended while it waited for Claude`,
         needsYou: true,
         title: `${name} was ENDED while it waited for Claude`,
         lines: [
-          `It had waited since ${zonedTime(live?.waiting_since ?? at)}, when it was ended.`,
+          `It had waited since ${zonedTime(waitOf(run)?.since ?? at)}, when it was ended.`,
           WHY_NOT_CONTINUED[news],
           ...unfinishedLines(run),
         ],

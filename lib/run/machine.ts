@@ -2,215 +2,81 @@
 
 import { MINUTE } from "../base/clock.ts";
 import { exactCost } from "../claude/transcript.ts";
-import { isRestartable } from "../db/runs.ts";
+import {
+  checkpointsOf,
+  deadlineOf,
+  isForQuota,
+  isSafeToRestart,
+  openCalls,
+  secondsWaited,
+  waitOf,
+  waitsOf,
+} from "../db/run_facts.ts";
 import {
   type Blocker,
   type CallRecord,
-  type Checkpoint,
   EARLIER_RUN,
+  type EndedRun,
   type LiveRun,
   newId,
+  type NewRun,
   type OpenCall,
   type Outcome,
+  type ParkedRun,
   type Run,
+  type RunFacts,
+  type RunningRun,
+  type UnfinishedRun,
+  type WaitingRun,
 } from "../db/schema.ts";
+import type { Advance, EventOf, RunEffect, RunEvent } from "./events.ts";
 
 /** A script that meets this many refusals in a row is spinning on them. */
 export const MOST_REFUSALS = 20;
 export const FAILURES_WORTH_AN_ALERT = 5;
 /** A scheduler that has been asked starts a job within seconds. */
 const RESTART_SECONDS = 4 * MINUTE;
-const WAITS_KEPT = 50;
+/** What a parked run waits for, if its call went before it could say. */
+const CLAUDE: Blocker = { reason: "claude" };
 
-export type RunEvent =
-  /** The gate's decisions, before the command has begun. */
-  | { type: "blocked"; blocker: Blocker; latest?: string }
-  | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
-  | { type: "task"; key: string; afterFailure: boolean }
-  /** An attempt is about to start its command, and then has, in this process group. */
-  | { type: "attempt" }
-  | { type: "command"; group: number }
-  /** A call has changed its state or, with no `call`, has nothing more to record. */
-  | { type: "call"; id: string; call?: OpenCall; repoMark?: string }
-  /** With no `next`, that was its call's last invocation. */
-  | { type: "invocation"; id?: string; record: CallRecord; next?: OpenCall }
-  /** With `couldWait`, the run has time to see this blocker pass. */
-  | { type: "refused"; id?: string; blocker: Blocker; gaveUp?: boolean; couldWait?: boolean }
-  | { type: "call-gone"; id: string }
-  /** A call that was left cannot be continued, and its work starts anew. */
-  | { type: "call-dropped"; id: string }
-  /** An attempt has had its time, so the calls that it has left are not continued. */
-  | { type: "timed-out" }
-  /** The work is over. With `goesOn`, its --then follows. */
-  | { type: "ended"; outcome: Outcome; goesOn?: boolean }
-  /**
-   * Its process is gone or going. `held` says that a hold's alert speaks for it, and `unrecorded`
-   * that it has begun work which its row does not show.
-   */
-  | { type: "gone"; held?: boolean; unrecorded?: boolean }
-  /** For a parked run: the same call has come again in the run `by`, or something else has. */
-  | { type: "continued"; by: Run }
-  | { type: "superseded"; restarted?: boolean; held?: boolean }
-  | { type: "tick"; canWork: boolean }
-  | { type: "restart"; succeeded: boolean }
-  | { type: "stop" };
-
-/** What the person must be told of. */
-export type RunNews =
-  | "gave-up"
-  | "cut-off"
-  | "calls-failing"
-  | "left-unfinished"
-  | "vanished"
-  | "then-vanished"
-  | "not-restartable"
-  | "no-entry"
-  | "too-late"
-  | "superseded"
-  | "not-the-same";
-
-export type RunEffect = RunNews | "restart";
-
-export interface Advance {
-  run: Run;
-  effects: RunEffect[];
-}
-
-type Unfinished = Run & { live: LiveRun };
+/** A run whose process is there, as far as we know. */
+type AliveRun = NewRun | RunningRun | WaitingRun;
 
 export function newRun(
-  fired: Pick<Run, "job" | "at" | "account">,
-  live: Omit<LiveRun, "calls" | "refusals" | "failures" | "attempt_cost">,
+  fired: Pick<RunFacts, "job" | "at" | "account">,
+  live: Omit<LiveRun, "calls" | "spending" | "streaks">,
   id = newId(),
-): Run {
-  const counts = { refusals: 0, failures: 0, attempt_cost: 0 };
-  return { ...fired, id, state: "new", live: { ...live, calls: {}, ...counts } };
-}
-
-export function openCalls({ live }: Run, ...states: OpenCall["state"][]): OpenCall[] {
-  return Object.values(live?.calls ?? {}).filter(({ state }) => states.includes(state));
-}
-
-export function checkpointsOf({ live }: Run): Checkpoint[] {
-  return Object.values(live?.calls ?? {}).flatMap(({ checkpoint }) => checkpoint ?? []);
-}
-
-/** When it stops waiting: `--catch-up` bounds only the start. */
-export function deadlineOf({ began_at, live }: Run): number {
-  return (began_at === undefined ? live?.start_by : live?.give_up_at) ?? 0;
-}
-
-export function secondsWaited({ waited = 0, live }: Run, now: number): number {
-  return waited + Math.max(0, now - (live?.waiting_since ?? now));
-}
-
-/** Its waits since it began, with the one that is under way. */
-export function waitsOf({ waits, began_at, live }: Run, now: number): Run["waits"] {
-  const since = live?.waiting_since ?? now;
-  if (began_at === undefined || since >= now) return waits;
-  return [...(waits ?? []).slice(1 - WAITS_KEPT), [since, now]];
-}
-
-export function isForQuota({ reason }: Blocker): boolean {
-  return reason === "no-spare" || reason === "yield";
+): NewRun {
+  const spending = { attempt_cost: 0 };
+  const streaks = { refusals: 0, failures: 0 };
+  return { ...fired, id, state: "new", live: { ...live, calls: {}, spending, streaks } };
 }
 
 export function advance(before: Run, event: RunEvent, now: number): Advance {
+  // The functions below change this copy in place.
+  const run = structuredClone(before);
   // What its calls spend as they end still counts, though it has been stopped or parked.
-  if (event.type === "invocation" && (!before.live || before.state === "parked")) {
-    return stay({ ...before, cost: plus(before.cost, costOf(event.record)) });
+  if (event.type === "invocation" && (!run.live || run.state === "parked")) {
+    run.cost = plus(run.cost, costOf(event.record));
+    return result(run);
   }
-  if (!before.live) {
-    return stay(event.type === "ended" ? { ...before, commits: event.outcome.commits } : before);
+  if (!run.live) {
+    // A run that was stopped learns of its commits only as its process ends.
+    if (event.type === "ended") run.commits = event.outcome.commits;
+    return result(run);
   }
-  const run: Unfinished = { ...before, live: { ...before.live, calls: { ...before.live.calls } } };
   if (event.type === "stop") {
-    return finish(
-      run,
-      run.live.outcome ?? { state: "stopped", reason: "by the stop command" },
-      now,
-    );
+    const outcome = run.live.outcome ?? { state: "stopped", reason: "by the stop command" };
+    return result(finished(run, outcome, now));
   }
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
 }
 
-function whileAlive(run: Unfinished, event: RunEvent, now: number): Advance {
-  const { live } = run;
-  switch (event.type) {
-    case "blocked": {
-      const { blocker, latest } = event;
-      if (latest !== undefined) live.latest ??= latest;
-      const mayWait = blocker.passes && (now < live.start_by || blocker.reason === EARLIER_RUN);
-      return mayWait ? stay(waitFor(run, blocker, now)) : skip(run, blocker, now);
-    }
-    case "admitted": {
-      const { log, account = run.account } = event;
-      live.reflog_mark ??= event.reflogMark;
-      return stay({ ...waitFor(run, undefined, now), began_at: now, log, account });
-    }
-    case "task":
-      return stay({ ...run, live: { ...live, task: event.key, task_failed: event.afterFailure } });
-    case "attempt":
-      return stay({
-        ...run,
-        live: { ...live, attempt_cost: 0, failures: 0, called_at: undefined },
-      });
-    case "command":
-      return stay({ ...run, live: { ...live, group: event.group } });
-    case "call":
-      return callChanged(run, event, now);
-    case "invocation":
-      return invocationEnded(run, event, now);
-    case "refused":
-      return callRefused(run, event, now);
-    case "call-gone": {
-      const call = live.calls[event.id];
-      // An agent's call was given all that the run had left.
-      if (call?.state === "running" && !call.below) {
-        live.forfeited = plus(live.forfeited, call.reserved);
-      }
-      const isLeft = call?.state === "waiting" || (call?.state !== "running" && call?.checkpoint);
-      if (isLeft) live.calls[event.id] = { ...call, state: "left" };
-      else delete live.calls[event.id];
-      return afterCalls(run, now);
-    }
-    case "call-dropped":
-      delete live.calls[event.id];
-      return stay(run, "left-unfinished");
-    case "timed-out":
-      return dropLeftCalls(run);
-    case "ended":
-      return workEnded(run, event, now);
-    case "gone":
-      return processGone(run, event, now);
-    default:
-      return stay(run);
-  }
-}
-
-function whileParked(run: Unfinished, event: RunEvent, now: number): Advance {
-  switch (event.type) {
-    case "continued":
-      return stay(continuedBy(run, event.by as Unfinished, now));
-    case "superseded":
-      // One that never began is made up for by the firing that takes its place.
-      if (run.began_at === undefined) return skip(run, run.live.blocker!, now);
-      if (event.held) return defer(run, now);
-      return defer(run, now, event.restarted ? "not-the-same" : "superseded");
-    case "tick":
-      return tickParked(run, event.canWork, now);
-    case "restart":
-      Object.assign(run.live, { restarted_at: undefined, stranded: !event.succeeded });
-      return event.succeeded ? stay(run) : stay(run, "no-entry");
-    default:
-      return stay(run);
-  }
-}
-
-function stay(run: Run, ...effects: RunEffect[]): Advance {
+function result(run: Run, ...effects: RunEffect[]): Advance {
   return { run, effects };
 }
 
+/** A sum of dollars, which stays unknown until some part of it is known. */
 function plus(sum: number | undefined, amount: number | undefined): number | undefined {
   return amount === undefined ? sum : exactCost((sum ?? 0) + amount);
 }
@@ -220,185 +86,332 @@ function costOf({ cost, paid }: CallRecord): number | undefined {
   return plus(cost, paid);
 }
 
-/** With no blocker, it runs. */
-function waitFor(run: Unfinished, blocker: Blocker | undefined, now: number): Unfinished {
-  const since = run.live.waiting_since;
-  return {
-    ...run,
-    state: blocker ? "waiting" : "running",
-    waited: blocker || since === undefined ? run.waited : secondsWaited(run, now),
-    waits: blocker ? run.waits : waitsOf(run, now),
-    live: { ...run.live, blocker, waiting_since: blocker && (since ?? now) },
-  };
-}
+// The changes of state
 
-/** A run waits while a call of it does, and none is at work. */
-function afterCalls(run: Unfinished, now: number, ...effects: RunEffect[]): Advance {
-  const [waiter] = openCalls(run, "running").length > 0 ? [] : openCalls(run, "waiting");
-  return stay(waitFor(run, waiter?.blocker, now), ...effects);
-}
-
-function callChanged(
-  run: Unfinished,
-  { id, call, repoMark }: RunEvent & { type: "call" },
-  now: number,
-): Advance {
-  const { live } = run;
-  for (const [other, { state, checkpoint }] of Object.entries(live.calls)) {
-    if (state === "left" && !checkpoint) delete live.calls[other];
+/** What a run takes with it into any state. */
+function factsOf(run: UnfinishedRun): RunFacts {
+  if (run.state === "parked") {
+    const { state: _state, live: _live, wait: _wait, restart: _restart, ...facts } = run;
+    return facts;
   }
-  if (!call) return delete live.calls[id], afterCalls(run, now);
-  live.calls[id] = call;
-  live.works_in = call.checkpoint?.conversation.folder ?? live.works_in;
-  live.repo_mark = call.state === "running" ? undefined : live.repo_mark ?? repoMark;
-  if (call.state === "waiting" && live.refusals >= MOST_REFUSALS) live.loops = true;
-  if (call.state === "running") live.refusals = 0;
-  return afterCalls(run, now);
+  if (run.state === "waiting") {
+    const { state: _state, live: _live, wait: _wait, ...facts } = run;
+    return facts;
+  }
+  const { state: _state, live: _live, ...facts } = run;
+  return facts;
 }
 
-function invocationEnded(
-  run: Unfinished,
-  { id = "", record, next }: RunEvent & { type: "invocation" },
-  now: number,
-): Advance {
-  const [{ live }, { kind, circuit }, cost] = [run, record, costOf(record)];
-  run.cost = plus(run.cost, cost);
-  live.attempt_cost = plus(live.attempt_cost, cost)!;
-  Object.assign(live, { repo_mark: undefined, called_at: now });
-  if (next) live.calls[id] = next;
-  else delete live.calls[id];
-  if (kind === "ok") live.refusals = 0;
-  // An outage has its own alert, and a call that goes on has not failed yet.
-  const counts = kind !== "ok" && !circuit && !next;
-  live.failures = kind === "ok" ? 0 : live.failures + Number(counts);
-  const isNews = counts && live.failures === FAILURES_WORTH_AN_ALERT;
-  return isNews ? afterCalls(run, now, "calls-failing") : afterCalls(run, now);
+/** Those facts, with a wait that was under way added to its totals. */
+function factsAfterWait(run: UnfinishedRun, now: number): RunFacts {
+  if (!waitOf(run)) return factsOf(run);
+  return { ...factsOf(run), waited: secondsWaited(run, now), waits: waitsOf(run, now) };
 }
 
-function callRefused(
-  run: Unfinished,
-  { id = "", blocker, gaveUp, couldWait }: RunEvent & { type: "refused" },
-  now: number,
-): Advance {
+function running(run: AliveRun, now: number): RunningRun {
+  const began_at = run.began_at ?? now;
+  return { ...factsAfterWait(run, now), state: "running", began_at, live: run.live };
+}
+
+function waiting(run: AliveRun, blocker: Blocker, now: number): WaitingRun {
+  const since = waitOf(run)?.since ?? now;
+  return { ...factsOf(run), state: "waiting", wait: { blocker, since }, live: run.live };
+}
+
+/** It keeps only the calls that have a conversation to continue. */
+function parked(run: AliveRun, blocker: Blocker | undefined, now: number): ParkedRun {
+  for (const [id, call] of Object.entries(run.live.calls)) {
+    if (call.checkpoint) run.live.calls[id] = { ...call, state: "left" };
+    else delete run.live.calls[id];
+  }
+  return { ...waiting(run, blocker ?? CLAUDE, now), state: "parked", restart: {} };
+}
+
+function finished(run: UnfinishedRun, outcome: Outcome, now: number): EndedRun {
+  const conversation = outcome.conversation ?? checkpointsOf(run).at(0)?.conversation;
+  return { ...factsAfterWait(run, now), ...outcome, conversation, ended_at: now };
+}
+
+function skipped(run: UnfinishedRun, { reason, why, incident }: Blocker, now: number): EndedRun {
+  return { ...finished(run, { state: "skipped", reason }, now), why, incident };
+}
+
+function deferred(run: ParkedRun, now: number): EndedRun {
+  const reason = "it was ended while it waited for Claude";
+  return finished(run, { state: "deferred", reason, circuit: run.wait.blocker.circuit }, now);
+}
+
+// While its process is there
+
+function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
   const { live } = run;
-  const effects: RunEffect[] = gaveUp && !live.gave_up && run.job !== undefined ? ["gave-up"] : [];
-  delete live.calls[id];
-  if (gaveUp) live.gave_up = true;
+  switch (event.type) {
+    case "blocked":
+      return blocked(run, event, now);
+    case "admitted":
+      live.repository.reflog_mark ??= event.reflogMark;
+      run.log = event.log;
+      run.account = event.account ?? run.account;
+      return result(running(run, now));
+    case "task":
+      live.task = event.key;
+      live.task_failed = event.afterFailure;
+      return result(run);
+    case "attempt":
+      live.spending.attempt_cost = 0;
+      live.streaks.failures = 0;
+      live.streaks.called_at = undefined;
+      return result(run);
+    case "command":
+      live.process.group = event.group;
+      return result(run);
+    case "call":
+      return callChanged(run, event, now);
+    case "invocation":
+      return invocationEnded(run, event, now);
+    case "refused":
+      return callRefused(run, event, now);
+    case "call-gone":
+      return callGone(run, event.id, now);
+    case "call-dropped":
+      delete live.calls[event.id];
+      return result(run, "left-unfinished");
+    case "timed-out":
+      return timedOut(run);
+    case "ended":
+      return workEnded(run, event, now);
+    case "gone":
+      return processGone(run, event, now);
+    default:
+      return result(run);
+  }
+}
+
+function blocked(run: AliveRun, { blocker, latest }: EventOf<"blocked">, now: number): Advance {
+  run.live.latest ??= latest;
+  // Letting an earlier run finish first is our own choice, and must not cost this run.
+  const hasTime = now < run.live.deadlines.start_by || blocker.reason === EARLIER_RUN;
+  const mayWait = blocker.passes && hasTime;
+  return result(mayWait ? waiting(run, blocker, now) : skipped(run, blocker, now));
+}
+
+/** A run waits while one of its calls does, and none is at work. */
+function followingCalls(run: AliveRun, now: number): RunningRun | WaitingRun {
+  const isAtWork = openCalls(run, "running").length > 0;
+  const waiter = Object.values(run.live.calls).find((call) => call.state === "waiting");
+  return waiter && !isAtWork ? waiting(run, waiter.blocker, now) : running(run, now);
+}
+
+function callChanged(run: AliveRun, { id, call, repoMark }: EventOf<"call">, now: number): Advance {
+  const { live } = run;
+  const { calls, repository, streaks } = live;
+  // The script has gone on, so a call that was left with nothing to continue is of no more use.
+  for (const [other, { state, checkpoint }] of Object.entries(calls)) {
+    if (state === "left" && !checkpoint) delete calls[other];
+  }
+  if (!call) {
+    delete calls[id];
+    return result(followingCalls(run, now));
+  }
+  calls[id] = call;
+  live.works_in = call.checkpoint?.conversation.folder ?? live.works_in;
+  if (call.state === "running") {
+    repository.repo_mark = undefined;
+    streaks.refusals = 0;
+  } else {
+    repository.repo_mark ??= repoMark;
+  }
+  if (call.state === "waiting" && streaks.refusals >= MOST_REFUSALS) streaks.loops = true;
+  return result(followingCalls(run, now));
+}
+
+function invocationEnded(run: AliveRun, event: EventOf<"invocation">, now: number): Advance {
+  const { id, record, next } = event;
+  const { calls, repository, spending, streaks } = run.live;
+  const cost = costOf(record);
+  run.cost = plus(run.cost, cost);
+  if (cost !== undefined) spending.attempt_cost = exactCost(spending.attempt_cost + cost);
+  repository.repo_mark = undefined;
+  streaks.called_at = now;
+  if (id !== undefined) {
+    if (next) calls[id] = next;
+    else delete calls[id];
+  }
+
+  const effects: RunEffect[] = [];
+  // An outage has its own alert, and a call that goes on has not failed yet.
+  const hasFailed = record.kind !== "ok" && !record.circuit && !next;
+  if (record.kind === "ok") {
+    streaks.refusals = 0;
+    streaks.failures = 0;
+  } else if (hasFailed) {
+    streaks.failures++;
+    if (streaks.failures === FAILURES_WORTH_AN_ALERT) effects.push("calls-failing");
+  }
+  return result(followingCalls(run, now), ...effects);
+}
+
+function callRefused(run: AliveRun, event: EventOf<"refused">, now: number): Advance {
+  const { id, blocker, gaveUp, couldWait } = event;
+  const { live } = run;
+  const { streaks } = live;
+  const effects: RunEffect[] = [];
+  if (id !== undefined) delete live.calls[id];
+  if (gaveUp && !streaks.gave_up) {
+    streaks.gave_up = true;
+    if (run.job !== undefined) effects.push("gave-up");
+  }
   if (blocker.reason === "held") live.hold ??= blocker.why;
-  if (++live.refusals > MOST_REFUSALS && !couldWait && !live.cut_off) {
+
+  streaks.refusals++;
+  const isSpinning = streaks.refusals > MOST_REFUSALS && !couldWait;
+  if (isSpinning && !live.cut_off) {
     live.cut_off = blocker.why ?? `a circuit is open (${blocker.reason})`;
     // A hold, a spent budget and giving up each have an alert of their own.
-    if (blocker.passes && !live.gave_up) effects.push("cut-off");
+    if (blocker.passes && !streaks.gave_up) effects.push("cut-off");
   }
-  return afterCalls(run, now, ...effects);
+  return result(followingCalls(run, now), ...effects);
 }
 
-function finish(run: Unfinished, outcome: Outcome, now: number, ...effects: RunEffect[]): Advance {
-  const { live: _, ...kept } = waitFor(run, undefined, now);
-  const conversation = outcome.conversation ?? checkpointsOf(run)[0]?.conversation;
-  return stay({ ...kept, ...outcome, conversation, ended_at: now }, ...effects);
+function callGone(run: AliveRun, id: string, now: number): Advance {
+  const { calls, spending } = run.live;
+  const call: OpenCall | undefined = calls[id];
+  if (!call) return result(run);
+  // An agent's own call was given all that the run had left, which is too much to write off.
+  if (call.state === "running" && !call.below) {
+    spending.forfeited = plus(spending.forfeited, call.reserved);
+  }
+  const wasAtRest = call.state === "waiting" || (call.state !== "running" && call.checkpoint);
+  if (wasAtRest) calls[id] = { ...call, state: "left" };
+  else delete calls[id];
+  return result(followingCalls(run, now));
 }
 
-function skip(run: Unfinished, { reason, why, incident }: Blocker, now: number): Advance {
-  return finish({ ...run, why, incident }, { state: "skipped", reason }, now);
+function hasLeftConversation(run: AliveRun): boolean {
+  return openCalls(run, "left").some(({ checkpoint }) => checkpoint);
 }
 
-function defer(run: Unfinished, now: number, ...effects: RunEffect[]): Advance {
-  const { circuit } = run.live.blocker ?? {};
-  const reason = "it was ended while it waited for Claude";
-  return finish(run, { state: "deferred", reason, circuit }, now, ...effects);
-}
-
-function park(run: Unfinished, blocker: Blocker | undefined, now: number): Advance {
-  const calls = Object.entries(run.live.calls)
-    .flatMap(([id, call]) => call.checkpoint ? [[id, { ...call, state: "left" }]] : []);
-  const { live } = waitFor(run, blocker ?? { reason: "claude" }, now);
-  return stay({ ...run, state: "parked", live: { ...live, calls: Object.fromEntries(calls) } });
-}
-
-function dropLeftCalls(run: Unfinished): Advance {
-  const isNews = openCalls(run, "left").some(({ checkpoint }) => checkpoint);
+function timedOut(run: AliveRun): Advance {
+  const effects: RunEffect[] = hasLeftConversation(run) ? ["left-unfinished"] : [];
   for (const [id, { state }] of Object.entries(run.live.calls)) {
     if (state === "left") delete run.live.calls[id];
   }
-  return isNews ? stay(run, "left-unfinished") : stay(run);
+  return result(run, ...effects);
 }
 
-function workEnded(
-  run: Unfinished,
-  { outcome, goesOn }: RunEvent & { type: "ended" },
-  now: number,
-): Advance {
-  const left = openCalls(run, "left");
-  if (left.length > 0 && outcome.state === "deferred" && !run.live.hold) {
-    return park(run, left[0].blocker, now);
+function workEnded(run: AliveRun, { outcome, goesOn }: EventOf<"ended">, now: number): Advance {
+  const left = openCalls(run, "left").at(0);
+  if (left && outcome.state === "deferred" && !run.live.hold) {
+    return result(parked(run, left.blocker, now));
   }
-  const effects: RunEffect[] = left.some((call) => call.checkpoint) ? ["left-unfinished"] : [];
-  if (!goesOn) return finish(run, outcome, now, ...effects);
-  return stay({ ...run, live: { ...run.live, calls: {}, outcome } }, ...effects);
+  const effects: RunEffect[] = hasLeftConversation(run) ? ["left-unfinished"] : [];
+  if (!goesOn) return result(finished(run, outcome, now), ...effects);
+  run.live.calls = {};
+  run.live.outcome = outcome;
+  return result(run, ...effects);
 }
 
-function vanish(run: Unfinished, held: boolean | undefined, now: number): Advance {
-  const vanished = { state: "vanished", reason: "it vanished" } as const;
-  return held ? finish(run, vanished, now) : finish(run, vanished, now, "vanished");
+/** A call that was between two invocations, provided that no other call was at work. */
+function callAtRest(run: AliveRun): OpenCall | undefined {
+  if (openCalls(run, "running").length > 0) return undefined;
+  return openCalls(run, "waiting", "left").at(0) ??
+    openCalls(run, "starting").find(({ checkpoint }) => checkpoint);
 }
 
-function processGone(
-  run: Unfinished,
-  { held, unrecorded }: RunEvent & { type: "gone" },
-  now: number,
-): Advance {
-  const { outcome, blocker, scheduled } = run.live;
-  if (outcome) return finish(run, outcome, now, "then-vanished");
-  if (unrecorded) return vanish(run, held, now);
-  const [idle] = openCalls(run, "running").length > 0 ? [] : [
-    ...openCalls(run, "waiting", "left"),
-    ...openCalls(run, "starting").filter(({ checkpoint }) => checkpoint),
-  ];
-  if (run.began_at === undefined || run.job === undefined) {
-    // Nobody misses work that waited only for spare quota, or that a person saw end.
-    const isMissed = idle?.checkpoint || (scheduled && blocker && !isForQuota(blocker));
-    return isMissed ? park(run, blocker, now) : skip(run, blocker ?? { reason: "ended" }, now);
+function vanished(run: AliveRun, { held }: EventOf<"gone">, now: number): Advance {
+  const ended = finished(run, { state: "vanished", reason: "it vanished" }, now);
+  return held ? result(ended) : result(ended, "vanished");
+}
+
+function processGone(run: AliveRun, event: EventOf<"gone">, now: number): Advance {
+  const { outcome, command } = run.live;
+  if (outcome) return result(finished(run, outcome, now), "then-vanished");
+  if (event.unrecorded) return vanished(run, event, now);
+  const blocker = waitOf(run)?.blocker;
+  const atRest = callAtRest(run);
+
+  const isJobsWork = run.job !== undefined && run.began_at !== undefined;
+  if (isJobsWork) {
+    const wasAtRest = atRest !== undefined || run.state === "waiting";
+    if (!wasAtRest) return vanished(run, event, now);
+    return result(parked(run, blocker ?? atRest?.blocker, now));
   }
-  if (idle || run.state === "waiting") return park(run, blocker ?? idle.blocker, now);
-  return vanish(run, held, now);
+  // A firing is made up for only if an outage kept it from starting. One that a person started
+  // was ended before their eyes, and one that waited for spare quota was never due.
+  const isOwed = command.scheduled && blocker !== undefined && !isForQuota(blocker);
+  if (isOwed || atRest?.checkpoint) return result(parked(run, blocker, now));
+  return result(skipped(run, blocker ?? { reason: "ended" }, now));
+}
+
+// While it is parked
+
+function whileParked(run: ParkedRun, event: RunEvent, now: number): Advance {
+  switch (event.type) {
+    case "continued":
+      return result(continuedBy(run, event.by, now));
+    case "superseded":
+      return superseded(run, event, now);
+    case "tick":
+      return ticked(run, event.canWork, now);
+    case "restart":
+      return restarted(run, event.succeeded);
+    default:
+      return result(run);
+  }
 }
 
 /** The parked run goes on in the process, and under the id, of the firing that has come. */
-function continuedBy(parked: Unfinished, by: Unfinished, now: number): Run {
-  const { attempt_cost, repo_mark, give_up_at, forfeited, calls } = parked.live;
-  return {
-    ...by,
-    at: parked.at,
-    began_at: by.began_at && (parked.began_at ?? by.began_at),
-    waited: secondsWaited(parked, now),
-    waits: waitsOf(parked, now),
-    cost: plus(by.cost, parked.cost),
-    live: {
-      ...by.live,
-      ...{ attempt_cost, repo_mark, forfeited },
-      reflog_mark: parked.live.reflog_mark ?? by.live.reflog_mark,
-      give_up_at: checkpointsOf(parked).length > 0 ? give_up_at : by.live.give_up_at,
-      latest: parked.live.latest ?? by.live.latest,
-      works_in: parked.live.works_in ?? by.live.works_in,
-      waiting_since: by.live.waiting_since && now,
-      calls: { ...calls, ...by.live.calls },
-    },
-  };
+function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): Run {
+  const run = structuredClone(by);
+  run.at = old.at;
+  run.waited = secondsWaited(old, now);
+  run.waits = waitsOf(old, now);
+  run.cost = plus(run.cost, old.cost);
+  if (run.began_at !== undefined) run.began_at = old.began_at ?? run.began_at;
+  // The time until now has just been counted as the parked run's wait.
+  if (run.state === "waiting") run.wait.since = now;
+
+  const { live } = run;
+  live.calls = { ...old.live.calls, ...live.calls };
+  live.spending = old.live.spending;
+  live.latest = old.live.latest ?? live.latest;
+  live.works_in = old.live.works_in ?? live.works_in;
+  live.repository.repo_mark = old.live.repository.repo_mark;
+  live.repository.reflog_mark = old.live.repository.reflog_mark ?? live.repository.reflog_mark;
+  if (checkpointsOf(old).length > 0) live.deadlines.give_up_at = old.live.deadlines.give_up_at;
+  return run;
 }
 
-function tickParked(run: Unfinished, canWork: boolean, now: number): Advance {
-  const { live } = run;
-  if (now > deadlineOf(run)) return defer(run, now, "too-late");
-  const isOverdue = Math.abs(now - (live.restarted_at ?? now)) >= RESTART_SECONDS;
-  // Its restart was skipped, as for a pause, and is to be made again.
-  if (!canWork && isOverdue) return stay({ ...run, live: { ...live, restarted_at: undefined } });
-  if (!canWork || live.stranded || run.job === undefined) return stay(run);
-  if (!isRestartable(run)) {
-    return stay({ ...run, live: { ...live, stranded: true } }, "not-restartable");
+function superseded(run: ParkedRun, event: EventOf<"superseded">, now: number): Advance {
+  // It had done nothing, so the firing that takes its place makes up for it.
+  if (run.began_at === undefined) return result(skipped(run, run.wait.blocker, now));
+  if (event.held) return result(deferred(run, now));
+  return result(deferred(run, now), event.restarted ? "not-the-same" : "superseded");
+}
+
+function restarted(run: ParkedRun, succeeded: boolean): Advance {
+  run.restart = { stranded: !succeeded };
+  return succeeded ? result(run) : result(run, "no-entry");
+}
+
+function ticked(run: ParkedRun, canWork: boolean, now: number): Advance {
+  if (now > deadlineOf(run)) return result(deferred(run, now), "too-late");
+  const { restarted_at, stranded } = run.restart;
+  const isRestartLate = restarted_at !== undefined &&
+    Math.abs(now - restarted_at) >= RESTART_SECONDS;
+  if (!canWork) {
+    // The firing that was asked for has been skipped, as for a pause. It is asked for again later.
+    if (isRestartLate) run.restart.restarted_at = undefined;
+    return result(run);
   }
-  if (live.restarted_at === undefined) {
-    return stay({ ...run, live: { ...live, restarted_at: now } }, "restart");
+  if (stranded || run.job === undefined) return result(run);
+  if (!run.live.command.scheduled || !isSafeToRestart(run)) {
+    run.restart.stranded = true;
+    return result(run, "not-restartable");
   }
-  return isOverdue ? whileParked(run, { type: "restart", succeeded: false }, now) : stay(run);
+  if (restarted_at === undefined) {
+    run.restart.restarted_at = now;
+    return result(run, "restart");
+  }
+  return isRestartLate ? restarted(run, false) : result(run);
 }

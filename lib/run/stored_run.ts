@@ -10,18 +10,35 @@ import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { keepHistoryBounded, saveCall } from "../db/history.ts";
 import { movePayments } from "../db/payments.ts";
-import { callLock, findRun, forgetHookEvents, isCallAlive, isRunAlive } from "../db/runs.ts";
-import { type CallRecord, jobKey, type OpenCall, type Run, RUNS } from "../db/schema.ts";
+import { rowOf } from "../db/run_rows.ts";
+import {
+  callLock,
+  findRun,
+  forgetHookEvents,
+  isCallAlive,
+  isRunAlive,
+  unfinishedRuns,
+} from "../db/runs.ts";
+import {
+  type CallRecord,
+  jobKey,
+  type OpenCall,
+  type Run,
+  RUNS,
+  type UnfinishedRun,
+} from "../db/schema.ts";
 import { runAlert } from "./alerts.ts";
-import { type Advance, advance, type RunEffect, type RunEvent } from "./machine.ts";
+import type { Advance, EventOf, RunEvent, RunNews } from "./events.ts";
+import { advance } from "./machine.ts";
 
-/** These are alerted once for a job, until one of its runs shows that they are over. */
-const ONCE: Partial<Record<RunEffect, string>> = {
+/** These are alerted once for a job, under this key, until one of its runs shows that they are over. */
+const ALERTED_ONCE: Partial<Record<RunNews, string>> = {
   "vanished": "vanished",
   "then-vanished": "then",
   "calls-failing": "calls-failing",
 };
 
+/** The run with this id, which another process may have made. */
 export class StoredRun {
   readonly id: string;
   /** The calls that have ended with no room to note it, so that their last record is old news. */
@@ -30,15 +47,15 @@ export class StoredRun {
   /** As we last knew it, for when the database cannot be used. */
   #known: Run | undefined;
 
-  constructor(settings: Settings, run: Run | string) {
+  constructor(settings: Settings, id: string) {
     this.#settings = settings;
-    this.id = typeof run === "string" ? run : run.id;
-    this.#known = typeof run === "string" ? undefined : run;
+    this.id = id;
   }
 
-  /** Undefined only in a process that has never seen it. */
+  /** Undefined if this process has never seen it. */
   read(): Run | undefined {
-    return this.#known = findRun(this.#settings, this.id) ?? this.#known;
+    this.#known = findRun(this.#settings, this.id) ?? this.#known;
+    return this.#known;
   }
 
   /** `saved` says whether other processes will know of it. */
@@ -59,78 +76,116 @@ export class StoredRun {
     return saved && result;
   }
 
-  /** Has a parked run go on as this one. Says whether it was still parked. */
-  takeOver(parkedId: string): boolean {
+  /** Has a parked run go on as this one, with its calls and payments, if it is still parked. */
+  takeOver(parkedId: string): void {
     const db = database(this.#settings);
-    return db.write(() => {
-      const [parked, by] = [findRun(this.#settings, parkedId), this.read()];
-      if (parked?.state !== "parked" || !by?.live) return false;
+    db.write(() => {
+      const parked = findRun(this.#settings, parkedId);
+      const by = this.read();
+      if (parked?.state !== "parked") return;
+      if (by?.state !== "running" && by?.state !== "waiting") return;
       db.run("DELETE FROM runs WHERE id = ?", parkedId);
       db.run("UPDATE calls SET run = ? WHERE run = ?", this.id, parkedId);
       movePayments(this.#settings, parkedId, this.id);
       this.#apply(parked, { type: "continued", by });
-      return true;
-    }).result;
+    });
   }
 
   /** Takes note of the calls whose process has gone without a word, and gives the run. */
   reapCalls(): Run | undefined {
-    const dead = (): [string, OpenCall][] =>
-      Object.entries(this.read()?.live?.calls ?? {})
-        .filter(([id, { state }]) => state !== "left" && !isCallAlive(this.#settings, id));
-    if (dead().length === 0) return this.#known;
+    const seen = this.read();
+    if (!seen || goneCalls(this.#settings, seen).length === 0) return seen;
     const { result: ids, saved } = database(this.#settings).write(() => {
-      const gone = dead();
-      for (const [id, call] of gone) this.#noteGone(id, call);
+      // Read again, since a call may have recorded its end just before it went.
+      const run = this.read() ?? seen;
+      const gone = goneCalls(this.#settings, run);
+      for (const [id, call] of gone) this.#noteGone(run, id, call);
       return gone.map(([id]) => id);
     });
-    if (saved) { for (const id of ids) discard(callLock(this.#settings, id)); }
+    if (saved) {
+      for (const id of ids) discard(callLock(this.#settings, id));
+    }
     return this.#known;
   }
 
-  #noteGone(id: string, { state, blocker, checkpoint }: OpenCall): void {
-    const [settings, run] = [this.#settings, this.#known!];
+  #noteGone(run: Run, id: string, call: OpenCall): void {
+    const settings = this.#settings;
     // Only a call that is killed leaves its lock behind. One that ended badly has signalled that.
     if (hasUnrecordedWork(settings, run) && !statOf(callLock(settings, id))) {
       this.endedUnnoted.add(id);
-      return void this.send({ type: "call", id });
+      this.send({ type: "call", id });
+      return;
     }
-    const { job, account = DEFAULT_ACCOUNT } = run;
-    const whose = { type: "call", at: now(), account, job, run: this.id, call: id } as const;
-    const ending = state === "waiting"
-      ? { kind: "refused", circuit: blocker?.circuit, blocker } as const
-      : { kind: "killed" } as const;
-    // One that had been cut short has its record already.
-    if (state === "running" || !checkpoint) saveCall(settings, { ...whose, ...ending });
+    const hasRecord = call.state !== "running" && call.checkpoint !== undefined;
+    if (!hasRecord) saveCall(settings, recordOfGoneCall(run, id, call));
     this.send({ type: "call-gone", id });
   }
 
   #apply(before: Run, event: RunEvent): Advance {
-    const [settings, db] = [this.#settings, database(this.#settings)];
+    const settings = this.#settings;
+    const db = database(settings);
     const { run, effects } = advance(before, event, now());
     this.#known = run;
     const startsWork = event.type === "admitted"
       ? before.state === "waiting"
       : event.type === "call" && event.call?.state === "running";
     if (startsWork && db.lasting) db.ifUnsaved(() => markUnrecorded(settings, run));
-    if (JSON.stringify(run) !== JSON.stringify(before)) keepHistoryBounded(db, RUNS.save(db, run));
-    for (const news of effects.filter((effect) => effect !== "restart")) {
-      const [alert, once] = [runAlert(news, before, run), ONCE[news]];
-      if (once) raiseOnce(settings, jobKey(run.job!, once), alert);
-      else raise(settings, alert);
+    const hasChanged = JSON.stringify(run) !== JSON.stringify(before);
+    if (hasChanged) keepHistoryBounded(db, RUNS.save(db, rowOf(run)));
+    if (!before.live) return { run, effects };
+
+    for (const effect of effects) {
+      if (effect !== "restart") raiseNews(settings, effect, before, run);
     }
-    if (before.live && (!run.live || run.state === "parked")) this.#tidyUp(before, run);
+    if (!run.live || run.state === "parked") tidyUp(settings, before, run);
     return { run, effects };
   }
+}
 
-  /** Removes what a run that has ended or is parked does not need, also after a `kill -9`. */
-  #tidyUp({ job, live }: Run, run: Run): void {
-    const settings = this.#settings;
-    forgetHookEvents(settings, run.id);
-    const locks = Object.keys(live!.calls).filter((id) => !run.live?.calls[id])
-      .map((id) => callLock(settings, id));
-    if (job === undefined) locks.push(settings.paths.lock(live!.lock));
-    for (const path of locks) if (!isLocked(path)) discard(path);
+/** A run that this process has made, and so knows even before it is stored. */
+export class OwnRun extends StoredRun {
+  /** The run as it was made. */
+  readonly fired: UnfinishedRun;
+
+  constructor(settings: Settings, fired: UnfinishedRun) {
+    super(settings, fired.id);
+    this.fired = fired;
+  }
+
+  override read(): Run {
+    return super.read() ?? this.fired;
+  }
+}
+
+function goneCalls(settings: Settings, { live }: Run): [string, OpenCall][] {
+  return Object.entries(live?.calls ?? {})
+    .filter(([id, { state }]) => state !== "left" && !isCallAlive(settings, id));
+}
+
+/** A call that went while it waited counts as refused, and any other as killed. */
+function recordOfGoneCall(run: Run, id: string, call: OpenCall): CallRecord {
+  const { job, account = DEFAULT_ACCOUNT } = run;
+  const whose = { type: "call", at: now(), account, job, run: run.id, call: id } as const;
+  if (call.state !== "waiting") return { ...whose, kind: "killed" };
+  return { ...whose, kind: "refused", circuit: call.blocker.circuit, blocker: call.blocker };
+}
+
+function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
+  const alert = runAlert(news, before, after);
+  const key = ALERTED_ONCE[news];
+  if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
+  else raise(settings, alert);
+}
+
+/** Removes the hook events and lock files that a run has no use for once it ends or is parked. */
+function tidyUp(settings: Settings, before: UnfinishedRun, after: Run): void {
+  forgetHookEvents(settings, after.id);
+  const endedCalls = Object.keys(before.live.calls).filter((id) => !after.live?.calls[id]);
+  const locks = endedCalls.map((id) => callLock(settings, id));
+  // A job's lock serves all its runs, but a call that waits outside a job has one of its own.
+  if (before.job === undefined) locks.push(settings.paths.lock(before.live.process.lock));
+  for (const path of locks) {
+    if (!isLocked(path)) discard(path);
   }
 }
 
@@ -140,28 +195,40 @@ export class StoredRun {
  */
 function markUnrecorded({ paths }: Settings, { job, at, live }: Run): void {
   if (job === undefined || !live) return;
-  attempt(() => Deno.utimeSync(paths.lock(live.lock), new Date(at), new Date(at)));
+  attempt(() => Deno.utimeSync(paths.lock(live.process.lock), new Date(at), new Date(at)));
 }
 
 /** Whether a run has gone on with work that its row does not show. */
 export function hasUnrecordedWork({ paths }: Settings, { at, live }: Run): boolean {
-  return live !== undefined && Number(statOf(paths.lock(live.lock))?.mtime) === at;
+  return live !== undefined && Number(statOf(paths.lock(live.process.lock))?.mtime) === at;
 }
 
 /** The event for a run whose process has gone. */
-export function goneEvent(settings: Settings, run: Run): RunEvent & { type: "gone" } {
+export function goneEvent(settings: Settings, run: Run): EventOf<"gone"> {
   return { type: "gone", unrecorded: hasUnrecordedWork(settings, run) };
 }
 
-/** A run as it stands, though its process may have gone unnoticed. Writes nothing. */
-export function asItStands(settings: Settings, run: Run): Run {
-  if (run.state === "parked" || isRunAlive(settings, run)) return run;
-  // It may have ended between our two looks.
-  return advance(findRun(settings, run.id) ?? run, goneEvent(settings, run), now()).run;
+function hasLostItsProcess(settings: Settings, run: Run): boolean {
+  return run.live !== undefined && run.state !== "parked" && !isRunAlive(settings, run);
 }
 
-/** Takes note that a run's process has gone, if it has. Gives the run as it then is. */
+/** A run as it really stands: vanished or parked, if its process has gone unnoticed. Writes nothing. */
+export function asItStands(settings: Settings, run: Run): Run {
+  if (!hasLostItsProcess(settings, run)) return run;
+  // Read again, since it may have ended in good order just before its lock was looked at.
+  const latest = findRun(settings, run.id) ?? run;
+  return advance(latest, goneEvent(settings, run), now()).run;
+}
+
+/** Stores that a run's process has gone, if it has. Gives the run as it then is. */
 export function noteIfGone(settings: Settings, run: Run): Run {
-  if (run.state === "parked" || isRunAlive(settings, run)) return run;
+  if (!hasLostItsProcess(settings, run)) return run;
   return new StoredRun(settings, run.id).send(goneEvent(settings, run)).run ?? run;
+}
+
+/** The runs that have not ended, each as it really stands. Writes nothing. */
+export function standingRuns(settings: Settings): UnfinishedRun[] {
+  return unfinishedRuns(settings)
+    .map((run) => asItStands(settings, run))
+    .filter((run) => run.live !== undefined);
 }

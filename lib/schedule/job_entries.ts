@@ -4,7 +4,7 @@ import { attempt } from "../base/errors.ts";
 import { home, readText, shortPath, userPath } from "../base/files.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Job, Run } from "../db/schema.ts";
+import type { Job, UnfinishedRun } from "../db/schema.ts";
 import { runHelper } from "../process/child.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
 import { LAUNCHD_PATH } from "./agents.ts";
@@ -231,10 +231,13 @@ export async function startNow(settings: Settings, label: string): Promise<boole
 }
 
 /** systemd takes a run that was stopped for a failure, which a person's unit may retry later. */
-export async function callOffRestart(settings: Settings, { job, live }: Run): Promise<void> {
+export async function callOffRestart(
+  settings: Settings,
+  { job, live }: UnfinishedRun,
+): Promise<void> {
   const { scheduler, service } = await entryOf(settings, job!) ?? {};
   if (scheduler !== "systemd" || !service) return;
-  await waitUntilReaped(live!.pid);
+  await waitUntilReaped(live.process.pid);
   const { stdout } = await systemctl("show", "--value", "--property=SubState", service);
   // It may still be ending what the run has left.
   if (/^(auto-restart|stop|final)/.test(stdout)) await systemctl("stop", "--no-block", service);

@@ -7,7 +7,7 @@ import { DEFAULT_ACCOUNT } from "../../lib/claude/account.ts";
 import { WINDOWS } from "../../lib/claude/usage.ts";
 import { loadSettings } from "../../lib/config/settings.ts";
 import { closeDatabase, database } from "../../lib/db/database.ts";
-import { CALLS, INCIDENTS, JOBS, newId, newJob, type Run, RUNS } from "../../lib/db/schema.ts";
+import { CALLS, type EndedRun, INCIDENTS, JOBS, newId, newJob, RUNS } from "../../lib/db/schema.ts";
 import { ask } from "../../lib/job/questions/questions.ts";
 import { updateQuota } from "../../lib/quota/file.ts";
 import { type Series, withSample } from "../../lib/quota/series.ts";
@@ -54,9 +54,9 @@ function outagesOf({ days, now }: SampleHistory): [Span, string][] {
   }).flat().filter(([[, to]]) => to <= now).sort(([a], [b]) => a[0] - b[0]);
 }
 
-function runOf(job: SampleJob, at: number, random: Random, outages: [Span, string][]): Run {
+function runOf(job: SampleJob, at: number, random: Random, outages: [Span, string][]): EndedRun {
   const seconds = Math.round(job.minutes * MINUTE * random.between(0.7, 1.3));
-  const run: Run = { id: newId(), job: job.label, at, state: "ok", began_at: at };
+  const run: EndedRun = { id: newId(), job: job.label, at, state: "ok", began_at: at };
   const done = { seconds, cost: job.cost * seconds / job.minutes / MINUTE, ended_at: at + seconds };
   const [[from, to] = [0, 0], reason] =
     outages.find(([[from, to]]) => from < at + seconds && at < to) ?? [];
@@ -70,8 +70,8 @@ function runOf(job: SampleJob, at: number, random: Random, outages: [Span, strin
   return { ...run, ...done, ...wait, waited, ended_at: done.ended_at + waited };
 }
 
-function runsOf(job: SampleJob, sample: SampleHistory, random: Random): Run[] {
-  const [{ days, now }, outages, runs] = [sample, outagesOf(sample), [] as Run[]];
+function runsOf(job: SampleJob, sample: SampleHistory, random: Random): EndedRun[] {
+  const [{ days, now }, outages, runs] = [sample, outagesOf(sample), [] as EndedRun[]];
   const start = now - now % DAY - days * DAY + job.first * HOUR;
   for (let at = start; at < now; at += job.every * HOUR) {
     const run = runOf(job, at, random, outages);
@@ -85,7 +85,7 @@ function runsOf(job: SampleJob, sample: SampleHistory, random: Random): Run[] {
 }
 
 /** The windows fill with the runs and with a person's working hours, and a limit fills one up. */
-function readingsOf(runs: Run[], sample: SampleHistory, random: Random): Series {
+function readingsOf(runs: EndedRun[], sample: SampleHistory, random: Random): Series {
   const series: Series = { five_hour: [], seven_day: [] };
   const { now } = sample;
   const limits = outagesOf(sample).filter(([, reason]) => reason === QUOTA).map(([span]) => span);

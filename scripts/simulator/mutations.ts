@@ -4,19 +4,19 @@ import type { Mutation } from "./guard.ts";
 
 export const MUTATIONS: Record<string, Mutation> = {
   "tick restarts a script that has begun": {
-    file: "lib/db/runs.ts",
-    from: "(live.one_call && !live.task_failed) || live.retry",
+    file: "lib/db/run_facts.ts",
+    from: "live.command.one_call && !live.task_failed",
     to: "true",
   },
   "a run vanishes untold": {
     file: "lib/run/machine.ts",
-    from: 'finish(run, vanished, now, "vanished")',
-    to: "finish(run, vanished, now)",
+    from: 'result(ended, "vanished")',
+    to: "result(ended)",
   },
   "a parked run is never restarted": {
     file: "lib/run/machine.ts",
-    from: "!canWork ||",
-    to: "true ||",
+    from: "if (!canWork) {",
+    to: "if (true) {",
   },
   "a script that exits 0 is ok": {
     file: "lib/job/result.ts",

@@ -2,7 +2,7 @@
 
 import { HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
-import { type Run, UNFINISHED } from "../../lib/db/schema.ts";
+import { type RunRow, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
@@ -53,7 +53,7 @@ export class Promises {
   readonly #world: World;
   #broken?: BrokenPromise;
   readonly #turns = new Map<number, Turn>();
-  readonly #runs = new Map<string, Run>();
+  readonly #runs = new Map<string, RunRow>();
   readonly #stops: { label: string; at: number }[] = [];
   readonly #paused = new Set<string>();
   /** What must hold once all alerts have been sent. */
@@ -325,7 +325,7 @@ export class Promises {
     }
   }
 
-  #changed(run: Run, before: Run | undefined): void {
+  #changed(run: RunRow, before: RunRow | undefined): void {
     const job = this.#world.job(run.job!);
     if (run.began_at && !before?.began_at && this.#paused.has(job.label) && !this.#wasFull) {
       this.broke("a paused job starts no run", job.label);

@@ -1,7 +1,7 @@
 // One simulated user's computer, jobs and conversations, and what has really happened to them.
 
 import { statePaths } from "../../lib/config/paths.ts";
-import type { Job, Run } from "../../lib/db/schema.ts";
+import type { Job, RunRow } from "../../lib/db/schema.ts";
 import { Random } from "../bench/random.ts";
 import type { Incident } from "../bench/replay/week.ts";
 import { Computer, type Process } from "./computer.ts";
@@ -115,7 +115,7 @@ export class World {
       .map(({ more, ...columns }) => ({ ...columns, ...JSON.parse(more as string) }));
   }
 
-  runs(clause: string, ...values: number[]): (Run & { row: number })[] {
+  runs(clause: string, ...values: number[]): (RunRow & { row: number })[] {
     return this.rows(`SELECT rowid AS row, * FROM runs WHERE ${clause}`, ...values);
   }
 

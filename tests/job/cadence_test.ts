@@ -37,10 +37,10 @@ Deno.test("one long gap is forgotten in time", () => {
 
 Deno.test("a run looks hung past an hour and three times its median, not counting sleep", () => {
   const runs = [HOUR, HOUR, 9 * HOUR].map((seconds) => ({ at: 0, state: "ok", seconds }));
-  const run = { at: MONDAY, began_at: MONDAY, state: "running", live: {} };
+  const run = { at: MONDAY, began_at: MONDAY, state: "running", live: { streaks: {} } };
   assert.equal(looksHung(run, runs, MONDAY + 3 * HOUR, []), false);
   assert.equal(looksHung(run, runs, MONDAY + 4 * HOUR, []), true);
   assert.equal(looksHung(run, runs, MONDAY + 4 * HOUR, [[MONDAY, MONDAY + 2 * HOUR]]), false);
-  const looping = { ...run, live: { called_at: MONDAY + 9 * HOUR } };
+  const looping = { ...run, live: { streaks: { called_at: MONDAY + 9 * HOUR } } };
   assert.equal(looksHung(looping, runs, MONDAY + 9.5 * HOUR, []), false);
 });

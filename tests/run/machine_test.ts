@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { rowOf, runOf } from "../../lib/db/run_rows.ts";
 import { advance, MOST_REFUSALS, newRun } from "../../lib/run/machine.ts";
 import { DAY, HOUR, NOW } from "../support/replies.ts";
 
@@ -6,11 +7,13 @@ const LIMIT = { reason: "quota-message", circuit: "default/all", incident: "one"
 const CHECKPOINT = { conversation: { id: "talk", folder: "/work", steps: 2 }, cost: 1 };
 const [CATCH_UP, GIVE_UP] = [6 * HOUR, 8 * DAY];
 
-function fired(live = {}, fields = {}) {
-  const { at = NOW, id = "run" } = fields;
-  return newRun({ job: "nightly", at, ...fields }, {
-    ...{ pid: 1, lock: "job-nightly", folder: "/work", start_by: at + CATCH_UP },
-    ...{ give_up_at: at + GIVE_UP, scheduled: true, one_call: true, retry: false, ...live },
+function fired(given = {}, { at = NOW, id = "run" } = {}) {
+  const { pid = 1, start_by = at + CATCH_UP, ...command } = given;
+  return newRun({ job: "nightly", at }, {
+    process: { pid, lock: "job-nightly" },
+    command: { folder: "/work", scheduled: true, one_call: true, retry: false, ...command },
+    deadlines: { start_by, give_up_at: at + GIVE_UP },
+    repository: {},
   }, id);
 }
 
@@ -29,6 +32,7 @@ function play(events, run = fired()) {
   return { run, effects };
 }
 
+const defined = (value) => JSON.parse(JSON.stringify(value));
 const blocked = (blocker = LIMIT) => ({ type: "blocked", blocker });
 const call = (state, more = {}, id = "a") => ({ type: "call", id, call: { state, ...more } });
 const waits = (id = "a") => call("waiting", { blocker: LIMIT, checkpoint: CHECKPOINT }, id);
@@ -164,6 +168,8 @@ for (const [name, events, state, effects = [], live] of LIVES) {
     const after = play(events, fired(live));
     assert.deepEqual([after.run.state, after.effects], [state, effects]);
     assert.equal("live" in after.run, ["waiting", "running", "parked"].includes(state));
+    const stored = JSON.parse(JSON.stringify(rowOf(after.run)));
+    assert.deepEqual(defined(runOf(stored)), defined(after.run), "its row holds all of it");
   });
 }
 
@@ -176,7 +182,7 @@ Deno.test("the same call takes up a parked run, with its cost, deadline and conv
     [run.state, run.id, run.at, run.began_at, run.waited, run.cost],
     ["running", "next", NOW, NOW, DAY, 1],
   );
-  assert.deepEqual([run.live.pid, run.live.give_up_at], [2, NOW + GIVE_UP]);
+  assert.deepEqual([run.live.process.pid, run.live.deadlines.give_up_at], [2, NOW + GIVE_UP]);
   assert.deepEqual(run.live.calls.a.checkpoint, CHECKPOINT);
 });
 
@@ -195,5 +201,5 @@ Deno.test("what a call spends counts, even as its run is stopped or parked", () 
 
 Deno.test("a call that is killed at work forfeits its share of the budget", () => {
   const { run } = play([admitted, call("running", { reserved: 2 }), callGone]);
-  assert.deepEqual([run.live.forfeited, run.live.calls], [2, {}]);
+  assert.deepEqual([run.live.spending.forfeited, run.live.calls], [2, {}]);
 });

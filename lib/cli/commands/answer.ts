@@ -15,7 +15,7 @@ import {
   openEntries,
   recordEntries,
 } from "../../job/questions/questions.ts";
-import { released } from "../../job/recovery.ts";
+import { released } from "../../job/control.ts";
 import {
   type CommandDefinition,
   fromDatabase,

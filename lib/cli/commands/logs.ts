@@ -42,15 +42,16 @@ are redacted. For Claude Code's own "logs", run: claude-quota-guard claude logs`
 
 const POLL_SECONDS = 0.25;
 
-function outcomeOf({ at, state, reason }: Run): string {
-  return `Run of ${localTime(at)}: ${state}${reason ? ` (${reason})` : ""}`;
+function outcomeOf(run: Run): string {
+  const reason = !run.live && run.reason ? ` (${run.reason})` : "";
+  return `Run of ${localTime(run.at)}: ${run.state}${reason}`;
 }
 
 /** The transcripts of a run, oldest first. That of a call under way is found by its id. */
-function transcriptsOf(
-  settings: Settings,
-  { id, live, conversation, transcripts = [] }: Run,
-): string[] {
+function transcriptsOf(settings: Settings, run: Run): string[] {
+  const { id, live } = run;
+  const conversation = run.live ? undefined : run.conversation;
+  const transcripts = run.live ? [] : run.transcripts ?? [];
   const recorded = (callsOf(settings, id) ?? []).flatMap(({ transcript }) => transcript ?? []);
   const seen = hookEventsOf(settings, id).map(({ mark }) => mark.transcript);
   const ids = [

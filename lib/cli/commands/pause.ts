@@ -2,7 +2,7 @@ import { localTime, now, requireDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { pauseJob } from "../../job/recovery.ts";
+import { pauseJob } from "../../job/control.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";

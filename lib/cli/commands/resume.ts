@@ -9,7 +9,7 @@ import { isPaused } from "../../db/jobs.ts";
 import { dismissNeeds } from "../../db/needs.ts";
 import type { Job } from "../../db/schema.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
-import { resumeJob } from "../../job/recovery.ts";
+import { resumeJob } from "../../job/control.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 

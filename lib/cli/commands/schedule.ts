@@ -10,7 +10,7 @@ import type { Run } from "../../db/schema.ts";
 import { conditionsOf, wordingOf } from "../../job/condition.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { checkpointsOf } from "../../run/machine.ts";
+import { checkpointsOf } from "../../db/run_facts.ts";
 import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";

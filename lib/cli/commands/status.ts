@@ -8,7 +8,7 @@ import { listJobs } from "../../job/state.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { accountGauges } from "../../quota/forecast.ts";
 import { readNeeds } from "../../report/needs.ts";
-import { waiters } from "../../run/wait.ts";
+import { waiters } from "../../run/waiters.ts";
 import { type CommandDefinition, type Input, type Plan, viewScope } from "../command.ts";
 import { summarise } from "../views/jobs_view.ts";
 import {

@@ -5,11 +5,12 @@ import { conversationLines } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused, readJob } from "../../db/jobs.ts";
 import { callsOf, unfinishedRuns } from "../../db/runs.ts";
-import type { Run } from "../../db/schema.ts";
+import type { UnfinishedRun } from "../../db/schema.ts";
 import { leftoverList } from "../../job/alerts.ts";
-import { holdIfHalfDone, repoBefore, stopRuns } from "../../job/recovery.ts";
+import { holdIfHalfDone, repoBefore } from "../../job/half_applied.ts";
+import { stopRuns } from "../../job/control.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { checkpointsOf } from "../../run/machine.ts";
+import { checkpointsOf } from "../../db/run_facts.ts";
 import { callOffRestart } from "../../schedule/job_entries.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
@@ -29,10 +30,10 @@ unless you pause it. For Claude Code's own "stop", run:
 claude-quota-guard claude stop`;
 
 /** The conversations that were waiting, and those that were at work. */
-function halfDoneLines(settings: Settings, run: Run): string[] {
+function halfDoneLines(settings: Settings, run: UnfinishedRun): string[] {
   const waiting = checkpointsOf(run);
   const atWork = (callsOf(settings, run.id) ?? []).filter(({ call = "", kind }) =>
-    kind === "killed" && run.live!.calls[call]?.state === "running"
+    kind === "killed" && run.live.calls[call]?.state === "running"
   ).flatMap(({ conversation }) => conversation ?? []);
   return [
     ...waiting.filter(({ conversation }) => !atWork.some(({ id }) => id === conversation.id))
@@ -61,7 +62,7 @@ export async function plan(
         print(`Stopped the run of ${label} that fired ${localTime(run.at)}. ${how}`);
         for (const line of halfDoneLines(settings, run)) print(printable(line));
       }
-      const leftovers = await holdIfHalfDone(settings, runs[0]);
+      const leftovers = await holdIfHalfDone(settings, label);
       await callOffRestart(settings, runs.at(-1)!);
       if (leftovers.length > 0) {
         print(`It left its repository half changed:\n${printable(leftoverList(leftovers))}`);

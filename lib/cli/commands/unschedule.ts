@@ -1,6 +1,6 @@
 import { shortPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
-import { retire } from "../../job/recovery.ts";
+import { retire } from "../../job/control.ts";
 import { storedJob } from "../../job/state.ts";
 import type { Change } from "../../schedule/change.ts";
 import { entryId } from "../../schedule/entry.ts";

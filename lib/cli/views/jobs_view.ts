@@ -9,7 +9,7 @@ import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
 import { countRuns, runsWith } from "../../db/history.ts";
 import { isPaused } from "../../db/jobs.ts";
-import type { Run, RunResult } from "../../db/schema.ts";
+import type { EndedRun, RunResult } from "../../db/schema.ts";
 import type { Asleep } from "../../db/watch.ts";
 import {
   type Condition,
@@ -23,7 +23,7 @@ import {
 import type { StoredJob } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { isForQuota } from "../../run/machine.ts";
+import { isForQuota } from "../../db/run_facts.ts";
 import { typed } from "../../schedule/compose.ts";
 import type { SchedulerName } from "../../schedule/entry.ts";
 import { nextFiring } from "../../schedule/timing.ts";
@@ -265,7 +265,7 @@ function hindrances(
   return found;
 }
 
-function runLine({ at, state: result, reason: cause, seconds = 0, cost }: Run): string {
+function runLine({ at, state: result, reason: cause, seconds = 0, cost }: EndedRun): string {
   const spent = `${formatDuration(seconds).padStart(7)}  ${
     (cost ? dollars(cost) : "").padStart(6)
   }`;
@@ -308,7 +308,7 @@ export function decisionOn(
 ): string | undefined {
   const last = quotas.flatMap(({ decided }) => Object.hasOwn(decided, label) ? decided[label] : [])
     .sort((a, b) => a.at - b.at).at(-1);
-  const blocker = current?.live?.blocker;
+  const blocker = current?.state === "waiting" ? current.wait.blocker : undefined;
   if (blocker && isForQuota(blocker)) return `waits: ${blocker.why}`;
   if (skipped && !current) return skipped.why && `waits: ${skipped.why}`;
   // A decision that is older than the last run is from when the job had the flag.

@@ -9,8 +9,8 @@ import { conditionsOf, describeBlocker, plainReason, wordingOf } from "../../job
 import type { StoredJob } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
 import { type Need, needsHeadline } from "../../report/needs.ts";
-import { deadlineOf } from "../../run/machine.ts";
-import { awaited, type Waiter } from "../../run/wait.ts";
+import { deadlineOf } from "../../db/run_facts.ts";
+import { awaited, type Waiter } from "../../run/waiters.ts";
 import {
   ageOf,
   DAYS,
@@ -71,7 +71,11 @@ export function statusLines(state: State, now: number, probeSeconds: number): st
 const MOST_WAITERS = 10;
 
 function waiterLine({ run, blocker, checkpoint }: Waiter, others: number): string {
-  const who = run.job ? `job ${run.job}` : others > 0 ? "a call" : `a call (pid ${run.live?.pid})`;
+  const who = run.job
+    ? `job ${run.job}`
+    : others > 0
+    ? "a call"
+    : `a call (pid ${run.live.process.pid})`;
   const after = checkpoint ? ` after ${count(checkpoint.conversation.steps, "step")}` : "";
   const end = blocker.until && blocker.until <= deadlineOf(run)
     ? `until ${localTime(blocker.until)}`

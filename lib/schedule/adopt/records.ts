@@ -15,7 +15,7 @@ import {
 } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { retire } from "../../job/recovery.ts";
+import { retire } from "../../job/control.ts";
 import { type Change, toReplace } from "../change.ts";
 import { readCrontab, writeCrontabBytes } from "../cron.ts";
 import { SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";

@@ -1,0 +1,61 @@
+// What a person does to a job: pause it, resume it, stop its runs, or remove it.
+
+import { now } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { waitForLock } from "../base/lock.ts";
+import type { Settings } from "../config/settings.ts";
+import { forgetAlerted } from "../db/alerted.ts";
+import { forgetJob, updateJob } from "../db/jobs.ts";
+import { type Job, jobKey, type UnfinishedRun } from "../db/schema.ts";
+import { standingRuns, StoredRun } from "../run/stored_run.ts";
+import { afterRelease } from "./policy.ts";
+
+/** A run that is told to end kills its command 5 s later, and then needs time to record that. */
+const STOP_SECONDS = 15;
+
+/** The job once a person has dealt with its hold or its streak. Call it while updating the job. */
+export function released(settings: Settings, job: Job): Job {
+  forgetAlerted(settings, jobKey(job.label, "then"));
+  return afterRelease(job);
+}
+
+/** Ends a job's pause, hold, streak and back-off. Says whether that was saved. */
+export function resumeJob(settings: Settings, label: string): boolean {
+  return updateJob(settings, label, (job) => ({ ...released(settings, job), paused: undefined }))
+    .saved;
+}
+
+/** Says whether it was saved. */
+export function pauseJob(settings: Settings, label: string, until?: number): boolean {
+  return updateJob(settings, label, (job) => ({ ...job, paused: { at: now(), until } })).saved;
+}
+
+async function endProcess(
+  { paths }: Settings,
+  { live: { process } }: UnfinishedRun,
+): Promise<void> {
+  attempt(() => Deno.kill(process.pid, "SIGTERM"));
+  using lock = await waitForLock(paths.lock(process.lock), STOP_SECONDS);
+  if (!lock) attempt(() => Deno.kill(process.pid, "SIGKILL"));
+}
+
+/** Ends those of a job's runs that `which` picks, with their processes. Gives them as they were. */
+export async function stopRuns(
+  settings: Settings,
+  label: string,
+  which: (run: UnfinishedRun) => boolean = () => true,
+): Promise<UnfinishedRun[]> {
+  const runs = standingRuns(settings).filter((run) => run.job === label && which(run));
+  for (const run of runs) {
+    const { saved } = new StoredRun(settings, run.id).send({ type: "stop" });
+    if (!saved) throw new Error(`${label} is not stopped, since its state could not be saved`);
+    if (run.state !== "parked") await endProcess(settings, run);
+  }
+  return runs;
+}
+
+/** Forgets a job. A run of it that has begun, and still has its process, is left to finish. */
+export async function retire(settings: Settings, label: string): Promise<void> {
+  await stopRuns(settings, label, (run) => run.began_at === undefined || run.state === "parked");
+  if (!forgetJob(settings, label)) throw new Error(`The state of ${label} cannot be removed`);
+}

@@ -1,0 +1,87 @@
+// Keeps late runs in order. A job that fires at 03:00 may need what the 02:00 job makes in the same
+// folder, so when an outage has held both back, the later one lets the earlier one finish first.
+
+import { now } from "../base/clock.ts";
+import type { Settings } from "../config/settings.ts";
+import { waitOf, willRestart } from "../db/run_facts.ts";
+import { jobOf } from "../db/runs.ts";
+import { type Blocker, EARLIER_RUN, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
+import { workTreeOf } from "../git/leftovers.ts";
+import { standingRuns } from "./stored_run.ts";
+import { awaited } from "./waiters.ts";
+
+/** The reason of a call that only rests for some seconds, after a passing fault. */
+export const RESTING = "passing-fault";
+
+/** The seconds between two runs' firings. */
+function gapBetween(earlier: UnfinishedRun, later: UnfinishedRun): number {
+  return (later.live.place ?? later.at) - (earlier.live.place ?? earlier.at);
+}
+
+/** The folders in which a run works. All of one git work tree counts as one folder. */
+function foldersOf({ live }: UnfinishedRun): string[] {
+  return [live.command.folder, live.works_in, live.repository.repo]
+    .filter((path) => path !== undefined)
+    .map((path) => workTreeOf(path) ?? path);
+}
+
+function sharesFolder(run: UnfinishedRun, other: UnfinishedRun): boolean {
+  const folders = foldersOf(run);
+  return foldersOf(other).some((folder) => folders.includes(folder));
+}
+
+/** Finds the runs that one late run must let finish first. */
+export class EarlierRuns {
+  readonly #settings: Settings;
+  /** The blocker whose end has let the late run go on. */
+  readonly #cleared: Blocker | undefined;
+  /** When each other run's turn came or will come, by its id. */
+  readonly #turns = new Map<string, number>();
+
+  constructor(settings: Settings, cleared: Blocker | undefined) {
+    this.#settings = settings;
+    this.#cleared = cleared;
+  }
+
+  /**
+   * The earlier run that is in the way now, if any is. From its turn on, each gets as long as lay
+   * between the two firings, which is as long as it would have had with no outage.
+   */
+  blockerFor(own: UnfinishedRun): Blocker | undefined {
+    const others = standingRuns(this.#settings)
+      .filter((other) => other.job !== undefined && other.job !== own.job);
+    const candidates = others.map((other) => {
+      return { other, until: this.#turnOf(other) + gapBetween(other, own) };
+    });
+    const found = candidates.findLast(({ other, until }) =>
+      gapBetween(other, own) > 0 && now() < until && this.#isAboutToWork(other, own) &&
+      sharesFolder(own, other)
+    );
+    if (!found) return undefined;
+    return { reason: EARLIER_RUN, why: `job ${found.other.job}`, until: found.until, passes: true };
+  }
+
+  /** A run's turn came when we first saw it, unless it is itself behind an earlier run. */
+  #turnOf(other: UnfinishedRun): number {
+    const blocker = other.state === "waiting" ? other.wait.blocker : undefined;
+    const behindUntil = blocker?.reason === EARLIER_RUN ? blocker.until : undefined;
+    const turn = behindUntil ?? Math.min(this.#turns.get(other.id) ?? now(), now());
+    this.#turns.set(other.id, turn);
+    return turn;
+  }
+
+  /** Whether a run is at work, or will be soon. One that waits for another outage will not. */
+  #isAboutToWork(other: UnfinishedRun, own: UnfinishedRun): boolean {
+    if (other.state === "parked") {
+      if (!willRestart(other, jobOf(this.#settings, other), now())) return false;
+      if (other.restart.restarted_at !== undefined) return true;
+    }
+    const wait = waitOf(other);
+    if (!wait) return true;
+    const shortWaits = [EARLIER_RUN, RESTING];
+    if (this.#cleared) shortWaits.push(awaited(this.#cleared));
+    // Once our run has begun it holds the repository, and one that waits for that waits for us.
+    if (own.began_at === undefined) shortWaits.push(REPO_BUSY);
+    return shortWaits.includes(awaited(wait.blocker));
+  }
+}

@@ -1,0 +1,77 @@
+// What can happen to a run, and what that can call for.
+
+import type {
+  Blocker,
+  CallRecord,
+  OpenCall,
+  Outcome,
+  Run,
+  RunningRun,
+  WaitingRun,
+} from "../db/schema.ts";
+
+export type RunEvent =
+  /** The gate refuses a run that has not begun. `latest` is for `RunProgress`. */
+  | { type: "blocked"; blocker: Blocker; latest?: string }
+  /** The gate lets it begin. */
+  | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
+  /** It has come to the task with this key. */
+  | { type: "task"; key: string; afterFailure: boolean }
+  /** Another attempt is about to start its command. */
+  | { type: "attempt" }
+  /** A command has started, in this process group. */
+  | { type: "command"; group: number }
+  /** A call has changed its state or, with no `call`, is over. */
+  | { type: "call"; id: string; call?: OpenCall; repoMark?: string }
+  /** An invocation has ended. With no `next`, so has its call. An unguarded call has no `id`. */
+  | { type: "invocation"; id?: string; record: CallRecord; next?: OpenCall }
+  /** A call was refused. With `couldWait`, the run has time to see this blocker pass. */
+  | { type: "refused"; id?: string; blocker: Blocker; gaveUp?: boolean; couldWait?: boolean }
+  /** A call's process has gone without a word. */
+  | { type: "call-gone"; id: string }
+  /** A call that was left cannot be continued, and its work starts anew. */
+  | { type: "call-dropped"; id: string }
+  /** An attempt has had its time, so the calls that it has left are not continued. */
+  | { type: "timed-out" }
+  /** The work is over. With `goesOn`, its --then follows. */
+  | { type: "ended"; outcome: Outcome; goesOn?: boolean }
+  /**
+   * Its process has gone. With `held`, its job is being held, and that alert is enough. With
+   * `unrecorded`, it had begun work which its row does not show.
+   */
+  | { type: "gone"; held?: boolean; unrecorded?: boolean }
+  /** For a parked run: a later firing, the run `by`, takes it up. */
+  | { type: "continued"; by: RunningRun | WaitingRun }
+  /** For a parked run: a later firing does something else, though it may be this run's restart. */
+  | { type: "superseded"; restarted?: boolean; held?: boolean }
+  /** For a parked run: the watchdog looks at it. `canWork` says that nothing is in its way. */
+  | { type: "tick"; canWork: boolean }
+  /** For a parked run: the restart that `tick` asked for has come, or has failed. */
+  | { type: "restart"; succeeded: boolean }
+  /** A person has run `stop`. */
+  | { type: "stop" };
+
+export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+
+/** What the person must be told of. */
+export type RunNews =
+  | "gave-up"
+  | "cut-off"
+  | "calls-failing"
+  | "left-unfinished"
+  | "vanished"
+  | "then-vanished"
+  | "not-restartable"
+  | "no-entry"
+  | "too-late"
+  | "superseded"
+  | "not-the-same";
+
+/** News, or that the job's scheduler must be asked to start it again. */
+export type RunEffect = RunNews | "restart";
+
+/** A run after an event, and what is now to be done. */
+export interface Advance {
+  run: Run;
+  effects: RunEffect[];
+}
