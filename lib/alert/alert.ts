@@ -1,10 +1,11 @@
 import { safeLine, safeText } from "../base/redact.ts";
-import { keepEnd, keepStart } from "../base/text.ts";
+import { count, keepEnd, keepStart } from "../base/text.ts";
 import type { Listing } from "../db/needs.ts";
 
 export const HEADLINE_LENGTH = 160;
 const LINE_LENGTH = 600;
-const QUOTE_LENGTH = 3000;
+/** More than any channel takes, so that `render` knows when it shows only a part. */
+const QUOTE_LENGTH = 4100;
 const MOST_LINES = 20;
 
 /** What an alert's buttons would deal with. A hold is known by its time. */
@@ -26,6 +27,8 @@ export interface Alert {
   headline: string;
   /** What it means for their jobs, and the one thing to do. */
   lines: string[];
+  /** How to do at the desk what its buttons do. A channel that shows the buttons leaves it out. */
+  commands?: string[];
   /** The documented line at the end, which scripts search for: `circuit OPEN (reason=auth)`. */
   title: string;
   /** The documented lines of the alerts that are joined to this one. */
@@ -36,6 +39,10 @@ export interface Alert {
   listing?: Listing;
   /** Someone else's words, such as a job's output. Channels set it apart. */
   quote?: string;
+  /** A line that says what the quote is. */
+  caption?: string;
+  /** How to read all of the quote, for a channel that has no room for it. */
+  ifCut?: string;
   /** Which end of the quote matters when there is no room for all of it. */
   keep?: "start" | "end";
   /** Good news, which need not wake anybody. */
@@ -44,6 +51,8 @@ export interface Alert {
   topic?: string;
   /** Only a few alerts an hour leave with the same topic and cause. */
   cause?: string;
+  /** It says all that an unsent alert with its topic does, and leaves in that one's place. */
+  replaces?: boolean;
   /** The log that it points to, which is then pruned last. */
   log?: string;
   /** For one that is never stored: what to send in its place where it does not fit. */
@@ -69,6 +78,8 @@ export function sanitize(alert: Alert): Alert {
     title: line(alert.title),
     also: alert.also?.map(line),
     lines: alert.lines.filter(Boolean).slice(0, MOST_LINES).map(line),
+    commands: alert.commands?.map(line),
+    caption: alert.caption && line(alert.caption),
     quote: cutQuote({ ...alert, quote }, QUOTE_LENGTH) || undefined,
   };
 }
@@ -78,9 +89,9 @@ export const MOST_JOINED = 3;
 
 /** One alert that also tells of lesser ones from the same event. */
 export function joinAlerts(main: Alert, others: Alert[]): Alert {
-  const told = ({ headline, lines }: Alert): string[] => [
+  const told = ({ headline, lines, commands = [] }: Alert): string[] => [
     `Also: ${headline}`,
-    ...lines.filter((line) => !main.lines.includes(line)),
+    ...[...lines, ...commands].filter((line) => !main.lines.includes(line)),
   ];
   return {
     ...main,
@@ -100,6 +111,10 @@ export interface Layout {
   escape?(text: string): string;
   /** Sets the escaped quote apart. */
   wrap?(quote: string): string;
+  /** The channel shows the headline as a title, and only the start of the text under it. */
+  hasTitle?: boolean;
+  /** Whether it shows the alert's buttons. */
+  hasButtons?: boolean;
 }
 
 /** The headline, marked if it needs a person. */
@@ -107,28 +122,54 @@ export function firstLine({ headline, needsYou }: Alert): string {
   return needsYou ? `🔴 ${headline}` : headline;
 }
 
-/** The alert as one text that fits a channel. The quote gives way first, and the end never. */
-export function render(alert: Alert, layout: Layout): string {
-  const {
-    limit,
-    measure = (text) => text.length,
-    escape = (text) => text,
-    wrap = (quote) => quote.replace(/^/gm, "> "),
-  } = layout;
-  const head = [firstLine(alert), ...alert.lines].join("\n");
+/** The quote is often the cause, so lines give way before it gets shorter than this. */
+const LEAST_QUOTE = 200;
+
+/** The lines without the `amount` that are missed least: the longest, and the next step last. */
+function withoutLines(lines: string[], amount: number): string[] {
+  if (amount === 0) return lines;
+  const isNextStep = (line: string): number => Number(line.startsWith("Next:"));
+  const gone = lines.toSorted((a, b) => isNextStep(a) - isNextStep(b) || b.length - a.length)
+    .slice(0, amount);
+  return [
+    ...lines.filter((line) => !gone.includes(line)),
+    `Left out: ${count(amount, "line")}. See: claude-quota-guard status`,
+  ];
+}
+
+function compose(alert: Alert, layout: Layout, lines: string[], quoteLength: number): string {
+  const { escape = (text) => text, wrap = (quote) => quote.replace(/^/gm, "> ") } = layout;
+  const caption = alert.caption ? [escape(alert.caption)] : [];
+  const quote = alert.quote ? [...caption, wrap(escape(cutQuote(alert, quoteLength)))] : caption;
+  const isCut = quoteLength < (alert.quote?.length ?? 0);
+  if (isCut && alert.ifCut) quote.push(escape(alert.ifCut));
+  const told = lines.map(escape);
+  const body = layout.hasTitle
+    ? [...quote, ...told]
+    : [escape(firstLine(alert)), ...told, ...quote];
   const documented = [...alert.also ?? [], alert.title].map((line) => `claude-quota-guard ${line}`);
-  const end = escape(["", ...documented, `Host: ${Deno.hostname()}`].join("\n"));
-  if (alert.shorter && measure(escape(head) + end) > limit) return render(alert.shorter(), layout);
-  const shrink = (length: number): number => Math.floor(length * 0.9);
-  for (let length = alert.quote?.length ?? 0; length > 0; length = shrink(length)) {
-    const text = `${escape(head)}\n${wrap(escape(cutQuote(alert, length)))}${end}`;
-    if (measure(text) <= limit) return text;
+  return [...body, ...[...documented, `Host: ${Deno.hostname()}`].map(escape)].join("\n");
+}
+
+/**
+ * The alert as one text that fits a channel. The quote is cut first. A line goes whole or not at
+ * all, since half a command may permit more than the whole. The documented end always stays.
+ */
+export function render(alert: Alert, layout: Layout): string {
+  const { limit, measure = (text) => text.length } = layout;
+  const showsButtons = layout.hasButtons && alert.buttons?.own.length;
+  const all = [...alert.lines, ...showsButtons ? [] : alert.commands ?? []];
+  const fits = (lines: string[], quoteLength: number): boolean =>
+    measure(compose(alert, layout, lines, quoteLength)) <= limit;
+  if (alert.shorter && !fits(all, LEAST_QUOTE)) return render(alert.shorter(), layout);
+
+  let lines = all;
+  for (let amount = 1; amount <= all.length && !fits(lines, LEAST_QUOTE); amount++) {
+    lines = withoutLines(all, amount);
   }
-  for (let length = head.length;; length = shrink(length)) {
-    // Half a command may permit more than the whole.
-    const text = escape(keepStart(head, length).replace(/\n.* && .*…$/, "\n…")) + end;
-    if (measure(text) <= limit || length === 0) return text;
-  }
+  let quoteLength = alert.quote?.length ?? 0;
+  while (quoteLength > 1 && !fits(lines, quoteLength)) quoteLength = Math.floor(quoteLength * 0.95);
+  return compose(alert, layout, lines, quoteLength);
 }
 
 const ZERO_WIDTH_SPACE = "\u200b";

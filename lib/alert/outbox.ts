@@ -34,7 +34,7 @@ import {
   whySpared,
   withinSendDeadline,
 } from "./queue.ts";
-import { noteOffered, withButtons, withOffer } from "./replies.ts";
+import { noteOffered, wayBackOf, withButtons, withOffer } from "./replies.ts";
 import { DESKTOP_SECONDS, failuresOf, reportDelivery, send, wasDelivered } from "./send.ts";
 import type { Delivery } from "./webhook.ts";
 
@@ -299,10 +299,12 @@ export async function sendTestAlert(
   settings: Settings,
   { hasButton }: { hasButton: boolean },
 ): Promise<{ deliveries: Delivery[]; offer?: string }> {
+  const howToPress = wayBackOf(settings)?.howToPress;
   const test = withOffer(settings, {
     headline: "Alerts reach you here",
     lines: [
       hasButton ? "Press the button, to see that replies come back." : "There is nothing to do.",
+      ...hasButton && howToPress ? [howToPress] : [],
     ],
     title: "test alert",
     good: true,

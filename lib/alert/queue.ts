@@ -57,10 +57,13 @@ export function enqueue(
   const held = queue.waiting.find((entry) =>
     alert.topic && entry.alert.topic === alert.topic && !hasCome(entry.held_until ?? 0, now)
   );
+  const replaced = queue.waiting.find((entry) =>
+    alert.replaces && entry.alert.topic === alert.topic
+  );
   const entry: QueuedAlert = {
     id,
     at: now,
-    alert,
+    alert: replaced ? { ...alert, also: [replaced.alert.title] } : alert,
     folded: held ? held.folded + 1 : 0,
     attempts: 0,
   };
@@ -70,7 +73,7 @@ export function enqueue(
     if (sent.length >= PER_HOUR) entry.held_until = sent[0] + HOUR;
     queue.recent[key] = [...sent, entry.held_until ?? now];
   }
-  queue.waiting = [...queue.waiting.filter((other) => other !== held), entry];
+  queue.waiting = [...queue.waiting.filter((other) => other !== held && other !== replaced), entry];
   queue.dropped += queue.waiting.splice(0, queue.waiting.length - MOST_WAITING).length;
 }
 

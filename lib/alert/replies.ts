@@ -103,8 +103,8 @@ export function withOffer(settings: Settings, { subject, ...alert }: Alert): Ale
     const buttons = labelsOf(subject).map((label) => (
       { label, token: stored.machine + randomHex(8), of: subjectName(subject) }
     ));
-    const { headline, title, lines, quote, keep } = alert;
-    const again = { headline, title, lines, quote, keep };
+    const { headline, title, lines, commands, caption, quote, keep } = alert;
+    const again = { headline, title, lines, commands, caption, quote, keep };
     stored.offers.push({ id, at: now(), subject, buttons, alert: again, messages: [] });
     stored.offers.splice(0, stored.offers.length - MOST_OFFERS);
   });

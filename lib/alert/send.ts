@@ -14,7 +14,7 @@ import { ntfy } from "./channels/ntfy.ts";
 import { sendToScript } from "./channels/script.ts";
 import { slack } from "./channels/slack.ts";
 import { telegram } from "./channels/telegram.ts";
-import type { TimeLeft } from "./queue.ts";
+import { countdown, type TimeLeft } from "./queue.ts";
 import { type Delivery, objectIn, post, REQUEST_SECONDS, type Webhook } from "./webhook.ts";
 
 /** A service that asks for a wait this short gets it, and a second try. */
@@ -126,11 +126,16 @@ const NEXT = "To see what happened, run: claude-quota-guard status";
  * What to send in turn when a service refuses an alert for what it says. The last has nobody's words
  * but ours, so a service that refuses it too is broken, and the alert must be kept.
  */
-function plainerForms({ quote, ...alert }: Alert): Alert[] {
+function plainerForms({ quote, caption: _, ...alert }: Alert): Alert[] {
   const leftOut = (what: string): string => `${what} left out, because the service refused it.`;
   return [
     ...quote ? [{ ...alert, lines: [...alert.lines, leftOut("The quoted text is")] }] : [],
-    { ...alert, buttons: undefined, lines: [leftOut("The rest of this alert is"), NEXT] },
+    {
+      ...alert,
+      buttons: undefined,
+      commands: [],
+      lines: [leftOut("The rest of this alert is"), NEXT],
+    },
     {
       headline: "An alert could not be shown",
       title: "alert REFUSED",
@@ -157,6 +162,29 @@ export function kindOfUrl(url: string): WebhookKind {
   return kinds.find((kind) => WEBHOOKS[kind].owns(new URL(url))) ?? "json";
 }
 
+/** Follows a chat that has moved, or no alert could say that it has. */
+async function postAlert(
+  webhook: Webhook,
+  alert: Alert,
+  { url, seconds }: { url: string; seconds: number },
+): Promise<[Response, string]> {
+  const timeLeft = countdown(seconds);
+  const [response, text] = await post(await webhook.post(alert, new URL(url)), seconds);
+  const moved = response.ok ? undefined : webhook.movedTo?.(new URL(url), objectIn(text));
+  if (!moved) return [response, text];
+  return await post(await webhook.post(withAdvice(alert, moved.advice), moved.url), timeLeft());
+}
+
+function withAdvice(alert: Alert, advice: string): Alert {
+  const { lines, shorter } = alert;
+  return {
+    ...alert,
+    lines: [...lines, advice],
+    buttons: undefined,
+    shorter: shorter && (() => withAdvice(shorter(), advice)),
+  };
+}
+
 export async function sendToWebhook(
   alert: Alert,
   url: string,
@@ -164,7 +192,7 @@ export async function sendToWebhook(
 ): Promise<Delivery> {
   const channel = `webhook (${kind})`;
   try {
-    const [response, text] = await post(await WEBHOOKS[kind].post(alert, new URL(url)), seconds);
+    const [response, text] = await postAlert(WEBHOOKS[kind], alert, { url, seconds });
     const body = objectIn(text);
     if (response.ok) return { channel, message: WEBHOOKS[kind].wayBack?.messageIn?.(body) };
     const refusal = WEBHOOKS[kind].readRefusal?.(response.status, body);

@@ -38,6 +38,8 @@ export interface Webhook {
   post(alert: Alert, url: URL): Post | Promise<Post>;
   /** What the body of a refusal says, beyond its status and Retry-After header. */
   readRefusal?(status: number, json: Record<string, unknown>): Partial<Delivery>;
+  /** If a refusal says that the chat has moved: its new URL, and what the person must change. */
+  movedTo?(url: URL, json: Record<string, unknown>): { url: URL; advice: string } | undefined;
   wayBack?: WayBack;
 }
 
@@ -72,6 +74,8 @@ export interface WayBack {
   keptSeconds: number;
   /** A sentence that `install` says before it offers them. */
   whoCanPress: string;
+  /** What a person must know for a press to count. */
+  howToPress?: string;
   checkSettings?(url: URL, people?: string[]): ReplyTrouble | undefined;
   /** Finds out whether the service would refuse a press. */
   checkPress?(url: URL): Promise<ReplyTrouble | undefined>;

@@ -1,8 +1,7 @@
 import type { Alert } from "../alert/alert.ts";
 import { comingTime, formatDuration, zonedTime } from "../base/clock.ts";
 import { capitalized, count } from "../base/text.ts";
-import { DEFAULT_ACCOUNT } from "../claude/account.ts";
-import { WINDOW_NAMES } from "../claude/usage.ts";
+import { type Window, WINDOW_NAMES } from "../claude/usage.ts";
 import { limitName, needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import type { RunCount } from "../db/history.ts";
@@ -98,6 +97,7 @@ export function alertFor(notice: Notice, background: Background): Alert {
         headline: capitalized(used) +
           (resets_at ? `: it resets ${comingTime(resets_at, now)}` : ""),
         title: `quota WARNING: ${used}`,
+        topic: windowTopic(notice.account, notice.window),
         lines: [
           accountLine(state, notice.account),
           resets_at ? `It resets ${when(resets_at, now)}.` : "",
@@ -112,8 +112,17 @@ function when(at: number, now: number): string {
   return `${zonedTime(at)}, in ${formatDuration(at - now)}`;
 }
 
-function accountLine(state: State, id: string): string {
-  return [DEFAULT_ACCOUNT, EVERY_ACCOUNT].includes(id) ? "" : `Account: ${accountName(state, id)}`;
+/** Names an account only if there is another that it could be taken for. */
+export function accountLine(state: State, id: string): string {
+  const others = Object.keys(state.accounts).filter((other) =>
+    ![id, EVERY_ACCOUNT].includes(other)
+  );
+  return id === EVERY_ACCOUNT || others.length === 0 ? "" : `Account: ${accountName(state, id)}`;
+}
+
+/** The topic of the alerts that say how full a window is. */
+export function windowTopic(account: string, window: Window): string {
+  return `quota ${account} ${window}`;
 }
 
 function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic" | "cause"> {
@@ -221,12 +230,12 @@ function closed(circuit: Circuit, ending: Ending, background: Background): Alert
       `It was down for ${formatDuration(down)}, from ${zonedTime(circuit.opened_at)}.`,
       others.length > 0 ? `Still open: ${others.map((text) => text.trim()).join(", ")}.` : "",
       background.paid ?? "",
-      runs > 0 ? `Skipped: ${count(runs, "run")} of ${count(skips.length, "job")}.` : "",
       ...cutShortLines(
         cuts,
         ending === "narrowed" ? "it continues by itself" : "it is now continued where it stopped",
       ),
     ],
+    caption: runs > 0 ? `Skipped: ${count(runs, "run")} of ${count(skips.length, "job")}.` : "",
     quote: skips.map(({ job, runs }) => `${job}: ${count(runs, "time")}`).join("\n"),
     keep: "start",
   };

@@ -3,20 +3,18 @@
 import type { Alert } from "../alert/alert.ts";
 import { comingTime, formatDuration, now, zonedTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
-import { DEFAULT_ACCOUNT } from "../claude/account.ts";
+import { accountLine, windowTopic } from "../circuit/alerts.ts";
+import type { State } from "../circuit/state.ts";
 import type { JobSpend } from "../db/history.ts";
 import type { Gauge } from "./forecast.ts";
 import { percent } from "./series.ts";
 
 const JOBS_NAMED = 3;
 
+/** An account, and the state that knows of the others. */
 interface Whose {
   id: string;
-  name: string;
-}
-
-function accountLine({ id, name }: Whose): string {
-  return id === DEFAULT_ACCOUNT ? "" : `Account: ${name || id}`;
+  state: State;
 }
 
 /** `jobs` are those of the week so far, dearest first. */
@@ -28,8 +26,11 @@ export function forecastAlert(account: Whose, week: Gauge, jobs: JobSpend[]): Al
   return {
     headline: `At this pace, the weekly limit runs out ${comingTime(end, now())}`,
     title: `quota FORECAST: the weekly limit runs out ${formatDuration(reset - end)} early`,
+    // The same reading may have brought the warning that the week is nearly used up.
+    topic: windowTopic(account.id, "seven_day"),
+    replaces: true,
     lines: [
-      accountLine(account),
+      accountLine(account.state, account.id),
       `${percent(week.utilization)} is used. At this pace it will run out ${zonedTime(end)}.`,
       `It resets ${zonedTime(reset)}.`,
       dearest.length > 0
@@ -46,7 +47,7 @@ export function extraUsageAlert(account: Whose, until: number, job?: string): Al
     needsYou: true,
     title: "EXTRA USAGE has begun: calls now cost real money",
     lines: [
-      accountLine(account),
+      accountLine(account.state, account.id),
       `A limit of the subscription is used up, and ${job ? `job ${job}` : "Claude"} went on.`,
       `Calls are billed until it resets, ${zonedTime(until)}. Jobs with --spare wait until then.`,
       `Next: to stop a job, run: claude-quota-guard pause ${job ?? "LABEL"}`,
@@ -57,7 +58,7 @@ export function extraUsageAlert(account: Whose, until: number, job?: string): Al
 /** The sentence for stderr, and the alert. */
 export function noEffect(
   policy: { label: string; spare: boolean; yieldAt?: number },
-  account: Whose,
+  account: { name: string },
 ): { line: string; alert: Alert } {
   const flags = [policy.spare ? "--spare" : [], policy.yieldAt === undefined ? [] : "--yield-at"]
     .flat();

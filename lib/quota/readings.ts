@@ -57,7 +57,8 @@ export function noteReadings(settings: Settings, id: string, readings: Reading[]
   updateQuota(settings, id, (quota) => {
     const until = extraUntil(quota, readings);
     if (until > now() && quota.extra_until <= now()) {
-      const alert = extraUsageAlert({ id, name: quota.name }, until, Deno.env.get(JOB));
+      const account = { id, state: circuitStore(settings).read() };
+      const alert = extraUsageAlert(account, until, Deno.env.get(JOB));
       raise(settings, alert);
       const listing = { kind: "account", command: "claude-quota-guard usage", until } as const;
       noteNeed(settings, `extra-usage ${id}`, { ...alert, listing });
@@ -106,7 +107,7 @@ function foretell(settings: Settings, id: string, quota: Quota): void {
   const jobs = spendByJob(settings, { since: reset - WINDOW_SECONDS.seven_day, account: id });
   database(settings).write(() => {
     noteAlerted(settings, key, reset);
-    raise(settings, forecastAlert({ id, name: quota.name }, week, jobs));
+    raise(settings, forecastAlert({ id, state: circuitStore(settings).read() }, week, jobs));
   });
 }
 

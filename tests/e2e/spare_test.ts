@@ -83,7 +83,7 @@ e2e("tick tells what the status line's readings show", async (box) => {
   await box.run(["statusline"], { input: JSON.stringify({ rate_limits }) });
   box.now += 240;
   await repeat(2, () => box.run(["tick"]));
-  assert.equal(quotaAlerts(box).length, 2);
+  assert.equal(quotaAlerts(box).length, 1);
   assertHas(box.alerts.join(), "quota FORECAST", "weekly limit 92% used");
   assert.deepEqual(box.probes, []);
 });

@@ -1,11 +1,26 @@
 import { HOUR } from "../../base/clock.ts";
 import { basename } from "../../base/files.ts";
-import { fingerprint } from "../../base/text.ts";
+import { fingerprint, keepStart } from "../../base/text.ts";
 import { type Button, render } from "../alert.ts";
 import { objectIn, post, REPLY_BYTES, type WayBack, type Webhook } from "../webhook.ts";
 
-function bytes(text: string): number {
-  return new TextEncoder().encode(text).length;
+/**
+ * ntfy.sh cuts the text of a push to Android until the push is under 4,000 bytes, and Apple drops a
+ * larger one. The push holds the text and the buttons twice, the title three times, and up to 1,000
+ * bytes of other fields (server/server_firebase.go).
+ */
+function roomForText(title: string, actions: Action[]): number {
+  // The server gives each button an id, and puts their JSON into a string.
+  const buttons = pushedBytes(JSON.stringify(actions)) + actions.length * ACTION_ID_BYTES;
+  return (3000 - 3 * pushedBytes(title)) / 2 - buttons;
+}
+
+const ACTION_ID_BYTES = 24;
+
+/** The size of text in the JSON of a push, where Go writes these characters as `\u003c`. */
+function pushedBytes(text: string): number {
+  const json = JSON.stringify(text).replace(/[<>&\u2028\u2029]/g, "\\u0000");
+  return new TextEncoder().encode(json).length;
 }
 
 /** A header holds only ASCII, and ntfy decodes whatever looks like an encoded word. */
@@ -27,13 +42,35 @@ async function replyTopic({ origin, pathname }: URL): Promise<{ topic: string; u
   return { topic, url: new URL(origin + path.replace(/[^/]*$/, topic)) };
 }
 
-async function actionsOf(buttons: Button[], alerts: URL): Promise<Record<string, string>> {
-  if (buttons.length === 0) return {};
+interface Action {
+  action: "http";
+  label: string;
+  url: URL;
+  body: string;
+  clear: boolean;
+}
+
+const LABEL_BYTES = 48;
+
+function fitsOnButton(label: string): boolean {
+  return pushedBytes(label) <= LABEL_BYTES;
+}
+
+/** A label that is cut is numbered, since it may now look like another. */
+function shortLabel(label: string, index: number): string {
+  let short = label;
+  for (let length = LABEL_BYTES; !fitsOnButton(short); length--) {
+    short = keepStart(`${index + 1}. ${label}`, length);
+  }
+  return short;
+}
+
+async function actionsOf(buttons: Button[], alerts: URL): Promise<Action[]> {
+  if (buttons.length === 0) return [];
   const { url } = await replyTopic(alerts);
-  const actions = buttons.map(({ label, token }) => (
-    { action: "http", label, url, body: token, clear: true }
+  return buttons.map(({ label, token }, index) => (
+    { action: "http", label: shortLabel(label, index), url, body: token, clear: true }
   ));
-  return { Actions: headerJson(actions) };
 }
 
 const MOST_MESSAGES = 20_000;
@@ -48,6 +85,8 @@ const wayBack: WayBack = {
   keptSeconds: 12 * HOUR,
   whoCanPress: "Anyone who can read your ntfy topic will be able to press them. " +
     "On a public server, that is anyone who knows its name.",
+  howToPress: "On an iPhone, press buttons inside the ntfy app: " +
+    "outside it, only those of the newest notification work.",
   async checkPress(alerts) {
     const { topic, url } = await replyTopic(alerts);
     const [{ status }] = await post({ url, headers: {}, body: "test" });
@@ -79,17 +118,27 @@ const wayBack: WayBack = {
 
 export const ntfy: Webhook = {
   owns: (url) => url.hostname.split(".").includes("ntfy"),
-  post: async (alert, url) => ({
-    url,
-    headers: {
-      "Content-Type": "text/plain; charset=utf-8",
-      Title: headerText(alert.headline),
-      Priority: alert.needsYou ? "4" : "3",
-      Tags: alert.needsYou ? "red_circle" : alert.good ? "white_check_mark" : "information_source",
-      ...await actionsOf(alert.buttons?.own ?? [], url),
-    },
-    // A body of 4096 bytes or more becomes an attachment.
-    body: render(alert, { limit: 4095, measure: bytes }),
-  }),
+  async post(alert, url) {
+    const buttons = alert.buttons?.own ?? [];
+    const actions = await actionsOf(buttons, url);
+    // The commands spell out a choice that is too long for its button.
+    const hasButtons = buttons.every(({ label }) => fitsOnButton(label));
+    const limit = roomForText(alert.headline, actions);
+    return {
+      url,
+      headers: {
+        "Content-Type": "text/plain; charset=utf-8",
+        Title: headerText(alert.headline),
+        Priority: alert.needsYou ? "4" : "3",
+        Tags: alert.needsYou
+          ? "red_circle"
+          : alert.good
+          ? "white_check_mark"
+          : "information_source",
+        ...actions.length > 0 && { Actions: headerJson(actions) },
+      },
+      body: render(alert, { limit, measure: pushedBytes, hasTitle: true, hasButtons }),
+    };
+  },
   wayBack,
 };

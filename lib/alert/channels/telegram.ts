@@ -136,12 +136,22 @@ export const telegram: Webhook = {
       chat_id: chat,
       message_thread_id: thread ? Number(thread) : undefined,
       // With no parse_mode the text is plain.
-      text: render(alert, { limit: 4096, escape }),
+      text: render(alert, { limit: 4096, escape, hasButtons: true }),
       link_preview_options: { is_disabled: true },
       reply_markup: keyboardOf(alert),
     });
     return { ...request, most: REPLY_BYTES };
   },
   readRefusal: (_, json) => ({ retryAfter: Number(Object(json.parameters).retry_after) }),
+  // A group that becomes a supergroup gets a new id.
+  movedTo(old, json) {
+    const chat = Object(json.parameters).migrate_to_chat_id;
+    if (!Number.isSafeInteger(chat)) return undefined;
+    const url = new URL(old);
+    url.searchParams.set("chat_id", chat);
+    const advice = `This group has a new id: put chat_id=${chat} in webhook_url. ` +
+      "Until then, alerts have no buttons, and replies are not read.";
+    return { url, advice };
+  },
   wayBack,
 };

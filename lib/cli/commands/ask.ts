@@ -1,4 +1,4 @@
-import { HEADLINE_LENGTH } from "../../alert/alert.ts";
+import { type Alert, HEADLINE_LENGTH } from "../../alert/alert.ts";
 import { flush, raise } from "../../alert/outbox.ts";
 import { UsageError } from "../../base/errors.ts";
 import { dirname, realPath, userPath, workingFolder } from "../../base/files.ts";
@@ -47,19 +47,24 @@ function askingTask(): AskingTask | undefined {
   return id ? { id, title: words.join(" ") } : undefined;
 }
 
-function howToAnswer({ task, choices = [] }: Question, { path, number }: Asked): string[] {
-  if (!path) return ["It could not be filed."];
+function howToAnswer(
+  { task, choices = [] }: Question,
+  { path, number }: Asked,
+): Pick<Alert, "lines" | "commands"> {
+  if (!path) return { lines: ["It could not be filed."] };
+  const waits = task ? `This task waits for your reply: ${task.title}` : "";
   const typed = `add a line that starts with "Answer:" under it in ${path}`;
-  const offered = choices.map((choice) =>
-    `Choice: ${number ? answerCommand(number, choice) : choice}`
-  );
-  return [
-    task ? `This task waits for your reply: ${task.title}` : "",
-    ...offered,
-    ...number
-      ? [`Next: run: claude-quota-guard answer ${number} "your reply"`, `Or ${typed}`]
-      : [`Next: ${typed}`],
-  ];
+  if (!number) {
+    return { lines: [waits, ...choices.map((choice) => `Choice: ${choice}`), `Next: ${typed}`] };
+  }
+  return {
+    // No button takes a reply in the person's own words.
+    lines: [waits, `Next: run: claude-quota-guard answer ${number} "your reply"`],
+    commands: [
+      `Or ${typed}`,
+      ...choices.map((choice) => `Choice: ${answerCommand(number, choice)}`),
+    ],
+  };
 }
 
 function choicesFrom(given: string[]): string[] {
@@ -105,7 +110,7 @@ export function plan(
           subject: number
             ? { kind: "question", number, job, choices: question.choices }
             : undefined,
-          lines: howToAnswer(question, asked),
+          ...howToAnswer(question, asked),
           quote: safeLine(headline, Infinity).length > HEADLINE_LENGTH ? text : undefined,
           keep: "start",
         });
