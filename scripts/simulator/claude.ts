@@ -4,18 +4,31 @@ import { MINUTE } from "../../lib/base/clock.ts";
 import { readArguments, split, valueOf } from "../../lib/claude/arguments.ts";
 import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { jsonLines, resultEvent } from "../bench/events.ts";
-import { answer, endingOf, failureIn, type Reply, stdoutOf } from "../bench/replay/replies.ts";
+import {
+  answer,
+  endingOf,
+  type Reply,
+  replyDuring,
+  stdoutOf,
+  WRAP_UP_NOTE,
+} from "../bench/replay/replies.ts";
 import { type Format, type Incident, stops } from "../bench/replay/week.ts";
 import type { Process } from "./computer.ts";
 import { type Conversation, REQUEST_DOLLARS, type World } from "./world.ts";
 
+const DONE: Reply = { text: "Done", failed: false };
 const OWN_FAULT: Reply = { text: "Error: Reached max turns (9)", failed: true };
 const OVER_BUDGET: Reply = { text: "Error: Exceeded USD budget", failed: true };
 
-function refusal({ outage, computer }: World, { env }: Process, model: string): Reply | undefined {
+/** What an outage makes of a request now, if one does. */
+function outageReply(
+  { outage, computer }: World,
+  { env }: Process,
+  model: string,
+): Reply | undefined {
   if (env[KEY_DESCRIPTOR] && outage?.trouble !== "network blip") return undefined;
   if (!outage || !stops(outage as Incident, model)) return undefined;
-  return failureIn(outage as Incident, computer.now);
+  return replyDuring(outage as Incident, computer.now);
 }
 
 export async function inputOf({ input = "" }: Process): Promise<string> {
@@ -65,17 +78,28 @@ class Agent {
   async work(cap: number): Promise<Reply> {
     const [world, process, talk] = [this.#world, this.#process, this.#talk];
     const { job } = talk;
+    /** Set once it has been told to wrap up. */
+    let wrapUp: Reply | undefined;
     for (let spent = 0; spent < cap; spent += REQUEST_DOLLARS) {
       this.add({ type: "api-request", querySource: "sdk", params: { model: this.#model } });
-      const refused = refusal(world, process, this.#model);
-      if (refused) return world.promises.refused(talk, refused), this.#fail(refused);
+      const limited = outageReply(world, process, this.#model);
+      if (limited?.failed) {
+        world.promises.refused(talk, limited);
+        return this.#fail(limited);
+      }
       talk.dollars += REQUEST_DOLLARS;
       if (process.env[KEY_DESCRIPTOR]) talk.paid += REQUEST_DOLLARS;
       world.promises.requested(process, talk);
+      if (wrapUp) {
+        world.note(`${talk.id.slice(0, 8)} wraps up`);
+        world.promises.count("wrap-ups");
+        this.#reply({ type: "text", text: wrapUp.text });
+        return wrapUp;
+      }
       if (talk.steps === job.steps) {
         if (world.chance(job.failureRate)) return talk.hasFailed = true, OWN_FAULT;
-        this.#reply({ type: "text", text: "Done" });
-        return { text: "Done", failed: false };
+        this.#reply({ type: "text", text: DONE.text });
+        return DONE;
       }
       const id = `toolu_${++talk.steps}`;
       this.#reply({ type: "tool_use", id, name: "Edit", input: {} });
@@ -88,6 +112,8 @@ class Agent {
       }
       await process.sleep(world.random.between(MINUTE, job.stepMinutes * MINUTE));
       this.add({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id }] } });
+      wrapUp = limited;
+      if (wrapUp) this.add(WRAP_UP_NOTE);
     }
     return OVER_BUDGET;
   }
@@ -99,7 +125,7 @@ export async function claude(world: World, process: Process): Promise<number> {
   const format = (valueOf(words, "--output-format") ?? "text") as Format;
   if (process.env[KEY_DESCRIPTOR]) world.promises.paying(process);
   if (process.env[OWN_CALL] || !process.env[JOB]) {
-    const reply = refusal(world, process, model) ?? answer();
+    const reply = outageReply(world, process, model) ?? answer();
     return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
   }
   const [prompt, resumed, input] = [
@@ -123,7 +149,7 @@ export async function claude(world: World, process: Process): Promise<number> {
   );
   const reply = await agent.work(Number(valueOf(words, "--max-budget-usd") ?? Infinity));
   agent.close();
-  if (!reply.failed) world.finish(process, talk);
+  if (reply === DONE) world.finish(process, talk);
   const overBudget = resultEvent("", { subtype: "error_max_budget_usd", is_error: true });
   const ending = reply === OVER_BUDGET && format !== "text"
     ? jsonLines([overBudget])

@@ -23,6 +23,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "succeeded && !lastFailed",
     to: "succeeded",
   },
+  "a wrap-up at a limit is a success": {
+    file: "lib/claude/verdict.ts",
+    from: "if (wasWrappedUp(transcript))",
+    to: "if (false)",
+  },
   "other input makes the same call": {
     file: "lib/call/same_call.ts",
     from: "same.input !==",

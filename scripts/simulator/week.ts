@@ -3,7 +3,7 @@
 import { DAY, HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
 import { UNFINISHED } from "../../lib/db/schema.ts";
-import type { Trouble } from "../bench/replay/week.ts";
+import { ALLOWANCE_SECONDS, type Trouble } from "../bench/replay/week.ts";
 import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
@@ -154,11 +154,13 @@ class Week {
     // It may end early, as when credits are bought, or late.
     const stated = seconds + random.pick([0, 0, 0, seconds, -Math.min(seconds, 10 * MINUTE)]);
     const flaps = this.#world.chance(0.15) ? 4 : 0;
+    const hasAllowance = trouble === "5-hour limit" && this.#world.chance(0.5);
     const set = (at: number, isOn: boolean): unknown =>
       computer.after(at, () => {
         const reset = computer.now + Math.round(Math.max(0, start + stated - at));
         if (this.#world.outage) this.#world.promises.outageEnded({ isReplaced: isOn });
-        this.#world.outage = isOn ? { trouble, reset, oldWording: false } : undefined;
+        const allowanceEnd = hasAllowance ? computer.now + ALLOWANCE_SECONDS : undefined;
+        this.#world.outage = isOn ? { trouble, reset, oldWording: false, allowanceEnd } : undefined;
         this.#stir(isOn ? `${trouble} begins` : `${trouble} ends`);
       });
     for (let flap = 0; flap <= flaps; flap++) {

@@ -77,7 +77,7 @@ export class World {
   readonly alerts: ReceivedAlert[] = [];
   /** All that has happened, for whoever looks into a failure. */
   readonly story: string[] = [];
-  outage?: Pick<Incident, "trouble" | "reset" | "oldWording">;
+  outage?: Pick<Incident, "trouble" | "reset" | "oldWording" | "allowanceEnd">;
   readonly monthlyCap: number;
 
   constructor(seed: number) {

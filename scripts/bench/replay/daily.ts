@@ -14,6 +14,7 @@ import {
   WORK_FILE,
 } from "./agent/setup.ts";
 import { Clock } from "./clock.ts";
+import { WRAP_UP_ANSWER } from "./replies.ts";
 import { flagsOf, type Incident, incidentAt, type Job, START, stops, type Week } from "./week.ts";
 
 export const AGENTS = 8;
@@ -56,6 +57,8 @@ export const RECIPES: Record<
 export interface DailyRun {
   /** Whether its caller got the agent's answer. */
   done: boolean;
+  /** Whether it exited 0 with no more than an agent's wrap-up at a limit. */
+  passedForDone: boolean;
   /** Whether it was skipped because the run of the day before was still under way. */
   overlapped: boolean;
   /** Whether an outage that was still on at its next firing had left it too little time. */
@@ -110,12 +113,19 @@ export function whyNeedless(
   return incident.reset < at + NEAR_SECONDS ? "needless" : "unforeseeable";
 }
 
-function outcomeOf({ stdout, stderr }: Output): Pick<DailyRun, "done" | "overlapped"> {
+function outcomeOf(
+  { code, stdout, stderr }: Output,
+): Pick<DailyRun, "done" | "passedForDone" | "overlapped"> {
   // A guard that crashed must not pass for one that met an outage.
   if (!stdout && !/^CLAUDE_QUOTA_(CIRCUIT_OPEN|JOB_SKIPPED) /m.test(stderr)) {
     throw new Error(`An agent's run went wrong: ${stderr}`);
   }
-  return { done: stdout.includes(ANSWER), overlapped: stderr.includes("reason=already-running") };
+  const done = stdout.includes(ANSWER);
+  return {
+    done,
+    passedForDone: code === 0 && !done && stdout.includes(WRAP_UP_ANSWER),
+    overlapped: stderr.includes("reason=already-running"),
+  };
 }
 
 function linesOf(path: string): string[] {

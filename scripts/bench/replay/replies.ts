@@ -22,6 +22,15 @@ export const OVER_BUDGET: Reply = {
   subtype: "error_max_budget_usd",
 };
 
+/** The row by which Claude Code tells the model to wrap up, and what the model then says. */
+export const WRAP_UP_NOTE = {
+  type: "user",
+  isMeta: true,
+  usageLimitNote: "wrap_up",
+  message: { role: "user", content: "[Usage limit reached — grace window active.]" },
+};
+export const WRAP_UP_ANSWER = "I stop here, with some steps left.";
+
 /** Each limit's name in Claude Code 2.0, and its type in later versions' events. */
 const LIMITS: Record<Limit, { oldName: string; type: string }> = {
   "5-hour limit": { oldName: "Session limit", type: "five_hour" },
@@ -51,6 +60,19 @@ function resetWords(reset: number, now: number): string {
 
 function failure(text: string, error?: Reply["error"]): Reply {
   return { text, failed: true, error };
+}
+
+/** What a request gets while a limit lasts: a refusal, or an answer out of the allowance. */
+export function replyDuring(incident: Incident, now: number): Reply {
+  if (now >= (incident.allowanceEnd ?? -Infinity)) return failureIn(incident, now);
+  const rateLimit = {
+    status: "allowed",
+    resetsAt: incident.reset,
+    rateLimitType: "five_hour",
+    isUsingOverage: false,
+    rateLimitGraceActive: true,
+  };
+  return { text: WRAP_UP_ANSWER, failed: false, rateLimit };
 }
 
 export function failureIn({ trouble, reset, oldWording }: Incident, now: number): Reply {

@@ -116,6 +116,7 @@ export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
 
   table(["Measure", ...recipes.map((recipe) => RECIPES[recipe].name), "Target"], [
     none("Steps repeated", (run) => run.repeated),
+    none("Half-done runs that exited 0", (run) => run.passedForDone),
     [...sums("Runs lost", isLost), goal("none with `--overflow`", sum(overflow, isLost) === 0)],
     none("Runs lost to a short outage", (run) => !run.done && !run.outlasted && !run.overlapped),
     sums("Runs lost to a long outage", (run) => !run.done && run.outlasted && !run.overlapped),

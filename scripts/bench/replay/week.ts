@@ -11,6 +11,8 @@ const WEEK = 7 * DAY;
 const LEAST_GAP = 2 * HOUR;
 /** Good answers in a week that talk about limits, of 2520. */
 const TALKS = 2;
+/** Long enough for an agent to end its step and to say what is left. */
+export const ALLOWANCE_SECONDS = 30 * MINUTE;
 
 export const KNOWN_LIMITS = ["5-hour limit", "weekly limit", "Opus limit"] as const;
 
@@ -51,6 +53,8 @@ export interface Incident {
   reset: number;
   /** Whether a limit has the words of Claude Code 2.0, all of which the classic guard knows. */
   oldWording: boolean;
+  /** Until when the server answers out of an allowance for wrapping up, if it grants one. */
+  allowanceEnd?: number;
 }
 
 export interface Job {
@@ -124,7 +128,10 @@ function drawIncidents(random: Random): Incident[] {
     if (one === early) end = Math.round(start + (reset - start) * random.between(0.25, 0.75));
     if (one === late) end = Math.round(reset + random.between(5, 45) * MINUTE);
     free = Math.max(reset, end);
-    return { trouble: one.trouble, start, end, reset, oldWording: random.pick([true, false]) };
+    const oldWording = random.pick([true, false]);
+    const hasAllowance = one.trouble === "5-hour limit" && !oldWording;
+    const allowanceEnd = hasAllowance ? start + ALLOWANCE_SECONDS : undefined;
+    return { trouble: one.trouble, start, end, reset, oldWording, allowanceEnd };
   });
 }
 

@@ -9,10 +9,10 @@ import { jsonLines } from "../../events.ts";
 import {
   answer,
   endingOf,
-  failureIn,
   INIT,
   OVER_BUDGET,
   type Reply,
+  replyDuring,
   stdoutOf,
 } from "../replies.ts";
 import { type Format, type Incident, incidentAt, stops, stopsAKey } from "../week.ts";
@@ -42,10 +42,11 @@ function refuse(why: string): never {
   Deno.exit(1);
 }
 
-function refusalNow(): Reply | undefined {
+/** What an incident makes of a request now, if one does. */
+function incidentReply(): Reply | undefined {
   const incident = incidentAt(incidents, now());
   const applies = !isOnKey || (incident && stopsAKey(incident));
-  return applies && stops(incident, model) ? failureIn(incident, now()) : undefined;
+  return applies && stops(incident, model) ? replyDuring(incident, now()) : undefined;
 }
 
 function openConversation(): Transcript {
@@ -67,12 +68,18 @@ function leave(line: string): void {
 async function work(transcript: Transcript): Promise<Reply> {
   // Like Claude's, the budget counts from this start.
   const most = transcript.dollars + budgetIn(Deno.args);
+  /** Set once it has been told to wrap up. */
+  let wrapUp: Reply | undefined;
   while (true) {
     transcript.request();
-    const refusal = refusalNow();
-    if (refusal) {
-      transcript.failure(refusal);
-      return refusal;
+    const limited = incidentReply();
+    if (limited?.failed) {
+      transcript.failure(limited);
+      return limited;
+    }
+    if (wrapUp) {
+      transcript.reply({ type: "text", text: wrapUp.text });
+      return wrapUp;
     }
     if (isOnKey) {
       Deno.writeTextFileSync(PAID_FILE, jsonLines([{ at: now(), since }]), { append: true });
@@ -85,6 +92,8 @@ async function work(transcript: Transcript): Promise<Reply> {
     leave(`step ${step}`);
     await wait(STEP_SECONDS);
     stream(transcript.toolResult(id));
+    wrapUp = limited;
+    if (wrapUp) transcript.tellToWrapUp();
   }
   transcript.reply({ type: "text", text: ANSWER });
   leave(ANSWER);
@@ -102,7 +111,7 @@ async function converse(): Promise<Reply> {
 
 /** A probe, or a diagnosis, is one request. */
 function answerTheGuard(): Reply {
-  const reply = refusalNow() ?? answer();
+  const reply = incidentReply() ?? answer();
   print(stdoutOf(reply, format));
   return reply;
 }

@@ -2,7 +2,7 @@
 
 import { openPrivate, readText, writeAll } from "../../../../lib/base/files.ts";
 import { jsonLines } from "../../events.ts";
-import type { Reply } from "../replies.ts";
+import { type Reply, WRAP_UP_NOTE } from "../replies.ts";
 import { REQUEST_DOLLARS } from "./setup.ts";
 
 const USAGE = { input_tokens: 1000, output_tokens: 100 };
@@ -42,6 +42,10 @@ export class Transcript {
 
   prompt(text: string): void {
     this.#add({ type: "user", message: { role: "user", content: text } });
+  }
+
+  tellToWrapUp(): void {
+    this.#add(WRAP_UP_NOTE);
   }
 
   request(): void {
