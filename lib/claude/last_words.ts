@@ -3,8 +3,9 @@
 
 import { attempt } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
-import { safeLine } from "../base/redact.ts";
+import { safeLine, safeText } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
+import { keepStart } from "../base/text.ts";
 import { type CliEvent, objectOf, readEvents, textsOf } from "./events.ts";
 import { type ByteRange, transcriptRows } from "./transcript.ts";
 
@@ -133,6 +134,7 @@ export function* stepsIn(path: string, span?: ByteRange): Generator<Step> {
 }
 
 const WORDS_LENGTH = 400;
+const WORDS_LINES = 8;
 
 /**
  * The last message that Claude wrote in a transcript, whole and not redacted, in flat memory. What
@@ -153,8 +155,12 @@ export function lastMessageIn(path: string, untilMs = Infinity): string | undefi
   }
 }
 
-/** The start of that message, redacted and on one line. */
+/** The start of that message, redacted, with its lines but for the empty ones. */
 export function lastWordsIn(path: string, untilMs: number | null): string | undefined {
   const said = lastMessageIn(path, untilMs ?? Infinity);
-  return said && safeLine(said.slice(0, WORDS_LENGTH * 4 + LONGEST_SECRET), WORDS_LENGTH);
+  if (!said) return undefined;
+  const lines = safeText(said.slice(0, WORDS_LENGTH * 4 + LONGEST_SECRET)).split("\n")
+    .map((line) => line.trimEnd()).filter(Boolean);
+  const more = lines.length > WORDS_LINES ? " …" : "";
+  return keepStart(lines.slice(0, WORDS_LINES).join("\n") + more, WORDS_LENGTH);
 }

@@ -4,6 +4,7 @@ import { DAY, now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Connection } from "./connection.ts";
 import { database, reading } from "./database.ts";
+import { IDLE, idleRunsSince } from "./idle.ts";
 import { monthStart } from "./payments.ts";
 import { endedRunsWhere, runsWhere } from "./run_rows.ts";
 import {
@@ -88,15 +89,22 @@ export type HistoryRecord =
   | Pick<CallRecord, typeof SHOWN[number]>
   | ({ type: "incident" } & IncidentRecord)
   | (
-    & { type: "run"; job: string; result: RunResult; run: string }
+    & { type: "run"; job: string; result: RunResult; run: string; idle?: true }
     & Pick<EndedRun, "at" | "reason" | "exit" | "seconds" | "cost" | "incident">
   );
 
 /** A call that waited outside a job is a run too, but history shows only its call. */
-function runRecord(run: EndedRun): HistoryRecord[] {
+function runRecord(run: EndedRun, idleRuns: Set<string>): HistoryRecord[] {
   const { id, at, job, state, reason, exit, seconds, cost, incident } = run;
   if (job === undefined) return [];
-  return [{ type: "run", at, job, result: state, reason, exit, seconds, cost, run: id, incident }];
+  const which = {
+    type: "run",
+    at,
+    job,
+    result: state,
+    idle: idleRuns.has(id) || undefined,
+  } as const;
+  return [{ ...which, reason, exit, seconds, cost, run: id, incident }];
 }
 
 /** The records from `since` on, oldest first. With a `job`, only its calls and runs. */
@@ -116,11 +124,14 @@ export function* readHistory(
   for (let from = nextFrom(since); from !== null; from = nextFrom(from + PART_SECONDS)) {
     const span = [from, from + PART_SECONDS];
     const [when, whose] = ["at >= ?1 AND at < ?2", "(?3 IS NULL OR +job = ?3)"];
+    const idle = idleRunsSince(settings, from, from + PART_SECONDS);
     const records: HistoryRecord[] = [
       ...INCIDENTS.where(db, when, ...span).map((row) => ({ type: "incident" as const, ...row })),
       ...CALLS.where(db, `${when} AND ${whose}`, ...span, job)
         .map(shown),
-      ...endedRunsWhere(db, `${when} AND ${whose} AND ${ENDED}`, ...span, job).flatMap(runRecord),
+      ...endedRunsWhere(db, `${when} AND ${whose} AND ${ENDED}`, ...span, job).flatMap((run) =>
+        runRecord(run, idle)
+      ),
     ];
     yield records.sort((a, b) => a.at - b.at);
   }
@@ -136,6 +147,13 @@ export interface RunCount {
   runs: number;
 }
 
+/** With how many of them were idle. */
+export type RunCountWithIdle = RunCount & { idle: number };
+
+export function idleAmong(counts: RunCountWithIdle[]): number {
+  return counts.reduce((sum, { idle }) => sum + idle, 0);
+}
+
 export function runsWith(counts: RunCount[], results: RunResult[]): number {
   return counts.reduce((sum, { result, runs }) => results.includes(result) ? sum + runs : sum, 0);
 }
@@ -149,10 +167,11 @@ export function countRuns(
   since: number,
   until = Infinity,
   { sinceScheduled = false } = {},
-): RunCount[] {
+): RunCountWithIdle[] {
   const own = "AND rowid > coalesce((SELECT more ->> 'after_row' FROM jobs WHERE label = job), 0)";
   return reading(settings).all(
-    `SELECT job, state AS result, count(*) AS runs FROM runs INDEXED BY runs_by_time
+    `SELECT job, state AS result, count(*) AS runs, sum(${IDLE}) AS idle
+     FROM runs INDEXED BY runs_by_time
      WHERE at >= ? AND at < ? AND ${ENDED} ${sinceScheduled ? own : ""} GROUP BY job, state`,
     since,
     until,
@@ -218,11 +237,27 @@ export function incidentsSince(
     .sort((a, b) => a.opened_at - b.opened_at);
 }
 
+/** The time from `since` to `now` during which any of these was open. They come oldest first. */
+export function secondsDown(
+  incidents: Pick<IncidentRecord, "opened_at" | "until">[],
+  since: number,
+  now: number,
+): number {
+  let down = 0;
+  let counted = since;
+  for (const { opened_at, until } of incidents) {
+    down += Math.max(0, Math.min(until, now) - Math.max(opened_at, counted));
+    counted = Math.max(counted, until);
+  }
+  return down;
+}
+
 export interface Totals {
   incidents: number;
   /** Time during which any circuit was open. */
   down_seconds: number;
   runs: number;
+  runs_idle: number;
   runs_failed: number;
   runs_deferred: number;
   runs_skipped: number;
@@ -239,11 +274,6 @@ export function totalsSince(
   { since, job, current }: { since: number; job?: string; current: IncidentRecord[] },
 ): Totals {
   const incidents = incidentsSince(settings, since, current);
-  let [down, counted] = [0, since];
-  for (const { opened_at, until } of incidents) {
-    down += Math.max(0, Math.min(until, now()) - Math.max(opened_at, counted));
-    counted = Math.max(counted, until);
-  }
   const counts = countRuns(settings, since).filter((count) => !job || count.job === job);
   const runs = (...results: RunResult[]): number => runsWith(counts, results);
   const ran = "type = 'call' AND kind != 'refused'";
@@ -260,8 +290,9 @@ export function totalsSince(
   return {
     ...calls,
     incidents: incidents.length,
-    down_seconds: down,
+    down_seconds: secondsDown(incidents, since, now()),
     runs: runs("ok", "failed", "deferred", "vanished", "stopped"),
+    runs_idle: idleAmong(counts),
     runs_failed: runs("failed", "vanished"),
     runs_deferred: runs("deferred"),
     runs_skipped: runs("skipped"),
@@ -288,9 +319,9 @@ export function runsDuring(settings: Settings, since: number): Run[] {
 export function lastConversations(
   settings: Settings,
   since: number,
-): { job: string; transcript: string; ms: number | null }[] {
+): { job: string; at: number; transcript: string; ms: number | null }[] {
   return reading(settings).all(
-    `SELECT job, more ->> 'transcript' AS transcript, more ->> 'ms' AS ms, max(rowid)
+    `SELECT job, at, more ->> 'transcript' AS transcript, more ->> 'ms' AS ms, max(rowid)
      FROM calls INDEXED BY calls_by_time
      WHERE at >= ? AND type = 'call' AND circuit IS NULL AND transcript IS NOT NULL GROUP BY job`,
     since,

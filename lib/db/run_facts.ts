@@ -1,9 +1,21 @@
 // What can be read off a run. Pure.
 
 import { isPaused } from "./jobs.ts";
-import type { Blocker, Checkpoint, Job, OpenCall, Run, UnfinishedRun, Wait } from "./schema.ts";
+import {
+  type Blocker,
+  type Checkpoint,
+  EARLIER_RUN,
+  type Job,
+  type OpenCall,
+  REPO_BUSY,
+  type Run,
+  type UnfinishedRun,
+  type Wait,
+  type WaitCause,
+} from "./schema.ts";
 
 const WAITS_KEPT = 50;
+const CAUSES_KEPT = 8;
 
 export function openCalls({ live }: Run, ...states: OpenCall["state"][]): OpenCall[] {
   return Object.values(live?.calls ?? {}).filter(({ state }) => states.includes(state));
@@ -33,6 +45,16 @@ export function waitsOf(run: Run, now: number): Run["waits"] {
   const wait = waitOf(run);
   if (run.began_at === undefined || !wait || wait.since >= now) return run.waits;
   return [...(run.waits ?? []).slice(1 - WAITS_KEPT), [wait.since, now]];
+}
+
+/** What it has waited for, now that it waits for `blocker`. */
+export function causesWith({ waited_for = [] }: Run, blocker: Blocker): WaitCause[] {
+  const { reason, incident } = blocker;
+  const why = reason === REPO_BUSY || reason === EARLIER_RUN ? blocker.why : undefined;
+  const others = waited_for.filter((cause) =>
+    cause.reason !== reason || cause.incident !== incident
+  );
+  return [...others.slice(1 - CAUSES_KEPT), { reason, why, incident }];
 }
 
 /** Whether only --spare or --yield-at is in the way, though Claude works. */

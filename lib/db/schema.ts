@@ -98,6 +98,9 @@ export interface Blocker {
   passes?: boolean;
 }
 
+/** What is kept of a blocker after the wait. It has a `why` only if another run was in the way. */
+export type WaitCause = Pick<Blocker, "reason" | "why" | "incident">;
+
 /** The reasons of the blockers that are other runs. */
 export const EARLIER_RUN = "earlier-run";
 export const REPO_BUSY = "repo-busy";
@@ -160,6 +163,8 @@ export interface Outcome {
   /** Its last conversation. */
   conversation?: Conversation;
   commits?: Commit[];
+  /** How many files its agent's work has left changed and uncommitted. */
+  uncommitted?: number;
 }
 
 /** One firing of a job or, with no `job`, a call that may wait. Only `run/machine.ts` changes it. */
@@ -178,6 +183,8 @@ export interface RunFacts {
   waited?: number;
   /** From when to when it last waited, once it had begun. */
   waits?: [number, number][];
+  /** What it has lately waited for, the last at the end. */
+  waited_for?: WaitCause[];
   cost?: number;
   log?: string;
   account?: string;

@@ -8,12 +8,13 @@ import type { Conversation } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { database, useSpareDatabase } from "../db/database.ts";
+import { lastWorkingRuns } from "../db/idle.ts";
 import { lastRunWith, updateJob } from "../db/jobs.ts";
 import { movePayments } from "../db/payments.ts";
 import { secondsWaited } from "../db/run_facts.ts";
 import { rowOf } from "../db/run_rows.ts";
 import { type EndedRun, type Job, jobKey, type Outcome, type Run, RUNS } from "../db/schema.ts";
-import { type Commit, commitsSince, markReflog } from "../git/commits.ts";
+import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
 import { refreshReading } from "../quota/readings.ts";
@@ -24,6 +25,7 @@ import { type OwnRun, StoredRun } from "../run/stored_run.ts";
 import { leftoverList, policyAlert } from "./alerts.ts";
 import { runWithRetry } from "./attempt.ts";
 import { afterWait } from "./cadence.ts";
+import { changesOf } from "./changes.ts";
 import { prepare } from "./environment.ts";
 import { repoBefore } from "./half_applied.ts";
 import { afterRun, afterStart, quotaPolicyFor } from "./policy.ts";
@@ -33,6 +35,8 @@ import { type Firing, lineOf } from "./state.ts";
 import { contextOf, type RunningJob, supervise, type Tally } from "./supervise.ts";
 import { runTasks, type Work } from "./tasks/run_tasks.ts";
 import { warnOfCalls } from "./warnings.ts";
+
+const WORKING_LOGS = 5;
 
 interface Admission {
   run: OwnRun;
@@ -106,7 +110,7 @@ export async function runJob(
   const work = await doWork(job);
   commitTo(() => work.exit);
   log.sync();
-  const outcome = { ...outcomeOf(job, work, elapsed()), commits: await commitsOf(job, reflogMark) };
+  const outcome = { ...outcomeOf(job, work, elapsed()), ...await changesOf(job, reflogMark) };
   const goesOn = await finishRun(job, work, outcome);
 
   // --then may start another job in this repository.
@@ -116,22 +120,14 @@ export async function runJob(
   return { exit: work.exit, run: run.read() };
 }
 
-/** The logs that alerts point to, and that of the last failure. */
+/** The logs that alerts point to, that of the last failure, and those that idle runs would push out. */
 function wantedLogs(settings: Settings, label: string, folder: string): string[] {
   const keys = alertedKeys(settings, `log ${folder}/`);
   forgetAlerted(settings, ...keys.slice(0, -MOST_ALERTED_LOGS));
   const failed = lastRunWith(settings, label, ["failed", "vanished"])?.log ?? [];
-  return keys.slice(-MOST_ALERTED_LOGS).map((key) => key.slice("log ".length)).concat(failed);
-}
-
-/** A run that `stop` has ended has lost its own mark, so `markAtStart` stands in for that. */
-function commitsOf(
-  { options, run }: RunningJob,
-  markAtStart?: string,
-): Promise<Commit[] | undefined> {
-  const { live, waits } = run.read();
-  const mark = live?.repository.reflog_mark ?? markAtStart;
-  return commitsSince(options.repo ?? options.folder, mark, waits);
+  const working = lastWorkingRuns(settings, label, WORKING_LOGS).flatMap(({ log }) => log ?? []);
+  const alerted = keys.slice(-MOST_ALERTED_LOGS).map((key) => key.slice("log ".length));
+  return alerted.concat(failed, working);
 }
 
 /** The conversation to look into: the last one or, if a task list did not end well, the last bad one. */
@@ -213,13 +209,13 @@ async function runThen(job: RunningJob, then: string, outcome: Outcome): Promise
   const command = ["/bin/sh", "-c", then];
   const { finished } = await supervise(job, command, { env: {}, context, isThen: true });
   log.sync();
-  const commits = await commitsOf(job);
+  const changes = await changesOf(job);
   const key = jobKey(options.label, "then");
   database(settings).write(() => {
     // It has been ended by `stop`, and the person who did that needs no alert.
     if (!run.read().live) return;
     if (finished.code === 0 && !finished.endedBy) forgetAlerted(settings, key);
     else raiseOnce(settings, key, thenAlert(options.label, describeExit(finished), log.path));
-    run.send({ type: "ended", outcome: { ...outcome, commits } });
+    run.send({ type: "ended", outcome: { ...outcome, ...changes } });
   });
 }

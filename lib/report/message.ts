@@ -11,25 +11,29 @@ import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { Stored } from "../db/database.ts";
+import { briefDetails, stoppedLines, weekLines } from "./delay_wording.ts";
+import type { JobReport } from "./jobs.ts";
 import { needsHeadline } from "./needs.ts";
-import { type JobReport, readPeriod, type Report } from "./report.ts";
+import { readPeriod, type Report } from "./report.ts";
 import {
   byInterest,
   commitLine,
-  costOf,
   isRoutine,
+  lastFailureLines,
+  lastWordsHeading,
   NO_RUN,
-  outageLines,
+  otherLines,
   periodOf,
-  resultsOf,
+  resultsAndCost,
   summaryOf,
+  uncommittedLines,
 } from "./wording.ts";
 
 const COMMITS_SHOWN = 5;
 const LINE_LENGTH = 500;
 
 /** What gives way when a channel has no room, first things first. */
-const DROPPED = ["commit", "routine job", "quote", "outage detail", "job", "need"] as const;
+const DROPPED = ["commit", "routine job", "quote", "note", "outage detail", "job", "need"] as const;
 
 interface Part {
   lines: string[];
@@ -38,27 +42,30 @@ interface Part {
 }
 
 function jobParts(job: JobReport): Part[] {
-  const title = [`${job.label}: ${resultsOf(job)}, ${costOf(job)}`];
-  if (isRoutine(job)) return [{ lines: title, noun: "routine job" }];
+  const title = `${job.label}: ${resultsAndCost(job)}`;
+  if (isRoutine(job)) return [{ lines: [title], noun: "routine job" }];
   const commits = job.commits.length > 0 ? `, ${count(job.commits.length, "commit")}` : "";
-  return [
-    { lines: [title + commits], noun: "job" },
-    ...job.last_words ? [{ lines: [`> ${job.last_words}`], noun: "quote" as const }] : [],
-    ...job.commits.slice(-COMMITS_SHOWN)
-      .map((commit): Part => ({ lines: [`• ${commitLine(commit)}`], noun: "commit" })),
+  const quote = job.last_words?.split("\n").map((line) => `> ${line}`);
+  const parts: Part[] = [
+    { lines: [title + commits, ...lastFailureLines(job), ...uncommittedLines(job)], noun: "job" },
   ];
+  if (quote) parts.push({ lines: [lastWordsHeading(job), ...quote], noun: "quote" });
+  for (const commit of job.commits.slice(-COMMITS_SHOWN)) {
+    parts.push({ lines: [`• ${commitLine(commit)}`], noun: "commit" });
+  }
+  return parts;
 }
 
 function partsOf(report: Report): Part[] {
   const { needs_you: needs, jobs } = report;
-  const { stopped, details, week } = outageLines(report);
   return [
     ...needs.map(({ text, command }): Part => ({ lines: [text, `→ ${command}`], noun: "need" })),
     { lines: ["", jobs.length > 0 ? `Jobs: ${summaryOf(report)}` : NO_RUN] },
     ...byInterest(jobs).flatMap(jobParts),
-    { lines: ["", stopped] },
-    ...details.map((line): Part => ({ lines: [line], noun: "outage detail" })),
-    { lines: week },
+    ...otherLines(report).map((line): Part => ({ lines: [line], noun: "note" })),
+    { lines: ["", ...stoppedLines(report)] },
+    ...briefDetails(report).map((line): Part => ({ lines: [line], noun: "outage detail" })),
+    { lines: weekLines(report) },
   ];
 }
 

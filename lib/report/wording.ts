@@ -1,150 +1,157 @@
-// The report's sentences, which its three forms share. Pure.
+// The report's sentences about jobs, which its three forms share. Pure.
 
-import { formatDuration, localTime } from "../base/clock.ts";
+import { DAY, localDay, localTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
-import { QUOTA } from "../circuit/state.ts";
-import { type JobPaid, paidInAll } from "../db/payments.ts";
+import { paidInAll } from "../db/payments.ts";
 import type { Commit } from "../git/commits.ts";
-import { plainReason } from "../job/condition.ts";
-import { percent } from "../quota/series.ts";
-import type { JobReport, Report, ReportedOutage } from "./report.ts";
+import type { Failure, JobReport } from "./jobs.ts";
+import type { Report } from "./report.ts";
 
 const OFTEN = 4;
-const MOST_LISTED = 5;
+/** Less than this would be printed as $0.00. */
+const HALF_A_CENT = 0.005;
 
 export const NO_RUN = "No job ran.";
 
+function yearOf(time: number): string {
+  return localDay(time).slice(0, 4);
+}
+
 export function periodOf({ since, until }: Report): string {
-  return `${localTime(since)} to ${localTime(until)}`;
+  const needsYear = until - since > 31 * DAY || yearOf(since) !== yearOf(until);
+  return [since, until].map((time) => localTime(time) + (needsYear ? `, ${yearOf(time)}` : ""))
+    .join(" to ");
 }
 
-function andPaid(paid: number): string {
-  return paid > 0 ? ` + ${dollars(paid)} paid on the key` : "";
+export interface Spend {
+  cost_usd: number;
+  calls_without_cost: number;
+  paid_usd?: number;
 }
 
-export function costOf(
-  { cost_usd, calls_without_cost, paid_usd = 0 }:
-    & Pick<JobReport, "cost_usd" | "calls_without_cost">
-    & Partial<JobPaid>,
-): string {
-  const cost = cost_usd === 0 && calls_without_cost > 0 ? "cost unknown" : dollars(cost_usd);
-  return cost + andPaid(paid_usd);
+/** What was used of the plan. Empty if that is known to be nothing. */
+export function planCostOf({ cost_usd, calls_without_cost }: Spend): string {
+  const isPartial = calls_without_cost > 0;
+  if (cost_usd >= HALF_A_CENT) return (isPartial ? "at least " : "") + dollars(cost_usd);
+  if (isPartial) return "cost unknown";
+  return cost_usd > 0 ? "under $0.01" : "";
+}
+
+/** Such as `at least $0.50 + $2.00 paid on the key`. Empty if nothing was spent. */
+export function costOf(spend: Spend): string {
+  const { paid_usd = 0 } = spend;
+  const paid = paid_usd > 0 ? `${dollars(paid_usd)} paid on the key` : "";
+  return [planCostOf(spend), paid].filter(Boolean).join(" + ");
+}
+
+function listed(...parts: (string | false)[]): string {
+  return parts.filter(Boolean).join(", ");
 }
 
 /** Such as `22 ok, 1 failed`. */
 export function resultsOf(job: JobReport): string {
-  const { ok, failed, deferred, stopped, skipped, unfinished, from_earlier } = job;
-  const rest = { "not ended yet": unfinished, "finished from before": from_earlier };
-  return Object.entries({ ok, failed, deferred, stopped, skipped, ...rest })
-    .flatMap(([name, runs]) => runs > 0 ? `${runs} ${name}` : []).join(", ") || "no run";
+  const { idle, failed, deferred, stopped, skipped } = job;
+  const counts = Object.entries({ ok: job.ok - idle, failed, deferred, stopped, idle, skipped })
+    .filter(([, runs]) => runs > 0).map(([name, runs]) => `${runs} ${name}`);
+  // Beside runs that did work, these two would only be bookkeeping.
+  if (job.ok - idle + failed + deferred + stopped > 0) return listed(...counts);
+  const rest = [job.from_earlier > 0 && "ended an earlier run", job.unfinished > 0 && "under way"];
+  return listed(...rest, ...counts) || "no run";
 }
 
-export function ranWell({ failed, deferred, stopped }: JobReport): boolean {
-  return failed + deferred + stopped === 0;
+/** Such as `22 ok, 1 failed, $3.10`. */
+export function resultsAndCost(job: JobReport): string {
+  return listed(resultsOf(job), costOf(job));
+}
+
+export function ranWell({ failures, deferred, stopped }: JobReport): boolean {
+  return failures.length + deferred + stopped === 0;
+}
+
+/** Whether it was only idle or skipped. */
+export function didNothing(job: JobReport): boolean {
+  const others = job.ok - job.idle + job.unfinished + job.from_earlier + job.commits.length;
+  return ranWell(job) && others === 0 && costOf(job) === "";
 }
 
 /** Whether one line says enough of it. */
 export function isRoutine(job: JobReport): boolean {
-  return ranWell(job) && job.ok >= OFTEN && job.commits.length === 0;
+  return ranWell(job) && job.ok - job.idle >= OFTEN && job.commits.length === 0 &&
+    job.uncommitted === null;
 }
 
-/** Those with trouble first, and those that take one line last. */
+/** The jobs that did something: those with trouble first, and those that take one line last. */
 export function byInterest(jobs: JobReport[]): JobReport[] {
-  const rank = (job: JobReport): number => job.failed ? 0 : !ranWell(job) ? 1 : 2 + +isRoutine(job);
-  return jobs.toSorted((a, b) => rank(a) - rank(b));
+  function rank(job: JobReport): number {
+    if (job.failures.length > 0) return 0;
+    if (!ranWell(job)) return 1;
+    return isRoutine(job) ? 3 : 2;
+  }
+  return jobs.filter((job) => !didNothing(job)).sort((a, b) => rank(a) - rank(b));
 }
 
 export function commitLine({ hash, subject }: Commit): string {
   return `${hash.slice(0, 7)} ${subject}`;
 }
 
+export function failureLine({ at, reason }: Failure): string {
+  return `Failed ${localTime(at)}: ${reason}`;
+}
+
+/** For a form that has room for only the last failure. */
+export function lastFailureLines({ failures }: JobReport): string[] {
+  return failures.slice(-1).map(failureLine)
+    .map((line) => failures.length > 1 ? line.replace("Failed", "Last failed") : line);
+}
+
+export function uncommittedLines({ uncommitted }: JobReport): string[] {
+  if (!uncommitted) return [];
+  const files = count(uncommitted.files, "changed file");
+  return [`Its run of ${localTime(uncommitted.at)} left ${files} uncommitted.`];
+}
+
+/** What goes above a job's last words, so that old good news is not taken for the latest. */
+export function lastWordsHeading({ last_words_at, failures }: JobReport): string {
+  const saidAt = last_words_at ?? 0;
+  const later = failures.filter(({ at }) => at > saidAt).length;
+  const before = later > 0 ? `, before ${count(later, "later failure")}` : "";
+  return `Said ${localTime(saidAt)}${before}:`;
+}
+
 export function commitCount({ jobs }: Report): number {
   return jobs.reduce((sum, { commits }) => sum + commits.length, 0);
 }
 
-/** What probes, and calls outside any job, have cost. 0 if that is under a cent. */
-export function outsideCost({ jobs, totals }: Report): number {
-  const rest = jobs.reduce((rest, { cost_usd }) => rest - cost_usd, totals.spend_usd);
-  return rest >= 0.005 ? rest : 0;
-}
-
 /** Such as `31 runs, 1 failed, 4 commits, $5.20`. */
 export function summaryOf(report: Report): string {
-  const [{ runs, runs_failed, spend_usd }, commits] = [report.totals, commitCount(report)];
-  return [
-    count(runs, "run"),
-    runs_failed > 0 && `${runs_failed} failed`,
+  const { totals, outside_jobs: outside } = report;
+  const commits = commitCount(report);
+  return listed(
+    count(totals.runs, "run"),
+    totals.runs_idle > 0 && `${totals.runs_idle} idle`,
+    totals.runs_failed > 0 && `${totals.runs_failed} failed`,
     commits > 0 && count(commits, "commit"),
-    dollars(spend_usd - outsideCost(report)) + andPaid(paidInAll(report.jobs)),
-    outsideCost(report) > 0 && `and ${dollars(outsideCost(report))} outside jobs`,
-  ].filter(Boolean).join(", ");
-}
-
-export function outageName({ reason, model }: ReportedOutage): string {
-  return plainReason(reason) + (model ? ` on ${model}` : "");
-}
-
-function outageLine(outage: ReportedOutage, now: number): string {
-  const { opened_at, until, reason } = outage;
-  const end = until <= now
-    ? `for ${formatDuration(until - opened_at)}`
-    : reason === QUOTA
-    ? `until ${localTime(until)}`
-    : "and not over yet";
-  return `${localTime(opened_at)}: ${outageName(outage)}, ${end}.`;
-}
-
-/** The latest few, and a count of the others. */
-function latest(lines: string[], noun: string): string[] {
-  const others = lines.length - MOST_LISTED;
-  return others > 0 ? [...lines.slice(others), `And ${count(others, `earlier ${noun}`)}.`] : lines;
-}
-
-function skipLines({ skips }: Report): string[] {
-  return [...Map.groupBy(skips, ({ reason }) => plainReason(reason))].map(([reason, jobs]) => {
-    const runs = jobs.reduce((sum, { runs }) => sum + runs, 0);
-    const whose = jobs.length > 3
-      ? count(jobs.length, "job")
-      : jobs.map((it) => it.label).join(", ");
-    return `Skipped for ${reason}: ${count(runs, "run")} of ${whose}.`;
-  });
-}
-
-function weekLines({ quota }: Report): string[] {
-  const weeks = quota.filter(({ window }) => window === "seven_day");
-  return weeks.map(({ account_name, utilization, resets_at, runs_out_at }) => {
-    const week = weeks.length > 1 ? `The week of ${account_name}` : "The week";
-    const used = `${week} is ${percent(utilization)} used`;
-    if (resets_at === null) return `${used}.`;
-    const reset = `its reset on ${localTime(resets_at)}`;
-    if (utilization >= 1) return `${used}, until ${reset}.`;
-    return runs_out_at === null
-      ? `${used}, and at this pace will last until ${reset}.`
-      : `${used}, and at this pace runs out ${localTime(runs_out_at)}, before ${reset}.`;
-  });
-}
-
-/** How long work was stopped and whether the week will last, and then what that did to the work. */
-export function outageLines(
-  report: Report,
-): { stopped: string; details: string[]; week: string[] } {
-  const { outages, late, totals, until } = report;
-  const lateLines = late.map(({ label, result, waited_seconds, ended_at }) =>
-    `${label} waited ${formatDuration(waited_seconds)}, and ${
-      result === "ok" ? "finished" : `ended as ${result}`
-    } ${localTime(ended_at)}.`
+    costOf({
+      cost_usd: report.jobs.reduce((sum, { cost_usd }) => sum + cost_usd, 0),
+      calls_without_cost: totals.calls_without_cost - outside.calls_without_cost,
+      paid_usd: paidInAll(report.jobs),
+    }),
   );
-  return {
-    stopped: outages.length === 0
-      ? "No outage stopped work."
-      : `Work was stopped for ${formatDuration(totals.down_seconds)}, by ${
-        count(outages.length, "outage")
-      }.`,
-    details: [
-      ...latest(outages.map((outage) => outageLine(outage, until)), "outage"),
-      ...latest(lateLines, "wait"),
-      ...skipLines(report),
-    ],
-    week: weekLines(report),
-  };
+}
+
+/** A line each for the jobs that did nothing, those that are paused, and calls outside jobs. */
+export function otherLines({ jobs, paused, outside_jobs: outside }: Report): string[] {
+  const inactive = jobs.filter(didNothing)
+    .filter(({ label, idle }) => idle > 0 || !paused.some((job) => job.label === label))
+    .map((job) => `${job.label} (${resultsOf(job)})`);
+  const pauses = paused.map(({ label, until }) =>
+    until === null ? label : `${label} (until ${localTime(until)})`
+  );
+  const hasOutside = outside.calls > 0 || outside.cost_usd >= HALF_A_CENT;
+  const calls = outside.calls > 0 ? count(outside.calls, "call") : "the guard's probes";
+  return [
+    inactive.length > 0 ? `Did no work: ${inactive.join(", ")}.` : "",
+    pauses.length > 0 ? `Paused: ${pauses.join(", ")}.` : "",
+    hasOutside ? `Outside jobs: ${listed(calls, costOf(outside))}.` : "",
+  ].filter(Boolean);
 }

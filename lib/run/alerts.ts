@@ -130,11 +130,13 @@ export function thenAlert(label: string, cause: string, log: string | undefined)
   return {
     headline: `${label} ran well, but its --then command failed: ${cause}`,
     needsYou: true,
+    listing: { kind: "failed" },
     title: `job ${label}: its --then command FAILED`,
     lines: [
       `The job ran well, but the command after it did not: ${cause}.`,
       logLine(log),
-      "Next: fix that command. This is told again only after it has worked once.",
+      "Next: fix that command, which runs again after the job's next work.",
+      "This is told again only after it has worked once.",
     ],
     quote: logTail(log),
     log,

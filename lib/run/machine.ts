@@ -3,6 +3,7 @@
 import { MINUTE } from "../base/clock.ts";
 import { exactCost } from "../claude/transcript.ts";
 import {
+  causesWith,
   checkpointsOf,
   deadlineOf,
   isForQuota,
@@ -115,7 +116,8 @@ function running(run: AliveRun, now: number): RunningRun {
 
 function waiting(run: AliveRun, blocker: Blocker, now: number): WaitingRun {
   const since = waitOf(run)?.since ?? now;
-  return { ...factsOf(run), state: "waiting", wait: { blocker, since }, live: run.live };
+  const facts = { ...factsOf(run), waited_for: causesWith(run, blocker) };
+  return { ...facts, state: "waiting", wait: { blocker, since }, live: run.live };
 }
 
 /** It keeps only the calls that have a conversation to continue. */
@@ -366,6 +368,7 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
   run.at = old.at;
   run.waited = secondsWaited(old, now);
   run.waits = waitsOf(old, now);
+  run.waited_for = old.waited_for;
   run.cost = plus(run.cost, old.cost);
   if (run.began_at !== undefined) run.began_at = old.began_at ?? run.began_at;
   // The time until now has just been counted as the parked run's wait.

@@ -1,5 +1,6 @@
 // A run in the database. Each event changes its row and raises its alerts in one transaction.
 
+import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
@@ -175,6 +176,13 @@ function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, aft
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
   else raise(settings, alert);
+  // The run goes on and may end well, so nothing else would show what it has left.
+  if (news === "left-unfinished" && after.job !== undefined) {
+    noteNeed(settings, jobKey(after.job, "unfinished"), {
+      ...alert,
+      listing: { kind: "unfinished" },
+    });
+  }
 }
 
 /** Removes the hook events and lock files that a run has no use for once it ends or is parked. */

@@ -2,10 +2,11 @@
 
 import { DAY, HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { replaceFile } from "../../lib/base/files.ts";
-import { QUOTA, REPEATED } from "../../lib/circuit/state.ts";
+import { circuitStore } from "../../lib/circuit/file.ts";
+import { newCircuit, QUOTA, REPEATED } from "../../lib/circuit/state.ts";
 import { DEFAULT_ACCOUNT } from "../../lib/claude/account.ts";
 import { WINDOWS } from "../../lib/claude/usage.ts";
-import { loadSettings } from "../../lib/config/settings.ts";
+import { loadSettings, type Settings } from "../../lib/config/settings.ts";
 import { closeDatabase, database } from "../../lib/db/database.ts";
 import { CALLS, type EndedRun, INCIDENTS, JOBS, newId, newJob, RUNS } from "../../lib/db/schema.ts";
 import { ask } from "../../lib/job/questions/questions.ts";
@@ -13,23 +14,7 @@ import { updateQuota } from "../../lib/quota/file.ts";
 import { type Series, withSample } from "../../lib/quota/series.ts";
 import { withEnv } from "../bench/home.ts";
 import { Random } from "../bench/random.ts";
-
-export interface SampleJob {
-  label: string;
-  /** The hours between its firings, the hour of the first, and how long a run works. */
-  every: number;
-  first: number;
-  minutes: number;
-  cost: number;
-  words: string;
-  /** The subjects that its runs commit, in turn. */
-  commits?: string[];
-  /** It waits for an outage to end, where the others are skipped. */
-  waits?: boolean;
-  /** Its last run fails like this, and it asks this. */
-  fails?: string;
-  asks?: string;
-}
+import type { SampleJob } from "./jobs.ts";
 
 export interface SampleHistory {
   jobs: SampleJob[];
@@ -38,49 +23,79 @@ export interface SampleHistory {
   now: number;
 }
 
-type Span = [from: number, to: number];
-
-/** A 5-hour limit on each week's second night, and a longer outage on its fifth day. */
-function outagesOf({ days, now }: SampleHistory): [Span, string][] {
-  const today = now - now % DAY;
-  return Array.from({ length: Math.ceil(days / 7) }, (_, week): [Span, string][] => {
-    const at = (daysAgo: number, hour: number): number =>
-      today - (week * 7 + daysAgo) * DAY + hour * HOUR;
-    return [
-      [[at(5, 13), at(5, 16)], REPEATED],
-      [[at(3, 2.5), at(3, 7)], QUOTA],
-      [[at(0, 2.6), at(0, 6)], QUOTA],
-    ];
-  }).flat().filter(([[, to]]) => to <= now).sort(([a], [b]) => a[0] - b[0]);
+interface Outage {
+  incident: string;
+  reason: string;
+  account: string;
+  model?: string;
+  opened_at: number;
+  until: number;
 }
 
-function runOf(job: SampleJob, at: number, random: Random, outages: [Span, string][]): EndedRun {
-  const seconds = Math.round(job.minutes * MINUTE * random.between(0.7, 1.3));
-  const run: EndedRun = { id: newId(), job: job.label, at, state: "ok", began_at: at };
-  const done = { seconds, cost: job.cost * seconds / job.minutes / MINUTE, ended_at: at + seconds };
-  const [[from, to] = [0, 0], reason] =
-    outages.find(([[from, to]]) => from < at + seconds && at < to) ?? [];
-  if (!reason) return { ...run, ...done };
-  if (!job.waits && from <= at) {
-    return { ...run, state: "skipped", reason, began_at: undefined, ended_at: at };
+function outage(opened_at: number, until: number, reason: string, model?: string): Outage {
+  const incident = `${DEFAULT_ACCOUNT}/${model ?? "all"}@${opened_at}`;
+  return { incident, reason, account: DEFAULT_ACCOUNT, model, opened_at, until };
+}
+
+/** Each week has two 5-hour limits and a fault. A model's limit is still open at the end. */
+function outagesOf({ jobs, days, now }: SampleHistory): Outage[] {
+  const at = (daysAgo: number, hour: number): number =>
+    now - now % DAY - daysAgo * DAY + hour * HOUR;
+  const outages: Outage[] = [];
+  for (let ago = 0; ago < days; ago += 7) {
+    outages.push(
+      outage(at(ago + 5, 13), at(ago + 5, 16), REPEATED),
+      outage(at(ago + 3, 2.5), at(ago + 3, 7), QUOTA),
+      outage(at(ago, 2.6), at(ago, 6), QUOTA),
+    );
   }
-  if (!job.waits) return { ...run, ...done, state: "deferred", ended_at: from };
-  const waited = to - Math.max(at, from);
-  const wait = from <= at ? { began_at: to } : { waits: [[from, to] as Span] };
-  return { ...run, ...done, ...wait, waited, ended_at: done.ended_at + waited };
+  const ended = outages.filter(({ until }) => until <= now)
+    .sort((a, b) => a.opened_at - b.opened_at);
+  const model = jobs.find(({ model }) => model)?.model;
+  return model ? [...ended, outage(at(1, 2.6), at(-2, 5), QUOTA, model)] : ended;
+}
+
+function runOf(job: SampleJob, at: number, seconds: number, outages: Outage[]): EndedRun {
+  const fired = { id: newId(), job: job.label, at };
+  const cost = job.cost * seconds / job.minutes / MINUTE;
+  const ended_at = at + seconds;
+  const run: EndedRun = { ...fired, state: "ok", began_at: at, seconds, cost, ended_at };
+  const met = outages.find(({ model, opened_at, until }) =>
+    (model === undefined || model === job.model) && opened_at < ended_at && at < until
+  );
+  if (!met) return run;
+  const { reason, incident, opened_at, until } = met;
+  const wasOpen = opened_at <= at;
+  if (!job.waits) {
+    return wasOpen
+      ? { ...fired, state: "skipped", reason, incident, ended_at: at }
+      : { ...run, state: "deferred", circuit: incident.split("@")[0], ended_at: opened_at };
+  }
+  const waited = until - Math.max(at, opened_at);
+  const late = { ...run, waited, waited_for: [{ reason, incident }], ended_at: ended_at + waited };
+  return wasOpen ? { ...late, began_at: until } : { ...late, waits: [[opened_at, until]] };
 }
 
 function runsOf(job: SampleJob, sample: SampleHistory, random: Random): EndedRun[] {
-  const [{ days, now }, outages, runs] = [sample, outagesOf(sample), [] as EndedRun[]];
+  const { days, now } = sample;
+  const outages = outagesOf(sample);
+  const runs: EndedRun[] = [];
   const start = now - now % DAY - days * DAY + job.first * HOUR;
   for (let at = start; at < now; at += job.every * HOUR) {
-    const run = runOf(job, at, random, outages);
+    const isIdle = runs.length % (job.worksOneIn ?? 1) > 0;
+    const seconds = isIdle ? 1 : Math.round(job.minutes * MINUTE * random.between(0.7, 1.3));
+    const run = runOf(job, at, seconds, outages);
+    if (isIdle) run.cost = undefined;
     const subject = job.commits?.[runs.length % job.commits.length];
     const hash = Math.floor(random.between(2 ** 44, 2 ** 48)).toString(16);
     if (subject && run.state === "ok") run.commits = [{ hash, subject }];
-    if (run.ended_at! <= now) runs.push(run);
+    if ((run.ended_at ?? at) <= now) runs.push(run);
   }
-  if (job.fails) Object.assign(runs.at(-1)!, { state: "failed", reason: job.fails, commits: [] });
+  for (const [later, reason] of Object.entries(job.failures ?? {})) {
+    const run = runs.at(-1 - Number(later));
+    const uncommitted = job.commits && 2;
+    if (run) Object.assign(run, { state: "failed", reason, commits: undefined, uncommitted });
+  }
   return runs;
 }
 
@@ -88,7 +103,8 @@ function runsOf(job: SampleJob, sample: SampleHistory, random: Random): EndedRun
 function readingsOf(runs: EndedRun[], sample: SampleHistory, random: Random): Series {
   const series: Series = { five_hour: [], seven_day: [] };
   const { now } = sample;
-  const limits = outagesOf(sample).filter(([, reason]) => reason === QUOTA).map(([span]) => span);
+  const limits = outagesOf(sample).filter(({ reason, model }) => reason === QUOTA && !model)
+    .map(({ opened_at, until }) => [opened_at, until]);
   const total = runs.reduce((sum, { at, cost = 0 }) => sum + (at > now - 7 * DAY ? cost : 0), 0);
   const windows = { five_hour: { used: 0, reset: 0 }, seven_day: { used: 0, reset: 0 } };
   for (let at = now - 12 * DAY; at <= now; at += HOUR / 2) {
@@ -114,80 +130,50 @@ function readingsOf(runs: EndedRun[], sample: SampleHistory, random: Random): Se
   return series;
 }
 
+async function writeOutages(settings: Settings, sample: SampleHistory): Promise<void> {
+  for (const outage of outagesOf(sample)) {
+    const { account, model = null, reason, opened_at, until } = outage;
+    if (until <= sample.now) {
+      INCIDENTS.save(database(settings), { ...outage, at: until, event: "closed" });
+    } else {
+      const circuit = newCircuit({ account, model, reason, opened_at, open_until: until });
+      await circuitStore(settings).update((state) => state.circuits.push(circuit));
+    }
+  }
+}
+
 /** Stores the sample in the state of `home`, which must be a scratch folder. */
 export async function writeSample(home: string, sample: SampleHistory): Promise<void> {
   const settings = withEnv({
     CLAUDE_GUARD_CONFIG: `${home}/none.toml`,
     CLAUDE_GUARD_STATE_DIR: `${home}/.claude/state`,
   }, loadSettings);
-  const [db, random, account] = [database(settings), new Random(1), DEFAULT_ACCOUNT];
+  const db = database(settings);
+  const random = new Random(1);
+  const account = DEFAULT_ACCOUNT;
   const runs = sample.jobs.flatMap((job) => runsOf(job, sample, random))
-    .sort((a, b) => a.ended_at! - b.ended_at!);
-  const transcripts = new Map(sample.jobs.map(({ label }, at) => [label, `${home}/${at}.jsonl`]));
+    .sort((a, b) => (a.ended_at ?? a.at) - (b.ended_at ?? b.at));
+  const transcriptOf = (job?: string): string =>
+    `${home}/${sample.jobs.findIndex(({ label }) => label === job)}.jsonl`;
   db.write(() => {
-    for (const { label, fails, words } of sample.jobs) {
-      JOBS.save(db, { ...newJob(label), streak: fails ? 1 : 0 });
+    for (const { label, failures, words } of sample.jobs) {
+      const accounts = { under: account, ids: [account] };
+      JOBS.save(db, { ...newJob(label), accounts, streak: failures?.[0] ? 1 : 0 });
       const row = { type: "assistant", message: { content: [{ type: "text", text: words }] } };
-      replaceFile(transcripts.get(label)!, `${JSON.stringify(row)}\n`);
+      replaceFile(transcriptOf(label), `${JSON.stringify(row)}\n`);
     }
     for (const run of runs) {
       RUNS.save(db, run);
-      const { job, cost, ended_at } = run;
-      const call = { job, cost, account, run: run.id, transcript: transcripts.get(job!) };
-      if (cost) CALLS.save(db, { type: "call", kind: "ok", at: ended_at!, ...call });
-    }
-    for (const [[opened_at, until], reason] of outagesOf(sample)) {
-      const incident = { incident: `${account}/all@${opened_at}`, reason, account };
-      INCIDENTS.save(db, { at: until, event: "closed", ...incident, opened_at, until });
+      const { job, cost, circuit, ended_at: at = run.at } = run;
+      const call = { at, job, cost, account, circuit, run: run.id, transcript: transcriptOf(job) };
+      if (cost) CALLS.save(db, { type: "call", kind: "ok", ...call });
     }
     const readings = readingsOf(runs, sample, random);
     updateQuota(settings, account, (quota) => Object.assign(quota, readings));
   });
+  await writeOutages(settings, sample);
   for (const { label: job, asks: text } of sample.jobs) {
     if (text) await ask(settings, `${home}/ASK.md`, { job, text });
   }
   closeDatabase(settings);
 }
-
-export const SAMPLE_JOBS: SampleJob[] = [{
-  label: "backlog",
-  ...{ every: 12, first: 9, minutes: 150, cost: 2.1, waits: true },
-  words:
-    "Three tasks are ticked, and eleven are left. The export now streams its rows, so the large accounts no longer time out.",
-  commits: [
-    "Stream the CSV export",
-    "Retry a webhook that times out",
-    "Index orders by customer",
-    "Drop the unused sessions table",
-    "Validate the currency of a refund",
-  ],
-}, {
-  label: "db",
-  ...{ every: 24, first: 5, minutes: 35, cost: 0.45 },
-  words:
-    "The slow query is fixed. Nothing has read orders_old for 90 days, so I have asked whether to drop it.",
-  asks: "Drop the old orders table?",
-}, {
-  label: "deps",
-  ...{ every: 24, first: 22, minutes: 50, cost: 0.8, fails: "exit 1" },
-  words: "Vite 9 breaks two snapshot tests, so I have left the upgrade uncommitted.",
-  commits: ["Upgrade zod", "Upgrade the AWS clients", "Upgrade TypeScript"],
-}, {
-  label: "inbox",
-  ...{ every: 2, first: 0, minutes: 6, cost: 0.06 },
-  words: "Nothing new needs a reply.",
-}, {
-  label: "nightly-tests",
-  ...{ every: 24, first: 1, minutes: 140, cost: 2.6, waits: true },
-  words:
-    "All 1,204 tests pass. The flaky checkout test waited on a timer, and now waits on the event.",
-  commits: [
-    "Wait for the event in the checkout test",
-    "Cover partial refunds",
-    "Test the empty cart",
-  ],
-}, {
-  label: "triage",
-  ...{ every: 6, first: 2.4, minutes: 25, cost: 0.3 },
-  words: "I labelled nine issues, and closed two as duplicates.",
-}];

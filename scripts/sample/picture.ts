@@ -3,7 +3,8 @@
 import { Home } from "../bench/home.ts";
 import { ROOT } from "../run.ts";
 import { openBrowser } from "./browser.ts";
-import { SAMPLE_JOBS, writeSample } from "./history.ts";
+import { writeSample } from "./history.ts";
+import { SAMPLE_JOBS } from "./jobs.ts";
 
 /** A Monday morning. */
 const NOW = Date.UTC(2027, 0, 11, 8) / 1000;

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { EXECUTABLE } from "../../scripts/run.ts";
-import { SAMPLE_JOBS, writeSample } from "../../scripts/sample/history.ts";
+import { writeSample } from "../../scripts/sample/history.ts";
+import { SAMPLE_JOBS } from "../../scripts/sample/jobs.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import {
   DAY,

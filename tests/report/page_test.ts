@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { openBrowser } from "../../scripts/sample/browser.ts";
-import { SAMPLE_JOBS, writeSample } from "../../scripts/sample/history.ts";
+import { writeSample } from "../../scripts/sample/history.ts";
+import { SAMPLE_JOBS } from "../../scripts/sample/jobs.ts";
 import { needs } from "../schedule/tools.ts";
 import { HOUR, NOW } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -18,12 +19,14 @@ const LABELS = [
   "تقرير-يومي",
   "ночная-сборка",
   "W".repeat(80),
+  "com.acme.agents.nightly-tests.frontend",
+  "com.acme.agents.nightly-tests.backend",
 ];
 
 const like = (label, index) => ({ ...SAMPLE_JOBS[index % SAMPLE_JOBS.length], label });
 const FORTY = Array.from({ length: 40 }, (_, index) => ({
   ...like(`${SAMPLE_JOBS[index % SAMPLE_JOBS.length].label}-${index}`, index),
-  ...index > 12 && { asks: undefined, fails: undefined },
+  ...index > 12 && { asks: undefined, failures: undefined },
 }));
 const AWKWARD = [
   ...LABELS.map((label, index) => ({
@@ -34,14 +37,13 @@ const AWKWARD = [
   { ...like(`<b>"label"`, 4), words: MARKUP, commits: [MARKUP], asks: MARKUP },
 ];
 
-/** Runs in the page: the elements that stick out of the screen or out of their card. */
+/** Runs in the page: the elements that stick out of the screen or their card, or cut their text. */
 function stickingOut() {
   return [...document.body.querySelectorAll("*")].filter((element) => {
-    // A name that is too long is cut off by its own box.
-    if (element.tagName === "BDI" && element.closest(".name")) return false;
     const frame = (element.parentElement.closest(".card") ?? document.body).getBoundingClientRect();
     const { left, right, width } = element.getBoundingClientRect();
-    return width > 0 && (left < frame.left - 1 || right > frame.right + 1);
+    const isCut = getComputedStyle(element).overflow !== "visible";
+    return width > 0 && (isCut || left < frame.left - 1 || right > frame.right + 1);
   }).map(({ outerHTML }) => outerHTML.slice(0, 100));
 }
 
@@ -49,7 +51,7 @@ for (
   const [name, jobs, days] of [
     ["nothing", [], 1],
     ["one job for a day", [SAMPLE_JOBS[4]], 1],
-    ["one job for a month", [SAMPLE_JOBS[4]], 30],
+    ["one job for a year", [SAMPLE_JOBS[4]], 365],
     ["a few jobs for a week", SAMPLE_JOBS, 7],
     ["forty jobs for a day", FORTY, 1],
     ["forty jobs for a month", FORTY, 30],
@@ -73,7 +75,11 @@ for (
         assert.deepEqual(await page.evaluate(stickingOut), []);
         const width = await page.evaluate("document.documentElement.scrollWidth");
         assert.deepEqual([width, requests.length], [screen.viewport.width, 0]);
-        assert.equal(await page.locator("script, img, body b:not(header b), a").count(), 0);
+        const unwanted = "script, img, body b:not(header b), a:not([href^='#']), [title]";
+        assert.equal(await page.locator(unwanted).count(), 0);
+        for (const link of await page.locator("nav a").all()) {
+          assert.equal(await page.locator(await link.getAttribute("href")).count(), 1);
+        }
         assert.deepEqual(
           await page.locator(".row:not(.quota) .name").allTextContents(),
           jobs.map(({ label }) => label).sort(),

@@ -102,7 +102,7 @@ function describe(record: HistoryRecord): (string | false | undefined)[] {
     paid !== undefined ? `${dollars(paid)} paid on the key` : cost !== undefined && dollars(cost),
   ];
   return record.type === "run"
-    ? [job, record.result, record.reason && `(${record.reason})`, ...spent]
+    ? [job, record.idle ? "idle" : record.result, record.reason && `(${record.reason})`, ...spent]
     : [job, record.kind, record.model, ...spent];
 }
 
@@ -123,11 +123,12 @@ export function recordLines(records: HistoryRecord[]): string[] {
 
 export function totalLines(totals: Totals, since: number): string[] {
   const { calls, calls_failed, calls_refused, probes, calls_without_cost: unpriced } = totals;
-  const { runs, runs_failed, runs_deferred, runs_skipped } = totals;
+  const { runs, runs_idle, runs_failed, runs_deferred, runs_skipped } = totals;
+  const idle = runs_idle > 0 ? `, ${runs_idle} idle` : "";
   return [
     `Since ${localDay(since)} ${localClock(since)}:`,
     `  Time down  ${formatDuration(totals.down_seconds)} in ${count(totals.incidents, "incident")}`,
-    `  Runs       ${runs} (${runs_failed} failed, ${runs_deferred} deferred), and ${runs_skipped} skipped`,
+    `  Runs       ${runs} (${runs_failed} failed, ${runs_deferred} deferred${idle}), and ${runs_skipped} skipped`,
     `  Calls      ${calls} (${calls_failed} failed), ${calls_refused} refused, and ${
       count(probes, "probe")
     }`,

@@ -2,6 +2,7 @@ import { now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import type { Settings } from "../../config/settings.ts";
+import { isIdle } from "../../db/idle.ts";
 import { watchStore } from "../../db/watch.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { entryId } from "../../schedule/entry.ts";
@@ -66,9 +67,9 @@ export async function plan(
         const circuits = circuitStore(settings).read();
         const quotas = Object.values(readQuotas(settings, circuits));
         const decision = decisionOn(one, quotas);
-        print(
-          detailLines(one, jobs[0], { now: at, asleep, circuits, reload, decision }).join("\n"),
-        );
+        const idle = new Set(one.runs.filter(({ id }) => isIdle(settings, id)));
+        const around = { now: at, asleep, circuits, reload, decision, idle };
+        print(detailLines(one, jobs[0], around).join("\n"));
       }
       return 0;
     },

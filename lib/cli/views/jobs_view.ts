@@ -7,7 +7,8 @@ import { dollars, keepStart, oneLine, printable } from "../../base/text.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
-import { countRuns, runsWith } from "../../db/history.ts";
+import { countRuns, idleAmong, runsWith } from "../../db/history.ts";
+import { isIdle } from "../../db/idle.ts";
 import { isPaused } from "../../db/jobs.ts";
 import type { EndedRun, RunResult } from "../../db/schema.ts";
 import type { Asleep } from "../../db/watch.ts";
@@ -38,6 +39,8 @@ export interface JobSummary {
   label: string;
   state: JobState;
   last_result: RunResult | null;
+  /** Whether that `ok` was of a run with nothing to do. */
+  last_idle: boolean;
   last_reason: string | null;
   last_at: number | null;
   streak: number;
@@ -48,8 +51,15 @@ export interface JobSummary {
   /** Of its last run. Null if neither a transcript nor JSON output gave it. */
   cost_usd: number | null;
   log: string | null;
-  /** Oldest first, ending today. */
-  days: { day: string; ran: number; failed: number; skipped: number; cut_short: number }[];
+  /** Oldest first, ending today. The idle runs are among those that `ran`. */
+  days: {
+    day: string;
+    ran: number;
+    idle: number;
+    failed: number;
+    skipped: number;
+    cut_short: number;
+  }[];
 }
 
 export function summarise(
@@ -75,6 +85,7 @@ export function summarise(
       label: job.label,
       state: stateOf(conditions),
       last_result: last?.state as RunResult ?? null,
+      last_idle: last !== undefined && isIdle(settings, last.id),
       last_reason: last?.reason ?? null,
       last_at: (skipped ? skipped.ended_at : run?.began_at) ?? last?.at ?? null,
       streak: job.streak,
@@ -89,6 +100,7 @@ export function summarise(
         return {
           day,
           ran: sum("ok"),
+          idle: idleAmong(byJob.get(job.label) ?? []),
           failed: sum("failed", "vanished"),
           skipped: sum("skipped"),
           cut_short,
@@ -115,7 +127,8 @@ export function ageOf({ last_at }: JobSummary, now: number): string {
   return last_at === null ? "" : formatDuration(now - last_at).split(" ")[0];
 }
 
-export function lastResult({ last_result, last_reason, state }: JobSummary): [string, Colour?] {
+export function lastResult(job: JobSummary): [string, Colour?] {
+  const { last_result, last_idle, last_reason, state } = job;
   switch (last_result) {
     case null:
       return [
@@ -123,7 +136,7 @@ export function lastResult({ last_result, last_reason, state }: JobSummary): [st
         "dim",
       ];
     case "ok":
-      return ["ok", "green"];
+      return last_idle ? ["idle: nothing to do"] : ["ok", "green"];
     case "failed":
       return [`FAILED: ${last_reason?.replace(/^claude /, "")}`, "red"];
     case "vanished":
@@ -230,6 +243,8 @@ interface AroundJob {
   reload?: string;
   /** The last word of the quota on it. */
   decision?: string;
+  /** Those of its recent runs that had nothing to do. */
+  idle: Set<EndedRun>;
 }
 
 /** All that keeps it from running, or from running well. */
@@ -265,11 +280,16 @@ function hindrances(
   return found;
 }
 
-function runLine({ at, state: result, reason: cause, seconds = 0, cost }: EndedRun): string {
+function runLine(
+  { at, state: result, reason: cause, seconds = 0, cost }: EndedRun,
+  isIdle: boolean,
+): string {
   const spent = `${formatDuration(seconds).padStart(7)}  ${
     (cost ? dollars(cost) : "").padStart(6)
   }`;
-  return `  ${localTime(at).padEnd(16)}  ${spent}  ${result}${cause ? `: ${oneLine(cause)}` : ""}`;
+  return `  ${localTime(at).padEnd(16)}  ${spent}  ${isIdle ? "idle" : result}${
+    cause ? `: ${oneLine(cause)}` : ""
+  }`;
 }
 
 export function detailLines(known: KnownJob, job: ScheduledJob, around: AroundJob): string[] {
@@ -287,7 +307,7 @@ export function detailLines(known: KnownJob, job: ScheduledJob, around: AroundJo
     .flatMap(({ what, fix }) => [`It ${what}.`, ...fix ? [`  Next: ${fix}`] : []]);
   const recent = runs.length === 0 ? ["No run yet."] : [
     "Recent runs:",
-    ...runs.slice(-RUNS_SHOWN).map(runLine),
+    ...runs.slice(-RUNS_SHOWN).map((run) => runLine(run, around.idle.has(run))),
     `For the last one's output, run: ${commandFor("logs", label)}`,
   ];
   const body = [

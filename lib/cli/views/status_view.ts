@@ -143,11 +143,12 @@ function resultOf(job: JobSummary): [string, Colour?] {
     : [colour === "red" ? state.toUpperCase() : state, colour];
 }
 
-function dayMark({ ran, failed, skipped, cut_short }: JobSummary["days"][number]): string {
+function dayMark({ ran, idle, failed, skipped, cut_short }: JobSummary["days"][number]): string {
   if (failed > 0) return paint("x", "red");
   if (cut_short > 0) return paint("/", "yellow");
   if (skipped > 0) return paint(ran > 0 ? "~" : "-", "yellow");
-  return ran > 0 ? paint("o", "green") : paint(".", "dim");
+  if (ran > idle) return paint("o", "green");
+  return paint(idle > 0 ? "i" : ".", "dim");
 }
 
 export function jobLines(jobs: JobSummary[], now: number): string[] {
@@ -181,7 +182,7 @@ export function jobLines(jobs: JobSummary[], now: number): string[] {
     paint(row(["JOB", "LAST RESULT", "AGO", "STREAK", "COST", `LAST ${DAYS} DAYS`]), "bold"),
     ...rows,
     "",
-    paint("o ran   x failed   / cut short   - skipped   ~ some skipped   . did not fire", "dim"),
+    paint("o ran  i idle  x failed  / cut short  - skipped  ~ some skipped  . did not fire", "dim"),
     ...costMissing ? [paint("? cost is known only where Claude reported one", "dim")] : [],
   ];
 }
