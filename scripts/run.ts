@@ -1,7 +1,14 @@
 import { dirname } from "../lib/base/files.ts";
 
 export const ROOT = dirname(import.meta.dirname!);
-export const EXECUTABLE = `${ROOT}/dist/claude-quota-guard`;
+export const MAC_STAND_IN = `${ROOT}/dist/mac/claude-quota-guard`;
+
+/** The flag with which Deno sees the stand-in's platform. */
+export const AS_MAC = `--preload=${ROOT}/scripts/mac/platform.ts`;
+/** Tests and scripts are never compiled, so only that flag makes this true. */
+export const ON_STAND_IN = Deno.build.standalone;
+
+export const EXECUTABLE = ON_STAND_IN ? MAC_STAND_IN : `${ROOT}/dist/claude-quota-guard`;
 
 /** Runs a program from the project's root, with our streams. Throws if it fails. */
 export async function mustRun(

@@ -1,11 +1,10 @@
 // A call or a job's command starts as it would without the guard.
 
 import assert from "node:assert/strict";
-import { namesIn, readStart } from "../../lib/base/files.ts";
-import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
+import { namesIn } from "../../lib/base/files.ts";
+import { assertHas, e2e, EXECUTABLE, isPacked } from "../support/sandbox.ts";
 
 const linux = { ignore: Deno.build.os !== "linux" };
-const isPacked = new TextDecoder().decode(readStart(EXECUTABLE, 2)) === "#!";
 
 /** Runs bash code three times, with $RUN as nothing, a job, and a call, and gives what all print. */
 async function sameEveryWay(box, program, code) {
@@ -44,7 +43,7 @@ e2e("arguments keep their carriage returns", async (box) => {
 e2e("an argument keeps bytes that are not UTF-8", async (box) => {
   const code = `$RUN '[%s]' $'caf\\xe9\\r' '\\n' $'\\xef\\xbf\\xbd\\n' $'\\xed\\xa0\\x8077'`;
   assertHas(await sameEveryWay(box, "/usr/bin/printf", code), "[caf\xe9\r][\\n]");
-}, { ignore: linux.ignore || !isPacked });
+}, { ignore: linux.ignore || !isPacked() });
 
 e2e("bytes that are not UTF-8 in variables and the folder stop nothing", async (box) => {
   const names = "PATH TERM ANTHROPIC_MODEL NODE_OPTIONS OTHER";

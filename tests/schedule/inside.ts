@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ROOT } from "../../scripts/run.ts";
+import { AS_MAC, ON_STAND_IN, ROOT } from "../../scripts/run.ts";
 
 /** Calls `name(settings, ...args)` from a module of lib/schedule, in the sandbox, with no right to write. */
 export async function callInside(box, module, name, ...args) {
@@ -13,6 +13,7 @@ export async function callInside(box, module, name, ...args) {
     `${ROOT}/deno.json`,
     "-A",
     "--deny-write",
+    ...ON_STAND_IN ? [AS_MAC] : [],
   ];
   const command = [Deno.execPath(), "run", ...flags, box.write(`${box.root}/call.ts`, code)];
   const env = { DENO_DIR: denoDir(), DENO_NO_UPDATE_CHECK: "1", NO_COLOR: "1" };

@@ -12,7 +12,7 @@ const ISOLATED = ["unshare", ...NAMESPACES, "--fork", "--kill-child", "--mount-p
 
 function canRun() {
   const files = ["/etc/debian_version", "/usr/sbin/cron", "/lib/systemd/systemd"];
-  return Deno.uid() === 0 && files.every(statOf) && which("nsenter") &&
+  return Deno.build.os === "linux" && Deno.uid() === 0 && files.every(statOf) && which("nsenter") &&
     run([...ISOLATED, "true"]).code === 0;
 }
 

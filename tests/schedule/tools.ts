@@ -11,8 +11,14 @@ export function onlyIf(possible) {
   return { ignore: !possible && !REQUIRED };
 }
 
+function isThere(program) {
+  // The stand-in for a Mac runs on Linux, and must not find its systemd.
+  if (program.startsWith("systemd") && Deno.build.os !== "linux") return false;
+  return which(program) !== undefined;
+}
+
 export function needs(...programs) {
-  return onlyIf(programs.every((name) => which(name)));
+  return onlyIf(programs.every(isThere));
 }
 
 export function run([program, ...args], options = {}) {
