@@ -78,6 +78,8 @@ export class Relay {
   async #close(): Promise<void> {
     this.#closing = true;
     await endsWithin(QUIET_SECONDS, this.#reading);
+    // In each turn, the runtime fires its timers before it hands over what it has read.
+    await new Promise((resolve) => setImmediate(resolve));
     await this.#reader.cancel();
   }
 

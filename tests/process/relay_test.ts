@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Relay } from "../../lib/process/relay.ts";
+import { e2e, PAUSE } from "../support/sandbox.ts";
 
 function streamOf(bytes, cuts) {
   const ends = [...new Set([...cuts.map((cut) => cut % bytes.length), bytes.length])]
@@ -38,3 +39,18 @@ Deno.test("however output is split and written, the same bytes pass and the same
     ),
     { seed: 20270101, numRuns: 100 },
   ));
+
+e2e("bytes that arrive while a relay is held up and closing are not lost", async (box) => {
+  const child = box.spawn(["sh", "-c", `${PAUSE}; echo late; touch written; exec sleep 600`]);
+  // As on a busy machine, the wait for quiet is over before this process runs again.
+  const holdUp = "touch go; until [ -f written ]; do sleep 0.05; done; sleep 0.1";
+  const relay = new Relay(child.stdout, {
+    handOver(close) {
+      const closed = close();
+      new Deno.Command("/bin/sh", { args: ["-c", holdUp], cwd: box.work }).outputSync();
+      return closed;
+    },
+  });
+  await relay.finish();
+  assert.equal(relay.tail(), "late\n");
+});
