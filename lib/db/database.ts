@@ -44,6 +44,8 @@ function connect(path: string, paths: StatePaths): Connection {
     "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144; " +
       "PRAGMA synchronous = NORMAL",
   );
+  // A Mac's fsync leaves the data in the drive's cache, where a power cut could lose a payment.
+  db.exec("PRAGMA fullfsync = ON");
   if (isEmpty) create(db, paths);
   if (lasting && !importFormat1(db, paths)) throw new Error(db.problem);
   return db;

@@ -7,6 +7,12 @@ import { e2e } from "../support/sandbox.ts";
 
 const MB = 2 ** 20;
 
+e2e("a commit is flushed past a Mac's drive cache, so that it outlives a power cut", (box) => {
+  const settings = { paths: box.paths };
+  assert.equal(database(settings).all("PRAGMA fullfsync")[0].fullfsync, 1);
+  closeDatabase(settings);
+});
+
 e2e("history stays within its size, and keeps what is new, unfinished or seldom", (box) => {
   const settings = { paths: box.paths };
   const db = database(settings);
