@@ -219,7 +219,8 @@ function throughShell({ command, env: given, cwd }: ExactCommand, setup: string[
     '[ -z "$BASH_VERSION" ] || shopt -s execfail 2>/dev/null',
     hintAtExit,
     'exec "$@"',
-    `set -- $?; ${hintAtExit}; exit $1`,
+    // Apple's bash 3.2 gives 1 for a script that cannot start.
+    `set -- $?; ${hintAtExit}; [ $1 = 127 ] && exit 127; exit 126`,
   ].join("\n");
   const args = stray ? words.map(forPrintf) : words;
   return { command: ["/bin/sh", "-c", script, "sh", ...args], env, cwd: gone ? "/" : cwd };
