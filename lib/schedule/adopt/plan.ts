@@ -174,12 +174,23 @@ function routeToShim(
   return { edits: [...edits.values()], advice: [...advice] };
 }
 
+/** The compiled form cannot start unless TMPDIR is absolute, since Deno makes a URL of it. */
+function hasUnusableTmpdir({ launch, command }: OwnEntry): boolean {
+  // systemd's `%t`, and a shell's `~` and `$HOME`, become absolute paths.
+  const isSetByEntry = !/^[/%]/.test(launch.env.TMPDIR ?? "/");
+  const isSetByCommand = /\bTMPDIR=(?!["']?[/%~$`])/.test(command);
+  return isSetByEntry || isSetByCommand;
+}
+
 async function requireAdoptable(entry: OwnEntry): Promise<void> {
   const by = entry.calls.find(({ detachedBy }) => detachedBy)?.detachedBy;
   if (by) {
     cannotAdopt(`it starts claude with ${by}, where a job cannot follow it. Call it directly`);
   }
   if (!entry.agent && entry.source.includes("\ufffd")) cannotAdopt("it is not saved as UTF-8");
+  if (hasUnusableTmpdir(entry)) {
+    cannotAdopt("the guard cannot start with an empty or relative TMPDIR. Write its full path");
+  }
   const [program] = entry.launch.command;
   if (!/\/|^claude$/.test(program) && !which(program, entry.path.split(":"))) {
     cannotAdopt(`a job would not find ${program} on the entry's PATH. Write its full path`);
