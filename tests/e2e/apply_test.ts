@@ -1,7 +1,12 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { ROOT } from "../../scripts/run.ts";
-import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import {
+  fakeCrontab,
+  fakeLaunchctl,
+  fakeSystemctl,
+  fakeUsualScheduler,
+} from "../schedule/fakes.ts";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
@@ -9,6 +14,8 @@ import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { assertHas, e2e, PAUSE, Sandbox, until } from "../support/sandbox.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
+
+const BY_CRON = ["--scheduler", "cron"];
 
 const SAMPLE = `[defaults]
 timeout = "30m"
@@ -130,7 +137,7 @@ e2e("jobs --toml names in comments an entry of the user's, and one with a secret
 });
 
 e2e("paths count from the file's own folder, even through a link", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   box.script("dotfiles/sub/run.sh", 'echo "$PWD" "$@"');
   const file = box.write(
     "dotfiles/jobs.toml",
@@ -154,7 +161,7 @@ ask_file = "q.md"\ncron = "@daily"\ntimeout = false\ncatch_up = false`,
 });
 
 e2e("a file with a BOM and CRLF gives sh no CR, and one in UTF-16 is refused", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   await apply(
     box,
     '\ufeff[jobs.a]\r\nevery = "1h"\r\ncommand = """\r\necho é\r\necho b\r\n"""\r\n',
@@ -186,14 +193,14 @@ e2e("every mistake is listed with its job, and nothing changes", async (box) => 
     ["[job.n]", 'Unknown key "job" at the top. Did you mean "jobs"?'],
   ];
   const text = [...cases.map(([text]) => text), job("fine")].join("\n");
-  const { code, stdout, stderr } = await apply(box, text);
+  const { code, stdout, stderr } = await apply(box, text, ...BY_CRON);
   assertHas(stderr, ...cases.flatMap(([, ...messages]) => messages));
   assert.doesNotMatch(stderr, /hunter2|fine/);
   assert.deepEqual([code, stdout, crontab.text()], [2, "", ""]);
 });
 
 e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   await apply(box, job("a"));
   for (
     const [text, why] of [["", "write the line [jobs]"], ["[defaults]", "no [jobs"], [
@@ -218,8 +225,8 @@ e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", asy
 e2e("a file removes only its own jobs, and says when it takes one over", async (box) => {
   const crontab = fakeCrontab(box);
   await schedule(box, "cron", { label: "typed", env: { ANTHROPIC_MODEL: "haiku" } });
-  await box.run(["apply", box.write("other.toml", job("theirs")), "--yes"]);
-  await apply(box, job("mine"));
+  await box.run(["apply", box.write("other.toml", job("theirs")), "--yes", ...BY_CRON]);
+  await apply(box, job("mine"), ...BY_CRON);
   await apply(box, "[jobs]");
   assert.deepEqual(await labels(box), ["theirs", "typed"]);
   const { stdout } = await apply(box, job("typed") + job("theirs"));
@@ -237,7 +244,7 @@ e2e("a changed job keeps its history, its hold and its pause, in any scheduler",
   const [crontab] = [fakeCrontab(box), fakeLaunchctl(box)];
   const text = job("held", "degrade_after = 1\non_streak = 'hold'").replace("true", "false") +
     job("paused");
-  await apply(box, text);
+  await apply(box, text, ...BY_CRON);
   await box.run(["run", "held"]);
   await box.run(["pause", "paused"]);
   const facts = async () =>
@@ -273,7 +280,7 @@ async function cutShort(box) {
   fakeCrontab(box);
   box.claude(AGENT);
   box.write("limit", "");
-  await apply(box, job("a"));
+  await apply(box, job("a"), ...BY_CRON);
   const run = box.start(["--job", "a", "--catch-up", "--", "claude", "-p", "hi"]);
   await untilState(box, "waiting");
   return run;
@@ -300,7 +307,7 @@ e2e("a waiting run whose job is removed can still be stopped", async (box) => {
 e2e(
   "overflow and give_up_after come back from jobs --toml, and a missing key is told",
   async (box) => {
-    fakeCrontab(box);
+    fakeUsualScheduler(box);
     const options = 'overflow = 0.5\ngive_up_after = "2d"';
     assertHas((await apply(box, job("a", options))).stdout, "a: --overflow does nothing until");
     const { stdout } = await box.run(["jobs", "--toml"]);
@@ -333,7 +340,7 @@ e2e("after a scheduler fails, apply says what was done, and a second one finishe
 });
 
 e2e("health warns when the file and the entries have drifted apart", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   assert.equal(await drift(box), "");
   const file = box.write("jobs.toml", job("a") + job("b"));
   await box.run(["apply", file, "--yes"]);

@@ -1,11 +1,17 @@
 import assert from "node:assert/strict";
-import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import {
+  fakeCrontab,
+  fakeLaunchctl,
+  fakeSystemctl,
+  fakeUsualScheduler,
+} from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
 import { viewOf } from "../support/agent.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { assertHas, e2e, EXECUTABLE, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
+const BY_CRON = ["--scheduler", "cron"];
 /** NOW is noon on a Friday. */
 const MONDAY_AT_SIX = NOW + 2 * DAY + 18 * HOUR;
 
@@ -99,12 +105,20 @@ e2e("a job with no entry is shown and run as it last ran", async (box) => {
 
 e2e("schedule warns of an entry of the user's that does the same work", async (box) => {
   box.write(fakeCrontab(box).file, "0 6 * * * claude -p 'Sum up'\n");
-  const preview = await schedule(box, "j", ["--every", "1h", "--", "claude", "-p", "Sum up"]);
+  const preview = await schedule(box, "j", [
+    ...BY_CRON,
+    "--every",
+    "1h",
+    "--",
+    "claude",
+    "-p",
+    "Sum up",
+  ]);
   assertHas(preview, "crontab line 1", "done twice");
 });
 
 e2e("a new entry waits until its next firing, six hours at least, unless declined", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   for (const [every, flag] of [["1h", "6h"], ["1d", "23h59m"], ["7d", "6d23h59m"]]) {
     assertHas(await schedule(box, every, ["--every", every, "--", "true"]), `--catch-up=${flag}:`);
   }
@@ -128,7 +142,7 @@ e2e("a line of the first release, retimed by hand, is read and edited as it is",
 });
 
 e2e("replacing an entry names the options that it drops", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   await schedule(box, "j", [
     "--every",
     "1h",
@@ -145,15 +159,18 @@ e2e("replacing an entry names the options that it drops", async (box) => {
 
 e2e("a command that is not UTF-8, or a folder that is gone, is not scheduled", async (box) => {
   const crontab = fakeCrontab(box);
-  const schedule = '"$GUARD" schedule j --every 1h --yes -- /bin/echo';
-  assertHas((await box.shell(`${schedule} "$(printf 'caf\\351')"`)).stderr, "is not UTF-8");
+  const schedule = '"$GUARD" schedule j --scheduler cron --every 1h --yes -- /bin/echo';
+  // The compiled form cannot start with such an argument, and only Linux can tell it to the packed.
+  if (isPacked() && Deno.build.os === "linux") {
+    assertHas((await box.shell(`${schedule} "$(printf 'caf\\351')"`)).stderr, "is not UTF-8");
+  }
   assertHas((await box.shell(`mkdir d; cd d; rmdir ../d; ${schedule}`)).stderr, "has been removed");
   assert.equal(crontab.text(), "");
 });
 
 e2e("an edit that cannot be made says why, and changes nothing", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "digest", ["--every", "1h", "--retry", "--", "true"]);
+  await schedule(box, "digest", [...BY_CRON, "--every", "1h", "--retry", "--", "true"]);
   const before = crontab.text();
   for (
     const [args, reason] of [
@@ -180,7 +197,15 @@ e2e("every command that takes a label suggests the one that was meant", async (b
 
 e2e("jobs says why a job is not running, and shows no secret", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "j", ["--every", "1h", "--", "echo", "--token", "hunter2hunter2"]);
+  await schedule(box, "j", [
+    ...BY_CRON,
+    "--every",
+    "1h",
+    "--",
+    "echo",
+    "--token",
+    "hunter2hunter2",
+  ]);
   box.claude(WEEKLY_LIMIT);
   await box.call();
   await box.job("j", "true");
@@ -218,7 +243,7 @@ e2e("a paused job is skipped with no alert, until its time is up or it is resume
 
 e2e("commenting out our crontab line sends one alert, which names pause", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "j", ["--every", "10m", "--", "true"]);
+  await schedule(box, "j", [...BY_CRON, "--every", "10m", "--", "true"]);
   box.write(crontab.file, `#${crontab.text()}`);
   await tickFor(box, 1);
   box.now += 2 * DAY;
@@ -246,7 +271,7 @@ e2e("status tells a run cut short from one skipped, and says who waits", async (
 });
 
 e2e("a signal to run ends the job", async (box) => {
-  fakeCrontab(box);
+  fakeUsualScheduler(box);
   await schedule(box, "j", ["--every", "1h", "--", "sh", "-c", PAUSE]);
   const running = box.start(["run", "j"]);
   await until(() => box.read("started"));

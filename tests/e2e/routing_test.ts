@@ -110,7 +110,7 @@ e2e("help leads with the everyday commands, and schedule's with the main options
   assert.equal(await listed(["help"]), "install adopt schedule status report logs");
   assert.equal(
     await listed(["schedule", "-h"]),
-    "--timeout --budget --repo --spare --tasks --then",
+    "--timeout --budget --repo --spare --tasks --check",
   );
 });
 

@@ -57,6 +57,11 @@ esac`,
   return Object.assign(launchctl, { loaded: () => namesIn(launchctl.state) });
 }
 
+/** The scheduler that the guard picks here when none is named, for a test that does not mind which. */
+export function fakeUsualScheduler(box) {
+  return Deno.build.os === "darwin" ? fakeLaunchctl(box) : fakeCrontab(box);
+}
+
 /** Each active timer is a file, and so is each service that has run, holding its properties. */
 export function fakeSystemctl(box) {
   const systemctl = fake(
