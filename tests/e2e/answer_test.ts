@@ -131,7 +131,7 @@ e2e("each alert's command answers its own question, and works once", async (box)
   assert.deepEqual([(await paste(0)).code, box.read("ASK.md")], [2, before]);
   assertHas((await box.run(["status"])).stdout, `${questions[2]}\n    claude-quota-guard answer 3`);
 
-  Deno.removeSync(box.path("ASK.md"));
+  box.write("ASK.md", "");
   await box.run(["ask", questions[2]]);
   assert.equal((await paste(2)).code, 2);
   assertHas((await box.run(["answer"])).stdout, `4. ${questions[2]}`);
@@ -188,7 +188,7 @@ e2e("choices are listed in the alert, in answer and in ASK.md, and are no reply"
 e2e("deleting the question lets the task run afresh", async (box) => {
   box.write("TODO.md", "- [ ] drop it\n");
   await fire(box);
-  Deno.removeSync(box.path("ASK.md"));
+  edit(box, (text) => text.replace(/^- \[ \][^]*/m, ""));
   assert.equal((await fire(box)).stdout, "asked\n");
 });
 

@@ -20,13 +20,13 @@ e2e("a step that recurs under two parents is two tasks", async (box) => {
   assert.equal(box.read("TODO.md"), "- [ ] API\n  - [ ] test\n- [x] UI\n  - [x] test\n");
 });
 
-e2e("a parent whose child has moved to ASK.md is neither run nor ticked", async (box) => {
+e2e("a parent whose child waits after failing is neither run nor ticked", async (box) => {
   box.write("TODO.md", "- [ ] A\n  - [ ] good\n  - [ ] bad\n- [ ] B\n  - [ ] bad too\n");
   const fire = () =>
     box.job("j", `${TITLE}; [ "$title" = good ]`, [...TASKS, "--degrade-after", "1"]);
   await fire();
   assert.equal((await fire()).stdout, "");
-  assert.equal(box.read("TODO.md"), "- [ ] A\n  - [x] good\n- [ ] B\n");
+  assert.deepEqual(box.read("TODO.md").match(/\[x\].*/g), ["[x] good"]);
 });
 
 e2e("a parent whose children were ticked by hand is ticked, and not run", async (box) => {
@@ -44,12 +44,15 @@ e2e("a pause leaves the rest of the list open, blames nobody and runs no --then"
   assertHas((await box.run(["resume", "j"])).stdout, "j was paused.");
 });
 
-e2e("a private key that a moved task printed reaches neither ASK.md nor an alert", async (box) => {
-  const body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC".repeat(2);
-  const label = "PRIVATE KEY-----\n";
-  box.write("key", `-----BEGIN ${label}${`${body}\n`.repeat(24)}-----END ${label}`);
-  box.write("TODO.md", "- [ ] leak\n");
-  await repeat(3, () => box.job("j", "cat key; exit 1", TASKS));
-  assertHas(box.read("ASK.md"), "leak", "[redacted]");
-  assert.ok(![box.read("ASK.md"), ...box.alerts].join().includes(body.slice(0, 16)));
-});
+e2e(
+  "a private key that a failing task printed reaches neither ASK.md nor an alert",
+  async (box) => {
+    const body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC".repeat(2);
+    const label = "PRIVATE KEY-----\n";
+    box.write("key", `-----BEGIN ${label}${`${body}\n`.repeat(24)}-----END ${label}`);
+    box.write("TODO.md", "- [ ] leak\n");
+    await repeat(3, () => box.job("j", "cat key; exit 1", TASKS));
+    assertHas(box.read("ASK.md"), "leak", "[redacted]");
+    assert.ok(![box.read("ASK.md"), ...box.alerts].join().includes(body.slice(0, 16)));
+  },
+);

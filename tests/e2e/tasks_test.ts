@@ -12,7 +12,11 @@ e2e("each open item runs once and is ticked, and no other byte changes", async (
     `  * [${mark}] 二\r\n    more\r\n- [X] done\r\n1. [${mark}] three`;
   box.write("real.md", list(" "), 0o664);
   await box.shell("chmod 664 real.md; ln -s real.md TODO.md");
-  assert.equal((await box.job("j", ECHO, TASKS)).stdout, `<one $(x) "q"><二\nmore><three>`);
+  const following = "In the list, this follows it:\nProse.\n```\n- [ ] code\n```";
+  assert.equal(
+    (await box.job("j", ECHO, TASKS)).stdout,
+    `<one $(x) "q"\n\n${following}><二\nmore><three>`,
+  );
   assert.equal(
     new TextDecoder("utf-8", { ignoreBOM: true }).decode(Deno.readFileSync(box.path("real.md"))),
     list("x"),
@@ -26,20 +30,6 @@ e2e("edits made while the job runs are kept and heeded", async (box) => {
   const edit = `${ECHO}; printf '# New\\n- [ ] added\\n- [ ] one\\n' > TODO.md`;
   assert.equal((await box.job("j", edit, TASKS)).stdout, "<one>");
   assert.equal(box.read("TODO.md"), "# New\n- [ ] added\n- [x] one\n");
-});
-
-e2e("a failed item is passed over, and moves to ASK.md at its third failure", async (box) => {
-  box.write("TODO.md", "- [ ] bad one\n  its detail\n- [ ] good\n");
-  await repeat(2, () => box.job("j", FAIL_BAD, TASKS));
-  assert.deepEqual([box.read("TODO.md"), box.alerts], [
-    "- [ ] bad one\n  its detail\n- [x] good\n",
-    [],
-  ]);
-  assert.equal((await box.job("j", FAIL_BAD, TASKS)).code, 3);
-  assert.equal(box.read("TODO.md"), "- [x] good\n");
-  assertHas(box.read("ASK.md"), "bad one", "its detail", "exit 3", "it broke");
-  assert.deepEqual(box.titles, ["job j: a task needs you"]);
-  assert.equal((await box.job("j", "true", TASKS)).stderr, "");
 });
 
 e2e("when two or more run and all fail, the job is blamed and no item", async (box) => {
@@ -113,8 +103,8 @@ for (const mark of [" ", ""]) {
 }
 
 e2e("thousands of finished parents are ticked, but for one that waits", async (box) => {
-  box.write("TODO.md", "- [ ] waits\n  - [ ] bad\n");
-  await box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "1"]);
+  box.write("TODO.md", "- [ ] waits\n");
+  await box.job("j", "claude-quota-guard ask Why?", TASKS);
   const parents = Array.from({ length: 3000 }, (_, n) => `- [ ] ${n}\n  - [x] step\n`).join("");
   box.write("TODO.md", `- [ ] waits\n  - [x] good\n${parents}`);
   await box.job("j", ECHO, TASKS);
@@ -127,19 +117,12 @@ e2e("an item that ticks itself does not have its twin ticked", async (box) => {
   assert.equal((await box.job("j", ticksItself, TASKS)).stdout, "<same><same>");
 });
 
-e2e("items with one title each move whole, and nothing else moves with them", async (box) => {
-  const rest = "# Notes\n```\n- [x] good\n";
-  box.write(
-    "TODO.md",
-    `- [ ] good\n- [ ] bad\n  a.md token=abcd\n- [ ] bad\n  b.md\n  ~~~\n${rest}`,
-  );
-  const { stderr } = await box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "1"]);
-  assertHas(stderr, "TODO.md:6 never ends");
-  assertHas(box.read("ASK.md"), "a.md token=abcd", "b.md");
-  assert.equal(box.read("TODO.md"), `- [x] good\n${rest}`);
+e2e("a code block that never ends is warned of", async (box) => {
+  box.write("TODO.md", "- [ ] good\n  ~~~\n# Notes\n");
+  assertHas((await box.job("j", "true", TASKS)).stderr, "TODO.md:2 never ends");
 });
 
-e2e("an item that is never to be moved is told of once", async (box) => {
+e2e("an item that is never to wait is told of once", async (box) => {
   box.write("TODO.md", "- [ ] bad\n");
   await repeat(3, () => box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "0"]));
   assert.deepEqual([box.titles, box.read("TODO.md")], [["job j: a task needs you"], "- [ ] bad\n"]);

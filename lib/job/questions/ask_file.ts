@@ -12,13 +12,21 @@ import {
   outdent,
 } from "../tasks/checklist_file.ts";
 
-/** How the entries that are not questions begin. */
+/** How the entry of a hold begins, and that of a task which an earlier release took from its list. */
 export const HELD = "The job is held";
 export const MOVED = "This task failed";
+/** What follows a task's name in our own questions about it. */
+export const HAS_FAILED = "has failed";
+export const SEEMS_NOT_DONE = "seems not to be done";
+
+export const HEADING = "# Questions for you\n\n" +
+  'To reply, add a line that starts with "Answer:" under the question. ' +
+  "Tick or delete an entry once you have dealt with it.\n\n";
 
 const STAMP = /^\W*(?:x\W*)?(\d{4}-\d\d-\d\d \d\d:\d\d) /i;
 const TASK_LINE = /^\s*Task:.*\(id ([\da-f]{8}-[\da-f]{8})\)/;
 const CHOICE_LINE = /^\s*Choice: (.+)/;
+const QUOTED = /^\s*> ?/;
 const ANSWER = /^\s*answer:/i;
 const OTHER_BLOCK = /^(#{1,6}\s|<!--|([-*_])\2\2+\s*$|[-*+]\s)/;
 
@@ -33,13 +41,16 @@ export interface QuestionRecord {
   /** The text that it had at first, if it has been reworded since. */
   asked?: string;
   tasks: string[];
+  /** What it takes to write it again, while it is open or a task has yet to hear its reply. */
+  copy?: { choices: string[]; reply: string };
 }
 
 /** Its span runs to the next entry or heading. */
-export interface AskEntry extends LineSpan, Omit<QuestionRecord, "number"> {
+export interface AskEntry extends LineSpan, Omit<QuestionRecord, "number" | "copy"> {
   /** Absent until it is recorded. A number stands for one wording, so rewording loses it. */
   number?: number;
-  kind: "question" | "hold" | "moved";
+  /** A `task` is our own question about a task. */
+  kind: "question" | "task" | "hold" | "moved";
   /** When we wrote it. Empty if someone else did. */
   stamp: string;
   /** Its first line after the stamp, with the job's label in brackets if it has one. */
@@ -48,6 +59,8 @@ export interface AskEntry extends LineSpan, Omit<QuestionRecord, "number"> {
   /** The ids of the tasks that wait for it. */
   tasks: string[];
   choices: string[];
+  /** The output or the like that is quoted under it. */
+  quote: string;
   reply: string;
   /** What follows the reply, and may be its rest or an agent's note. */
   afterReply: string;
@@ -70,6 +83,23 @@ export function escapeReply(reply: string): string {
   return linesOf(reply).map((line, at) => at > 0 && isEntry(line) ? `\\${line}` : line).join("");
 }
 
+export function answerLines(reply: string): string {
+  return `Answer: ${escapeReply(reply).replace(/\n(?=.)/g, "\n  ")}`;
+}
+
+/** What still counts of a file that has gone, as after `git clean`. Empty if nothing does. */
+export function textFromRecords(records: QuestionRecord[]): string {
+  const entries = records.flatMap(({ stamp, text, copy }) => {
+    if (!copy) return [];
+    const { choices, reply } = copy;
+    const notes = choices.map((choice) => `Choice: ${choice}`);
+    if (reply) notes.push(answerLines(reply));
+    const first = `- [${reply ? "x" : " "}] ${stamp && `${stamp} `}${text}\n`;
+    return first + notes.map((note) => `${note.replace(/^(?=.)/gm, "  ")}\n`).join("");
+  });
+  return entries.length > 0 ? HEADING + entries.join("") : "";
+}
+
 /** A reply to a hold may well be "not yet", so only a tick closes that. */
 export function isOpen({ ticked, reply, kind }: AskEntry): boolean {
   return !ticked && (reply === "" || kind === "hold");
@@ -81,6 +111,9 @@ export function firstWording({ asked, text }: Pick<AskEntry, "asked" | "text">):
 
 function kindOf(text: string): AskEntry["kind"] {
   if (!text.startsWith("(")) return "question";
+  if (new RegExp(`^\\(.*?\\) The task ".*" (${HAS_FAILED} \\d|${SEEMS_NOT_DONE})`).test(text)) {
+    return "task";
+  }
   if (text.includes(`) ${HELD}, because `)) return "hold";
   return new RegExp(`\\) ${MOVED} \\d+ times? \\(`).test(text) ? "moved" : "question";
 }
@@ -104,6 +137,12 @@ function replyIn(first: string, lines: string[]): Pick<AskEntry, "reply" | "afte
   return { reply: replies.join("\n").trim(), afterReply: outdent(after).join("\n").trim() };
 }
 
+function quoteIn(lines: string[]): string {
+  const answer = lines.findIndex((line) => ANSWER.test(line));
+  return lines.slice(0, answer < 0 ? undefined : answer).filter((line) => QUOTED.test(line))
+    .map((line) => line.replace(QUOTED, "").trimEnd()).join("\n");
+}
+
 function toEntry(path: string, lines: string[], span: LineSpan): AskEntry {
   const end = endOfText(lines, span);
   const [first, ...rest] = lines.slice(span.start, end);
@@ -116,6 +155,7 @@ function toEntry(path: string, lines: string[], span: LineSpan): AskEntry {
     ticked: /x/i.test(mark),
     tasks: rest.flatMap((line) => TASK_LINE.exec(line)?.[1] ?? []),
     choices: rest.flatMap((line) => CHOICE_LINE.exec(line)?.[1] ?? []),
+    quote: quoteIn(rest),
     ...replyIn(first, rest),
   };
 }
@@ -162,7 +202,7 @@ function applyRecord(entry: AskEntry, record: QuestionRecord): void {
 function brokenEntry(record: QuestionRecord, start: number): AskEntry {
   return {
     ...{ ...record, start, end: start + 1, kind: kindOf(firstWording(record)), isBroken: true },
-    ...{ ticked: false, choices: [], reply: "", afterReply: "" },
+    ...{ ticked: false, choices: [], quote: "", reply: "", afterReply: "" },
   };
 }
 

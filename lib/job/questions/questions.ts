@@ -2,7 +2,15 @@
 
 import { localClock, localDay, now } from "../../base/clock.ts";
 import { attempt, messageOf, UsageError } from "../../base/errors.ts";
-import { openPrivate, readText, realPath, statOf, writeAll } from "../../base/files.ts";
+import {
+  basename,
+  dirname,
+  openPrivate,
+  readText,
+  realPath,
+  statOf,
+  writeAll,
+} from "../../base/files.ts";
 import { warn, warnUnwritable } from "../../base/output.ts";
 import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -10,32 +18,33 @@ import { database, Stored } from "../../db/database.ts";
 import { copyQuestions, readCopy } from "../../db/holds.ts";
 import { updateJob } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
+import { keepOutOfGit } from "../../git/exclude.ts";
 import { commandFor } from "../../run/alerts.ts";
 import {
   addToItem,
   editChecklist,
   lockChecklists,
+  removeItem,
   tickItems,
   withEndingsOf,
 } from "../tasks/checklist_file.ts";
 import {
+  answerLines,
   type AskEntry,
   type AskingTask,
   entriesIn,
-  escapeReply,
   firstWording,
+  HEADING,
   HELD,
   isOpen,
   type QuestionRecord,
   taskLine,
+  textFromRecords,
 } from "./ask_file.ts";
 
 /** How a job tells `ask` which task is running: its id, a space and its title. */
 export const ASKING_TASK = "CLAUDE_GUARD_ASKING_TASK";
 
-const HEADING = "# Questions for you\n\n" +
-  'To reply, add a line that starts with "Answer:" under the question. ' +
-  "Tick or delete an entry once you have dealt with it.\n\n";
 const MOST_FILES = 500;
 /** Entries that are older than our count may have been alerted by their place in a list. */
 const NUMBERS_SKIPPED = 100;
@@ -63,14 +72,28 @@ function textAt(path: string): string | undefined {
   return text?.includes("\0") ? undefined : text;
 }
 
-function entriesAt({ records }: StoredQuestions, given: string, text = textAt(given)): AskEntry[] {
-  const path = realPath(given) ?? given;
-  return entriesIn(path, text, records.filter((record) => record.path === path));
+/** A file's path by whichever link it is reached, even once it has gone, unless its folder has too. */
+function placeOf(given: string): string | undefined {
+  const path = realPath(given);
+  if (path) return path;
+  const folder = realPath(dirname(given));
+  return folder && `${folder.replace(/\/$/, "")}/${basename(given)}`;
 }
 
-/** The files that exist, each once by whichever link it was reached. */
+function recordsAt({ records }: StoredQuestions, path: string): QuestionRecord[] {
+  return records.filter((record) => record.path === path);
+}
+
+/** A file that has gone is read from its records, so that its questions stay open. */
+function entriesAt(stored: StoredQuestions, given: string, text?: string): AskEntry[] {
+  const path = placeOf(given) ?? given;
+  const records = recordsAt(stored, path);
+  return entriesIn(path, text ?? (statOf(path) ? textAt(path) : textFromRecords(records)), records);
+}
+
+/** Each file once. */
 function filesOf({ paths }: Settings, listed: string[]): string[] {
-  return [...new Set([...listed, paths.spareAsk].flatMap((path) => realPath(path) ?? []))];
+  return [...new Set([...listed, paths.spareAsk].flatMap((path) => placeOf(path) ?? []))];
 }
 
 function entriesOfAll(settings: Settings, stored: StoredQuestions, alsoIn: string[]): AskEntry[] {
@@ -117,6 +140,13 @@ interface Recording {
   isDone?(id: string): boolean;
 }
 
+function copyOf(entry: AskEntry): QuestionRecord["copy"] {
+  const choices = entry.choices.map((choice) => safeLine(choice, Infinity));
+  if (isOpen(entry)) return { choices, reply: "" };
+  const isAwaited = entry.tasks.length > 0 && entry.reply !== "";
+  return isAwaited ? { choices, reply: safeText(entry.reply) } : undefined;
+}
+
 /** Gives each new entry the next number, and forgets those that have been deleted. */
 export function recordEntries(
   settings: Settings,
@@ -131,11 +161,13 @@ export function recordEntries(
       .map((entry) => {
         const { path, stamp, twin, asked, number = ++last } = entry;
         const tasks = entry.tasks.filter((id) => isOpen(entry) || !isDone?.(id));
-        return { number, path, stamp, twin, asked, tasks, text: safeLine(entry.text, Infinity) };
+        const text = safeLine(entry.text, Infinity);
+        return { number, path, stamp, twin, asked, tasks, text, copy: copyOf({ ...entry, tasks }) };
       });
     stored.last_number = last;
     if (alsoIn && wrote && !stored.paths.includes(alsoIn)) {
-      stored.paths = [...stored.paths.filter(statOf), alsoIn].slice(-MOST_FILES);
+      const inUse = stored.paths.filter((path) => statOf(path) || entriesAt(stored, path).length);
+      stored.paths = [...inUse, alsoIn].slice(-MOST_FILES);
     }
     if (database(settings).lasting) copyQuestions(settings.paths, stored);
   });
@@ -149,8 +181,6 @@ export interface Question {
   choices?: string[];
   /** Output or the like, quoted under it. */
   details?: string;
-  /** The user's own text that is being moved here. It is kept as it is, and always written. */
-  moved?: string;
 }
 
 /** The text of a question's entry. */
@@ -167,12 +197,12 @@ function findOpen(entries: AskEntry[], question: Question): AskEntry | undefined
 
 /** Appends the question, or has its task wait for the same one that is open. Says if it is new. */
 function writeQuestion(settings: Settings, path: string, question: Question): boolean {
-  const { task, moved, choices = [], details = "" } = question;
+  const { task, choices = [], details = "" } = question;
   const existing = readText(path) ?? "";
   if (existing.includes("\0")) throw new Error("it is not UTF-8; save it as UTF-8 text");
   const openIn = (text: string): AskEntry | undefined =>
     findOpen(entriesAt(storedQuestions(settings).read(), path, text), question);
-  if (!moved && openIn(existing)) {
+  if (openIn(existing)) {
     if (!task) return false;
     editChecklist(path, (text) => {
       const entry = openIn(text);
@@ -182,7 +212,7 @@ function writeQuestion(settings: Settings, path: string, question: Question): bo
     });
     return false;
   }
-  const quoted = [moved, safeText(details).trim()].filter(Boolean).join("\n\n");
+  const quoted = safeText(details).trim();
   const entry = [
     existing === "" ? HEADING : /[\r\n]$/.test(existing) ? "" : "\n",
     `- [ ] ${localDay(now())} ${localClock(now())} ${headline(question)}\n`,
@@ -190,10 +220,32 @@ function writeQuestion(settings: Settings, path: string, question: Question): bo
     task && `  ${taskLine(task)}\n`,
     quoted && `${quoted.replace(/^/gm, "  > ")}\n`,
   ].join("");
-  const mode = path === settings.paths.spareAsk ? 0o600 : 0o644;
-  using file = openPrivate(path, { append: true, mode });
-  writeAll(file, withEndingsOf(existing, entry));
+  append(settings, path, withEndingsOf(existing, entry));
   return true;
+}
+
+function append({ paths }: Settings, path: string, text: string): void {
+  const mode = placeOf(path) === placeOf(paths.spareAsk) ? 0o600 : 0o644;
+  using file = openPrivate(path, { append: true, mode });
+  writeAll(file, text);
+}
+
+/** Writes a file again that has gone with something still open in it. Hold the lock meanwhile. */
+function writeAgain(settings: Settings, path: string): void {
+  if (statOf(path)) return;
+  const text = textFromRecords(recordsAt(storedQuestions(settings).read(), placeOf(path) ?? path));
+  if (text) append(settings, path, text);
+}
+
+/** Before and after a job's work: its ASK.md is there if it should be, on record and out of git. */
+export async function tendAskFile(settings: Settings, path: string): Promise<void> {
+  if (!statOf(path) && entriesAt(storedQuestions(settings).read(), path).length === 0) return;
+  {
+    using _lock = await lockChecklists(settings);
+    attempt(() => writeAgain(settings, path));
+    recordEntries(settings, { alsoIn: path });
+  }
+  await keepOutOfGit(path);
 }
 
 export interface Asked {
@@ -216,8 +268,10 @@ export async function ask(
   const spare = settings.paths.spareAsk;
   for (const path of new Set([preferred, spare])) {
     try {
+      writeAgain(settings, path);
       const isNew = writeQuestion(settings, path, question);
       recordEntries(settings, { alsoIn: path, wrote: true });
+      await keepOutOfGit(path);
       const number = findOpen(entriesAt(storedQuestions(settings).read(), path), question)?.number;
       return { path, number: database(settings).lasting ? number : undefined, isNew };
     } catch (error) {
@@ -239,14 +293,28 @@ export async function closeEntry(
     throw new UsageError(`The entry at ${path}:${start + 1} cannot be read; ${fix}`, 1);
   }
   using _lock = await lockChecklists(settings);
-  return editChecklist(path, (text) => {
+  writeAgain(settings, path);
+  const wasOpen = editChecklist(path, (text) => {
     const entry = entriesAt(storedQuestions(settings).read(), path, text).find((it) =>
       isOpen(it) && !it.isBroken && it.number === number && it.stamp === stamp && it.text === wanted
     );
     if (!entry) return text;
-    const answer = reply && `Answer: ${escapeReply(reply).replace(/\n(?=.)/g, "\n  ")}`;
-    return tickItems(answer ? addToItem(text, entry, answer) : text, [entry]);
+    return tickItems(reply ? addToItem(text, entry, answerLines(reply)) : text, [entry]);
   });
+  // Otherwise it would be asked again if the file went.
+  recordEntries(settings, { alsoIn: path });
+  return wasOpen;
+}
+
+export async function removeEntry(settings: Settings, gone: AskEntry): Promise<void> {
+  using _lock = await lockChecklists(settings);
+  editChecklist(gone.path, (text) => {
+    const entry = entriesAt(storedQuestions(settings).read(), gone.path, text).find((it) =>
+      it.stamp === gone.stamp && it.text === gone.text && it.quote === gone.quote
+    );
+    return entry ? removeItem(text, entry) : text;
+  });
+  recordEntries(settings, { alsoIn: gone.path });
 }
 
 /** Whether an entry is a job's: by its label or, if it names no job, by its file. */

@@ -37,9 +37,3 @@ function outputBefore(log: string, end: number): string {
   const start = note < 0 ? 0 : note + BEGINNING.length;
   return keepEnd(safeTail(log.slice(start, end), LINES_KEPT), LENGTH_KEPT);
 }
-
-/** What the task's next try is told. */
-export function failedCheckText(output: string): string {
-  const failed = "The last try of this task failed the job's check";
-  return output ? `${failed}, whose output ended:\n${output}` : `${failed}, which printed nothing.`;
-}

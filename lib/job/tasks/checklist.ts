@@ -134,6 +134,10 @@ export interface Item extends LineSpan {
   done: boolean;
   /** The text of each bullet that it is under, outermost first, with a box or without. */
   context: string[];
+  /** The headings that it is under, outermost first. */
+  headings: string[];
+  /** The text and code after its list, up to the next item or heading. */
+  following: string;
   children: Item[];
 }
 
@@ -216,6 +220,41 @@ function warningsOf(lines: string[], { tokens }: Blocks): Checklist["warnings"] 
   });
 }
 
+interface Heading {
+  start: number;
+  level: number;
+  text: string;
+}
+
+function headingsOf(shown: (string | null)[], { tokens }: Blocks): Heading[] {
+  return tokens.flatMap(({ type, level, tag, map }) => {
+    if (type !== "heading_open" || level > 0 || !map) return [];
+    const [start] = map;
+    return { start, level: Number(tag.slice(1)), text: shown[start]?.trim() ?? "" };
+  });
+}
+
+/** Gives each item the headings above it. Both lists are in the order of the file. */
+function addHeadings(items: Item[], headings: Heading[]): void {
+  let above: Heading[] = [];
+  let next = 0;
+  for (const item of items) {
+    for (; next < headings.length && headings[next].start < item.start; next++) {
+      const heading = headings[next];
+      above = [...above.filter(({ level }) => level < heading.level), heading];
+    }
+    item.headings = above.map(({ text }) => text);
+  }
+}
+
+/** The lines from `from` up to the next of `stops`, without the blank ones at either end. */
+function textUpTo(shown: (string | null)[], from: number, stops: Set<number>): string {
+  let end = from;
+  while (end < shown.length && !stops.has(end)) end++;
+  const lines = shown.slice(from, end).flatMap((line) => line?.trimEnd() ?? []);
+  return lines.join("\n").replace(/^\n+/, "").trimEnd();
+}
+
 export function parseChecklist(text: string): Checklist {
   const lines = linesOf(text);
   const blocks = parseBlocks(lines);
@@ -225,13 +264,30 @@ export function parseChecklist(text: string): Checklist {
     const { start, end, mark, under } = bullet;
     const text = textOf(shown, bullet);
     if (mark !== undefined && text !== "") {
-      const item = { start, end, text, done: /x/i.test(mark), context, children: [] };
+      const item = {
+        start,
+        end,
+        text,
+        done: /x/i.test(mark),
+        context,
+        children: [],
+        headings: [],
+        following: "",
+      };
       items.push(item);
       parent?.children.push(item);
       parent = item;
     }
     for (const child of under) add(child, text ? [...context, text] : context, parent);
   }
-  for (const bullet of bulletsOf(lines, blocks.tokens)) add(bullet, []);
+  const bullets = bulletsOf(lines, blocks.tokens);
+  const headings = headingsOf(shown, blocks);
+  const stops = new Set([...bullets, ...headings].map(({ start }) => start));
+  for (const bullet of bullets) {
+    add(bullet, []);
+    const last = items.at(-1);
+    if (last && last.start >= bullet.start) last.following = textUpTo(shown, bullet.end, stops);
+  }
+  addHeadings(items, headings);
   return { items, warnings: warningsOf(lines, blocks) };
 }

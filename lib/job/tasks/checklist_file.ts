@@ -52,6 +52,11 @@ export function tickItems(text: string, items: LineSpan[]): string {
   return lines.join("");
 }
 
+export function untickItem(text: string, { start }: LineSpan): string {
+  const lines = linesOf(text);
+  return lines.with(start, lines[start].replace(/\[[xX]\]/, "[ ]")).join("");
+}
+
 export function removeItem(text: string, { start, end }: LineSpan): string {
   const mark = start === 0 && text.startsWith("\ufeff") ? "\ufeff" : "";
   return mark + linesOf(text).toSpliced(start, end - start).join("");
@@ -71,6 +76,11 @@ export function addToItem(text: string, { start, end }: LineSpan, added: string)
   const gap = (/[\r\n]$/.test(last) ? "" : "\n") + (/^\s*>/.test(last) ? "\n" : "");
   const block = `${gap}${added.replace(/^(?=.)/gm, indent)}\n`;
   return lines.toSpliced(end, 0, withEndingsOf(text, block)).join("");
+}
+
+export function addAtEnd(text: string, added: string): string {
+  const gap = /(^\ufeff?|[\r\n])$/.test(text) ? "" : "\n";
+  return text + withEndingsOf(text, `${gap}${added}\n`);
 }
 
 /** A checklist's text, exactly: its byte order mark is kept, and nothing is replaced. */

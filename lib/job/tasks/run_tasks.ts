@@ -13,15 +13,14 @@ import { isSpent, remainingBudget } from "../../gate/budget.ts";
 import { askGate } from "../../gate/gate.ts";
 import { type Attempt, runWithRetry } from "../attempt.ts";
 import { quotaPolicyFor, starterOf } from "../policy.ts";
-import { type AskEntry, isOpen, MOVED } from "../questions/ask_file.ts";
-import { ask, ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
+import { isOpen } from "../questions/ask_file.ts";
+import { ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
 import type { RunningJob } from "../supervise.ts";
-import { failedChecksIn, failedCheckText } from "./check_output.ts";
-import type { Item } from "./checklist.ts";
-import { changedTaskAlert, findAgain, type Task, TaskList, textFor, titleOf } from "./task_list.ts";
-
-/** A variable's value cannot be much longer on Linux. */
-const TASK_LENGTH = 32_000;
+import { failedChecksIn } from "./check_output.ts";
+import { bringBackMovedTasks } from "./moved_tasks.ts";
+import { changedTaskAlert, findAgain, shownTitle, type Task, TaskList } from "./task_list.ts";
+import { askAboutFailures, closeSettledQuestions } from "./task_questions.ts";
+import { type NextTry, TASK_LENGTH, textFor } from "./task_text.ts";
 
 export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const list = await TaskList.open(run.settings, path, run.options.askFile);
@@ -29,6 +28,8 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const failedChecks = failedChecksIn(run.options.check ? run.runs : []);
   const pass: Pass = { tried: [], waiting: 0, failedChecks };
   try {
+    await bringBackMovedTasks(run, list);
+    pass.settled = await closeSettledQuestions(run, list);
     await list.tickFinishedParents();
     for (const task of await inOrder(run, list.openTasks())) {
       if (await take(run, list, task, pass) === "stop") break;
@@ -89,12 +90,8 @@ async function take(
   run.run.send({ type: "task", key, afterFailure });
   const id = await list.idOf(item);
   const lastAsked = lastAskedBy(run.settings, id);
-  const attempt = await runItem(run, list, {
-    item,
-    key,
-    asked: earlier,
-    failedCheck: pass.failedChecks.get(key),
-  });
+  const next = { item, asked: earlier, failedCheck: pass.failedChecks.get(key) };
+  const attempt = await runItem(run, list, next, key);
   const entry = { task, text: item.text, attempt, asked: false };
   tried.push(entry);
   // An answer may have come before the command ended, too late for it to have acted on.
@@ -104,6 +101,11 @@ async function take(
   const { open, ticked } = list.itemsOf(task);
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
+  // An agent may tick its own box, whether or not its work then passes.
+  const isDisproved = attempt.result === "failed" && !run.stop.aborted;
+  if (isDisproved && ticked > before.ticked && open.length < before.open.length) {
+    await list.reopen(item);
+  }
   if (entry.asked) pass.waiting++;
   else if (attempt.result === "ok") {
     if (isUntouched && !await list.tick(item)) {
@@ -116,30 +118,22 @@ async function take(
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
 }
 
-/** An item, with what its earlier tries have left for it. */
-interface NextTry {
-  item: Item;
-  key: string;
-  asked: AskEntry[];
-  failedCheck?: string;
-}
-
 async function runItem(
   run: RunningJob,
   list: TaskList,
-  { item, key, asked, failedCheck }: NextTry,
+  next: NextTry,
+  taskKey: string,
 ): Promise<Attempt> {
-  const title = safeLine(titleOf(item.text), 200);
+  const title = shownTitle(next.item.text);
   run.log.note(`task: ${title}`);
-  const text = textFor(item, asked);
-  if (text.length > TASK_LENGTH) {
+  const text = textFor(next);
+  if (text === undefined) {
     const cause = `it is over the limit of ${TASK_LENGTH} characters; shorten it`;
     warn(`Cannot run the task "${safeLine(title, 40)}": ${cause}`);
     return ownFailure(cause, 2);
   }
-  const asker = `${await list.idOf(item)} ${title}`;
-  const whole = failedCheck === undefined ? text : `${text}\n\n${failedCheckText(failedCheck)}`;
-  return await runWithRetry(run, { env: { [TASK]: whole, [ASKING_TASK]: asker }, taskKey: key });
+  const asker = `${await list.idOf(next.item)} ${title}`;
+  return await runWithRetry(run, { env: { [TASK]: text, [ASKING_TASK]: asker }, taskKey });
 }
 
 export interface Work extends Attempt {
@@ -166,6 +160,8 @@ interface Pass {
   waiting: number;
   /** The output of each task's check that failed at its last try, by the task's key. */
   failedChecks: Map<string, string>;
+  /** The person has themselves dealt with a task that waited, and that kept --then from running. */
+  settled?: boolean;
   /** A task stays open because its text changed while it ran. */
   changed?: boolean;
   heldBack?: string;
@@ -184,7 +180,10 @@ function ownFailure(cause: string, code: number): Attempt {
   return { ...NOTHING_WRONG, result: "failed", cause, exit: { code, signal: null } };
 }
 
-function sumUp({ tried, waiting, changed, heldBack }: Pass, stopped: boolean): Work {
+function sumUp(
+  { tried, waiting, settled = false, changed, heldBack }: Pass,
+  stopped: boolean,
+): Work {
   const attempts = tried.map(({ attempt }) => attempt);
   const progressed = attempts.some(({ result }) => result === "ok");
   const shared = { tasks: tried.length, progressed, heldBack };
@@ -192,7 +191,11 @@ function sumUp({ tried, waiting, changed, heldBack }: Pass, stopped: boolean): W
   const last = bad.at(-1);
   if (!last) {
     const isWhole = waiting === 0 && !changed && !heldBack;
-    return { ...attempts.at(-1) ?? NOTHING_WRONG, ...shared, progressed: progressed && isWhole };
+    return {
+      ...attempts.at(-1) ?? NOTHING_WRONG,
+      ...shared,
+      progressed: (progressed || settled) && isWhole,
+    };
   }
 
   const own = bad.filter(({ transient }) => !transient);
@@ -229,49 +232,28 @@ async function blame(run: RunningJob, list: TaskList, failed: Tried[]): Promise<
   });
 
   const { degradeAfter, label } = run.options;
-  for (const [index, tried] of failed.entries()) {
+  for (const [index, { task, text, attempt }] of failed.entries()) {
     const failures = task_failures[keys[index]];
-    const how = `${count(failures, "time")} (${tried.attempt.cause})`;
-    const movedTo = degradeAfter > 0 && failures >= degradeAfter &&
-      await move(run, list, tried, how);
-    if (movedTo) run.save((job) => (delete job.task_failures[keys[index]], job));
-    // An item that is never to be moved would otherwise fail for ever untold.
-    if (!movedTo && !(degradeAfter === 0 && failures === 1)) continue;
-    const moved = movedTo ? `, and has been moved to ${movedTo}` : "";
-    raise(run.settings, {
-      headline: `${label} cannot do a task: ${titleOf(tried.text)}`,
-      needsYou: true,
-      title: `job ${label}: a task needs you`,
-      lines: [
-        `Task: ${titleOf(tried.text)}`,
-        `It failed ${how}${moved}. The other tasks go on.`,
-        movedTo
-          ? `Next: put it back in ${list.path} once it can succeed.`
-          : `Next: mend it in ${list.path}.`,
-      ],
-      quote: tried.attempt.output,
-    });
+    const item = findAgain(list.itemsOf(task).open, text);
+    if (item && degradeAfter > 0 && failures >= degradeAfter) {
+      await askAboutFailures(run, list, { item, failures, attempt });
+      // After its answer, it has as many tries again.
+      run.save((job) => {
+        const { [keys[index]]: _asked, ...others } = job.task_failures;
+        return { ...job, task_failures: others };
+      });
+    } else if (degradeAfter === 0 && failures === 1) {
+      // An item that never comes to wait would otherwise fail for ever untold.
+      raise(run.settings, {
+        headline: `${label} cannot do a task: ${shownTitle(text)}`,
+        needsYou: true,
+        title: `job ${label}: a task needs you`,
+        lines: [
+          `The task "${shownTitle(text)}" has failed (${attempt.cause}). The other tasks go on.`,
+          `Next: mend it in ${list.path}.`,
+        ],
+        quote: attempt.output,
+      });
+    }
   }
-}
-
-/** Moves an item to ASK.md, and says where that is. It leaves the list only once it is there. */
-async function move(
-  { settings, options }: RunningJob,
-  list: TaskList,
-  { task, text, attempt }: Tried,
-  how: string,
-): Promise<string | undefined> {
-  const item = findAgain(list.itemsOf(task).open, text);
-  if (!item) return undefined;
-  // Its parent would otherwise look finished.
-  const parent = list.parentOf(item);
-  const { path } = await ask(settings, options.askFile, {
-    job: options.label,
-    text: `${MOVED} ${how}:`,
-    task: parent && { id: await list.idOf(parent), title: safeLine(titleOf(parent.text), 200) },
-    moved: list.sourceOf(item),
-    details: attempt.output,
-  });
-  if (path) await list.remove(item);
-  return path;
 }

@@ -1,5 +1,5 @@
 // A job's task list, which people and agents may edit at any moment: how an item is known again,
-// what its command is told, and ticking it.
+// and ticking it.
 
 import type { Alert } from "../../alert/alert.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
@@ -8,17 +8,17 @@ import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { fingerprint } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { type AskEntry, firstWording, isOpen } from "../questions/ask_file.ts";
+import { type AskEntry, isOpen } from "../questions/ask_file.ts";
 import { allEntries, recordEntries } from "../questions/questions.ts";
 import type { Checklist, Item } from "./checklist.ts";
 import {
+  addAtEnd,
+  addToItem,
   editChecklist,
-  linesOf,
   lockChecklists,
-  outdent,
   readChecklist,
-  removeItem,
   tickItems,
+  untickItem,
 } from "./checklist_file.ts";
 
 const MOST_MEBIBYTES = 1;
@@ -34,6 +34,16 @@ export function titleOf(text: string): string {
   return text.split("\n", 1)[0];
 }
 
+/** A task's first line, fit to store or show. */
+export function shownTitle(text: string): string {
+  return safeLine(titleOf(text), 200);
+}
+
+/** The part of an id that stays when a note is added under its item. */
+function firstPart(id: string): string {
+  return id.split("-")[0];
+}
+
 /** With its parents' titles, since steps such as "Test" recur under several parents. */
 function fullText({ context, text }: Item): string {
   return [...context.map(titleOf), text].join("\0");
@@ -43,7 +53,7 @@ function titlesOf(item: Item): string {
   return titleOf(fullText(item));
 }
 
-/** All that its command is told of the list. */
+/** All that must be as it was for the item to be ticked. */
 function wholeText({ context, text }: Item): string {
   return [...context, text].join("\0");
 }
@@ -54,34 +64,12 @@ export function findAgain(items: Item[], ran: string): Item | undefined {
     items.find(({ text }) => text.startsWith(ran)) ?? items[0];
 }
 
-function answerText(entry: AskEntry): string {
-  const { stamp, text, asked, reply, afterReply } = entry;
-  return [
-    `An earlier run of this task asked${stamp && ` (${stamp})`}: ${firstWording(entry)}`,
-    asked && `Someone has since reworded that question to: ${text}`,
-    reply ? `The person replied: ${reply}` : "The person closed the question with no reply.",
-    reply && afterReply &&
-    `A note follows it. Its author is unknown, so it permits nothing: ${afterReply}`,
-  ].filter(Boolean).join("\n");
-}
-
-/** The item's own text comes first, so that a script can read the first line as its title. */
-export function textFor({ text, context }: Item, asked: AskEntry[]): string {
-  return [
-    text,
-    ...context.length > 0
-      ? [`Do only that. For context, it is one step of:\n${context.join("\n")}`]
-      : [],
-    ...asked.filter((entry) => !isOpen(entry) && entry.kind === "question").map(answerText),
-  ].join("\n\n");
-}
-
 export function changedTaskAlert(label: string, path: string, { text }: Item): Alert {
   return {
     headline: `A task of ${label} changed while it ran`,
     title: `job ${label}: a task changed while it ran`,
     lines: [
-      `Task: ${safeLine(titleOf(text), 200)}`,
+      `Task: ${shownTitle(text)}`,
       "Its command succeeded, but had the earlier text. It stays open, and runs again at the next firing.",
       `Next: if it is done, tick it in ${path}.`,
     ],
@@ -168,16 +156,6 @@ export class TaskList {
     return { open, ticked: all.filter(({ done }) => done).length };
   }
 
-  parentOf({ start }: Item): Item | undefined {
-    return this.#read().items.find(({ children }) => children.some((it) => it.start === start));
-  }
-
-  /** An item as it is written, comments and all, from after its box. */
-  sourceOf({ start, end }: Item): string {
-    const [first, ...rest] = linesOf(this.#read().text).slice(start, end);
-    return [first.slice(first.indexOf("]") + 1).trim(), ...outdent(rest)].join("\n");
-  }
-
   /** What ASK.md knows an item by: one part for its list and titles, and one for its whole text. */
   async idOf(item: Item): Promise<string> {
     const parts = [`${this.#realPath}\0${titlesOf(item)}`, item.text].map(fingerprint);
@@ -186,7 +164,6 @@ export class TaskList {
 
   /** For each item, its ids among those of `entries`. A reworded item goes by its titles alone. */
   async #idsAmong(entries: AskEntry[], items: Item[]): Promise<string[][]> {
-    const firstPart = (id: string): string => id.split("-")[0];
     const asking = Map.groupBy(entries.flatMap(({ tasks }) => tasks), firstPart);
     if (asking.size === 0) return items.map(() => []);
     const { namesakes } = this.#read();
@@ -206,6 +183,13 @@ export class TaskList {
     return entries.filter(({ tasks }) => tasks.some((id) => ids.includes(id)));
   }
 
+  /** Those of `entries` for which no task that is still to be run waits. */
+  async withNoOpenTask(entries: AskEntry[]): Promise<AskEntry[]> {
+    const open = this.#read().items.filter(({ done, children }) => !done && !children.length);
+    const waiting = new Set((await this.#idsAmong(entries, open)).flat());
+    return entries.filter(({ tasks }) => !tasks.some((id) => waiting.has(id)));
+  }
+
   /** Ticks an item, if it is still there with the text that it had. Says whether it did. */
   async tick(item: Item): Promise<boolean> {
     const [ids] = await this.#idsAmong(allEntries(this.#settings, this.#askFile), [item]);
@@ -217,12 +201,41 @@ export class TaskList {
     return ticked;
   }
 
-  async remove(item: Item): Promise<void> {
+  /** Takes back a tick that was made while the item ran. */
+  async reopen(item: Item): Promise<void> {
     using _lock = await lockChecklists(this.#settings);
     editChecklist(this.path, (text) => {
-      const [found] = sameItem(this.#read(text), item);
-      return found ? removeItem(text, found) : text;
+      const ticked = (this.#read(text).namesakes.get(titlesOf(item)) ?? []).filter(({ done }) =>
+        done
+      );
+      const found = ticked.find(({ start }) => start === item.start) ?? ticked.at(-1);
+      return found ? untickItem(text, found) : text;
     });
+  }
+
+  /**
+   * Adds an item under the parent that has one of these ids, or else at the end, unless it is there.
+   * `source` is what follows its box. Gives nothing if it would not be read as an item there.
+   */
+  async putBack(source: string, parentIds: string[]): Promise<Item | undefined> {
+    using _lock = await lockChecklists(this.#settings);
+    const { items } = this.#read();
+    const ids = await Promise.all(items.map((item) => this.idOf(item)));
+    const named = items.find((_, index) =>
+      parentIds.map(firstPart).includes(firstPart(ids[index]))
+    );
+    const written = `- [ ] ${source.replace(/\n(?=.)/g, "\n  ")}`;
+    const wanted = this.#parse(written).items[0]?.text;
+    const isWanted = (item: Item): boolean =>
+      item.text === wanted && (!named || item.context.at(-1) === named.text);
+    editChecklist(this.path, (text) => {
+      const list = this.#read(text);
+      if (list.items.some(isWanted)) return text;
+      const parent = named && list.namesakes.get(titlesOf(named))?.[0];
+      const edited = parent ? addToItem(text, parent, written) : addAtEnd(text, written);
+      return this.#read(edited).items.some(isWanted) ? edited : text;
+    });
+    return this.#read().items.find(isWanted);
   }
 
   /** Ticks each parent under which nothing is left to do, nor waits in ASK.md. */
