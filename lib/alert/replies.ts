@@ -20,7 +20,7 @@ const MOST_ROWS = 6;
 /** What one look for replies may take. */
 const COLLECT_SECONDS = 15;
 
-/** The buttons of one alert. It is forgotten once it is dealt with. */
+/** The buttons of one alert. It is forgotten once a reply has been acted on, or it is too old. */
 export interface Offer {
   id: string;
   at: number;
@@ -33,6 +33,8 @@ export interface Offer {
   messages: string[];
   /** Nobody read replies for so long that the service may have forgotten one. */
   missed?: boolean;
+  /** When it was found to have been dealt with in another way. A reply now changes nothing. */
+  overtaken_at?: number;
   /** The label of the first button that was pressed, or the text that was typed. */
   reply?: string;
 }
@@ -119,9 +121,19 @@ function isUnanswered(offer: Offer): boolean {
   return offer.reply === undefined && !isExpired(offer);
 }
 
-/** The newest unanswered offer for each question and job, the newest first. */
+function isOpen(offer: Offer): boolean {
+  return isUnanswered(offer) && offer.overtaken_at === undefined;
+}
+
+/** The buttons of what has just been dealt with are still on the phone, and may be pressed. */
+export function expectsReplies(settings: Settings): boolean {
+  return replyStore(settings).read().offers.filter(isUnanswered)
+    .some(({ overtaken_at = now() }) => now() - overtaken_at < DAY);
+}
+
+/** The newest open offer for each question and job, the newest first. */
 export function openOffers(settings: Settings): Offer[] {
-  const open = replyStore(settings).read().offers.filter(isUnanswered).reverse();
+  const open = replyStore(settings).read().offers.filter(isOpen).reverse();
   return [...Map.groupBy(open, ({ subject }) => subjectName(subject)).values()].map(([it]) => it);
 }
 
@@ -129,7 +141,7 @@ export function openOffers(settings: Settings): Offer[] {
 export async function withButtons(settings: Settings, alert: Alert): Promise<Alert> {
   if (!alert.offer || !takesReplies(settings)) return alert;
   if ((await readingOf(settings)).trouble?.stops) return alert;
-  const own = replyStore(settings).read().offers.filter(isUnanswered)
+  const own = replyStore(settings).read().offers.filter(isOpen)
     .find(({ id }) => id === alert.offer);
   const others = openOffers(settings).filter(({ id }) => id !== own?.id).slice(0, MOST_ROWS - 1);
   return { ...alert, buttons: { own: own?.buttons ?? [], others: others.map((it) => it.buttons) } };

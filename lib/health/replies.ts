@@ -3,6 +3,7 @@
 import { outboxStore, raise, raiseOnce } from "../alert/outbox.ts";
 import {
   collectReplies,
+  expectsReplies,
   isExpired,
   type Offer,
   openOffers,
@@ -94,8 +95,26 @@ function startSoon(settings: Settings, label: string): string {
 /** Changes the database, and gives the confirmation's headline and lines. */
 type Finish = () => string[];
 
-function tooLate({ subject, reply }: Offer): Finish {
-  return () => [`Nothing changed: ${subjectName(subject)} was dealt with before "${reply}" came`];
+/** How the subject of a reply that came too late stands now. */
+function whatStands(settings: Settings, { subject }: Offer): string {
+  if (subject.kind === "test") return "the test is over";
+  if (subject.kind === "question") {
+    const answer = entryOfQuestion(settings, subject.number)?.reply;
+    const name = subjectName(subject);
+    return answer ? `the answer to ${name} stays "${answer}"` : `${name} was closed with no answer`;
+  }
+  const { job, runs } = storedJob(settings, subject.job);
+  if (job.hold) return `${job.label} is held, for a later run`;
+  if (isPaused(job, now())) return `${job.label} is paused`;
+  if (job.streak > 0) return `${job.label} has failed anew since that alert`;
+  return `${job.label} ${runs.at(-1)?.state === "ok" ? "works again" : "was already resumed"}`;
+}
+
+function tooLate(settings: Settings, offer: Offer): Finish {
+  return () => [
+    `Nothing changed: ${whatStands(settings, offer)}`,
+    `That was dealt with before your "${offer.reply}" was read.`,
+  ];
 }
 
 /**
@@ -103,7 +122,8 @@ function tooLate({ subject, reply }: Offer): Finish {
  * the transaction in which the offer is forgotten.
  */
 async function begin(settings: Settings, offer: Offer): Promise<Finish> {
-  const { subject, reply } = offer;
+  const { subject, reply, overtaken_at } = offer;
+  if (overtaken_at !== undefined) return tooLate(settings, offer);
   switch (subject.kind) {
     case "test":
       return () => ["Your press came back"];
@@ -113,7 +133,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
         (isOpen(entry)
           ? await closeEntry(settings, entry, reply)
           : oneLine(entry.reply) === oneLine(escapeReply(reply!)));
-      if (!isAnswered) return tooLate(offer);
+      if (!isAnswered) return tooLate(settings, offer);
       const waiter = entry.tasks.length > 0 ? subject.job : undefined;
       return () => [
         `Answered question ${subject.number}: ${reply}`,
@@ -122,7 +142,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
     }
     case "hold": {
       const job = readJob(settings, subject.job);
-      if (job.hold?.at !== subject.at) return tooLate(offer);
+      if (job.hold?.at !== subject.at) return tooLate(settings, offer);
       for (const entry of openHoldEntries(settings, job)) await closeEntry(settings, entry);
       return () => {
         resumeJob(settings, job.label);
@@ -134,7 +154,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
         const { job: label } = subject;
         // A crash may have left the pause made, and not yet confirmed.
         const isDone = reply === PAUSE && isPaused(readJob(settings, label), now());
-        if (!isDone && !needsReply(settings, offer)) return tooLate(offer)();
+        if (!isDone && !needsReply(settings, offer)) return tooLate(settings, offer)();
         if (reply === PAUSE) {
           if (!isDone) pauseJob(settings, label);
           return [`${label} is paused`, `To end the pause, run: ${commandFor("resume", label)}`];
@@ -228,14 +248,22 @@ async function actOnReplies(settings: Settings): Promise<void> {
   await startJobs(settings);
 }
 
-/** Forgets the offers that are too old, and those for what has been dealt with otherwise. */
+/** Forgets the offers that are too old, and marks those for what has been dealt with otherwise. */
 export function forgetStaleOffers(settings: Settings): void {
   const isStale = (offer: Offer): boolean =>
-    offer.reply === undefined
-      ? isExpired(offer) || !needsReply(settings, offer)
-      // One that came in time has a day more to be carried out.
-      : isExpired({ ...offer, at: offer.at + DAY }) && isExpired(offer);
-  forget(settings, replyStore(settings).read().offers.filter(isStale));
+    // A reply that came in time has a day more to be carried out.
+    isExpired(offer) && (offer.reply === undefined || isExpired({ ...offer, at: offer.at + DAY }));
+  const store = replyStore(settings);
+  forget(settings, store.read().offers.filter(isStale));
+  const overtaken = store.read().offers
+    .filter(({ reply, overtaken_at }) => reply === undefined && overtaken_at === undefined)
+    .filter((offer) => !needsReply(settings, offer)).map(({ id }) => id);
+  if (overtaken.length === 0) return;
+  store.update(({ offers }) => {
+    for (const offer of offers) {
+      if (overtaken.includes(offer.id)) offer.overtaken_at = now();
+    }
+  });
 }
 
 export async function handleReplies(settings: Settings): Promise<void> {
@@ -243,7 +271,7 @@ export async function handleReplies(settings: Settings): Promise<void> {
   using lock = attempt(() => tryLock(settings.paths.lock("replies")));
   if (!lock) return;
   forgetStaleOffers(settings);
-  const isRead = openOffers(settings).length > 0 && !(await collectReplies(settings)).trouble;
+  const isRead = expectsReplies(settings) && !(await collectReplies(settings)).trouble;
   await actOnReplies(settings);
   forgetStaleOffers(settings);
   if (isRead) askAgain(settings);

@@ -17,6 +17,7 @@ import { decideByPolicy, quotaPolicyFor, starterOf } from "./policy.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { isRepoTaken, repoBusy } from "./repo_lock.ts";
 import { accountOfJob, atTerminal, type Firing, type StoredJob } from "./state.ts";
+import { TaskList } from "./tasks/task_list.ts";
 
 export interface JobDecision {
   blocker?: Blocker;
@@ -40,6 +41,13 @@ function waitsFor({ reason }: Blocker, { expectEvery, catchUp = 0 }: JobOptions)
   return !firesAgainSoon && !atTerminal();
 }
 
+async function hasEmptyList({ settings, options: { tasks, askFile } }: Firing): Promise<boolean> {
+  if (!tasks) return false;
+  // A list that cannot be read is told of by the run that tries it.
+  const list = await TaskList.open(settings, tasks, askFile).catch(() => undefined);
+  return list?.openTasks().length === 0;
+}
+
 /** Asks the failure policy, then the gate, and then whether the job's --repo is free. */
 export async function decideOnJob(
   firing: Firing,
@@ -58,7 +66,11 @@ export async function decideOnJob(
     ? { job: job.label, dollars: options.overflow, deadline: options.catchUp && startBy }
     : undefined;
   const { blocker, overflow } = withOverflow(settings, gate, payer);
-  if (blocker && !overflow) return { blocker: { ...blocker, passes: waitsFor(blocker, options) } };
+  // A list with nothing to do needs no quota, and must not look as if it were starved of it.
+  const needsNoQuota = blocker?.reason === "no-spare" && await hasEmptyList(firing);
+  if (blocker && !overflow && !needsNoQuota) {
+    return { blocker: { ...blocker, passes: waitsFor(blocker, options) } };
+  }
 
   if (await isRepoTaken(firing)) return { blocker: repoBusy(firing) };
   return { explains: byPolicy.action === "explain" };

@@ -9,10 +9,8 @@ import { commandIn } from "../claude/continuation.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { reading } from "../db/database.ts";
-import { firstSkipFor } from "../db/history.ts";
 import { isPaused } from "../db/jobs.ts";
 import { type AlertedNeed, isJobKey, lastingNeeds } from "../db/needs.ts";
-import { waitOf } from "../db/run_facts.ts";
 import type { EndedRun } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { keyFailedAt, missingForOverflow } from "../gate/paying.ts";
@@ -23,6 +21,7 @@ import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
 import { isHoldOf, isOfJob, openEntries } from "../job/questions/questions.ts";
 import type { StoredJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
+import { starvedSeconds } from "./starved.ts";
 
 /** Nothing is spare on a week's first day, and a busy day or two may follow. */
 const STARVED_AFTER = 3 * DAY;
@@ -128,13 +127,8 @@ function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undef
 }
 
 function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need | undefined {
-  const { job: { label }, runs, skipped, current } = stored;
-  if ((current ? waitOf(current)?.blocker : skipped)?.reason !== "no-spare") return undefined;
-  const firstSkip = current?.began_at === undefined
-    ? firstSkipFor(settings, { label, reason: "no-spare", after: runs.at(-1)?.at ?? 0 })
-    : undefined;
-  const since = firstSkip ?? waitOf(current)?.since ?? now;
-  const seconds = (current ? now : skipped!.ended_at ?? skipped!.at) - since;
+  const { label } = stored.job;
+  const seconds = starvedSeconds(settings, stored, now);
   if (seconds < STARVED_AFTER) return undefined;
   const text = `${label} has had no spare quota for ${Math.floor(seconds / DAY)} days. ` +
     "Drop its --spare, or see what uses the quota";

@@ -170,34 +170,41 @@ withNtfy("Run again tells how the run went, and Pause pauses", async (box, ntfy)
   assertHas((await fire()).stderr, "reason=paused");
 });
 
-withNtfy("text, and a token that is unknown, old or overtaken, do nothing", async (box, ntfy) => {
-  await box.run(["ask", "Old?"]);
-  const old = await ntfy.last();
-  await repeat(15, async () => {
-    box.now += 11.5 * HOUR;
-    await box.call();
-    await tick(box);
-  });
-  await box.run(["ask", "Overtaken?"]);
-  const overtaken = await ntfy.last();
-  await box.run(["answer", "2", "By hand"]);
-  await box.job("j", "false");
-  const recovered = await ntfy.last();
-  await box.job("j", "true");
-  await box.run(["ask", "Open?"]);
-  const [{ url, body: token }] = (await ntfy.last()).actions;
-  const [before, titles] = [box.read("ASK.md"), await ntfy.titles()];
+withNtfy(
+  "text and bad tokens do nothing, and a late press hears what stands",
+  async (box, ntfy) => {
+    await box.run(["ask", "Old?"]);
+    const old = await ntfy.last();
+    await repeat(15, async () => {
+      box.now += 11.5 * HOUR;
+      await box.call();
+      await tick(box);
+    });
+    await box.run(["ask", "Overtaken?"]);
+    const overtaken = await ntfy.last();
+    await box.run(["answer", "2", "By hand"]);
+    await box.job("j", "false");
+    const recovered = await ntfy.last();
+    await box.job("j", "true");
+    await box.run(["ask", "Open?"]);
+    const [{ url, body: token }] = (await ntfy.last()).actions;
+    const [before, titles] = [box.read("ASK.md"), await ntfy.titles()];
 
-  await ntfy.press(old, "Yes");
-  await ntfy.press(overtaken, "Yes");
-  await ntfy.press(recovered, "Pause");
-  for (const body of ["Yes", "answer 3 Yes", `${token} x`, token.slice(1), "0".repeat(20), "{"]) {
-    await (await fetch(url, { method: "POST", body })).text();
-  }
-  await tick(box);
-  assert.deepEqual([box.read("ASK.md"), await ntfy.titles()], [before, titles]);
-  assert.equal((await jobOf(box, "j")).state, "idle");
-});
+    await ntfy.press(old, "Yes");
+    await ntfy.press(overtaken, "Yes");
+    await ntfy.press(recovered, "Pause");
+    for (const body of ["Yes", "answer 3 Yes", `${token} x`, token.slice(1), "0".repeat(20), "{"]) {
+      await (await fetch(url, { method: "POST", body })).text();
+    }
+    await tick(box);
+    assert.equal(box.read("ASK.md"), before);
+    assert.deepEqual((await ntfy.titles()).slice(titles.length), [
+      'Nothing changed: the answer to question 2 stays "By hand"',
+      "Nothing changed: j works again",
+    ]);
+    assert.equal((await jobOf(box, "j")).state, "idle");
+  },
+);
 
 withNtfy("two machines on one topic leave each other's tokens alone", async (box, ntfy) => {
   await using other = new Sandbox();
