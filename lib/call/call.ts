@@ -53,6 +53,13 @@ async function recordAndGoOn(
   return { record, following: nextInvocation(call, next, { ...judged, record, circuit }) };
 }
 
+/** For an invocation that met a limit. Its script must not go on as if the work were done. */
+function failIfExit0({ followed }: Call, invocation: Invocation): void {
+  if (!followed || invocation.code !== 0) return;
+  warn("This call has met a usage limit, though claude reports success");
+  invocation.code = 1;
+}
+
 async function runInvocations(call: Call): Promise<Exit> {
   const same = await findSameCall(call);
   if (same.blocker) return await refuse(call, same.blocker);
@@ -71,11 +78,7 @@ async function runInvocations(call: Call): Promise<Exit> {
     if (invocation.recorded) return await passOn(invocation);
     // 3. Judge
     const judged = judgeInvocation(call, reader, invocation);
-    // A script must not go on as if the work were done, so this ends as any other cut does.
-    if (call.followed && judged.verdict.kind === "quota" && invocation.code === 0) {
-      warn(`Claude ${judged.verdict.cause}, so its work is not done`);
-      invocation.code = 1;
-    }
+    if (judged.verdict.kind === "quota") failIfExit0(call, invocation);
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
     if (cut && judged.verdict.kind === "usage-error") {
       if (admitted.paying) recordPaid(call, judged, admitted.paying);
@@ -85,6 +88,8 @@ async function runInvocations(call: Call): Promise<Exit> {
     }
     // 4. Record
     const { record, following } = await recordAndGoOn(call, next, judged, admitted);
+    // It may have taken a probe to find the limit.
+    if (record.kind === "quota") failIfExit0(call, invocation);
     const circuit = storedCircuit(call.settings, record.circuit);
     const state = following ? "starting" : isLeft(call, next, judged, circuit) ? "left" : undefined;
     const checkpoint = state && await withSameCallMarks(call, reader.checkpoint!);

@@ -49,7 +49,8 @@ export function storedCircuit(settings: Settings, key: string | undefined): Circ
   return open.find((circuit) => keyOf(circuit) === key);
 }
 
-function topicOf({ account, model }: Caller): string {
+/** Calls that fail together share the probe that has this topic. */
+export function topicOf({ account, model }: Caller): string {
   return `${account}/suspected/${model ?? ""}`;
 }
 

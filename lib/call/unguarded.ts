@@ -127,17 +127,17 @@ export class UnguardedRecorder {
     }
   }
 
-  /** One that is still running in the background is left alone. */
-  async recordRest(): Promise<{ unread: boolean }> {
+  /** Gives those whose end it cannot read. One that is still running in the background is such. */
+  async recordRest(): Promise<HookEvent[]> {
     const [settings, { id }] = [this.#settings, this.#run];
-    let unread = false;
+    const unread: HookEvent[] = [];
     for (const call of unguardedCalls(settings, id)) {
       const facts = factsSince(call.mark, call.next?.offset);
       if (facts && (showsItsEnd(facts) || !isAlive(call.pid))) await this.#record(call, facts);
-      else unread = true;
+      else unread.push(call);
     }
     if (hookEventsOf(settings, id).length > 0) forgetHookEvents(settings, id);
-    return { unread };
+    return unread;
   }
 
   async #record(call: UnguardedCall, facts: TranscriptFacts): Promise<CallRecord> {

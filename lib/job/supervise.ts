@@ -5,6 +5,7 @@ import { now, simulatedTime, sleep, stopwatch } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { userPath } from "../base/files.ts";
 import { unguardedCalls, UnguardedRecorder } from "../call/unguarded.ts";
+import { probeUnseenEnds } from "../call/unseen_end.ts";
 import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
@@ -217,7 +218,7 @@ export async function supervise(
   const worked = watch.worked();
   const leavesCalls = mustKnow && goesOn();
   await watch.end();
-  const { unread } = await unguarded.recordRest();
+  const unread = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
   unrecorded ||= !stored || databaseId(settings) !== recordedIn;
   const records = inOrder(stored ?? []);
@@ -227,5 +228,8 @@ export async function supervise(
   if (isCutOff || leavesCalls) {
     calls.push({ type: "call", at: now(), kind: "killed", account: "" });
   }
-  return { finished, calls, records, unrecorded, unread, worked };
+  const hasNoFailure = !finished.endedBy && (calls.at(-1)?.kind ?? "ok") === "ok";
+  const unseenEnd = hasNoFailure && await probeUnseenEnds(settings, unread, options.label);
+  if (unseenEnd) calls.push(unseenEnd);
+  return { finished, calls, records, unrecorded, unread: unread.length > 0, worked };
 }

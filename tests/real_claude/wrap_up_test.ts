@@ -83,7 +83,7 @@ withClaude("the answer of a wrap-up is held though claude is slow to exit", asyn
 const CANNOT_WAIT = {
   "has no --catch-up": `claude ${CALL} && touch published`,
   "goes around the shim": `${PINNED_CLAUDE} ${CALL}`,
-  "keeps no transcript": `claude ${CALL} --no-session-persistence`,
+  "keeps no transcript": `claude ${CALL} --no-session-persistence && touch published`,
   "streams, and keeps no transcript":
     `claude ${CALL} --no-session-persistence --output-format stream-json --verbose`,
   "is fed its turns": `echo '{"type":"user","message":{"role":"user","content":"Walrus"}}' | ` +
