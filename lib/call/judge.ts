@@ -6,9 +6,10 @@ import { AUTH, type Circuit, QUOTA } from "../circuit/state.ts";
 import { type Account, isLoginName } from "../claude/account.ts";
 import { hasFlag, split } from "../claude/arguments.ts";
 import { setsGoal } from "../claude/goal.ts";
+import { isOn } from "../claude/surroundings.ts";
 import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { TranscriptFacts } from "../claude/transcript_facts.ts";
-import { judge, type Verdict } from "../claude/verdict.ts";
+import { type CallEvidence, judge, type Verdict } from "../claude/verdict.ts";
 import { describeKind, isTransient } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CutConversation } from "../db/runs.ts";
@@ -70,10 +71,22 @@ function cutOf(call: Call, judged: Judged): CutConversation | undefined {
   return { job, steps: Math.max(0, (turns ?? 0) - 1), by_hand: "", fate: "left" };
 }
 
+/** What has become of the call's goal, in this invocation or in one that it continues. */
+function goalOf(
+  { followed, manyTurns, args }: Call,
+  checkpoint?: Checkpoint,
+): CallEvidence["goal"] {
+  // Each turn is a request of its own.
+  if (!followed || manyTurns) return undefined;
+  return checkpoint?.goal ?? (setsGoal(args) ? "unseen" : undefined);
+}
+
 /** Whether a job's call could have been told to wrap up with nothing to show it. A stream would. */
 function couldHideWrapUp({ jobRun, account, args, format }: Call, { turns }: Verdict): boolean {
-  return jobRun !== undefined && isLoginName(account.name) && format !== "stream-json" &&
-    turns !== 1 && hasFlag(split(args), "--no-session-persistence");
+  if (jobRun === undefined || !isLoginName(account.name)) return false;
+  const keepsNoTranscript = hasFlag(split(args), "--no-session-persistence") ||
+    isOn(Deno.env.get("CLAUDE_CODE_SKIP_PROMPT_HISTORY"));
+  return keepsNoTranscript && format !== "stream-json" && turns !== 1;
 }
 
 export function judgeInvocation(
@@ -87,7 +100,7 @@ export function judgeInvocation(
   const facts = reader.read();
   const { checkpoint } = reader;
   const toolsUsed = facts && !manyTurns ? checkpoint?.conversation.steps : undefined;
-  const goal = call.followed && !facts && setsGoal(call.args) ? "unseen" : undefined;
+  const goal = goalOf(call, checkpoint);
   const verdict = judge({ ...invocation, now: now(), transcript: facts, toolsUsed, goal });
   if (verdict.kind === "ok" && couldHideWrapUp(call, verdict)) verdict.needsProbe = true;
   if (lostOutput === "reader-gone" && verdict.kind === "unknown") {

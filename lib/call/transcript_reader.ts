@@ -43,6 +43,7 @@ export function checkpointAfter(
   const grants = facts.grants ? joinGrants(before?.grants, facts.grants) : before?.grants;
   return {
     ...{ conversation, transcript, grants, at: now() },
+    goal: facts.goal ?? before?.goal,
     size: statOf(transcript)?.size ?? 0,
     turns: (before?.turns ?? 0) + facts.turns,
     cost: (before?.cost ?? 0) + (facts.cost ?? 0),

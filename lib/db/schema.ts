@@ -1,6 +1,7 @@
 // All that the database holds. Times are Unix seconds. No prompt, answer or output is in it.
 
 import type { Conversation } from "../claude/continuation.ts";
+import type { GoalState } from "../claude/goal.ts";
 import type { Mark } from "../claude/transcript.ts";
 import type { Grants } from "../claude/transcript_facts.ts";
 import type { CallWarning } from "../claude/undone_work.ts";
@@ -124,6 +125,8 @@ export interface Checkpoint extends ToolUse {
   turns: number;
   cost: number;
   grants?: Grants;
+  /** What has become of its /goal. One that has ended is not set again when it is continued. */
+  goal?: GoalState;
   at: number;
   /** The command with which a person continues it. */
   by_hand: string;

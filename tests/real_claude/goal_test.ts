@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
 import { assertHas } from "../support/sandbox.ts";
-import { hoursFromNow, limit, say } from "./support/answers.ts";
+import { hoursFromNow, limit, LOGIN_EXPIRED, say } from "./support/answers.ts";
 import { withClaude } from "./support/real.ts";
 
 const GOAL = "-p '/goal the tests pass'";
@@ -62,4 +62,14 @@ withClaude("a goal whose check meets a limit is checked after the wait", async (
   const { code, stdout } = await box.job("j", `claude ${GOAL}`, ["--catch-up"], { env });
   assert.deepEqual([code, stdout], [0, "Did it.\n"]);
   assert.deepEqual(box.titles.map((title) => title.split(" ")[1]), ["OPEN", "CLOSED"]);
+});
+
+withClaude("a goal that a login error has cleared is not met by continuing", async (box, api) => {
+  api.answer = ({ tools, text }) => {
+    const isFirstInvocation = tools.length > 0 && !text.includes("was interrupted");
+    return isFirstInvocation ? LOGIN_EXPIRED() : say("Did it.")();
+  };
+  await box.job("j", `claude ${GOAL}`, ["--catch-up", "--retry-delay", "1s"]);
+  assertHas(api.requests.at(-1).text, "was interrupted");
+  assertHas(box.alerts.at(-1), "could not set or keep its /goal");
 });

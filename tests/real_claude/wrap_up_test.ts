@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
-import { jobsOf } from "../support/agent.ts";
-import { assertHas } from "../support/sandbox.ts";
+import { jobsOf, untilState } from "../support/agent.ts";
+import { assertHas, until } from "../support/sandbox.ts";
 import {
   AFTER_RESET,
   allowance,
@@ -80,6 +80,31 @@ withClaude("the answer of a wrap-up is held though claude is slow to exit", asyn
   assert.equal(stdout, "All done.\n");
 });
 
+withClaude("a task that was told to wrap up is continued after a restart", async (box, api) => {
+  limitAtStepTwo(box, api, { probes: 1 });
+  box.write("TODO.md", "- [ ] Walrus\n");
+  const job = [
+    "--job",
+    "j",
+    "--catch-up",
+    "--tasks",
+    "TODO.md",
+    "--",
+    "claude",
+    ...CALL.split(" "),
+  ];
+  const first = box.start(job);
+  await until(() => box.alerts.length > 0);
+  await untilState(box, "waiting");
+  first.kill("SIGTERM");
+  await first.done;
+  assert.doesNotMatch(box.read("TODO.md"), /\[x\]/);
+  await box.run(["recover"]);
+  assert.equal((await box.run(job)).stdout, "All done.\n");
+  assert.equal(box.read("steps.txt"), ALL_STEPS);
+  assertHas(box.read("TODO.md"), "[x]");
+});
+
 const CANNOT_WAIT = {
   "has no --catch-up": `claude ${CALL} && touch published`,
   "goes around the shim": `${PINNED_CLAUDE} ${CALL}`,
@@ -99,6 +124,12 @@ for (const [how, script] of Object.entries(CANNOT_WAIT)) {
     assert.equal((await box.status()).open_until, RESET + 60);
   });
 }
+
+withClaude("a wrap-up defers the run if a variable turns transcripts off", async (box, api) => {
+  limitAtStepTwo(box, api);
+  const script = `CLAUDE_CODE_SKIP_PROMPT_HISTORY=1 claude ${CALL}`;
+  assert.deepEqual(await runTask(box, script), ["deferred", false, false]);
+});
 
 withClaude("a wrap-up takes its reset from a probe that is refused", async (box, api) => {
   limitAtStepTwo(box, api);
