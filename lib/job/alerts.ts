@@ -12,7 +12,7 @@ import { alertedAt, noteAlerted } from "../db/alerted.ts";
 import { updateJob } from "../db/jobs.ts";
 import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
-import { commandFor, logLine } from "../run/alerts.ts";
+import { commandFor, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import { looksHung, usualSeconds } from "./cadence.ts";
 import { lastFailure } from "./condition.ts";
@@ -23,8 +23,10 @@ import { atTerminal, type StoredJob } from "./state.ts";
 const LEFTOVERS_SHOWN = 20;
 
 /** Where to look into a run. */
-function traceLines({ log, conversation }: Partial<EndedRun> = {}): string[] {
-  return [logLine(log), ...conversation ? conversationLines(conversation) : []];
+function traceLines({ label }: Job, run: EndedRun | undefined): string[] {
+  const log = logsLine(label, { failed: run?.state === "failed" });
+  const conversation = run?.conversation;
+  return [log, ...conversation ? conversationLines(conversation) : []];
 }
 
 /** A failure's facts, for every alert that speaks of one. */
@@ -32,8 +34,12 @@ function failureLines(job: Job, run: EndedRun | undefined): string[] {
   return [
     `Cause: ${run?.reason}.`,
     `Streak: ${count(job.streak, "failure")} in a row.`,
-    ...traceLines(run),
+    ...traceLines(job, run),
   ];
+}
+
+function resumeLine({ label }: Job): string {
+  return `Once it is fixed, run: ${commandFor("resume", label)}`;
 }
 
 export function leftoverList(leftovers: string[]): string {
@@ -51,11 +57,10 @@ export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string
     subject: { kind: "hold", job: job.label, at: job.hold!.at },
     lines: [
       `It will not run, because ${job.hold?.reason}.`,
-      `Next: check its work, then tick its entry in ASK.md or run: ${
-        commandFor("resume", job.label)
-      }`,
-      ...traceLines(run),
+      "Next: check its work, and then resume it.",
+      ...traceLines(job, run),
     ],
+    commands: [`To resume it, tick its entry in ASK.md or run: ${commandFor("resume", job.label)}`],
     log: run?.log,
     ...leftovers.length > 0
       ? { quote: leftoverList(leftovers), keep: "start" }
@@ -84,8 +89,7 @@ export function policyAlert(
   }
   const next = news === "failed"
     ? "Next: it runs again at its next firing. You will hear when it recovers."
-    : "Next: its next firing explains instead of running, and then it backs off. " +
-      `Once it is fixed, run: ${commandFor("resume", job.label)}`;
+    : "Next: fix it. Its next firing explains instead of running, and then it backs off.";
   return {
     ...story,
     headline: `${job.label} failed: ${run.reason}`,
@@ -93,6 +97,7 @@ export function policyAlert(
     title: `${name} FAILED`,
     subject: { kind: "failure", job: job.label },
     lines: [next, ...failureLines(job, run)],
+    commands: news === "failed" ? [] : [resumeLine(job)],
     quote: logTail(run.log),
     log: run.log,
   };
@@ -112,12 +117,13 @@ export function degradedAlert(
     also: job.streak > 1 ? [`job ${job.label} FAILED ${job.streak} times in a row`] : [],
     lines: [
       `It was not run this time, and is tried again from ${zonedTime(job.backoff_until)}.`,
-      `Next: fix it, then run: ${commandFor("resume", job.label)}`,
+      "Next: fix it.",
       ...failureLines(job, lastFailure(runs)),
-      diagnosis.text
-        ? "Claude's diagnosis and plan, from a read-only look:"
-        : `There is no diagnosis (${diagnosis.problem}). Its last output:`,
     ],
+    commands: [resumeLine(job)],
+    caption: diagnosis.text
+      ? "Claude's diagnosis and plan, from a read-only look:"
+      : `There is no diagnosis (${diagnosis.problem}). Its last output:`,
     quote: diagnosis.text ?? logTail(log),
     keep: diagnosis.text ? "start" : "end",
     log,
@@ -171,7 +177,7 @@ export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Aslee
       `It has been running for ${
         formatDuration(now() - current.began_at)
       }${usually}. Its other firings are skipped.`,
-      logLine(current.log),
+      logsLine(label),
       `Next: if so, end it with: ${commandFor("stop", label)}`,
     ],
     quote: logTail(current.log),

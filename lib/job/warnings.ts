@@ -9,7 +9,7 @@ import { describeKind } from "../claude/wordings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { endNeed, storedNeeds } from "../db/needs.ts";
 import { type Job, jobKey } from "../db/schema.ts";
-import { commandFor, logLine } from "../run/alerts.ts";
+import { commandFor, logsLine } from "../run/alerts.ts";
 import { metBudget } from "./result.ts";
 import type { RunningJob } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
@@ -22,7 +22,7 @@ const UNTIL_A_CLEAN_RUN = /^(denied |background$|unfinished$)/;
 
 /** Each warning that holds of this run, by a key under which it is alerted once. */
 function warningsOf(
-  { options, run, tally, log: { path: log } }: RunningJob,
+  { options, run, tally }: RunningJob,
   work: Work,
 ): Map<string, Alert> {
   const { records, swallowed } = tally;
@@ -41,7 +41,7 @@ function warningsOf(
       title: `${name} was DENIED ${count(tools.length, "tool")}: ${tools.join(", ")}`,
       lines: [
         "Nobody is there to approve a tool, so Claude went on without. This is told once.",
-        logLine(log),
+        logsLine(label),
         `Next: if it should use them, give claude: --allowedTools ${shellWord(tools.join(","))}`,
       ],
     });
@@ -59,7 +59,7 @@ function warningsOf(
       title: `${name}: ${swallowed.length} of ${count(all, "call")} FAILED`,
       lines: [
         `The run counts as ok, since it ended well. But claude ${[...new Set(ways)].join(", ")}.`,
-        logLine(log),
+        logsLine(label),
         `Next: see which with: ${commandFor("history", options.label)}`,
       ],
     });
@@ -67,7 +67,7 @@ function warningsOf(
   for (const cause of undone) {
     const lines = [
       "The task stays open, and starts anew at the next firing. This is told once.",
-      logLine(log),
+      logsLine(label),
       "Next: mend the cause.",
     ];
     warnings.set(cause, {
@@ -78,7 +78,7 @@ function warningsOf(
     });
   }
   for (const { text, next, failsTask } of records.flatMap(({ warnings = [] }) => warnings)) {
-    const lines = ["The call counts as ok. This is told once.", logLine(log), `Next: ${next}.`];
+    const lines = ["The call counts as ok. This is told once.", logsLine(label), `Next: ${next}.`];
     if (!failsTask || !options.tasks) {
       warnings.set(text, {
         headline: `In ${label}, Claude ${text}`,
@@ -128,7 +128,7 @@ function billedToKey(label: string, cost: number | undefined): Alert {
   };
 }
 
-function loginFails(label: string, log: string | undefined): Alert {
+function loginFails(label: string): Alert {
   return {
     headline: `${label} cannot log in to Claude`,
     needsYou: true,
@@ -136,7 +136,7 @@ function loginFails(label: string, log: string | undefined): Alert {
     lines: [
       "The same login works for other calls, so nothing else is stopped. On macOS, cron and ssh " +
       "cannot read the Keychain.",
-      logLine(log),
+      logsLine(label),
       "Next: run claude setup-token, and give the job that token as CLAUDE_CODE_OAUTH_TOKEN.",
     ],
   };
@@ -189,7 +189,7 @@ export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
   job.billed_to = (onKey ?? billed[0])?.billed_to ?? before.billed_to;
   if (job.billed_to === "login") endNeed(settings, `${prefix}billed`);
   if (records.at(-1)?.login_is_jobs) {
-    if (!before.login_fails) raise(settings, { ...loginFails(label, log), log });
+    if (!before.login_fails) raise(settings, { ...loginFails(label), log });
     job.login_fails ??= now();
   } else if (good.length > 0) job.login_fails = undefined;
   return job;

@@ -9,8 +9,9 @@ import type { RunNews } from "./events.ts";
 import { logTail } from "./log.ts";
 import { MOST_REFUSALS } from "./machine.ts";
 
-export function logLine(log: string | undefined): string {
-  return log ? `Log: ${log}` : "";
+/** With `failed`, the command still shows this run after a later one has gone well. */
+export function logsLine(label: string, { failed = false } = {}): string {
+  return `Log: ${commandFor("logs", label)}${failed ? " --failed" : ""}`;
 }
 
 /** One of our commands on one job, as a person would type it. */
@@ -81,7 +82,6 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         title: `${name}: calls are FAILING (${failures} in a row)`,
         lines: [
           "Its run is still under way. This is told once.",
-          logLine(log),
           `Next: see why with: ${commandFor("logs", who)}`,
         ],
         log,
@@ -104,7 +104,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         lines: [
           `Its run of ${zonedTime(at)} has no end on record: the guard was killed, ` +
           "the machine stopped, or the disk was full.",
-          logLine(log),
+          logsLine(who, { failed: true }),
           "Next: check what that run left half done. The job runs again as usual.",
         ],
         quote: logTail(log),
@@ -134,7 +134,7 @@ export function thenAlert(label: string, cause: string, log: string | undefined)
     title: `job ${label}: its --then command FAILED`,
     lines: [
       `The job ran well, but the command after it did not: ${cause}.`,
-      logLine(log),
+      logsLine(label),
       "Next: fix that command, which runs again after the job's next work.",
       "This is told again only after it has worked once.",
     ],

@@ -4,7 +4,7 @@ import { jobsOf } from "../support/agent.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
 
-const logIn = (alert) => /Log: (\S+)/.exec(alert)[1];
+const firstLog = (box) => `${box.paths.logs}/j/${namesIn(`${box.paths.logs}/j`).sort()[0]}`;
 const startJob = (box, code, options = []) =>
   box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
 
@@ -34,7 +34,8 @@ e2e(
     const options = ["--degrade-after", "4"];
     assert.equal((await box.job("j", "echo out; echo err >&2; exit 4", options)).code, 4);
     assertHas(box.alerts[0], "job j FAILED", "exit 4", "1 failure", "> out", "> err");
-    const log = logIn(box.alerts[0]);
+    assertHas(box.alerts[0], "Log: claude-quota-guard logs j --failed");
+    const log = firstLog(box);
     assert.deepEqual(box.read(log).split("\n").sort(), ["", "err", "out"]);
     assert.equal(Deno.statSync(log).mode & 0o777, 0o600);
 
@@ -68,7 +69,7 @@ e2e("a run cut short by a limit adds to no streak, and sends no alert of its own
 
 e2e("logs are capped in size, keeping the end, and in count and age", async (box) => {
   await box.job("j", "seq -f %.0f 2000000; exit 1");
-  const log = box.read(logIn(box.alerts[0]));
+  const log = box.read(firstLog(box));
   assert.ok(log.length <= 1024 * 1024 && log.length > 1_000_000);
   assert.match(log, /^\[earlier output was dropped\]\n18\d{5}\n[^]*\n2000000\n$/);
 
@@ -251,7 +252,7 @@ e2e("a private key that comes in two parts reaches neither log nor alert", async
     "j",
     "cat first; sleep 0.6; printf 'hushBBBB\\n-----END PRIVATE KEY-----\\n'; exit 1",
   );
-  assert.doesNotMatch(box.alerts[0] + box.read(logIn(box.alerts[0])), /hush/);
+  assert.doesNotMatch(box.alerts[0] + box.read(firstLog(box)), /hush/);
 });
 
 e2e("a script saved with CRLF is told with that cause", async (box) => {

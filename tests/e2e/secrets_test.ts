@@ -47,7 +47,8 @@ e2e("twenty good runs leave the log that a failure's alert points to", async (bo
     box.now += 600;
     return box.job("sync", "echo fine");
   });
-  assertHas(box.read(/Log: (\S+)/.exec(box.alerts[0])[1]), "the reason");
+  const command = /Log: claude-quota-guard (.+)/.exec(box.alerts[0])[1].split(" ");
+  assertHas((await box.run(command)).stdout, "the reason");
 });
 
 e2e("tick redacts what an earlier version left in a scheduler's log", async (box) => {
