@@ -10,6 +10,7 @@ import { readHookInput, stoppingOutput } from "../claude/plugin.ts";
 import { spendSince } from "../claude/transcript.ts";
 import { factsSince, type TranscriptFacts } from "../claude/transcript_facts.ts";
 import { judgeTranscript } from "../claude/verdict.ts";
+import { wrappedUpAtLimit } from "../claude/wrap_up.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, OWN_CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
@@ -98,6 +99,8 @@ export class UnguardedRecorder {
   readonly #run: StoredRun;
   /** The records of those that have met a circuit. */
   readonly #stopped: CallRecord[] = [];
+  /** The key of the circuit at which one was last told to wrap up. */
+  #wrappedUpAt: string | undefined;
   /** Those whose transcript has been read since their process ended. */
   readonly #read = new Set<string>();
 
@@ -148,6 +151,10 @@ export class UnguardedRecorder {
     const checkpoint = checkpointAfter({ transcript: mark.transcript, folder, args: [] }, facts);
     const account = credentialOf(call, facts, await currentAccount());
     const verdict = judgeTranscript(facts, Math.min(now(), Math.ceil(call.at + seconds)));
+    // The allowance answers a short call with no note, which must not make up for the cut one.
+    if (verdict.kind === "ok" && this.#followsWrapUp(account ?? call.account)) {
+      Object.assign(verdict, wrappedUpAtLimit([]), { cause: "ran on what a usage limit had left" });
+    }
     // With no credential to probe with, the API's own word has to do.
     const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
       ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
@@ -164,7 +171,12 @@ export class UnguardedRecorder {
     });
     noteReadings(settings, record.account, verdict.usage);
     if (record.circuit) this.#stopped.push(record);
+    if (verdict.wrappedUp) this.#wrappedUpAt = record.circuit;
     return record;
+  }
+
+  #followsWrapUp({ id }: { id: string }): boolean {
+    return storedCircuit(this.#settings, this.#wrappedUpAt)?.account === id;
   }
 }
 

@@ -108,6 +108,8 @@ withClaude("a task that was told to wrap up is continued after a restart", async
 const CANNOT_WAIT = {
   "has no --catch-up": `claude ${CALL} && touch published`,
   "goes around the shim": `${PINNED_CLAUDE} ${CALL}`,
+  "goes around the shim, before one that the allowance answers":
+    `${PINNED_CLAUDE} ${CALL}; ${PINNED_CLAUDE} -p "Sum it up" --tools ""`,
   "keeps no transcript": `claude ${CALL} --no-session-persistence && touch published`,
   "streams, and keeps no transcript":
     `claude ${CALL} --no-session-persistence --output-format stream-json --verbose`,
