@@ -20,7 +20,7 @@ export interface Details {
 
 /** Such as ` on opus`. Empty if it stopped all work. */
 function scopeOf({ model, one_account, account_name }: ReportedOutage): string {
-  return (model ? ` on ${model}` : "") + (one_account ? ` for ${account_name}` : "");
+  return (model ? ` on ${model}` : "") + (one_account ? ` of the account ${account_name}` : "");
 }
 
 function namesOf(labels: string[]): string {
@@ -31,7 +31,7 @@ function namesOf(labels: string[]): string {
 
 /** How long work was stopped by outages that all have the same scope. */
 function stoppedSentence(outages: ReportedOutage[], { since, until }: Report): string {
-  const work = `Work${scopeOf(outages[0])}`;
+  const work = stoppedAll(outages[0]) ? "All work" : `Work${scopeOf(outages[0])}`;
   const ended = outages.filter(({ ongoing }) => !ongoing);
   const open = outages.find(({ ongoing }) => ongoing);
   const duration = formatDuration(secondsDown(ended, since, until));

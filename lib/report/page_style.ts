@@ -5,11 +5,11 @@ export const PAGE_STYLE = `
 :root { color-scheme: light dark; --names: 11rem;
   --page: #f6f5f1; --card: #fff; --text: #1f2328; --dim: #565c64; --rule: #e3e1da;
   --ok: #1f8a70; --bad: #c9372c; --warn: #8a5200; --blue: #3b6fd4; --link: #2a58b5;
-  --band: #5b4b8a1f; }
+  --band: #5b4b8a33; }
 @media (prefers-color-scheme: dark) { :root {
   --page: #131518; --card: #1c1f24; --text: #e8e9eb; --dim: #9ba2ab; --rule: #30343b;
   --ok: #45c2a0; --bad: #ff7b6e; --warn: #e8b04a; --blue: #7ea6f6; --link: #7ea6f6;
-  --band: #b9a8f024; } }
+  --band: #b9a8f038; } }
 * { box-sizing: border-box; margin: 0; padding: 0; min-width: 0; }
 body { max-width: 70rem; margin: auto; padding: 1.5rem; overflow-wrap: anywhere;
   background: var(--page); color: var(--text); font-variant-numeric: tabular-nums;
@@ -54,8 +54,7 @@ dd { font-size: 1.45rem; font-weight: 650; line-height: 1.2; }
 .row .name { padding: .2rem .75rem .2rem 0; }
 .track { height: 30px; }
 .tick { border-left: 1px solid var(--rule); }
-i.outage { min-width: 3px; background: var(--band);
-  border-inline: 1px dashed color-mix(in srgb, var(--dim) 55%, transparent); }
+i.outage { min-width: 1px; background: var(--band); }
 .track i { min-width: 2px; margin-block: auto; }
 .ok, .running, .deferred, .waiting { height: 14px; border-radius: 2px; }
 .ok { background: var(--ok); }
@@ -63,7 +62,7 @@ i.outage { min-width: 3px; background: var(--band);
 .running { height: 6px; background: var(--blue); }
 .track .deferred { min-width: 6px; height: 20px; background: var(--card);
   border: 2px solid var(--warn); }
-.track .waiting { min-width: 4px; box-shadow: inset 0 0 0 1px var(--warn);
+.track .waiting { min-width: 3px; height: 22px; box-shadow: inset 0 0 0 1px var(--warn);
   background: repeating-linear-gradient(135deg, var(--warn) 0 1.5px, var(--card) 1.5px 5px); }
 .track .skipped { min-width: 7px; height: 7px; margin-left: -3px; background: var(--card);
   border: 1.5px solid var(--dim); border-radius: 4px; }
@@ -100,7 +99,7 @@ article { font-size: 14px; }
 blockquote { padding-inline-start: .7rem; border-inline-start: 3px solid var(--rule);
   white-space: pre-wrap; }
 figure, details, .commits, .failures, .uncommitted { margin-top: .5rem; }
-.failures { color: var(--bad); }
+.failures { display: grid; gap: .3rem; color: var(--bad); }
 .uncommitted { color: var(--warn); }
 .commits li { display: flex; align-items: baseline; gap: .6rem; }
 .commits code { flex: none; color: var(--dim); }

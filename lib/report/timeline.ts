@@ -12,12 +12,12 @@ const FINEST = 0.25;
 /** A narrower stretch of the axis has no room for its name on a phone. */
 const NARROWEST_NAMED = 11;
 
-/** What must not be hidden comes last. */
+/** What must not be hidden comes last. A wait is taller than a run, and so shows behind one. */
 const PAINTING_ORDER = [
+  "waiting",
   "idle",
   "ok",
   "running",
-  "waiting",
   "skipped",
   "deferred",
   "failed",

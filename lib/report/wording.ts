@@ -17,10 +17,14 @@ function yearOf(time: number): string {
   return localDay(time).slice(0, 4);
 }
 
+/** Such as `Wed Jan 6 2027 05:01`. */
+function withYear(time: number): string {
+  return localTime(time).replace(/ (?=\S+$)/, ` ${yearOf(time)} `);
+}
+
 export function periodOf({ since, until }: Report): string {
   const needsYear = until - since > 31 * DAY || yearOf(since) !== yearOf(until);
-  return [since, until].map((time) => localTime(time) + (needsYear ? `, ${yearOf(time)}` : ""))
-    .join(" to ");
+  return [since, until].map(needsYear ? withYear : localTime).join(" to ");
 }
 
 export interface Spend {

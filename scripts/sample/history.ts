@@ -49,10 +49,10 @@ function outagesOf({ jobs, days, now }: SampleHistory): Outage[] {
       outage(at(ago, 2.6), at(ago, 6), QUOTA),
     );
   }
-  const ended = outages.filter(({ until }) => until <= now)
-    .sort((a, b) => a.opened_at - b.opened_at);
+  const all = outages.filter(({ until }) => until <= now);
   const model = jobs.find(({ model }) => model)?.model;
-  return model ? [...ended, outage(at(1, 2.6), at(-2, 5), QUOTA, model)] : ended;
+  if (model) all.push(outage(at(1, 2.6), at(-2, 5), QUOTA, model));
+  return all.sort((a, b) => a.opened_at - b.opened_at);
 }
 
 function runOf(job: SampleJob, at: number, seconds: number, outages: Outage[]): EndedRun {

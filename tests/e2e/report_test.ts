@@ -222,7 +222,7 @@ e2e("a long report drops the least important to fit each channel, and says so", 
     await box.run(["report", "--send"], { env: { CLAUDE_GUARD_WEBHOOK_KIND: kind } });
     const text = sent[kind] = JSON.parse(box.webhook.accepted.at(-1).body)[field];
     assert.ok(text.length <= limit && text.length > limit * 0.9, `${text.length}`);
-    assertHas(text, "Drop it?", "answer 1", "job-29:", "Work was stopped", "commits. For all");
+    assertHas(text, "Drop it?", "answer 1", "job-29:", "All work was stopped", "commits. For all");
     assert.doesNotMatch(text, /@everyone/);
   }
   assert.ok(sent.json.split("\n> ").length > sent.discord.split("\n> ").length);
