@@ -2,6 +2,7 @@
 
 import { flushRaised, raise } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, sleep, wait, zonedTime } from "../base/clock.ts";
+import { workingFolder } from "../base/files.ts";
 import { tryLockOrDoWithout } from "../base/lock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
@@ -13,7 +14,7 @@ import type { Settings } from "../config/settings.ts";
 import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
-import type { Blocker, Checkpoint } from "../db/schema.ts";
+import { type Blocker, type Checkpoint, IN_CHECKOUT } from "../db/schema.ts";
 import { remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
 import { askGate, type GateDecision, withOverflow } from "../gate/gate.ts";
 import {
@@ -23,7 +24,7 @@ import {
   reservePayment,
   warnUnrecorded,
 } from "../gate/paying.ts";
-import { treeMark } from "../git/leftovers.ts";
+import { treeMark, workTreeOf } from "../git/leftovers.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import type { RunContext } from "../run/context.ts";
 import { hasUnrecordedWork, StoredRun } from "../run/stored_run.ts";
@@ -46,6 +47,9 @@ const GATHER_SECONDS = 0.3;
 
 /** Why the run may make no further call, if it may not. */
 function runBlocker(settings: Settings, context: RunContext): Blocker | undefined {
+  if (context.checkout && workTreeOf(workingFolder()) === context.checkout) {
+    return { reason: IN_CHECKOUT, why: "it called claude in your checkout, not in its worktree" };
+  }
   const run = context.run ? findRun(settings, context.run) : undefined;
   const isCapped = run && (context.budget !== undefined || context.runaway);
   return spendingBlocker(run, context, isCapped ? unguardedCost(settings, run.id) : 0);

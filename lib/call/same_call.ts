@@ -92,5 +92,5 @@ export async function findSameCall(
   new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
   if (held) return { blocker: { reason: "held", why: "its earlier run left work half applied" } };
   const why = "it is not the call that was to be continued";
-  return restarted ? { blocker: { reason: NOT_THE_SAME, why } } : {};
+  return parked.only ? { blocker: { reason: NOT_THE_SAME, why } } : {};
 }

@@ -8,6 +8,7 @@ import type { Settings } from "../config/settings.ts";
 import { reading } from "../db/database.ts";
 import { OPTION_ROWS } from "../job/options.ts";
 import type { Exit } from "../process/signals.ts";
+import { worktreesFolder } from "../worktree/worktree.ts";
 
 /** What a command line comes to. `main.ts` narrows the process to `scope`, and then calls `run`. */
 export interface Plan {
@@ -85,7 +86,7 @@ export function showing(text: string): Plan {
 /** The scope of a command that changes our state and sends alerts. */
 export function stateScope(settings: Settings, moreWrites: string[] = []): Scope {
   return {
-    writes: [settings.stateDir, scratchPath(), ...moreWrites],
+    writes: [settings.stateDir, scratchPath(), worktreesFolder(), ...moreWrites],
     network: settings.webhookUrl !== undefined,
   };
 }
@@ -106,7 +107,7 @@ export async function fromDatabase(settings: Settings, show: Plan["run"]): Promi
   );
 }
 
-const MAIN_JOB_OPTIONS = ["timeout", "budget", "repo", "spare", "tasks", "check", "then"];
+const MAIN_JOB_OPTIONS = ["timeout", "budget", "worktree", "spare", "tasks", "check", "then"];
 
 /** A job's options under their headings. A command's own go between the main ones and the rest. */
 export function jobOptionGroups(own: readonly OptionDefinition[] = []): OptionDefinition[] {

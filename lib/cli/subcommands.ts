@@ -27,6 +27,7 @@ import * as pause from "./commands/pause.ts";
 import * as recover from "./commands/recover.ts";
 import * as report from "./commands/report.ts";
 import * as resume from "./commands/resume.ts";
+import * as review from "./commands/review.ts";
 import * as run from "./commands/run.ts";
 import * as schedule from "./commands/schedule.ts";
 import * as status from "./commands/status.ts";
@@ -58,7 +59,7 @@ const completionsCommand: Command = {
   plan: (input, settings) => completions.plan(input, settings, ALL.map((it) => it.definition)),
 };
 
-const EVERYDAY: Command[] = [install, adopt, schedule, status, report, logs, answer];
+const EVERYDAY: Command[] = [install, adopt, schedule, status, report, logs, answer, review];
 const MORE: Command[] = [
   jobs,
   run,

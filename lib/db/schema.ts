@@ -56,6 +56,8 @@ export interface Job {
   paused?: { at: number; until?: number };
   /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
   line?: { folder: string; words: string[]; exact: boolean };
+  /** Since it first ran with --worktree: its folder, its --base, and the commits not landed. */
+  worktree?: { folder: string; base?: string; to_review?: number };
   /** Its command line could not be used. */
   broken?: { at: number; message: string };
   /** The accounts that its calls have used, while the job itself had the account `under`. */
@@ -105,6 +107,8 @@ export type WaitCause = Pick<Blocker, "reason" | "why" | "incident">;
 /** The reasons of the blockers that are other runs. */
 export const EARLIER_RUN = "earlier-run";
 export const REPO_BUSY = "repo-busy";
+/** The reason for refusing a call that a job with --worktree makes in the person's checkout. */
+export const IN_CHECKOUT = "in-checkout";
 
 /** What a call's tools did, over all its invocations. */
 export interface ToolUse {
@@ -191,6 +195,8 @@ export interface RunFacts {
   cost?: number;
   log?: string;
   account?: string;
+  /** With --worktree, the branches that keep the work which was set aside. */
+  kept?: string[];
 }
 
 /** It has fired, and the gate has not answered yet. A run is never stored in this state. */

@@ -12,7 +12,7 @@ import { alertedAt, noteAlerted } from "../db/alerted.ts";
 import { updateJob } from "../db/jobs.ts";
 import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
-import { commandFor, logsLine } from "../run/alerts.ts";
+import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import { looksHung, usualSeconds } from "./cadence.ts";
 import { lastFailure } from "./condition.ts";
@@ -26,7 +26,7 @@ const LEFTOVERS_SHOWN = 20;
 function traceLines({ label }: Job, run: EndedRun | undefined): string[] {
   const log = logsLine(label, { failed: run?.state === "failed" });
   const conversation = run?.conversation;
-  return [log, ...conversation ? conversationLines(conversation) : []];
+  return [...keptLines(run), log, ...conversation ? conversationLines(conversation) : []];
 }
 
 /** A failure's facts, for every alert that speaks of one. */

@@ -26,6 +26,7 @@ import {
   type Supervision,
 } from "./supervise.ts";
 import { CHECK_BEGINS, checkEnds } from "./tasks/check_output.ts";
+import { beginAttempt } from "./worktree/attempts.ts";
 
 const TIMED_OUT = 124;
 
@@ -34,6 +35,8 @@ export interface Attempt extends AttemptResult {
   leftovers: string[];
   /** The last lines that it printed, redacted, if it did not succeed. */
   output: string;
+  /** With --worktree, the branch on which its work was set aside. */
+  kept?: string;
 }
 
 /** How the command ended, in words, and the status to pass on. */
@@ -44,7 +47,10 @@ function endingOf({ options, stop, run }: RunningJob, finished: Finished): [stri
     return [`timed out after ${formatDuration(options.timeout!)}`, timedOut];
   }
   if (endedBy === "stop" && !stop.aborted) {
-    const why = `ended after ${MOST_REFUSALS} refusals in a row, since ${run.read().live?.cut_off}`;
+    const { live } = run.read();
+    const hasSpun = (live?.streaks.refusals ?? 0) > MOST_REFUSALS;
+    const after = hasSpun ? ` after ${MOST_REFUSALS} refusals in a row` : "";
+    const why = `ended${after}, since ${live?.cut_off}`;
     warn(`job ${options.label} was ${why}`);
     return [why, timedOut];
   }
@@ -183,7 +189,10 @@ interface AttemptInput {
 
 async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false): Promise<Attempt> {
   const { settings, options, log, tally, run } = job;
-  if (tally.attempts++ > 0) run.send({ type: "attempt" });
+  if (tally.attempts++ > 0) {
+    run.send({ type: "attempt" });
+    await beginAttempt(job);
+  }
   const before = options.repo && await snapshotBefore(job, options.repo);
   const command = await runCommand(job, input.env, willRetry);
   const { result, exit, mark } = options.check && command.result.result === "ok"

@@ -17,9 +17,10 @@ function timesOfReading(records: CallRecord[]): [from: number, to: number][] {
 
 /** A run that `stop` has ended has lost its own mark, so `markAtStart` stands in for that. */
 export async function changesOf(
-  { settings, options, run, tally }: RunningJob,
+  { settings, options, run, tally, worktree }: RunningJob,
   markAtStart?: string,
 ): Promise<Pick<Outcome, "commits" | "uncommitted">> {
+  if (worktree) return { commits: tally.commits };
   const stored = run.read();
   const folder = options.repo ?? options.folder;
   const mark = stored.live?.repository.reflog_mark ?? markAtStart;

@@ -86,7 +86,7 @@ function dropUnusableOverflow(firing: Firing): void {
 
 /** This firing's run. If it starts an `earlier` run again, it counts as fired when that one did. */
 function newJobRun(
-  { settings, options, account, files }: Firing,
+  { settings, options, account, files, worktree }: Firing,
   before?: Recovered,
   earlier: Run | undefined = before?.restarted,
 ): OwnRun {
@@ -99,7 +99,7 @@ function newJobRun(
   const run = newRun({ job: label, at, account: account.id }, {
     process: { pid: Deno.pid, lock: files.lock },
     command: {
-      folder,
+      folder: worktree?.folder ?? folder,
       model: modelOf(command),
       scheduled: !atTerminal(),
       one_call: isOneCall(command),

@@ -99,6 +99,30 @@ const ROWS = {
     parse: amount,
     unset: undefined,
   },
+  worktree: {
+    name: "worktree",
+    kind: "flag",
+    example: "",
+    help: "Work on the branch guard/LABEL, in a worktree of its own",
+    parse: (): boolean => true,
+    unset: false,
+  },
+  base: {
+    name: "base",
+    kind: "value",
+    example: "BRANCH",
+    help: "With --worktree: where work starts and lands",
+    parse: String,
+    unset: undefined,
+  },
+  land: {
+    name: "land",
+    kind: "flag",
+    example: "",
+    help: "With --worktree: land each good run, with no review",
+    parse: (): boolean => true,
+    unset: false,
+  },
   repo: {
     name: "repo",
     kind: "path",
@@ -276,6 +300,12 @@ export function splitJobLine<Name extends string>(
 
 /** Why these options cannot be given together, if they cannot. */
 export function clashIn(options: Parsed<JobOptionName>["options"]): string | undefined {
+  const hasWorktree = options.worktree !== undefined;
+  if (hasWorktree && options.repo !== undefined) {
+    return "--worktree keeps a job out of your checkout, and --repo watches it there: drop one";
+  }
+  const dependent = (["base", "land"] as const).find((name) => options[name] !== undefined);
+  if (dependent && !hasWorktree) return `--${dependent} needs --worktree: add that, or drop it`;
   const other = (["spare", "yield-at"] as const).find((name) => options[name] !== undefined);
   if (!other || options.overflow === undefined) return undefined;
   return `--overflow is for work that cannot wait, and --${other} for work that can: drop one`;

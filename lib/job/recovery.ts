@@ -12,11 +12,12 @@ import type { ParkedRun, Run, UnfinishedRun } from "../db/schema.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
 import type { RunContext } from "../run/context.ts";
 import { advance } from "../run/machine.ts";
-import { goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
+import { asItStands, goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
 import { released } from "./control.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "./half_applied.ts";
 import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
 import { type Firing, type StoredJob, storedJob } from "./state.ts";
+import { setAsideAfter } from "./worktree/state.ts";
 
 /** What a firing that holds its job's lock has found left by earlier ones. */
 export interface Recovered {
@@ -83,7 +84,10 @@ export async function recover(firing: Firing): Promise<Recovered> {
     .findLast((run) => isContinuable(run, isHalfApplied));
   // Changes that nobody is going to finish need a person.
   const held = isHalfApplied && !continuable;
-  for (const run of earlier) recordGone(settings, run, held);
+  for (const run of earlier) {
+    if (!continuable) await setAsideAfter(settings, run, "its run had no end");
+    recordGone(settings, run, held);
+  }
   if (held) {
     const run = recentRuns(settings, readJob(settings, label)).at(-1);
     await holdForLeftovers(settings, { label, leftovers, cause: run?.reason, alertOf: { run } });
@@ -140,6 +144,9 @@ export async function recoverRuns(
   for (const found of unfinishedRuns(settings)) {
     // While a job fires, that firing recovers its earlier runs.
     if (isLocked(settings.paths.lock(found.live.process.lock))) continue;
+    const standing = asItStands(settings, found);
+    const isOver = !standing.live || now() > deadlineOf(standing);
+    if (isOver) await setAsideAfter(settings, found, "its run had no end");
     const run = noteIfGone(settings, found);
     if (run.state !== "parked") continue;
     const stored = new StoredRun(settings, run.id);

@@ -35,6 +35,8 @@ import { type Firing, lineOf } from "./state.ts";
 import { contextOf, type RunningJob, supervise, type Tally } from "./supervise.ts";
 import { runTasks, type Work } from "./tasks/run_tasks.ts";
 import { warnOfCalls } from "./warnings.ts";
+import { endAttempt } from "./worktree/attempts.ts";
+import { markBranch, workInWorktree } from "./worktree/run.ts";
 
 const WORKING_LOGS = 5;
 
@@ -61,11 +63,17 @@ function begin(
   }).saved;
 }
 
+async function runAttempts(job: RunningJob): Promise<Work> {
+  const { tasks, label } = job.options;
+  if (tasks) return await runTasks(job, tasks);
+  const attempt = await endAttempt(job, await runWithRetry(job), { title: `Work of job ${label}` });
+  return { ...attempt, progressed: attempt.result === "ok" };
+}
+
 async function doWork(job: RunningJob): Promise<Work> {
   try {
-    if (job.options.tasks) return await runTasks(job, job.options.tasks);
-    const attempt = await runWithRetry(job);
-    return { ...attempt, progressed: attempt.result === "ok" };
+    if (!job.worktree) return await runAttempts(job);
+    return await workInWorktree(job, job.worktree, () => runAttempts(job));
   } catch (error) {
     // A command line that cannot be used has an alert of its own, and the run counts as skipped.
     if (error instanceof UsageError) {
@@ -84,7 +92,9 @@ export async function runJob(
   using repoLock = new DisposableStack();
   repoLock.use(admission.repoLock);
   const launch = await prepare(settings, options);
-  const reflogMark = await markReflog(options.repo ?? options.folder);
+  const reflogMark = firing.worktree
+    ? await markBranch(firing.worktree)
+    : await markReflog(options.repo ?? options.folder);
   using stop = catchStop();
   using log = new RunLog(files.logs, run.id);
   const isStored = begin(firing, admission, { log: log.path, reflogMark });
@@ -165,7 +175,7 @@ function applyPolicy(running: RunningJob, before: Job, run: EndedRun, work: Work
   if (options.repo) repoBefore(settings, options.label).remove();
   // A failed login has an alert of its own, and backing off would not mend it.
   const blameless = work.blameless || tally.records.at(-1)?.login_is_jobs;
-  const hold = running.run.read().live?.hold;
+  const hold = running.run.read().live?.hold ?? work.hold;
   const facts = { ...work, blameless, hold, runs, policy: options, now: now() };
   const after = afterRun(before, run, facts);
   return raiseTogether(settings, () => {

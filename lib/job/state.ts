@@ -21,10 +21,12 @@ import {
 } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/stored_run.ts";
+import type { Worktree } from "../worktree/worktree.ts";
 import { afterFiring } from "./cadence.ts";
 import { fileNameOf, type JobOptions } from "./options.ts";
 import { afterRelease } from "./policy.ts";
 import { isHoldTicked } from "./questions/questions.ts";
+import { worktreeOf } from "./worktree/state.ts";
 
 /** Where one job's things are kept outside the database. */
 export interface JobFiles {
@@ -103,6 +105,8 @@ export interface Firing {
   /** The account that its command line uses, as far as that shows. */
   account: Account;
   files: JobFiles;
+  /** With --worktree, where its command runs. */
+  worktree?: Worktree;
   /** When the machine slept, as the watchdog has seen. */
   asleep(): Asleep;
   /** Replaces the stored job with what `change` makes of it, and returns that. */
@@ -147,5 +151,6 @@ export async function beginFiring(
   }
   const files = await jobFiles(settings, label);
   const account = await accountOfJob(options);
-  return { settings, options, account, files, asleep, save, noteFired };
+  const worktree = options.worktree ? await worktreeOf(label, options.folder) : undefined;
+  return { settings, options, account, files, worktree, asleep, save, noteFired };
 }

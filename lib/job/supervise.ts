@@ -12,6 +12,7 @@ import { CALL, CONTEXT, RUN } from "../config/variables.ts";
 import { databaseId } from "../db/database.ts";
 import { callsOf, lastCallRow } from "../db/runs.ts";
 import type { CallRecord, EndedRun } from "../db/schema.ts";
+import type { Commit } from "../git/commits.ts";
 import { type Finished, runSupervised } from "../process/child.ts";
 import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
 import { isAlive } from "../process/reaper.ts";
@@ -39,6 +40,8 @@ export interface Tally {
   swallowed: CallRecord[];
   /** Why tasks were left open though their command and claude exited 0, or were killed. */
   undone: string[];
+  /** With --worktree, the commits that the job's branch has gained. */
+  commits?: Commit[];
   /** The real seconds in which the run waited. */
   waited: number;
 }
@@ -57,7 +60,7 @@ export interface RunningJob extends Firing {
 }
 
 export function contextOf(
-  { settings, options, run, runs, parked }: RunningJob,
+  { settings, options, run, runs, parked, worktree }: RunningJob,
 ): RunContext {
   const { catchUp, retryDelay, budget, repo } = options;
   const giveUpAt = run.read().live?.deadlines.give_up_at;
@@ -66,6 +69,7 @@ export function contextOf(
     ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
     ...{ retryDelay, budget, repo, parked },
     sideBySide: !isOneCall(options.command),
+    checkout: worktree?.checkout,
     overflow: options.overflow,
     quota: quotaPolicyFor(options, runs),
     runaway: runawayCost(runs, options),
@@ -174,7 +178,7 @@ export async function supervise(
   command: string[],
   { env, context, isThen, cwd, timeUsed = 0 }: Supervision,
 ): Promise<Supervised> {
-  const { settings, options, run, stop } = job;
+  const { settings, options, run, stop, worktree } = job;
   const timeout = (options.timeout ?? Infinity) - timeUsed;
   const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
   const recordedIn = databaseId(settings);
@@ -186,8 +190,8 @@ export async function supervise(
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
   const finished = await committing((onSpawn) =>
     runSupervised(command, {
-      env: { ...job.launch.env, ...env, ...markers },
-      cwd,
+      env: { ...job.launch.env, ...worktree && { PWD: worktree.folder }, ...env, ...markers },
+      cwd: worktree?.folder ?? cwd,
       asUsers: true,
       joined: inherited().joined,
       output: "relay",
@@ -206,7 +210,7 @@ export async function supervise(
   );
   if (finished.endedBy && cutOff.signal.reason === TIMED_OUT) finished.endedBy = "timeout";
   // A task is ticked, and --check or --then is run, only for work that is known to be over.
-  const mustKnow = !isThen && Boolean(options.tasks || options.check || options.then);
+  const mustKnow = !isThen && Boolean(options.tasks || options.check || options.then || worktree);
   const goesOn = (): boolean =>
     openCalls(run.reapCalls()!, "starting", "running", "waiting").length > 0 ||
     unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid));

@@ -16,7 +16,7 @@ import type { Work } from "./tasks/run_tasks.ts";
 
 const DENIED = "denied ";
 /** What a good run does not show to be over. A set of denied tools is never alerted again. */
-const LASTING = /^(denied |then$|start-limit$|background$)/;
+const LASTING = /^(denied |then$|land$|start-limit$|background$)/;
 /** These need nobody after a good run that is free of them, though they are not alerted again. */
 const UNTIL_A_CLEAN_RUN = /^(denied |background$|unfinished$)/;
 

@@ -14,6 +14,12 @@ export function logsLine(label: string, { failed = false } = {}): string {
   return `Log: ${commandFor("logs", label)}${failed ? " --failed" : ""}`;
 }
 
+/** Where a run with --worktree has its work that was set aside. */
+export function keptLines({ kept = [] }: Pick<Run, "kept"> = {}): string[] {
+  const branches = kept.length === 1 ? "the branch" : "the branches";
+  return kept.length > 0 ? [`Its work is set aside on ${branches} ${kept.join(", ")}`] : [];
+}
+
 /** One of our commands on one job, as a person would type it. */
 export function commandFor(name: string, label: string): string {
   return `claude-quota-guard ${name} ${shellWord(label)}`;
@@ -36,7 +42,7 @@ export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): str
     `Next: to continue it by hand, run: ${by_hand}`,
   ]);
   const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
-  return lines.length > 0 ? lines : [anew];
+  return [...keptLines(run), ...lines.length > 0 ? lines : [anew]];
 }
 
 /** The conversations that were left before an event, and that the run has let go of since. */
@@ -105,6 +111,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
           `Its run of ${zonedTime(at)} has no end on record: the guard was killed, ` +
           "the machine stopped, or the disk was full.",
           logsLine(who, { failed: true }),
+          ...keptLines(run),
           "Next: check what that run left half done. The job runs again as usual.",
         ],
         quote: logTail(log),

@@ -29,10 +29,12 @@ export interface RunContext {
   /** The cost past which an attempt is a runaway, and that in words. */
   runaway?: { dollars: number; over: string };
   repo?: string;
+  /** With --worktree, the person's checkout, in which no call may be made. */
+  checkout?: string;
   /** The paths that we ourselves change, which do not count in a work tree. */
   ours?: string[];
   /** A parked run that the same call continues. With `only`, no other call may do any work. */
-  parked?: { id: string; only?: "restarted" | "half-done" };
+  parked?: { id: string; only?: "restarted" | "half-done" | "in-worktree" };
 }
 
 export function runContext(): RunContext | undefined {

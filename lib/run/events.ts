@@ -48,6 +48,8 @@ export type RunEvent =
   | { type: "tick"; canWork: boolean }
   /** For a parked run: the restart that `tick` asked for has come, or has failed. */
   | { type: "restart"; succeeded: boolean }
+  /** Work in its worktree has been set aside on this branch. */
+  | { type: "set-aside"; branch: string }
   /** A person has run `stop`. */
   | { type: "stop" };
 

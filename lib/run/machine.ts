@@ -18,6 +18,7 @@ import {
   type CallRecord,
   EARLIER_RUN,
   type EndedRun,
+  IN_CHECKOUT,
   type LiveRun,
   newId,
   type NewRun,
@@ -59,6 +60,10 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   // What its calls spend as they end still counts, though it has been stopped or parked.
   if (event.type === "invocation" && (!run.live || run.state === "parked")) {
     run.cost = plus(run.cost, costOf(event.record));
+    return result(run);
+  }
+  if (event.type === "set-aside") {
+    run.kept = [...run.kept ?? [], event.branch];
     return result(run);
   }
   if (!run.live) {
@@ -264,6 +269,7 @@ function callRefused(run: AliveRun, event: EventOf<"refused">, now: number): Adv
     if (run.job !== undefined) effects.push("gave-up");
   }
   if (blocker.reason === "held") live.hold ??= blocker.why;
+  if (blocker.reason === IN_CHECKOUT) live.cut_off ??= blocker.why;
 
   streaks.refusals++;
   const isSpinning = streaks.refusals > MOST_REFUSALS && !couldWait;
@@ -370,6 +376,7 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
   run.waits = waitsOf(old, now);
   run.waited_for = old.waited_for;
   run.cost = plus(run.cost, old.cost);
+  if (old.kept) run.kept = [...old.kept, ...run.kept ?? []];
   if (run.began_at !== undefined) run.began_at = old.began_at ?? run.began_at;
   // The time until now has just been counted as the parked run's wait.
   if (run.state === "waiting") run.wait.since = now;

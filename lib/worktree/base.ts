@@ -18,6 +18,11 @@ export interface Base {
   upstream?: { remote: string; ref: string };
 }
 
+/** The base at one moment. */
+export interface BaseCommit extends Base {
+  commit: string;
+}
+
 /** A fault that may pass by itself. */
 export class FetchFailed extends Error {}
 
@@ -98,16 +103,16 @@ export async function findBase(checkout: string, given?: string): Promise<Base> 
   return base;
 }
 
-/** The commit that the base was at when it was last fetched. */
-export async function knownCommit(checkout: string, base: Base): Promise<string> {
+/** The base as it was when it was last fetched. */
+export async function knownBase(checkout: string, base: Base): Promise<BaseCommit> {
   const commit = await commitAt(checkout, base.ref);
   if (!commit) throw new Error(`${base.name} is gone`);
-  return commit;
+  return { ...base, commit };
 }
 
-/** Brings the base up to date, and gives its commit. */
-export async function fetchBase(checkout: string, base: Base): Promise<string> {
-  if (!base.upstream) return await knownCommit(checkout, base);
+/** The base as it is now. */
+export async function fetchBase(checkout: string, base: Base): Promise<BaseCommit> {
+  if (!base.upstream) return await knownBase(checkout, base);
   const { remote, ref } = base.upstream;
   const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
   const args = ["fetch", ...flags, "--", remote, `+${ref}:${base.ref}`];
@@ -121,5 +126,5 @@ export async function fetchBase(checkout: string, base: Base): Promise<string> {
   if (fetched.code !== 0) {
     throw new FetchFailed(`${base.name} could not be fetched: ${complaintOf(fetched)}`);
   }
-  return await knownCommit(checkout, base);
+  return await knownBase(checkout, base);
 }

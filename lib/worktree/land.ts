@@ -2,10 +2,10 @@
 
 import { shortPath } from "../base/files.ts";
 import { unfinishedOperations } from "../git/git.ts";
-import { type Base, fetchBase } from "./base.ts";
+import { type Base, type BaseCommit, fetchBase } from "./base.ts";
 import { complaintOf, git, tryGit, workTreesOf } from "./git.ts";
 import { keepOnBranch } from "./kept.ts";
-import { type BaseCommit, standingOf } from "./merge.ts";
+import { standingOf } from "./merge.ts";
 import { begin, setAside, startFrom } from "./work.ts";
 import { goodTip, readRefs, setRef, type Worktree } from "./worktree.ts";
 
@@ -52,7 +52,7 @@ async function moveBase(worktree: Worktree, base: Base, commit: string): Promise
 /** The work with the base merged in. `check` runs in the worktree, and throws if it is not right. */
 async function checkedCommit(
   worktree: Worktree,
-  base: Base & BaseCommit,
+  base: BaseCommit,
   check: () => Promise<void>,
 ): Promise<string> {
   const commit = await begin(worktree, base);
@@ -71,25 +71,24 @@ async function checkedCommit(
  */
 export async function land(
   worktree: Worktree,
-  base: Base,
+  base: BaseCommit,
   check: () => Promise<void>,
+  triesLeft = TRIES,
 ): Promise<boolean> {
-  let baseCommit = await fetchBase(worktree.checkout, base);
-  for (let tries = 1;; tries++) {
-    const current = { ...base, commit: baseCommit };
-    const { kind } = await standingOf(worktree, await readRefs(worktree), current);
-    if (kind === "nothing") return false;
-    const commit = await checkedCommit(worktree, current, check);
-    try {
-      await moveBase(worktree, base, commit);
-      // From here on, taking this work out of the base again is a rewriting of the base.
-      await setRef(worktree, "base", commit);
-      return true;
-    } catch (error) {
-      baseCommit = await fetchBase(worktree.checkout, base).catch(() => current.commit);
-      if (baseCommit === current.commit || tries === TRIES) throw error;
-    }
+  const { kind } = await standingOf(worktree, await readRefs(worktree), base);
+  if (kind === "nothing") return false;
+  const commit = await checkedCommit(worktree, base, check);
+  try {
+    await moveBase(worktree, base, commit);
+  } catch (error) {
+    const moved = await fetchBase(worktree.checkout, base).catch(() => base);
+    if (moved.commit === base.commit || triesLeft === 1) throw error;
+    await land(worktree, moved, check, triesLeft - 1);
+    return true;
   }
+  // From here on, taking this work out of the base again is a rewriting of the base.
+  await setRef(worktree, "base", commit);
+  return true;
 }
 
 /** Has a worktree with nothing to set aside start afresh. Gives the branch that keeps its work. */

@@ -3,16 +3,11 @@
 import { shortPath } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { shellWord } from "../base/text.ts";
+import type { BaseCommit } from "./base.ts";
 import { complaintOf, contains, git, gitOrNone, records, treeOf, tryGit } from "./git.ts";
 import { goodTip, type Refs, type Worktree } from "./worktree.ts";
 
 const FILES_NAMED = 5;
-
-/** The base at one moment. */
-export interface BaseCommit {
-  name: string;
-  commit: string;
-}
 
 /** The gathered work and the base cannot be put together without a person. */
 export class Conflict extends Error {

@@ -3,6 +3,7 @@
 // any point is made good by `setAside`, with which the next piece of work begins.
 
 import { shortPath, statOf } from "../base/files.ts";
+import type { BaseCommit } from "./base.ts";
 import {
   type Contents,
   contentsOf,
@@ -14,7 +15,7 @@ import {
 } from "./folder.ts";
 import { contains, git, records, tryGit } from "./git.ts";
 import { keepOnBranch } from "./kept.ts";
-import { type BaseCommit, withBase } from "./merge.ts";
+import { withBase } from "./merge.ts";
 import { goodTip, readRefs, refName, setRef, type Worktree } from "./worktree.ts";
 
 /** Stages every file that is not ignored. A repository inside this one cannot be staged. */
@@ -112,6 +113,17 @@ export async function begin(worktree: Worktree, base: BaseCommit): Promise<strin
   }
   await copyIncluded(worktree);
   return start;
+}
+
+/** Like `begin`, for a run's later work, which stays with the base that the run began on. */
+export function beginAgain(worktree: Worktree): Promise<void> {
+  return setRef(worktree, "start", refName(worktree, "branch"));
+}
+
+/** Whether work that was begun still lies in the worktree. */
+export async function isUnderWay(worktree: Worktree): Promise<boolean> {
+  const { start } = await readRefs(worktree);
+  return start !== undefined && statOf(worktree.folder) !== undefined;
 }
 
 /** Why this is not simply more work on the job's branch, if it is not. */

@@ -76,3 +76,7 @@ export async function keptBranches(box) {
   const names = await sh(box, "git for-each-ref --format='%(refname:short)' refs/heads/guard-kept");
   return names.split("\n").filter(Boolean);
 }
+
+export function worktreePath(box, name = "deps") {
+  return `${box.home}/.local/share/claude-quota-guard/worktrees/${name}`;
+}

@@ -12,10 +12,7 @@ export async function jobIn(box, options) {
   const job = {
     worktree,
     sh: (code) => sh(box, code, path),
-    async base() {
-      const base = await findBase(box.work);
-      return { ...base, commit: await fetchBase(box.work, base) };
-    },
+    base: async () => fetchBase(box.work, await findBase(box.work)),
     /** Begins as a run does, and does this much work. */
     async work(code) {
       await setAside(worktree, "an earlier run left it");
@@ -26,7 +23,7 @@ export async function jobIn(box, options) {
       await job.work(code);
       await gather(worktree, "Work");
     },
-    land: async (check = () => {}) => land(worktree, await findBase(box.work), check),
+    land: async (check = () => {}) => land(worktree, await job.base(), check),
   };
   return job;
 }

@@ -4,12 +4,13 @@ import { count, printable } from "../../base/text.ts";
 import { conversationLines } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused, readJob } from "../../db/jobs.ts";
-import { callsOf, unfinishedRuns } from "../../db/runs.ts";
+import { callsOf, findRun, unfinishedRuns } from "../../db/runs.ts";
 import type { UnfinishedRun } from "../../db/schema.ts";
 import { leftoverList } from "../../job/alerts.ts";
 import { holdIfHalfDone, repoBefore } from "../../job/half_applied.ts";
 import { stopRuns } from "../../job/control.ts";
-import { commandFor } from "../../run/alerts.ts";
+import { setAsideAfter } from "../../job/worktree/state.ts";
+import { commandFor, keptLines } from "../../run/alerts.ts";
 import { checkpointsOf } from "../../db/run_facts.ts";
 import { callOffRestart } from "../../schedule/job_entries.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
@@ -61,6 +62,8 @@ export async function plan(
         const how = run.began_at === undefined ? "It had not begun." : `It was ${run.state}.`;
         print(`Stopped the run of ${label} that fired ${localTime(run.at)}. ${how}`);
         for (const line of halfDoneLines(settings, run)) print(printable(line));
+        await setAsideAfter(settings, run, "its run was stopped");
+        for (const line of keptLines(findRun(settings, run.id))) print(line);
       }
       const leftovers = await holdIfHalfDone(settings, label);
       await callOffRestart(settings, runs.at(-1)!);

@@ -11,11 +11,13 @@ import { isPaused, readJob } from "../../db/jobs.ts";
 import { findRun } from "../../db/runs.ts";
 import { isSpent, remainingBudget } from "../../gate/budget.ts";
 import { askGate } from "../../gate/gate.ts";
+import { keptLines } from "../../run/alerts.ts";
 import { type Attempt, runWithRetry } from "../attempt.ts";
 import { quotaPolicyFor, starterOf } from "../policy.ts";
 import { isOpen } from "../questions/ask_file.ts";
 import { ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
 import type { RunningJob } from "../supervise.ts";
+import { endAttempt } from "../worktree/attempts.ts";
 import { failedChecksIn } from "./check_output.ts";
 import { bringBackMovedTasks } from "./moved_tasks.ts";
 import { changedTaskAlert, findAgain, shownTitle, type Task, TaskList } from "./task_list.ts";
@@ -91,13 +93,14 @@ async function take(
   const id = await list.idOf(item);
   const lastAsked = lastAskedBy(run.settings, id);
   const next = { item, asked: earlier, failedCheck: pass.failedChecks.get(key) };
-  const attempt = await runItem(run, list, next, key);
-  const entry = { task, text: item.text, attempt, asked: false };
-  tried.push(entry);
+  const ran = await runItem(run, list, next, key);
   // An answer may have come before the command ended, too late for it to have acted on.
   const later = await list.entriesFor(item);
-  entry.asked = later.length > earlier.length || later.some(isOpen) ||
+  const asked = later.length > earlier.length || later.some(isOpen) ||
     lastAskedBy(run.settings, id) > lastAsked;
+  const unfinished = asked ? "its task waits for an answer" : undefined;
+  const attempt = await endAttempt(run, ran, { title: shownTitle(item.text), unfinished });
+  tried.push({ task, text: item.text, attempt, asked });
   const { open, ticked } = list.itemsOf(task);
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
@@ -106,7 +109,7 @@ async function take(
   if (isDisproved && ticked > before.ticked && open.length < before.open.length) {
     await list.reopen(item);
   }
-  if (entry.asked) pass.waiting++;
+  if (asked) pass.waiting++;
   else if (attempt.result === "ok") {
     if (isUntouched && !await list.tick(item)) {
       pass.changed = true;
@@ -141,6 +144,8 @@ export interface Work extends Attempt {
   blameless?: boolean;
   /** Some work succeeded. An `ok` run that had to leave tasks for later does not count. */
   progressed: boolean;
+  /** With --worktree: why its job must be held. */
+  hold?: string;
   /** The skip reason for which the rest of the list was left. */
   heldBack?: string;
 }
@@ -250,6 +255,7 @@ async function blame(run: RunningJob, list: TaskList, failed: Tried[]): Promise<
         title: `job ${label}: a task needs you`,
         lines: [
           `The task "${shownTitle(text)}" has failed (${attempt.cause}). The other tasks go on.`,
+          ...keptLines({ kept: attempt.kept ? [attempt.kept] : [] }),
           `Next: mend it in ${list.path}.`,
         ],
         quote: attempt.output,

@@ -1,0 +1,32 @@
+// What the person is told of a job's worktree.
+
+import type { Alert } from "../../alert/alert.ts";
+import { commandFor, keptLines } from "../../run/alerts.ts";
+import type { Worktree } from "../../worktree/worktree.ts";
+
+export function setAsideAlert({ label }: Worktree, cause?: string, kept?: string[]): Alert {
+  return {
+    headline: `${label} was cut short, and its work is set aside`,
+    title: `job ${label}: its work was SET ASIDE`,
+    lines: [
+      `Cause: ${cause}.`,
+      ...keptLines({ kept }),
+      "Next: nothing, since its next run starts from its last good work.",
+    ],
+  };
+}
+
+export function cannotLandAlert({ label, branch }: Worktree, cause: string): Alert {
+  const command = commandFor("review", label);
+  return {
+    headline: `${label} ran well, but its work could not land: ${cause}`,
+    needsYou: true,
+    listing: { kind: "failed", command },
+    title: `job ${label} CANNOT LAND`,
+    lines: [
+      `Cause: ${cause}.`,
+      `The work stays on ${branch}, and each good run tries again.`,
+      `Next: mend that, and run: ${command} --accept`,
+    ],
+  };
+}

@@ -1,0 +1,165 @@
+// A run of a job with --worktree: ready the worktree, do the work, and land it or note it for review.
+
+import { raise, raiseOnce } from "../../alert/outbox.ts";
+import { formatDuration, HOUR, wait } from "../../base/clock.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
+import { waitForLock } from "../../base/lock.ts";
+import { warn } from "../../base/output.ts";
+import { jobKey } from "../../db/schema.ts";
+import { REFUSED } from "../../gate/gate.ts";
+import { commandFor } from "../../run/alerts.ts";
+import { StoredRun } from "../../run/stored_run.ts";
+import {
+  type Base,
+  type BaseCommit,
+  fetchBase,
+  FetchFailed,
+  findBase,
+  knownBase,
+} from "../../worktree/base.ts";
+import { gatheredSince } from "../../worktree/gathered.ts";
+import { removeOldKept } from "../../worktree/kept.ts";
+import { land } from "../../worktree/land.ts";
+import { Conflict } from "../../worktree/merge.ts";
+import { begin, isUnderWay } from "../../worktree/work.ts";
+import { goodTip, readRefs, type Worktree } from "../../worktree/worktree.ts";
+import { checkCommand, describeFailedCheck } from "../check.ts";
+import { contextOf, type RunningJob, supervise } from "../supervise.ts";
+import type { Work } from "../tasks/run_tasks.ts";
+import { cannotLandAlert, setAsideAlert } from "./alerts.ts";
+import { isOverOthersWork, setAsideIn, willPark } from "./attempts.ts";
+import { noteUnlanded, worktreeLock } from "./state.ts";
+
+/** `review --accept` may be running the check. */
+const LOCK_SECONDS = HOUR;
+/** A run's row keeps no more than these. */
+const MOST_COMMITS = 100;
+
+/** Where the job's good work ends before a run. The run's commits come after that. */
+export async function markBranch(worktree: Worktree): Promise<string | undefined> {
+  return await readRefs(worktree).then(goodTip, () => undefined);
+}
+
+/** Nothing has been done yet, so a job that may be late or repeated can try once more. */
+async function fetchPatiently(job: RunningJob, checkout: string, base: Base): Promise<BaseCommit> {
+  const { label, retry, catchUp, retryDelay } = job.options;
+  try {
+    return await fetchBase(checkout, base);
+  } catch (error) {
+    if (!(error instanceof FetchFailed) || !(retry || catchUp)) throw error;
+    warn(`job ${label}: ${error.message}; trying once more in ${formatDuration(retryDelay)}`);
+    await wait(retryDelay, job.stop);
+    return await fetchBase(checkout, base);
+  }
+}
+
+/** Does the work over that of a parked run, or else from the start. */
+async function continueOrBegin(
+  job: RunningJob,
+  worktree: Worktree,
+  { base, doWork }: { base: Base; doWork(): Promise<Work> },
+): Promise<Work> {
+  if (job.parked && await isUnderWay(worktree)) {
+    job.parked = { ...job.parked, only: job.parked.only ?? "in-worktree" };
+    const work = await doWork();
+    if (!isOverOthersWork(job) || job.parked.only === "restarted" || job.stop.aborted) return work;
+    // Its first call was refused, since it was not the same call. So nothing is done twice.
+    new StoredRun(job.settings, job.parked.id).send({ type: "superseded" });
+    job.parked = undefined;
+    job.tally = { ...job.tally, attempts: 0, records: [] };
+  }
+  await setAsideIn(job, worktree, "it lay in the worktree as this run began");
+  await begin(worktree, await fetchPatiently(job, worktree.checkout, base));
+  return await doWork();
+}
+
+/** What it comes to if the worktree cannot be readied, or the work cannot go on in it. */
+function workAfter(error: unknown, label: string): Work {
+  const cause = messageOf(error);
+  warn(`job ${label}: ${cause}`);
+  const nothing = { cause, leftovers: [], output: "", progressed: false, transient: false };
+  if (error instanceof Conflict) {
+    const hold = `${cause}; for what to do, run ${commandFor("review", label)}`;
+    return { ...nothing, result: "deferred", hold, exit: { code: REFUSED, signal: null } };
+  }
+  return { ...nothing, result: "failed", exit: { code: 1, signal: null } };
+}
+
+async function checkBeforeLanding(job: RunningJob): Promise<void> {
+  const { check, timeout } = job.options;
+  if (!check) return;
+  job.log.note("--check, with the base merged in");
+  const context = { ...contextOf(job), parked: undefined, sideBySide: true };
+  const { finished } = await supervise(job, checkCommand(check), { env: {}, context });
+  if (finished.code === 0 && !finished.endedBy) return;
+  throw new Error(`with the base merged in, ${describeFailedCheck(finished, timeout)}`);
+}
+
+/** Says whether the base now has all the work. */
+async function landWork(job: RunningJob, worktree: Worktree, base: Base): Promise<boolean> {
+  try {
+    const current = await fetchPatiently(job, worktree.checkout, base);
+    const hasLanded = await land(worktree, current, () => checkBeforeLanding(job));
+    if (hasLanded) job.log.note(`landed on ${base.name}`);
+    return true;
+  } catch (error) {
+    const cause = messageOf(error);
+    job.log.note(`cannot land: ${cause}`);
+    warn(`job ${worktree.label} cannot land: ${cause}`);
+    if (job.stop.aborted) return false;
+    raiseOnce(job.settings, jobKey(worktree.label, "land"), cannotLandAlert(worktree, cause));
+    return false;
+  }
+}
+
+async function afterWork(
+  job: RunningJob,
+  worktree: Worktree,
+  base: Base,
+  work: Work,
+): Promise<Work> {
+  const { settings, options, run, stop } = job;
+  const parks = willPark(job, work);
+  if (!parks && (await readRefs(worktree)).start) {
+    await setAsideIn(job, worktree, `its run did not end well (${work.cause})`);
+  }
+  const { live, kept } = run.read();
+  // A failure has an alert that names the branch.
+  if (work.result === "deferred" && work.kept && live && !live.hold) {
+    raise(settings, setAsideAlert(worktree, work.cause, kept));
+  }
+  const commits = await gatheredSince(worktree, live?.repository.reflog_mark);
+  if (commits.length > 0) job.tally.commits = commits.slice(-MOST_COMMITS);
+  // The tasks that are done land, though others have failed.
+  const isGood = work.result === "ok" || work.progressed;
+  const lands = options.land && isGood && !parks && !stop.aborted && !live?.hold;
+  const cannotLand = lands && !await landWork(job, worktree, base);
+  await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
+  await removeOldKept(worktree);
+  // What follows a run, such as a deployment, would expect the work to have landed.
+  const progressed = work.progressed && !cannotLand;
+  return { ...work, progressed };
+}
+
+/** Has `doWork` done in the job's worktree. */
+export async function workInWorktree(
+  job: RunningJob,
+  worktree: Worktree,
+  doWork: () => Promise<Work>,
+): Promise<Work> {
+  const { settings, options: { label, folder } } = job;
+  const failing = (error: unknown): Work => {
+    if (error instanceof UsageError) throw error;
+    return workAfter(error, label);
+  };
+  const base = await findBase(worktree.checkout, job.options.base);
+  try {
+    using lock = await waitForLock(worktreeLock(settings, worktree), LOCK_SECONDS);
+    if (!lock) throw new Error("its worktree has been in use by a review for an hour");
+    job.save((was) => ({ ...was, worktree: { ...was.worktree, folder, base: job.options.base } }));
+    const work = await continueOrBegin(job, worktree, { base, doWork }).catch(failing);
+    return await afterWork(job, worktree, base, work);
+  } catch (error) {
+    return failing(error);
+  }
+}

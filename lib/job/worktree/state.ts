@@ -1,0 +1,88 @@
+// A job's worktree between its runs: finding it, taking a turn in it, and what is noted of it.
+
+import { messageOf } from "../../base/errors.ts";
+import { type Lock, tryLock } from "../../base/lock.ts";
+import { warn } from "../../base/output.ts";
+import type { Settings } from "../../config/settings.ts";
+import { forgetAlerted } from "../../db/alerted.ts";
+import { findJob, updateJob } from "../../db/jobs.ts";
+import { unfinishedRuns } from "../../db/runs.ts";
+import { type Job, jobKey, type Run } from "../../db/schema.ts";
+import { waitUntilReaped } from "../../process/reaper.ts";
+import { asItStands, standingRuns, StoredRun } from "../../run/stored_run.ts";
+import type { BaseCommit } from "../../worktree/base.ts";
+import { type Unlanded, unlandedWork } from "../../worktree/gathered.ts";
+import { setAside } from "../../worktree/work.ts";
+import { readRefs, type Worktree, worktreeFor } from "../../worktree/worktree.ts";
+import { fileNameOf } from "../options.ts";
+
+/** Throws if `folder` is in no repository. */
+export async function worktreeOf(label: string, folder: string): Promise<Worktree> {
+  // These are fine in a file's name, but git refuses them in a branch's.
+  const reserved = /\.\.|\.$|\.lock$/.test(label) ? label : undefined;
+  return worktreeFor(label, await fileNameOf(label, "scheduler", reserved), folder);
+}
+
+/** The worktree that a job has run in, if it has one. */
+export async function storedWorktree({ label, worktree }: Job): Promise<Worktree | undefined> {
+  return worktree && await worktreeOf(label, worktree.folder);
+}
+
+/** Whoever changes a worktree holds this. The job's own lock is also held by a run that waits. */
+export function worktreeLock({ paths }: Settings, { name }: Worktree): string {
+  return paths.lock(`worktree-${name}`);
+}
+
+/** The lock, unless it is taken or a run other than `over` has work in the worktree. */
+export async function takeIfIdle(
+  settings: Settings,
+  worktree: Worktree,
+  over?: Run,
+): Promise<Lock | undefined> {
+  for (const run of unfinishedRuns(settings).filter(({ job }) => job === worktree.label)) {
+    // The command of a guard that was killed runs on for a few seconds.
+    const { group } = run.live.process;
+    if (group && !asItStands(settings, run).live) await waitUntilReaped(-group);
+  }
+  const lock = tryLock(worktreeLock(settings, worktree));
+  const isInUse = standingRuns(settings).some(({ id, job, began_at }) =>
+    job === worktree.label && began_at !== undefined && id !== over?.id
+  );
+  if (!isInUse) return lock;
+  lock?.[Symbol.dispose]();
+}
+
+/** Looks at what waits for review, and notes that for `status`, which starts no git. */
+export async function noteUnlanded(
+  settings: Settings,
+  worktree: Worktree,
+  base: BaseCommit,
+): Promise<Unlanded | undefined> {
+  const { label } = worktree;
+  const work = await unlandedWork(worktree, base);
+  const noted = findJob(settings, label)?.worktree;
+  const to_review = work?.commits.length;
+  if (noted && noted.to_review !== to_review) {
+    updateJob(settings, label, (job) => ({ ...job, worktree: { ...noted, to_review } }));
+  }
+  if (!work) forgetAlerted(settings, jobKey(label, "land"));
+  return work;
+}
+
+/**
+ * For a run that has lost its process and will not go on: sets its work aside, and notes the
+ * branch on the run, for its alert. If that fails, the job's next run does it.
+ */
+export async function setAsideAfter(settings: Settings, run: Run, why: string): Promise<void> {
+  const job = run.job === undefined ? undefined : findJob(settings, run.job);
+  if (!job?.worktree || run.began_at === undefined) return;
+  try {
+    const worktree = await worktreeOf(job.label, job.worktree.folder);
+    using lock = await takeIfIdle(settings, worktree, run);
+    if (!lock || !(await readRefs(worktree)).start) return;
+    const branch = await setAside(worktree, why);
+    if (branch) new StoredRun(settings, run.id).send({ type: "set-aside", branch });
+  } catch (error) {
+    warn(`The work of job ${job.label} stays in its worktree for now: ${messageOf(error)}`);
+  }
+}
