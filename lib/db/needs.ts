@@ -3,7 +3,6 @@
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
-import { jobKey } from "./schema.ts";
 
 /** Each is a row of `documents`, whose name is this and then the key of its alert. */
 const PREFIX = "need ";
@@ -51,28 +50,18 @@ function findNeed(settings: Settings, key: string): AlertedNeed | undefined {
   return storedNeeds(settings, key).find((need) => need.key === key);
 }
 
-function save(settings: Settings, need: AlertedNeed): void {
-  const sql = "REPLACE INTO documents VALUES (?, ?)";
-  database(settings).run(sql, PREFIX + need.key, JSON.stringify(need));
-}
-
 /** One that the person has dismissed stays so, until it is ended. */
 export function saveNeed(settings: Settings, need: AlertedNeed): void {
   const known = findNeed(settings, need.key);
-  const isSame = known?.until !== undefined && known.until === need.until;
-  if (!known?.dismissed && !isSame) save(settings, need);
+  const isRepeat = need.until !== undefined && need.until === known?.until && !need.dismissed;
+  if (known?.dismissed || isRepeat) return;
+  const sql = "REPLACE INTO documents VALUES (?, ?)";
+  database(settings).run(sql, PREFIX + need.key, JSON.stringify(need));
 }
 
 export function endNeed(settings: Settings, key: string): void {
   if (!findNeed(settings, key)) return;
   database(settings).run("DELETE FROM documents WHERE name = ?", PREFIX + key);
-}
-
-/** Takes a job's needs off the list, and gives them. */
-export function dismissNeeds(settings: Settings, label: string): AlertedNeed[] {
-  const needs = lastingNeeds(settings, jobKey(label, ""));
-  for (const need of needs) save(settings, { ...need, dismissed: true });
-  return needs;
 }
 
 export function pruneNeeds(settings: Settings): void {

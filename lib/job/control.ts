@@ -6,22 +6,30 @@ import { waitForLock } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { forgetJob, updateJob } from "../db/jobs.ts";
-import { type Job, jobKey, type UnfinishedRun } from "../db/schema.ts";
+import { type AlertedNeed, endNeed, lastingNeeds, saveNeed } from "../db/needs.ts";
+import { jobKey, type UnfinishedRun } from "../db/schema.ts";
 import { standingRuns, StoredRun } from "../run/stored_run.ts";
 import { afterRelease } from "./policy.ts";
 
 /** A run that is told to end kills its command 5 s later, and then needs time to record that. */
 const STOP_SECONDS = 15;
 
-/** The job once a person has dealt with its hold or its streak. Call it while updating the job. */
-export function released(settings: Settings, job: Job): Job {
-  forgetAlerted(settings, jobKey(job.label, "then"));
-  return afterRelease(job);
+/** Takes what has been alerted of a job off the list of what needs the person, and gives it. */
+export function dismissNeeds(settings: Settings, label: string): AlertedNeed[] {
+  const needs = lastingNeeds(settings, jobKey(label, ""));
+  for (const need of needs) {
+    // A warning may be of something that the person wants. A failure is news each time.
+    if (need.kind === "failed" || need.kind === "unfinished") {
+      endNeed(settings, need.key);
+      forgetAlerted(settings, need.key);
+    } else saveNeed(settings, { ...need, dismissed: true });
+  }
+  return needs;
 }
 
 /** Ends a job's pause, hold, streak and back-off. Says whether that was saved. */
 export function resumeJob(settings: Settings, label: string): boolean {
-  return updateJob(settings, label, (job) => ({ ...released(settings, job), paused: undefined }))
+  return updateJob(settings, label, (job) => ({ ...afterRelease(job), paused: undefined }))
     .saved;
 }
 

@@ -13,7 +13,7 @@ import { waitUntilReaped } from "../process/reaper.ts";
 import type { RunContext } from "../run/context.ts";
 import { advance } from "../run/machine.ts";
 import { asItStands, goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
-import { released } from "./control.ts";
+import { afterRelease } from "./policy.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "./half_applied.ts";
 import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
 import { type Firing, type StoredJob, storedJob } from "./state.ts";
@@ -35,7 +35,7 @@ function wasRestarted({ restart }: ParkedRun): boolean {
 /** Lifts a hold that a person has ticked in ASK.md, or writes its entry if a crash prevented that. */
 async function syncHold({ settings, options, save }: Firing): Promise<void> {
   const job = readJob(settings, options.label);
-  if (job.hold && isHoldTicked(settings, job)) save((stored) => released(settings, stored));
+  if (job.hold && isHoldTicked(settings, job)) save(afterRelease);
   if (job.hold?.unwritten) await askAboutHold(settings, job, "");
 }
 

@@ -27,6 +27,10 @@ e2e("a --then that fails needs the person in every view, until it has worked", a
   for (const view of [["report"], ["health"], ["jobs", "j"]]) {
     assertHas((await box.run(view)).stdout, "its --then command failed: exit 1");
   }
+  assert.equal((await box.run(["health"])).code, 1);
+  await box.run(["pause", "j"]);
+  await box.run(["resume", "j"]);
+  assert.deepEqual(await needsIn(box), [need]);
   box.write("remote", "");
   await box.job("j", "true", then);
   assert.deepEqual(await needsIn(box), []);

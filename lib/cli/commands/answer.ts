@@ -15,7 +15,7 @@ import {
   openEntries,
   recordEntries,
 } from "../../job/questions/questions.ts";
-import { released } from "../../job/control.ts";
+import { afterRelease } from "../../job/policy.ts";
 import {
   type CommandDefinition,
   fromDatabase,
@@ -75,7 +75,7 @@ function chosen(entries: AskEntry[], number: string): AskEntry {
 function release(settings: Settings, entry: AskEntry): string {
   const held = allJobs(settings).find((job) => isHoldOf(job, entry));
   if (!held || !isHoldTicked(settings, held)) return "";
-  updateJob(settings, held.label, (job) => released(settings, job));
+  updateJob(settings, held.label, afterRelease);
   return `${held.label} is no longer held.`;
 }
 

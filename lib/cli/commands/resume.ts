@@ -6,10 +6,9 @@ import { count } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { isPaused } from "../../db/jobs.ts";
-import { dismissNeeds } from "../../db/needs.ts";
 import type { Job } from "../../db/schema.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
-import { resumeJob } from "../../job/control.ts";
+import { dismissNeeds, resumeJob } from "../../job/control.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -23,17 +22,17 @@ export const help = `Example:
   claude-quota-guard resume nightly
 
 Lets a paused, held or failing job run at its next firing: ends its pause,
-clears its hold, streak and back-off, and ticks the hold's entry in ASK.md. It
-also takes the job's warnings off the list of what needs you.`;
+clears its hold, streak and back-off, and ticks the hold's entry in ASK.md. If
+there is none of that, it takes the job's warnings off the list of what needs you.`;
 
+/** Empty if nothing had stopped it. */
 function whatItWas(job: Job): string {
   const trouble = job.hold
     ? `was held, because ${job.hold.reason}`
     : job.streak > 0
     ? `had failed ${count(job.streak, "time")} in a row`
     : job.broken && "could not start";
-  return [isPaused(job, now()) && "was paused", trouble].filter(Boolean).join(" and ") ||
-    "was neither held nor failing, nor paused";
+  return [isPaused(job, now()) && "was paused", trouble].filter(Boolean).join(" and ");
 }
 
 export async function plan(
@@ -43,20 +42,26 @@ export async function plan(
   if (Deno.env.get(JOB) === label) {
     throw new UsageError(`Only a person may resume job ${label}, from outside that job`);
   }
-  const { job: before } = await knownJob(settings, label);
+  const { job: before, current, parked } = await knownJob(settings, label);
   const entries = openHoldEntries(settings, before);
   const folders = entries.map(({ path }) => dirname(realPath(path) ?? path));
   return {
     scope: { ...stateScope(settings, folders), network: false },
     async run() {
-      const dismissed = dismissNeeds(settings, label);
       if (!resumeJob(settings, label)) return 1;
       for (const entry of entries) {
         await closeEntry(settings, entry)
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
       }
-      print(`${label} ${whatItWas(before)}. It runs at its next firing.`);
-      for (const { headline } of dismissed) print(`Dismissed: ${headline}`);
+      const was = whatItWas(before);
+      print(
+        `${label} ${
+          was || "was neither held nor failing, nor paused"
+        }. It runs at its next firing.`,
+      );
+      // Whoever ends a pause, a hold or a wait has not thereby dealt with anything else.
+      if (was || current?.state === "waiting" || parked.length > 0) return 0;
+      for (const { headline } of dismissNeeds(settings, label)) print(`Dismissed: ${headline}`);
       return 0;
     },
   };
