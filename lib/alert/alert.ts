@@ -47,6 +47,8 @@ export interface Alert {
   keep?: "start" | "end";
   /** Good news, which need not wake anybody. */
   good?: boolean;
+  /** A job's answer. It waits behind the alerts, and never takes one's place. */
+  isResult?: boolean;
   /** Alerts with one topic tell one story, so a later one can stand for those held back. */
   topic?: string;
   /** Only a few alerts an hour leave with the same topic and cause. */
@@ -80,6 +82,7 @@ export function sanitize(alert: Alert): Alert {
     lines: alert.lines.filter(Boolean).slice(0, MOST_LINES).map(line),
     commands: alert.commands?.map(line),
     caption: alert.caption && line(alert.caption),
+    ifCut: alert.ifCut?.split("\n").map(line).join("\n"),
     quote: cutQuote({ ...alert, quote }, QUOTE_LENGTH) || undefined,
   };
 }
@@ -176,5 +179,13 @@ const ZERO_WIDTH_SPACE = "\u200b";
 
 /** Breaks up mentions, code fences and masked links in the markup of any chat service. */
 export function defuse(text: string): string {
-  return text.replace(/`|@(?=everyone|here|channel)|<(?=[@!#])|\](?=\()/g, `$&${ZERO_WIDTH_SPACE}`);
+  return text.replace(
+    /`|@(?=everyone|here|channel)|<(?=[@!#]|users\/)|\](?=\()/g,
+    `$&${ZERO_WIDTH_SPACE}`,
+  );
+}
+
+/** Breaks up each `@name`, which some services take for a mention even in plain text. */
+export function defuseNames(text: string): string {
+  return text.replace(/\B@(?=\w)/g, `@${ZERO_WIDTH_SPACE}`);
 }

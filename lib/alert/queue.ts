@@ -7,6 +7,9 @@ import type { Alert } from "./alert.ts";
 
 const MOST_WAITING = 50;
 const PER_HOUR = 4;
+const MOST_RESULTS_WAITING = 20;
+/** For each job. ntfy.sh takes 250 messages a day, and one job must leave room for alerts. */
+const RESULTS_PER_HOUR = 6;
 
 export interface QueuedAlert {
   id: string;
@@ -24,6 +27,7 @@ export interface Queue {
   /** When the last hour's alerts left or will leave, by topic and cause. */
   recent: Record<string, number[]>;
   dropped: number;
+  dropped_results?: number;
   failures: number;
   last_failure: string;
   retry_at: number;
@@ -70,14 +74,27 @@ export function enqueue(
   if (alert.topic && alert.cause) {
     const key = `${alert.topic} ${alert.cause}`;
     const sent = (queue.recent[key] ?? []).filter((at) => at <= now);
-    if (sent.length >= PER_HOUR) entry.held_until = sent[0] + HOUR;
+    const most = alert.isResult ? RESULTS_PER_HOUR : PER_HOUR;
+    if (sent.length >= most) entry.held_until = sent[0] + HOUR;
     queue.recent[key] = [...sent, entry.held_until ?? now];
   }
   queue.waiting = [...queue.waiting.filter((other) => other !== held && other !== replaced), entry];
-  queue.dropped += queue.waiting.splice(0, queue.waiting.length - MOST_WAITING).length;
+  dropOldest(queue);
 }
 
-/** The alerts that are not being held back, oldest first. */
+/** Alerts and results each have their own room. Whatever goes is counted, and the next one says so. */
+function dropOldest(queue: Queue): void {
+  const alerts = queue.waiting.filter(({ alert }) => !alert.isResult);
+  const results = queue.waiting.filter(({ alert }) => alert.isResult);
+  const countOf = (entries: QueuedAlert[]): number =>
+    entries.reduce((sum, { folded }) => sum + 1 + folded, 0);
+  queue.dropped += alerts.splice(0, alerts.length - MOST_WAITING).length;
+  const gone = results.splice(0, results.length - MOST_RESULTS_WAITING);
+  if (gone.length > 0) queue.dropped_results = (queue.dropped_results ?? 0) + countOf(gone);
+  queue.waiting = [...alerts, ...results];
+}
+
+/** The alerts that are not being held back, oldest first, and then the results. */
 export function readyAlerts(queue: Queue, now: number): QueuedAlert[] {
   return queue.waiting.filter((entry) => hasCome(entry.held_until ?? 0, now));
 }
@@ -85,6 +102,7 @@ export function readyAlerts(queue: Queue, now: number): QueuedAlert[] {
 export function noteSent(queue: Queue, sent: QueuedAlert): void {
   const waiting = queue.waiting.filter(({ id }) => id !== sent.id);
   Object.assign(queue, { waiting, dropped: 0, failures: 0, retry_at: 0, last_failure: "" });
+  delete queue.dropped_results;
 }
 
 export function noteFailure(queue: Queue, why: string, now: number): void {
@@ -101,10 +119,15 @@ export function whySpared({ spared }: Queue, webhook: string, now: number): stri
 }
 
 /** What to add to an alert about those that it stands for. */
-export function unsentLines(queue: Queue, entry: QueuedAlert): string[] {
+export function unsentLines(queue: Queue, { alert, folded }: QueuedAlert): string[] {
+  const { dropped, dropped_results } = queue;
+  const whyFolded = alert.isResult
+    ? `A job sends ${RESULTS_PER_HOUR} results an hour at most: ${count(folded, "earlier one")}`
+    : `This is flapping: ${count(folded, "earlier change")}`;
   return [
-    entry.folded ? `This is flapping: ${count(entry.folded, "earlier change")} went unsent.` : "",
-    queue.dropped ? `The outbox was full: ${count(queue.dropped, "older alert")} went unsent.` : "",
+    folded ? `${whyFolded} went unsent.` : "",
+    dropped ? `The outbox was full: ${count(dropped, "older alert")} went unsent.` : "",
+    dropped_results ? `The outbox was full: ${count(dropped_results, "result")} went unsent.` : "",
   ].filter(Boolean);
 }
 

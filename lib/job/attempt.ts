@@ -142,6 +142,7 @@ async function runCommand(
   if (result.result === "ok") {
     tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
   }
+  tally.answered = calls.findLast(({ kind }) => kind === "ok") ?? tally.answered;
   const last = calls.at(-1);
   const lookedDone = succeeded && last && !last.exit && last.kind !== "refused" &&
     !last.write_denied;

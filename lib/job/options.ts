@@ -163,6 +163,14 @@ const ROWS = {
     parse: String,
     unset: undefined,
   },
+  notify: {
+    name: "notify",
+    kind: "flag",
+    example: "",
+    help: "Send a good run's answer through the alert channels",
+    parse: (): boolean => true,
+    unset: false,
+  },
   retry: {
     name: "retry",
     kind: "flag",

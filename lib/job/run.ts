@@ -28,6 +28,7 @@ import { afterWait } from "./cadence.ts";
 import { changesOf } from "./changes.ts";
 import { prepare } from "./environment.ts";
 import { repoBefore } from "./half_applied.ts";
+import { raiseResult } from "./notify.ts";
 import { afterRun, afterStart, quotaPolicyFor } from "./policy.ts";
 import { askAboutHold } from "./questions/questions.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
@@ -200,6 +201,7 @@ async function finishRun(running: RunningJob, work: Work, outcome: Outcome): Pro
     });
     const goesOn = Boolean(options.then) && ended.state === "ok" && work.progressed && !job.hold;
     run.send({ type: "ended", outcome, goesOn });
+    if (ended.state === "ok") raiseResult(running);
     // No call of this run has continued the parked one, or that would be gone by now.
     if (parked && ended.state !== "parked") {
       const restarted = parked.only === "restarted";

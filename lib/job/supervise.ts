@@ -36,6 +36,8 @@ export interface Tally {
   attempts: number;
   /** Every invocation and refusal. */
   records: CallRecord[];
+  /** The last call of the job's command that was answered. Those of its check do not count. */
+  answered?: CallRecord;
   /** The calls that failed in attempts that ended well. */
   swallowed: CallRecord[];
   /** Why tasks were left open though their command and claude exited 0, or were killed. */

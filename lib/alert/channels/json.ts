@@ -1,5 +1,9 @@
-import { defuse, render } from "../alert.ts";
+import { defuse, defuseNames, render } from "../alert.ts";
 import { jsonPost, type Webhook } from "../webhook.ts";
+
+function wrap(quote: string): string {
+  return defuseNames(quote).replace(/^/gm, "> ");
+}
 
 export const json: Webhook = {
   owns: () => true,
@@ -11,6 +15,6 @@ export const json: Webhook = {
       title: alert.title,
       level: alert.good ? "info" : "warning",
       // Mattermost, Google Chat and others post this field as it is.
-      text: render(alert, { limit: 4000, escape: defuse }),
+      text: render(alert, { limit: 4000, escape: defuse, wrap }),
     }),
 };

@@ -1,5 +1,5 @@
 import { DAY } from "../../base/clock.ts";
-import { type Alert, render } from "../alert.ts";
+import { type Alert, defuseNames, render } from "../alert.ts";
 import {
   type Inbox,
   jsonPost,
@@ -11,11 +11,6 @@ import {
   type WayBack,
   type Webhook,
 } from "../webhook.ts";
-
-/** Telegram finds `@name` even in plain text. */
-function escape(text: string): string {
-  return text.replace(/\B@(?=\w)/g, "@\u200b");
-}
 
 /**
  * A reply keyboard, since the press of an inline one is kept for only 150 s. A chat shows one
@@ -136,7 +131,7 @@ export const telegram: Webhook = {
       chat_id: chat,
       message_thread_id: thread ? Number(thread) : undefined,
       // With no parse_mode the text is plain.
-      text: render(alert, { limit: 4096, escape, hasButtons: true }),
+      text: render(alert, { limit: 4096, escape: defuseNames, hasButtons: true }),
       link_preview_options: { is_disabled: true },
       reply_markup: keyboardOf(alert),
     });

@@ -1,0 +1,44 @@
+// `--notify`: sends the answer of a good run.
+
+import type { Alert } from "../alert/alert.ts";
+import { raise } from "../alert/outbox.ts";
+import { commandIn } from "../claude/continuation.ts";
+import { lastMessageIn } from "../claude/last_words.ts";
+import type { CallRecord } from "../db/schema.ts";
+import { commandFor } from "../run/alerts.ts";
+import { logTail } from "../run/log.ts";
+import type { RunningJob } from "./supervise.ts";
+
+function answerOf(label: string, call: CallRecord): Partial<Alert> | undefined {
+  const { transcript, conversation, ms } = call;
+  const quote = transcript && lastMessageIn(transcript, ms);
+  if (!quote || !conversation) return undefined;
+  // A script may have sent the answer to a file, and then only the conversation has it.
+  const open = commandIn(conversation, ["--resume", conversation.id]);
+  const ifCut = `For the rest, run: ${commandFor("logs", label)}\nOr open it with: ${open}`;
+  return { quote, keep: "start", ifCut };
+}
+
+/** Stands in for an answer that is in no transcript. */
+function outputOf(label: string, log: string | undefined): Partial<Alert> {
+  const quote = logTail(log, Infinity);
+  if (!quote) return { lines: ["It printed nothing."] };
+  return { quote, keep: "end", ifCut: `For the rest, run: ${commandFor("logs", label)}` };
+}
+
+/** Call it in the transaction that ends a good run. */
+export function raiseResult({ settings, options, tally, log }: RunningJob): void {
+  const { label, notify } = options;
+  const call = tally.answered;
+  if (!notify || !call) return;
+  raise(settings, {
+    headline: `${label} has finished`,
+    title: `job ${label} RESULT`,
+    good: true,
+    isResult: true,
+    topic: `result ${label}`,
+    cause: "result",
+    lines: [],
+    ...answerOf(label, call) ?? outputOf(label, log.path),
+  });
+}
