@@ -35,6 +35,8 @@ import {
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
 import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
+import { findBase } from "../worktree/base.ts";
+import { checkoutOf } from "../worktree/worktree.ts";
 import type { OptionDefinition } from "./command.ts";
 import { knownJob } from "./known_jobs.ts";
 import { JOB_SETUP_OPTIONS } from "./setup.ts";
@@ -113,6 +115,12 @@ function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Se
   return withAbsolutePaths(options, folder);
 }
 
+/** `flags` are all that the entry will have. An adopted entry's folder may not be known. */
+async function requireUsable(flags: JobFlags, folder: string | undefined): Promise<void> {
+  requireNoClash(flags);
+  if (flags.worktree !== undefined && folder) await findBase(checkoutOf(folder), flags.base);
+}
+
 function namesToDrop(list: string | undefined, flags: JobFlags): JobOptionName[] {
   const held = optionNames(flags);
   return (list?.split(",") ?? []).map((word) => {
@@ -151,7 +159,7 @@ export async function adoptedEdit(
   if (!job || (options.scheduler ?? job.entry.scheduler) !== job.entry.scheduler) return undefined;
   const [given, dropped] = [givenFlags(line, settings), namesToDrop(options.drop, job.flags)];
   const gone = Object.fromEntries(dropped.map((name) => [name, undefined]));
-  requireNoClash({ ...job.flags, ...gone, ...given });
+  await requireUsable({ ...job.flags, ...gone, ...given }, job.entry.job?.folder);
   return await optionChanges(settings, job, { given, dropped });
 }
 
@@ -169,6 +177,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
     }
     const [timing, here] = [timingOf(options, old?.timing), await launchHere(settings)];
     const flags = { ...defaultFlags(timing), ...given };
+    await requireUsable(flags, here.folder);
     const job = {
       label,
       timing,
@@ -181,7 +190,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
   if (!old) throw await whyNoEdit(settings, label, present);
   const timing = timingOf(options, old.timing);
   const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old.flags) });
-  requireNoClash(flags);
+  await requireUsable(flags, old.folder);
   const job = { ...old, label, timing, flags };
   return { entry: await jobEntry(settings, job, old.guard), job, given, present, old };
 }

@@ -338,7 +338,6 @@ export function toJobOptions(
       return [field, text === undefined ? unset : parse(text, `--${name}`)];
     }),
   ) as OptionValues;
-  requireNoClash(options);
   const flags = Object.entries(options).map(([name, text]) => `--${name}${text && `=${text}`}`);
   const folder = workingFolder();
   const askFile = values.askFile ?? askFileIn(settings, folder);

@@ -40,6 +40,7 @@ const KINDS = {
   "failed": "failed job",
   "unfinished": "unfinished run",
   "stuck": "stuck job",
+  "review": "waiting review",
   "no-quota": "starved backlog",
   "alerts": "broken alert channel",
   "setup": "set-up problem",
@@ -159,6 +160,13 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
   return need ? [need, ...alerted] : alerted;
 }
 
+/** A job that is paused still has its work. */
+function reviewNeeds({ job: { label, worktree } }: StoredJob): Need[] {
+  if (worktree?.to_review === undefined) return [];
+  const text = `${label} has ${count(worktree.to_review, "commit")} to review`;
+  return [{ label, kind: "review", text, command: commandFor("review", label) }];
+}
+
 function alertNeeds({ outbox, now }: Facts): Need[] {
   const stuck = stuckAlerts({ outbox, now }).length;
   const text = `${count(stuck, "alert")} could not be sent (${outbox.last_failure})`;
@@ -185,7 +193,9 @@ function healthNeeds(facts: Facts, known: Need[]): Need[] {
   const isDatabaseKnown = known.some(({ kind }) => kind === "database");
   return runChecks(facts).flatMap(({ check, level, message, repeats }): Need[] => {
     const isKnown = CHECKED_HERE.includes(check) || (check === "state" && isDatabaseKnown) ||
-      known.some(({ label, kind }) => label === repeats && kind !== "question");
+      known.some(({ label, kind }) =>
+        label === repeats && kind !== "question" && kind !== "review"
+      );
     if (level !== "RED" || isKnown) return [];
     return [{ label: null, kind: "setup", text: capitalized(message), command: HEALTH }];
   });
@@ -200,6 +210,7 @@ export async function readNeeds(settings: Settings): Promise<Need[]> {
     ...keyNeeds(settings),
     ...questionNeeds(settings, jobs),
     ...jobs.flatMap((stored) => jobNeeds(settings, stored, now, watch.asleep)),
+    ...jobs.flatMap(reviewNeeds),
     ...ofNoJob.map((need) => alertedNeed(need, null)),
     ...alertNeeds(facts),
     ...databaseNeeds(settings),

@@ -5,6 +5,8 @@ import { realPath, statOf } from "../base/files.ts";
 import type { Settings } from "../config/settings.ts";
 import { pathFolders, which } from "../process/programs.ts";
 import { commandFor } from "../run/alerts.ts";
+import { findBase } from "../worktree/base.ts";
+import { checkoutOf } from "../worktree/worktree.ts";
 import {
   differences,
   jobEntry,
@@ -98,6 +100,8 @@ export async function driftOf(
     const madeBy = present && jobsFileOf(present);
 
     requireNoSecret(settings, written.command);
+    const { flags, folder } = written;
+    if (flags.worktree !== undefined) await findBase(checkoutOf(folder), flags.base);
     const command = resolvedCommand(settings, shell, [programOf(written, old), ...args]);
     const job = { ...written, command };
     // Whichever shell it is applied from, a job keeps its account, its model and its proxy.

@@ -25,17 +25,21 @@ export function worktreesFolder(): string {
   return userPath("~/.local/share/claude-quota-guard/worktrees");
 }
 
-/** The worktree of a job that is started in `jobFolder`. It may not have been made yet. */
-export function worktreeFor(label: string, name: string, jobFolder: string): Worktree {
-  const checkout = workTreeOf(jobFolder);
-  if (!checkout) {
-    throw new UsageError(
-      `Cannot use --worktree in ${shortPath(jobFolder)}: it is not in a git repository. ` +
-        "Start the job in one",
-    );
-  }
+/** The top of the person's checkout, for a job that is started in `jobFolder`. */
+export function checkoutOf(jobFolder: string): string {
   // A git hook that starts us sets these, and they would send all of git to the person's index.
   for (const variable of REPOSITORY_VARIABLES) Deno.env.delete(variable);
+  const checkout = workTreeOf(jobFolder);
+  if (checkout) return checkout;
+  throw new UsageError(
+    `Cannot use --worktree in ${shortPath(jobFolder)}: it is not in a git repository. ` +
+      "Start the job in one",
+  );
+}
+
+/** It may not have been made yet. */
+export function worktreeFor(label: string, name: string, jobFolder: string): Worktree {
+  const checkout = checkoutOf(jobFolder);
   const path = `${worktreesFolder()}/${name}`;
   const subfolder = (realPath(jobFolder) ?? jobFolder).slice(checkout.length);
   return { label, name, checkout, path, folder: path + subfolder, branch: `guard/${name}` };

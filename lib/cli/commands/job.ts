@@ -10,6 +10,7 @@ import {
   isLabel,
   JOB_OPTIONS,
   type JobOptions,
+  requireNoClash,
   splitJobLine,
   toJobOptions,
 } from "../../job/options.ts";
@@ -59,7 +60,9 @@ async function reject(settings: Settings, label: string, error: unknown): Promis
 
 export function plan(args: string[], settings: Settings): Plan {
   try {
-    const options = toJobOptions(splitJobLine(args, JOB_OPTIONS), settings);
+    const line = splitJobLine(args, JOB_OPTIONS);
+    const options = toJobOptions(line, settings);
+    requireNoClash(line.options);
     return {
       scope: stateScope(settings, userFiles(options)),
       run: () => run(settings, options).catch((error) => reject(settings, options.label, error)),

@@ -2,6 +2,7 @@ import { attempt } from "../../base/errors.ts";
 import { dirname, installedShim, readText, shortPath } from "../../base/files.ts";
 import { here, userSettingsFile } from "../../claude/surroundings.ts";
 import type { Settings } from "../../config/settings.ts";
+import { allJobs } from "../../db/jobs.ts";
 import { findDependents, uninstallChanges } from "../../install/program_files.ts";
 import { planUndo } from "../../schedule/adopt/records.ts";
 import { WATCHDOG } from "../../schedule/entry.ts";
@@ -16,6 +17,7 @@ import {
   setupScope,
   showAndApply,
 } from "../setup.ts";
+import { worktreeRemoval } from "./unschedule.ts";
 
 export const definition = {
   name: "uninstall",
@@ -57,6 +59,9 @@ export async function plan(
   if (changes.length === 0) {
     return { scope: READ_ONLY, run: () => (say("The guard is not installed: nothing to do."), 0) };
   }
+
+  const withWorktree = allJobs(settings).filter(({ worktree }) => worktree);
+  changes.unshift(...withWorktree.map((job) => worktreeRemoval(settings, job)));
 
   async function run(): Promise<number> {
     const { ours, others } = await findDependents(settings, undo.labels);

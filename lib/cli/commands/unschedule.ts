@@ -1,11 +1,15 @@
 import { shortPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
+import { findJob } from "../../db/jobs.ts";
+import type { Job } from "../../db/schema.ts";
 import { retire } from "../../job/control.ts";
 import { storedJob } from "../../job/state.ts";
+import { removeWorktree } from "../../job/worktree/removal.ts";
 import type { Change } from "../../schedule/change.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { entryOf } from "../../schedule/job_entries.ts";
 import { holdersOf, removal } from "../../schedule/placement.ts";
+import { worktreesFolder } from "../../worktree/worktree.ts";
 import type { CommandDefinition, Input, Plan } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 import { mayTouch, readSetup, say, SETUP_OPTIONS, setupScope, showAndApply } from "../setup.ts";
@@ -25,11 +29,31 @@ Removes the entry that "schedule" made, and forgets the job's state, so that it
 is never overdue. Its logs stay for their usual time. It also forgets a job that
 you scheduled yourself. To stop a job only for a while, use "pause".`;
 
+const WORKTREE_GOES = "with its ignored files. Work that has not landed stays on its branch";
+
+async function sayWhatStays(settings: Settings, job: Job | undefined): Promise<void> {
+  const note = job && await removeWorktree(settings, job);
+  if (note) say(note);
+}
+
+export function worktreeRemoval(settings: Settings, job: Job): Change {
+  return {
+    summary: `Remove the worktree of ${job.label}, ${WORKTREE_GOES}`,
+    writes: [settings.paths.data, worktreesFolder()],
+    apply: () => sayWhatStays(settings, job),
+  };
+}
+
 export function forgetting(settings: Settings, label: string): Change {
+  const job = findJob(settings, label);
   return {
     summary: `Forget the state of ${label}; its history stays, and its logs for their usual time`,
-    writes: [settings.paths.data],
-    apply: () => retire(settings, label),
+    details: job?.worktree && `Its worktree goes, ${WORKTREE_GOES}`,
+    writes: [settings.paths.data, worktreesFolder()],
+    async apply() {
+      await retire(settings, label);
+      await sayWhatStays(settings, job);
+    },
   };
 }
 
