@@ -24,8 +24,10 @@ jobs:
           - platform: linux-arm64
             runner: ubuntu-24.04-arm
             container: { image: "node:24-bookworm", options: --privileged --init }
-          - { platform: macos-x64, runner: macos-15-intel }
           - { platform: macos-arm64, runner: macos-15 }
+          - { platform: macos-x64, runner: macos-26-intel }
+    # GitHub is retiring its Intel Macs. Without one, a release goes out and lacks only that binary.
+    continue-on-error: ${{ matrix.platform == 'macos-x64' }}
     runs-on: ${{ matrix.runner }}
     container: ${{ matrix.container }}
     timeout-minutes: 60
@@ -51,6 +53,9 @@ jobs:
       - run: deno task check
       # This task builds first, so the file that it tests is the file that is released.
       - run: deno task test
+      - name: Test on the stand-in for a Mac
+        if: matrix.platform == 'linux-arm64'
+        run: deno task test:mac
       - name: Test with the real Claude Code
         if: runner.os == 'Linux'
         # Not through its task, which would build again.
