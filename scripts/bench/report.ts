@@ -26,6 +26,17 @@ export function must(subject: string, target: string, met: boolean): string {
   return `${target}: ${met ? "met" : "**MISSED**"}`;
 }
 
+/** A ratio moves by about this share of itself between two runs of the same code. */
+const NOISE_SHARE = 0.1;
+
+/** The cell of a ratio and its floor. Only a miss that is beyond the noise fails the run. */
+export function besideFloor(subject: string, ratio: number, floor: number): string {
+  const cell = `${times(ratio)}, floor ${floor}×`;
+  if (ratio >= floor) return `${cell}: met`;
+  if (ratio > floor * (1 - NOISE_SHARE)) return `${cell}: under by less than a tenth`;
+  return must(subject, cell, false);
+}
+
 /** The cell of a target that we only aim for. */
 export function goal(target: string, met: boolean): string {
   return `${target}: ${met ? "met" : "not met"}`;

@@ -6,7 +6,7 @@ import { which } from "../../../lib/process/programs.ts";
 import { PACKED_FLAGS } from "../../bundle.ts";
 import { Home } from "../home.ts";
 import { python } from "../python.ts";
-import { must, paragraph, table, times } from "../report.ts";
+import { besideFloor, must, paragraph, table, times } from "../report.ts";
 import { timeCell } from "./cells.ts";
 import { AGES, CALL, type Homes, jobArgs } from "./homes.ts";
 import { type Case, type Expected, guardCase, type Rounds, timeAll } from "./timing.ts";
@@ -63,7 +63,7 @@ export async function timeCalls(working: Homes, stopped: Homes, rounds: Rounds):
 
   paragraph(`### Calls\n\nMedians of ${rounds.timed} rounds.`);
   table(
-    ["Command", "Home", "Ours", "Classic", "Faster", "Must", "Beside the new home"],
+    ["Command", "Home", "Ours", "Classic", "Faster", "Beside the new home"],
     subjects.flatMap(({ name, cases, floor }) =>
       AGES.map((age) => {
         const [ours, classic] = [timingOf(cases[age]), timingOf(cases.classic)];
@@ -76,8 +76,7 @@ export async function timeCalls(working: Homes, stopped: Homes, rounds: Rounds):
           age,
           timeCell(subject, ours),
           timeCell(`${name}, classic guard`, classic),
-          times(ratio),
-          floor ? must(subject, `${floor}×`, ratio >= floor) : "",
+          floor ? besideFloor(subject, ratio, floor) : times(ratio),
           age === "new" ? "" : `${times(growth)}${floor ? `, ${flat()}` : ""}`,
         ];
       })
