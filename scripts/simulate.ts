@@ -4,8 +4,8 @@
 import { parseArgs } from "node:util";
 import { loadGuard } from "./simulator/guard.ts";
 import { MUTATIONS } from "./simulator/mutations.ts";
-import { BrokenPromise } from "./simulator/promises.ts";
 import { playWeek } from "./simulator/week.ts";
+import { BrokenPromise } from "./simulator/world.ts";
 
 function describe(seed: number, failure: Error): string {
   return `--seed ${seed}: ${failure instanceof BrokenPromise ? failure.message : failure.stack}`;
@@ -18,7 +18,7 @@ async function play(seeds: number[], { tells }: { tells: boolean }): Promise<num
   let failures = 0;
   for (const [index, seed] of seeds.entries()) {
     const { world, failure } = await playWeek(guard, seed);
-    for (const [what, times] of Object.entries(world.promises.counts)) {
+    for (const [what, times] of Object.entries(world.counts)) {
       counts.set(what, (counts.get(what) ?? 0) + times);
     }
     if (tells) console.log(world.story.join("\n"));

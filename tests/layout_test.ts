@@ -14,13 +14,19 @@ function filesIn(folder) {
 }
 
 const LIB = `${ROOT}/lib`;
-const IMPORTS = new Map(
-  filesIn(LIB).map((path) => [
-    relative(LIB, path),
-    [...Deno.readTextFileSync(path).matchAll(/(?:from |import\()"(\.[^"]+\.tsx?)"/g)]
-      .map(([, target]) => relative(LIB, resolve(dirname(path), target))),
-  ]),
-);
+
+/** What each file in a folder imports, by paths from `lib/`. */
+function importsIn(folder) {
+  return new Map(
+    filesIn(folder).map((path) => [
+      relative(LIB, path),
+      [...Deno.readTextFileSync(path).matchAll(/(?:from |import\()"(\.[^"]+\.tsx?)"/g)]
+        .map(([, target]) => relative(LIB, resolve(dirname(path), target))),
+    ]),
+  );
+}
+
+const IMPORTS = importsIn(LIB);
 
 Deno.test("imports point down the layers", () => {
   const depthOf = (file) => LAYERS.indexOf(file.split("/")[0]);
@@ -31,15 +37,16 @@ Deno.test("imports point down the layers", () => {
   assert.deepEqual([IMPORTS.size > 100, upward], [true, []]);
 });
 
-Deno.test("no imports go round in a cycle", () => {
+Deno.test("no imports go round in a cycle, in the program or its scripts", () => {
+  const imports = new Map([...IMPORTS, ...importsIn(`${ROOT}/scripts`)]);
   const [cycles, seen] = [[], new Set()];
   function visit(file, way) {
     if (way.includes(file)) cycles.push([...way.slice(way.indexOf(file)), file].join(" > "));
     if (seen.has(file)) return;
     seen.add(file);
-    for (const target of IMPORTS.get(file)) visit(target, [...way, file]);
+    for (const target of imports.get(file) ?? []) visit(target, [...way, file]);
   }
-  for (const file of IMPORTS.keys()) visit(file, []);
+  for (const file of imports.keys()) visit(file, []);
   assert.deepEqual(cycles, []);
 });
 

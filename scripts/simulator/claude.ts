@@ -14,7 +14,8 @@ import {
 } from "../bench/replay/replies.ts";
 import { type Format, type Incident, stops } from "../bench/replay/week.ts";
 import type { Process } from "./computer.ts";
-import { type Conversation, REQUEST_DOLLARS, type World } from "./world.ts";
+import type { Simulation } from "./simulation.ts";
+import { type Conversation, REQUEST_DOLLARS } from "./world.ts";
 
 const DONE: Reply = { text: "Done", failed: false };
 const OWN_FAULT: Reply = { text: "Error: Reached max turns (9)", failed: true };
@@ -22,7 +23,7 @@ const OVER_BUDGET: Reply = { text: "Error: Exceeded USD budget", failed: true };
 
 /** What an outage makes of a request now, if one does. */
 function outageReply(
-  { outage, computer }: World,
+  { outage, computer }: Simulation,
   { env }: Process,
   model: string,
 ): Reply | undefined {
@@ -40,12 +41,12 @@ export async function inputOf({ input = "" }: Process): Promise<string> {
 
 /** One invocation's part of a conversation. */
 class Agent {
-  readonly #world: World;
+  readonly #world: Simulation;
   readonly #process: Process;
   readonly #talk: Conversation;
   readonly #model: string;
 
-  constructor(world: World, process: Process, talk: Conversation, model: string) {
+  constructor(world: Simulation, process: Process, talk: Conversation, model: string) {
     [this.#world, this.#process, this.#talk, this.#model] = [world, process, talk, model];
   }
 
@@ -92,7 +93,7 @@ class Agent {
       world.promises.requested(process, talk);
       if (wrapUp) {
         world.note(`${talk.id.slice(0, 8)} wraps up`);
-        world.promises.count("wrap-ups");
+        world.count("wrap-ups");
         this.#reply({ type: "text", text: wrapUp.text });
         return wrapUp;
       }
@@ -119,7 +120,7 @@ class Agent {
   }
 }
 
-export async function claude(world: World, process: Process): Promise<number> {
+export async function claude(world: Simulation, process: Process): Promise<number> {
   const words = split(process.args);
   const model = valueOf(words, "--model") ?? "opus";
   const format = (valueOf(words, "--output-format") ?? "text") as Format;

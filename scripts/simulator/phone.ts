@@ -5,16 +5,10 @@ import { DAY, HOUR } from "../../lib/base/clock.ts";
 import type { Job } from "../../lib/db/schema.ts";
 import { jsonLines } from "../bench/events.ts";
 import type { Process } from "./computer.ts";
-import type { ReceivedAlert, World } from "./world.ts";
+import type { PhoneButton, ReceivedAlert, World } from "./world.ts";
 
 const KEPT_SECONDS = 12 * HOUR;
 const PROMISE = "a press acts once, on what it meant";
-
-export interface PhoneButton {
-  label: string;
-  /** Its token. */
-  body: string;
-}
 
 /** The first press of an alert's buttons, or a command that does the same. */
 interface Wish {
@@ -25,6 +19,7 @@ interface Wish {
 }
 
 export class Phone {
+  onAlert: (alert: ReceivedAlert) => void = () => {};
   readonly #world: World;
   readonly #messages: { id: string; at: number; message: string }[] = [];
   readonly #pressed = new Set<string>();
@@ -43,7 +38,7 @@ export class Phone {
   }
 
   serve(from: Process, url: URL, { body, headers }: RequestInit): string {
-    const { computer, promises } = this.#world;
+    const { computer } = this.#world;
     from.changes();
     if (url.pathname.endsWith("/json")) {
       const since = Number(url.searchParams.get("since")) || 0;
@@ -61,14 +56,14 @@ export class Phone {
     const question = /claude-quota-guard answer (\d+)/.exec(text)?.[1];
     const hold = this.#world.storedJob(job)?.hold?.at;
     this.#world.note(`${from.pid} ALERT ${text.replaceAll("\n", "\n                   | ")}`);
-    promises.alerted({ at: computer.elapsed, title, text, buttons, job, question, hold });
+    this.onAlert({ at: computer.elapsed, title, text, buttons, job, question, hold });
     return "";
   }
 
   press({ at, buttons, job, question, hold }: ReceivedAlert, { label, body }: PhoneButton): void {
-    const { computer, promises } = this.#world;
+    const { computer } = this.#world;
     this.#world.note(`PRESS ${label} for ${job}`);
-    promises.count("presses");
+    this.#world.count("presses");
     this.#messages.push({
       id: `${this.#messages.length + 1}`,
       at: computer.elapsed,
@@ -77,7 +72,7 @@ export class Phone {
     const age = computer.elapsed - at;
     if (this.#pressed.has(buttons[0].body) || age > 8 * DAY) return;
     this.#pressed.add(buttons[0].body);
-    if (label === "Resume" || label === "Run again") promises.resumed(job);
+    if (label === "Resume" || label === "Run again") this.#world.paused.delete(job);
     this.#wishes.push({ label: question ? "Run again" : label, job, hold });
     if (question) this.answered(question, { job, reply: label, isSure: age < 6 * DAY });
   }
@@ -101,22 +96,22 @@ export class Phone {
   }
 
   check(): void {
-    const { jobs, promises } = this.#world;
+    const { jobs } = this.#world;
     for (const { label } of jobs) {
       const [before, job] = [this.#jobs.get(label), this.#world.storedJob(label)];
       if (job) this.#jobs.set(label, job);
       if (job?.paused && job.paused.at !== before?.paused?.at && !this.grant(label, "Pause")) {
-        promises.broke(PROMISE, `${label} is paused unasked`);
+        this.#world.broke(PROMISE, `${label} is paused unasked`);
       }
       if (before?.hold && !job?.hold && !this.grant(label, "Resume", before.hold.at)) {
-        promises.broke(PROMISE, `${label} is released unasked`);
+        this.#world.broke(PROMISE, `${label} is released unasked`);
       }
     }
   }
 
   /** With `mayBeLost`, the server may have forgotten a press before it could be stored. */
   checkAtEnd(mayBeLost: boolean): void {
-    const { jobs, promises, computer: { disk } } = this.#world;
+    const { jobs, computer: { disk } } = this.#world;
     const files = [...new Set(jobs.map(({ folder }) => `${folder}/ASK.md`))];
     const entries = files.flatMap((path) =>
       disk.find(path) ? disk.text(path).split(/^(?=- \[)/m) : []
@@ -128,7 +123,7 @@ export class Phone {
       if (mayBeLost || given.some(({ isSure }) => !isSure)) {
         if (answers.length <= given.length) continue;
       } else if (String(answers) === String(given.map(({ reply }) => reply))) continue;
-      promises.broke(PROMISE, `${label} has "${answers}" for "${given.map((it) => it.reply)}"`);
+      this.#world.broke(PROMISE, `${label} has "${answers}" for "${given.map((it) => it.reply)}"`);
     }
   }
 }

@@ -6,6 +6,7 @@ import { type RunRow, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
+import type { Phone } from "./phone.ts";
 import {
   type Conversation,
   KEY,
@@ -25,15 +26,6 @@ const MOST_PROCESSES = 3000;
 const BAD_NEWS =
   /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
 
-export class BrokenPromise extends Error {
-  readonly promise: string;
-
-  constructor(promise: string, how: string) {
-    super(`${promise}: ${how}`);
-    this.promise = promise;
-  }
-}
-
 /** One firing by the scheduler, with the restarts that `tick` makes of it. */
 interface Turn {
   job: SimulatedJob;
@@ -47,17 +39,11 @@ function titleOf({ prompt }: Conversation): string {
 }
 
 export class Promises {
-  onAlert: (alert: ReceivedAlert) => void = () => {};
-  /** How often each thing has happened, which shows what the weeks have covered. */
-  readonly counts: Record<string, number> = {};
   readonly #world: World;
-  #broken?: BrokenPromise;
+  readonly #phone: Phone;
   readonly #turns = new Map<number, Turn>();
   readonly #runs = new Map<string, RunRow>();
   readonly #stops: { label: string; at: number }[] = [];
-  readonly #paused = new Set<string>();
-  /** What must hold once all alerts have been sent. */
-  readonly #atEnd: (() => void)[] = [];
   #seen = { news: 0, row: 0 };
   #stirredAt = 0;
   #isResetKnown = true;
@@ -66,25 +52,14 @@ export class Promises {
   readonly #payers: Process[] = [];
   #mostPayers = 0;
   #killedPayers = 0;
-  #hasCrashed = false;
-  #wasFull = false;
 
-  constructor(world: World) {
+  constructor(world: World, phone: Phone) {
+    this.#phone = phone;
     this.#world = world;
   }
 
   get #now(): number {
     return this.#world.computer.elapsed;
-  }
-
-  /** Not thrown, since the guard would catch it. */
-  broke(promise: string, how: string): void {
-    this.#world.note(`BROKEN ${promise}: ${how}`);
-    this.#broken ??= new BrokenPromise(promise, how);
-  }
-
-  count(what: string): void {
-    this.counts[what] = (this.counts[what] ?? 0) + 1;
   }
 
   // What the world tells us.
@@ -104,47 +79,32 @@ export class Promises {
     this.#isResetKnown = false;
   }
 
-  crashed(): void {
-    this.#hasCrashed = true;
-    this.count("crashes");
-  }
-
-  diskFilled(): void {
-    this.#wasFull = true;
-    this.count("full disks");
-  }
-
   fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
     this.stirred();
-    this.count(again ? "restarts" : "firings");
+    this.#world.count(again ? "restarts" : "firings");
     if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Set() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
     const parked = this.#world.runs(UNFINISHED)
       .findLast((run) => run.job === job.label && run.live!.restarted_at !== undefined);
     const turn = this.#turns.get(parked?.live?.pid ?? 0);
-    if (!parked && !this.#world.phone.grant(job.label, "Run again")) {
-      this.broke("tick starts only what is parked or asked for", job.label);
+    if (!parked && !this.#phone.grant(job.label, "Run again")) {
+      this.#world.broke("tick starts only what is parked or asked for", job.label);
     }
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Set() });
-  }
-
-  /** A button has done what `resume` does. */
-  resumed(label: string): void {
-    this.#paused.delete(label);
   }
 
   commanded(command: Process): void {
     const [name, label] = command.args;
     this.stirred();
-    if (name === "resume") this.#paused.delete(label);
+    if (name === "resume") this.#world.paused.delete(label);
     if (name === "stop") this.#stops.push({ label, at: this.#now });
     const running = [...this.#world.computer.processes.values()]
       .filter(({ args, env }) => args[0] === "--job" && args[1] === label && !env[RUN]);
     command.status.then(({ code }) => {
       if (code !== 0) return;
-      this.count(name);
-      if (name === "pause") this.#paused.add(label);
-      if (name !== "stop" || this.#wasFull) return;
+      this.#world.count(name);
+      if (name === "pause") this.#world.paused.add(label);
+      if (name !== "stop" || this.#world.wasUnwritable) return;
       for (const { pid } of running) this.#turns.get(pid)!.wasStopped = true;
     });
   }
@@ -157,10 +117,12 @@ export class Promises {
     const { id, prompt, input, job, steps } = talk;
     const run = process.env[RUN];
     this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
-    if (process.args.includes("--resume")) this.count("continuations");
-    if (talk.finishedIn) this.broke("no step is done twice", `${id} was finished, and is resumed`);
+    if (process.args.includes("--resume")) this.#world.count("continuations");
+    if (talk.finishedIn) {
+      this.#world.broke("no step is done twice", `${id} was finished, and is resumed`);
+    }
     if (input !== inputFor(job, run)) {
-      this.broke("no input is dropped", `"${prompt}" of ${run} works on "${input}"`);
+      this.#world.broke("no input is dropped", `"${prompt}" of ${run} works on "${input}"`);
     }
   }
 
@@ -175,16 +137,20 @@ export class Promises {
     const spent = talks.reduce((sum, { dollars }) => sum + dollars, 0);
     if (process.env[KEY_DESCRIPTOR]) this.#checkCaps(job, talks);
     // A run that cannot write cannot count.
-    if (this.#wasFull || !job.budget || spent < job.budget + talks.length * REQUEST_DOLLARS) return;
-    this.broke("no budget is passed", `${job.label} has spent $${spent} of $${job.budget}`);
+    if (
+      this.#world.wasUnwritable || !job.budget ||
+      spent < job.budget + talks.length * REQUEST_DOLLARS
+    ) return;
+    this.#world.broke("no budget is passed", `${job.label} has spent $${spent} of $${job.budget}`);
   }
 
   paying(process: Process): void {
     const { outage, computer, alerts } = this.#world;
     const job = this.#world.job(process.env[JOB]);
-    const complain = (how: string): void => this.broke("money is spent only on purpose", how);
+    const complain = (how: string): void =>
+      this.#world.broke("money is spent only on purpose", how);
     this.#world.note(`${process.pid} is on the key`);
-    this.count("paid invocations");
+    this.#world.count("paid invocations");
     this.#payers.push(process);
     process.parent!.status.then(({ signal }) => signal && this.#killedPayers++);
     this.#mostPayers = Math.max(this.#mostPayers, this.#payers.filter((it) => !it.isDead).length);
@@ -194,7 +160,7 @@ export class Promises {
     if (job.isPatient && this.#isResetKnown && left > -HOUR && left < 15 * MINUTE - FRESH_SECONDS) {
       complain(`the reset is in ${left} s`);
     }
-    this.#atEnd.push(() => {
+    this.#world.checksAtEnd.push(() => {
       if (alerts.some(({ title }) => title.startsWith(`job ${job.label} is PAYING`))) return;
       complain(`${job.label} has paid untold`);
     });
@@ -209,7 +175,9 @@ export class Promises {
     ];
     for (const [who, cap, talks] of caps) {
       const paid = talks.reduce((sum, { paid }) => sum + paid, 0);
-      if (paid >= cap + margin) this.broke("no cap is passed", `${who} paid $${paid} of $${cap}`);
+      if (paid >= cap + margin) {
+        this.#world.broke("no cap is passed", `${who} paid $${paid} of $${cap}`);
+      }
     }
   }
 
@@ -217,11 +185,13 @@ export class Promises {
     const [{ job }, turn] = [talk, this.#turnOf(process)];
     const step = `step ${talk.steps} of "${talk.prompt}"`;
     this.#world.note(`${process.pid} ${job.label} takes step ${talk.steps}`);
-    this.count("steps");
-    if (turn.wasStopped) this.broke("a stopped run does nothing", `${job.label} takes ${step}`);
+    this.#world.count("steps");
+    if (turn.wasStopped) {
+      this.#world.broke("a stopped run does nothing", `${job.label} takes ${step}`);
+    }
     // An impatient script itself repeats a call that it has ended at work.
     if (turn.steps.has(step) && !job.retry && job.shape !== "impatient") {
-      this.broke("no step is done twice", `${job.label} repeats ${step} in one firing`);
+      this.#world.broke("no step is done twice", `${job.label} repeats ${step} in one firing`);
     }
     turn.steps.add(step);
     const rival = [...this.#world.computer.processes.values()].find(({ env, command }) => {
@@ -229,14 +199,16 @@ export class Promises {
         this.#world.job(env.CLAUDE_GUARD_JOB);
       return other && other !== job && other.repo && job.repo && other.folder === job.folder;
     });
-    if (rival && !this.#wasFull) {
-      this.broke("runs in one repository never overlap", `${job.label} meets ${rival.pid}`);
+    if (rival && !this.#world.wasUnwritable) {
+      this.#world.broke("runs in one repository never overlap", `${job.label} meets ${rival.pid}`);
     }
     if (job.shape !== "tasks" || talk.steps > 1 || talk.prompt.startsWith("Ask")) return;
     const done = this.#talksOf(job).find((one) => one.prompt === talk.prompt && one.finishedIn);
     if (!done || job.retry) return;
-    this.#atEnd.push(() => {
-      if (!this.#wasTold(done)) this.broke("no step is done twice", `"${talk.prompt}" was done`);
+    this.#world.checksAtEnd.push(() => {
+      if (!this.#wasTold(done)) {
+        this.#world.broke("no step is done twice", `"${talk.prompt}" was done`);
+      }
     });
   }
 
@@ -247,21 +219,20 @@ export class Promises {
   alerted(alert: ReceivedAlert): void {
     const { alerts } = this.#world;
     const { title, text } = alert;
-    this.count("alerts");
-    if (title.includes("INTERNAL ERROR")) this.broke("no error of our own", text);
+    this.#world.count("alerts");
+    if (title.includes("INTERNAL ERROR")) this.#world.broke("no error of our own", text);
     // A crash between sending an alert and noting that, or a full disk, tells it twice.
-    if (!this.#hasCrashed && !this.#wasFull) {
+    if (!this.#world.hasCrashed && !this.#world.wasUnwritable) {
       const circuitOf = (title: string): string | undefined =>
         /^circuit \w+ \S+(.*)/.exec(title)?.[1];
       const before = alerts.findLast((other) => circuitOf(other.title) === circuitOf(title));
       const isRepeat = circuitOf(title) !== undefined && before?.title === title &&
         !/same (incident|outage)|flapping/.test(text);
       if (isRepeat || alerts.some((other) => other.text === text && /GAVE UP/.test(title))) {
-        this.broke("every stop is told once", `"${title}" is told again`);
+        this.#world.broke("every stop is told once", `"${title}" is told again`);
       }
     }
     alerts.push(alert);
-    this.onAlert(alert);
   }
 
   // What we look for ourselves.
@@ -288,7 +259,7 @@ export class Promises {
   #wasTold({ job, id, beganAt, runs }: Conversation): boolean {
     // A crash leaves no trace of a run that began on a full disk.
     const isUnknown = [...runs].every((run) => !this.#runs.has(run));
-    if (this.#wasFull && this.#hasCrashed && isUnknown) return true;
+    if (this.#world.wasUnwritable && this.#world.hasCrashed && isUnknown) return true;
     return this.#hasBadNews(job, beganAt) ||
       this.#world.alerts.some(({ text }) => text.includes(id));
   }
@@ -299,10 +270,13 @@ export class Promises {
     if (!undone) return;
     const at = this.#now;
     const complain = (): void =>
-      this.broke("nothing is ok that was not done", `${job.label}: ${claim} without "${undone}"`);
+      this.#world.broke(
+        "nothing is ok that was not done",
+        `${job.label}: ${claim} without "${undone}"`,
+      );
     // Nobody but its script sees a call that is killed as it starts.
     if (
-      job.shape === "careless" && this.#hasCrashed &&
+      job.shape === "careless" && this.#world.hasCrashed &&
       !this.#talksOf(job).some((it) => it.runs.has(run) && !it.finishedIn)
     ) {
       return;
@@ -311,7 +285,9 @@ export class Promises {
     if (job.shape !== "careless" || done.every(({ prompt }) => prompt !== job.prompts.at(-1))) {
       return complain();
     }
-    this.#atEnd.push(() => this.#hasBadNews(job, Math.min(at, done[0].beganAt)) || complain());
+    this.#world.checksAtEnd.push(() =>
+      this.#hasBadNews(job, Math.min(at, done[0].beganAt)) || complain()
+    );
   }
 
   #checkTicks(job: SimulatedJob): void {
@@ -321,25 +297,28 @@ export class Promises {
         titleOf(talk) === title && talk.finishedIn &&
         (title.startsWith("Do") || talk.prompt.includes("replied"))
       );
-      if (!isDone) this.broke("nothing is ok that was not done", `"${title}" is ticked`);
+      if (!isDone) this.#world.broke("nothing is ok that was not done", `"${title}" is ticked`);
     }
   }
 
   #changed(run: RunRow, before: RunRow | undefined): void {
     const job = this.#world.job(run.job!);
-    if (run.began_at && !before?.began_at && this.#paused.has(job.label) && !this.#wasFull) {
-      this.broke("a paused job starts no run", job.label);
+    if (
+      run.began_at && !before?.began_at && this.#world.paused.has(job.label) &&
+      !this.#world.wasUnwritable
+    ) {
+      this.#world.broke("a paused job starts no run", job.label);
     }
     if (run.state === before?.state) return;
     this.#world.note(`run ${run.id} of ${job.label} is ${run.state} ${run.reason ?? ""}`);
-    this.count(`runs ${run.state}`);
+    this.#world.count(`runs ${run.state}`);
     if (run.state === "ok") this.#checkDone(job, run.id, "a run is ok");
     if (run.state !== "vanished" && !(run.state === "deferred" && before?.state === "parked")) {
       return;
     }
-    this.#atEnd.push(() => {
+    this.#world.checksAtEnd.push(() => {
       if (this.#hasBadNews(job, this.#turns.get(before?.live?.pid ?? 0)?.at ?? 0)) return;
-      this.broke("every stop is told once", `run ${run.id} is ${run.state}, untold`);
+      this.#world.broke("every stop is told once", `run ${run.id} is ${run.state}, untold`);
     });
   }
 
@@ -352,10 +331,10 @@ export class Promises {
         this.#changed(run, this.#runs.get(run.id)), this.#runs.set(run.id, run);
       }
       this.#seen = { news: computer.news, row: runs.at(-1)?.row ?? this.#seen.row };
-      this.#world.phone.check();
+      this.#phone.check();
       for (const job of jobs) if (job.shape === "tasks") this.#checkTicks(job);
     }
-    if (computer.started > MOST_PROCESSES) this.broke("every run ends", "something spins");
+    if (computer.started > MOST_PROCESSES) this.#world.broke("every run ends", "something spins");
     if (outage || computer.disk.full.length > 0) this.stirred();
     if (this.#now - this.#stirredAt > PATIENCE) {
       const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
@@ -365,37 +344,39 @@ export class Promises {
           : computer.processes.has(live!.pid))
       );
       if (idle) {
-        this.broke(
+        this.#world.broke(
           "no run waits once it could work",
           `${idle.id} is ${idle.state}, for ${idle.live!.blocker?.reason}`,
         );
       }
     }
-    if (this.#broken) throw this.#broken;
+    if (this.#world.broken) throw this.#world.broken;
   }
 
   checkAtEnd(): void {
     const { computer, conversations, alerts } = this.#world;
     for (const { pid } of computer.processes.values()) {
-      this.broke("every run ends", `process ${pid}`);
+      this.#world.broke("every run ends", `process ${pid}`);
     }
     for (const { id, state } of this.#world.runs(UNFINISHED)) {
-      this.broke("every run ends", `run ${id} is ${state}`);
+      this.#world.broke("every run ends", `run ${id} is ${state}`);
     }
-    for (const check of this.#atEnd) check();
-    this.#world.phone.checkAtEnd(this.#wasFull);
+    for (const check of this.#world.checksAtEnd) check();
+    this.#phone.checkAtEnd(this.#world.wasUnwritable);
     for (const talk of conversations.values()) {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;
-      const isScriptsAffair = this.#hasCrashed && talk.job.shape === "impatient";
+      const isScriptsAffair = this.#world.hasCrashed && talk.job.shape === "impatient";
       if (talk.job.retry || isScriptsAffair) continue;
-      this.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
+      this.#world.broke("no work is dropped untold", `${talk.job.label} left ${talk.id}`);
     }
-    if (this.#world.story.some((line) => line.includes(KEY))) this.broke("the key is secret", KEY);
+    if (this.#world.story.some((line) => line.includes(KEY))) {
+      this.#world.broke("the key is secret", KEY);
+    }
     const hasOpened = this.#world.rows("SELECT more FROM incidents").length > 0;
     // A crash may come between the alert and the circuit, which then has no end.
-    for (const word of hasOpened ? ["OPEN", ...this.#hasCrashed ? [] : ["CLOSED"]] : []) {
+    for (const word of hasOpened ? ["OPEN", ...this.#world.hasCrashed ? [] : ["CLOSED"]] : []) {
       if (alerts.some(({ title }) => title.startsWith(`circuit ${word}`))) continue;
-      this.broke("every stop is told once", `there was no alert "circuit ${word}"`);
+      this.#world.broke("every stop is told once", `there was no alert "circuit ${word}"`);
     }
   }
 }

@@ -7,8 +7,10 @@ import { ALLOWANCE_SECONDS, type Trouble } from "../bench/replay/week.ts";
 import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
-import { programsOf, randomJob, taskListOf } from "./jobs.ts";
-import { HOME, type ReceivedAlert, type SimulatedJob, STATE, World } from "./world.ts";
+import { randomJob, taskListOf } from "./jobs.ts";
+import { programsOf } from "./programs.ts";
+import { Simulation } from "./simulation.ts";
+import { HOME, type ReceivedAlert, type SimulatedJob, STATE } from "./world.ts";
 
 const WEEK = 7 * DAY;
 const ENV = { HOME, PATH: "/bin" };
@@ -23,7 +25,7 @@ const OUTAGES: [Trouble, number, number][] = [
   ["network blip", 5, 20 * MINUTE],
 ];
 
-function install(world: World, guard: Program): void {
+function install(world: Simulation, guard: Program): void {
   const { computer: { disk, programs }, random } = world;
   const others = { ...programsOf(world), claude: (process: Process) => claude(world, process) };
   for (const [name, program] of Object.entries(others)) {
@@ -48,13 +50,13 @@ function install(world: World, guard: Program): void {
 }
 
 class Week {
-  readonly #world: World;
+  readonly #world: Simulation;
   #tickPlans = 0;
   #tickedAt = 0;
   #tickWasKilled = false;
   #tasks = 0;
 
-  constructor(world: World) {
+  constructor(world: Simulation) {
     this.#world = world;
   }
 
@@ -103,7 +105,7 @@ class Week {
     const { computer } = this.#world;
     const onOutput = (_: string, text: string): void => {
       this.#world.note(`${process.pid} > ${text.trimEnd()}`);
-      if (text.includes("Internal error")) this.#world.promises.broke("no error of our own", text);
+      if (text.includes("Internal error")) this.#world.broke("no error of our own", text);
     };
     const process: Process = computer.start([GUARD, ...args], { env: ENV, cwd, onOutput })!;
     this.#world.note(`${process.pid} $ ${args.slice(0, 2).join(" ")}`);
@@ -174,12 +176,11 @@ class Week {
   #mishap(job: SimulatedJob): void {
     const world = this.#world;
     const { random, computer } = world;
-    const reboot =
-      (): void => (computer.powerOff(), this.#stir("reboot"), world.promises.crashed());
+    const reboot = (): void => (computer.powerOff(), this.#stir("reboot"), world.crashed());
     const kill = (process: Process | undefined, signal: Deno.Signal): void => {
       process?.kill(signal);
       this.#stir(`${signal} for ${process?.pid}`);
-      world.promises.crashed();
+      world.crashed();
     };
     const ofJob = (): Process | undefined =>
       random.pick(
@@ -195,14 +196,15 @@ class Week {
       () => kill(ofJob(), random.pick(["SIGKILL", "SIGTERM"])),
       () => {
         for (const process of [...computer.processes.values()]) process.kill("SIGTERM");
-        world.promises.crashed();
+        world.crashed();
         this.#stir("shutdown");
         computer.after(random.pick([0.05, 10]), reboot);
       },
       () => {
         computer.disk.full = random.pick([[STATE], [STATE], [STATE, "/tmp"]]);
         this.#stir(`full: ${computer.disk.full}`);
-        world.promises.diskFilled();
+        world.wasUnwritable = true;
+        world.count("full disks");
         computer.after(random.between(MINUTE, 6 * HOUR), () => {
           computer.disk.full = [];
           this.#stir("the disk has room");
@@ -271,18 +273,18 @@ class Week {
 
   #reboot(): void {
     this.#world.computer.powerOff();
-    this.#world.promises.crashed();
+    this.#world.crashed();
     this.#stir("reboot");
   }
 }
 
 export interface Played {
-  world: World;
+  world: Simulation;
   failure?: Error;
 }
 
 export async function playWeek(guard: Program, seed: number): Promise<Played> {
-  const world = new World(seed);
+  const world = new Simulation(seed);
   const week = new Week(world);
   let failure: Error | undefined;
   function onRejection(event: PromiseRejectionEvent): void {
@@ -292,7 +294,10 @@ export async function playWeek(guard: Program, seed: number): Promise<Played> {
   addEventListener("unhandledrejection", onRejection);
   try {
     install(world, guard);
-    world.promises.onAlert = (alert) => week.react(alert);
+    world.phone.onAlert = (alert) => {
+      world.promises.alerted(alert);
+      week.react(alert);
+    };
     week.plan();
     await world.computer.run(() => {
       if (failure) throw failure;

@@ -5,8 +5,6 @@ import type { Job, RunRow } from "../../lib/db/schema.ts";
 import { Random } from "../bench/random.ts";
 import type { Incident } from "../bench/replay/week.ts";
 import { Computer, type Process } from "./computer.ts";
-import { Phone, type PhoneButton } from "./phone.ts";
-import { Promises } from "./promises.ts";
 
 export const HOME = "/home/me";
 export const STATE = `${HOME}/.claude/state`;
@@ -18,7 +16,7 @@ const START = 1799020800;
 
 export interface SimulatedJob {
   label: string;
-  /** What its command is: see `SCRIPTS` in jobs.ts. */
+  /** What its command is: see `SCRIPTS` in programs.ts. */
   shape: "call" | "tasks" | "script" | "careless" | "fan-out" | "loop" | "impatient";
   folder: string;
   /** The words after its label. */
@@ -56,6 +54,21 @@ export interface Conversation {
   hasFailed?: boolean;
 }
 
+export interface PhoneButton {
+  label: string;
+  /** Its token. */
+  body: string;
+}
+
+export class BrokenPromise extends Error {
+  readonly promise: string;
+
+  constructor(promise: string, how: string) {
+    super(`${promise}: ${how}`);
+    this.promise = promise;
+  }
+}
+
 export interface ReceivedAlert {
   at: number;
   title: string;
@@ -70,8 +83,6 @@ export interface ReceivedAlert {
 export class World {
   readonly random: Random;
   readonly computer: Computer;
-  readonly promises = new Promises(this);
-  readonly phone = new Phone(this);
   readonly jobs: SimulatedJob[] = [];
   readonly conversations = new Map<string, Conversation>();
   readonly alerts: ReceivedAlert[] = [];
@@ -79,6 +90,17 @@ export class World {
   readonly story: string[] = [];
   outage?: Pick<Incident, "trouble" | "reset" | "oldWording" | "allowanceEnd">;
   readonly monthlyCap: number;
+  /** The jobs that the person has paused. */
+  readonly paused = new Set<string>();
+  /** Whether a process has been killed, and whether the guard's state has been unwritable for long. */
+  hasCrashed = false;
+  wasUnwritable = false;
+  /** How often each thing has happened, which shows what the weeks have covered. */
+  readonly counts: Record<string, number> = {};
+  /** The first promise that the guard has broken. */
+  broken?: BrokenPromise;
+  /** What must hold once all alerts have been sent. */
+  readonly checksAtEnd: (() => void)[] = [];
 
   constructor(seed: number) {
     this.random = new Random(Math.imul(seed, 0x9e3779b1));
@@ -93,6 +115,21 @@ export class World {
   note(line: string): void {
     const time = new Date(this.computer.milliseconds).toISOString().slice(5, 19);
     this.story.push(`${time} ${line}`);
+  }
+
+  count(what: string): void {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  /** It is not thrown, since the guard would catch it. */
+  broke(promise: string, how: string): void {
+    this.note(`BROKEN ${promise}: ${how}`);
+    this.broken ??= new BrokenPromise(promise, how);
+  }
+
+  crashed(): void {
+    this.hasCrashed = true;
+    this.count("crashes");
   }
 
   job(label: string): SimulatedJob {

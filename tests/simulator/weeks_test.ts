@@ -11,7 +11,7 @@ Deno.test("the guard keeps its promises through random weeks", OPTIONS, async ()
   for (let seed = 1; seed <= 40; seed++) {
     const { world, failure } = await playWeek(guard, seed);
     assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
-    for (const what of Object.keys(world.promises.counts)) covered.add(what);
+    for (const what of Object.keys(world.counts)) covered.add(what);
   }
   for (const what of ["continuations", "restarts", "crashes", "full disks", "runs parked"]) {
     assert.ok(covered.has(what), `No week had any ${what}`);
