@@ -19,6 +19,8 @@ export function noteNeed(settings: Settings, key: string, alert: Alert): void {
   const until = listing.until ?? (isJobKey(key) ? undefined : now() + DAY);
   if (until !== undefined && until <= now()) return;
   const { headline, lines } = sanitize({ ...alert, quote: undefined });
-  const next = lines.find((line) => line.startsWith(NEXT))?.slice(NEXT.length);
+  const next = lines.find((line) => line.startsWith(NEXT) && !line.endsWith("…"))?.slice(
+    NEXT.length,
+  );
   saveNeed(settings, { ...listing, key, at: now(), until, headline, next });
 }

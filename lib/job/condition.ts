@@ -237,9 +237,10 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
     case "alerted": {
       const { headline, next, command = run("logs") } = condition.need;
       const own = `${label} `;
+      const advice = next?.replace(/\.$/, "") ?? `see: ${command}`;
       return {
         what: headline.startsWith(own) ? headline.slice(own.length) : `needs you: ${headline}`,
-        fix: `${next ?? `see: ${command}`} (to dismiss this, ${resume})`,
+        fix: `${advice} (to dismiss this, ${resume})`,
         command,
       };
     }

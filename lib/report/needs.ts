@@ -139,7 +139,9 @@ function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need |
 function alertedNeed(need: AlertedNeed, label: string | null): Need {
   const { kind = "warning", headline, next } = need;
   const command = need.command ?? (label === null ? HEALTH : commandFor("logs", label));
-  return { label, kind, text: next ? `${headline}. ${capitalized(next)}` : headline, command };
+  const whole = next ? `${headline}. ${capitalized(next)}` : headline;
+  // The advice may hold a command, and half of one may do something else than the whole.
+  return { label, kind, text: whole.length <= TEXT_LENGTH ? whole : headline, command };
 }
 
 function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: Asleep): Need[] {
@@ -153,11 +155,15 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
     const text = isFirst ? failedOnce(label, condition.last) : `${label} ${what}`;
     return { label, kind, text, command: command! };
   });
-  const alerted = stored.needs.map((need) => alertedNeed(need, label));
-  if (needs.length > 0) return [...needs, ...alerted];
-  const isAtRest = conditions.every(({ kind }) => kind === "alerted");
-  const need = starvedNeed(settings, stored, now) ?? (isAtRest && lastRunNeed(stored));
-  return need ? [need, ...alerted] : alerted;
+  if (needs.length === 0) {
+    const isAtRest = conditions.every(({ kind }) => kind === "alerted");
+    const need = starvedNeed(settings, stored, now) ?? (isAtRest && lastRunNeed(stored));
+    if (need) needs.push(need);
+  }
+  // The run's own record has the better command for what it left unfinished.
+  const isUnfinished = needs.some(({ kind }) => kind === "unfinished");
+  const alerted = stored.needs.filter(({ kind }) => kind !== "unfinished" || !isUnfinished);
+  return [...needs, ...alerted.map((need) => alertedNeed(need, label))];
 }
 
 /** A job that is paused still has its work. */

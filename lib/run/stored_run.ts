@@ -32,6 +32,9 @@ import { runAlert } from "./alerts.ts";
 import type { Advance, EventOf, RunEvent, RunNews } from "./events.ts";
 import { advance } from "./machine.ts";
 
+/** After these, work stays undone until a person acts or a later run has gone well. */
+const WORK_LEFT_UNDONE: RunNews[] = ["left-unfinished", "gave-up", "too-late", "not-the-same"];
+
 /** These are alerted once for a job, under this key, until one of its runs shows that they are over. */
 const ALERTED_ONCE: Partial<Record<RunNews, string>> = {
   "vanished": "vanished",
@@ -176,8 +179,7 @@ function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, aft
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
   else raise(settings, alert);
-  // The run goes on and may end well, so nothing else would show what it has left.
-  if (news === "left-unfinished" && after.job !== undefined) {
+  if (WORK_LEFT_UNDONE.includes(news) && after.job !== undefined) {
     noteNeed(settings, jobKey(after.job, "unfinished"), {
       ...alert,
       listing: { kind: "unfinished" },

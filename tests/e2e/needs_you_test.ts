@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { viewOf } from "../support/agent.ts";
+import { endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
@@ -69,6 +70,19 @@ e2e("failed calls that a script hides are listed until a run has none", async (b
   box.claude(OK);
   await box.job("j", "claude -p one; claude -p two");
   assert.deepEqual(await needsIn(box), []);
+});
+
+e2e("a run that gave up on a limit is listed once, until a later one goes well", async (box) => {
+  for (const more of [[], ["--tasks", box.write("TODO.md", "- [ ] a\n")]]) {
+    const options = ["--catch-up", "--give-up-after", "1s", ...more];
+    meetLimit(box);
+    await box.job("j", "claude -p hi", options);
+    assert.deepEqual((await needsIn(box)).map(({ kind }) => kind), ["unfinished"]);
+    await endLimit(box);
+    box.now += 60;
+    await box.job("j", "claude -p hi", options);
+    assert.deepEqual(await needsIn(box), []);
+  }
 });
 
 e2e("a job that starts too often is listed until it has calmed down", async (box) => {
