@@ -88,9 +88,11 @@ export async function findSameCall(
   }
   // Its row is gone once a call of this run has continued it.
   if (!parked || !findRun(settings, parked.id)) return {};
+  const notTheSame = { reason: NOT_THE_SAME, why: "it is not the call that was to be continued" };
+  // The job ends that run itself, once it has set its work aside.
+  if (parked.only === "in-worktree") return { blocker: notTheSame };
   const [restarted, held] = [parked.only === "restarted", parked.only === "half-done"];
   new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
   if (held) return { blocker: { reason: "held", why: "its earlier run left work half applied" } };
-  const why = "it is not the call that was to be continued";
-  return parked.only ? { blocker: { reason: NOT_THE_SAME, why } } : {};
+  return restarted ? { blocker: notTheSame } : {};
 }

@@ -38,7 +38,7 @@ export async function beginAttempt(job: RunningJob): Promise<void> {
 
 /** Whether the worktree holds a parked run's work, and no call has continued that run. */
 export function isOverOthersWork({ settings, parked }: RunningJob): boolean {
-  return parked?.only !== undefined && findRun(settings, parked.id) !== undefined;
+  return parked?.only === "in-worktree" && findRun(settings, parked.id) !== undefined;
 }
 
 /** Whether the run is about to be parked. Its work then stays where it is. */
@@ -73,10 +73,11 @@ export async function endAttempt<Attempt extends Judged>(
   if (hasCalledInCheckout(job, worktree)) {
     throw new Error("it called claude in your checkout, and not in its worktree; take out its cd");
   }
+  if (isOverOthersWork(job)) {
+    return { ...attempt, result: "deferred", cause: "it did not continue its parked run" };
+  }
   let ended = attempt;
-  if (attempt.result === "ok" && isOverOthersWork(job)) {
-    ended = { ...attempt, result: "deferred", cause: "it did not continue its parked run" };
-  } else if (attempt.result === "ok" && !unfinished) {
+  if (attempt.result === "ok" && !unfinished) {
     try {
       await gather(worktree, title);
       return attempt;

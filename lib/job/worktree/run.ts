@@ -5,6 +5,7 @@ import { formatDuration, HOUR, wait } from "../../base/clock.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { waitForLock } from "../../base/lock.ts";
 import { warn } from "../../base/output.ts";
+import { NOT_THE_SAME } from "../../call/same_call.ts";
 import { jobKey } from "../../db/schema.ts";
 import { REFUSED } from "../../gate/gate.ts";
 import { commandFor } from "../../run/alerts.ts";
@@ -21,7 +22,7 @@ import { gatheredSince } from "../../worktree/gathered.ts";
 import { removeOldKept } from "../../worktree/kept.ts";
 import { land } from "../../worktree/land.ts";
 import { Conflict } from "../../worktree/merge.ts";
-import { begin, isUnderWay } from "../../worktree/work.ts";
+import { begin, isUnderWay, setAside } from "../../worktree/work.ts";
 import { goodTip, readRefs, type Worktree } from "../../worktree/worktree.ts";
 import { checkCommand, describeFailedCheck } from "../check.ts";
 import { contextOf, type RunningJob, supervise } from "../supervise.ts";
@@ -53,20 +54,37 @@ async function fetchPatiently(job: RunningJob, checkout: string, base: Base): Pr
   }
 }
 
-/** Does the work over that of a parked run, or else from the start. */
+/** Does the work over that of a parked run. Gives nothing if it is to start afresh instead. */
+async function continueParked(
+  job: RunningJob,
+  worktree: Worktree,
+  { parked, doWork }: { parked: NonNullable<RunningJob["parked"]>; doWork(): Promise<Work> },
+): Promise<Work | undefined> {
+  job.parked = { id: parked.id, only: "in-worktree" };
+  const work = await doWork();
+  if (!isOverOthersWork(job)) return work;
+
+  const earlier = new StoredRun(job.settings, parked.id);
+  const branch = await setAside(worktree, "its run could not be continued");
+  if (branch) earlier.send({ type: "set-aside", branch });
+  const restarted = parked.only === "restarted";
+  earlier.send({ type: "superseded", restarted });
+  job.parked = undefined;
+  // Only a command whose call was refused has done nothing that would be done twice.
+  const wasRefused = job.tally.records.some(({ blocker }) => blocker?.reason === NOT_THE_SAME);
+  if (restarted || !wasRefused || job.stop.aborted) return work;
+  job.tally = { ...job.tally, attempts: 0, records: [] };
+}
+
 async function continueOrBegin(
   job: RunningJob,
   worktree: Worktree,
   { base, doWork }: { base: Base; doWork(): Promise<Work> },
 ): Promise<Work> {
-  if (job.parked && await isUnderWay(worktree)) {
-    job.parked = { ...job.parked, only: job.parked.only ?? "in-worktree" };
-    const work = await doWork();
-    if (!isOverOthersWork(job) || job.parked.only === "restarted" || job.stop.aborted) return work;
-    // Its first call was refused, since it was not the same call. So nothing is done twice.
-    new StoredRun(job.settings, job.parked.id).send({ type: "superseded" });
-    job.parked = undefined;
-    job.tally = { ...job.tally, attempts: 0, records: [] };
+  const { parked } = job;
+  if (parked && await isUnderWay(worktree)) {
+    const work = await continueParked(job, worktree, { parked, doWork });
+    if (work) return work;
   }
   await setAsideIn(job, worktree, "it lay in the worktree as this run began");
   await begin(worktree, await fetchPatiently(job, worktree.checkout, base));
