@@ -10,7 +10,7 @@ import { blockerOf, refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { admit } from "./admit.ts";
-import { cutShortAlert } from "./alerts.ts";
+import { alertOfCutCall, cutShortAlert } from "./alerts.ts";
 import { type Invocation, invoke } from "./invoke.ts";
 import { isLeft, type Judged, judgeInvocation, nextInvocation, restsFirst } from "./judge.ts";
 import { nextAfterPaid, recordPaid } from "./paid.ts";
@@ -53,11 +53,15 @@ async function recordAndGoOn(
   return { record, following: nextInvocation(call, next, { ...judged, record, circuit }) };
 }
 
-/** For an invocation that met a limit. Its script must not go on as if the work were done. */
-function failIfExit0({ followed }: Call, invocation: Invocation): void {
+/** For an invocation that was cut short. Its script must not go on as if the work were done. */
+function failIfExit0({ followed }: Call, invocation: Invocation, what: string): void {
   if (!followed || invocation.code !== 0) return;
-  warn("This call has met a usage limit, though claude reports success");
+  warn(`This call has met ${what}, though claude reports success`);
   invocation.code = 1;
+}
+
+function isCappedByUs({ context }: Call, { paying }: Admitted): boolean {
+  return paying !== undefined || context.budget !== undefined;
 }
 
 async function runInvocations(call: Call): Promise<Exit> {
@@ -78,7 +82,10 @@ async function runInvocations(call: Call): Promise<Exit> {
     if (invocation.recorded) return await passOn(invocation);
     // 3. Judge
     const judged = judgeInvocation(call, reader, invocation);
-    if (judged.verdict.kind === "quota") failIfExit0(call, invocation);
+    if (judged.verdict.kind === "quota") failIfExit0(call, invocation, "a usage limit");
+    if (judged.verdict.kind === "max-budget" && isCappedByUs(call, admitted)) {
+      failIfExit0(call, invocation, "its cap");
+    }
     // A claude that rejects our way of continuing must leave the caller the failure that it had.
     if (cut && judged.verdict.kind === "usage-error") {
       if (admitted.paying) recordPaid(call, judged, admitted.paying);
@@ -89,7 +96,7 @@ async function runInvocations(call: Call): Promise<Exit> {
     // 4. Record
     const { record, following } = await recordAndGoOn(call, next, judged, admitted);
     // It may have taken a probe to find the limit.
-    if (record.kind === "quota") failIfExit0(call, invocation);
+    if (record.kind === "quota") failIfExit0(call, invocation, "a usage limit");
     const circuit = storedCircuit(call.settings, record.circuit);
     const state = following ? "starting" : isLeft(call, next, judged, circuit) ? "left" : undefined;
     const checkpoint = state && await withSameCallMarks(call, reader.checkpoint!);
@@ -142,15 +149,15 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
   const gaveUp = blocker.passes && deadline !== undefined;
   const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
   const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
-  const isCounted = recordRefusal(call, blocker, { gaveUp, isOnRecord });
   if (checkpoint) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedElsewhere = ["held", "budget"].includes(blocker.reason) ||
       (gaveUp && job !== undefined) ||
       // With --overflow, the circuit's alert has said that it goes on.
       (!payerOf(call) && storedCircuit(settings, cut?.record.circuit));
-    if (!isAlertedElsewhere) raise(settings, cutShortAlert(job, checkpoint));
+    if (!isAlertedElsewhere) alertOfCutCall(call, checkpoint);
   }
+  const isCounted = recordRefusal(call, blocker, { gaveUp, isOnRecord });
   // Returning at once would let its loop spin on until then.
   if (call.run?.read()?.live?.cut_off) await flush(settings).then(() => sleep(CUT_OFF_SECONDS));
   else if (call.context.sideBySide && !isCounted) {

@@ -6,11 +6,12 @@ import { outageIn } from "../circuit/own_call.ts";
 import { type CliEvent, EventTap, readEvents } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { LIMIT_REPORTING } from "../claude/plugin.ts";
-import { judgeTranscript } from "../claude/verdict.ts";
+import { CAP_IN_BACKGROUND, judgeTranscript } from "../claude/verdict.ts";
 import type { Settings } from "../config/settings.ts";
 import { depth, oneLevelDown } from "../config/variables.ts";
 import { type Finished, type InPlaceOptions, runInPlace } from "../process/child.ts";
 import { committing, stopSignal } from "../process/signals.ts";
+import { askingAfterSteps, endWhenPlanIsBack } from "./back_to_plan.ts";
 import { HeldOutput } from "./held_output.ts";
 import { onKey } from "./key.ts";
 import type { Admitted, Call } from "./request.ts";
@@ -51,6 +52,8 @@ export interface Invocation extends Admitted, Finished {
   output?: HeldOutput;
   /** Its turns have been recorded one by one, and none was under way when it ended. */
   recorded?: boolean;
+  /** We have ended it between two steps on the key, since the plan works again. */
+  isPlanBack?: boolean;
 }
 
 const LOOK_SECONDS = 1.5;
@@ -83,24 +86,40 @@ export async function invoke(
   watch?: (stdout: Uint8Array) => void,
 ): Promise<Invocation> {
   const { settings, format, followed, manyTurns } = call;
+  let hasMetCap = false;
   const output = call.mayContinue
-    ? new HeldOutput(format, () => reader.isCutQuietly(), after)
+    ? new HeldOutput(format, () => hasMetCap || reader.isCutQuietly(), after)
     : undefined;
   const tap = format === "text" || watch ? undefined : new EventTap();
-  const args = reader.naming(admitted.args);
+  const { paying } = admitted;
+  const steps = paying && askingAfterSteps(call);
+  const args = [...steps?.flags ?? [], ...reader.naming(admitted.args)];
   const sink = (stream: Stream, bytes: Uint8Array): Promise<number> =>
     output && stream === "stdout" ? output.take(bytes) : writeSome(stream, bytes);
   const [ended, stop] = [new AbortController(), new AbortController()];
   const hidden = followed && !manyTurns ? hiddenOutage(reader, ended.signal) : undefined;
   hidden?.then((failure) => failure && stop.abort());
+  let isPlanBack = false;
+  if (paying) {
+    endWhenPlanIsBack(call, reader, { starter: paying.starter, ended: ended.signal })
+      .then((hasEnded) => isPlanBack = hasEnded);
+  }
   const [startedAt, elapsed] = [now(), stopwatch()];
   const finished = await runClaude(settings, args, {
     output: "relay",
-    paid: admitted.paying !== undefined,
-    env: { ...reader.env, ...followed && LIMIT_REPORTING },
+    paid: paying !== undefined,
+    env: { ...reader.env, ...steps?.env, ...followed && LIMIT_REPORTING },
     // The prompt is in the transcript, and what is left on stdin is not ours to take.
     input: reader.checkpoint ? "" : call.input.stream(),
-    observe: (chunk, stream) => stream === "stdout" && (tap?.push(chunk), watch?.(chunk)),
+    observe(chunk, stream) {
+      if (stream === "stderr") {
+        hasMetCap ||= output !== undefined &&
+          CAP_IN_BACKGROUND.test(new TextDecoder().decode(chunk));
+        return;
+      }
+      tap?.push(chunk);
+      watch?.(chunk);
+    },
     sink: output && sink,
     stop: stop.signal,
   });
@@ -127,5 +146,6 @@ export async function invoke(
     Object.assign(invocation, { code: 1, signal: null, ...evidence });
   }
   output?.close();
-  return invocation;
+  const hasMoved = isPlanBack && !stopSignal();
+  return hasMoved ? { ...invocation, code: 1, signal: null, isPlanBack } : invocation;
 }

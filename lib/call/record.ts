@@ -166,6 +166,7 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
     denied: denied.length > 0 ? denied : undefined,
     write_denied: checkpoint?.write_denied || undefined,
     wrote: checkpoint?.wrote || undefined,
+    connector: checkpoint?.connector,
     billed_to: jobRun ? billingOf(facts?.credential, account) : undefined,
   };
 }

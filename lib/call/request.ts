@@ -12,7 +12,8 @@ import type { Settings } from "../config/settings.ts";
 import { CALL, JOB, OWN_CALL, RUN, SECRETS } from "../config/variables.ts";
 import { callLock, callsOf } from "../db/runs.ts";
 import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
-import { missingForOverflow, type Payer } from "../gate/paying.ts";
+import type { Starter } from "../gate/gate.ts";
+import { missingForOverflow, type PayingCall } from "../gate/paying.ts";
 import type { Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
 import { MOST_REFUSALS, newRun } from "../run/machine.ts";
@@ -69,6 +70,18 @@ export interface Admitted {
 export interface Paying {
   payment: Payment;
   circuit: Circuit;
+  /** What to ask the gate, in order to learn that the plan would serve it again. */
+  starter: Starter;
+}
+
+/** The model that the next invocation names, or null. A skill may have chosen another than the call. */
+export function modelOf(call: Call, { checkpoint }: NextInvocation): string | null {
+  return checkpoint?.grants?.model ?? call.model;
+}
+
+export function starterOf(call: Call, next: NextInvocation): Starter {
+  const { cutBy, cutOn } = next;
+  return { account: call.account, model: modelOf(call, next), cutBy, cutOn };
 }
 
 /** Whether a call is one that we admit and judge. The others only pass through. */
@@ -155,7 +168,7 @@ export function endCall({ run, jobRun, locks }: Call, { code }: Exit): void {
 }
 
 /** Only a call that can be continued may pay, since a cap may stop it anywhere. */
-export function payerOf(call: Call): Payer | undefined {
+export function payerOf(call: Call): PayingCall | undefined {
   const { settings, id, run, job, deadline, mayContinue, context: { overflow } } = call;
   // Its lock is what shows others that its reservation may yet come back.
   const isKnown = job !== undefined && run !== undefined && call.locks.get(callLock(settings, id));

@@ -50,6 +50,7 @@ export function checkpointAfter(
     denied: [...new Set([...before?.denied ?? [], ...facts.denied])],
     write_denied: before?.write_denied || facts.writeDenied,
     wrote: before?.wrote || facts.wrote,
+    connector: before?.connector ?? facts.connector,
     by_hand: redact(commandToContinue(conversation, args, grants)),
   };
 }
@@ -108,6 +109,12 @@ export class TranscriptReader {
     const mark = this.#mark ?? this.#discover();
     const facts = mark && factsSince(mark);
     return facts !== undefined && isCutQuietly(facts);
+  }
+
+  /** How many of its agents are in a request or a tool, or between the two. */
+  agentsAtWork(): number {
+    const mark = this.#mark ?? this.#discover();
+    return mark && factsSince(mark)?.agentsAtWork || 0;
   }
 
   /** The facts that are new since the last reading. */

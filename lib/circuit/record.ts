@@ -6,7 +6,13 @@ import { dollars } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { countSkips } from "../db/history.ts";
-import { isUnderWay, paymentsForIncident, totalPaid } from "../db/payments.ts";
+import {
+  describePaid,
+  isUnderWay,
+  paymentsForIncident,
+  perJob,
+  totalPaid,
+} from "../db/payments.ts";
 import { type CutConversation, cutConversations, forgetCuts } from "../db/runs.ts";
 import { type IncidentRecord, INCIDENTS } from "../db/schema.ts";
 import { alertFor } from "./alerts.ts";
@@ -84,9 +90,10 @@ function paidLine(settings: Settings, incident: string): string | undefined {
   const payments = paymentsForIncident(settings, incident).filter(({ dollars }) => dollars > 0);
   if (payments.length === 0) return undefined;
   const open = totalPaid(payments.filter((payment) => isUnderWay(settings, payment)));
+  const paid = describePaid(perJob(settings, payments));
   const jobs = [...new Set(payments.map(({ job }) => job))].join(", ");
-  const more = open > 0 ? ` Calls that are still on it may add ${dollars(open)}.` : "";
-  return `Paid on your API key: ${dollars(totalPaid(payments) - open)}, for ${jobs}.${more}`;
+  const more = open > 0 ? ` Calls that are still on it may add up to ${dollars(open)}.` : "";
+  return `Paid on your API key: ${paid}, for ${jobs}.${more}`;
 }
 
 function changeIn(notice: Notice): IncidentRecord["event"] {

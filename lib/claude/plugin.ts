@@ -27,16 +27,21 @@ function hooksFor(executable: string): object {
   const transcript =
     '"${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/projects/*/"$CLAUDE_CODE_SESSION_ID".jsonl';
   const wasBlocked = `grep -qs '${BLOCKED_PROMPT}' ${transcript} && `;
-  return { hooks: { UserPromptSubmit: on(""), SessionEnd: on(wasBlocked) } };
+  return { UserPromptSubmit: on(""), SessionEnd: on(wasBlocked) };
+}
+
+/** Writes a plugin that has nothing but these hooks, unless it is there already. */
+export function writeHooks(folder: string, plugin: string, hooks: object): void {
+  const json = JSON.stringify({ hooks });
+  if (readText(`${folder}/hooks/hooks.json`) === json) return;
+  const write = (name: string, text: string): void =>
+    replaceFile(`${folder}/${name}`, text, 0o600, `${folder}/${name}.draft-${Deno.pid}`);
+  write(".claude-plugin/plugin.json", JSON.stringify({ name: plugin }));
+  write("hooks/hooks.json", json);
 }
 
 export function writePlugin(folder: string, executable: string): void {
-  const hooks = JSON.stringify(hooksFor(executable));
-  if (readText(`${folder}/hooks/hooks.json`) === hooks) return;
-  const write = (name: string, text: string): void =>
-    replaceFile(`${folder}/${name}`, text, 0o600, `${folder}/${name}.draft-${Deno.pid}`);
-  write(".claude-plugin/plugin.json", JSON.stringify({ name: "claude-quota-guard" }));
-  write("hooks/hooks.json", hooks);
+  writeHooks(folder, "claude-quota-guard", hooksFor(executable));
 }
 
 /** The variable that loads the plugin beside the user's own. */

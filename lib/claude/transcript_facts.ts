@@ -1,6 +1,7 @@
 // What a transcript says of one call. Facts only: no prompt, answer or tool result leaves here.
 
 import { statOf } from "../base/files.ts";
+import { connectorOf } from "./connectors.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
 import { failedGoalCheck, goalAfter, type GoalState } from "./goal.ts";
 import {
@@ -38,6 +39,9 @@ const OF_INTEREST = [
 /** Tools by which an agent only keeps track of its work. */
 const BOOKKEEPING = /^(TodoWrite|ToolSearch|Task(Create|Get|List|Output|Stop|Update))$/;
 
+/** Tools in which an agent only waits for its subagents. */
+const DELEGATING = /^(Agent|Task|TaskOutput)$/;
+
 /** What skills have set until the next prompt: rules for tools, and the model that it then ran on. */
 export interface Grants {
   tools: string[];
@@ -73,6 +77,10 @@ export interface TranscriptFacts extends CallSpend {
   writeDenied: boolean;
   wrote: boolean;
   state?: LastState;
+  /** A claude.ai connector whose tool it has called. */
+  connector?: string;
+  /** While claude runs: how many agents are neither finished nor only waiting for subagents. */
+  agentsAtWork?: number;
   /** Whether it holds the output that --json-schema asks for. */
   structuredOutput?: boolean;
   /** The MCP servers that did not start or wanted a login, if it says. */
@@ -229,6 +237,7 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
       if (speaks && facts.state === "empty") facts.state = "answered";
       if (block.type !== "tool_use") continue;
       const name = facts.lastStep = nameOf(block.name) ?? "a tool";
+      facts.connector ??= connectorOf(name);
       const writes = isWriting(name, objectOf(block.input));
       underWay.set(block.id, { name, writes, at: activity.ended });
       facts.state = "at-tool";
@@ -303,6 +312,10 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
   }
   // A skill that the model calls on may name a model, and yet not get it.
   if (facts.grants && facts.grants.model !== facts.ranOn) facts.grants.model = undefined;
+  const tools = [...underWay.values()];
+  const onlyWaits = tools.length > 0 && tools.every(({ name }) => DELEGATING.test(name));
+  const isMidTurn = !facts.failure && (facts.state === "asking" || facts.state === "at-tool");
+  facts.agentsAtWork = Number(isMidTurn && !onlyWaits);
   return { facts, activity, copiedTokens };
 }
 
@@ -367,6 +380,8 @@ export function factsSince(
     facts.models = [...new Set([...facts.models, ...subagent.facts.models])];
     facts.writeDenied ||= subagent.facts.writeDenied;
     facts.wrote ||= subagent.facts.wrote;
+    facts.connector ??= subagent.facts.connector;
+    facts.agentsAtWork = (facts.agentsAtWork ?? 0) + (subagent.facts.agentsAtWork ?? 0);
   }
   const { cost, tokens } = spendSince(mark, to);
   facts.lostSubagent = lostSubagent(main, subagents, cost !== undefined);

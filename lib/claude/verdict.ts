@@ -46,6 +46,8 @@ export interface CallEvidence {
   toolsUsed?: number;
   /** What its transcript says, if there is one. */
   transcript?: TranscriptFacts;
+  /** We have ended it ourselves, in order to take it off the overflow key. */
+  isPlanBack?: boolean;
   /** What became of its goal, where more is known than this part of the transcript says. */
   goal?: GoalState | "unseen";
 }
@@ -55,12 +57,17 @@ export interface Verdict extends Required<Classification>, Accounting {
   structured: boolean;
   usage: Reading[];
   warnings: CallWarning[];
+  /** The model that it started on, which only a stream says. */
+  startedOn?: string;
   /** The limit that has been reached, if it was answered out of the allowance for wrapping up. */
   reachedLimit?: Classification;
 }
 
 /** SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, as a shell or the CLI reports them. */
 const SIGNAL_CODES = [129, 130, 137, 141, 143];
+
+/** At --max-budget-usd with a subagent in the background, claude says this and reports success. */
+export const CAP_IN_BACKGROUND = /^Budget limit reached \(.*\); stopping background agents/m;
 
 /** Says how a call ended. */
 export function judge(call: CallEvidence): Verdict {
@@ -83,6 +90,7 @@ export function judge(call: CallEvidence): Verdict {
     structured: result !== undefined || transcript?.lostSubagent?.failure !== undefined,
     ...readAccounting(result),
     usage: readUsage(events),
+    startedOn: textsOf(events.find(({ subtype }) => subtype === "init")?.model).at(0),
     ...found,
     model: limited ? found.model ?? limitedModel(found.line) : null,
     resetsAt: limited ? found.resetsAt ?? parseResetTime(found.line, call.now, call.zone) : null,
@@ -110,12 +118,15 @@ function find(
   events: CliEvent[],
   result: CliEvent | undefined,
 ): Classification {
+  if (call.isPlanBack) return { kind: "plan-back", line: "" };
   if (result && (result.is_error === true || String(result.subtype).startsWith("error"))) {
     const found = fromResult(result, events);
     return found.kind === "unknown" && knownWording(lastLines(call.stderr)) || found;
   }
   const killed = Boolean(call.signal) || SIGNAL_CODES.includes(call.code ?? 0);
   if (!killed && call.code === 0) {
+    const cap = CAP_IN_BACKGROUND.exec(call.stderr)?.[0];
+    if (cap) return { kind: "max-budget", line: cap };
     const cut = quietCut(call.transcript, events, result);
     if (cut) return cut;
     const found = fromExit0(result ? "" : call.stdout, call.stderr);

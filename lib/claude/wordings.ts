@@ -22,6 +22,7 @@ export type Kind =
   | "empty-answer"
   | "unfinished"
   | "killed"
+  | "plan-back"
   | "unknown";
 
 const PLAIN_WORDS: Record<Kind, string> = {
@@ -41,6 +42,7 @@ const PLAIN_WORDS: Record<Kind, string> = {
   "empty-answer": "gave an empty answer and used no tool",
   "unfinished": "left its work unfinished",
   "killed": "was killed",
+  "plan-back": "was taken off the overflow key, since the plan works again",
   "unknown": "failed",
 };
 
@@ -63,6 +65,7 @@ const CALLERS_OWN: Kind[] = [
   "empty-answer",
   "unfinished",
   "killed",
+  "plan-back",
 ];
 
 /** Failures that the caller brought about, which say nothing of whether Claude is up. */

@@ -25,6 +25,8 @@ export interface StatePaths {
   adopted: string;
   /** The links and the plugin that a job's command is given. */
   links: string;
+  /** The plugin that a claude on the overflow key is given. */
+  stepPlugin: string;
   probes: string;
   locks: string;
   lock(name: string): string;
@@ -44,6 +46,7 @@ export function statePaths(stateDir: string): StatePaths {
     crontab: `${data}/crontab`,
     adopted: `${data}/adopted`,
     links: `${data}/bin`,
+    stepPlugin: `${data}/step-plugin`,
     probes: `${data}/probes`,
     locks: `${data}/locks`,
     lock: (name) => `${data}/locks/${name}.lock`,

@@ -124,6 +124,10 @@ export const RUN = "CLAUDE_GUARD_RUN";
 export const CONTEXT = "CLAUDE_GUARD_TERMS";
 /** The id of the followed call that this process is below. */
 export const CALL = "CLAUDE_GUARD_CALL";
+/** How the names start of the files by which a claude on the overflow key asks to go on. */
+export const STEP_FILES = "CLAUDE_GUARD_STEP_FILES";
+/** The setting `overflow_key_command`. It may hold the key itself, so no claude is given it. */
+export const KEY_COMMAND = "CLAUDE_GUARD_OVERFLOW_KEY_COMMAND";
 /** How a job tells `ask` where its ASK.md is. */
 export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
@@ -139,6 +143,7 @@ export function depth(): number {
   return Number(Deno.env.get(DEPTH)) || 0;
 }
 
-export function oneLevelDown(): Record<string, string> {
-  return { [DEPTH]: String(depth() + 1) };
+/** What we change in the environment of every claude that we start. */
+export function oneLevelDown(): Record<string, string | undefined> {
+  return { [DEPTH]: String(depth() + 1), [KEY_COMMAND]: undefined };
 }

@@ -279,7 +279,7 @@ export function totalsSince(
   const ran = "type = 'call' AND kind != 'refused'";
   // A run's cost is that of its calls, so only the calls count.
   const [calls] = reading(settings).all<Totals>(
-    `SELECT total(${ran}) AS calls, total(${ran} AND kind != 'ok') AS calls_failed,
+    `SELECT total(${ran}) AS calls, total(${ran} AND kind NOT IN ('ok', 'plan-back')) AS calls_failed,
        total(kind = 'refused') AS calls_refused,
        total(${ran} AND cost IS NULL) AS calls_without_cost,
        total(type = 'probe') AS probes, round(total(cost), 6) AS spend_usd

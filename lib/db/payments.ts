@@ -1,22 +1,56 @@
 // Real money: what calls have paid on the overflow key.
 
-import { exactCost } from "../claude/transcript.ts";
+import { dollars } from "../base/text.ts";
+import { cutOffCost } from "../claude/cut_off_cost.ts";
+import { exactCost, findTranscript } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
 import { isCallAlive } from "./runs.ts";
 import { type Payment, PAYMENTS } from "./schema.ts";
 
-/** The payments since a time, oldest first. Undefined if they cannot be read. */
+/** Reading a transcript takes time, and a call that waits asks for the payments every two seconds. */
+const cutOffPayments = new Map<string, Payment>();
+
+/**
+ * A reservation whose claude has ended without saying what it spent, at what its transcript shows.
+ * With nothing to show, all of it may have been spent.
+ */
+export function afterCutOff(payment: Payment): Payment {
+  const { conversation: where, dollars: reserved } = payment;
+  const transcript = where && findTranscript(where.config_dir, where.folder, where.id);
+  const shown = where && transcript ? cutOffCost(transcript, where.offset) : undefined;
+  if (shown?.isExact) return { ...payment, dollars: shown.dollars };
+  return { ...payment, dollars: Math.min(reserved, shown?.dollars ?? reserved), at_most: true };
+}
+
+function asItStands(settings: Settings, payment: Payment): Payment {
+  if (payment.reserved_for === undefined || isUnderWay(settings, payment)) return payment;
+  const known = cutOffPayments.get(payment.id) ?? afterCutOff(payment);
+  cutOffPayments.set(payment.id, known);
+  return known;
+}
+
+/** Undefined if they cannot be read. */
+function paymentsWhere(
+  settings: Settings,
+  clause: string,
+  value: string | number,
+): Payment[] | undefined {
+  return PAYMENTS.tryWhere(reading(settings), clause, value)
+    ?.map((payment) => asItStands(settings, payment));
+}
+
+/** The payments since a time, oldest first. */
 export function paymentsSince(settings: Settings, since: number): Payment[] | undefined {
-  return PAYMENTS.tryWhere(reading(settings), "at >= ? ORDER BY at", since);
+  return paymentsWhere(settings, "at >= ? ORDER BY at", since);
 }
 
 export function paymentsOfRun(settings: Settings, run: string): Payment[] | undefined {
-  return PAYMENTS.tryWhere(reading(settings), "run = ?", run);
+  return paymentsWhere(settings, "run = ?", run);
 }
 
 export function paymentsForIncident(settings: Settings, incident: string): Payment[] {
-  return PAYMENTS.where(reading(settings), "incident = ?", incident);
+  return paymentsWhere(settings, "incident = ?", incident) ?? [];
 }
 
 /** A run that goes on under another id takes along what it has paid. */
@@ -36,19 +70,34 @@ export function totalPaid(payments: Payment[]): number {
 export interface JobPaid {
   label: string;
   paid_usd: number;
+  /** Set if a call was cut off before it said what it spent, so that less may have been paid. */
+  paid_at_most?: true;
 }
 
-/** What each job has paid since a time, the most first. Calls under way do not count yet. */
 export function paidByJob(settings: Settings, since: number): JobPaid[] {
-  const paid = (paymentsSince(settings, since) ?? [])
-    .filter((payment) => payment.dollars > 0 && !isUnderWay(settings, payment));
+  return perJob(settings, paymentsSince(settings, since) ?? []);
+}
+
+/** What each job has paid, the most first. Calls under way do not count yet. */
+export function perJob(settings: Settings, payments: Payment[]): JobPaid[] {
+  const paid = payments.filter((payment) => payment.dollars > 0 && !isUnderWay(settings, payment));
   return [...Map.groupBy(paid, ({ job }) => job)]
-    .map(([label, payments]) => ({ label, paid_usd: totalPaid(payments) }))
+    .map(([label, payments]): JobPaid => ({
+      label,
+      paid_usd: totalPaid(payments),
+      paid_at_most: payments.some(({ at_most }) => at_most) || undefined,
+    }))
     .sort((a, b) => b.paid_usd - a.paid_usd);
 }
 
 export function paidInAll(jobs: JobPaid[]): number {
   return jobs.reduce((sum, { paid_usd }) => sum + paid_usd, 0);
+}
+
+/** What these jobs have paid together, such as `$1.25` or `up to $1.25`. */
+export function describePaid(jobs: JobPaid[]): string {
+  const sum = dollars(paidInAll(jobs));
+  return jobs.some(({ paid_at_most }) => paid_at_most) ? `up to ${sum}` : sum;
 }
 
 /** When the local calendar month of a time began. */

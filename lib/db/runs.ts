@@ -104,18 +104,21 @@ export function cutConversations(
   const cuts = CALLS.where(db, "at >= ? AND circuit = ? AND kind != 'refused'", since, circuit);
   const latest = new Map(cuts.filter(({ cut }) => cut).map((row) => [row.call ?? row, row]));
   const runs = unfinishedRuns(settings);
-  function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] {
+  function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] | undefined {
     // One in the background may have outlived its run.
     if (call && isCallAlive(settings, call)) return "continues";
     const owner = runs.find(({ live }) => live.calls[call]);
     if (owner) return willRestart(owner, jobOf(settings, owner), now()) ? "continues" : "kept";
     const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
     const [last] = CALLS.where(db, clause, run, call);
-    return last && !last.circuit && last.kind !== "refused" ? "continues" : "left";
+    if (!last || last.circuit || last.kind === "refused") return "left";
+    // One that has come to its end on the overflow key has nothing left to continue.
+    return last.paid === undefined ? "continues" : undefined;
   }
-  return [...latest.values()].flatMap((row) =>
-    row.cut ? [{ job: row.job, ...row.cut, fate: fateOf(row) }] : []
-  );
+  return [...latest.values()].flatMap((row) => {
+    const fate = fateOf(row);
+    return row.cut && fate ? [{ job: row.job, ...row.cut, fate }] : [];
+  });
 }
 
 /** Forgets those conversations, once the alert of the circuit's end has named them. */

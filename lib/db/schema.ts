@@ -117,6 +117,8 @@ export interface ToolUse {
   /** Whether a tool that writes was denied, and whether one succeeded. */
   write_denied?: boolean;
   wrote?: boolean;
+  /** A claude.ai connector that it has used, such as `claude_ai_Gmail`. */
+  connector?: string;
 }
 
 /** What it takes to continue a conversation. */
@@ -434,6 +436,10 @@ export interface Payment {
   dollars: number;
   /** The call that has not yet said what it really spent. `dollars` is then the most that it may. */
   reserved_for?: string;
+  /** Where its part of a transcript starts, which shows the cost should the call be cut off. */
+  conversation?: { config_dir: string; folder: string; id: string; offset: number };
+  /** Its claude was cut off, and `dollars` is only the most that it can have spent. */
+  at_most?: boolean;
 }
 
 export const JOBS = new Table<Job>("jobs", ["label"]);

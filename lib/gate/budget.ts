@@ -1,7 +1,7 @@
 // What a run's budget leaves for its next call. Pure.
 
 import { dollars } from "../base/text.ts";
-import type { Blocker, Run } from "../db/schema.ts";
+import type { Blocker, OpenCall, Run } from "../db/schema.ts";
 
 /** Sums of cents are not exact. */
 const ROUNDING = 1e-9;
@@ -37,20 +37,38 @@ export function spendingBlocker(
   return { reason: "budget", why: "the run has spent its --budget" };
 }
 
-/**
- * One call's share of what remains. Calls at work keep what they were given, and the rest is split
- * among those that want to start. Undefined if it must wait for one of them to give some back. An
- * agent's calls share only with each other: the agent is at rest, and would give nothing back.
- */
-export function shareOf(
+/** A call, and the call whose agent has made it, if one has. */
+interface Spender {
+  id: string;
+  below?: string;
+}
+
+/** An agent's calls share only with each other: the agent is at rest, and gives nothing back. */
+function othersBeside(run: Run | undefined, { id, below }: Spender): OpenCall[] {
+  return Object.entries(run?.live?.calls ?? {})
+    .filter(([other, call]) => other !== id && call.below === below)
+    .map(([, call]) => call);
+}
+
+/** What remains once the calls at work have theirs. Undefined if one must first give some back. */
+export function freeBudget(
   run: Run | undefined,
-  { id, below }: { id: string; below?: string },
+  spender: Spender,
   remaining: number,
 ): number | undefined {
-  const others = Object.entries(run?.live?.calls ?? {})
-    .flatMap(([other, call]) => other !== id && call.below === below ? [call] : []);
-  const free = others.filter(({ state }) => state === "running")
-    .reduce((left, { reserved = 0 }) => left - reserved, remaining);
-  const rivals = others.filter(({ state }) => state === "starting" || state === "waiting");
-  return isSpent(free) ? undefined : free / (rivals.length + 1);
+  const atWork = othersBeside(run, spender).filter(({ state }) => state === "running");
+  const free = atWork.reduce((left, { reserved = 0 }) => left - reserved, remaining);
+  return isSpent(free) ? undefined : free;
+}
+
+/** One call's share of the free budget, which is split among the calls that want to start. */
+export function shareOf(
+  run: Run | undefined,
+  spender: Spender,
+  remaining: number,
+): number | undefined {
+  const free = freeBudget(run, spender, remaining);
+  const rivals = othersBeside(run, spender)
+    .filter(({ state }) => state === "starting" || state === "waiting");
+  return free === undefined ? undefined : free / (rivals.length + 1);
 }

@@ -90,8 +90,8 @@ export interface GateDecision {
   fallback?: { model: string; circuit: Circuit };
   /** The circuits that have refused it. */
   circuits?: Circuit[];
-  /** It may go on with the key: now, or with a `blocker` once others have given money back. */
-  overflow?: boolean;
+  /** It may go on with the key: now, or after other calls. In a `queue` it keeps its blocker. */
+  overflow?: "pay" | "take-turns" | "queue";
 }
 
 async function passCircuits(settings: Settings, starter: Starter): Promise<GateDecision> {
@@ -130,9 +130,10 @@ export function withOverflow(
   payer?: Payer,
 ): GateDecision {
   const { blocker, circuits } = decision;
-  const action = payer && circuits && askToPay(settings, payer, circuits).action;
-  if (action === "pay") return { circuits, overflow: true };
-  return action === "queue" ? { blocker, overflow: true } : decision;
+  if (!payer || !circuits) return decision;
+  const { action } = askToPay(settings, payer, circuits);
+  if (action === "refuse") return decision;
+  return { circuits, overflow: action, blocker: action === "queue" ? blocker : undefined };
 }
 
 export function blockerOf(circuit: Circuit): Blocker {

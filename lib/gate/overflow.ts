@@ -30,25 +30,29 @@ export interface OverflowFacts {
   keyFailedAt?: number;
   /** Absent if the payments cannot be read, or none could be recorded. */
   caps?: { run: Cap; month: Cap };
-  /** The run's other open calls that have no money yet, and may want some. */
-  rivals: number;
+  /** The claude.ai connector that the work uses, if it uses one. A key has none. */
+  connector?: string;
+  /** Whether another call of its run is on the key, or is to go first. */
+  mustLetAnotherPay: boolean;
 }
+
+export type WhyNotPaid =
+  | "not-set"
+  | "not-the-plan"
+  | "job-stopped"
+  | "reset-near"
+  | "connector"
+  | "unrecorded"
+  | "key-failed"
+  | CapName;
 
 export type OverflowDecision =
   | { action: "pay"; dollars: number }
-  /** All that is left is reserved, by calls that may give some back. */
+  /** Its run pays for one call at a time, so that a cap is passed by one request at most. */
+  | { action: "take-turns" }
+  /** What is left of the month is reserved, by other runs that may give some back. */
   | { action: "queue" }
-  | {
-    action: "refuse";
-    why:
-      | "not-set"
-      | "not-the-plan"
-      | "job-stopped"
-      | "reset-near"
-      | "unrecorded"
-      | "key-failed"
-      | CapName;
-  };
+  | { action: "refuse"; why: WhyNotPaid };
 
 export type CapName = "run" | "month";
 
@@ -67,24 +71,30 @@ export function isCapReached({ dollars, spent }: Cap): boolean {
   return dollars - spent < LEAST_DOLLARS;
 }
 
+function freeOf({ dollars, spent, reserved }: Cap): number {
+  return dollars - spent - reserved;
+}
+
+function refuse(why: WhyNotPaid): OverflowDecision {
+  return { action: "refuse", why };
+}
+
 export function decideOnOverflow(facts: OverflowFacts): OverflowDecision {
-  const { now, state, circuits, deadline = 0, keyFailedAt, caps, rivals } = facts;
-  const refuse = (why: (OverflowDecision & { action: "refuse" })["why"]): OverflowDecision => (
-    { action: "refuse", why }
-  );
+  const { now, state, circuits, deadline = 0, keyFailedAt, caps } = facts;
   if (circuits.length === 0 || !circuits.every((circuit) => isPlansLimit(circuit, state))) {
     return refuse("not-the-plan");
   }
   if (facts.isJobStopped) return refuse("job-stopped");
-  const isNear = circuits.every(({ resets_at }) => resets_at! - now < NEAR_SECONDS);
+  const isNear = circuits.every(({ resets_at }) =>
+    resets_at !== null && resets_at - now < NEAR_SECONDS
+  );
   if (isNear && deadline > circuits[0].open_until) return refuse("reset-near");
+  if (facts.connector) return refuse("connector");
   if (!caps) return refuse("unrecorded");
   if (isCapReached(caps.month)) return refuse("month");
   if (isCapReached(caps.run)) return refuse("run");
   if (isKeyAtRest(keyFailedAt, now)) return refuse("key-failed");
-  const free = Math.min(
-    ...[caps.run, caps.month].map(({ dollars, spent, reserved }) => dollars - spent - reserved),
-  );
-  if (free < LEAST_DOLLARS) return { action: "queue" };
-  return { action: "pay", dollars: Math.max(LEAST_DOLLARS, free / (rivals + 1)) };
+  if (facts.mustLetAnotherPay) return { action: "take-turns" };
+  const dollars = Math.min(freeOf(caps.run), freeOf(caps.month));
+  return dollars < LEAST_DOLLARS ? { action: "queue" } : { action: "pay", dollars };
 }

@@ -1,19 +1,19 @@
-// Paying on the overflow key: gathering what the decision needs, reserving, and what is alerted.
+// Paying on the overflow key: gathering what the decision needs, reserving, and the key's state.
 
-import type { Alert } from "../alert/alert.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
-import { now, zonedTime } from "../base/clock.ts";
+import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import { dollars, shellWord } from "../base/text.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { type Circuit, incidentOf } from "../circuit/state.ts";
 import { loadSettings, type Settings } from "../config/settings.ts";
 import { alertedAt, forgetAlerted } from "../db/alerted.ts";
-import { database, startedAnewAt, Stored } from "../db/database.ts";
-import { findJob } from "../db/jobs.ts";
+import { database, reading, startedAnewAt, Stored } from "../db/database.ts";
+import { findJob, isPaused } from "../db/jobs.ts";
 import { isUnderWay, monthStart, paymentsOfRun, paymentsSince, totalPaid } from "../db/payments.ts";
+import { checkpointsOf } from "../db/run_facts.ts";
 import { findRun } from "../db/runs.ts";
-import { newId, type Payment, PAYMENTS } from "../db/schema.ts";
+import { CALLS, jobKey, newId, type Payment, PAYMENTS } from "../db/schema.ts";
+import { isCutCallInLine } from "./key_line.ts";
 import {
   type Cap,
   decideOnOverflow,
@@ -22,16 +22,33 @@ import {
   type OverflowDecision,
   type OverflowFacts,
 } from "./overflow.ts";
+import {
+  connectorAlert,
+  KEY_WORKS_ALERT,
+  keyFailedAlert,
+  type KeyFault,
+  monthsCapAlert,
+  payingAlert,
+  runsCapAlert,
+} from "./paying_alerts.ts";
 
-/** Work that has --overflow. */
+/** Work that has --overflow: a run that is yet to begin, or a `PayingCall`. */
 export interface Payer {
   job: string;
   /** Its --overflow. */
   dollars: number;
-  /** Absent until the run has begun. */
+  deadline?: number;
+  /** A claude.ai connector that its flags name, or that its conversation has used. */
+  connector?: string;
   run?: string;
   call?: string;
-  deadline?: number;
+  /** Whether it has work half done, and so goes before its run's other calls. */
+  isCut?: boolean;
+}
+
+export interface PayingCall extends Payer {
+  run: string;
+  call: string;
 }
 
 const KEY_FAILED = "overflow key";
@@ -44,61 +61,70 @@ export function missingForOverflow(settings: Settings): string[] {
   ];
 }
 
-function keyState(settings: Settings): Stored<{ failed_at?: number }> {
-  return new Stored<{ failed_at?: number }>(settings, "overflow-key", () => ({}));
+/** What a call that is gone had reserved counts as spent, as far as it is not known to be less. */
+function capOf(settings: Settings, dollars: number, payments: Payment[]): Cap {
+  const reserved = totalPaid(payments.filter((payment) => isUnderWay(settings, payment)));
+  return { dollars, spent: totalPaid(payments) - reserved, reserved };
 }
 
-export function keyFailedAt(settings: Settings): number | undefined {
-  return keyState(settings).read().failed_at;
+/** Undefined if the month's payments are not all known, as after the database has started anew. */
+function monthsCap(settings: Settings): Cap | undefined {
+  const since = monthStart(now());
+  const payments = paymentsSince(settings, since);
+  const isWhole = database(settings).lasting && (startedAnewAt(settings) ?? 0) < since;
+  if (!payments || !isWhole) return undefined;
+  return capOf(settings, settings.overflowMonthlyUsd ?? 0, payments);
 }
 
-/** A database that started anew this month has lost the month's payments. */
-function hasWholeRecord(settings: Settings): boolean {
-  return database(settings).lasting && (startedAnewAt(settings) ?? 0) < monthStart(now());
-}
-
-/** What a call had reserved when it was killed counts as spent, since nobody knows better. */
-function capsOf(settings: Settings, { dollars, run, call }: Payer): OverflowFacts["caps"] {
-  const ofMonth = paymentsSince(settings, monthStart(now()));
+function capsOf(settings: Settings, { dollars, run }: Payer): OverflowFacts["caps"] {
+  const month = monthsCap(settings);
   const ofRun = run === undefined ? [] : paymentsOfRun(settings, run);
-  if (!ofMonth || !ofRun || !hasWholeRecord(settings)) return undefined;
-  function cap(dollars: number, payments: Payment[]): Cap {
-    const open = payments.filter((one) => one.reserved_for !== call && isUnderWay(settings, one));
-    return { dollars, spent: totalPaid(payments) - totalPaid(open), reserved: totalPaid(open) };
-  }
-  return { run: cap(dollars, ofRun), month: cap(settings.overflowMonthlyUsd ?? 0, ofMonth) };
+  return month && ofRun && { month, run: capOf(settings, dollars, ofRun) };
 }
 
-function rivalsOf(settings: Settings, { run, call }: Payer): number {
-  if (run === undefined) return 0;
-  const paying = (paymentsOfRun(settings, run) ?? []).map(({ reserved_for }) => reserved_for);
-  return Object.entries(findRun(settings, run)?.live?.calls ?? {})
-    .filter(([id, { state }]) => id !== call && state !== "left" && !paying.includes(id)).length;
+function mustLetAnotherPay(settings: Settings, { run, call, isCut }: Payer): boolean {
+  if (run === undefined) return false;
+  const isAnotherPaying = (paymentsOfRun(settings, run) ?? [])
+    .some((payment) => payment.reserved_for !== call && isUnderWay(settings, payment));
+  return isAnotherPaying || (!isCut && isCutCallInLine(settings, run));
 }
 
-/** Decides on work that `circuits` stop, and alerts of a cap that is in its way. Reserves nothing. */
+/** A connector that was used in the job's last good run, of those that called claude. */
+function connectorOfLastGoodRun(settings: Settings, job: string): string | undefined {
+  const lastGoodRun = `SELECT id FROM runs
+    WHERE job = ? AND (state = 'skipped') = 0 AND state = 'ok'
+      AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
+    ORDER BY rowid DESC LIMIT 1`;
+  const clause = `run = (${lastGoodRun}) AND more ->> 'connector' IS NOT NULL LIMIT 1`;
+  return CALLS.where(reading(settings), clause, job)[0]?.connector;
+}
+
+/** Decides on work that `circuits` stop, and alerts of what keeps it from paying. Reserves nothing. */
 export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]): OverflowDecision {
   // Work may wait for days, and what counts is what the person allows now.
   const { overflowKeyCommand, overflowMonthlyUsd } = loadSettings();
   Object.assign(settings, { overflowKeyCommand, overflowMonthlyUsd });
   if (missingForOverflow(settings).length > 0) return { action: "refuse", why: "not-set" };
   const job = findJob(settings, payer.job);
+  const connector = payer.connector ?? connectorOfLastGoodRun(settings, payer.job);
   const decision = decideOnOverflow({
-    ...{ now: now(), state: circuitStore(settings).read(), circuits, deadline: payer.deadline },
-    isJobStopped: Boolean(job?.hold || job?.paused && now() < (job.paused.until ?? Infinity)),
+    now: now(),
+    state: circuitStore(settings).read(),
+    circuits,
+    deadline: payer.deadline,
+    isJobStopped: job !== undefined && (job.hold !== undefined || isPaused(job, now())),
+    connector,
     keyFailedAt: keyFailedAt(settings),
     caps: capsOf(settings, payer),
-    rivals: rivalsOf(settings, payer),
+    mustLetAnotherPay: mustLetAnotherPay(settings, payer),
   });
   const why = decision.action === "refuse" ? decision.why : undefined;
   if (why === "unrecorded") warnUnrecorded();
   if (why === "month") alertOfMonthsCap(settings);
-  if (why === "run") {
-    raiseOnce(
-      settings,
-      `overflow spent ${payer.job} ${incidentOf(circuits[0])}`,
-      runsCapAlert(payer),
-    );
+  if (why === "run") alertOfRunsCap(settings, payer, circuits[0]);
+  if (why === "connector" && connector) {
+    const key = `overflow connector ${payer.job} ${connector}`;
+    raiseOnce(settings, key, connectorAlert(payer.job, connector));
   }
   return decision;
 }
@@ -107,56 +133,109 @@ export function warnUnrecorded(): void {
   warn("The overflow key is not used, since this month's payments cannot be kept", "overflow");
 }
 
+interface PaymentRequest {
+  circuits: Circuit[];
+  /** The most that the run's budget and the call's own flags allow. */
+  most: number;
+  conversation: Payment["conversation"];
+}
+
 /**
- * Decides again, and reserves what may be paid, `most` at most. Call it in a transaction, and start
- * nothing on the key unless that is saved. The reservation counts as spent until `finishPayment`.
+ * Decides again, and reserves what may be paid. Call it in a transaction, and start nothing on the
+ * key unless that is saved.
  */
 export function reservePayment(
   settings: Settings,
-  payer: Payer,
-  { circuits, most }: { circuits: Circuit[]; most: number },
+  payer: PayingCall,
+  { circuits, most, conversation }: PaymentRequest,
 ): Payment | undefined {
   const decision = askToPay(settings, payer, circuits);
   if (decision.action !== "pay") return undefined;
-  const { job, run, call } = payer;
-  const incident = incidentOf(circuits[0]);
-  const dollars = Math.min(decision.dollars, most);
-  const payment = { id: newId(), at: now(), job, run: run!, incident, dollars, reserved_for: call };
+  const payment = {
+    id: newId(),
+    at: now(),
+    job: payer.job,
+    run: payer.run,
+    incident: incidentOf(circuits[0]),
+    dollars: Math.min(decision.dollars, most),
+    reserved_for: payer.call,
+    conversation,
+  };
   PAYMENTS.save(database(settings), payment);
   return payment;
 }
 
-/** Puts what was really spent in the place of a reservation. If that is unknown, all of it was. */
-export function finishPayment(settings: Settings, payment: Payment, dollars?: number): void {
-  database(settings).write(() => {
-    const sql = "UPDATE payments SET dollars = ?, more = '{}' WHERE id = ?";
-    database(settings).run(sql, dollars ?? payment.dollars, payment.id);
-    const month = capsOf(settings, { job: payment.job, dollars: 0 })?.month;
+/** Puts what was spent in the place of a reservation. */
+export function finishPayment(settings: Settings, payment: Payment): void {
+  const db = database(settings);
+  db.write(() => {
+    // Its run may have gone on under another id meanwhile, so the row is not replaced.
+    const sql = "UPDATE payments SET dollars = ?, more = ? WHERE id = ?";
+    db.run(sql, payment.dollars, JSON.stringify({ at_most: payment.at_most }), payment.id);
+    const month = monthsCap(settings);
     if (month && isCapReached(month)) alertOfMonthsCap(settings);
   });
 }
 
-/** Stops the key for a while. `why` must hold nothing that the key's command has printed. */
-export function noteKeyFailed(settings: Settings, why: string): void {
-  warn(`The overflow key cannot be used: ${why}`);
-  keyState(settings).update((key) => {
-    key.failed_at = now();
-    raiseOnce(settings, KEY_FAILED, {
-      headline: "The overflow key cannot be used",
-      title: "overflow key FAILED",
-      needsYou: true,
-      lines: [
-        `Cause: ${why}.`,
-        "Jobs with --overflow go without it, like any other job. It is tried again every hour, " +
-        "and this is told once.",
-        "Next: mend the key or overflow_key_command, and run: claude-quota-guard recover",
-      ],
-    });
+/** Once for each job and limit, before the first request. */
+export function alertOfPaying(
+  settings: Settings,
+  { job, dollars }: Payer,
+  { circuit, model }: { circuit: Circuit; model: string | undefined },
+): void {
+  const alert = payingAlert({
+    job,
+    model,
+    runsCap: dollars,
+    monthsCap: settings.overflowMonthlyUsd ?? 0,
+    paidThisMonth: monthsCap(settings)?.spent ?? 0,
+    planIsBackAt: circuit.open_until,
   });
+  raiseOnce(settings, `overflow paying ${job} ${incidentOf(circuit)}`, alert);
+}
+
+/** However many conversations a run leaves for a person to continue, one alert names them. */
+export function leftConversationsKey(job: string, run: string): string {
+  return jobKey(job, `left ${run}`);
+}
+
+function alertOfRunsCap(settings: Settings, payer: Payer, circuit: Circuit): void {
+  const { job, dollars: cap, deadline = 0 } = payer;
+  const mayWait = deadline > now();
+  const run = payer.run === undefined ? undefined : findRun(settings, payer.run);
+  const left = run && !mayWait ? checkpointsOf(run) : [];
+  // The run's later calls find no conversation left, and have no news either.
+  if (run && alertedAt(settings, leftConversationsKey(job, run.id)) !== undefined) return;
+  const key = run && left.length > 0
+    ? leftConversationsKey(job, run.id)
+    : `overflow spent ${job} ${incidentOf(circuit)}`;
+  raiseOnce(settings, key, runsCapAlert(job, { cap, mayWait, left }));
+}
+
+function alertOfMonthsCap(settings: Settings): void {
+  const cap = settings.overflowMonthlyUsd ?? 0;
+  raiseOnce(settings, `overflow month ${monthStart(now())} ${cap}`, monthsCapAlert(cap));
+}
+
+function keyState(settings: Settings): Stored<{ failed_at?: number }> {
+  return new Stored<{ failed_at?: number }>(settings, "overflow-key", () => ({}));
+}
+
+export function keyFailedAt(settings: Settings): number | undefined {
+  return keyState(settings).read().failed_at;
 }
 
 export function hasKeyFailed(settings: Settings): boolean {
   return isKeyAtRest(keyFailedAt(settings), now());
+}
+
+/** Stops the key for a while. */
+export function noteKeyFailed(settings: Settings, fault: KeyFault): void {
+  warn(`The overflow key cannot be used: ${fault.cause}`);
+  keyState(settings).update((key) => {
+    key.failed_at = now();
+    raiseOnce(settings, KEY_FAILED, keyFailedAlert(fault));
+  });
 }
 
 /** Lets the next call try the key. */
@@ -171,50 +250,6 @@ export function noteKeyWorked(settings: Settings, { at }: Payment): void {
   database(settings).write(() => {
     retryKey(settings);
     forgetAlerted(settings, KEY_FAILED);
-    raise(settings, {
-      headline: "The overflow key works again",
-      title: "overflow key RECOVERED",
-      good: true,
-      lines: ["Jobs with --overflow pay on it while the plan is at its limit."],
-    });
-  });
-}
-
-/** Once for each job and limit, before the first request. */
-export function alertOfPaying(settings: Settings, payer: Payer, circuit: Circuit): void {
-  const paid = capsOf(settings, { job: payer.job, dollars: 0 })?.month.spent ?? 0;
-  raiseOnce(settings, `overflow paying ${payer.job} ${incidentOf(circuit)}`, {
-    headline: `${payer.job} goes on with your API key, for up to ${dollars(payer.dollars)} a run`,
-    title: `job ${payer.job} is PAYING on the overflow key`,
-    lines: [
-      `This costs real money until the plan is back, ${zonedTime(circuit.open_until)}.`,
-      `Paid so far this month: ${dollars(paid)} of ${dollars(settings.overflowMonthlyUsd!)}.`,
-      `Next: nothing. To end the run: claude-quota-guard stop ${shellWord(payer.job)}`,
-    ],
-  });
-}
-
-function runsCapAlert({ job, dollars: cap, deadline = 0 }: Payer): Alert {
-  return {
-    headline: `${job} has spent its ${dollars(cap)} on your API key`,
-    title: `job ${job} has SPENT its --overflow`,
-    lines: [
-      deadline > now()
-        ? "The run waits for the plan, and then goes on where it stopped."
-        : "The run may not wait for the plan, so it is deferred.",
-      "Next: nothing, or raise its --overflow.",
-    ],
-  };
-}
-
-function alertOfMonthsCap(settings: Settings): void {
-  const cap = settings.overflowMonthlyUsd ?? 0;
-  raiseOnce(settings, `overflow month ${monthStart(now())} ${cap}`, {
-    headline: `This month's ${dollars(cap)} for your API key is spent`,
-    title: "overflow has reached its MONTHLY CAP",
-    lines: [
-      "Until next month, jobs with --overflow go without the key, like any other job.",
-      "Next: nothing, or raise overflow_monthly_usd.",
-    ],
+    raise(settings, KEY_WORKS_ALERT);
   });
 }

@@ -34,13 +34,13 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "false && same.input !==",
   },
   "each call gets the whole budget": {
-    file: "lib/call/admit.ts",
-    from: "shareOf(stored, { id, below }, remaining)",
+    file: "lib/call/reserve.ts",
+    from: "partOf(run, { id, below: Deno.env.get(CALL) }, remaining)",
     to: "remaining",
   },
   "the month's payments are forgotten": {
     file: "lib/gate/paying.ts",
-    from: "paymentsSince(settings, monthStart(now()))",
+    from: "paymentsSince(settings, since)",
     to: "[]",
   },
   "a near reset is paid for": {

@@ -54,7 +54,8 @@ atLimit("only a job with --overflow pays, and the circuit stays open for the res
   assert.equal((await fire(box)).stdout, "Done\n");
   box.now += HOUR;
   await fire(box);
-  assert.deepEqual([budgets(box), box.probes.length], [[3, 3], 1]);
+  // One probe is for the limit. This claude names no model, so each run also asks for that.
+  assert.deepEqual([budgets(box), box.probes.length], [[3, 3], 1 + 2]);
   assert.equal((await box.call()).code, 75);
   assert.deepEqual(box.titles.slice(1), [PAYING]);
   assertHas(box.alerts[1], "$3.00", "$5.00");
@@ -79,6 +80,7 @@ atLimit("without both settings a job runs as usual, and it and health say why", 
 atLimit(
   "a job does not pay if an agent has started it, or its call cannot be continued",
   async (box) => {
+    box.write(box.configFile, `overflow_key_command = "${box.path("key")}"\n`, 0o600);
     const inner = `claude-quota-guard --job inner --overflow 3 -- claude -p hi 2> inner`;
     await fire(box, { env: { ON_KEY: `ON_KEY= ${inner}` } });
     assertHas(box.read("inner"), "an agent has started it", "JOB_SKIPPED");
@@ -276,7 +278,7 @@ atLimit("status, usage and report show real money apart from the plan's estimate
   assert.ok(usage.jobs.every(({ cost_usd }) => cost_usd === 0));
   assertHas((await box.run(["status"])).stdout, "API key this month: $1.25 of $5.00");
   assertHas((await box.run(["usage"])).stdout, "Paid on your API key", "j $1.25");
-  assertHas((await box.run(["report"])).stdout, "$0.00 + $1.25 paid on the key");
+  assertHas((await box.run(["report"])).stdout, "j: 1 ok, $1.25 paid on the key");
   await box.run(["report", "--html", "page.html"]);
   assertHas(box.read("page.html"), "Paid on the key");
 });
@@ -290,11 +292,11 @@ atLimit("no call pays while the probe of another finds that the plan is back", a
   assert.deepEqual([stdout, budgets(box)], ["OK\nOK\n", []]);
 });
 
-atLimit("a call that has waited for its share of --budget asks for the plan again", async (box) => {
+atLimit("a call that has waited for its turn on the key asks for the plan again", async (box) => {
   const code = "claude -p a & until [ -f paid ]; do sleep 0.05; done; claude -p b; wait";
   const line = ["--job", "j", "--overflow", "3", "--budget", "2", "--", "sh", "-c", code];
   const { done } = box.start(line, { env: { ON_KEY: PAUSE } });
-  await until(() => box.read("fetched") === "\n\n");
+  await until(() => box.read("started"));
   await sleep(1);
   await box.run(["--reset"]);
   box.write("go", "");

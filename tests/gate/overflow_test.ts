@@ -16,7 +16,7 @@ function decide({ run = {}, month = {}, ...facts } = {}) {
   const accounts = { default: newAccount("default login"), key: newAccount("API key 1a2b3c") };
   const cap = (dollars, fields) => ({ dollars, spent: 0, reserved: 0, ...fields });
   const caps = { run: cap(3, run), month: cap(20, month) };
-  const usual = { now: NOW, state: { accounts }, circuits: [limit()], caps, rivals: 0 };
+  const usual = { now: NOW, state: { accounts }, circuits: [limit()], caps };
   const { action, dollars, why } = decideOnOverflow({ ...usual, isJobStopped: false, ...facts });
   return dollars ?? why ?? action;
 }
@@ -67,14 +67,19 @@ Deno.test("a reset under 15 minutes away is waited for, by work that may wait th
   assert.equal(decide({ circuits: [limit(899)], deadline: NOW + 60 }), 3);
 });
 
-Deno.test("a call gets its share of what both caps leave", () => {
+Deno.test("a call gets all that both caps leave", () => {
   assert.equal(decide({ run: { spent: 1 } }), 2);
   assert.equal(decide({ month: { spent: 18, reserved: 1.5 } }), 0.5);
-  assert.equal(decide({ rivals: 2 }), 1);
-  assert.equal(decide({ run: { spent: 1, reserved: 2 } }), "queue");
+  assert.equal(decide({ month: { spent: 18, reserved: 2 } }), "queue");
   assert.equal(decide({ run: { spent: 3.01 } }), "run");
   assert.equal(decide({ month: { spent: 20 } }), "month");
   assert.equal(decide({ caps: undefined }), "unrecorded");
+});
+
+Deno.test("a call takes its turn only for money that it could then have", () => {
+  assert.equal(decide({ mustLetAnotherPay: true }), "take-turns");
+  assert.equal(decide({ mustLetAnotherPay: true, run: { spent: 3 } }), "run");
+  assert.equal(decide({ mustLetAnotherPay: true, connector: "claude_ai_Gmail" }), "connector");
 });
 
 Deno.test("a key that has failed is tried again after an hour", () => {

@@ -1,60 +1,24 @@
 import assert from "node:assert/strict";
-import { jobsOf, untilState, viewOf } from "../support/agent.ts";
+import { jobsOf, untilState } from "../support/agent.ts";
 import { assertHas, until } from "../support/sandbox.ts";
-import { hoursFromNow, limit, refuse, say, useTools } from "./support/answers.ts";
-import { FAKE_KEY, FAKE_LOGIN, FORMATS, logOut, withClaude } from "./support/real.ts";
-
-const TOOLS = ["--allowedTools", "Bash", "Read", "--permission-mode", "default"];
-const AGENT = ["claude", "-p", "Do the steps", ...TOOLS];
-const OPENED = "circuit OPEN (reason=quota-message)";
-const CLOSED = "circuit CLOSED (reason=quota-message)";
-const PAYING = "job nightly is PAYING on the overflow key";
-const SPENT = "job nightly has SPENT its --overflow";
-const upTo = (last) => Array.from({ length: last }, (_, index) => `${index + 1}\n`).join("");
-const weekly = () => limit("seven_day", hoursFromNow(72));
-const onKey = ({ credential }) => credential === FAKE_KEY;
-
-/** A test with both settings. The key is in no file: its command puts it together. */
-function withKey(name, body) {
-  withClaude(name, (box, api) => {
-    const command = `printf %s%s ${FAKE_KEY.slice(0, 5)} ${FAKE_KEY.slice(5)}`;
-    box.write(box.configFile, `overflow_key_command = "${command}"\noverflow_monthly_usd = 20\n`);
-    return body(box, api);
-  });
-}
-
-/**
- * An agent whose plan is at its limit from step `from` on, until `plan.isBack`. A cap ends claude
- * between a reply and its tool's result. Claude then asks the model to check, and this one does.
- */
-function limitedAgent(steps, from) {
-  const plan = { isBack: false };
-  plan.answer = (request) => {
-    const results = Object.values(request.results);
-    const done = results.filter((text) => !text.includes("Check whether it took effect")).length;
-    const isProbe = request.tools.length === 0;
-    if (!plan.isBack && (isProbe || done >= from) && !onKey(request)) return weekly()(request);
-    if (isProbe || done >= steps) return say("All done.")();
-    const check = results.at(-1)?.includes("Check whether")
-      ? `grep -qsx ${done + 1} steps.txt || `
-      : "";
-    const input = { command: `${check}echo ${done + 1} >> steps.txt` };
-    return { content: [{ type: "tool_use", id: `step_${results.length}`, name: "Bash", input }] };
-  };
-  return plan;
-}
-
-const job = (options, command = AGENT) => ["--job", "nightly", ...options, "--", ...command];
-
-async function paidIn(box) {
-  const { records } = await viewOf(box, "history");
-  return records.reduce((sum, { paid = 0 }) => sum + paid, 0);
-}
-
-/** What the CLI counts for one of the stand-in's answers. */
-async function priceOfOne(box) {
-  return JSON.parse((await box.call(FORMATS.json)).stdout).total_cost_usd;
-}
+import { refuse, say, useTools } from "./support/answers.ts";
+import {
+  AGENT,
+  CLOSED,
+  job,
+  limitedAgent,
+  onKey,
+  OPENED,
+  paidIn,
+  PAYING,
+  priceOfOne,
+  SPENT,
+  TOOLS,
+  upTo,
+  weekly,
+  withKey,
+} from "./support/key.ts";
+import { FAKE_KEY, FAKE_LOGIN, FORMATS, logOut } from "./support/real.ts";
 
 for (const [format, flags] of Object.entries(FORMATS)) {
   withKey(
@@ -171,7 +135,7 @@ withKey("calls side by side share the cap, and all finish", async (box, api) => 
   await until(() => box.titles.includes(SPENT));
   await untilState(box, "waiting");
   const requests = api.requests.filter(onKey).length;
-  assert.ok(requests >= 6 && requests <= 6 + 3, `${requests} requests were paid for`);
+  assert.ok(requests === 6 || requests === 7, `${requests} requests were paid for`);
   plan.isBack = true;
   await box.run(["recover"]);
   assert.equal((await run.done).stdout, "All done.\n".repeat(3));

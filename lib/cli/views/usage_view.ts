@@ -4,7 +4,7 @@ import { formatDuration, HOUR, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
 import { WINDOW_NAMES, WINDOW_SECONDS } from "../../claude/usage.ts";
 import type { JobSpend } from "../../db/history.ts";
-import { type JobPaid, paidInAll } from "../../db/payments.ts";
+import { describePaid, type JobPaid } from "../../db/payments.ts";
 import type { Quota } from "../../quota/file.ts";
 import { type Gauge, gaugesOf, meanPace, weeklyUseAt } from "../../quota/forecast.ts";
 import { currentSamples, percent, type Series } from "../../quota/series.ts";
@@ -190,8 +190,8 @@ export function weekChart(series: Series, now: number): string[] {
 /** Real money, apart from the plan's estimates. Nothing if none was paid. */
 export function paidLines(paid: JobPaid[], period: string, cap?: number): string[] {
   if (paid.length === 0) return [];
-  const total = dollars(paidInAll(paid)) + (cap === undefined ? "" : ` of ${dollars(cap)}`);
-  const jobs = paid.map(({ label, paid_usd }) => `${label} ${dollars(paid_usd)}`).join(", ");
+  const total = describePaid(paid) + (cap === undefined ? "" : ` of ${dollars(cap)}`);
+  const jobs = paid.map((job) => `${job.label} ${describePaid([job])}`).join(", ");
   return [
     "",
     paint(`Paid on your API key ${period}: ${total}`, "bold"),
