@@ -11,7 +11,9 @@ const CALLERS = "SELECT label FROM jobs WHERE jobs.more ->> 'accounts' IS NOT NU
 /** Conditions on a row of `runs`. A run's cost and conversation outlast its calls' records. */
 const CALLED = `(runs.cost IS NOT NULL OR EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
   OR runs.more ->> 'conversation' IS NOT NULL)`;
-export const IDLE = `(state = 'ok' AND NOT ${CALLED} AND runs.job IN (${CALLERS}))`;
+/** A run from format 1 has no `ended_at`, and may have lost the records of its calls. */
+export const IDLE = `(state = 'ok' AND NOT ${CALLED} AND runs.job IN (${CALLERS})
+  AND runs.more ->> 'ended_at' IS NOT NULL)`;
 
 /** The ids of the idle runs that fired in a period. */
 export function idleRunsSince(settings: Settings, since: number, until = Infinity): Set<string> {

@@ -166,7 +166,9 @@ e2e("days that a cut history no longer covers keep their tallies", async (box) =
   // The cut falls between the two skips of one day.
   box.write(path, box.read(path).replace(/^[^]*?"result":"skipped".*\n/, ""));
   const days = (jobs) => jobs.map(({ label, last_result, days }) => [label, last_result, days]);
-  assert.deepEqual(days(await jobsOf(box)), days(views["status --json"].jobs));
+  assertSame(days(await jobsOf(box)), days(views["status --json"].jobs));
+  await box.job("digest", "claude -p hi");
+  assert.deepEqual((await jobsOf(box)).flatMap((job) => job.days).filter(({ idle }) => idle), []);
 });
 
 /** Adds this many calls to the old history. */
