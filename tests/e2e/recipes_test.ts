@@ -25,7 +25,7 @@ except OSError: pass
 sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
 
 const PROJECT = `git config --global user.name Me; git config --global user.email me@example.com
-git init -q --bare ../origin; git clone -q ../origin .
+git init -q --bare -b main ../origin; git clone -q ../origin .; git checkout -qB main
 mkdir docs; touch docs/a.md docs/b.md "docs/c d.md"
 git add -A; git commit -qm "Add the pages"; git push -qu origin HEAD`;
 
@@ -37,6 +37,7 @@ function recipe(heading, behaviour, body) {
   e2e(`${heading.toLowerCase()} ${behaviour}`, async (box) => {
     box.now = undefined;
     box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
+    box.env.GIT_PAGER = "cat";
     fakeCrontab(box);
     const setUp = await box.shell(`set -e; ${PROJECT}; "$GUARD" install --yes --scheduler cron`);
     assert.equal(setUp.code, 0, setUp.stderr);
@@ -47,6 +48,7 @@ function recipe(heading, behaviour, body) {
     });
     // Before the entry copies the PATH.
     box.script(`${box.root}/bin/mail`, `cat >> ${box.root}/mailed`);
+    box.script(`${box.root}/bin/npm`, "[ ! -f broken ]");
     await schedule();
     await body(box, ...blocks);
   });
@@ -65,7 +67,7 @@ recipe("A nightly report", "is mailed after a good run only", async (box, run) =
 recipe("A pipeline", "waits out a limit in its second call, and plans once", async (box, run) => {
   box.claude(
     `case "$*" in *"Plan one"*) echo "the plan"; touch limit; exit ;; esac\n${AGENT}`,
-    "[ ! -f $HOME/../work/limit ] && echo OK",
+    "[ ! -f $HOME/.local/share/claude-quota-guard/worktrees/improve/limit ] && echo OK",
   );
   const running = run();
   await untilState(box, "waiting");
@@ -77,7 +79,26 @@ recipe("A pipeline", "waits out a limit in its second call, and plans once", asy
   assertHas(plan.args.join(" "), "Plan one");
   assertHas(first.args.join(" "), "Carry out this plan: the plan");
   assert.deepEqual([second.args.includes("--resume"), more], [true, []]);
-  assert.equal(await pushed(box), "Make the nightly improvement\nAdd the pages\n");
+  assert.equal(await pushed(box), "Work of job improve\nAdd the pages\n");
+});
+
+recipe("A pull request", "is opened once, and anew after it is squashed", async (box, run) => {
+  const open = `${box.root}/open`;
+  box.script(
+    `${box.root}/bin/gh`,
+    `if [ "$2" = list ]; then cat ${open} || :; else echo PR >> ${open}; fi`,
+  );
+  const proposed = async () => (await box.shell("git -C ../origin show guard/deps:lock")).stdout;
+  await run();
+  assert.equal(box.read(open), undefined);
+  box.claude("echo update >> lock; echo Done");
+  await run();
+  await run();
+  assert.deepEqual([box.read(open), await proposed()], ["PR\n", "update\nupdate\n"]);
+
+  await box.shell(`git merge --squash guard/deps; git commit -m Squashed; git push; rm ${open}`);
+  await run();
+  assert.deepEqual([box.read(open), await proposed()], ["PR\n", "update\n".repeat(3)]);
 });
 
 recipe("An endless loop", "pushes its work until it is stopped", async (box, run, end) => {
@@ -132,13 +153,13 @@ recipe("A backlog", "ticks what is done, and keeps a task that has asked", async
   };
   box.claude(
     `case $CLAUDE_GUARD_TASK in *replied*) ;; Remove*) claude-quota-guard ask "Sure?" ;; esac
-    echo Done`,
+    echo "$CLAUDE_GUARD_TASK" >> notes; echo Done`,
     streamed({}, {
       type: "rate_limit_event",
       rate_limit_info: { status: "allowed", unifiedWindows },
     }),
   );
-  assertHas(await run(), "Sure?");
+  assertHas(await run(), "backlog has 1 commit", "Sure?");
   assert.match(box.read("TODO.md"), /^- \[x\] Fix.*\n- \[ \] Remove/);
   await box.run(["answer", "1", "Yes"]);
   await run();
