@@ -1,13 +1,17 @@
-// Runs the real claude for our own ends: a probe or a diagnosis.
+// Runs the real claude for our own ends: a probe, a diagnosis, or reading an agent's last words.
 
 import { now, sleep, stopwatch } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { discard, makePrivateFolder } from "../base/files.ts";
 import { keepStart } from "../base/text.ts";
 import type { Account } from "../claude/account.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { type CallEvidence, judge, type Verdict } from "../claude/verdict.ts";
+import { makeScratch } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { oneLevelDown, OWN_CALL } from "../config/variables.ts";
 import { saveCall } from "../db/history.ts";
+import type { CallRecord } from "../db/schema.ts";
 import { type Finished, runHelper, type SupervisedOptions } from "../process/child.ts";
 import { record } from "./record.ts";
 import {
@@ -25,7 +29,7 @@ const EXIT_SECONDS = 1;
 const WATCHED_LENGTH = 16 * 1024;
 
 export interface OwnCall extends Omit<SupervisedOptions, "output" | "observe"> {
-  type: "probe" | "diagnosis";
+  type: Exclude<CallRecord["type"], "call">;
   account: Account;
   args: string[];
   job?: string;
@@ -36,6 +40,15 @@ export interface OwnResult {
   verdict: Verdict;
   /** The open circuit of the limit that a diagnosis met. */
   circuit?: Circuit;
+}
+
+/** A folder in which claude finds no project's files or settings. It is removed when disposed of. */
+export function emptyFolder({ paths }: Settings): ({ path: string } & Disposable) | undefined {
+  const path = attempt(() => {
+    makePrivateFolder(paths.probes);
+    return Deno.makeTempDirSync({ dir: paths.probes });
+  }) ?? attempt(() => Deno.makeTempDirSync({ dir: makeScratch() }));
+  return path === undefined ? undefined : { path, [Symbol.dispose]: () => discard(path) };
 }
 
 /** Goes past any circuit. Undefined if claude cannot be run. */
@@ -49,7 +62,7 @@ export async function callForOurselves(
   const env = {
     ...account.env,
     ...oneLevelDown(),
-    [OWN_CALL]: "1",
+    [OWN_CALL]: type,
     CLAUDE_CODE_MAX_RETRIES: "0",
     // This one would have it wait for the reset, and the next makes some versions refuse to start.
     CLAUDE_CODE_RETRY_WATCHDOG: undefined,
@@ -64,11 +77,11 @@ export async function callForOurselves(
   const verdict: Verdict = run.endedBy && !judged.structured && judged.kind !== "quota"
     ? { ...judged, kind: "network", line: `No answer in ${options.timeoutSeconds} s` }
     : judged;
-  const { kind, costUsd } = verdict;
-  const known = { kind, account: account.id, job, seconds: elapsed(), cost: costUsd ?? undefined };
-  saveCall(settings, { type, at: now(), ...known });
+  const { kind, costUsd, tokens } = verdict;
+  const spent = { seconds: elapsed(), cost: costUsd ?? undefined, tokens: tokens ?? undefined };
+  saveCall(settings, { type, at: now(), kind, account: account.id, job, ...spent });
 
-  // What a probe has met is for its asker to record.
+  // What a probe has met is for its asker to record, and reading last words stops no work.
   const outage = type === "diagnosis" && kind === "quota" && !verdict.needsProbe &&
     outageIn(verdict);
   if (!outage) return { run, verdict };

@@ -1,19 +1,16 @@
 // Probes: the one way to ask Claude whether it works, and to record the answer.
 
 import { now } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
-import { discard, makePrivateFolder } from "../base/files.ts";
 import { tryLockOrDoWithout, waitForLock } from "../base/lock.ts";
 import { type Account, storedLogin } from "../claude/account.ts";
 import { probeForms } from "../claude/own_calls.ts";
 import { familyOf } from "../claude/usage.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import { describeKind } from "../claude/wordings.ts";
-import { makeScratch } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CutConversation } from "../db/runs.ts";
 import { accountName, circuitStore } from "./file.ts";
-import { callForOurselves, detailOf, observations, outageIn } from "./own_call.ts";
+import { callForOurselves, detailOf, emptyFolder, observations, outageIn } from "./own_call.ts";
 import { record } from "./record.ts";
 import {
   type Circuit,
@@ -49,10 +46,8 @@ async function probe(
   { model, seconds }: { model: string | null; seconds: number },
 ): Promise<Probe> {
   const asked = { model, startedAt: now(), observed: [] };
-  const cwd = attempt(() => {
-    makePrivateFolder(settings.paths.probes);
-    return Deno.makeTempDirSync({ dir: settings.paths.probes });
-  }) ?? attempt(() => Deno.makeTempDirSync({ dir: makeScratch() }));
+  using folder = emptyFolder(settings);
+  const cwd = folder?.path;
   if (!cwd) return { ...asked, result: "unusable", detail: "there is nowhere to run a probe" };
   let verdict: Verdict | undefined;
   for (const args of probeForms(account, model)) {
@@ -60,7 +55,6 @@ async function probe(
     verdict = (await callForOurselves(settings, call))?.verdict;
     if (verdict?.kind !== "usage-error") break;
   }
-  discard(cwd);
   if (!verdict) return { ...asked, result: "unusable", detail: "claude cannot be run" };
   return {
     ...asked,

@@ -6,13 +6,16 @@ import { keepEnd, keepStart } from "../base/text.ts";
 const MOST_LENGTH = 4000;
 
 /** Both ends count: a message may admit a gap first or last, and a task ends with a person's reply. */
-function bothEnds(text: string): string {
-  if (text.length <= MOST_LENGTH) return text;
-  return `${keepStart(text, MOST_LENGTH / 2)}\n${keepEnd(text, MOST_LENGTH / 2)}`;
+export function bothEnds(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${keepStart(text, length / 2)}\n${keepEnd(text, length / 2)}`;
 }
 
 function tagged(tag: string, text: string): string {
-  const inside = bothEnds(text.trim()).replace(/<(?=\/?(task|last_message)>)/gi, "&lt;");
+  const inside = bothEnds(text.trim(), MOST_LENGTH).replace(
+    /<(?=\/?(task|last_message)>)/gi,
+    "&lt;",
+  );
   return `<${tag}>\n${inside}\n</${tag}>`;
 }
 

@@ -7,7 +7,7 @@ import { safeLine, safeText } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
 import { keepStart } from "../base/text.ts";
 import { type CliEvent, objectOf, readEvents, textsOf } from "./events.ts";
-import { type ByteRange, transcriptRows } from "./transcript.ts";
+import { type ByteRange, subagentTranscripts, transcriptRows } from "./transcript.ts";
 
 const TYPES = "system|assistant|user|result|stream_event|rate_limit_event|tool_progress";
 /** Where an event starts, also after a logger's prefix, or in a line that was never finished. */
@@ -131,6 +131,23 @@ export function* stepsIn(path: string, span?: ByteRange): Generator<Step> {
       };
     }
   }
+}
+
+/** Whether any tool of a conversation or its subagents has failed or was denied. */
+export function hasFailedTool(transcript: string): boolean {
+  const hasFailure = (row: CliEvent): boolean =>
+    [objectOf(row.message).content].flat().map(objectOf)
+      .some(({ type, is_error }) => type === "tool_result" && is_error === true);
+  return [transcript, ...subagentTranscripts(transcript)]
+    .some((path) => transcriptRows(path, {}, ['"is_error":true']).some(hasFailure));
+}
+
+/** What a conversation was first asked to do, whole and not redacted. */
+export function firstPromptIn(transcript: string): string | undefined {
+  return transcriptRows(transcript, {}, ['"user"'])
+    .filter(({ type, isMeta, isSidechain }) => type === "user" && !isMeta && !isSidechain)
+    .map(({ message }) => textOf(objectOf(message).content).trim())
+    .find(Boolean);
 }
 
 const WORDS_LENGTH = 400;

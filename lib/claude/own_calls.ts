@@ -58,27 +58,41 @@ function modelFlag(model: string | null): string[] {
   return model ? ["--model", model] : [];
 }
 
+const STREAM = ["--output-format", "stream-json", "--verbose"];
+
+function oneTurnFlags(account: Account, model: string | null): string[] {
+  const flags = [...modelFlag(model), "--max-turns", "1", "--strict-mcp-config"];
+  return account.avoidsUserSettings ? [...flags, "--setting-sources="] : flags;
+}
+
+/** One request with no tools, hooks, skills or CLAUDE.md. With no `prompt`, it comes on stdin. */
+export function toollessArguments(
+  account: Account,
+  model: string | null,
+  prompt?: string,
+): string[] {
+  return [
+    "-p",
+    ...prompt ? [prompt] : [],
+    ...oneTurnFlags(account, model),
+    ...["--tools", "", "--system-prompt", ".", "--safe-mode", "--disable-slash-commands"],
+    "--no-session-persistence",
+    ...account.apiKeyHelper ? settingsFlag(account) : [],
+    ...STREAM,
+  ];
+}
+
 /** The smallest real request, then a plainer form for versions that reject its flags. */
 export function probeForms(account: Account, model: string | null): string[][] {
-  const common = ["-p", ".", ...modelFlag(model), "--max-turns", "1", "--strict-mcp-config"];
-  if (account.avoidsUserSettings) common.push("--setting-sources=");
-  const output = ["--output-format", "stream-json", "--verbose"];
-  return [
-    [
-      ...common,
-      ...["--tools", "", "--system-prompt", ".", "--safe-mode", "--disable-slash-commands"],
-      ...["--no-session-persistence", ...account.apiKeyHelper ? settingsFlag(account) : []],
-      ...output,
-    ],
-    [...common, "--disallowedTools", WRITING_TOOLS, ...settingsFlag(account), ...output],
-  ];
+  const plain = ["-p", ".", ...oneTurnFlags(account, model), "--disallowedTools", WRITING_TOOLS];
+  return [toollessArguments(account, model, "."), [...plain, ...settingsFlag(account), ...STREAM]];
 }
 
 /**
  * Claude attaches the file that an `@path` in a prompt names, even with no tools, and a job's output
  * may hold any text. An `@` inside a word, as in an address, names nothing.
  */
-function withoutMentions(prompt: string): string {
+export function withoutMentions(prompt: string): string {
   return prompt.replace(/(?<!\w)@/g, "\\@");
 }
 

@@ -19,6 +19,8 @@ interface ValueType<T> {
   secret?: boolean;
   /** Whether the config may give it as a boolean or an array. */
   anyToml?: boolean;
+  /** Whether an empty text is a value, and does not give way to the next source. */
+  mayBeEmpty?: boolean;
 }
 
 function seconds(least: number): ValueType<number> {
@@ -43,6 +45,11 @@ const COUNT: ValueType<number> = {
 const MODEL: ValueType<string> = {
   read: (text) => /^\w\S*$/.test(text) ? text : undefined,
   expected: "a model such as sonnet",
+};
+const MODEL_OR_OFF: ValueType<string> = {
+  read: (text) => text && MODEL.read(text),
+  expected: 'a model such as haiku, or "" for off',
+  mayBeEmpty: true,
 };
 export const TIME_OF_DAY: ValueType<string> = {
   read: (text) => /^([01]?\d|2[0-3]):[0-5]\d$/.test(text) ? text : undefined,
@@ -166,6 +173,13 @@ const ROWS = {
     example: "sonnet",
     help: "The model to use while another has reached a limit of its own.",
   },
+  lastWordsModel: {
+    key: "last_words_model",
+    type: MODEL_OR_OFF,
+    unset: "haiku",
+    help:
+      'The model that reads whether an agent says that its work is not done. "" turns that off.',
+  },
   overflowKeyCommand: {
     key: "overflow_key_command",
     type: COMMAND,
@@ -255,7 +269,7 @@ export function loadSettings(): Settings {
       return void problems.push(`Ignoring ${name}: use ${type.expected}`);
     }
     const text = String(given ?? "").trim();
-    if (text === "") return undefined;
+    if (given === undefined || (text === "" && !type.mayBeEmpty)) return undefined;
     if (type.secret) keepSecret(text);
     const value = type.read(text);
     if (value === undefined) {

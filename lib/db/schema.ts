@@ -361,8 +361,8 @@ export interface UnfinishedRow extends RunFacts {
 
 /** One invocation of claude, or one refusal. */
 export interface CallRecord extends ToolUse {
-  /** A probe and a diagnosis are calls of our own. */
-  type: "call" | "probe" | "diagnosis";
+  /** All but `call` are calls of our own. */
+  type: "call" | "probe" | "diagnosis" | "last-words";
   at: number;
   kind: Kind | "refused";
   account: string;

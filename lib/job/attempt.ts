@@ -15,6 +15,7 @@ import type { Exit } from "../process/signals.ts";
 import { MOST_REFUSALS } from "../run/machine.ts";
 import { openCalls } from "../db/run_facts.ts";
 import { checkCommand, describeFailedCheck } from "./check.ts";
+import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
 import { ourFiles } from "./options.ts";
 import { repoBefore } from "./half_applied.ts";
 import { type AttemptResult, resultOf } from "./result.ts";
@@ -35,6 +36,10 @@ export interface Attempt extends AttemptResult {
   leftovers: string[];
   /** The last lines that it printed, redacted, if it did not succeed. */
   output: string;
+  /** The call that its command ended with, if it succeeded. */
+  lastCall?: LastCall;
+  /** In a job without tasks, what that call's agent said of its work, if that has been read. */
+  lastWords?: LastWords;
   /** With --worktree, the branch on which its work was set aside. */
   kept?: string;
 }
@@ -122,7 +127,7 @@ async function runCommand(
   job: RunningJob,
   env: Environment,
   willRetry: boolean,
-): Promise<Step & { worked: number }> {
+): Promise<Step & { worked: number; lastCall?: LastCall }> {
   const { options, launch, log, tally } = job;
   const isTask = options.tasks !== undefined;
   const spentBefore = hasSpentBefore(job);
@@ -151,7 +156,13 @@ async function runCommand(
     last?.kind === "killed";
   const isLeftOpen = isTask && result.result === "failed" && !(willRetry && result.transient);
   if (isLeftOpen && (lookedDone || wasKilled)) tally.undone.push(result.cause!);
-  return { result, exit, mark, worked };
+  return {
+    result,
+    exit,
+    mark,
+    worked,
+    lastCall: last && { record: last, stdout: finished.stdout },
+  };
 }
 
 /** A check may call claude too, so an outage that it meets defers the run as the command's would. */
@@ -203,9 +214,13 @@ async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false):
   // The work of a run that will be parked is not half applied yet.
   const [left] = openCalls(run.read(), "left");
   const parks = left && result.result === "deferred" && !run.read().live?.hold;
+  const lastCall = isOk ? command.lastCall : undefined;
   return {
     ...result,
     exit,
+    lastCall,
+    // Those of a task are read only once it is known not to have asked.
+    lastWords: options.tasks ? undefined : await readLastWordsOfJob(job, lastCall),
     leftovers: before && !isOk && !parks
       ? await leftoversSince(before, ourFiles(settings, options))
       : [],

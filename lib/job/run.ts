@@ -30,7 +30,7 @@ import { prepare } from "./environment.ts";
 import { repoBefore } from "./half_applied.ts";
 import { raiseResult } from "./notify.ts";
 import { afterRun, afterStart, quotaPolicyFor } from "./policy.ts";
-import { askAboutHold } from "./questions/questions.ts";
+import { askAboutHold, tendAskFile } from "./questions/questions.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { type Firing, lineOf } from "./state.ts";
 import { contextOf, type RunningJob, supervise, type Tally } from "./supervise.ts";
@@ -118,8 +118,10 @@ export async function runJob(
     parked: before.parked,
     tally: { attempts: 0, records: [], swallowed: [], undone: [], waited: 0 },
   };
+  await tendAskFile(settings, options.askFile);
   const work = await doWork(job);
   commitTo(() => work.exit);
+  await tendAskFile(settings, options.askFile);
   log.sync();
   const outcome = { ...outcomeOf(job, work, elapsed()), ...await changesOf(job, reflogMark) };
   const goesOn = await finishRun(job, work, outcome);

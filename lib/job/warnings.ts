@@ -14,6 +14,7 @@ import { metBudget } from "./result.ts";
 import type { RunningJob } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
 
+const NOT_DONE = "not-done";
 const DENIED = "denied ";
 /** What a good run does not show to be over. A set of denied tools is never alerted again. */
 const LASTING = /^(denied |then$|land$|start-limit$|background$)/;
@@ -64,6 +65,9 @@ function warningsOf(
       ],
     });
   }
+  if (work.lastWords?.say === "not-done") {
+    warnings.set(NOT_DONE, notDoneAlert(label, work.lastWords.quote));
+  }
   for (const cause of undone) {
     const lines = [
       "The task stays open, and starts anew at the next firing. This is told once.",
@@ -113,6 +117,19 @@ function warningsOf(
   return warnings;
 }
 
+function notDoneAlert(label: string, lastWords: string): Alert {
+  return {
+    headline: `${label} ended well, but its agent says that the work is not done`,
+    needsYou: true,
+    title: `job ${label}: its agent says that the work is NOT DONE`,
+    lines: [
+      "A tool failed, and these were its last words. The run counts as ok. This is told once.",
+      `Next: see what failed with: ${commandFor("logs", label)}`,
+    ],
+    quote: lastWords,
+  };
+}
+
 function billedToKey(label: string, cost: number | undefined): Alert {
   return {
     headline: `${label} now costs real money, on an API key`,
@@ -152,6 +169,7 @@ function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string
   if (work.result !== "ok" || isIdle) return;
   for (const key of alertedKeys(settings, prefix)) {
     const what = key.slice(prefix.length);
+    if (what === NOT_DONE && work.lastWords?.say === "unknown") continue;
     if (!warnings.includes(what) && !LASTING.test(what)) forgetAlerted(settings, key);
   }
   const beganAt = run.read()?.began_at ?? 0;

@@ -15,7 +15,11 @@ export { EXECUTABLE };
 const SCRIPTED_CLAUDE = `#!/bin/sh
 script=\${0%/*}/reply
 kind=call
-if [ -n "$CLAUDE_GUARD_OWN_CALL" ]; then
+if [ "$CLAUDE_GUARD_OWN_CALL" = last-words ]; then
+  kind=last-words
+  script=$script-last-words
+  [ -f "$script" ] || script=/dev/null
+elif [ -n "$CLAUDE_GUARD_OWN_CALL" ]; then
   kind=own
   [ -f "$script-own" ] && script=$script-own
 fi
@@ -119,6 +123,11 @@ export class Sandbox {
     this.write(`${this.root}/real/reply-own`, asScript(own));
   }
 
+  /** Sets what the model does that reads last words. By default it gives no answer. */
+  lastWordsModel(reply) {
+    this.write(`${this.root}/real/reply-last-words`, asScript(reply));
+  }
+
   #calls(wanted) {
     return (this.read(`${this.root}/real/calls`) ?? "").split("\x1e\x1f").filter(Boolean)
       .map((entry) => entry.split("\x1f").slice(0, -1))
@@ -133,6 +142,10 @@ export class Sandbox {
   /** The guard's own calls: probes and diagnoses. */
   get probes() {
     return this.#calls("own");
+  }
+
+  get readingsOfLastWords() {
+    return this.#calls("last-words");
   }
 
   #accepted(field) {

@@ -113,7 +113,7 @@ export function recordLines(records: HistoryRecord[]): string[] {
       minute = Math.floor(record.at / 60);
       stamp = `${localDay(record.at)} ${localClock(record.at)}`;
     }
-    const line = `${stamp}  ${record.type.padEnd(9)}  ${
+    const line = `${stamp}  ${record.type.padEnd(10)} ${
       describe(record).filter(Boolean).join(" ")
     }`;
     if (!("conversation" in record && record.conversation)) return line;

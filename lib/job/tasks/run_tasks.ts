@@ -13,6 +13,7 @@ import { isSpent, remainingBudget } from "../../gate/budget.ts";
 import { askGate } from "../../gate/gate.ts";
 import { keptLines } from "../../run/alerts.ts";
 import { type Attempt, runWithRetry } from "../attempt.ts";
+import { readLastWords } from "../last_words.ts";
 import { quotaPolicyFor, starterOf } from "../policy.ts";
 import { isOpen } from "../questions/ask_file.ts";
 import { ASKING_TASK, lastAskedBy } from "../questions/questions.ts";
@@ -21,7 +22,7 @@ import { endAttempt } from "../worktree/attempts.ts";
 import { failedChecksIn } from "./check_output.ts";
 import { bringBackMovedTasks } from "./moved_tasks.ts";
 import { changedTaskAlert, findAgain, shownTitle, type Task, TaskList } from "./task_list.ts";
-import { askAboutFailures, closeSettledQuestions } from "./task_questions.ts";
+import { askAboutFailures, askAboutLastWords, closeSettledQuestions } from "./task_questions.ts";
 import { type NextTry, TASK_LENGTH, textFor } from "./task_text.ts";
 
 export async function runTasks(run: RunningJob, path: string): Promise<Work> {
@@ -96,16 +97,19 @@ async function take(
   const ran = await runItem(run, list, next, key);
   // An answer may have come before the command ended, too late for it to have acted on.
   const later = await list.entriesFor(item);
-  const asked = later.length > earlier.length || later.some(isOpen) ||
+  const hasAsked = later.length > earlier.length || later.some(isOpen) ||
     lastAskedBy(run.settings, id) > lastAsked;
+  const saysNotDone = !hasAsked && await askIfNotDone(run, list, next, ran);
+  const asked = hasAsked || saysNotDone;
   const unfinished = asked ? "its task waits for an answer" : undefined;
   const attempt = await endAttempt(run, ran, { title: shownTitle(item.text), unfinished });
   tried.push({ task, text: item.text, attempt, asked });
+
   const { open, ticked } = list.itemsOf(task);
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
   // An agent may tick its own box, whether or not its work then passes.
-  const isDisproved = attempt.result === "failed" && !run.stop.aborted;
+  const isDisproved = saysNotDone || (attempt.result === "failed" && !run.stop.aborted);
   if (isDisproved && ticked > before.ticked && open.length < before.open.length) {
     await list.reopen(item);
   }
@@ -119,6 +123,19 @@ async function take(
   }
   const stopped = run.stop.aborted && attempt.result !== "ok";
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
+}
+
+/** Says whether the agent's last words have made a question of a task that ended well. */
+async function askIfNotDone(
+  run: RunningJob,
+  list: TaskList,
+  { item, asked }: NextTry,
+  { lastCall }: Attempt,
+): Promise<boolean> {
+  const lastWords = await readLastWords(run, textFor({ item, asked }) ?? item.text, lastCall);
+  if (lastWords?.say !== "not-done") return false;
+  await askAboutLastWords(run, list, { item, lastWords: lastWords.quote });
+  return true;
 }
 
 async function runItem(
@@ -155,7 +172,7 @@ interface Tried {
   /** The item's own text when it ran. */
   text: string;
   attempt: Attempt;
-  /** It put a question to a person. */
+  /** It put a question to a person, or its last words have become one. */
   asked: boolean;
 }
 
