@@ -9,7 +9,7 @@ import { describeKind } from "../claude/wordings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { endNeed, storedNeeds } from "../db/needs.ts";
 import { type Job, jobKey } from "../db/schema.ts";
-import { commandFor, logsLine } from "../run/alerts.ts";
+import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { metBudget } from "./result.ts";
 import type { RunningJob } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
@@ -66,7 +66,7 @@ function warningsOf(
     });
   }
   if (work.lastWords?.say === "not-done") {
-    warnings.set(NOT_DONE, notDoneAlert(label, work.lastWords.quote));
+    warnings.set(NOT_DONE, notDoneAlert(label, work.lastWords.quote, work.kept));
   }
   for (const cause of undone) {
     const lines = [
@@ -117,13 +117,14 @@ function warningsOf(
   return warnings;
 }
 
-function notDoneAlert(label: string, lastWords: string): Alert {
+function notDoneAlert(label: string, lastWords: string, kept: string | undefined): Alert {
   return {
     headline: `${label} ended well, but its agent says that the work is not done`,
     needsYou: true,
     title: `job ${label}: its agent says that the work is NOT DONE`,
     lines: [
       "A tool failed, and these were its last words. The run counts as ok. This is told once.",
+      ...keptLines({ kept: kept ? [kept] : [] }),
       `Next: see what failed with: ${commandFor("logs", label)}`,
     ],
     quote: lastWords,

@@ -117,12 +117,16 @@ export class Phone {
       disk.find(path) ? disk.text(path).split(/^(?=- \[)/m) : []
     );
     for (const { label } of jobs) {
-      const answers = entries.filter((entry) => entry.includes(`(${label}) May I`))
+      const isQuestion = (entry: string): boolean =>
+        entry.includes(`(${label}) May I`) || entry.includes(`(${label}) The task`);
+      const answers = entries.filter(isQuestion)
         .flatMap((entry) => Array.from(entry.matchAll(/Answer: (.*)/g), ([, reply]) => reply));
       const given = [...this.#answers.values()].filter(({ job }) => job === label);
       if (mayBeLost || given.some(({ isSure }) => !isSure)) {
         if (answers.length <= given.length) continue;
-      } else if (String(answers) === String(given.map(({ reply }) => reply))) continue;
+      } else if (String(answers.sort()) === String(given.map(({ reply }) => reply).sort())) {
+        continue;
+      }
       this.#world.broke(PROMISE, `${label} has "${answers}" for "${given.map((it) => it.reply)}"`);
     }
   }

@@ -99,20 +99,23 @@ async function take(
   const later = await list.entriesFor(item);
   const hasAsked = later.length > earlier.length || later.some(isOpen) ||
     lastAskedBy(run.settings, id) > lastAsked;
-  const saysNotDone = !hasAsked && await askIfNotDone(run, list, next, ran);
+  const told = textFor({ item, asked: earlier }) ?? item.text;
+  const lastWords = hasAsked ? undefined : await readLastWords(run, told, ran.lastCall);
+  const saysNotDone = lastWords?.say === "not-done";
   const asked = hasAsked || saysNotDone;
   const unfinished = asked ? "its task waits for an answer" : undefined;
   const attempt = await endAttempt(run, ran, { title: shownTitle(item.text), unfinished });
+  if (saysNotDone) {
+    await askAboutLastWords(run, list, { item, attempt, lastWords: lastWords.quote });
+  }
   tried.push({ task, text: item.text, attempt, asked });
 
   const { open, ticked } = list.itemsOf(task);
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
-  // An agent may tick its own box, whether or not its work then passes.
+  const hasTickedItself = open.length < before.open.length && ticked > before.ticked;
   const isDisproved = saysNotDone || (attempt.result === "failed" && !run.stop.aborted);
-  if (isDisproved && ticked > before.ticked && open.length < before.open.length) {
-    await list.reopen(item);
-  }
+  if (hasTickedItself && isDisproved) await list.reopen(item);
   if (asked) pass.waiting++;
   else if (attempt.result === "ok") {
     if (isUntouched && !await list.tick(item)) {
@@ -123,19 +126,6 @@ async function take(
   }
   const stopped = run.stop.aborted && attempt.result !== "ok";
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
-}
-
-/** Says whether the agent's last words have made a question of a task that ended well. */
-async function askIfNotDone(
-  run: RunningJob,
-  list: TaskList,
-  { item, asked }: NextTry,
-  { lastCall }: Attempt,
-): Promise<boolean> {
-  const lastWords = await readLastWords(run, textFor({ item, asked }) ?? item.text, lastCall);
-  if (lastWords?.say !== "not-done") return false;
-  await askAboutLastWords(run, list, { item, lastWords: lastWords.quote });
-  return true;
 }
 
 async function runItem(

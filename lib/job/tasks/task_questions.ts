@@ -3,6 +3,7 @@
 import { raise } from "../../alert/outbox.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count } from "../../base/text.ts";
+import { keptLines } from "../../run/alerts.ts";
 import type { Attempt } from "../attempt.ts";
 import { type AskEntry, HAS_FAILED, isOpen, SEEMS_NOT_DONE } from "../questions/ask_file.ts";
 import {
@@ -51,6 +52,7 @@ interface TaskNews {
   headline: string;
   title: string;
   cause: string;
+  attempt: Attempt;
   quote: string;
 }
 
@@ -58,14 +60,14 @@ function alertOfQuestion(
   { settings, options: { label }, log }: RunningJob,
   list: TaskList,
   asked: Asked,
-  { cause, ...news }: TaskNews,
+  { cause, attempt: { kept }, ...news }: TaskNews,
 ): void {
   const { number } = asked;
   raise(settings, {
     ...news,
     needsYou: true,
     subject: number ? { kind: "question", number, job: label, choices: CHOICES } : undefined,
-    lines: [cause, ...nextSteps(list, asked)],
+    lines: [cause, ...keptLines({ kept: kept ? [kept] : [] }), ...nextSteps(list, asked)],
     log: log.path,
   });
 }
@@ -83,6 +85,7 @@ export async function askAboutFailures(
     headline: `${label} cannot do a task: ${shownTitle(item.text)}`,
     title: `job ${label}: a task needs you`,
     cause: `The task "${shownTitle(item.text)}" ${what}`,
+    attempt,
     quote: attempt.output,
   });
 }
@@ -90,7 +93,7 @@ export async function askAboutFailures(
 export async function askAboutLastWords(
   job: RunningJob,
   list: TaskList,
-  { item, lastWords }: { item: Item; lastWords: string },
+  { item, attempt, lastWords }: { item: Item; attempt: Attempt; lastWords: string },
 ): Promise<void> {
   const { label } = job.options;
   const what = `${SEEMS_NOT_DONE}. Its agent said: ${safeLine(lastWords, Infinity)}`;
@@ -100,6 +103,7 @@ export async function askAboutLastWords(
     headline: `${label} did not finish a task: ${shownTitle(item.text)}`,
     title: `QUESTION from job ${label}`,
     cause: `The task "${shownTitle(item.text)}" ${SEEMS_NOT_DONE}, by its agent's last words.`,
+    attempt,
     quote: lastWords,
   });
 }
