@@ -19,12 +19,13 @@ import {
   type UnfinishedRow,
   type UnfinishedRun,
 } from "./schema.ts";
+import { isOtherMachine } from "./this_machine.ts";
 
 /** Every field of a group must be named, so that the compiler notices one that is forgotten. */
 type Whole<Group> = Group & Record<keyof Group, unknown>;
 
 function unfinishedRunOf({ live: stored, state, ...facts }: UnfinishedRow): UnfinishedRun {
-  const { pid, lock, group, ...afterProcess } = stored;
+  const { pid, lock, group, machine, ...afterProcess } = stored;
   const { folder, model, scheduled, one_call, retry, ...afterCommand } = afterProcess;
   const { start_by, give_up_at, attempt_cost, forfeited, ...afterSpending } = afterCommand;
   const { repo, repo_mark, reflog_mark, ...afterRepository } = afterSpending;
@@ -32,7 +33,7 @@ function unfinishedRunOf({ live: stored, state, ...facts }: UnfinishedRow): Unfi
   const { blocker, waiting_since, restarted_at, stranded, ...progress } = afterStreaks;
   const live: LiveRun = {
     ...progress,
-    process: { pid, lock, group } satisfies Whole<RunProcess>,
+    process: { pid, lock, group, machine } satisfies Whole<RunProcess>,
     command: { folder, model, scheduled, one_call, retry } satisfies Whole<RunCommand>,
     deadlines: { start_by, give_up_at } satisfies Whole<RunDeadlines>,
     spending: { attempt_cost, forfeited } satisfies Whole<RunSpending>,
@@ -80,8 +81,11 @@ export function rowOf(run: Run): RunRow {
   return { ...run, live };
 }
 
+/** Leaves out what is under way on another machine, which only that one can judge. */
 export function runsWhere(db: Connection, clause: string, ...values: SQLInputValue[]): Run[] {
-  return RUNS.where(db, clause, ...values).map(runOf);
+  return RUNS.where(db, clause, ...values)
+    .filter((row) => !isOtherMachine(row.live?.machine))
+    .map(runOf);
 }
 
 /** For a clause that picks only runs that have ended. */

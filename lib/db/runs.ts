@@ -7,7 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import { database, reading } from "./database.ts";
 import { findJob } from "./jobs.ts";
 import { willRestart } from "./run_facts.ts";
-import { runsWhere } from "./run_rows.ts";
+import { runOf, runsWhere } from "./run_rows.ts";
 import {
   type CallRecord,
   CALLS,
@@ -15,12 +15,15 @@ import {
   type HookEvent,
   type Job,
   type Run,
+  RUNS,
   UNFINISHED,
   type UnfinishedRun,
 } from "./schema.ts";
+import { isOtherMachine } from "./this_machine.ts";
 
+/** Whoever has a run's id is on its machine, so a call need not ask a Mac which one that is. */
 export function findRun(settings: Settings, id: string): Run | undefined {
-  return runsWhere(reading(settings), "id = ?", id).at(0);
+  return RUNS.where(reading(settings), "id = ?", id).map(runOf).at(0);
 }
 
 /** The runs that have not ended, in the order of their firings. */
@@ -28,6 +31,13 @@ export function unfinishedRuns(settings: Settings): UnfinishedRun[] {
   return runsWhere(reading(settings), UNFINISHED)
     .filter((run) => run.live !== undefined)
     .sort((a, b) => a.at - b.at || (a.id < b.id ? -1 : 1));
+}
+
+/** How many runs of other machines may still be under way, by what a synced state folder shows. */
+export function countRunsElsewhere(settings: Settings): number {
+  return RUNS.where(reading(settings), UNFINISHED)
+    .filter(({ live }) => live && live.give_up_at >= now() && isOtherMachine(live.machine))
+    .length;
 }
 
 /** Undefined for a call that waits outside a job, and for a job that has been removed. */

@@ -266,6 +266,8 @@ export interface RunProcess {
   lock: string;
   /** The process group of the job's command. */
   group?: number;
+  /** The machine that it runs on, if that could be told. */
+  machine?: string;
 }
 
 /** What was known of its command when it fired. */

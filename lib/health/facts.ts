@@ -13,6 +13,7 @@ import type { State } from "../circuit/state.ts";
 import { guardIn, locateClaude, type Located } from "../claude/locate.ts";
 import { configValue, type Settings } from "../config/settings.ts";
 import { database, reading } from "../db/database.ts";
+import { countRunsElsewhere } from "../db/runs.ts";
 import { type Asleep, type Watch, watchStore } from "../db/watch.ts";
 import { keyFailedAt } from "../gate/paying.ts";
 import { conditionsOf } from "../job/condition.ts";
@@ -43,6 +44,8 @@ export interface Facts {
   circuits: Loaded<State>;
   /** Why the database cannot be used, if it cannot. */
   databaseProblem?: string;
+  /** How many runs of other machines the database shows as under way. */
+  runsElsewhere: number;
   outbox: Queue;
   replyTrouble?: ReplyTrouble;
   watch: Watch;
@@ -130,6 +133,7 @@ export async function gatherFacts(
     onPath: path ? { path, guard: guardIn(path) } : undefined,
     unwritable: tryWriting(folders),
     circuits: circuitStore(settings).load(),
+    runsElsewhere: countRunsElsewhere(settings),
     outbox: outboxStore(settings).read(),
     replyTrouble: await lastReplyTrouble(settings),
     databaseProblem: (purpose === "view" ? reading : database)(settings).problem,

@@ -70,7 +70,8 @@ export function realClaude({ claude: { path, problem } }: Facts): Finding[] {
   return [problem ? warning(problem, "correct or remove that setting") : ok(shortPath(path))];
 }
 
-export function stateFolder({ settings, unwritable, circuits, databaseProblem }: Facts): Finding[] {
+export function stateFolder(facts: Facts): Finding[] {
+  const { settings, unwritable, circuits, databaseProblem, runsElsewhere } = facts;
   if (unwritable) {
     const fix = "free some space or correct its owner, or set CLAUDE_GUARD_STATE_DIR";
     return [red(`the state is not writable (${unwritable})`, fix, "state")];
@@ -80,6 +81,12 @@ export function stateFolder({ settings, unwritable, circuits, databaseProblem }:
     return [red(`the database cannot be used (${databaseProblem})`, fix, "state")];
   }
   const { problem } = circuits;
+  if (!problem && runsElsewhere > 0) {
+    return [warning(
+      `the state has ${count(runsElsewhere, "unfinished run")} of another machine`,
+      "keep the state folder out of your sync, or set CLAUDE_GUARD_STATE_DIR on each machine",
+    )];
+  }
   if (!problem) return [ok(`${shortPath(settings.stateDir)} is writable`)];
   return problem.damaged
     ? [warning(problem.message, "none needed: the next call puts it aside and starts anew")]
