@@ -1,8 +1,9 @@
 // The simulated claude: an agent that takes a few steps, keeps a transcript and can be resumed.
 
 import { MINUTE } from "../../lib/base/clock.ts";
+import { attempt } from "../../lib/base/errors.ts";
 import { readArguments, split, valueOf } from "../../lib/claude/arguments.ts";
-import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
+import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN, STEP_FILES } from "../../lib/config/variables.ts";
 import { jsonLines, resultEvent } from "../bench/events.ts";
 import {
   answer,
@@ -75,6 +76,23 @@ class Agent {
     return reply;
   }
 
+  /** What the hook of lib/claude/step_hook.ts does, on the key. */
+  async #askToGoOn(): Promise<void> {
+    const process = this.#process;
+    const { disk } = this.#world.computer;
+    if (!process.env[STEP_FILES]) return;
+    const held = `${process.env[STEP_FILES]}.${process.pid}`;
+    attempt(() => disk.create(held));
+    process.tell();
+    for (let file; (file = disk.find(held));) {
+      if (file.bytes.length > 0) {
+        this.#world.count("calls taken off the key");
+        process.kill("SIGTERM");
+      }
+      await process.sleep(1);
+    }
+  }
+
   /** Like Claude, it looks at its cap after each request. */
   async work(cap: number): Promise<Reply> {
     const [world, process, talk] = [this.#world, this.#process, this.#talk];
@@ -113,6 +131,7 @@ class Agent {
       }
       await process.sleep(world.random.between(MINUTE, job.stepMinutes * MINUTE));
       this.add({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id }] } });
+      await this.#askToGoOn();
       wrapUp = limited;
       if (wrapUp) this.add(WRAP_UP_NOTE);
     }

@@ -162,7 +162,12 @@ function openFile(disk: Disk, user: DiskUser, path: string, options: Deno.OpenOp
       at += bytes.length;
       return bytes.length;
     },
-    truncateSync: (length: number) => (user.changes(), inode.bytes = inode.bytes.slice(0, length)),
+    truncateSync(length: number) {
+      user.changes();
+      const bytes = new Uint8Array(length);
+      bytes.set(inode.bytes.subarray(0, length));
+      inode.bytes = bytes;
+    },
     tryLockSync(exclusive: boolean) {
       user.looks();
       if (inode.lockedBy) return false;

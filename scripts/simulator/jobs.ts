@@ -42,6 +42,8 @@ export function randomJob(world: World, label: string): SimulatedJob {
     overflow: random.pick([undefined, undefined, undefined, 0.4, 1.5]),
     isPatient: false,
   };
+  // A call with two prompts cannot be continued, so after a limit --retry starts it anew.
+  if (job.retry && world.chance(0.5)) job.callFlags.push("and more");
   const options = {
     "catch-up": random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
     "give-up-after": random.pick([undefined, undefined, undefined, "10h"]),

@@ -43,6 +43,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "paymentsSince(settings, since)",
     to: "[]",
   },
+  "the key is paid after the limit": {
+    file: "lib/call/back_to_plan.ts",
+    from: "await isLimited(call, starter)",
+    to: "true",
+  },
   "a near reset is paid for": {
     file: "lib/gate/overflow.ts",
     from: "15 * MINUTE",

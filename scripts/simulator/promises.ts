@@ -1,17 +1,17 @@
 // What the guard promises, checked against what has really happened in a simulated week.
 
 import { HOUR, MINUTE } from "../../lib/base/clock.ts";
-import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN } from "../../lib/config/variables.ts";
+import { JOB, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { type RunRow, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
+import { Money } from "./money.ts";
 import type { Phone } from "./phone.ts";
 import {
   type Conversation,
   KEY,
   type ReceivedAlert,
-  REQUEST_DOLLARS,
   type SimulatedJob,
   type World,
 } from "./world.ts";
@@ -48,14 +48,12 @@ export class Promises {
   #stirredAt = 0;
   #isResetKnown = true;
   #limitedAt = -Infinity;
-  /** The invocations on the key, the most at one time, and how many were killed. */
-  readonly #payers: Process[] = [];
-  #mostPayers = 0;
-  #killedPayers = 0;
+  readonly #money: Money;
 
   constructor(world: World, phone: Phone) {
     this.#phone = phone;
     this.#world = world;
+    this.#money = new Money(world);
   }
 
   get #now(): number {
@@ -130,18 +128,9 @@ export class Promises {
     this.#world.note(`${talk.id.slice(0, 8)} is refused: ${error?.kind}`);
   }
 
-  requested(process: Process, { job }: Conversation): void {
+  requested(process: Process, talk: Conversation): void {
     this.stirred();
-    const run = process.env[RUN];
-    const talks = [...this.#world.conversations.values()].filter(({ runs }) => runs.has(run));
-    const spent = talks.reduce((sum, { dollars }) => sum + dollars, 0);
-    if (process.env[KEY_DESCRIPTOR]) this.#checkCaps(job, talks);
-    // A run that cannot write cannot count.
-    if (
-      this.#world.wasUnwritable || !job.budget ||
-      spent < job.budget + talks.length * REQUEST_DOLLARS
-    ) return;
-    this.#world.broke("no budget is passed", `${job.label} has spent $${spent} of $${job.budget}`);
+    this.#money.requested(process, talk, this.#turnOf(process));
   }
 
   paying(process: Process): void {
@@ -151,10 +140,8 @@ export class Promises {
       this.#world.broke("money is spent only on purpose", how);
     this.#world.note(`${process.pid} is on the key`);
     this.#world.count("paid invocations");
-    this.#payers.push(process);
-    process.parent!.status.then(({ signal }) => signal && this.#killedPayers++);
-    this.#mostPayers = Math.max(this.#mostPayers, this.#payers.filter((it) => !it.isDead).length);
     if (!job?.overflow || process.env[OWN_CALL]) return complain(`${process.pid} has the key`);
+    this.#money.paying(process);
     if (this.#now - this.#limitedAt > FRESH_SECONDS && !outage) complain("the plan works");
     const left = outage?.trouble.endsWith("limit") ? outage.reset - computer.now : Infinity;
     if (job.isPatient && this.#isResetKnown && left > -HOUR && left < 15 * MINUTE - FRESH_SECONDS) {
@@ -164,21 +151,6 @@ export class Promises {
       if (alerts.some(({ title }) => title.startsWith(`job ${job.label} is PAYING`))) return;
       complain(`${job.label} has paid untold`);
     });
-  }
-
-  /** Each may be passed by one request for each call that is under way, or was when it was killed. */
-  #checkCaps(job: SimulatedJob, ofRun: Conversation[]): void {
-    const margin = (this.#mostPayers + this.#killedPayers) * REQUEST_DOLLARS;
-    const caps: [string, number, Conversation[]][] = [
-      [job.label, job.overflow!, ofRun],
-      ["the month", this.#world.monthlyCap, [...this.#world.conversations.values()]],
-    ];
-    for (const [who, cap, talks] of caps) {
-      const paid = talks.reduce((sum, { paid }) => sum + paid, 0);
-      if (paid >= cap + margin) {
-        this.#world.broke("no cap is passed", `${who} paid $${paid} of $${cap}`);
-      }
-    }
   }
 
   stepped(process: Process, talk: Conversation): void {

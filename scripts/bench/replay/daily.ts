@@ -68,6 +68,8 @@ export interface DailyRun {
   /** How many of its requests a key was charged for, and how many of those needlessly. */
   paid: number;
   needless: number;
+  /** How many of its paid requests came after the circuit had closed. */
+  paidAfterClosing: number;
   /** How many more were needless only because a limit then ended before its stated reset. */
   unforeseeable: number;
   /** Its steps that were done again, by its own retry or by a later run, with no answer between. */
@@ -175,6 +177,7 @@ export async function playDaily(recipe: Recipe, week: Week): Promise<DailyRun[]>
       outlasted: isOutlasted(week.incidents, job, at),
       delay: output.endedAt - at - RUN_SECONDS,
       paid: paid.length,
+      paidAfterClosing: paid.filter(({ isAfterClosing }) => isAfterClosing).length,
       needless: whys.filter((why) => why === "needless").length,
       unforeseeable: whys.filter((why) => why === "unforeseeable").length,
       repeated: repeatsByRun(linesOf(`${folderOf(job)}/${WORK_FILE}`)).get(index) ?? 0,

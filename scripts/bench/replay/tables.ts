@@ -92,6 +92,8 @@ export function causeTable(results: Results): void {
   );
 }
 
+const LATE = "Paid after the circuit had closed";
+
 export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
   const recipes = Object.keys(RECIPES) as Recipe[];
   const { ours, overflow } = results;
@@ -126,6 +128,11 @@ export function dailyTable(results: Record<Recipe, DailyRun[]>): void {
     row("Median delay, of the late ones", (runs) => shown(median(delays(runs).filter(Boolean)))),
     row("Worst delay", (runs) => shown(Math.max(0, ...delays(runs)))),
     row("Paid", (runs) => dollars(sum(runs, (run) => run.paid) * REQUEST_DOLLARS)),
+    [
+      ...row(LATE, (runs) => dollars(sum(runs, (run) => run.paidAfterClosing) * REQUEST_DOLLARS)),
+      // A run of the replay is one call.
+      must(LATE, "one request a call at most", overflow.every((run) => run.paidAfterClosing <= 1)),
+    ],
     none("Calls begun on the key needlessly", (run) => run.needless, overflow),
     sums("Calls begun on the key just before an early reset", (run) => run.unforeseeable),
   ]);

@@ -2,8 +2,10 @@
 // at the first that an incident refuses. A new conversation starts from step 1, whatever is on disk.
 
 import { now, wait } from "../../../../lib/base/clock.ts";
+import { userPath } from "../../../../lib/base/files.ts";
 import { hasFlag, readArguments, split, valueOf } from "../../../../lib/claude/arguments.ts";
 import { budgetIn } from "../../../../lib/claude/continuation.ts";
+import { DEFAULT_STATE_DIR, statePaths } from "../../../../lib/config/paths.ts";
 import { KEY_DESCRIPTOR, OWN_CALL } from "../../../../lib/config/variables.ts";
 import { jsonLines } from "../../events.ts";
 import {
@@ -16,7 +18,16 @@ import {
   stdoutOf,
 } from "../replies.ts";
 import { type Format, type Incident, incidentAt, stops, stopsAKey } from "../week.ts";
-import { ANSWER, INCIDENTS_FILE, PAID_FILE, STEP_SECONDS, STEPS, WORK_FILE } from "./setup.ts";
+import {
+  ANSWER,
+  hasOpenCircuit,
+  INCIDENTS_FILE,
+  PAID_FILE,
+  type PaidRequest,
+  STEP_SECONDS,
+  STEPS,
+  WORK_FILE,
+} from "./setup.ts";
 import { Transcript } from "./transcript.ts";
 
 const words = split(Deno.args);
@@ -65,6 +76,31 @@ function leave(line: string): void {
   Deno.writeTextFileSync(WORK_FILE, `${line}\n`, { append: true });
 }
 
+function notePaidRequest(): void {
+  const { circuit } = statePaths(
+    userPath(Deno.env.get("CLAUDE_GUARD_STATE_DIR") ?? DEFAULT_STATE_DIR),
+  );
+  const isAfterClosing = Deno.env.has(KEY_DESCRIPTOR) &&
+    !hasOpenCircuit(Deno.readTextFileSync(circuit), now());
+  const request: PaidRequest = { at: now(), since, isAfterClosing };
+  Deno.writeTextFileSync(PAID_FILE, jsonLines([request]), { append: true });
+}
+
+/** Runs the PostToolBatch hook of its --plugin-dir, as Claude does, and may be ended meanwhile. */
+async function runStepHook(transcript: Transcript): Promise<void> {
+  const plugin = valueOf(words, "--plugin-dir");
+  if (!plugin) return;
+  const { hooks } = JSON.parse(Deno.readTextFileSync(`${plugin}/hooks/hooks.json`));
+  const [{ command }] = hooks.PostToolBatch[0].hooks;
+  function end(): never {
+    transcript.close();
+    Deno.exit(143);
+  }
+  Deno.addSignalListener("SIGTERM", end);
+  await new Deno.Command("/bin/sh", { args: ["-c", command], stdin: "null" }).output();
+  Deno.removeSignalListener("SIGTERM", end);
+}
+
 async function work(transcript: Transcript): Promise<Reply> {
   // Like Claude's, the budget counts from this start.
   const most = transcript.dollars + budgetIn(Deno.args);
@@ -81,9 +117,7 @@ async function work(transcript: Transcript): Promise<Reply> {
       transcript.reply({ type: "text", text: wrapUp.text });
       return wrapUp;
     }
-    if (isOnKey) {
-      Deno.writeTextFileSync(PAID_FILE, jsonLines([{ at: now(), since }]), { append: true });
-    }
+    if (isOnKey) notePaidRequest();
     if (transcript.steps === STEPS) break;
     const step = transcript.steps + 1;
     const [id, input] = [`toolu_${step}`, { file_path: WORK_FILE }];
@@ -92,6 +126,7 @@ async function work(transcript: Transcript): Promise<Reply> {
     leave(`step ${step}`);
     await wait(STEP_SECONDS);
     stream(transcript.toolResult(id));
+    await runStepHook(transcript);
     wrapUp = limited;
     if (wrapUp) transcript.tellToWrapUp();
   }

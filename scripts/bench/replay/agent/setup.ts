@@ -22,6 +22,14 @@ export interface PaidRequest {
   at: number;
   /** When its claude was started on the key. */
   since: number;
+  /** Whether the guard had put it on the key, and yet had no circuit open any more. */
+  isAfterClosing?: boolean;
+}
+
+/** Reads the text of the guard's circuit file. */
+export function hasOpenCircuit(text: string, now: number): boolean {
+  const circuits: { open_until: number }[] = JSON.parse(text).circuits;
+  return circuits.some(({ open_until }) => open_until > now);
 }
 
 export function installAgent(path: string, home: string, incidents: Incident[]): void {
@@ -29,6 +37,7 @@ export function installAgent(path: string, home: string, incidents: Incident[]):
   const command = [
     ...["env", `DENO_DIR=${ROOT}/.cache/bench/agent`, "DENO_NO_UPDATE_CHECK=1", Deno.execPath()],
     ...["run", "--quiet", "--no-config", "--allow-env", "--allow-read", "--allow-write"],
+    "--allow-run",
     `${import.meta.dirname}/main.ts`,
   ];
   const start = `exec ${command.map(shellWord).join(" ")} "$@"`;
