@@ -73,6 +73,8 @@ export async function runSupervised(
   const reaper = new Reaper();
   const child = startChild(command, options, { reaper, detached: true });
   if (!("process" in child)) return await reaper.finish(), child;
+  // `onStart` may block on the database, and were we killed meanwhile, the child would run on.
+  await reaper.untilTold();
   const finished = new AbortController();
   const cutOff = deadline(
     () => timeoutSeconds + (options.excusedSeconds?.() ?? 0),

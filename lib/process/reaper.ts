@@ -65,6 +65,7 @@ export class Reaper {
   #enrolled = false;
   #pipe: WritableStreamDefaultWriter<Uint8Array> | undefined;
   #pid: number | undefined;
+  #told = Promise.resolve();
   #reaped: Promise<unknown> | undefined;
 
   /** Shell code by which a child names itself, in case we die before `watch`. Only Linux can. */
@@ -75,9 +76,14 @@ export class Reaper {
     return [`{ echo $$ >>${pipe}; } 2>/dev/null; [ $PPID = ${Deno.pid} ] || exit`];
   }
 
+  /** Resolves once the reaper has been sent the child's id. */
+  untilTold(): Promise<void> {
+    return this.#told;
+  }
+
   watch(pid: number): void {
     this.#pid = pid;
-    if (!this.#enrolled) this.#send(String(pid));
+    if (!this.#enrolled) this.#told = this.#send(String(pid));
     this.#followGrowth();
   }
 
