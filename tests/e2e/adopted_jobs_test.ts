@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { adopt, guard, jobResults, withCrontab } from "../schedule/adopt/support.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
+import { schedule } from "../schedule/scheduling.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
 async function adoptDigest(box) {
@@ -54,15 +55,17 @@ e2e("an adopted line that is commented out is told once, and not as RED", async 
 e2e("a command that cannot do its work says why, and sends no alert", async (box) => {
   withCrontab(box, []);
   Deno.mkdirSync(box.path("gone"));
-  await box.run(["schedule", "j", "--every", "1h", "--yes", "--", "true"], {
-    cwd: box.path("gone"),
-  });
+  await schedule(box, "cron", { cwd: box.path("gone") });
   Deno.removeSync(box.path("gone"));
   box.script(`${box.root}/bin/crontab`, "exit 127");
-  for (const args of [["run", "j"], ["schedule", "k", "--every", "1h", "--yes", "--", "true"]]) {
-    const { code, stderr } = await box.run(args);
-    assert.equal(code, 1);
-    assert.match(stderr, /guard: (Its folder .* is gone|Found no scheduler)/);
-  }
+  const ran = await box.run(["run", "job"]);
+  const scheduled = await box.run(["schedule", "k", "--every", "1h", "--yes", "--", "true"]);
+  assert.deepEqual([ran.code, scheduled.code], [1, 1]);
+  assert.match(ran.stderr, /guard: Its folder .* is gone/);
+  // A Mac always has launchd, whose launchctl fails here.
+  assertHas(
+    scheduled.stderr,
+    Deno.build.os === "darwin" ? "launchctl" : "guard: Found no scheduler",
+  );
   assert.deepEqual(box.alerts, []);
 });

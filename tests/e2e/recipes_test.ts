@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
-import { fakeCrontab } from "../schedule/fakes.ts";
+import { fakeUsualScheduler } from "../schedule/fakes.ts";
 import { AGENT, jobsOf, untilState } from "../support/agent.ts";
 import { DAY, failure, HOUR, streamed } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
@@ -38,8 +38,8 @@ function recipe(heading, behaviour, body) {
     box.now = undefined;
     box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
     box.env.GIT_PAGER = "cat";
-    fakeCrontab(box);
-    const setUp = await box.shell(`set -e; ${PROJECT}; "$GUARD" install --yes --scheduler cron`);
+    fakeUsualScheduler(box);
+    const setUp = await box.shell(`set -e; ${PROJECT}; "$GUARD" install --yes`);
     assert.equal(setUp.code, 0, setUp.stderr);
     const [schedule, ...blocks] = RECIPES.get(heading).map((block) => async (expected = 0) => {
       const { code, stdout } = await box.launch(["python3", "-c", TYPE_YES, block]).done;

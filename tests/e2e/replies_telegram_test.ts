@@ -254,7 +254,8 @@ e2e("on another service, an alert shows the command, and health says why", async
 e2e("install says who could press, and turns replies on only at a yes", async (box) => {
   const bot = startTelegram(box);
   Deno.removeSync(box.configFile);
-  const { stdout, stderr } = await box.run(["install", "--yes"]);
+  const install = ["install", "--scheduler", "none"];
+  const { stdout, stderr } = await box.run([...install, "--yes"]);
   assertHas(stdout + stderr, "Whoever can write in your chat", "replies = true");
   assert.doesNotMatch(box.read(box.configFile), /^replies/m);
 
@@ -265,7 +266,7 @@ os.write(terminal, b"y\\ny\\n")
 try:
     while data := os.read(terminal, 4096): os.write(1, data)
 except OSError: pass`;
-  const installing = box.launch(["python3", "-c", script, EXECUTABLE, "install"]).done;
+  const installing = box.launch(["python3", "-c", script, EXECUTABLE, ...install]).done;
   await until(() => bot.button("Press me"));
   bot.press("Press me");
   assertHas((await installing).stdout, "Whoever can write", "Turn them on?", "the press came back");

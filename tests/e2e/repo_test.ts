@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { tryLock } from "../../lib/base/lock.ts";
 import { jobsOf } from "../support/agent.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
+import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 
 const REPO = ["--repo", "."];
 
@@ -63,7 +63,7 @@ e2e("a deferred run that left work holds the job", async (box) => {
 e2e("a vanished run that left work holds the job", async (box) => {
   await makeRepo(box);
   const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", PAUSE]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   job.kill("SIGKILL");
   await until(() => !isAlive(box.read("started")));
   assert.equal(await isHeld(box), true);
@@ -73,7 +73,7 @@ e2e("a vanished run that left work holds the job", async (box) => {
 e2e("tick tells of a vanished run, and the next firing holds the job for its work", async (box) => {
   await makeRepo(box);
   const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", PAUSE]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   job.kill("SIGKILL");
   await until(() => !isAlive(box.read("started")));
 
@@ -138,7 +138,7 @@ e2e("a good run whose guard dies during --then is not half applied", async (box)
     "new",
   ];
   const job = box.start(line);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   job.kill("SIGKILL");
   await job.done;
   assert.equal((await box.run(line)).stderr, "");

@@ -37,6 +37,10 @@ const AWKWARD = [
   { ...like(`<b>"label"`, 4), words: MARKUP, commits: [MARKUP], asks: MARKUP },
 ];
 
+/** One serves all the tests, since it takes longer to start than a page to check. */
+let browser;
+Deno.test.afterAll(() => browser?.close());
+
 /** Runs in the page: the elements that stick out of the screen or their card, or cut their text. */
 function stickingOut() {
   return [...document.body.querySelectorAll("*")].filter((element) => {
@@ -64,9 +68,10 @@ for (
       box.now = MORNING;
       if (jobs.length > 0) await writeSample(box.home, { jobs, days: days + 1, now: MORNING });
       assert.equal((await box.run(["report", "--since", `${days}d`, "--html", "r.html"])).code, 0);
-      await using browser = await openBrowser();
+      browser ??= await openBrowser();
       for (const screen of SCREENS) {
-        const [page, requests] = [await browser.newPage(screen), []];
+        await using page = await browser.newPage(screen);
+        const requests = [];
         page.on("request", (request) => requests.push(request.url()));
         await page.setContent(box.read("r.html"));
         const folder = Deno.env.get("SCREENSHOTS");

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { ON_STAND_IN } from "../../scripts/run.ts";
 import { loadGuard } from "../../scripts/simulator/guard.ts";
 import { MUTATIONS } from "../../scripts/simulator/mutations.ts";
 import { playWeek } from "../../scripts/simulator/week.ts";
 
-const OPTIONS = { sanitizeOps: false, sanitizeResources: false };
+// The simulated computer is always Linux, and on the stand-in esbuild would look for a Mac's binary.
+const OPTIONS = { sanitizeOps: false, sanitizeResources: false, ignore: ON_STAND_IN };
 
 Deno.test("the guard keeps its promises through random weeks", OPTIONS, async () => {
   const guard = await loadGuard();

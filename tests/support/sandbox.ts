@@ -306,6 +306,11 @@ export function isAlive(pid) {
   return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
 }
 
+/** Waits until a job's command is at its PAUSE, and its guard has noted that and can be killed. */
+export function untilCommandRuns(box) {
+  return until(() => box.read("started") && box.read(box.paths.database)?.includes('"group"'));
+}
+
 export async function repeat(times, action) {
   for (let i = 0; i < times; i++) await action(i);
 }
