@@ -5,6 +5,7 @@ import { warn } from "../base/output.ts";
 import { AUTH, type Circuit, QUOTA } from "../circuit/state.ts";
 import { type Account, isLoginName } from "../claude/account.ts";
 import { hasFlag, split } from "../claude/arguments.ts";
+import { connectorsNamedIn, connectorsOfferedIn } from "../claude/connectors.ts";
 import { setsGoal } from "../claude/goal.ts";
 import { isOn } from "../claude/surroundings.ts";
 import { type CallSpend, hasGap, transcriptLines } from "../claude/transcript.ts";
@@ -101,7 +102,18 @@ export function judgeInvocation(
   const { checkpoint } = reader;
   const toolsUsed = facts && !manyTurns ? checkpoint?.conversation.steps : undefined;
   const goal = goalOf(call, checkpoint);
-  const verdict = judge({ ...invocation, now: now(), transcript: facts, toolsUsed, goal });
+  const namesConnector = connectorsNamedIn(split(call.args)).length > 0;
+  const connectors = namesConnector && checkpoint
+    ? connectorsOfferedIn(checkpoint.transcript)
+    : undefined;
+  const verdict = judge({
+    ...invocation,
+    now: now(),
+    transcript: facts,
+    toolsUsed,
+    goal,
+    connectors,
+  });
   if (verdict.kind === "ok" && couldHideWrapUp(call, verdict)) verdict.needsProbe = true;
   if (lostOutput === "reader-gone" && verdict.kind === "unknown") {
     Object.assign(verdict, { kind: "killed", cause: describeKind("killed") });

@@ -2,6 +2,8 @@
 // has none, and nor has a token from `claude setup-token`.
 
 import { type Argument, valuesOf } from "./arguments.ts";
+import { objectOf, textsOf } from "./events.ts";
+import { transcriptRows } from "./transcript.ts";
 
 /** The tools of the server "claude.ai Google Drive" are called `mcp__claude_ai_Google_Drive__…`. */
 const CONNECTOR_TOOL = /^mcp__(claude_ai_[\w-]+?)(?:__|$)/;
@@ -16,6 +18,22 @@ export function connectorsNamedIn(parts: Argument[]): string[] {
   const lists = [...valuesOf(parts, "--allowed-tools"), ...valuesOf(parts, "--tools")];
   const rules = lists.flatMap((list) => list.split(/[\s,]+/));
   return [...new Set(rules.flatMap((rule) => connectorOf(rule) ?? []))];
+}
+
+/** The connectors whose tools a conversation was ever offered. Nothing if it lists no tools. */
+export function connectorsOfferedIn(transcript: string): string[] | undefined {
+  const tools: string[] = [];
+  let isListed = false;
+  for (const row of transcriptRows(transcript, {}, ['"prompt_snapshot"', '"addedNames"'])) {
+    // A tool is either in the prompt, or named for the model to look up.
+    const { tools: inPrompt, addedNames } = objectOf(row.attachment);
+    isListed ||= Array.isArray(inPrompt);
+    tools.push(
+      ...textsOf(addedNames),
+      ...textsOf([inPrompt].flat().map((it) => objectOf(it).name)),
+    );
+  }
+  return isListed ? [...new Set(tools.flatMap((tool) => connectorOf(tool) ?? []))] : undefined;
 }
 
 /** A connector as a person knows it, such as `Google Drive`. */

@@ -36,6 +36,9 @@ const OF_INTEREST = [
 ]
   .map((type) => `"${type}"`);
 
+/** The kind of denial by which auto mode says that its check gave no answer. */
+const UNCHECKED = "automode-unavailable";
+
 /** Tools by which an agent only keeps track of its work. */
 const BOOKKEEPING = /^(TodoWrite|ToolSearch|Task(Create|Get|List|Output|Stop|Update))$/;
 
@@ -75,6 +78,8 @@ export interface TranscriptFacts extends CallSpend {
   credential?: string;
   denied: string[];
   writeDenied: boolean;
+  /** A tool that auto mode could not check, and that has not worked since. */
+  unchecked?: { tool: string; isPassing: boolean };
   wrote: boolean;
   state?: LastState;
   /** A claude.ai connector whose tool it has called. */
@@ -104,8 +109,9 @@ export function wasWrappedUp({ stopNote, lostSubagent }: TranscriptFacts): boole
   return stopNote === "limit" || lostSubagent?.stopNote === "limit";
 }
 
-/** Whether a limit or a fault has cut it short in a way that leaves claude's own result good. */
+/** Whether a limit or a fault has cut it short in a way that leaves claude's own answer looking good. */
 export function isCutQuietly(facts: TranscriptFacts): boolean {
+  if (facts.unchecked?.isPassing) return true;
   return wasWrappedUp(facts) || Boolean(facts.lostSubagent?.failure ?? facts.goalCheckFailure);
 }
 
@@ -168,6 +174,14 @@ function failedServersIn(
   return textsOf(
     [failedMcpServers, needsAuthMcpServers].flat().map((it) => objectOf(it).name ?? it),
   );
+}
+
+/** Whether a tool's result is a refusal. One that was cut off, or not checked, is marked like one. */
+export function isDenial({ toolDenialKind, toolCallEnded, permissionDecision }: CliEvent): boolean {
+  if (toolCallEnded || toolDenialKind === "interrupted" || toolDenialKind === UNCHECKED) {
+    return false;
+  }
+  return Boolean(toolDenialKind) || objectOf(permissionDecision).decision === "reject";
 }
 
 function isPrompt(row: CliEvent): boolean {
@@ -248,10 +262,8 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
   function readResults(row: CliEvent): void {
     facts.prompted = true;
     if (isPrompt(row)) facts.grants = undefined;
-    // A tool that was cut off as it ran is marked like one that was denied.
-    const denied = row.toolDenialKind !== "interrupted" && !row.toolCallEnded &&
-      (row.toolDenialKind || objectOf(row.permissionDecision).decision === "reject");
-    for (const { tool_use_id, is_error } of blocksOf(row)) {
+    const denied = isDenial(row);
+    for (const { tool_use_id, is_error, content } of blocksOf(row)) {
       const tool = underWay.get(tool_use_id);
       if (!tool) continue;
       underWay.delete(tool_use_id);
@@ -259,7 +271,11 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
       if (denied && !facts.denied.includes(tool.name)) facts.denied.push(tool.name);
       if (tool.writes && denied) facts.writeDenied = true;
       if (tool.name === "Agent") activity.delegated = true;
+      if (row.toolDenialKind === UNCHECKED) {
+        facts.unchecked = { tool: tool.name, isPassing: !/retrying won't help/.test(`${content}`) };
+      }
       if (denied || is_error) continue;
+      if (facts.unchecked?.tool === tool.name) facts.unchecked = undefined;
       if (tool.writes) [facts.wrote, activity.lastWrite] = [true, tool.at];
       if (!BOOKKEEPING.test(tool.name)) activity.lastUse = tool.at;
       if (tool.name === "TaskStop") activity.stopped.push(objectOf(row.toolUseResult).task_id);
@@ -395,16 +411,20 @@ export function factsSince(
   return { ...facts, cost: cost * own / tokens, tokens: own };
 }
 
-const EDITORS = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
+export const EDITORS = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 
 /** Commands that only look. Claude allows most of them unasked, so their success proves nothing. */
 const LOOKS =
   /^(ls|cat|cd|pwd|echo|head|tail|wc|grep|rg|which|stat|file|diff|date|true|sort|uniq|tree|du|find(?!.* -(delete|exec))|git (status|log|diff|show|blame|ls-files|rev-parse))(\s|$)/;
+
+export function onlyLooks(command: string): boolean {
+  return LOOKS.test(command);
+}
 
 /** Whether this use of a tool may change files. */
 function isWriting(tool: string, input: CliEvent): boolean {
   if (tool !== "Bash") return EDITORS.includes(tool);
   const command = String(input.command).slice(0, 2000).replace(/\d?> ?(&\d|\/dev\/null)/g, "");
   return /[>`]|\$\(/.test(command) ||
-    !command.split(/[;&|\n]+/).every((part) => part.trim() === "" || LOOKS.test(part.trim()));
+    !command.split(/[;&|\n]+/).every((part) => part.trim() === "" || onlyLooks(part.trim()));
 }

@@ -4,9 +4,11 @@ import { attempt } from "../base/errors.ts";
 import { readText, statOf } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { type Argument, hasFlag, readArguments, split, valuesOf } from "./arguments.ts";
+import { connectorName, connectorsNamedIn } from "./connectors.ts";
 import { type CliEvent, objectOf, textsOf } from "./events.ts";
 import type { GoalState } from "./goal.ts";
 import type { LastState, TranscriptFacts } from "./transcript_facts.ts";
+import { readAccounting } from "./usage.ts";
 import type { Classification } from "./wordings.ts";
 
 /** What a person should know of a call that did not fail. */
@@ -18,6 +20,11 @@ export interface CallWarning {
   failsTask?: boolean;
 }
 
+export const NOT_TRUSTED: CallWarning = {
+  text: "ignored the project's allow rules, since its folder is not trusted",
+  next: "run claude in the job's folder once, and accept its question about trust",
+};
+
 /** The evidence on a call that reports success, with the CLI's events and the last result in them. */
 interface Success {
   args: string[];
@@ -25,11 +32,13 @@ interface Success {
   stderr: string;
   toolsUsed?: number;
   transcript?: TranscriptFacts;
+  connectors?: string[];
   goal?: GoalState | "unseen";
   events: CliEvent[];
   result?: CliEvent;
 }
 
+const IGNORES_RULES = /^Ignoring \d+ permissions\.allow .* has not been trusted/m;
 const UNKNOWN_COMMAND = /^Unknown (?:(?:slash )?command|skill): \/?(\S+?)(?:\. Did you mean .*)?$/;
 /** Slash commands that do their work and print nothing. */
 const SILENT_COMMANDS = ["compact", "clear"];
@@ -90,12 +99,27 @@ function jsonIn(value: string): CliEvent | undefined {
   return attempt(() => objectOf(JSON.parse((isInline ? value : readText(value)!).trim())));
 }
 
+/** A server's name as its tools spell it. */
+function nameInTools(server: string): string {
+  return server.replace(/[^\w-]/g, "_");
+}
+
 /** Whether a call asks for this MCP server. A config that we cannot read may name any. */
 function namesServer(parts: Argument[], name: string): boolean {
-  const tools = new RegExp(`(^|[ ,])mcp__${name.replace(/[^\w-]/g, "_")}($|[ ,]|__)`);
+  const tools = new RegExp(`(^|[ ,])mcp__${nameInTools(name)}($|[ ,]|__)`);
   return valuesOf(parts, "--allowed-tools").some((rules) => tools.test(rules)) ||
     valuesOf(parts, "--mcp-config").map(jsonIn)
       .some((config) => !config || Object.hasOwn(objectOf(config.mcpServers), name));
+}
+
+/** Claude does not count a connector as failed that its credential does not bring. */
+function absentConnector({ connectors, events }: Success, parts: Argument[]): string | undefined {
+  const listed = events.findLast(({ subtype }) => subtype === "init")?.mcp_servers;
+  const atStart = Array.isArray(listed)
+    ? listed.map((server) => nameInTools(`${objectOf(server).name}`))
+    : undefined;
+  const present = connectors ?? atStart;
+  return present && connectorsNamedIn(parts).find((name) => !present.includes(name));
 }
 
 function lostServer(name: string): string {
@@ -112,6 +136,10 @@ function whyUnfinished(call: Success): string | undefined {
   if (transcript?.stopNote) return "was told to stop early, to save usage";
   const server = failedServers(call).find((name) => namesServer(parts, name));
   if (server !== undefined) return lostServer(server);
+  const connector = absentConnector(call, parts);
+  if (connector) {
+    return `had no ${connectorName(connector)} connector, which needs a login by claude auth login`;
+  }
   if (/^Background tasks still running [^(\n]*\(.*\b(subagent|workflow)/m.test(stderr)) {
     return "stopped a background subagent that outlasted CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS";
   }
@@ -172,6 +200,10 @@ export function warningsOf(call: Success): CallWarning[] {
   if ((toolsUsed || result?.num_turns || stdout === "\n") && isEmpty(call)) {
     const next = "check that the work was done";
     warnings.push({ text: "ended with an empty answer", next, failsTask: true });
+  }
+  // It matters only once something has been denied.
+  if (IGNORES_RULES.test(stderr) && (call.transcript ?? readAccounting(result)).denied.length > 0) {
+    warnings.push(NOT_TRUSTED);
   }
   if (/^Warning: no stdin data received/m.test(stderr)) {
     const next = "write slow input to a file first or, if there is none, add < /dev/null";

@@ -98,7 +98,8 @@ function sumTokens(usages: unknown[]): number | null {
 }
 
 export function readAccounting(result: CliEvent = {}): Accounting {
-  const denied = [result.permission_denials].flat().map((denial) => objectOf(denial).tool_name);
+  const denied = [result.permission_denials].flat().map(objectOf)
+    .filter(({ auto_mode_unchecked }) => !auto_mode_unchecked).map(({ tool_name }) => tool_name);
   return {
     costUsd: numberOf(result.total_cost_usd),
     // Only `modelUsage` includes subagents, and old versions lack it.

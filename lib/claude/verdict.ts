@@ -50,6 +50,8 @@ export interface CallEvidence {
   isPlanBack?: boolean;
   /** What became of its goal, where more is known than this part of the transcript says. */
   goal?: GoalState | "unseen";
+  /** The connectors that its conversation has had, if its transcript says. */
+  connectors?: string[];
 }
 
 export interface Verdict extends Required<Classification>, Accounting {
@@ -99,10 +101,11 @@ export function judge(call: CallEvidence): Verdict {
 
 /** Says how a call ended of which we have only the transcript. Its process is over. */
 export function judgeTranscript(transcript: TranscriptFacts, now: number): Verdict {
-  const { failure, state = "", steps, cost } = transcript;
+  const { failure, unchecked, state = "", steps, cost } = transcript;
+  const endedUnchecked = unchecked !== undefined && state === "answered";
   return judge({
     args: ["-p"],
-    code: failure ? 1 : 0,
+    code: failure || endedUnchecked ? 1 : 0,
     signal: ["asking", "at-tool", "interrupted"].includes(state) ? "SIGTERM" : null,
     stdout: state === "empty" ? "" : "An answer",
     stderr: "",
@@ -119,6 +122,8 @@ function find(
   result: CliEvent | undefined,
 ): Classification {
   if (call.isPlanBack) return { kind: "plan-back", line: "" };
+  const unchecked = call.code === 1 && uncheckedByAutoMode(call, result);
+  if (unchecked) return unchecked;
   if (result && (result.is_error === true || String(result.subtype).startsWith("error"))) {
     const found = fromResult(result, events);
     return found.kind === "unknown" && knownWording(lastLines(call.stderr)) || found;
@@ -137,6 +142,24 @@ function find(
   const stdout = lastLines(call.stdout).filter((line) => !structured || !/^[[{]|":/.test(line));
   const stderr = lastLines(call.stderr);
   return killed ? fromKilled(stdout, stderr) : fromLines(stdout, stderr);
+}
+
+/** The agent has ended its turn, but claude fails since auto mode's check let no tool through. */
+function uncheckedByAutoMode(
+  { stderr, transcript }: CallEvidence,
+  result: CliEvent | undefined,
+): Classification | undefined {
+  const line = (result ? textsOf(result.errors) : lastLines(stderr))
+    .find((line) => /^(Error: )?Auto mode could not check some actions/.test(line));
+  const hasAnswered = transcript?.state === "answered" && !transcript.failure;
+  const seen = hasAnswered && !result ? transcript.unchecked : undefined;
+  if (line === undefined && !seen) return undefined;
+  const isPassing = line === undefined ? seen?.isPassing : line.includes("try again");
+  if (isPassing) {
+    return { kind: "overloaded", line: line ?? "", cause: "got no answer from auto mode's check" };
+  }
+  const cause = "has no check for auto mode here, and needs another --permission-mode";
+  return { kind: "unfinished", line: line ?? "", cause };
 }
 
 /** The limit or fault that has cut short a call which reports success. */

@@ -4,12 +4,14 @@ import type { Alert } from "../alert/alert.ts";
 import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
-import { count, dollars, shellWord } from "../base/text.ts";
+import { count, dollars } from "../base/text.ts";
+import { NOT_TRUSTED } from "../claude/undone_work.ts";
 import { describeKind } from "../claude/wordings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
 import { endNeed, storedNeeds } from "../db/needs.ts";
 import { type Job, jobKey } from "../db/schema.ts";
 import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
+import { deniedAlert, deniedTools } from "./denied_alert.ts";
 import { metBudget } from "./result.ts";
 import type { RunningJob } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
@@ -34,19 +36,8 @@ function warningsOf(
   const { label } = options;
   const name = `job ${label}`;
   const warnings = new Map<string, Alert>();
-  const tools = [...new Set(records.flatMap(({ denied = [] }) => denied))].sort();
-  if (tools.length > 0) {
-    warnings.set(DENIED + tools, {
-      headline: `${label} was not allowed to use ${tools.join(", ")}`,
-      needsYou: true,
-      title: `${name} was DENIED ${count(tools.length, "tool")}: ${tools.join(", ")}`,
-      lines: [
-        "Nobody is there to approve a tool, so Claude went on without. This is told once.",
-        logsLine(label),
-        `Next: if it should use them, give claude: --allowedTools ${shellWord(tools.join(","))}`,
-      ],
-    });
-  }
+  const tools = deniedTools(records);
+  if (tools.length > 0) warnings.set(DENIED + tools, deniedAlert(label, records));
   if (swallowed.length > 0) {
     const ways = swallowed.map(({ kind, cause }) =>
       kind === "refused" ? "was refused" : cause ?? describeKind(kind)
@@ -82,6 +73,8 @@ function warningsOf(
     });
   }
   for (const { text, next, failsTask } of records.flatMap(({ warnings = [] }) => warnings)) {
+    // The alert of the denial says this.
+    if (text === NOT_TRUSTED.text) continue;
     const lines = ["The call counts as ok. This is told once.", logsLine(label), `Next: ${next}.`];
     if (!failsTask || !options.tasks) {
       warnings.set(text, {

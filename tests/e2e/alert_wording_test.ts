@@ -71,7 +71,11 @@ e2e("what else a failed run shows is told in the same alert", async (box) => {
   box.claude(said.streamed({ permission_denials: [{ tool_name: "Bash" }] }));
   await box.job("j", `claude -p hi ${said.STREAM_JSON.join(" ")}; exit 3`);
   assert.deepEqual(box.headlines, ["j failed: exit 3"]);
-  assertHas(box.alerts[0], "Also: j was not allowed to use Bash", "--allowedTools Bash");
+  assertHas(
+    box.alerts[0],
+    "Also: j was not allowed to use Bash",
+    "--allowedTools 'Bash(COMMAND:*)'",
+  );
   assert.deepEqual(box.titles, ["job j was DENIED 1 tool: Bash", "job j FAILED"]);
 });
 

@@ -136,7 +136,7 @@ withClaude(
     const script = "claude -p hi --permission-mode default";
     await repeat(2, () => box.job("j", script));
     assert.deepEqual(box.titles, ["job j was DENIED 1 tool: Write"]);
-    assertHas(box.alerts[0], "--allowedTools Write");
+    assertHas(box.alerts[0], "--allowedTools 'Edit(//");
     assert.equal((await jobOf(box)).last_result, "ok");
 
     box.write("TODO.md", "- [ ] Write it\n");
