@@ -67,11 +67,14 @@ export function totalPaid(payments: Payment[]): number {
   return exactCost(payments.reduce((sum, { dollars }) => sum + dollars, 0));
 }
 
-export interface JobPaid {
-  label: string;
+export interface Paid {
   paid_usd: number;
   /** Set if a call was cut off before it said what it spent, so that less may have been paid. */
   paid_at_most?: true;
+}
+
+export interface JobPaid extends Paid {
+  label: string;
 }
 
 export function paidByJob(settings: Settings, since: number): JobPaid[] {
@@ -90,12 +93,12 @@ export function perJob(settings: Settings, payments: Payment[]): JobPaid[] {
     .sort((a, b) => b.paid_usd - a.paid_usd);
 }
 
-export function paidInAll(jobs: JobPaid[]): number {
+export function paidInAll(jobs: Paid[]): number {
   return jobs.reduce((sum, { paid_usd }) => sum + paid_usd, 0);
 }
 
 /** What these jobs have paid together, such as `$1.25` or `up to $1.25`. */
-export function describePaid(jobs: JobPaid[]): string {
+export function describePaid(jobs: Paid[]): string {
   const sum = dollars(paidInAll(jobs));
   return jobs.some(({ paid_at_most }) => paid_at_most) ? `up to ${sum}` : sum;
 }

@@ -31,6 +31,8 @@ export interface JobReport {
   calls_without_cost: number;
   /** Real money, on the overflow key. It is no part of `cost_usd`. */
   paid_usd: number;
+  /** Set if less may have been paid, since a call was cut off before it said how much. */
+  paid_at_most?: true;
   /** Oldest first, with those of runs that fired earlier. */
   failures: Failure[];
   commits: Commit[];
@@ -76,6 +78,7 @@ export function jobReports(
     const own = runsByJob.get(label) ?? [];
     const over = ended(own);
     const spend = spent.find((job) => job.label === label);
+    const onKey = paid.find((job) => job.label === label);
     const last = conversations.find(({ job }) => job === label);
     const words = last && attempt(() => lastWordsIn(last.transcript, last.ms));
     return {
@@ -90,7 +93,8 @@ export function jobReports(
       from_earlier: over.filter(({ at, state }) => at < since && state !== "skipped").length,
       cost_usd: spend?.cost_usd ?? 0,
       calls_without_cost: spend?.calls_without_cost ?? 0,
-      paid_usd: paid.find((job) => job.label === label)?.paid_usd ?? 0,
+      paid_usd: onKey?.paid_usd ?? 0,
+      paid_at_most: onKey?.paid_at_most,
       failures: failuresAmong(over),
       commits: over.flatMap((run) =>
         run.commits?.filter(({ hash }) => makers.get(hash) === run) ?? []

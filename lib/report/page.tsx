@@ -4,9 +4,9 @@
 import type { JSX } from "preact";
 import { render } from "preact-render-to-string";
 import { formatDuration, localZone } from "../base/clock.ts";
-import { count, dollars } from "../base/text.ts";
+import { count } from "../base/text.ts";
 import { secondsDown } from "../db/history.ts";
-import { paidInAll } from "../db/payments.ts";
+import { describePaid, paidInAll } from "../db/payments.ts";
 import { detailsOf, MOST_LISTED, stoppedLines, weekLines } from "./delay_wording.ts";
 import { stoppedAll } from "./delays.ts";
 import type { JobReport } from "./jobs.ts";
@@ -93,7 +93,7 @@ function Figures({ report }: { report: Report }): JSX.Element {
     "Failed": runs_failed,
     "Commits": commitCount(report),
     "Cost": cost.replace("cost ", "") || "none",
-    ...paid > 0 && { "Paid on the key": dollars(paid) },
+    ...paid > 0 && { "Paid on the key": describePaid(report.jobs) },
     ...down > 0 && { "All work stopped": formatDuration(down) },
   };
   return (

@@ -2,7 +2,7 @@
 
 import { DAY, localDay, localTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
-import { paidInAll } from "../db/payments.ts";
+import { describePaid, type Paid, paidInAll } from "../db/payments.ts";
 import type { Commit } from "../git/commits.ts";
 import type { Failure, JobReport } from "./jobs.ts";
 import type { Report } from "./report.ts";
@@ -27,10 +27,9 @@ export function periodOf({ since, until }: Report): string {
   return [since, until].map(needsYear ? withYear : localTime).join(" to ");
 }
 
-export interface Spend {
+export interface Spend extends Partial<Paid> {
   cost_usd: number;
   calls_without_cost: number;
-  paid_usd?: number;
 }
 
 /** What was used of the plan. Empty if that is known to be nothing. */
@@ -43,8 +42,8 @@ export function planCostOf({ cost_usd, calls_without_cost }: Spend): string {
 
 /** Such as `at least $0.50 + $2.00 paid on the key`. Empty if nothing was spent. */
 export function costOf(spend: Spend): string {
-  const { paid_usd = 0 } = spend;
-  const paid = paid_usd > 0 ? `${dollars(paid_usd)} paid on the key` : "";
+  const { paid_usd = 0, paid_at_most } = spend;
+  const paid = paid_usd > 0 ? `${describePaid([{ paid_usd, paid_at_most }])} paid on the key` : "";
   return [planCostOf(spend), paid].filter(Boolean).join(" + ");
 }
 
@@ -139,6 +138,7 @@ export function summaryOf(report: Report): string {
       cost_usd: report.jobs.reduce((sum, { cost_usd }) => sum + cost_usd, 0),
       calls_without_cost: totals.calls_without_cost - outside.calls_without_cost,
       paid_usd: paidInAll(report.jobs),
+      paid_at_most: report.jobs.some(({ paid_at_most }) => paid_at_most) || undefined,
     }),
   );
 }
