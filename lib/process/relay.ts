@@ -128,7 +128,7 @@ export function isReaderGone(error: unknown): boolean {
 /** The most recent bytes of a stream, in fixed memory. Positions count from the stream's start. */
 export class Ring {
   readonly capacity: number;
-  #bytes: Uint8Array | undefined;
+  #bytes = new Uint8Array();
   #end = 0;
 
   constructor(capacity: number) {
@@ -146,7 +146,7 @@ export class Ring {
   }
 
   push(chunk: Uint8Array): void {
-    this.#bytes ??= new Uint8Array(this.capacity);
+    this.#growFor(this.#end + chunk.length);
     for (let done = 0; done < chunk.length;) {
       const offset = this.#end % this.capacity;
       const part = chunk.subarray(done, done + this.capacity - offset);
@@ -159,7 +159,7 @@ export class Ring {
   /** The bytes from `position` that lie together, without a copy. There may be more after them. */
   viewFrom(position: number): Uint8Array {
     const offset = position % this.capacity;
-    return this.#bytes?.subarray(offset, offset + this.#end - position) ?? new Uint8Array();
+    return this.#bytes.subarray(offset, offset + this.#end - position);
   }
 
   /** A copy of all that is kept from `position` on. */
@@ -174,6 +174,15 @@ export class Ring {
 
   textFrom(position: number): string {
     return this.#end === 0 ? "" : new TextDecoder().decode(this.bytesFrom(position));
+  }
+
+  /** Most streams are short, and to reserve megabytes for each would set off the garbage collector. */
+  #growFor(end: number): void {
+    const size = end <= CHUNK_BYTES ? Math.min(CHUNK_BYTES, this.capacity) : this.capacity;
+    if (this.#bytes.length === size) return;
+    const grown = new Uint8Array(size);
+    grown.set(this.#bytes);
+    this.#bytes = grown;
   }
 }
 
