@@ -1,27 +1,86 @@
-// Runs the tests that need no real claude. With --mac first, they run against a stand-in for the
-// compiled form on a Mac. Other arguments, such as files or --filter, go to `deno test`.
+// Runs the tests that need no real claude: all of them, or the files and folders that are given.
+// With --mac first, they run against the stand-in for a Mac. Other arguments go to `deno test`.
 
+import { formatDuration, stopwatch } from "../lib/base/clock.ts";
+import { absolute, namesIn, statOf } from "../lib/base/files.ts";
 import { buildStandIn } from "./mac/build.ts";
-import { AS_MAC, mustRun } from "./run.ts";
+import { AS_MAC, ROOT } from "./run.ts";
 
 /** Most tests wait for their processes, so with one file to a core the machine would be half idle. */
-const FILES_TO_A_CORE = 3;
+const FILES_TO_A_CORE = 4;
 
-async function main(): Promise<void> {
+interface Tested {
+  file: string;
+  success: boolean;
+  output: string;
+}
+
+function testFilesIn(path: string): string[] {
+  if (path.startsWith(`${ROOT}/tests/real_claude`)) return [];
+  if (path.endsWith("_test.ts")) return [path];
+  return namesIn(path).flatMap((name) => testFilesIn(`${path}/${name}`));
+}
+
+/**
+ * Each file has a process of its own. Under `deno test --parallel` they share one, which grows so
+ * large that each program that the code under test starts takes 18 ms to fork, in place of 2.
+ */
+async function testFile(file: string, flags: string[]): Promise<Tested> {
+  const args = ["test", "-A", "--no-check", ...flags, file];
+  const command = new Deno.Command(Deno.execPath(), { args, cwd: ROOT, stdin: "null" });
+  const { success, stdout, stderr } = await command.output();
+  const output = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes)).join("");
+  return { file, success, output };
+}
+
+/** Prints what each file that passes has said, as it ends. */
+async function testAll(files: string[], flags: string[]): Promise<Tested[]> {
+  // The largest start first, so that no long one is left to run alone at the end.
+  const queue = files.toSorted((a, b) => Deno.statSync(b).size - Deno.statSync(a).size).values();
+  const results: Tested[] = [];
+  async function work(): Promise<void> {
+    for (const file of queue) {
+      const result = await testFile(file, flags);
+      if (result.success) console.log(result.output.trim());
+      results.push(result);
+    }
+  }
+  const length = Number(Deno.env.get("DENO_JOBS")) ||
+    navigator.hardwareConcurrency * FILES_TO_A_CORE;
+  await Promise.all(Array.from({ length }, work));
+  return results;
+}
+
+/** Adds up one figure of the lines in which `deno test` says how many passed, failed and so on. */
+function total(results: Tested[], word: string): string {
+  const pattern = new RegExp(`\\| (\\d+) ${word}\\b`);
+  const counts = results.map(({ output }) => Number(pattern.exec(output)?.[1] ?? 0));
+  return `${counts.reduce((sum, count) => sum + count, 0)} ${word}`;
+}
+
+async function main(): Promise<number> {
   const isMac = Deno.args[0] === "--mac";
   const args = Deno.args.slice(isMac ? 1 : 0);
+  const paths = args.filter((arg, index) => !arg.startsWith("-") && args[index - 1] !== "--filter");
+  const missing = paths.find((path) => !statOf(path));
+  if (missing) throw new Error(`There is no file or folder ${missing}`);
+  const flags = [...isMac ? [AS_MAC] : [], ...args.filter((arg) => !paths.includes(arg))];
+  const files = (paths.length > 0 ? paths : [`${ROOT}/tests`]).map(absolute).flatMap(testFilesIn);
+  if (files.length === 0) throw new Error("Found no tests. For the real claude's: test:claude");
   if (isMac) await buildStandIn();
-  const flags = ["-A", "--no-check", "--parallel", ...isMac ? [AS_MAC] : []];
-  const hasFiles = args.some((arg) => arg.startsWith("tests/") || arg.endsWith(".ts"));
-  const files = hasFiles ? [] : ["--ignore=tests/real_claude", "tests"];
-  const jobs = Deno.env.get("DENO_JOBS") ?? String(navigator.hardwareConcurrency * FILES_TO_A_CORE);
-  await mustRun([Deno.execPath(), "test", ...flags, ...files, ...args], {
-    env: { DENO_JOBS: jobs },
-  });
+
+  const elapsed = stopwatch();
+  const results = await testAll(files, flags);
+  const failures = results.filter(({ success }) => !success);
+  for (const { output } of failures) console.log(output.trim());
+  const totals = ["passed", "failed", "ignored"].map((word) => total(results, word)).join(", ");
+  console.log(`\nIn all: ${totals}, in ${formatDuration(elapsed())}`);
+  for (const { file } of failures) console.log(`Failed: ${file.replace(`${ROOT}/`, "")}`);
+  return failures.length > 0 ? 1 : 0;
 }
 
 try {
-  await main();
+  Deno.exitCode = await main();
 } catch (error) {
   console.error((error as Error).message);
   Deno.exitCode = 1;
