@@ -145,7 +145,9 @@ export async function claude(world: Simulation, process: Process): Promise<numbe
   const format = (valueOf(words, "--output-format") ?? "text") as Format;
   if (process.env[KEY_DESCRIPTOR]) world.promises.paying(process);
   if (process.env[OWN_CALL] || !process.env[JOB]) {
-    const reply = outageReply(world, process, model) ?? answer();
+    const prompt = process.env[OWN_CALL] === "last-words" && await inputOf(process);
+    const reply = outageReply(world, process, model) ??
+      (prompt ? world.checks.readLastWords(process, prompt) : answer());
     return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
   }
   const [prompt, resumed, input] = [

@@ -36,6 +36,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
       .concat(world.chance(0.3) ? ["--model", "sonnet"] : []),
     hasFreshInput: isScript && world.chance(0.4),
     ...{ steps: random.pick([1, 2, 3]), stepMinutes: random.pick([5, 40]) },
+    checkFailureRate: random.pick([undefined, undefined, undefined, 0.1, 0.6]),
     failureRate: random.pick([0, 0, 0, 0.1, 0.8]),
     ...{ retry: world.chance(0.25), repo: world.chance(0.3) },
     budget: random.pick([undefined, undefined, undefined, 1, 2.1]),
@@ -52,6 +53,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
     overflow: job.overflow,
     repo: job.repo ? job.folder : undefined,
     tasks: shape === "tasks" ? taskListOf(job) : undefined,
+    check: job.checkFailureRate === undefined ? undefined : "verify",
     then: world.chance(0.2) ? "publish" : undefined,
   };
   job.isPatient = ![undefined, "0"].includes(options["catch-up"]) && !options["give-up-after"];

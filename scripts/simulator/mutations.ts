@@ -53,6 +53,16 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "15 * MINUTE",
     to: "-Infinity",
   },
+  "a check is not heeded": {
+    file: "lib/job/attempt.ts",
+    from: "resultOf({ ...evidence, spentBefore, isTask: false })",
+    to: '{ result: "ok", transient: false }',
+  },
+  "last words are not heeded": {
+    file: "lib/job/tasks/run_tasks.ts",
+    from: 'lastWords?.say === "not-done"',
+    to: "false",
+  },
   "a button works again": {
     file: "lib/health/replies.ts",
     from: "forget(settings, [offer]);",

@@ -70,6 +70,7 @@ function shell(world: Simulation, process: Process): ReturnType<Program> {
   }
   if (code === "show-key") return world.chance(0.05) ? 1 : (process.print("stdout", KEY), 0);
   if (code === "publish") return world.promises.published(process), 0;
+  if (code === "verify") return world.checks.check(process);
   if (code === TASK_CODE) {
     const job = world.job(process.env[JOB]);
     return statusOf(job, process, process.env.CLAUDE_GUARD_TASK);

@@ -4,6 +4,7 @@ import { HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { JOB, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { type RunRow, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
+import { type Checks, titleOf } from "./checks.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
 import { Money } from "./money.ts";
@@ -34,13 +35,10 @@ interface Turn {
   wasStopped?: boolean;
 }
 
-function titleOf({ prompt }: Conversation): string {
-  return prompt.split("\n")[0];
-}
-
 export class Promises {
   readonly #world: World;
   readonly #phone: Phone;
+  readonly #checks: Checks;
   readonly #turns = new Map<number, Turn>();
   readonly #runs = new Map<string, RunRow>();
   readonly #stops: { label: string; at: number }[] = [];
@@ -50,7 +48,8 @@ export class Promises {
   #limitedAt = -Infinity;
   readonly #money: Money;
 
-  constructor(world: World, phone: Phone) {
+  constructor(world: World, phone: Phone, checks: Checks) {
+    this.#checks = checks;
     this.#phone = phone;
     this.#world = world;
     this.#money = new Money(world);
@@ -175,7 +174,9 @@ export class Promises {
       this.#world.broke("runs in one repository never overlap", `${job.label} meets ${rival.pid}`);
     }
     if (job.shape !== "tasks" || talk.steps > 1 || talk.prompt.startsWith("Ask")) return;
-    const done = this.#talksOf(job).find((one) => one.prompt === talk.prompt && one.finishedIn);
+    const done = this.#talksOf(job).find((one) =>
+      one.prompt === talk.prompt && one.finishedIn && !one.isRejected
+    );
     if (!done || job.retry) return;
     this.#world.checksAtEnd.push(() => {
       if (!this.#wasTold(done)) {
@@ -237,6 +238,7 @@ export class Promises {
   }
 
   #checkDone(job: SimulatedJob, run: string, claim: string): void {
+    this.#checks.ranWell(job, run);
     const done = this.#talksOf(job).filter(({ finishedIn }) => finishedIn === run);
     const undone = job.prompts.find((prompt) => !done.some((talk) => talk.prompt === prompt));
     if (!undone) return;
@@ -265,6 +267,7 @@ export class Promises {
   #checkTicks(job: SimulatedJob): void {
     const list = this.#world.computer.disk.text(taskListOf(job));
     for (const [, title] of list.matchAll(/^- \[x\] (.*)/gm)) {
+      this.#checks.ticked(job, title);
       const isDone = this.#talksOf(job).some((talk) =>
         titleOf(talk) === title && talk.finishedIn &&
         (title.startsWith("Do") || talk.prompt.includes("replied"))

@@ -29,6 +29,8 @@ export interface SimulatedJob {
   steps: number;
   stepMinutes: number;
   failureRate: number;
+  /** Absent if it has no --check. */
+  checkFailureRate?: number;
   retry: boolean;
   repo: boolean;
   budget?: number;
@@ -52,6 +54,8 @@ export interface Conversation {
   finishedIn?: string;
   /** It ended by a fault of its own. */
   hasFailed?: boolean;
+  /** It was finished, but its check has not passed or its last words were read as NOT DONE. */
+  isRejected?: boolean;
 }
 
 export interface PhoneButton {

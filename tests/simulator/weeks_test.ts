@@ -15,7 +15,16 @@ Deno.test("the guard keeps its promises through random weeks", OPTIONS, async ()
     assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
     for (const what of Object.keys(world.counts)) covered.add(what);
   }
-  for (const what of ["continuations", "restarts", "crashes", "full disks", "runs parked"]) {
+  for (
+    const what of [
+      "continuations",
+      "restarts",
+      "crashes",
+      "full disks",
+      "runs parked",
+      "failed checks",
+    ]
+  ) {
     assert.ok(covered.has(what), `No week had any ${what}`);
   }
 });
