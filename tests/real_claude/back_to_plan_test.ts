@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { sleep } from "../../lib/base/clock.ts";
+import { namesIn } from "../../lib/base/files.ts";
+import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
 import { jobsOf, untilState, viewOf } from "../support/agent.ts";
 import { assertHas, PAUSE, until } from "../support/sandbox.ts";
 import { say } from "./support/answers.ts";
@@ -14,6 +17,7 @@ import {
   priceOfOne,
   SPENT,
   upTo,
+  weekly,
   withKey,
 } from "./support/key.ts";
 import { FORMATS } from "./support/real.ts";
@@ -110,3 +114,40 @@ for (const [format, flags] of Object.entries(FORMATS)) {
     },
   );
 }
+
+withKey("a subagent that is held waits for the tool of another", async (box, api) => {
+  const bash = (id, command) => ({
+    content: [{ type: "tool_use", id, name: "Bash", input: { command } }],
+  });
+  const delegate = (id) => ({
+    type: "tool_use",
+    id,
+    name: "Agent",
+    input: { description: id, prompt: `Be ${id}`, run_in_background: false },
+  });
+  let isBack = false;
+  api.answer = (request) => {
+    if (!onKey(request)) return (isBack ? say("Finished on the plan.") : weekly())(request);
+    if (request.text.includes("Do the steps")) return { content: ["slow", "quick"].map(delegate) };
+    if (request.text.includes("Be slow")) return bash("slow_step", "sh slow.sh");
+    return bash("quick_step", "sh pause.sh");
+  };
+  box.write("pause.sh", PAUSE);
+  box.write(
+    "slow.sh",
+    "touch slow; until [ -f late ] || [ ! -f slow ]; do sleep 0.05; done; echo > whole",
+  );
+  // A wrapper that stays between the guard and claude would not pass a signal on.
+  box.env.CLAUDE_REAL_BIN = box.script("wrapper", `${PINNED_CLAUDE} "$@"; exit $?`);
+  const run = box.start(job(["--overflow", "3"]));
+  await until(() => box.read("started") && box.read("slow") === "");
+  isBack = true;
+  await box.run(["recover"]);
+  box.write("go", "");
+  await until(() => namesIn(box.paths.locks).some((name) => name.startsWith("step-")));
+  // Long enough for the guard to have ended claude, were it going to.
+  await sleep(2.5);
+  box.write("late", "");
+  assert.deepEqual([(await run.done).stdout, box.read("whole")], ["Finished on the plan.\n", "\n"]);
+  assert.equal(api.requests.filter(onKey).length, 3);
+});
