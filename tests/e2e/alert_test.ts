@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { outboxStore } from "../../lib/alert/outbox.ts";
+import { enqueue } from "../../lib/alert/queue.ts";
+import { closeDatabase } from "../../lib/db/database.ts";
 import { failure, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
@@ -99,7 +102,15 @@ e2e("a redirect is no delivery", async (box) => {
 
 e2e("the outbox is bounded, and says how many it dropped", async (box) => {
   box.webhook.answer = down;
-  await repeat(55, (index) => box.run(["ask", `question ${index}?`]));
+  const settings = { paths: box.paths };
+  outboxStore(settings).update((queue) => {
+    for (let index = 0; index < 50; index++) {
+      const title = `question ${index}?`;
+      enqueue(queue, { headline: title, title, lines: [] }, { id: title, now: box.now });
+    }
+  });
+  closeDatabase(settings);
+  await repeat(5, (index) => box.run(["ask", `question ${50 + index}?`]));
   box.webhook.answer = up;
   await repeat(5, () => box.run(["tick"]));
   assert.equal(box.alerts.length, 50);

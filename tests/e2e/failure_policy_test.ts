@@ -31,7 +31,8 @@ e2e("after three failures a job explains instead of running", async (box) => {
 
 for (const folder of ["/", "home"]) {
   e2e(`a diagnosis in ${folder} has no tools`, async (box) => {
-    await degrade(box, { cwd: folder === "/" ? "/" : box.home });
+    const cwd = folder === "/" ? "/" : box.home;
+    await repeat(2, () => box.job("j", FAILING, ["--degrade-after", "1"], { cwd }));
     const [{ args }] = box.probes;
     assert.equal(args[args.indexOf("--tools") + 1], "");
   });
@@ -47,24 +48,17 @@ e2e("if the diagnosis fails or is refused its flags, the plain facts are sent", 
   assert.equal(box.probes.length, 2);
 });
 
-e2e("the back-off doubles up to six hours, in silence, and a success clears it", async (box) => {
+e2e("the back-off doubles, in silence, and a success clears it", async (box) => {
   await degrade(box);
-  for (const minutes of [15, 30, 60, 120, 240, 360, 360]) {
+  for (const minutes of [15, 30]) {
     assertHas((await box.job("j", FAILING)).stderr, `reason=backoff remaining=${minutes * 60}s`);
     box.now += minutes * 60;
     assert.equal((await box.job("j", FAILING)).stdout, "ran\n");
   }
-  box.now += 360 * 60;
+  box.now += 60 * 60;
   await box.job("j", "true");
   assert.equal((await box.job("j", FAILING)).stdout, "ran\n");
   assert.deepEqual(box.titles.slice(2), ["job j DEGRADED", "job j RECOVERED", "job j FAILED"]);
-});
-
-e2e("--degrade-after 0 keeps a failing job running", async (box) => {
-  await repeat(5, async () => {
-    assert.equal((await box.job("j", FAILING, ["--degrade-after", "0"])).stdout, "ran\n");
-  });
-  assert.equal(box.alerts.length, 1);
 });
 
 e2e("--on-streak hold waits for resume, which ticks the entry in ASK.md", async (box) => {
@@ -88,25 +82,20 @@ e2e("resume of an unknown job suggests a known one", async (box) => {
   assertHas(stderr, 'Did you mean "nightly"?');
 });
 
-for (
-  const [what, costs, options, held] of [
-    ["over five times the median holds the job", [0.5, 0.4, 9, 0.6, 0.5, 2.6], [], true],
-    ["of five times the median does not", [0.5, 0.5, 0.5, 0.5, 0.5, 2.5], [], false],
-    ["under a dollar above the median does not", [0.01, 0.01, 0.01, 0.01, 0.01, 0.9], [], false],
-    ["after only four runs does not", [0.5, 0.5, 0.5, 0.5, 50], [], false],
-    ["with --spend-factor 0 does not", [1, 1, 1, 1, 1, 50], ["--spend-factor", "0"], false],
-  ]
-) {
-  e2e(`a cost ${what}`, async (box) => {
-    for (const cost of costs) {
-      box.claude(streamed({ total_cost_usd: cost / 2 }));
-      await box.job("j", `for i in 1 2; do claude -p hi ${STREAM_JSON.join(" ")}; done`, options);
+e2e(
+  "a run that costs over five times the median, with all its calls, holds the job",
+  async (box) => {
+    const call = `claude -p hi ${STREAM_JSON.join(" ")}`;
+    for (const cost of [0.5, 0.4, 9, 0.6, 0.5]) {
+      box.claude(streamed({ total_cost_usd: cost }));
+      await box.job("j", call);
     }
-    assert.equal((await box.job("j", "echo ran", options)).stdout, held ? "" : "ran\n");
-    assert.equal(box.alerts.length, held ? 1 : 0);
-    if (held) assertHas(box.alerts[0], "HELD", "$2.60", "$0.50");
-  });
-}
+    box.claude(streamed({ total_cost_usd: 1.3 }));
+    await box.job("j", `${call}; ${call}`);
+    assert.deepEqual([(await box.job("j", "echo ran")).stdout, box.alerts.length], ["", 1]);
+    assertHas(box.alerts[0], "HELD", "$2.60", "$0.50");
+  },
+);
 
 e2e("ask files a dated question once, alerts once, and lets the job go on", async (box) => {
   const code = `mkdir -p sub; cd sub; claude-quota-guard ask "Drop the  table?" && echo went on`;

@@ -8,6 +8,13 @@ const firstLog = (box) => `${box.paths.logs}/j/${namesIn(`${box.paths.logs}/j`).
 const startJob = (box, code, options = []) =>
   box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
 
+/** As if the job had run that often on the day before. */
+function addOldLogs(box, count) {
+  for (let run = 0; run < count; run++) {
+    box.write(`${box.paths.logs}/j/20261231T1200${10 + run}Z-run${run}.log`, "");
+  }
+}
+
 /** Whether the run has noted its command's process group. */
 const hasCommand = (box) => box.read(box.paths.database)?.includes('"group"');
 
@@ -73,7 +80,8 @@ e2e("logs are capped in size, keeping the end, and in count and age", async (box
   assert.ok(log.length <= 1024 * 1024 && log.length > 1_000_000);
   assert.match(log, /^\[earlier output was dropped\]\n18\d{5}\n[^]*\n2000000\n$/);
 
-  await repeat(22, () => (box.now++, box.job("j", "true")));
+  addOldLogs(box, 20);
+  await repeat(2, () => (box.now++, box.job("j", "true")));
   assert.equal(namesIn(`${box.dataDir}/logs/j`).length, 20);
   box.now += 31 * DAY;
   await box.run(["tick"]);
@@ -81,7 +89,7 @@ e2e("logs are capped in size, keeping the end, and in count and age", async (box
 });
 
 e2e("a run whose guard is killed has still kept its job's logs to the cap", async (box) => {
-  await repeat(20, () => (box.now++, box.job("j", "true")));
+  addOldLogs(box, 20);
   const run = startJob(box, PAUSE);
   await until(() => hasCommand(box));
   run.kill("SIGKILL");

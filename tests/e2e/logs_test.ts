@@ -87,10 +87,12 @@ e2e("logs is ours under our own name only", async (box) => {
   assert.deepEqual(box.calls.map(({ args }) => args), [["logs", "a"], ["logs", "b"]]);
 });
 
-e2e("--failed finds a failure behind more than 20 successes", async (box) => {
+e2e("--failed, as its alert says, finds a failure behind over 20 successes", async (box) => {
   await box.job("j", "echo why; false");
   await repeat(22, () => (box.now += 60, box.job("j", "echo fine")));
   assert.equal((await box.run(["logs", "j", "--failed"])).stdout, "why\n");
+  const command = /Log: claude-quota-guard (.+)/.exec(box.alerts[0])[1].split(" ");
+  assertHas((await box.run(command)).stdout, "why");
 });
 
 e2e("logs shows every conversation of a run", async (box) => {

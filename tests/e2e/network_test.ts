@@ -12,11 +12,22 @@ new ca -x509 -sha256 -extensions ca -out ca.pem
 new server -out server.csr
 openssl x509 -req -sha256 -in server.csr -CA ca.pem -CAkey ca.key -set_serial 1 -extfile server.cnf -out server.pem`;
 
+/** Their keys take long to make, so the first test makes them for all. */
+let certificates;
+
+async function makeCertificates(box) {
+  assert.equal((await box.shell(CERTIFICATES)).code, 0);
+  return {
+    ca: box.read("ca.pem"),
+    tls: { cert: box.read("server.pem"), key: box.read("server.key") },
+  };
+}
+
 /** Serves the webhook and the heartbeat over TLS, and keeps the path of each request. */
 async function privateService(box) {
-  assert.equal((await box.shell(CERTIFICATES)).code, 0);
+  const { ca, tls } = certificates ??= await makeCertificates(box);
+  box.write("ca.pem", ca);
   const paths = [];
-  const tls = { cert: box.read("server.pem"), key: box.read("server.key") };
   const server = Deno.serve(
     { hostname: "127.0.0.1", port: 0, onListen() {}, ...tls },
     (request) => {

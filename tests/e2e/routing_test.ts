@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { NAMES } from "../../lib/cli/subcommands.ts";
+import { helpFor, NAMES } from "../../lib/cli/subcommands.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 
 const SEARCHING = { CLAUDE_REAL_BIN: undefined };
@@ -47,13 +47,20 @@ e2e("--version names the form", async (box) => {
   );
 });
 
-e2e("every command's help leads with an example and fits 80 columns", async (box) => {
-  for (const args of [[], ["--help"], ...NAMES.map((name) => [name, "--help"])]) {
-    const { code, stdout } = await box.run(args);
-    assert.equal(code, 0);
-    assert.match(stdout, /^Examples?:\n {2}claude-quota-guard /);
-    assert.deepEqual(stdout.split("\n").filter((line) => line.length > 80), []);
+Deno.test("every command's help leads with an example and fits 80 columns", () => {
+  for (const name of [undefined, ...NAMES]) {
+    assert.match(helpFor(name), /^Examples?:\n {2}claude-quota-guard /);
+    assert.deepEqual(helpFor(name).split("\n").filter((line) => line.length > 80), []);
   }
+});
+
+e2e("--help prints that help, whichever way the command is routed", async (box) => {
+  const asked = [undefined, "status", "statusline", ...NAMES.filter((name) => name[0] === "-")];
+  for (const name of asked) {
+    const { code, stdout } = await box.run([name ?? [], "--help"].flat());
+    assert.deepEqual([code, stdout], [0, `${helpFor(name)}\n`]);
+  }
+  assert.equal((await box.run([])).stdout, `${helpFor()}\n`);
 });
 
 e2e("the search passes over links to the guard, copies, and the classic script", async (box) => {
@@ -110,7 +117,7 @@ e2e("help leads with the everyday commands, and schedule's with the main options
   assert.equal(await listed(["help"]), "install adopt schedule status report logs");
   assert.equal(
     await listed(["schedule", "-h"]),
-    "--timeout --budget --repo --spare --tasks --check",
+    "--timeout --budget --worktree --spare --tasks --check",
   );
 });
 

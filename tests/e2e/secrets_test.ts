@@ -41,16 +41,6 @@ e2e("the alert for a JSON job quotes Claude's error, and no tool result", async 
   assert.doesNotMatch(box.alerts[0], /customer|"type"/);
 });
 
-e2e("twenty good runs leave the log that a failure's alert points to", async (box) => {
-  await box.job("sync", "echo the reason; exit 1");
-  await repeat(21, () => {
-    box.now += 600;
-    return box.job("sync", "echo fine");
-  });
-  const command = /Log: claude-quota-guard (.+)/.exec(box.alerts[0])[1].split(" ");
-  assertHas((await box.run(command)).stdout, "the reason");
-});
-
 e2e("tick redacts what an earlier version left in a scheduler's log", async (box) => {
   const log = box.write(`${box.dataDir}/scheduler-logs/j.log`, "a\nsk-ant-api03-hush\nb\n");
   await box.run(["tick"]);

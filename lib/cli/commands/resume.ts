@@ -23,7 +23,8 @@ export const help = `Example:
 
 Lets a paused, held or failing job run at its next firing: ends its pause,
 clears its hold, streak and back-off, and ticks the hold's entry in ASK.md. If
-there is none of that, it takes the job's warnings off the list of what needs you.`;
+there is none of that, it takes the job's warnings off the list of what needs
+you.`;
 
 /** Empty if nothing had stopped it. */
 function whatItWas(job: Job): string {
