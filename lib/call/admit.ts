@@ -1,6 +1,6 @@
 // Lets one invocation of a call in: at once, on another model, after a wait, or not at all.
 
-import { flushRaised, raise } from "../alert/outbox.ts";
+import { flushRaised } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
@@ -13,9 +13,9 @@ import { askGate, type GateDecision, withOverflow } from "../gate/gate.ts";
 import { hasKeyFailed, warnUnrecorded } from "../gate/paying.ts";
 import { treeMark } from "../git/leftovers.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
-import { hasUnrecordedWork, StoredRun } from "../run/stored_run.ts";
+import { StoredRun } from "../run/stored_run.ts";
+import { waitUntilWritable } from "../run/unsaved.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
-import { unsavedWaitAlert } from "./alerts.ts";
 import { fetchKey } from "./key.ts";
 import { admitOnKey, type KeyUser, keyUserOf } from "./on_key.ts";
 import {
@@ -91,10 +91,10 @@ async function waitForClaude(
     run,
     deadline,
     rest: next.rest,
+    cut: checkpoint && steps ? { job: call.job, checkpoint } : undefined,
     show(blocker) {
       const waiting = { state: "waiting", blocker, checkpoint } as const;
-      const { saved } = run.send({ type: "call", id, call: waiting, repoMark });
-      if (!saved && checkpoint && steps) raise(settings, unsavedWaitAlert(call.job, checkpoint));
+      run.send({ type: "call", id, call: waiting, repoMark });
     },
     async look() {
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
@@ -106,11 +106,9 @@ async function waitForClaude(
 }
 
 async function hasRepoChanged(call: Call): Promise<boolean> {
-  const { settings, run, context: { repo, ours = [] } } = call;
-  const stored = run?.read();
-  const left = stored?.live?.repository.repo_mark;
-  // On a full disk the mark outlasts the wait, and the change is the run's own.
-  if (!repo || !left || hasUnrecordedWork(settings, stored)) return false;
+  const { run, context: { repo, ours = [] } } = call;
+  const left = run?.read()?.live?.repository.repo_mark;
+  if (!repo || !left) return false;
   return left !== await treeMark(repo, ours);
 }
 
@@ -143,9 +141,10 @@ async function admitOnPlan(
   call: Call,
   next: NextInvocation,
   { args: given, fallback }: Pick<GateDecision, "fallback"> & { args: string[] },
-): Promise<Admitted | { blocker: Blocker }> {
+): Promise<Admitted | { blocker: Blocker } | "unsaved"> {
   const { checkpoint } = next;
   const reservation = await reserveOnPlan(call, { checkpoint, ownCap: budgetIn(given) });
+  if (reservation.outcome === "unsaved") return "unsaved";
   if (reservation.outcome === "blocked") return { blocker: reservation.blocker };
   const { dollars, hasShare } = reservation;
   const args = dollars === undefined ? given : withBudget(given, dollars);
@@ -174,7 +173,13 @@ export async function admit(
       return { blocker: { reason: "held", why } };
     }
     const args = argumentsFor(call, next);
-    if (!user || !overflow || !circuits) return await admitOnPlan(call, next, { args, fallback });
+    if (!user || !overflow || !circuits) {
+      const onPlan = await admitOnPlan(call, next, { args, fallback });
+      if (onPlan !== "unsaved") return onPlan;
+      // That may take long, so the gate is asked again afterwards.
+      if (call.run) await waitUntilWritable(settings, call.run, next.checkpoint);
+      continue;
+    }
 
     const hasKey = await fetchKey(settings);
     // The gate turns it away now, unless the key's failure could not be stored.

@@ -37,18 +37,3 @@ export function alertOfCutCall(call: Call, checkpoint: Checkpoint): void {
   const lines = [...alert.lines, ...byHandLines(others)];
   raiseOnce(call.settings, leftConversationsKey(payer.job, payer.run), { ...alert, lines });
 }
-
-export function unsavedWaitAlert(
-  job: string | undefined,
-  { conversation, by_hand }: Checkpoint,
-): Alert {
-  return {
-    headline: `${job ?? "A call"} waits for Claude, but its place could not be saved`,
-    title: `${job ? `job ${job}` : "a call"} waits UNSAVED`,
-    lines: [
-      "It goes on by itself, unless it is ended first, as by a restart.",
-      `Next: nothing. If it is ended, continue it by hand: ${by_hand}`,
-    ],
-    topic: conversation.id,
-  };
-}

@@ -2,13 +2,14 @@
 // again, and continues its conversation.
 
 import { flush, raise } from "../alert/outbox.ts";
-import { sleep, wait } from "../base/clock.ts";
+import { sleep } from "../base/clock.ts";
 import { printError, warn, warnOutputLost } from "../base/output.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Blocker, CallRecord } from "../db/schema.ts";
+import type { Blocker, CallRecord, Checkpoint } from "../db/schema.ts";
 import { blockerOf, refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
+import { letTroublePass } from "../run/unsaved.ts";
 import { admit } from "./admit.ts";
 import { alertOfCutCall, cutShortAlert } from "./alerts.ts";
 import { type Invocation, invoke } from "./invoke.ts";
@@ -64,6 +65,13 @@ function isCappedByUs({ context }: Call, { paying }: Admitted): boolean {
   return paying !== undefined || context.budget !== undefined;
 }
 
+/** The circuit's alerts name only the cut conversations that are on record. */
+async function alertIfCutIsUnsaved(call: Call, checkpoint?: Checkpoint): Promise<void> {
+  const { settings, run, job } = call;
+  if (!checkpoint || !run || run.isSaved || await letTroublePass(settings, run)) return;
+  raise(settings, cutShortAlert(job, checkpoint));
+}
+
 async function runInvocations(call: Call): Promise<Exit> {
   const same = await findSameCall(call);
   if (same.blocker) return await refuse(call, same.blocker);
@@ -101,11 +109,8 @@ async function runInvocations(call: Call): Promise<Exit> {
     const state = following ? "starting" : isLeft(call, next, judged, circuit) ? "left" : undefined;
     const checkpoint = state && await withSameCallMarks(call, reader.checkpoint!);
     const blocker = circuit && blockerOf(circuit);
-    const saved = recordInvocation(call, judged, record, state && { state, checkpoint, blocker });
-    // The circuit's alerts name only the cut conversations that are on record.
-    if (!saved && !following && record.cut?.steps && reader.checkpoint) {
-      raise(call.settings, cutShortAlert(call.job, reader.checkpoint));
-    }
+    recordInvocation(call, judged, record, state && { state, checkpoint, blocker });
+    if (!following && record.cut?.steps) await alertIfCutIsUnsaved(call, reader.checkpoint);
     if (!following) return await passOn(invocation);
     cut = { invocation, record };
     next = { ...following, cutOn: invocation.model, checkpoint: reader.checkpoint };
@@ -115,7 +120,7 @@ async function runInvocations(call: Call): Promise<Exit> {
 export async function guardedCall(settings: Settings, args: string[]): Promise<Exit> {
   const call = await beginCall(settings, args);
   const exit = await runInvocations(call);
-  endCall(call, exit);
+  await endCall(call, exit);
   // 5. Alert
   await flush(settings);
   return exit;
@@ -135,8 +140,6 @@ async function passOn({ code, signal, lostOutput, output }: Invocation): Promise
 
 /** The job notices within this time that it must end its command. */
 const CUT_OFF_SECONDS = 5;
-/** A script whose refusals cannot be counted is never cut off, and is slowed instead. */
-const UNCOUNTED_SECONDS = 30;
 
 /** A call that was to be continued ends as it would have ended without that. */
 async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
@@ -157,11 +160,11 @@ async function refuse(call: Call, blocker: Blocker, cut?: Cut): Promise<Exit> {
       (!payerOf(call) && storedCircuit(settings, cut?.record.circuit));
     if (!isAlertedElsewhere) alertOfCutCall(call, checkpoint);
   }
-  const isCounted = recordRefusal(call, blocker, { gaveUp, isOnRecord });
-  // Returning at once would let its loop spin on until then.
-  if (call.run?.read()?.live?.cut_off) await flush(settings).then(() => sleep(CUT_OFF_SECONDS));
-  else if (call.context.sideBySide && !isCounted) {
-    await flush(settings).then(() => wait(UNCOUNTED_SECONDS));
+  recordRefusal(call, blocker, { gaveUp, isOnRecord });
+  if (call.run?.read()?.live?.cut_off) {
+    // Returning at once would let the script's loop spin on until the job ends it.
+    await flush(settings);
+    await sleep(CUT_OFF_SECONDS);
   }
   return cut ? await passOn(cut.invocation) : exit;
 }

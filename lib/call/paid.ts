@@ -49,13 +49,13 @@ function metItsShare({ verdict, hasShare }: Judged): boolean {
 
 /** Records the money, and gives the record. The plan's circuits learn nothing from the key. */
 export function recordPaid(
-  { settings }: Call,
+  { settings, run }: Call,
   judged: Judged,
   { payment, circuit }: Paying,
 ): { record: CallRecord; keyFailed: boolean } {
   const { verdict, facts, resumable } = judged;
   const spent = asSpent(payment, judged);
-  finishPayment(settings, spent);
+  run?.store(() => finishPayment(settings, spent));
   const fault = faultOf(settings, judged);
   if (fault) {
     forgetKey();

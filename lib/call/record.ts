@@ -20,12 +20,10 @@ import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { TASK } from "../config/variables.ts";
 import { forgetAlerted } from "../db/alerted.ts";
-import { database } from "../db/database.ts";
 import { saveCall } from "../db/history.ts";
 import { type CutConversation, markGuarded } from "../db/runs.ts";
 import { type Blocker, type CallRecord, jobKey, type OpenCall } from "../db/schema.ts";
 import { noteReadings } from "../quota/readings.ts";
-import { signalUnrecorded } from "../run/context.ts";
 import { FAILURES_WORTH_AN_ALERT } from "../run/machine.ts";
 import type { RunEvent } from "../run/events.ts";
 import { isWorthWaiting } from "../run/wait.ts";
@@ -171,66 +169,54 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
   };
 }
 
-/** A run that cannot be told of a call that has ended badly is signalled instead. */
-function store(call: Call, given: CallRecord, event: RunEvent, isBad: boolean): boolean {
-  const { settings, run, id, context } = call;
-  const record = {
-    ...given,
-    run: run?.id ?? given.run,
-    call: id || undefined,
-    ms: run && Date.now(),
-  };
-  const db = database(settings);
-  const saved = run ? run.record(record, event) : db.write(() => saveCall(settings, record)).saved;
-  if (!(run && saved) && isBad) signalUnrecorded(context);
-  return saved;
+/** Stores a record with its run, or by itself if the call has none. */
+function store(call: Call, given: CallRecord, event: RunEvent): void {
+  const { settings, run, id } = call;
+  if (!run) return saveCall(settings, { ...given, call: id || undefined });
+  const record = { ...given, run: run.id, call: id, ms: Date.now() };
+  const { transcript } = record;
+  run.record(record, event, () => {
+    if (transcript) markGuarded(settings, run.id, { call: id, transcript });
+  });
 }
 
-/** With a `next`, the call goes on, or may be taken up. Says whether the record will last. */
+/** With a `next`, the call goes on, or may be taken up. */
 export function recordInvocation(
   call: Call,
   { verdict }: Judged,
   record: CallRecord,
   next: OpenCall | undefined,
-): boolean {
+): void {
   const { settings, run, id, account, job } = call;
-  // A run may never end, and its next streak of failures is news again.
-  if (
-    record.kind === "ok" && job &&
-    (run?.read()?.live?.streaks.failures ?? 0) >= FAILURES_WORTH_AN_ALERT
-  ) {
+  const failures = run?.read()?.live?.streaks.failures ?? 0;
+  // A run may go on for ever, so its next streak of failures must be alerted anew.
+  if (record.kind === "ok" && job && failures >= FAILURES_WORTH_AN_ALERT) {
     forgetAlerted(settings, jobKey(job, "calls-failing"));
   }
   const leavesTaskUndone = Deno.env.has(TASK) &&
     (record.write_denied || verdict.warnings.some(({ failsTask }) => failsTask));
-  const isBad = (record.kind !== "ok" || leavesTaskUndone) && next?.state !== "starting";
-  const saved = store(call, record, { type: "invocation", id, record, next }, isBad);
-  if (run && record.transcript) {
-    markGuarded(settings, run.id, { call: id, transcript: record.transcript });
-  }
+  const goesOn = next?.state === "starting";
+  if (!goesOn && (record.kind !== "ok" || leavesTaskUndone)) call.hasFailed = true;
+  store(call, record, { type: "invocation", id, record, next });
   if (record.paid === undefined) noteReadings(settings, account.id, verdict.usage);
-  return saved && database(settings).lasting;
 }
 
-/**
- * Says whether it was saved. One that `isOnRecord` is the end of a wait for the circuit that its
- * last invocation met.
- */
+/** A refusal that `isOnRecord` ends a wait for the circuit that the call's last invocation met. */
 export function recordRefusal(
   call: Call,
   blocker: Blocker,
   { gaveUp, isOnRecord }: { gaveUp?: boolean; isOnRecord: boolean },
-): boolean {
+): void {
   const { account, model, job, jobRun, run, id, context } = call;
   const couldWait = isWorthWaiting(blocker, context.deadline ?? context.loopDeadline);
   const event = { type: "refused", id, blocker, gaveUp, couldWait } as const;
+  call.hasFailed = true;
   if (isOnRecord) {
-    const saved = run?.send(event).saved ?? false;
-    if (!saved) signalUnrecorded(context);
-    return saved;
+    run?.send(event);
+    return;
   }
   const whose = { account: account.id, model: model ?? undefined, job, run: jobRun };
   const { circuit } = blocker;
   const why = circuit ? { circuit } : { blocker };
-  return store(call, { type: "call", at: now(), kind: "refused", ...whose, ...why }, event, true);
+  store(call, { type: "call", at: now(), kind: "refused", ...whose, ...why }, event);
 }

@@ -1,5 +1,6 @@
 // A guarded call as it arrives: whose it is, what it asks, and the run that it belongs to.
 
+import { flushRaised } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { discard, workingFolder } from "../base/files.ts";
@@ -14,11 +15,12 @@ import { callLock, callsOf } from "../db/runs.ts";
 import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
 import type { Starter } from "../gate/gate.ts";
 import { missingForOverflow, type PayingCall } from "../gate/paying.ts";
-import type { Exit } from "../process/signals.ts";
+import { catchStop, type Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
 import { MOST_REFUSALS, newRun } from "../run/machine.ts";
 import { openCalls } from "../db/run_facts.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
+import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
 import { CallInput } from "./input.ts";
 
 export interface Call extends AccountAndModel, Manner {
@@ -44,6 +46,8 @@ export interface Call extends AccountAndModel, Manner {
   mayContinue: boolean;
   /** What shows others that it is alive. */
   locks: Map<string, Lock | undefined>;
+  /** Set once it has ended, or a turn of it has, in a way that its job must not take for success. */
+  hasFailed?: boolean;
 }
 
 /** What the invocation before this one has left. */
@@ -155,14 +159,24 @@ export function pin(call: Call, conversation = latestConversationHere()): void {
   Object.assign(call, mannerOf(call.args));
 }
 
-export function endCall({ run, jobRun, locks }: Call, { code }: Exit): void {
+export async function endCall(call: Call, { code }: Exit): Promise<void> {
+  const { settings, run, jobRun, locks, hasFailed } = call;
   const own = jobRun === undefined ? run?.read() : undefined;
   if (run && own?.live?.process.pid === Deno.pid) {
     const state = openCalls(own, "left").length > 0 ? "deferred" : code === 0 ? "ok" : "failed";
     run.send({ type: "ended", outcome: { state, exit: code } });
   }
+  if (run && !run.isSaved) {
+    // A signal must only cut this wait short, since the job may still have to be told.
+    using _signals = catchStop();
+    await flushRaised(settings);
+    await letTroublePass(settings, run);
+  }
+  const isFailureLost = hasFailed && !run?.isSaved;
+  if (isFailureLost) tellJobOfLostFailure(call.context);
   for (const [path, lock] of locks) {
-    discard(path);
+    // A lock file that is left behind marks a call as killed.
+    if (!isFailureLost) discard(path);
     lock?.[Symbol.dispose]();
   }
 }

@@ -10,13 +10,14 @@ import { here, userFolder } from "../claude/surroundings.ts";
 import { findTranscript } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL } from "../config/variables.ts";
-import { closeDatabase, database } from "../db/database.ts";
+import { database, isDatabaseFree } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
 import { type Blocker, type Checkpoint, IN_CHECKOUT, type Payment } from "../db/schema.ts";
 import { freeBudget, remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
 import { type PayingCall, reservePayment } from "../gate/paying.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import type { RunContext } from "../run/context.ts";
+import type { RunEvent } from "../run/events.ts";
 import type { Call } from "./request.ts";
 import { unguardedCost } from "./unguarded.ts";
 
@@ -81,14 +82,30 @@ function placeInTranscript(call: Call, checkpoint?: Checkpoint): Payment["conver
   return { ...place, offset: transcript ? statOf(transcript)?.size ?? 0 : 0 };
 }
 
-/** Says whether that was saved. */
-export function tellRun(
-  call: Call,
-  openCall: { state: "starting" | "running"; checkpoint?: Checkpoint; reserved?: number },
-): boolean {
-  const conversation = conversationIdOf(call, openCall.checkpoint);
-  const whole = { ...openCall, conversation, below: Deno.env.get(CALL) };
-  return call.run?.send({ type: "call", id: call.id, call: whole }).saved ?? false;
+interface CallState {
+  state: "starting" | "running";
+  checkpoint?: Checkpoint;
+  reserved?: number;
+}
+
+function eventFor(call: Call, state: CallState): RunEvent {
+  const conversation = conversationIdOf(call, state.checkpoint);
+  return { type: "call", id: call.id, call: { ...state, conversation, below: Deno.env.get(CALL) } };
+}
+
+export function tellRun(call: Call, state: CallState): void {
+  call.run?.send(eventFor(call, state));
+}
+
+/** Has the call start only if that is saved, and says whether it was. */
+function startOnRecord(call: Call, checkpoint?: Checkpoint, reserved?: number): boolean {
+  return call.run?.sendOrDrop(eventFor(call, { state: "running", checkpoint, reserved })) ?? false;
+}
+
+/** Whether its run's row may say that it waits, in which case a restart would start it again. */
+function isOnRecordAtRest({ run, id }: Call): boolean {
+  const own = run?.read()?.live?.calls[id];
+  return run?.hasRow === true && (own?.state === "waiting" || own?.checkpoint !== undefined);
 }
 
 /** A run that has ended keeps no shares, so the calls that outlive it spend one at a time. */
@@ -125,20 +142,22 @@ function reserveShare(
     if (offer.outcome !== "offered") return offer;
     const { share, remaining } = offer;
     const dollars = Math.min(share, ownCap);
-    if (!tellRun(call, { state: "running", checkpoint, reserved: dollars })) {
-      return { outcome: "unsaved" };
-    }
+    if (!startOnRecord(call, checkpoint, dollars)) return { outcome: "unsaved" };
     return { outcome: "reserved", dollars, hasShare: share <= ownCap && share < remaining };
   });
   return saved ? result : { outcome: "unsaved" };
 }
 
 /** With a budget, the call does not start until its share is stored. */
-export async function reserveOnPlan(call: Call, starting: Starting): Promise<Reserved | Blocked> {
-  const { settings, nested, context: { budget, sideBySide } } = call;
+export async function reserveOnPlan(
+  call: Call,
+  starting: Starting,
+): Promise<Reserved | Blocked | Unsaved> {
+  const { nested, context: { budget, sideBySide } } = call;
   const { checkpoint } = starting;
   if (budget === undefined) {
-    tellRun(call, { state: "running", checkpoint });
+    if (!isOnRecordAtRest(call)) tellRun(call, { state: "running", checkpoint });
+    else if (!startOnRecord(call, checkpoint)) return { outcome: "unsaved" };
     return { outcome: "reserved" };
   }
   if (sideBySide || nested) {
@@ -156,9 +175,9 @@ export async function reserveOnPlan(call: Call, starting: Starting): Promise<Res
     giveUpAt ??= now() + UNCOUNTED_SECONDS;
     if (now() >= giveUpAt) return { outcome: "blocked", blocker: UNCOUNTED };
     warn(`This call is waiting: ${UNCOUNTED.why}`, "uncounted");
-    // A database that could not be opened has been replaced by one in memory.
-    closeDatabase(settings);
     await wait(1);
+    // This opens the database again, if one in memory has had to stand in for it.
+    isDatabaseFree(call.settings);
   }
 }
 
@@ -176,7 +195,7 @@ export function reserveOnKey(
     const payment = reservePayment(call.settings, payer, { circuits, most, conversation });
     if (!payment) return { outcome: "taken" };
     const { dollars } = payment;
-    tellRun(call, { state: "running", checkpoint, reserved: dollars });
+    if (!startOnRecord(call, checkpoint, dollars)) return { outcome: "unsaved" };
     const hasShare = dollars < Math.min(offer.remaining, ownCap);
     return { outcome: "reserved", dollars, hasShare, payment };
   });

@@ -20,8 +20,9 @@ import { spendingBlocker } from "../gate/budget.ts";
 import { blockerOf } from "../gate/gate.ts";
 import { isAlive } from "../process/reaper.ts";
 import { noteReadings } from "../quota/readings.ts";
-import { runContext, signalUnrecorded } from "../run/context.ts";
+import { runContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
+import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
 import { recordOutage, storedCircuit } from "./record.ts";
 import { checkpointAfter } from "./transcript_reader.ts";
 
@@ -55,27 +56,31 @@ export async function noteHookEvent(settings: Settings, pid: number): Promise<vo
   const context = runContext();
   if (!input || !context || Deno.env.get(OWN_CALL)) return;
   const { id, name, configDir } = await currentAccount();
-  const run = new StoredRun(settings, context.run ?? "");
+  const call = Deno.env.get(CALL);
+  if (context.run === undefined) {
+    // A job of the first release has no row, and so cannot learn how this call ends.
+    if (call === undefined) tellJobOfLostFailure(context);
+    return;
+  }
+  const run = new StoredRun(settings, context.run);
   const stored = run.read();
-  // Its run cannot learn of this call from the database, as when it is one of format 1.
-  if (!stored) return void (Deno.env.has(CALL) || signalUnrecorded(context));
-  if (!stored.live) return;
-  const blocker = spendingBlocker(stored, context, unguardedCost(settings, run.id));
+  if (stored && !stored.live) return;
+  const blocker = stored && spendingBlocker(stored, context, unguardedCost(settings, run.id));
   if (blocker) {
     if (input.isOver) return;
     const whose = { account: id, job: stored.job, run: run.id };
     const record = { type: "call", at: now(), kind: "refused", ...whose, blocker } as const;
     run.record(record, { type: "refused", blocker });
-    return print(stoppingOutput(`claude-quota-guard refused this call: ${blocker.why}`));
+    print(stoppingOutput(`claude-quota-guard refused this call: ${blocker.why}`));
+  } else {
+    const { mark, folder } = input;
+    const account = { id, name, configDir };
+    const event = { run: run.id, call, pid, at: now(), mark, folder, account };
+    run.store(() => HOOK_EVENTS.save(database(settings), event));
   }
-  const { mark, folder } = input;
-  const event = { run: run.id, call: Deno.env.get(CALL), pid, at: now(), mark, folder };
-  const db = database(settings);
-
-  const { saved } = db.write(() =>
-    HOOK_EVENTS.save(db, { ...event, account: { id, name, configDir } })
-  );
-  if (!saved) signalUnrecorded(context);
+  // A guarded call tells its job by itself how it has ended.
+  if (run.isSaved || call !== undefined) return;
+  if (!await letTroublePass(settings, run)) tellJobOfLostFailure(context);
 }
 
 /** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */
@@ -87,6 +92,10 @@ function credentialOf(
   const byToken = facts.credential === "login" && Deno.env.has("CLAUDE_CODE_OAUTH_TOKEN");
   if (account.id === own.id || byToken) return own;
   return storedLogin(account.id, account.name, account.configDir);
+}
+
+function keyOf({ pid, at, next }: UnguardedCall): string {
+  return `${pid} ${at} ${next?.at}`;
 }
 
 function showsItsEnd({ failure, cost }: TranscriptFacts): boolean {
@@ -103,6 +112,8 @@ export class UnguardedRecorder {
   #wrappedUpAt: string | undefined;
   /** Those whose transcript has been read since their process ended. */
   readonly #read = new Set<string>();
+  /** Those that have a record. Their hook events stay until that record is saved. */
+  readonly #recorded = new Set<string>();
 
   constructor(settings: Settings, run: StoredRun) {
     this.#settings = settings;
@@ -112,7 +123,6 @@ export class UnguardedRecorder {
   /** For a command that goes on, and may for ever. */
   async recordEnded(): Promise<void> {
     const settings = this.#settings;
-    const keyOf = ({ pid, at, next }: UnguardedCall): string => `${pid} ${at} ${next?.at}`;
     // A guarded call claims its own event before it ends, so the events are read again.
     const ended = unguardedCalls(settings, this.#run.id).filter((event) =>
       !this.#read.has(keyOf(event)) && !isAlive(event.pid) &&
@@ -120,7 +130,7 @@ export class UnguardedRecorder {
     ).map(({ pid }) => pid);
     if (ended.length === 0) return;
     for (const call of unguardedCalls(settings, this.#run.id)) {
-      if (!ended.includes(call.pid)) continue;
+      if (!ended.includes(call.pid) || this.#recorded.has(keyOf(call))) continue;
       const facts = factsSince(call.mark, call.next?.offset);
       this.#read.add(keyOf(call));
       if (!facts || !(showsItsEnd(facts) || call.next)) continue;
@@ -135,11 +145,14 @@ export class UnguardedRecorder {
     const [settings, { id }] = [this.#settings, this.#run];
     const unread: HookEvent[] = [];
     for (const call of unguardedCalls(settings, id)) {
+      if (this.#recorded.has(keyOf(call))) continue;
       const facts = factsSince(call.mark, call.next?.offset);
       if (facts && (showsItsEnd(facts) || !isAlive(call.pid))) await this.#record(call, facts);
       else unread.push(call);
     }
-    if (hookEventsOf(settings, id).length > 0) forgetHookEvents(settings, id);
+    if (hookEventsOf(settings, id).length > 0) {
+      this.#run.store(() => forgetHookEvents(settings, id));
+    }
     return unread;
   }
 
@@ -165,10 +178,12 @@ export class UnguardedRecorder {
       cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
     });
     const record = { ...judged.record, ms };
-    database(settings).write(() => {
-      run.record(record, { type: "invocation", record });
-      forgetHookEvents(settings, run.id, call);
-    });
+    this.#recorded.add(keyOf(call));
+    run.record(
+      record,
+      { type: "invocation", record },
+      () => forgetHookEvents(settings, run.id, call),
+    );
     noteReadings(settings, record.account, verdict.usage);
     if (record.circuit) this.#stopped.push(record);
     if (verdict.wrappedUp) this.#wrappedUpAt = record.circuit;

@@ -12,6 +12,9 @@ const BUSY_MS = 100;
 /** Three seconds of those. Counting them, and not the time, lets a loaded machine take longer. */
 const STUCK_AFTER_TRIES = 30;
 
+/** Set while a holder of the lock is known to be stuck, so that it costs us our patience only once. */
+let isHolderStuck = false;
+
 // Deno gives SQLite's result code for a prepared statement only, so these go by its messages.
 function isBusy(error: unknown): boolean {
   return messageOf(error) === "database is locked";
@@ -31,9 +34,15 @@ export function setAside(path: string, inode: number | null | undefined): void {
   discard(`${path}-journal`);
 }
 
+interface Transaction {
+  failed: boolean;
+  /** What to call if it is not saved. */
+  undo: (() => void)[];
+}
+
 export class Connection {
   readonly path: string;
-  /** Whether this is the state's own file, and no stand-in for it. */
+  /** Whether this is the state's own file, open for writing, and no stand-in in memory. */
   readonly lasting: boolean;
   /** Why the last statement that failed did so. */
   problem: string | undefined;
@@ -42,8 +51,7 @@ export class Connection {
   readonly #sql: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   readonly #inode: number | null | undefined;
-  #patience = STUCK_AFTER_TRIES;
-  #write: { failed: boolean; undo: (() => void)[] } | undefined;
+  #write: Transaction | undefined;
 
   /** Throws if the file cannot be opened. */
   constructor(path: string, { lasting = false, readOnly = false } = {}) {
@@ -68,9 +76,8 @@ export class Connection {
 
   /** 0 if it has no tables yet. Throws if it cannot be read, or is of a later format. */
   format(): number {
-    const format = Number(
-      this.#patiently(() => this.#prepared("PRAGMA user_version").get())!.user_version,
-    );
+    const row = this.#patiently(() => this.#prepared("PRAGMA user_version").get());
+    const format = Number(row?.user_version);
     if (format <= FORMAT) return format;
     const error = new Error(`it has format ${format}: upgrade claude-quota-guard to read it`);
     throw Object.assign(error, { code: "ERR_SQLITE_ERROR" });
@@ -105,23 +112,26 @@ export class Connection {
    * cannot be saved it still runs, on what can be read. It must not wait: it blocks all writers.
    */
   write<T>(change: () => T): { result: T; saved: boolean } {
-    if (this.#write) return { result: change(), saved: !this.#write.failed };
-    const write = this.#write = { failed: false, undo: [] as (() => void)[] };
+    if (this.#write) return { result: change(), saved: !this.#write.failed && this.lasting };
+    const write: Transaction = { failed: false, undo: [] };
+    this.#write = write;
     try {
-      this.#guarded(() => this.#sql.exec("BEGIN IMMEDIATE"));
+      // Exclusive, so that a reader in the way is met now, and not at the commit.
+      this.#guarded(() => this.#sql.exec("BEGIN EXCLUSIVE"));
+      if (!write.failed) isHolderStuck = false;
       // An upgrade may have come while this process waited.
       if (!write.failed) this.#guarded(() => this.format());
       const result = change();
       if (!write.failed) this.#guarded(() => this.#sql.exec("COMMIT"));
-      return { result, saved: !write.failed && this.path !== ":memory:" };
+      return { result, saved: !write.failed && this.lasting };
     } finally {
       this.#write = undefined;
       if (this.#sql.isTransaction) attempt(() => this.#sql.exec("ROLLBACK"));
-      if (write.failed) { for (const undo of write.undo) undo(); }
+      if (write.failed) write.undo.toReversed().forEach((undo) => undo());
     }
   }
 
-  /** Has `undo` called if the transaction under way is not saved. */
+  /** Has `undo` called if the transaction under way is not saved, the latest first. */
   ifUnsaved(undo: () => void): void {
     this.#write?.undo.push(undo);
   }
@@ -147,14 +157,18 @@ export class Connection {
   }
 
   #patiently<T>(statement: () => T): T {
-    for (let seen: number | undefined, tries = 0;;) {
+    let lastChange: number | undefined;
+    let tries = 0;
+    while (true) {
       try {
         return statement();
       } catch (error) {
         if (!isBusy(error)) throw error;
         const changed = statOf(this.path)?.mtime?.getTime();
-        if (changed !== seen) [seen, tries] = [changed, 0];
-        else if (++tries >= this.#patience) throw error;
+        tries = changed === lastChange ? tries + 1 : 0;
+        lastChange = changed;
+        if (tries >= STUCK_AFTER_TRIES) isHolderStuck = true;
+        if (isHolderStuck && tries > 0) throw error;
       }
     }
   }
@@ -173,8 +187,6 @@ export class Connection {
     this.problem = messageOf(error);
     if (isDamage(error)) setAside(this.path, this.#inode);
     else warnUnwritable(this.path, error);
-    // A stuck holder costs this process its wait only once.
-    if (isBusy(error)) this.#patience = 0;
   }
 }
 
@@ -190,12 +202,24 @@ export class Table<Row extends object> {
 
   /** A row that is saved again gets a new rowid, so rowids are in the order of change. */
   save(db: Connection, row: Row): number {
+    const { names, marks, values } = this.#cellsOf(row);
+    return db.run(`REPLACE INTO ${this.#name} (${names}) VALUES (${marks})`, ...values);
+  }
+
+  /** Changes the row that has the same value in its first column, and leaves it its rowid. */
+  saveInPlace(db: Connection, row: Row): void {
+    const { names, marks, values } = this.#cellsOf(row);
+    const sql = `UPDATE ${this.#name} SET (${names}) = (${marks}) WHERE ${this.#columns[0]} = ?`;
+    db.run(sql, ...values, values[0]);
+  }
+
+  #cellsOf(row: Row): { names: string; marks: string; values: SQLInputValue[] } {
     const more: Partial<Row> = { ...row };
     for (const column of this.#columns) delete more[column];
-    const values = this.#columns.map((column) => (row[column] ?? null) as SQLInputValue);
-    const marks = "?, ".repeat(values.length);
-    const into = `${this.#name} (${this.#columns.join(", ")}, more)`;
-    return db.run(`REPLACE INTO ${into} VALUES (${marks}?)`, ...values, JSON.stringify(more));
+    const inColumns = this.#columns.map((column) => (row[column] ?? null) as SQLInputValue);
+    const values = [...inColumns, JSON.stringify(more)];
+    const names = [...this.#columns, "more"].join(", ");
+    return { names, marks: values.map(() => "?").join(", "), values };
   }
 
   /** The rows for `WHERE clause`. Undefined if they cannot be read. */
@@ -204,9 +228,12 @@ export class Table<Row extends object> {
     const found = db.tryAll<Row & { more: string }>(sql, ...values);
     const rows: Row[] = [];
     for (const stored of found ?? []) {
-      const [row, more] = [{} as Row, db.parse(stored.more)];
+      const more = db.parse(stored.more);
       if (!more) return undefined;
-      for (const column of this.#columns) if (stored[column] !== null) row[column] = stored[column];
+      const row = {} as Row;
+      for (const column of this.#columns) {
+        if (stored[column] !== null) row[column] = stored[column];
+      }
       rows.push(Object.assign(row, more));
     }
     return found && rows;

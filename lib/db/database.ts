@@ -2,9 +2,9 @@
 
 import { now } from "../base/clock.ts";
 import { attempt, messageOf } from "../base/errors.ts";
-import { basename, discard, namesIn, openPrivate, statOf } from "../base/files.ts";
+import { namesIn, openPrivate, statOf } from "../base/files.ts";
 import { warn } from "../base/output.ts";
-import { makeScratch, scratchPath, type StatePaths } from "../config/paths.ts";
+import type { StatePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { Connection, isDamage, setAside } from "./connection.ts";
 import { importFormat1 } from "./format_1.ts";
@@ -18,12 +18,12 @@ function create(db: Connection, paths: StatePaths): void {
   const { saved } = db.write(() => {
     if (db.isFailing || db.format() > 0) return;
     db.exec(`${SCHEMA} PRAGMA application_id = ${Math.ceil(Math.random() * 2 ** 30)}`);
-    if (db.lasting && (statOf(paths.holds) || damagedDatabases(paths).length > 0)) {
+    if (statOf(paths.holds) || damagedDatabases(paths).length > 0) {
       db.run("INSERT INTO documents VALUES ('started-anew', json_object('at', ?))", now());
     }
   });
   if (!saved) throw new Error(db.problem);
-  if (db.lasting) attempt(() => openPrivate(paths.holds).close());
+  attempt(() => openPrivate(paths.holds).close());
 }
 
 /** Throws if the file cannot be used. */
@@ -34,21 +34,25 @@ function connect(path: string, paths: StatePaths): Connection {
     if (readOnly) return inMemory(paths);
     openPrivate(path).close();
   }
-  const lasting = !readOnly && !path.startsWith(`${scratchPath()}/`);
-  const db = new Connection(path, { lasting, readOnly });
-  // First, since even the choice of a journal would change a file of a later format.
-  const isEmpty = db.format() === 0;
-  if (readOnly) return isEmpty ? inMemory(paths) : db;
-  // In WAL mode, a database on a full disk cannot even be read.
-  db.exec(
-    "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144; " +
-      "PRAGMA synchronous = NORMAL",
-  );
-  // A Mac's fsync leaves the data in the drive's cache, where a power cut could lose a payment.
-  db.exec("PRAGMA fullfsync = ON");
-  if (isEmpty) create(db, paths);
-  if (lasting && !importFormat1(db, paths)) throw new Error(db.problem);
-  return db;
+  const db = new Connection(path, { lasting: !readOnly, readOnly });
+  try {
+    // First, since even the choice of a journal would change a file of a later format.
+    const isEmpty = db.format() === 0;
+    if (readOnly) return isEmpty ? inMemory(paths) : db;
+    // In WAL mode, a database on a full disk cannot even be read.
+    db.exec(
+      "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144; " +
+        "PRAGMA synchronous = NORMAL",
+    );
+    // A Mac's fsync leaves the data in the drive's cache, where a power cut could lose a payment.
+    db.exec("PRAGMA fullfsync = ON");
+    if (isEmpty) create(db, paths);
+    if (!importFormat1(db, paths)) throw new Error(db.problem);
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
 }
 
 function inMemory(paths: StatePaths): Connection {
@@ -84,10 +88,11 @@ export function database({ paths }: Settings): Connection {
   return db;
 }
 
-/** Differs once the database has started anew. */
+/** Differs once the database has started anew. Undefined while it cannot be read. */
 export function databaseId(settings: Settings): number | undefined {
-  return database(settings).all<{ application_id: number }>("PRAGMA application_id")[0]
-    ?.application_id;
+  const db = database(settings);
+  if (!db.lasting) return undefined;
+  return db.all<{ application_id: number }>("PRAGMA application_id").at(0)?.application_id;
 }
 
 /** The database for a query, which makes no file while there is nothing to look at. */
@@ -103,22 +108,15 @@ export function closeDatabase({ paths }: Settings): void {
   connections.delete(paths.database);
 }
 
-/**
- * Moves this process to a database in the temporary folder, so that a run can still learn of its
- * calls while the state cannot be written. It lasts until it is disposed of.
- */
-export function useSpareDatabase(settings: Settings): Disposable | undefined {
+/** Whether the state's file can be used, and nobody holds it locked. A full disk does not show here. */
+export function isDatabaseFree(settings: Settings): boolean {
   const { paths } = settings;
-  const folder = attempt(() => Deno.makeTempDirSync({ dir: makeScratch() }));
-  if (!folder) return undefined;
-  const usual = paths.database;
-  paths.database = `${folder}/${basename(usual)}`;
-  return {
-    [Symbol.dispose](): void {
-      paths.database = usual;
-      discard(folder);
-    },
-  };
+  if (!database(settings).lasting) {
+    const reopened = attempt(() => connect(paths.database, paths));
+    if (!reopened?.lasting) return false;
+    connections.set(paths.database, reopened);
+  }
+  return database(settings).write(() => {}).saved;
 }
 
 /** The databases that were found damaged and set aside, the latest last. */

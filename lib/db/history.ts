@@ -6,7 +6,7 @@ import type { Connection } from "./connection.ts";
 import { database, reading } from "./database.ts";
 import { IDLE, idleRunsSince } from "./idle.ts";
 import { monthStart } from "./payments.ts";
-import { endedRunsWhere, runsWhere } from "./run_rows.ts";
+import { endedRunsWhere, rowOf, runsWhere } from "./run_rows.ts";
 import {
   type CallRecord,
   CALLS,
@@ -15,6 +15,7 @@ import {
   INCIDENTS,
   type Run,
   type RunResult,
+  RUNS,
   UNFINISHED,
 } from "./schema.ts";
 
@@ -52,6 +53,19 @@ export function keepHistoryBounded(db: Connection, rowid: number): void {
          ORDER BY rowid DESC LIMIT 20))`,
     at,
   );
+}
+
+/**
+ * A job's latest run is the one with the highest rowid. So a run that has ended keeps its rowid, even
+ * if a call that it left in the background adds to its cost much later.
+ */
+export function saveRun(db: Connection, run: Run): void {
+  const [stored] = db.all<{ unfinished: number }>(
+    `SELECT ${UNFINISHED} AS unfinished FROM runs WHERE id = ?`,
+    run.id,
+  );
+  if (stored && !stored.unfinished) RUNS.saveInPlace(db, rowOf(run));
+  else keepHistoryBounded(db, RUNS.save(db, rowOf(run)));
 }
 
 export function saveCall(settings: Settings, record: CallRecord): void {

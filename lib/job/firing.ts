@@ -18,6 +18,7 @@ import { missingForOverflow } from "../gate/paying.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
 import { newRun } from "../run/machine.ts";
 import { OwnRun } from "../run/stored_run.ts";
+import { letTroublePass } from "../run/unsaved.ts";
 import { isWorthWaiting } from "../run/wait.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
@@ -34,6 +35,7 @@ const SKIPPED: Exit = { code: 0, signal: null };
 
 export async function fire(firing: Firing): Promise<Exit> {
   const { settings, options } = firing;
+  await letTroublePass(settings);
   const underWay = unfinishedRuns(settings)
     .find(({ job, state }) => job === options.label && state !== "parked");
   using lock = await takeJobLock(firing, underWay);

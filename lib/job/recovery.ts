@@ -12,7 +12,7 @@ import type { ParkedRun, Run, UnfinishedRun } from "../db/schema.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
 import type { RunContext } from "../run/context.ts";
 import { advance } from "../run/machine.ts";
-import { asItStands, goneEvent, noteIfGone, StoredRun } from "../run/stored_run.ts";
+import { asItStands, noteIfGone, StoredRun } from "../run/stored_run.ts";
 import { afterRelease } from "./policy.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "./half_applied.ts";
 import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
@@ -50,7 +50,7 @@ function isContinuable(run: Run, isHalfApplied: boolean): run is ParkedRun {
 /** Records that an earlier run's process has gone, and ends it if it cannot stay parked. */
 function recordGone(settings: Settings, found: UnfinishedRun, held: boolean): void {
   const stored = new StoredRun(settings, found.id);
-  if (found.state !== "parked") stored.send({ ...goneEvent(settings, found), held });
+  if (found.state !== "parked") stored.send({ type: "gone", held });
   const run = stored.read();
   if (run?.state !== "parked") return;
   if (held && run.began_at !== undefined) stored.send({ type: "superseded", held });
@@ -80,7 +80,7 @@ export async function recover(firing: Firing): Promise<Recovered> {
   const leftovers = await leftoversOf(settings, label);
   const isHalfApplied = leftovers.length > 0;
   const continuable = earlier
-    .map((run) => advance(run, goneEvent(settings, run), now()).run)
+    .map((run) => advance(run, { type: "gone" }, now()).run)
     .findLast((run) => isContinuable(run, isHalfApplied));
   // Changes that nobody is going to finish need a person.
   const held = isHalfApplied && !continuable;

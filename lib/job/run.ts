@@ -7,13 +7,12 @@ import type { Lock } from "../base/lock.ts";
 import type { Conversation } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
 import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
-import { database, useSpareDatabase } from "../db/database.ts";
+import { database } from "../db/database.ts";
 import { lastWorkingRuns } from "../db/idle.ts";
-import { lastRunWith, updateJob } from "../db/jobs.ts";
+import { lastRunWith } from "../db/jobs.ts";
 import { movePayments } from "../db/payments.ts";
 import { secondsWaited } from "../db/run_facts.ts";
-import { rowOf } from "../db/run_rows.ts";
-import { type EndedRun, type Job, jobKey, type Outcome, type Run, RUNS } from "../db/schema.ts";
+import { type EndedRun, type Job, jobKey, type Outcome, type Run } from "../db/schema.ts";
 import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
@@ -22,6 +21,7 @@ import { thenAlert } from "../run/alerts.ts";
 import { MOST_ALERTED_LOGS, pruneLogs, RunLog } from "../run/log.ts";
 import { advance } from "../run/machine.ts";
 import { type OwnRun, StoredRun } from "../run/stored_run.ts";
+import { saveBeforeExit, waitUntilWritable } from "../run/unsaved.ts";
 import { leftoverList, policyAlert } from "./alerts.ts";
 import { runWithRetry } from "./attempt.ts";
 import { afterWait } from "./cadence.ts";
@@ -47,21 +47,25 @@ interface Admission {
   repoLock?: Lock;
 }
 
-/** Says whether the run's calls will find it in the database. */
-function begin(
+async function begin(
   firing: Firing,
   { run, before }: Admission,
   begun: { log?: string; reflogMark?: string },
-): boolean {
+): Promise<void> {
   const { settings, options, account } = firing;
-  return database(settings).write(() => {
-    firing.save((job) => ({ ...afterStart(job, options, now()), line: lineOf(options) }));
-    run.send({ type: "admitted", ...begun, account: account.id });
-    // A restart belongs to the firing that was parked, and gets no new --overflow money.
-    if (before.restarted) movePayments(settings, before.restarted.id, run.id);
-    takePlaceOfParked(settings, run, before);
-    forgetAlerted(settings, jobKey(options.label, "hung"));
-  }).saved;
+  const followsWait = run.hasRow || before.stored.parked.length > 0;
+  database(settings).write(() => {
+    run.send({ type: "admitted", ...begun, account: account.id }, () => {
+      firing.save((job) => ({ ...afterStart(job, options, now()), line: lineOf(options) }));
+      // A restart belongs to the firing that was parked, and gets no new --overflow money.
+      if (before.restarted) movePayments(settings, before.restarted.id, run.id);
+      forgetAlerted(settings, jobKey(options.label, "hung"));
+    });
+    if (run.isSaved) takePlaceOfParked(settings, run, before);
+  });
+  if (run.isSaved || !followsWait) return;
+  await waitUntilWritable(settings, run);
+  takePlaceOfParked(settings, run, before);
 }
 
 async function runAttempts(job: RunningJob): Promise<Work> {
@@ -98,14 +102,9 @@ export async function runJob(
     : await markReflog(options.repo ?? options.folder);
   using stop = catchStop();
   using log = new RunLog(files.logs, run.id);
-  const isStored = begin(firing, admission, { log: log.path, reflogMark });
+  await begin(firing, admission, { log: log.path, reflogMark });
   // Old logs go before the work starts, so that a job that is always killed cannot fill the disk.
   pruneLogs(files.logs, log.path, wantedLogs(settings, options.label, files.logs));
-  using spare = isStored ? undefined : useSpareDatabase(settings);
-  if (spare) {
-    updateJob(settings, options.label, () => before.stored.job);
-    RUNS.save(database(settings), rowOf(run.read()));
-  }
 
   const elapsed = stopwatch();
   const job: RunningJob = {
@@ -130,6 +129,7 @@ export async function runJob(
   repoLock.dispose();
   if (goesOn && options.then) await runThen(job, options.then, outcome);
   if (quotaPolicyFor(options, []) && !stop.signal.aborted) await refreshReading(settings, account);
+  await saveBeforeExit(settings, run);
   return { exit: work.exit, run: run.read() };
 }
 
@@ -202,16 +202,18 @@ async function finishRun(running: RunningJob, work: Work, outcome: Outcome): Pro
       return applyPolicy(running, job, ended, work);
     });
     const goesOn = Boolean(options.then) && ended.state === "ok" && work.progressed && !job.hold;
-    run.send({ type: "ended", outcome, goesOn });
-    if (ended.state === "ok") raiseResult(running);
-    // No call of this run has continued the parked one, or that would be gone by now.
+    // No call has continued the parked run. It ends first, so that ours is the job's latest.
     if (parked && ended.state !== "parked") {
       const restarted = parked.only === "restarted";
       const held = job.hold !== undefined;
       new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
     }
+    run.send({ type: "ended", outcome, goesOn });
+    if (ended.state === "ok") raiseResult(running);
     return { job, goesOn };
   });
+  // Its alerts leave in any case, so only the job's new state is tried again.
+  if (!run.isSaved) run.store(() => running.save(({ paused }) => ({ ...job, paused })));
   if (job.hold) await askAboutHold(settings, job, leftoverList(work.leftovers));
   return goesOn;
 }

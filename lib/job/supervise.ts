@@ -17,10 +17,11 @@ import { type Finished, runSupervised } from "../process/child.ts";
 import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
 import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
-import { type RunContext, UNRECORDED } from "../run/context.ts";
+import type { RunContext } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
 import { openCalls, secondsWaited } from "../db/run_facts.ts";
 import type { OwnRun } from "../run/stored_run.ts";
+import { letTroublePass, LOST_FAILURE } from "../run/unsaved.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { ourFiles } from "./options.ts";
 import { quotaPolicyFor, runawayCost } from "./policy.ts";
@@ -115,6 +116,7 @@ function watchRun(
   }
   const watching = (async () => {
     while (await sleep(POLL_SECONDS, over.signal), !over.signal.aborted) {
+      run.restoreRow();
       await unguarded.recordEnded();
       look();
       await flushRaised(settings);
@@ -147,9 +149,7 @@ function endingsIn(records: CallRecord[], run: OwnRun): CallRecord[] {
   const lasts = records.filter((record) => lastOf.get(record.call ?? record) === record);
   // An unguarded call that we have killed with its loop would only have met the outage again.
   const isLoop = run.read().live?.cut_off !== undefined;
-  return lasts.filter(({ call, kind }) =>
-    call === undefined ? !(isLoop && kind === "killed") : !run.endedUnnoted.has(call)
-  );
+  return lasts.filter(({ call, kind }) => !(isLoop && call === undefined && kind === "killed"));
 }
 
 export interface Supervised {
@@ -186,7 +186,7 @@ export async function supervise(
   const recordedIn = databaseId(settings);
   let unrecorded = false;
   let group: number | undefined;
-  using _listening = listen([UNRECORDED], () => unrecorded = true);
+  using _listening = listen([LOST_FAILURE], () => unrecorded = true);
   const unguarded = new UnguardedRecorder(settings, run);
   using watch = watchRun(job, unguarded, { cutOff, timeout });
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
@@ -224,10 +224,13 @@ export async function supervise(
   const worked = watch.worked();
   const leavesCalls = mustKnow && goesOn();
   await watch.end();
+  await letTroublePass(settings, run);
+  run.reapCalls();
   const unread = await unguarded.recordRest();
   const stored = callsOf(settings, run.id, firstRow);
-  unrecorded ||= !stored || databaseId(settings) !== recordedIn;
-  const records = inOrder(stored ?? []);
+  const hasStartedAnew = recordedIn !== undefined && databaseId(settings) !== recordedIn;
+  unrecorded ||= !stored || hasStartedAnew;
+  const records = inOrder([...stored ?? [], ...run.unsavedRecords]);
   const calls = endingsIn(records, run);
   // At a shutdown the command may die before its call has noted that, and the limit is old news.
   const isCutOff = finished.signal && openCalls(run.read(), "running").length > 0;

@@ -91,6 +91,15 @@ export async function exitLike({ code, signal }: Exit): Promise<never> {
   Deno.exit(code);
 }
 
+/** Has a stop end the process at once, even in a probe. Others see that by its free lock. */
+export function endAtOnceOnSignal(): Disposable {
+  const stop = catchStop();
+  const end = (): Promise<never> => exitLike(deathBy(stop.signal.reason));
+  if (stop.signal.aborted) end();
+  stop.signal.addEventListener("abort", end);
+  return stop;
+}
+
 // How this process ends if our own code fails from here on. Until something is committed, the
 // user's command has neither started nor been refused, and can still be run.
 

@@ -149,3 +149,18 @@ export function thenAlert(label: string, cause: string, log: string | undefined)
     log,
   };
 }
+
+export function unsavedWaitAlert(job: string | undefined, checkpoint?: Checkpoint): Alert {
+  const byHand = checkpoint && `If it is ended first, continue it by hand: ${checkpoint.by_hand}`;
+  return {
+    headline: `${job ?? "A call"} waits, and the guard's database cannot be written`,
+    needsYou: true,
+    title: `${job ? `job ${job}` : "a call"} waits UNSAVED`,
+    lines: [
+      "It may have to wait until that can be written again, so that no work is done twice.",
+      "Next: make room on the disk, or close the program that has state.db open.",
+      byHand ?? "",
+    ],
+    topic: checkpoint?.conversation.id ?? job,
+  };
+}

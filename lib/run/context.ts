@@ -1,17 +1,13 @@
 // What a run hands to its calls. It travels in the environment, and so needs no disk.
 
-import { attempt } from "../base/errors.ts";
 import { inheritedContext } from "../config/variables.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
-
-/** Tells a job that a call could not be recorded. A process that does not expect it ignores it. */
-export const UNRECORDED = "SIGURG";
 
 export interface RunContext {
   /** The job's process. */
   pid?: number;
   run?: string;
-  /** The job's script may move our state folder, and the job may be on a spare database. */
+  /** The job's database, since its script may point its calls to another state folder. */
   database?: string;
   /** Until when a call may wait for Claude, and until when once the run has spun on refusals. */
   deadline?: number;
@@ -39,9 +35,4 @@ export interface RunContext {
 
 export function runContext(): RunContext | undefined {
   return inheritedContext();
-}
-
-/** A job that cannot learn of a call's bad end from the database learns that there was one. */
-export function signalUnrecorded({ pid }: RunContext): void {
-  if (pid) attempt(() => Deno.kill(pid, UNRECORDED));
 }

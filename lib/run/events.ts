@@ -35,11 +35,8 @@ export type RunEvent =
   | { type: "timed-out" }
   /** The work is over. With `goesOn`, its --then follows. */
   | { type: "ended"; outcome: Outcome; goesOn?: boolean }
-  /**
-   * Its process has gone. With `held`, its job is being held, and that alert is enough. With
-   * `unrecorded`, it had begun work which its row does not show.
-   */
-  | { type: "gone"; held?: boolean; unrecorded?: boolean }
+  /** Its process has gone. With `held`, its job is being held, and that alert is enough. */
+  | { type: "gone"; held?: boolean }
   /** For a parked run: a later firing, the run `by`, takes it up. */
   | { type: "continued"; by: RunningRun | WaitingRun }
   /** For a parked run: a later firing does something else, though it may be this run's restart. */

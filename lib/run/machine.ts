@@ -334,7 +334,6 @@ function vanished(run: AliveRun, { held }: EventOf<"gone">, now: number): Advanc
 function processGone(run: AliveRun, event: EventOf<"gone">, now: number): Advance {
   const { outcome, command } = run.live;
   if (outcome) return result(finished(run, outcome, now), "then-vanished");
-  if (event.unrecorded) return vanished(run, event, now);
   const blocker = waitOf(run)?.blocker;
   const atRest = callAtRest(run);
 

@@ -5,10 +5,11 @@ import { flushRaised } from "../alert/outbox.ts";
 import { now, wait } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { isForQuota } from "../db/run_facts.ts";
-import type { Blocker } from "../db/schema.ts";
-import { catchStop, deathBy, exitLike } from "../process/signals.ts";
+import type { Blocker, Checkpoint } from "../db/schema.ts";
+import { endAtOnceOnSignal } from "../process/signals.ts";
 import { EarlierRuns, RESTING } from "./earlier_runs.ts";
 import type { StoredRun } from "./stored_run.ts";
+import { alertIfWaitIsUnsaved } from "./unsaved.ts";
 import { lineFor, takeTurn, type Waiter } from "./waiters.ts";
 
 const POLL_SECONDS = 2;
@@ -31,19 +32,12 @@ export interface Waiting<Decision extends Answer> {
   show(blocker: Blocker): void;
   /** The seconds to rest first, even if nothing is in the way. */
   rest?: number;
+  /** The conversation that it has begun, which a restart would lose if its wait is not saved. */
+  cut?: { job?: string; checkpoint: Checkpoint };
 }
 
 export function isWorthWaiting(blocker: Blocker | undefined, deadline = 0): blocker is Blocker {
   return blocker?.passes === true && now() < deadline;
-}
-
-/** Has a signal end the process at once, even in a probe. Others see that by its free lock. */
-function endAtOnceOnSignal(): Disposable {
-  const stop = catchStop();
-  const end = (): Promise<never> => exitLike(deathBy(stop.signal.reason));
-  if (stop.signal.aborted) end();
-  stop.signal.addEventListener("abort", end);
-  return stop;
 }
 
 /** The same waiter, but it stores a blocker only when that changes, and sends the alerts it raises. */
@@ -62,6 +56,7 @@ function forPolling<Decision extends Answer>(
       shown = text;
     },
     async look(): Promise<Decision> {
+      waiting.run.retry();
       const decision = await waiting.look();
       await flushRaised(settings);
       return decision;
@@ -128,6 +123,7 @@ export async function waitOut<Decision extends Answer>(
   if (first.blocker) show(first.blocker);
   else if (rest) show({ reason: RESTING, passes: true });
   await flushRaised(settings);
+  if (waiting.cut) await alertIfWaitIsUnsaved(settings, waiting.run, waiting.cut);
 
   let decision = first;
   if (rest) {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
-import { conversations, endLimit, meetLimit, useClock } from "../support/limit.ts";
+import { useFastClock } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -117,6 +117,7 @@ const OUT_OF_USE = {
 for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
   e2e(`while the database is ${what}, work goes on and holds stand`, async (box) => {
     await storeSomething(box);
+    using _clock = useFastClock(box);
     const halfDone = ["--repo", "."];
     {
       using _fault = arrange(box);
@@ -165,6 +166,7 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
 }
 
 e2e("a run that outlasts an upgrade writes nothing into the later format", async (box) => {
+  using _clock = useFastClock(box);
   const job = box.job("j", `${PAUSE}; false`);
   await until(() => box.read("started"));
   using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
@@ -198,77 +200,4 @@ e2e("waiting calls that were killed leave nothing behind, even with no tick", as
   await box.call();
   assert.deepEqual(namesIn(box.paths.locks).filter((name) => /^(call|run)-/.test(name)), []);
   assert.deepEqual(query(box, "SELECT id FROM runs WHERE state = 'parked'"), []);
-});
-
-e2e("a database that is locked in the middle of a run hides no failed call", async (box) => {
-  box.claude(MAX_TURNS);
-  const job = box.job("j", `${PAUSE}; claude -p hi; true`, ["--then", "touch then"]);
-  await until(() => box.read("started"));
-  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-  db.exec("BEGIN EXCLUSIVE");
-  box.write("go", "");
-  assert.equal((await job).stdout, MAX_TURNS.stdout);
-  assert.deepEqual([box.read("then"), box.titles], [undefined, ["job j FAILED"]]);
-});
-
-e2e("a run that cannot note the end of its wait is not held for its own changes", async (box) => {
-  await box.shell("git init -q .");
-  box.write(".gitignore", "limit\n");
-  meetLimit(box);
-  const job = box.job("j", "claude -p one && claude -p two", ["--catch-up", "--repo", "."]);
-  await until(async () => await waitingCount(box) === 1);
-  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-  db.exec("BEGIN IMMEDIATE");
-  await endLimit(box);
-  assert.deepEqual([(await job).stdout, conversations(box)], ["Done\nDone\n", "aab"]);
-});
-
-e2e("a call whose good end could not be noted is not taken for killed later", async (box) => {
-  box.write("TODO.md", "- [ ] one\n- [ ] two\n");
-  meetLimit(box, `[ "$2" = two ] && { ${PAUSE}; }; ${AGENT}`);
-  const job = box.job("j", 'claude -p "$CLAUDE_GUARD_TASK"', ["--catch-up", "--tasks", "TODO.md"]);
-  await until(async () => await waitingCount(box) === 1);
-  {
-    using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-    db.exec("BEGIN IMMEDIATE");
-    await endLimit(box);
-    await until(() => box.read("started"));
-  }
-  box.write("go", "");
-  await job;
-  assert.deepEqual([box.read("TODO.md"), (await jobsOf(box))[0].last_result], [
-    "- [x] one\n- [x] two\n",
-    "ok",
-  ]);
-});
-
-e2e(
-  "a script's refusal that cannot be counted is slow, so that a loop does not spin",
-  async (box) => {
-    const clock = useClock(box);
-    const job = box.job("j", `${PAUSE}; claude -p hi & echo $! > call; wait; touch next`);
-    await until(() => box.read("started"));
-    await box.run(["--open", "3600", "pause"]);
-    using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-    db.exec("BEGIN IMMEDIATE");
-    box.write("go", "");
-    await clock.pass(0, () => box.read("call")?.trim());
-    assert.equal(box.read("next"), undefined);
-    clock.advance(30);
-    assertHas((await job).stderr, "CLAUDE_QUOTA_CIRCUIT_OPEN");
-    assert.equal(box.read("next"), "");
-  },
-);
-
-e2e("a cut conversation whose wait cannot be saved is named, in case it is ended", async (box) => {
-  meetLimit(box, `${PAUSE}; ${AGENT}`);
-  const job = box.job("j", "claude -p hi", ["--catch-up"]);
-  await until(() => box.read("started"));
-  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-  db.exec("BEGIN IMMEDIATE");
-  box.write("go", "");
-  await until(() => box.titles.includes("job j waits UNSAVED"));
-  assertHas(box.alerts.at(-1), `--resume ${box.read("steps").trim()}`);
-  await endLimit(box);
-  assert.equal((await job).stdout, "Done\n");
 });

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { conversations, linesOf, meetLimit } from "../support/limit.ts";
+import { conversations, linesOf, meetLimit, useFastClock } from "../support/limit.ts";
 import {
   DAY,
   LOGGED_OUT,
@@ -85,9 +85,11 @@ e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (b
 });
 
 /** Runs shell code where it may mount file systems that only it sees. */
-function withMounts(box, code) {
+async function withMounts(box, code) {
+  using _clock = useFastClock(box);
   const sudo = Deno.uid() === 0 ? "-m" : "-rm";
-  return box.launch(["unshare", sudo, "sh", "-ec", code], { env: { GUARD: EXECUTABLE } }).done;
+  return await box.launch(["unshare", sudo, "sh", "-ec", code], { env: { GUARD: EXECUTABLE } })
+    .done;
 }
 
 const CANNOT_MOUNT = Deno.build.os !== "linux" ||

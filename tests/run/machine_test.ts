@@ -73,9 +73,6 @@ const LIVES = [
   ["it goes with one call at work", [...CUT, call("running", {}, "b"), gone], "vanished", [
     "vanished",
   ]],
-  ["it has worked unrecorded", [blocked(), { ...gone, unrecorded: true }], "vanished", [
-    "vanished",
-  ]],
   ["a hold speaks for its going", [admitted, { ...gone, held: true }], "vanished"],
   ["it goes during --then", [admitted, ended("ok", true), gone], "ok", ["then-vanished"]],
   ["it waits up to its --catch-up time", [blocked(), CATCH_UP - 1, blocked()], "waiting"],

@@ -45,6 +45,14 @@ export function useClock(box) {
   };
 }
 
+/** Runs the sandbox's clock at 200 times its speed, for a guard that waits for its database. */
+export function useFastClock(box) {
+  let time = box.now;
+  const file = box.now = box.write(`${box.root}/now`, `${time}`);
+  const timer = setInterval(() => box.write(file, `${time += 5}`), 25);
+  return { [Symbol.dispose]: () => clearInterval(timer) };
+}
+
 /** Starts a crontab's line in a group of its own, so that a signal ends it as a restart would. */
 export function fireLine(box, crontab, { label = "", input = "" } = {}) {
   const line = crontab.split("\n").find((line) => line.includes(`--job ${label}`));
