@@ -3,6 +3,7 @@ import { DatabaseSync } from "node:sqlite";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import { HOUR, OK } from "../support/replies.ts";
+import { useFastClock } from "../support/limit.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 
 const WAIT = { env: { CLAUDE_GUARD_WAIT_SECONDS: "600" } };
@@ -107,17 +108,21 @@ e2e("a script that a restart ended in a pause is told of once, and not repeated"
   assertHas(told[0], "after 1 step", `--resume ${steps(box)[0]}`);
 });
 
-e2e("a run that waited, and then worked with no way to record it, is not owed", async (box) => {
-  await box.run(["--open", "86400", "pause"]);
-  const job = box.job("j", "echo work >> steps", ["--catch-up"]);
-  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
-  const writer = new DatabaseSync(box.paths.database);
-  writer.exec("BEGIN IMMEDIATE");
-  Deno.removeSync(box.stateFile);
-  await job;
-  writer.close();
-
-  assert.deepEqual([steps(box), (await jobsOf(box))[0].state], [["work"], "idle"]);
-  await box.run(["tick"]);
-  assert.ok(box.titles.includes("job j VANISHED"));
-});
+e2e(
+  "a run that has waited does not begin while its row would still say that it waits",
+  async (box) => {
+    using _clock = useFastClock(box);
+    await box.run(["--open", "86400", "pause"]);
+    const job = box.job("j", "echo work >> steps", ["--catch-up"]);
+    await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+    {
+      using writer = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+      writer.exec("BEGIN IMMEDIATE");
+      Deno.removeSync(box.stateFile);
+      await until(() => box.titles.includes("job j waits UNSAVED"));
+      assert.deepEqual(steps(box), []);
+    }
+    await job;
+    assert.deepEqual([steps(box), (await jobsOf(box))[0].last_result], [["work"], "ok"]);
+  },
+);
