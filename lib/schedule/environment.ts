@@ -117,8 +117,9 @@ function shellVariables(): SortedVariables {
   const { stdout } = new Deno.Command("/usr/bin/env", { cwd: "/" }).outputSync();
   const names = new TextDecoder().decode(stdout).match(/^\w+(?==)/gm) ?? [];
   const pairs = names.sort().map((name) => [name, attempt(() => Deno.env.get(name)?.trim())]);
-  // That one means something even when it is empty.
-  const set = pairs.filter(([name, value]) => value || (name === LOGIN_DIR && value === ""));
+  // These mean something even when they are empty.
+  const mayBeEmpty: unknown[] = [LOGIN_DIR, "CLAUDE_GUARD_LAST_WORDS_MODEL"];
+  const set = pairs.filter(([name, value]) => value || (value === "" && mayBeEmpty.includes(name)));
   return ofThisShell = sortVariables(Object.fromEntries(set));
 }
 

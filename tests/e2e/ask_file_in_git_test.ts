@@ -48,3 +48,13 @@ e2e("questions and replies outlast git clean, and closed ones stay closed", asyn
   assertHas((await fire()).stdout, "replied: Only after\na dump");
   assert.equal(box.alerts.length, 2);
 });
+
+e2e(
+  "a job keeps an older ASK.md out of git, and writes again one that it cleans away",
+  async (box) => {
+    await box.shell("git init -q");
+    box.write("ASK.md", "- [ ] 2026-12-01 12:00 (j) Drop it?\n");
+    assert.equal((await box.job("j", "git add -A -n; git clean -fdxq; ls")).stdout, "");
+    assertHas(box.read("ASK.md"), "- [ ] 2026-12-01 12:00 (j) Drop it?\n");
+  },
+);

@@ -81,8 +81,8 @@ function release(settings: Settings, entry: AskEntry): string {
 
 function whatFollows(settings: Settings, entry: AskEntry): string {
   if (entry.kind === "hold") return release(settings, entry);
-  if (entry.kind === "moved") return "To have that task run again, put it back in its list.";
-  return entry.tasks.length > 0 ? "The task that asked runs again at its job's next firing." : "";
+  if (entry.kind === "moved") return "That task returns to its list at its job's next firing.";
+  return entry.tasks.length > 0 ? "The task runs again at its job's next firing." : "";
 }
 
 async function answer(settings: Settings, entry: AskEntry, reply: string): Promise<number> {
