@@ -19,6 +19,7 @@ import { catchStop, type Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
 import { MOST_REFUSALS, newRun } from "../run/machine.ts";
 import { openCalls } from "../db/run_facts.ts";
+import { thisMachine } from "../db/this_machine.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
 import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
 import { CallInput } from "./input.ts";
@@ -110,7 +111,7 @@ function beginOwnRun(call: Call): void {
   const lock = `run-${id}`;
   call.locks.set(settings.paths.lock(lock), attempt(() => tryLock(settings.paths.lock(lock))));
   const run = newRun({ at: now(), account: account.id }, {
-    process: { pid: Deno.pid, lock },
+    process: { pid: Deno.pid, lock, machine: thisMachine() },
     command: { folder: workingFolder(), scheduled: false, one_call: true, retry: false },
     deadlines: { start_by: deadline, give_up_at: deadline },
     repository: {},

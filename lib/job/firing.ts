@@ -13,6 +13,7 @@ import { findJob } from "../db/jobs.ts";
 import { deadlineOf, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, EndedRun, Run } from "../db/schema.ts";
+import { thisMachine } from "../db/this_machine.ts";
 import { refusalFields } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
@@ -99,7 +100,7 @@ function newJobRun(
   const lastConversation = before?.stored.runs.findLast((run) => run.conversation)?.conversation;
   const continuable = before?.stored.parked.find(({ id }) => id === before.parked?.id);
   const run = newRun({ job: label, at, account: account.id }, {
-    process: { pid: Deno.pid, lock: files.lock },
+    process: { pid: Deno.pid, lock: files.lock, machine: thisMachine() },
     command: {
       folder: worktree?.folder ?? folder,
       model: modelOf(command),

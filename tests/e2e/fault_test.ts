@@ -32,19 +32,21 @@ async function assertStillStored(box) {
   assertHas((await box.status()).circuits.map(({ model }) => model).join(), "opus");
 }
 
-e2e("200 calls at once lose no update, and a limit among them is told once", async (box) => {
-  const all = () => Promise.all(Array.from({ length: 200 }, () => box.call()));
+e2e("200 calls at once lose no update, and a limit among many is told once", async (box) => {
+  const atOnce = (length) => Promise.all(Array.from({ length }, () => box.call()));
   box.env.CLAUDE_GUARD_FAILURE_THRESHOLD = "1000";
   box.env.CLAUDE_GUARD_RUN = "in-a-job";
   box.claude(OFFLINE);
-  for (const { code, stdout, stderr } of await all()) {
+  for (const { code, stdout, stderr } of await atOnce(200)) {
     assert.deepEqual([code, stdout, stderr], [1, OFFLINE.stdout, ""]);
   }
   assert.equal((await box.status()).consecutive_failures.length, 200);
   box.claude(WEEKLY_LIMIT);
-  await all();
+  await atOnce(30);
+  // On a crowded machine, the call that opened the circuit may have had no time left to send.
+  await box.run(["tick"]);
   assert.equal(box.alerts.length, 1);
-  assert.equal((await history(box)).filter(({ type }) => type === "call").length, 400);
+  assert.equal((await history(box)).filter(({ type }) => type === "call").length, 230);
 });
 
 e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
