@@ -4,7 +4,7 @@ import { shellWord } from "../../lib/base/text.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, jobsOf, untilState, viewOf } from "../support/agent.ts";
-import { fireLine, meetLimit } from "../support/limit.ts";
+import { fireLine, meetLimit, useFastClock } from "../support/limit.ts";
 import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
@@ -144,6 +144,7 @@ atLimit("a script that tick starts anew does not get its --overflow again", asyn
 });
 
 atLimit("nothing is paid while the database is locked", async (box) => {
+  using _clock = useFastClock(box);
   const locked = `import sqlite3, subprocess, sys
 db = sqlite3.connect(sys.argv[1]); db.execute("BEGIN IMMEDIATE")
 subprocess.run(["claude", "-p", "hi"])`;

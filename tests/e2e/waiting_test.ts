@@ -120,7 +120,7 @@ e2e(
       writer.exec("BEGIN IMMEDIATE");
       Deno.removeSync(box.stateFile);
       await until(() => box.titles.includes("job j waits UNSAVED"));
-      assert.deepEqual(steps(box), []);
+      assert.equal(box.read("steps"), undefined);
     }
     await job;
     assert.deepEqual([steps(box), (await jobsOf(box))[0].last_result], [["work"], "ok"]);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { sleep } from "../../lib/base/clock.ts";
 import { callsIn, jobsOf, untilState, waitingCount } from "../support/agent.ts";
-import { jobTitles, linesOf, useClock } from "../support/limit.ts";
+import { jobTitles, linesOf, useClock, useFastClock } from "../support/limit.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
 import { agent, hoursFromNow, limit, onceAfter, say, useTools } from "./support/answers.ts";
@@ -252,16 +252,16 @@ withClaude(
   async (box, api) => {
     box.write("TODO.md", "- [ ] one\n");
     api.answer = useTools({ write: ["Write", { file_path: box.path("x.txt"), content: "x" }] });
-    const code = `claude --open 3600 stop; claude -p Work --permission-mode default; ${PAUSE}`;
+    using _clock = useFastClock(box);
+    const code = `${PAUSE}; claude -p Work --permission-mode default; touch called`;
     const job = fire(box, code, ["--tasks", "TODO.md"]);
-    await untilState(box, "waiting");
+    await until(() => box.read("started"));
     {
       using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
       db.exec("BEGIN IMMEDIATE");
-      await box.run(["--reset"]);
-      await until(() => box.read("started"));
+      box.write("go", "");
+      await until(() => box.read("called") !== undefined);
     }
-    box.write("go", "");
     await job.done;
     assert.deepEqual([box.read("TODO.md"), await lastResult(box)], ["- [ ] one\n", "deferred"]);
   },
