@@ -71,7 +71,10 @@ async function begin(
 async function runAttempts(job: RunningJob): Promise<Work> {
   const { tasks, label } = job.options;
   if (tasks) return await runTasks(job, tasks);
-  const attempt = await endAttempt(job, await runWithRetry(job), { title: `Work of job ${label}` });
+  const ran = await runWithRetry(job);
+  const saysNotDone = ran.lastWords?.say === "not-done";
+  const unfinished = saysNotDone ? "its agent said that it was not done" : undefined;
+  const attempt = await endAttempt(job, ran, { title: `Work of job ${label}`, unfinished });
   return { ...attempt, progressed: attempt.result === "ok" };
 }
 

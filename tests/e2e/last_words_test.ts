@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { shellWord } from "../../lib/base/text.ts";
 import { jobsOf, viewOf } from "../support/agent.ts";
 import { streamed, WEEKLY_LIMIT } from "../support/replies.ts";
+import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
 const TASKS = ["--tasks", "TODO.md", "--then", "touch then"];
@@ -108,4 +109,19 @@ e2e("a job that says NOT DONE is ok, told once, and needs you until a clean run"
   box.claude(agent({ toolFails: false }));
   await fire();
   assert.deepEqual([await needs(box), box.readingsOfLastWords.length], [[], 3]);
+});
+
+e2e("in a worktree, work that is NOT DONE is set aside, and does not land", async (box) => {
+  await makeRepository(box);
+  box.write("TODO.md", "- [ ] Update\n");
+  box.claude(`echo half > a; ${agent({ toolFails: true })}`);
+  box.lastWordsModel(answers("NOT DONE"));
+  await box.job("plain", "claude -p hi", ["--worktree", "--land"]);
+  await box.job("list", CALL, ["--worktree", "--land", "--tasks", "TODO.md"]);
+  assert.equal(await sh(box, "git -C ../remote show main:a"), "one");
+  assert.equal(box.alerts.length, 2);
+  for (const alert of box.alerts) {
+    const [, branch] = /set aside on the branch (\S+)/.exec(alert);
+    assert.equal(await sh(box, `git show ${branch}:a`), "half");
+  }
 });
