@@ -9,6 +9,9 @@ import { AS_MAC, ROOT } from "./run.ts";
 /** Most tests wait for their processes, so with one file to a core the machine would be half idle. */
 const FILES_TO_A_CORE = 4;
 
+/** It starts 200 processes at once, and any test beside it would run out of time. */
+const RUNS_ALONE = `${ROOT}/tests/e2e/crowd_test.ts`;
+
 interface Tested {
   file: string;
   success: boolean;
@@ -70,7 +73,10 @@ async function main(): Promise<number> {
   if (isMac) await buildStandIn();
 
   const elapsed = stopwatch();
-  const results = await testAll(files, flags);
+  const results = [
+    ...await testAll(files.filter((file) => file === RUNS_ALONE), flags),
+    ...await testAll(files.filter((file) => file !== RUNS_ALONE), flags),
+  ];
   const failures = results.filter(({ success }) => !success);
   for (const { output } of failures) console.log(output.trim());
   const totals = ["passed", "failed", "ignored"].map((word) => total(results, word)).join(", ");

@@ -73,3 +73,11 @@ Deno.test("calls and jobs load nothing from behind the lazy boundary", () => {
     [],
   );
 });
+
+// Each costs every command milliseconds, and the bundle empties those that commander imports.
+Deno.test("no node: module but sqlite is imported at start-up", () => {
+  const importers = [...IMPORTS.keys()].filter((file) =>
+    /from "node:(?!sqlite")/.test(Deno.readTextFileSync(`${LIB}/${file}`))
+  );
+  assert.deepEqual(importers, []);
+});

@@ -8,7 +8,6 @@ import {
   LOGGED_OUT,
   MAX_TURNS,
   NOW,
-  OFFLINE,
   OK,
   OPUS_LIMIT,
   WEEKLY_LIMIT,
@@ -16,10 +15,6 @@ import {
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 
 const ONE_LINE = /^claude-quota-guard: [^\n]+\n$/;
-
-async function history(box) {
-  return JSON.parse((await box.run(["history", "--json"])).stdout).records;
-}
 
 /** Stores a circuit that later calls do not meet, so that a test can see whether it survives. */
 async function storeSomething(box) {
@@ -31,23 +26,6 @@ async function storeSomething(box) {
 async function assertStillStored(box) {
   assertHas((await box.status()).circuits.map(({ model }) => model).join(), "opus");
 }
-
-e2e("200 calls at once lose no update, and a limit among many is told once", async (box) => {
-  const atOnce = (length) => Promise.all(Array.from({ length }, () => box.call()));
-  box.env.CLAUDE_GUARD_FAILURE_THRESHOLD = "1000";
-  box.env.CLAUDE_GUARD_RUN = "in-a-job";
-  box.claude(OFFLINE);
-  for (const { code, stdout, stderr } of await atOnce(200)) {
-    assert.deepEqual([code, stdout, stderr], [1, OFFLINE.stdout, ""]);
-  }
-  assert.equal((await box.status()).consecutive_failures.length, 200);
-  box.claude(WEEKLY_LIMIT);
-  await atOnce(30);
-  // On a crowded machine, the call that opened the circuit may have had no time left to send.
-  await box.run(["tick"]);
-  assert.equal(box.alerts.length, 1);
-  assert.equal((await history(box)).filter(({ type }) => type === "call").length, 230);
-});
 
 e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
   await storeSomething(box);
