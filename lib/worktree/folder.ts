@@ -1,10 +1,19 @@
 // The worktree's folder: making it, mending it, and looking at what is in it.
 
 import { localDay, now, sleep } from "../base/clock.ts";
-import { dirname, makePrivateFolder, namesIn, realPath, shortPath, statOf } from "../base/files.ts";
+import { attempt } from "../base/errors.ts";
+import {
+  dirname,
+  makePrivateFolder,
+  namesIn,
+  readText,
+  realPath,
+  shortPath,
+  statOf,
+} from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import { runHelper } from "../process/child.ts";
-import { git, gitOrNone, records, tryGit, workTreesOf } from "./git.ts";
+import { commitAt, git, gitOrNone, records, workTreesOf } from "./git.ts";
 import { REF_KINDS, refName, type Worktree } from "./worktree.ts";
 
 /** A git that is still at work lets go of its lock within this time. */
@@ -28,57 +37,63 @@ interface GitFolders {
   common: string;
 }
 
-async function gitFoldersOf(root: string): Promise<GitFolders | undefined> {
-  const args = ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"];
-  const { code, stdout } = await tryGit(root, args);
-  const [own, common] = stdout.split("\n");
-  return code === 0 ? { own, common } : undefined;
+/** The folder that a file names after `prefix`, counted from `from`. See gitrepository-layout(5). */
+function folderNamedIn(file: string, from: string, prefix = ""): string | undefined {
+  const named = attempt(() => readText(file))?.replace(/\r?\n$/, "").slice(prefix.length);
+  return named && realPath(named.startsWith("/") ? named : `${from}/${named}`);
+}
+
+function gitFoldersOf(root: string): GitFolders | undefined {
+  const dotGit = `${root}/.git`;
+  const own = statOf(dotGit)?.isDirectory
+    ? realPath(dotGit)
+    : folderNamedIn(dotGit, root, "gitdir: ");
+  return own ? { own, common: folderNamedIn(`${own}/commondir`, own) ?? own } : undefined;
 }
 
 /** git's folders for the worktree, if it is there and belongs to the job's repository. */
-async function intactFolders({ checkout, path }: Worktree): Promise<GitFolders | undefined> {
-  if (!statOf(`${path}/.git`)?.isFile) return undefined;
-  const [ours, theirs] = await Promise.all([gitFoldersOf(path), gitFoldersOf(checkout)]);
-  return ours?.common === theirs?.common ? ours : undefined;
+function intactFolders({ checkout, path }: Worktree): GitFolders | undefined {
+  const ours = gitFoldersOf(path);
+  const isIntact = ours && ours.common === gitFoldersOf(checkout)?.common &&
+    statOf(`${ours.own}/HEAD`) !== undefined;
+  return isIntact ? ours : undefined;
 }
 
-export interface Contents {
+export interface Position {
   /** False for a worktree that has been made, but whose files were never all written. */
   isFilled: boolean;
   head?: string;
-  /** The short name of the branch that it is on, or "(detached)". */
-  branch?: string;
-  isClean: boolean;
-  /** The files that git neither tracks nor ignores. A repository among them ends in a slash. */
-  untracked: string[];
+  /** The branch that it is on, or "" for none. */
+  branch: string;
   operations: typeof OPERATIONS;
 }
 
 /** Undefined if the worktree is gone or broken. */
-export async function contentsOf(worktree: Worktree): Promise<Contents | undefined> {
-  const folders = await intactFolders(worktree);
+export async function positionOf(worktree: Worktree): Promise<Position | undefined> {
+  const folders = intactFolders(worktree);
   if (!folders) return undefined;
-  const isFilled = statOf(`${folders.own}/index`) !== undefined;
-  const flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
-  // A status would write an index where there is none.
-  const status = [...isFilled ? [] : ["--no-optional-locks"], "status", ...flags, "-uall"];
-  const lines = records(await git(worktree.path, status));
-  const after = (start: string): string[] =>
-    lines.filter((line) => line.startsWith(start)).map((line) => line.slice(start.length));
-  return {
-    isFilled,
-    head: after("# branch.oid ").find((commit) => commit !== "(initial)"),
-    branch: after("# branch.head ")[0],
-    isClean: lines.every((line) => line.startsWith("#")),
-    untracked: after("? "),
-    operations: OPERATIONS.filter(({ file }) => statOf(`${folders.own}/${file}`)),
-  };
+  const [head, branch] = await Promise.all([
+    commitAt(worktree.path, "HEAD"),
+    git(worktree.path, ["branch", "--show-current"]),
+  ]);
+  const has = (file: string): boolean => statOf(`${folders.own}/${file}`) !== undefined;
+  const operations = OPERATIONS.filter(({ file }) => has(file));
+  return { isFilled: has("index"), head, branch, operations };
+}
+
+export async function hasChanges({ path }: Worktree): Promise<boolean> {
+  return await git(path, ["status", "--porcelain", "--untracked-files=normal"]) !== "";
+}
+
+/** The files that git neither tracks nor ignores. A repository among them ends in a slash. */
+export async function untrackedFiles({ path }: Worktree): Promise<string[]> {
+  return records(await git(path, ["ls-files", "-z", "--others", "--exclude-standard"]));
 }
 
 /** A git that is killed leaves its locks. Only those of the job's own worktree and refs are ours. */
 export async function removeStaleLocks(worktree: Worktree): Promise<void> {
-  const folders = await intactFolders(worktree);
-  const common = (folders ?? await gitFoldersOf(worktree.checkout))?.common;
+  const folders = intactFolders(worktree);
+  const common = (folders ?? gitFoldersOf(worktree.checkout))?.common;
   const own = folders ? namesIn(folders.own).map((name) => `${folders.own}/${name}`) : [];
   const ofRefs = REF_KINDS.map((kind) => `${common}/${refName(worktree, kind)}.lock`);
   const locks = [...own, ...ofRefs].filter((path) => path.endsWith(".lock") && statOf(path));

@@ -1,9 +1,9 @@
 // Runs git for a job's worktree: with no prompt, with a time limit, and in one repository only.
 
+import { messageOf } from "../base/errors.ts";
 import { dirname } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { describeExit, type Finished, runHelper } from "../process/child.ts";
-import type { Environment } from "../process/inherited.ts";
 
 /** A commit's or a push's hook may run a whole test suite. */
 const TIMEOUT_SECONDS = 15 * 60;
@@ -19,22 +19,50 @@ const NO_PROMPT = {
   SSH_ASKPASS_REQUIRE: "never",
 };
 
+/**
+ * The commands that may take long, or run hooks, and so are ended with all their children if we are.
+ * That doubles the cost of a short one. A `merge` is left to finish: it writes the person's files.
+ */
+const ENDED_WITH_US = ["fetch", "push", "add", "commit", "reset"];
+
 export interface GitOptions {
   input?: string;
-  env?: Environment;
+  env?: Record<string, string>;
   timeoutSeconds?: number;
+}
+
+/** Runs git to its end, even if we are killed meanwhile. */
+async function runUnwatched(
+  args: string[],
+  env: Record<string, string>,
+  seconds: number,
+): Promise<Finished> {
+  const signal = AbortSignal.timeout(seconds * 1000);
+  const command = new Deno.Command("git", { args, env, signal, stdin: "null", detached: true });
+  try {
+    const output = await command.output();
+    const decoder = new TextDecoder();
+    return {
+      code: output.code,
+      signal: output.signal,
+      stdout: decoder.decode(output.stdout),
+      stderr: decoder.decode(output.stderr),
+      endedBy: signal.aborted ? "timeout" : undefined,
+    };
+  } catch (error) {
+    return { code: 127, signal: null, stdout: "", stderr: messageOf(error) };
+  }
 }
 
 /** `root` is the top of a work tree. Never throws. */
 export function tryGit(root: string, args: string[], options: GitOptions = {}): Promise<Finished> {
+  const { input, timeoutSeconds = TIMEOUT_SECONDS } = options;
   // If `root` has lost its .git, git must not work on a repository further up.
   const env = { ...NO_PROMPT, GIT_CEILING_DIRECTORIES: dirname(root), ...options.env };
-  return runHelper(["git", "-C", root, ...args], {
-    input: options.input,
-    env,
-    keepBytes: OUTPUT_BYTES,
-    timeoutSeconds: options.timeoutSeconds ?? TIMEOUT_SECONDS,
-  });
+  const words = ["-C", root, ...args];
+  const isPlain = input === undefined && !ENDED_WITH_US.includes(args[0]);
+  if (isPlain) return runUnwatched(words, env, timeoutSeconds);
+  return runHelper(["git", ...words], { input, env, timeoutSeconds, keepBytes: OUTPUT_BYTES });
 }
 
 /** Why git failed, in one line of its own words. */

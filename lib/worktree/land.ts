@@ -11,25 +11,14 @@ import { goodTip, readRefs, setRef, type Worktree } from "./worktree.ts";
 
 /** Someone else may move the base between our fetch and our push. */
 const TRIES = 3;
-const FAST_FORWARD_MILLISECONDS = 15 * 60 * 1000;
 
-/** Unlike any other step, this runs to its end if we are killed: it writes the person's files. */
 async function fastForwardCheckout(path: string, commit: string): Promise<void> {
   const [operation] = await unfinishedOperations(path);
   if (operation) throw new Error(`a ${operation} is under way in ${shortPath(path)}`);
   const flags = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"];
-  const child = new Deno.Command("git", {
-    args: ["-C", path, "merge", ...flags, commit],
-    stdin: "null",
-    stdout: "null",
-    stderr: "piped",
-    detached: true,
-    signal: AbortSignal.timeout(FAST_FORWARD_MILLISECONDS),
-  }).spawn();
-  const [{ code, signal }, stderr] = await Promise.all([child.status, child.stderr.text()]);
-  if (code === 0) return;
-  const complaint = complaintOf({ code, signal, stdout: "", stderr });
-  throw new Error(`git cannot bring ${shortPath(path)} forward: ${complaint}`);
+  const merged = await tryGit(path, ["merge", ...flags, commit]);
+  if (merged.code === 0) return;
+  throw new Error(`git cannot bring ${shortPath(path)} forward: ${complaintOf(merged)}`);
 }
 
 async function moveBase(worktree: Worktree, base: Base, commit: string): Promise<void> {

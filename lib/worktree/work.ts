@@ -5,29 +5,31 @@
 import { shortPath, statOf } from "../base/files.ts";
 import type { BaseCommit } from "./base.ts";
 import {
-  type Contents,
-  contentsOf,
   copyIncluded,
+  hasChanges,
   makeFolder,
   moveOut,
+  type Position,
+  positionOf,
   removeStaleLocks,
   requireBranchFree,
+  untrackedFiles,
 } from "./folder.ts";
-import { contains, git, records, tryGit } from "./git.ts";
+import { contains, git, gitOrNone, tryGit } from "./git.ts";
 import { keepOnBranch } from "./kept.ts";
 import { withBase } from "./merge.ts";
 import { goodTip, readRefs, refName, setRef, type Worktree } from "./worktree.ts";
 
-/** Stages every file that is not ignored. A repository inside this one cannot be staged. */
-async function stageAll({ path }: Worktree, { untracked }: Contents): Promise<void> {
-  const repositories = untracked.filter((file) => file.endsWith("/"));
-  await git(path, [
-    "add",
-    "--all",
-    "--",
-    ".",
-    ...repositories.map((it) => `:(exclude,literal)${it}`),
-  ]);
+/** git would stage such a repository as a mere pointer, or not at all. */
+async function nestedRepositories(worktree: Worktree): Promise<string[]> {
+  return (await untrackedFiles(worktree)).filter((file) => file.endsWith("/"));
+}
+
+/** Stages every file that is not ignored, and gives their tree. */
+async function treeOfFiles(worktree: Worktree): Promise<string> {
+  const without = (await nestedRepositories(worktree)).map((it) => `:(exclude,literal)${it}`);
+  await git(worktree.path, ["add", "--all", "--", ".", ...without]);
+  return await git(worktree.path, ["write-tree"]);
 }
 
 /** Puts the worktree on the job's branch, and both at `commit`. All else must have been saved. */
@@ -35,29 +37,19 @@ async function resetTo(worktree: Worktree, commit: string): Promise<void> {
   await git(worktree.path, ["symbolic-ref", "HEAD", refName(worktree, "branch")]);
   await git(worktree.path, ["reset", "--quiet", "--hard", "--no-recurse-submodules", commit]);
   // Repositories, and the files that only the .gitignore which has just gone was hiding.
-  const left = records(
-    await git(worktree.path, ["ls-files", "-z", "--others", "--exclude-standard"]),
-  );
+  const left = await untrackedFiles(worktree);
   if (left.length > 0) moveOut(worktree, left);
 }
 
-/** Keeps on a branch all that `tip` lacks, if there is any. `heads` may have commits that it lacks. */
-async function keepRest(
-  worktree: Worktree,
-  found: { tip: string; heads: (string | undefined)[]; contents?: Contents; why: string },
-): Promise<string | undefined> {
-  const { tip, heads, contents, why } = found;
-  const parents: string[] = [];
-  for (const head of heads) {
-    if (head && !await contains(worktree.checkout, tip, head)) parents.push(head);
-  }
-  if (!contents?.isFilled || contents.isClean) {
-    if (parents.length === 0) return undefined;
-    return await keepOnBranch(worktree, { tree: `${parents[0]}^{tree}`, parents, why });
-  }
-  await stageAll(worktree, contents);
-  const tree = await git(worktree.path, ["write-tree"]);
-  return await keepOnBranch(worktree, { tree, parents: [contents.head ?? tip, ...parents], why });
+/** Those of `heads` that have commits which `tip` lacks. */
+async function aheadOf(
+  { checkout }: Worktree,
+  tip: string,
+  heads: (string | undefined)[],
+): Promise<string[]> {
+  const ahead: string[] = [];
+  for (const head of heads) if (head && !await contains(checkout, tip, head)) ahead.push(head);
+  return ahead;
 }
 
 /**
@@ -66,20 +58,28 @@ async function keepRest(
  */
 export async function setAside(worktree: Worktree, why: string): Promise<string | undefined> {
   await removeStaleLocks(worktree);
-  const lastHead = await requireBranchFree(worktree);
-  const refs = await readRefs(worktree);
+  const [lastHead, refs] = await Promise.all([requireBranchFree(worktree), readRefs(worktree)]);
   const tip = goodTip(refs) ?? lastHead;
   if (!tip) return undefined;
   // With its branch gone, every file in the worktree would look new.
   if (!refs.branch) await setRef(worktree, "branch", tip);
-  const contents = await contentsOf(worktree);
-  const kept = await keepRest(worktree, { tip, heads: [lastHead, refs.branch], contents, why });
+  const position = await positionOf(worktree);
+  const isChanged = position?.isFilled && await hasChanges(worktree);
 
-  if (!contents) await makeFolder(worktree, tip);
-  for (const { quit } of contents?.operations ?? []) await tryGit(worktree.path, quit);
-  const isInPlace = contents?.isFilled && contents.isClean && contents.head === tip &&
-    contents.branch === worktree.branch;
-  if (!isInPlace) await resetTo(worktree, tip);
+  const ahead = await aheadOf(worktree, tip, [lastHead, refs.branch]);
+  let kept: string | undefined;
+  if (isChanged) {
+    const parents = [position.head ?? tip, ...ahead];
+    kept = await keepOnBranch(worktree, { tree: await treeOfFiles(worktree), parents, why });
+  } else if (ahead.length > 0) {
+    kept = await keepOnBranch(worktree, { tree: `${ahead[0]}^{tree}`, parents: ahead, why });
+  }
+
+  if (!position) await makeFolder(worktree, tip);
+  for (const { quit } of position?.operations ?? []) await tryGit(worktree.path, quit);
+  const isAtTip = position?.isFilled && position.head === tip &&
+    position.branch === worktree.branch;
+  if (isChanged || !isAtTip) await resetTo(worktree, tip);
   if (refs.start) await setRef(worktree, "start");
   return kept;
 }
@@ -126,13 +126,19 @@ export async function isUnderWay(worktree: Worktree): Promise<boolean> {
   return start !== undefined && statOf(worktree.folder) !== undefined;
 }
 
-/** Why this is not simply more work on the job's branch, if it is not. */
-function whyNotWhole(worktree: Worktree, contents: Contents): string | undefined {
-  const [operation] = contents.operations;
+/** Why the worktree does not simply hold more work on the job's branch, if it does not. */
+async function whyNotWhole(worktree: Worktree, position: Position): Promise<string | undefined> {
+  const { checkout, branch } = worktree;
+  const [operation] = position.operations;
   if (operation) return `it left an unfinished ${operation.name}`;
-  if (contents.branch !== worktree.branch) return `it left the branch ${worktree.branch}`;
-  const repository = contents.untracked.find((file) => file.endsWith("/"));
-  return repository && `it left a repository of its own in ${repository}, which is not ignored`;
+  if (position.branch !== branch) return `it left the branch ${branch}`;
+  const [{ start }, [nested]] = await Promise.all([
+    readRefs(worktree),
+    nestedRepositories(worktree),
+  ]);
+  if (nested) return `it left a repository of its own in ${nested}, which is not ignored`;
+  const isOnTop = start && position.head && await contains(checkout, position.head, start);
+  return isOnTop ? undefined : `it rewrote commits that ${branch} had before it began`;
 }
 
 /**
@@ -140,19 +146,14 @@ function whyNotWhole(worktree: Worktree, contents: Contents): string | undefined
  * the person's hooks and signature. If this throws, the work is still to be set aside.
  */
 export async function gather(worktree: Worktree, message: string): Promise<void> {
-  const contents = await contentsOf(worktree);
-  if (!contents) throw new Error(`its worktree ${shortPath(worktree.path)} was removed or broken`);
-  const why = whyNotWhole(worktree, contents);
+  const { path } = worktree;
+  const position = await positionOf(worktree);
+  if (!position) throw new Error(`its worktree ${shortPath(path)} was removed or broken`);
+  const why = await whyNotWhole(worktree, position);
   if (why) throw new Error(why);
-  const { start } = await readRefs(worktree);
-  if (!start || !contents.head || !await contains(worktree.checkout, contents.head, start)) {
-    throw new Error(`it rewrote commits that ${worktree.branch} had before it began`);
-  }
-  if (!contents.isClean) {
-    await stageAll(worktree, contents);
-    const { code } = await tryGit(worktree.path, ["diff", "--cached", "--quiet"]);
-    if (code !== 0) await git(worktree.path, ["commit", "--quiet", "--file=-"], { input: message });
-  }
+  await git(path, ["add", "--all"]);
+  const isCommitted = await gitOrNone(path, ["diff-index", "--cached", "--quiet", "HEAD"]) === "";
+  if (!isCommitted) await git(path, ["commit", "--quiet", "--file=-"], { input: message });
   await setRef(worktree, "good", refName(worktree, "branch"));
   await setRef(worktree, "start");
 }
