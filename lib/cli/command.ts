@@ -112,9 +112,10 @@ const MAIN_JOB_OPTIONS = ["timeout", "budget", "worktree", "spare", "tasks", "ch
 /** A job's options under their headings. A command's own go between the main ones and the rest. */
 export function jobOptionGroups(own: readonly OptionDefinition[] = []): OptionDefinition[] {
   const isMain = ({ name }: OptionDefinition): boolean => MAIN_JOB_OPTIONS.includes(name);
+  const rows = OPTION_ROWS.filter((row) => !own.some(({ name }) => name === row.name));
   return [
-    ...OPTION_ROWS.filter(isMain).map((row) => ({ ...row, group: "Main options:" })),
+    ...rows.filter(isMain).map((row) => ({ ...row, group: "Main options:" })),
     ...own.map((row) => ({ ...row, group: "When and how it is scheduled:" })),
-    ...OPTION_ROWS.filter((row) => !isMain(row)).map((row) => ({ ...row, group: "More options:" })),
+    ...rows.filter((row) => !isMain(row)).map((row) => ({ ...row, group: "More options:" })),
   ];
 }

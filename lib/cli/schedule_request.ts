@@ -6,6 +6,7 @@ import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
 import { warn } from "../base/output.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
+import type { OneOff } from "../db/schema.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import {
   JOB_OPTIONS,
@@ -34,6 +35,7 @@ import {
 } from "../schedule/compose.ts";
 import type { Entry } from "../schedule/entry.ts";
 import { entryOf, type JobEntry } from "../schedule/job_entries.ts";
+import { calendarAt, exactTime, oneOffAt, withPinnedConversation } from "../schedule/one_off.ts";
 import { parseCron, parseEvery, type Timing } from "../schedule/timing.ts";
 import { findBase } from "../worktree/base.ts";
 import { checkoutOf } from "../worktree/worktree.ts";
@@ -48,6 +50,12 @@ export const SCHEDULE_OPTIONS = [
     kind: "value",
     example: "'0 6 * * *'",
     help: "Run at these local times: minute hour day month weekday",
+  },
+  {
+    name: "at",
+    kind: "value",
+    example: "22:00",
+    help: "Run once: at a time, a date and time, +3h, now or reset",
   },
   {
     name: "drop",
@@ -79,6 +87,8 @@ export interface ScheduleRequest {
   /** The entry that has the label now and, if `schedule` wrote it, its parts. */
   present?: JobEntry;
   old?: WrittenJob;
+  /** Set by --at. */
+  oneOff?: OneOff;
 }
 
 export function readScheduleLine(args: string[]): ScheduleLine {
@@ -94,11 +104,51 @@ function hasOperand(words: string[]): boolean {
   return words.some((word, index) => !word.startsWith("-") && !takesValue(words[index - 1]));
 }
 
+const SAY_WHEN = "Say when it runs with one of --every 1h and --cron '0 6 * * 1-5', " +
+  "or once with --at 22:00";
+
+function hasTiming({ every, cron, at }: ScheduleLine["options"]): boolean {
+  return [every, cron, at].some((text) => text !== undefined);
+}
+
 function timingOf({ every, cron }: ScheduleLine["options"], kept?: Timing): Timing {
   if (every && !cron) return parseEvery(every);
   if (cron && !every) return parseCron(cron);
   if (kept && !every) return kept;
-  throw new UsageError("Say when it runs with one of --every 1h and --cron '0 6 * * 1-5'");
+  throw new UsageError(SAY_WHEN);
+}
+
+/** When a job is to fire, and the options that follow from that. */
+interface When {
+  timing: Timing;
+  flags: JobFlags;
+  oneOff?: OneOff;
+}
+
+async function whenOnce(
+  settings: Settings,
+  { at = "", every, cron }: ScheduleLine["options"],
+  command: string[],
+): Promise<When> {
+  if (every || cron) throw new UsageError(SAY_WHEN);
+  const oneOff = await oneOffAt(settings, at, command);
+  return { timing: calendarAt(oneOff.at), flags: { at: exactTime(oneOff.at) }, oneOff };
+}
+
+function whenRepeated(options: ScheduleLine["options"], old: WrittenJob | undefined): When {
+  // The date of a job that fired once would come round every year.
+  const timing = timingOf(options, old?.flags.at ? undefined : old?.timing);
+  return { timing, flags: defaultFlags(timing) };
+}
+
+/** An edit must not turn a lasting job into one that is removed after its next run, nor the reverse. */
+function requireSameKind({ label, options }: ScheduleLine, old: WrittenJob): void {
+  const firesOnce = old.flags.at !== undefined;
+  if (!hasTiming(options) || firesOnce === (options.at !== undefined)) return;
+  throw new UsageError(
+    `${label} ${firesOnce ? "fires once" : "repeats"}, and an edit cannot change that: ` +
+      'use another label or, to replace the job, give its command after "--"',
+  );
 }
 
 export function overflowNotes(settings: Settings, { overflow }: JobFlags): string[] {
@@ -109,7 +159,9 @@ export function overflowNotes(settings: Settings, { overflow }: JobFlags): strin
 }
 
 /** The job options as they were typed, but checked, and with absolute paths. */
-function givenFlags({ label, options, command = [] }: ScheduleLine, settings: Settings): JobFlags {
+function givenFlags(line: ScheduleLine, settings: Settings): JobFlags {
+  // --at is the job's timing, and its entry holds it in another form.
+  const { label, options: { at: _, ...options }, command = [] } = line;
   const { folder } = toJobOptions({ label, options, command }, settings);
   for (const note of overflowNotes(settings, options)) warn(note);
   return withAbsolutePaths(options, folder);
@@ -122,7 +174,7 @@ async function requireUsable(flags: JobFlags, folder: string | undefined): Promi
 }
 
 function namesToDrop(list: string | undefined, flags: JobFlags): JobOptionName[] {
-  const held = optionNames(flags);
+  const held = optionNames(flags).filter((name) => name !== "at");
   return (list?.split(",") ?? []).map((word) => {
     const name = held.find((name) => name === word.trim().replace(/^--/, ""));
     if (name) return name;
@@ -154,7 +206,7 @@ export async function adoptedEdit(
   settings: Settings,
 ): Promise<Change[] | undefined> {
   const { label, command, options } = line;
-  if (command || options.every || options.cron || "print" in options) return undefined;
+  if (command || hasTiming(options) || "print" in options) return undefined;
   const job = await adoptedJob(settings, label);
   if (!job || (options.scheduler ?? job.entry.scheduler) !== job.entry.scheduler) return undefined;
   const [given, dropped] = [givenFlags(line, settings), namesToDrop(options.drop, job.flags)];
@@ -175,22 +227,30 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
         "This folder has been removed: go to the one that the job should run in",
       );
     }
-    const [timing, here] = [timingOf(options, old?.timing), await launchHere(settings)];
-    const flags = { ...defaultFlags(timing), ...given };
-    await requireUsable(flags, here.folder);
+    const here = await launchHere(settings);
+    const pinned = options.at === undefined ? command : withPinnedConversation(command);
+    const { timing, flags, oneOff } = options.at === undefined
+      ? whenRepeated(options, old)
+      : await whenOnce(settings, options, pinned);
     const job = {
       label,
       timing,
-      flags,
+      flags: { ...flags, ...given },
       folder: here.folder,
-      command: resolvedCommand(settings, here, command),
+      command: resolvedCommand(settings, here, pinned),
     };
-    return { entry: await jobEntry(settings, job, here), job, given, present, old };
+    return { entry: await jobEntry(settings, job, here), job, given, present, old, oneOff };
   }
   if (!old) throw await whyNoEdit(settings, label, present);
-  const timing = timingOf(options, old.timing);
-  const flags = editedFlags(old, { timing, given, dropped: namesToDrop(options.drop, old.flags) });
-  await requireUsable(flags, old.folder);
+  requireSameKind(line, old);
+  const once = options.at === undefined
+    ? undefined
+    : await whenOnce(settings, options, old.command);
+  const timing = once?.timing ?? timingOf(options, old.timing);
+  const dropped = namesToDrop(options.drop, old.flags);
+  const flags = { ...editedFlags(old, { timing, given, dropped }), ...once?.flags };
+  requireNoClash(flags);
   const job = { ...old, label, timing, flags };
-  return { entry: await jobEntry(settings, job, old.guard), job, given, present, old };
+  const entry = await jobEntry(settings, job, old.guard);
+  return { entry, job, given, present, old, oneOff: once?.oneOff };
 }

@@ -26,6 +26,11 @@ export function findRun(settings: Settings, id: string): Run | undefined {
   return RUNS.where(reading(settings), "id = ?", id).map(runOf).at(0);
 }
 
+/** A job's runs that are newer than an id, oldest first. */
+export function runsAfter(settings: Settings, job: string, id: string): Run[] {
+  return runsWhere(reading(settings), "job = ? AND id > ? ORDER BY id", job, id);
+}
+
 /** The runs that have not ended, in the order of their firings. */
 export function unfinishedRuns(settings: Settings): UnfinishedRun[] {
   return runsWhere(reading(settings), UNFINISHED)

@@ -67,6 +67,7 @@ export interface Job {
   login_fails?: number;
   /** A person has asked for its next run from their phone, and waits to hear how it goes. */
   awaited?: boolean;
+  one_off?: OneOff;
   /** Its recent starts, with --max-starts. */
   starts: number[];
   /** Failures of each open task, by the fingerprint of its text. */
@@ -78,6 +79,19 @@ export interface Job {
   fires_at_weekends: boolean;
   /** Gaps between firings as [when it ended, seconds], each longer than all that came later. */
   gaps: [number, number][];
+}
+
+/** What is known of a job that fires once. Whether it has done so is told by its runs. */
+export interface OneOff {
+  at: number;
+  /** The runs with a smaller id are from before it was scheduled. */
+  after: string;
+  /** The conversation that it resumes, as it was when it was scheduled. Its first start removes this. */
+  conversation?: { transcript: string; size: number };
+  /** When `tick` first had it started. */
+  started_at?: number;
+  /** The id of the run that has left it for `run` or `unschedule`. */
+  stays_after?: string;
 }
 
 export function newJob(label: string): Job {

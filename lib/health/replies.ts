@@ -34,6 +34,7 @@ import {
   openHoldEntries,
 } from "../job/questions/questions.ts";
 import { pauseJob, resumeJob } from "../job/control.ts";
+import { fireAgain } from "../job/one_off.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
@@ -189,6 +190,7 @@ async function actOn(settings: Settings, offer: Offer): Promise<void> {
 
 /** Starts a job by its scheduler or, as `run` would without one, by its last command. */
 async function start(settings: Settings, job: Job): Promise<boolean> {
+  fireAgain(settings, job);
   if (await entryOf(settings, job.label)) return await startNow(settings, job.label);
   const launch = lastLaunch(settings, job);
   const child = launch && await startLike("cron", launch, "null").catch(() => undefined);

@@ -29,6 +29,7 @@ import { startNow } from "../schedule/job_entries.ts";
 import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
 import { afterTick, type Facts, gatherFacts } from "./facts.ts";
 import { ping } from "./heartbeat.ts";
+import { watchOneOffs } from "./one_offs.ts";
 import { handleReplies } from "./replies.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
@@ -47,6 +48,7 @@ export async function tick(settings: Settings): Promise<void> {
   const state = await runDueProbes(settings, account, toProbe);
   await watchQuota(settings, account);
   await recoverRuns(settings, (label) => startNow(settings, label));
+  await watchOneOffs(settings);
   const facts = await gatherFacts(settings, "tick");
   const { result: pruneDue } = watchStore(settings).update((watch) => {
     Object.assign(watch, afterTick(watch, facts.now));

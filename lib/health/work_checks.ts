@@ -53,7 +53,7 @@ export function lastSuccess(facts: Facts): Finding[] {
   const { jobs } = facts;
   const expected = jobs.filter(({ job }) =>
     !isPaused(job, now) && !hasToldOfTrouble(job) && !isUnloaded(job, facts) &&
-    !facts.commentedOut.includes(job.label)
+    !facts.commentedOut.includes(job.label) && !job.one_off
   );
   // What has been told explains the silence, and the jobs get a day after it to succeed again.
   const excusedUntil = Math.max(

@@ -12,12 +12,13 @@ import type { OwnRun } from "../run/stored_run.ts";
 import { waitOut } from "../run/wait.ts";
 import { afterWait } from "./cadence.ts";
 import { findProgram } from "./environment.ts";
+import { whyNotContinued } from "./one_off.ts";
 import type { JobOptions } from "./options.ts";
 import { decideByPolicy, quotaPolicyFor, starterOf } from "./policy.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { isRepoTaken, repoBusy } from "./repo_lock.ts";
 import { accountOfJob, atTerminal, type Firing, type StoredJob } from "./state.ts";
-import { TaskList } from "./tasks/task_list.ts";
+import { hasOpenTask } from "./tasks/task_list.ts";
 
 export interface JobDecision {
   blocker?: Blocker;
@@ -41,13 +42,6 @@ function waitsFor({ reason }: Blocker, { expectEvery, catchUp = 0 }: JobOptions)
   return !firesAgainSoon && !atTerminal();
 }
 
-async function hasEmptyList({ settings, options: { tasks, askFile } }: Firing): Promise<boolean> {
-  if (!tasks) return false;
-  // A list that cannot be read is told of by the run that tries it.
-  const list = await TaskList.open(settings, tasks, askFile).catch(() => undefined);
-  return list?.openTasks().length === 0;
-}
-
 /** Asks the failure policy, then the gate, and then whether the job's --repo is free. */
 export async function decideOnJob(
   firing: Firing,
@@ -58,6 +52,8 @@ export async function decideOnJob(
   const job = readJob(settings, options.label);
   const byPolicy = decideByPolicy(job, options, now());
   if (byPolicy.action === "skip") return { blocker: byPolicy.blocker };
+  const takenFurther = whyNotContinued(firing, job);
+  if (takenFurther) return { blocker: takenFurther };
 
   const starter = { ...starterOf(firing, job), cutBy: lastCircuitMet(stored, account.id) };
   const gate = await askGate(settings, starter, quotaPolicyFor(options, stored.runs));
@@ -67,7 +63,8 @@ export async function decideOnJob(
     : undefined;
   const { blocker, overflow } = withOverflow(settings, gate, payer);
   // A list with nothing to do needs no quota, and must not look as if it were starved of it.
-  const needsNoQuota = blocker?.reason === "no-spare" && await hasEmptyList(firing);
+  const needsNoQuota = blocker?.reason === "no-spare" && options.tasks &&
+    !await hasOpenTask(options.tasks);
   if (blocker && !overflow && !needsNoQuota) {
     return { blocker: { ...blocker, passes: waitsFor(blocker, options) } };
   }

@@ -38,6 +38,11 @@ function failureLines(job: Job, run: EndedRun | undefined): string[] {
   ];
 }
 
+/** The next step for a job that has had its one firing. */
+export function runAgainLine(label: string): string {
+  return `Next: it does not fire again. Unschedule it, or run it with: ${commandFor("run", label)}`;
+}
+
 function resumeLine({ label }: Job): string {
   return `Once it is fixed, run: ${commandFor("resume", label)}`;
 }
@@ -96,8 +101,8 @@ export function policyAlert(
     needsYou: true,
     title: `${name} FAILED`,
     subject: { kind: "failure", job: job.label },
-    lines: [next, ...failureLines(job, run)],
-    commands: news === "failed" ? [] : [resumeLine(job)],
+    lines: [job.one_off ? runAgainLine(job.label) : next, ...failureLines(job, run)],
+    commands: news === "failed" || job.one_off ? [] : [resumeLine(job)],
     quote: logTail(run.log),
     log: run.log,
   };

@@ -63,6 +63,7 @@ interface Silence {
 }
 
 function cadenceOf(job: Job): number | undefined {
+  if (job.one_off) return undefined;
   return job.expect_every ?? (job.firings >= FIRINGS_TO_LEARN_FROM ? job.gaps[0]?.[1] : undefined);
 }
 

@@ -108,6 +108,8 @@ export function stateOf(conditions: Condition[]): JobState {
   return STATES.find((state) => conditions.some(({ kind }) => kind === state)) ?? "idle";
 }
 
+export const TAKEN_FURTHER = "taken-further";
+
 const PLAIN_REASONS = new Map([
   [QUOTA, "a usage limit"],
   [AUTH, "a failed login"],
@@ -124,6 +126,7 @@ const PLAIN_REASONS = new Map([
   ["backoff", "a back-off after failures"],
   ["degraded", "a diagnosis of failures"],
   ["broken", "a broken command line"],
+  [TAKEN_FURTHER, "a conversation that has gone on since"],
   ["held", "a hold"],
   ["paused", "a pause"],
 ]);

@@ -25,6 +25,7 @@ import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
 import { diagnose } from "./diagnosis.ts";
 import { findProgram, isOneCall, modelOf } from "./environment.ts";
+import { isScheduledOneOff, mayFire } from "./one_off.ts";
 import { takeJobLock, wasHeldBack } from "./overlap.ts";
 import { afterExplaining } from "./policy.ts";
 import { recover, type Recovered } from "./recovery.ts";
@@ -39,6 +40,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   await letTroublePass(settings);
   const underWay = unfinishedRuns(settings)
     .find(({ job, state }) => job === options.label && state !== "parked");
+  if (underWay && isScheduledOneOff(firing)) return SKIPPED;
   using lock = await takeJobLock(firing, underWay);
   if (!lock) {
     // If the run in the way waits for an outage, this skip counts against that outage.
@@ -50,6 +52,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   importFormat1(database(settings), settings.paths);
 
   const before = await recover(firing);
+  if (!mayFire(firing, before)) return SKIPPED;
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
   }

@@ -28,9 +28,11 @@ function outputOf(label: string, log: string | undefined): Partial<Alert> {
 
 /** Call it in the transaction that ends a good run. */
 export function raiseResult({ settings, options, tally, log }: RunningJob): void {
-  const { label, notify } = options;
+  const { label, notify, at } = options;
   const call = tally.answered;
-  if (!notify || !call) return;
+  // The end of a job that fires once is always told.
+  const isWanted = at !== undefined || (notify && call);
+  if (!isWanted) return;
   raise(settings, {
     headline: `${label} has finished`,
     title: `job ${label} RESULT`,
@@ -39,6 +41,6 @@ export function raiseResult({ settings, options, tally, log }: RunningJob): void
     topic: `result ${label}`,
     cause: "result",
     lines: [],
-    ...answerOf(label, call) ?? outputOf(label, log.path),
+    ...(call && answerOf(label, call)) ?? outputOf(label, log.path),
   });
 }

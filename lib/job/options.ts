@@ -42,6 +42,11 @@ function duration(text: string, flag: string): number {
   return requireDuration(flag, text);
 }
 
+function utcTime(text: string, flag: string): number {
+  const at = /^\d{4}-\d\d-\d\dT[\d:]+Z$/.test(text) ? Date.parse(text) / 1000 : NaN;
+  return at || bad(flag, text, '"schedule LABEL --at TIME", or a time such as 2030-01-31T22:00Z');
+}
+
 function streakLength(text: string, flag: string): number {
   return /^\d{1,4}$/.test(text) ? Number(text) : bad(flag, text, "a whole number, or 0 for never");
 }
@@ -260,6 +265,14 @@ const ROWS = {
     parse: positiveDuration,
     unset: undefined,
   },
+  at: {
+    name: "at",
+    kind: "value",
+    example: "TIME",
+    help: 'Fire once, at a time in UTC that "schedule --at" writes',
+    parse: utcTime,
+    unset: undefined,
+  },
 } as const satisfies Record<string, OptionRow>;
 
 type Rows = typeof ROWS;
@@ -340,6 +353,8 @@ export function toJobOptions(
   ) as OptionValues;
   const flags = Object.entries(options).map(([name, text]) => `--${name}${text && `=${text}`}`);
   const folder = workingFolder();
+  // A job that fires once has no later firing to leave its work to.
+  if (values.at !== undefined) values.catchUp ??= values.giveUpAfter;
   const askFile = values.askFile ?? askFileIn(settings, folder);
   return { ...values, label, command, words: [...flags, "--", ...command], folder, askFile };
 }

@@ -63,7 +63,10 @@ export function afterExplaining(job: Job, policy: Policy, now: number): Job {
 }
 
 export function afterStart(job: Job, policy: Policy, now: number): Job {
-  return { ...job, starts: policy.maxStarts ? [...recentStarts(job, policy, now), now] : [] };
+  const starts = policy.maxStarts ? [...recentStarts(job, policy, now), now] : [];
+  // From here on, it is the job itself that takes its conversation further.
+  const one_off = job.one_off && { ...job.one_off, conversation: undefined };
+  return { ...job, starts, one_off };
 }
 
 const RUNS_TO_JUDGE_SPEND = 5;
@@ -155,6 +158,7 @@ export function afterRun(
   }
   const news: PolicyNews[] = recovered ? ["recovered"] : [];
   // The failure that completes a streak is told with its diagnosis, by the next firing.
-  if (blamed && job.streak === 1) news.push(isDegraded(job, policy) ? "streak" : "failed");
+  const isNews = job.streak === 1 || job.one_off;
+  if (blamed && isNews) news.push(isDegraded(job, policy) ? "streak" : "failed");
   return { job, news };
 }

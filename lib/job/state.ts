@@ -23,7 +23,7 @@ import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/stored_run.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import { afterFiring } from "./cadence.ts";
-import { fileNameOf, type JobOptions } from "./options.ts";
+import { fileNameOf, type JobOptionName, type JobOptions } from "./options.ts";
 import { afterRelease } from "./policy.ts";
 import { isHoldTicked } from "./questions/questions.ts";
 import { worktreeOf } from "./worktree/state.ts";
@@ -92,10 +92,15 @@ export function lineOf({ folder, words }: JobOptions): NonNullable<Job["line"]> 
   return { folder, words: kept, exact: words.every((word, index) => word === kept[index]) };
 }
 
-/** Whether its last run had --overflow. */
-export function hasOverflow({ job: { line } }: StoredJob): boolean {
+/** The value that a job's last run had for an option. */
+export function lastOption({ line }: Job, name: JobOptionName): string | undefined {
   const options = line?.words.slice(0, line.words.indexOf("--")) ?? [];
-  return options.some((word) => /^--overflow\b/.test(word));
+  return options.find((word) => word.startsWith(`--${name}=`))?.slice(`--${name}=`.length);
+}
+
+/** Whether its last run had --overflow. */
+export function hasOverflow({ job }: StoredJob): boolean {
+  return lastOption(job, "overflow") !== undefined;
 }
 
 /** What every firing has to hand, even one that is skipped. */

@@ -191,7 +191,9 @@ export function editedFlags(
 /** The options of a replaced entry that a person chose, and that were not given again. */
 export function droppedFlags(old: JobChoices, given: JobFlags): string[] {
   const derived = derivedNames(old.flags, old.timing);
-  return optionNames(old.flags).filter((name) => !(name in given) && !derived.includes(name))
+  return optionNames(old.flags).filter((name) =>
+    name !== "at" && !(name in given) && !derived.includes(name)
+  )
     .map((name) => typed(flagWords(old.flags, [name])));
 }
 

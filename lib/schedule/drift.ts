@@ -97,6 +97,12 @@ export async function driftOf(
     if (own) throw ownEntryError(own);
     const present: JobEntry | undefined = found[0];
     const old = takeApart(present);
+    if (old?.flags.at) {
+      const unschedule = commandFor("unschedule", label);
+      throw new UsageError(
+        `A job that fires once has this label: use another, or run: ${unschedule}`,
+      );
+    }
     const madeBy = present && jobsFileOf(present);
 
     requireNoSecret(settings, written.command);

@@ -32,6 +32,9 @@ import { carriedEnvironment } from "./environment.ts";
 import type { JobEntry } from "./job_entries.ts";
 import { exactDuration, parseCron, parseEvery, type Timing } from "./timing.ts";
 
+/** A job that fires once has no place in a file of the jobs that last. */
+const FILE_OPTIONS = OPTION_ROWS.filter(({ name }) => name !== "at");
+
 /** In an entry's variables, the jobs file that made it. */
 export const MADE_BY = "CLAUDE_GUARD_JOBS_FILE";
 
@@ -85,7 +88,7 @@ const KEYS: Record<string, object> = {
     minItems: 1,
     items: { type: "string" },
   },
-  ...Object.fromEntries(OPTION_ROWS.map((row) => [keyOf(row), optionSchema(row)])),
+  ...Object.fromEntries(FILE_OPTIONS.map((row) => [keyOf(row), optionSchema(row)])),
 };
 
 export const JOBS_FILE_SCHEMA = {
@@ -170,7 +173,7 @@ function valuesIn(table: Record<string, unknown>, note: (mistake: string) => voi
   const values: TableValues = { flags: {} };
   if ("cron" in table && "every" in table) note("It has both cron and every: keep one");
   for (const [key, value] of Object.entries(table)) {
-    const row = OPTION_ROWS.find((row) => keyOf(row) === key);
+    const row = FILE_OPTIONS.find((row) => keyOf(row) === key);
     try {
       if (row) values.flags[row.name] = optionIn(row, value);
       else if (key === "cron") values.timing = parseCron(textOf(key, value), key);
@@ -286,7 +289,7 @@ function tableFor(job: WrittenJob, timing: Timing): Record<string, unknown> {
     command: portableCommand(job),
   };
   const [defaults, derived] = [defaultFlags(timing), derivedNames(job.flags, timing)];
-  for (const row of OPTION_ROWS.filter(({ name }) => !derived.includes(name))) {
+  for (const row of FILE_OPTIONS.filter(({ name }) => !derived.includes(name))) {
     const text = job.flags[row.name];
     if (text === undefined && !(row.name in defaults)) continue;
     if (!text) table[keyOf(row)] = text === "";
@@ -318,5 +321,7 @@ function entryAsToml(entry: JobEntry, shell: Launch["env"]): string {
 /** These entries as a jobs file. What it cannot hold is named in a comment. */
 export function asJobsFile(settings: Settings, entries: JobEntry[]): string {
   const shell = carriedEnvironment(settings);
-  return entries.map((entry) => entryAsToml(entry, shell).trimEnd()).join("\n\n");
+  return entries.filter((entry) => !takeApart(entry)?.flags.at).map((entry) =>
+    entryAsToml(entry, shell).trimEnd()
+  ).join("\n\n");
 }

@@ -1,13 +1,17 @@
-import { formatDuration, now, parseDuration } from "../../base/clock.ts";
+import { formatDuration, localClock, localZone, now, parseDuration } from "../../base/clock.ts";
 import { UsageError } from "../../base/errors.ts";
 import { installedExecutable, shortPath } from "../../base/files.ts";
 import { print, warn } from "../../base/output.ts";
 import { redact } from "../../base/redact.ts";
 import { count } from "../../base/text.ts";
+import { plainCall } from "../../claude/surroundings.ts";
+import { idOfTranscript } from "../../claude/transcript.ts";
 import type { Settings } from "../../config/settings.ts";
+import { forgetAlerted } from "../../db/alerted.ts";
 import { updateJob } from "../../db/jobs.ts";
-import type { Run } from "../../db/schema.ts";
+import type { OneOff, Run } from "../../db/schema.ts";
 import { conditionsOf, wordingOf } from "../../job/condition.ts";
+import { oneOffKey } from "../../job/one_off.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { checkpointsOf } from "../../db/run_facts.ts";
@@ -15,7 +19,7 @@ import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
 import { leftBehind } from "../../schedule/environment.ts";
-import { isEditedByHand, isOutdated, type JobEntry } from "../../schedule/job_entries.ts";
+import { isEditedByHand, isOutdated, type JobEntry, startNow } from "../../schedule/job_entries.ts";
 import { jobsFileOf } from "../../schedule/jobs_file.ts";
 import { macosNotes } from "../../schedule/macos.ts";
 import { ownEntries, twinWarnings } from "../../schedule/own/entries.ts";
@@ -59,13 +63,18 @@ export const help = `Examples:
   claude-quota-guard schedule digest --every 1h -- claude -p "Sum up the inbox"
   claude-quota-guard schedule report --cron '0 6 * * 1-5' -- ./report.sh
   claude-quota-guard schedule report --cron '0 7 * * 1-5' --timeout 30m
+  claude-quota-guard schedule go-on --at now -- claude -c -p "Go on"
 
 Writes and loads a LaunchAgent, a systemd user timer or a crontab line that runs
 COMMAND as a guarded job, in this folder. It replaces one with the same label.
 With no COMMAND, it changes only what you give, and keeps the rest.
 
 A new entry gets a --catch-up that lasts until just before its next firing, and
-at least six hours. --catch-up=0 declines.`;
+at least six hours. --catch-up=0 declines.
+
+With --at it fires once, waits out any limit, and sends you its answer. Its
+entry goes after a good run. "now" is as soon as Claude works, and "reset" the
+end of the open limit, or else of the 5-hour window.`;
 
 const EDITED_BY_HAND = "The old entry was edited by hand. What you added to it is lost, unless " +
   "it is an option or a variable and you give no command.";
@@ -81,10 +90,49 @@ export function registration(settings: Settings, label: string, flags: JobFlags)
     apply() {
       updateJob(settings, label, (job) => {
         const cadence = { expect_every: expectEvery, fired_at: now(), firings: 0, gaps: [] };
-        return { ...job, ...cadence, broken: undefined };
+        return { ...job, ...cadence, broken: undefined, one_off: undefined };
       });
     },
   };
+}
+
+function oneOffRegistration(settings: Settings, label: string, one_off: OneOff): Change {
+  const { at } = one_off;
+  const time = `${new Date(at * 1000).toDateString()} at ${localClock(at)} (${localZone()})`;
+  return {
+    summary: at > now()
+      ? `Run it once, on ${time}, in ${formatDuration(at - now())}`
+      : `Run it once, as soon as Claude works. It is now ${time}`,
+    writes: [settings.paths.data],
+    async apply() {
+      updateJob(settings, label, (job) => {
+        forgetAlerted(settings, oneOffKey(label));
+        const afresh = { streak: 0, explained: false, backoff_until: 0, broken: undefined };
+        return { ...job, ...afresh, expect_every: undefined, one_off };
+      });
+      // If this fails, its entry fires within a minute, or else `tick` starts it.
+      if (at <= now()) await startNow(settings, label);
+    },
+  };
+}
+
+/** An edit of a one-off job's options leaves it as it stands, fired or not. */
+function stateChanges(settings: Settings, { job, oneOff }: ScheduleRequest): Change[] {
+  if (oneOff) return [oneOffRegistration(settings, job.label, oneOff)];
+  return job.flags.at ? [] : [registration(settings, job.label, job.flags)];
+}
+
+function conversationNotes({ job, oneOff }: ScheduleRequest): string[] {
+  if (oneOff?.conversation) {
+    const id = idOfTranscript(oneOff.conversation.transcript);
+    return [`It continues the conversation ${id}, unless you have taken that further by then.`];
+  }
+  const hidesContinue = job.command.some((word) => /\bclaude\b.* (-c|--continue)\b/.test(word));
+  if (!oneOff || plainCall(job.command) || !hidesContinue) return [];
+  return [
+    "Inside shell code, -c means the conversation that is the latest when the job fires. " +
+    "To fix it now, make claude itself the command.",
+  ];
 }
 
 /** What a person should know of one entry, wherever it comes from. */
@@ -127,7 +175,7 @@ function printPlan(settings: Settings, scheduler: Scheduler, entry: Entry): Plan
 /** What a new entry gains unasked, and what the entry that it replaces loses. */
 function replacementNotes({ job, given, old }: ScheduleRequest): string[] {
   const notes: string[] = [];
-  if (!("catch-up" in given)) {
+  if (!("catch-up" in given) && !job.flags.at) {
     const longest = formatDuration(parseDuration(job.flags["catch-up"]!)!);
     notes.push(
       `It has ${flagWords(job.flags, ["catch-up"])}: after an outage it may start up to ` +
@@ -226,7 +274,7 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
   const changed = old ? differences(old, job) : [];
   const inPlace = scheduler.name === present?.scheduler && !present.notInCrontab &&
     !isOutdated(present);
-  if (!command && changed.length === 0 && inPlace) return nothingToChange(label);
+  if (!command && changed.length === 0 && inPlace && !request.oneOff) return nothingToChange(label);
   const stored = storedJob(settings, label);
   const definition = command ? [definitionText(scheduler, entry)] : [];
   const changes = [
@@ -234,9 +282,10 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
       ...placement(settings, scheduler, { entry, holders }),
       details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
-    registration(settings, label, job.flags),
+    ...stateChanges(settings, request),
   ];
   const notes = [
+    ...conversationNotes(request),
     ...command ? replacementNotes(request) : [],
     ...present && isEditedByHand(settings, present) ? [EDITED_BY_HAND] : [],
     ...command ? twinWarnings(await ownEntries(settings), job) : [],
@@ -252,7 +301,11 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
     async run() {
       const stopped = await showAndApply(setup, { changes, notes });
       if (stopped === undefined) {
-        say(`Scheduled ${label}. To try it now, run: ${commandFor("run", label)}`);
+        say(
+          job.flags.at
+            ? `Scheduled ${label}. To call it off, run: ${commandFor("unschedule", label)}`
+            : `Scheduled ${label}. To try it now, run: ${commandFor("run", label)}`,
+        );
       }
       return stopped ?? 0;
     },

@@ -166,6 +166,9 @@ export interface ScheduledJob extends JobSummary {
 
 /** The first firing that no pause will skip. */
 function nextAt({ job, entry }: KnownJob, now: number): number | undefined {
+  if (job.one_off) {
+    return job.one_off.at > now && !job.one_off.stays_after ? job.one_off.at : undefined;
+  }
   const after = isPaused(job, now) ? job.paused?.until && job.paused.until - 1 : now;
   if (!entry || entry.notInCrontab || after === undefined) return undefined;
   const firings = entry.timings.filter((timing) => !("every" in timing) || job.fired_at > 0)
@@ -193,7 +196,7 @@ function withSchedule(summary: JobSummary, known: KnownJob, now: number): Schedu
   return {
     ...summary,
     scheduler: entry?.scheduler ?? null,
-    schedule: entry?.schedule ?? null,
+    schedule: job.one_off ? "once" : entry?.schedule ?? null,
     next_at: nextAt(known, now) ?? null,
     command: words && end !== undefined ? words.slice(end + 1) : null,
     options: words?.slice(0, end) ?? null,
@@ -247,6 +250,15 @@ interface AroundJob {
   idle: Set<EndedRun>;
 }
 
+/** What a job that fires once is waiting for, if it is not under way. */
+export function oneOffWording({ job: { label, one_off }, current, parked }: StoredJob): Wording[] {
+  if (!one_off || current || parked.length > 0) return [];
+  if (!one_off.stays_after) return [{ what: `runs once, at ${localTime(one_off.at)}` }];
+  const command = commandFor("run", label);
+  const fix = `run: ${command}, or: ${commandFor("unschedule", label)}`;
+  return [{ what: "has had its one firing, and does not fire again", fix, command }];
+}
+
 /** All that keeps it from running, or from running well. */
 function hindrances(
   known: KnownJob,
@@ -262,6 +274,7 @@ function hindrances(
       fix: `to bring it back, run: ${reload}`,
     });
   }
+  found.push(...oneOffWording(known));
   if (backoff_until > now) found.push({ what: `is backing off until ${localTime(backoff_until)}` });
   for (const circuit of openCircuits(circuits, now)) {
     const cause = `${circuit.reason} (${describeScope(circuits, circuit)})`;

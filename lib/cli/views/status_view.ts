@@ -18,6 +18,7 @@ import {
   type JobSummary,
   lastResult,
   NO_JOB,
+  oneOffWording,
   stateColour,
 } from "./jobs_view.ts";
 import { type Colour, fit, paint, widthOf, wrap } from "./layout.ts";
@@ -118,7 +119,7 @@ export function notRunningLines(jobs: StoredJob[], needs: Need[], now: number): 
     const stop = conditionsOf(stored, now, []).find(({ kind }) =>
       kind === "paused" || kind === "parked"
     );
-    const wording = stop && wordingOf(stop, label, now);
+    const wording = stop ? wordingOf(stop, label, now) : oneOffWording(stored).at(0);
     if (wording) lines.push(...withCommand(`${label} ${wording.what}.`, wording.command));
     // Background work has its own list, and a hold or pause that has ended explains nothing.
     else if (skip?.reason && !["held", "paused", "no-spare", "yield"].includes(skip.reason)) {

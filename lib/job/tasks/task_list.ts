@@ -2,7 +2,7 @@
 // and ticking it.
 
 import type { Alert } from "../../alert/alert.ts";
-import { messageOf, UsageError } from "../../base/errors.ts";
+import { attempt, messageOf, UsageError } from "../../base/errors.ts";
 import { realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
@@ -83,6 +83,13 @@ interface ParsedList extends Checklist {
 }
 
 /** Each method reads the file afresh, and parses it only if someone else has changed it. */
+/** A list that cannot be read may have one. */
+export async function hasOpenTask(path: string): Promise<boolean> {
+  const { parseChecklist } = await import("./checklist.ts");
+  const items = attempt(() => parseChecklist(readChecklist(path, MOST_MEBIBYTES)).items);
+  return items?.some(({ done, children }) => !done && children.length === 0) ?? true;
+}
+
 export class TaskList {
   readonly path: string;
   /** The same by whichever link the list is reached. */
