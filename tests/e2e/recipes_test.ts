@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
-import { fakeUsualScheduler } from "../schedule/fakes.ts";
+import { fakeCrontab, fakeUsualScheduler } from "../schedule/fakes.ts";
 import { AGENT, jobsOf, untilState } from "../support/agent.ts";
 import { DAY, failure, HOUR, streamed } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
@@ -55,6 +55,25 @@ function recipe(heading, behaviour, body) {
 }
 
 const pushed = async (box) => (await box.shell("git -C ../origin log --format=%s")).stdout;
+
+tested.push("Going on after a limit");
+e2e("going on after a limit waits for it, and continues the desk's conversation", async (box) => {
+  const crontab = fakeCrontab(box);
+  box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
+  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+  await box.run(["install", "--yes", "--scheduler", "cron"]);
+  const id = crypto.randomUUID();
+  box.write(`${box.home}/.claude/projects/${box.work.replace(/\W|_/g, "-")}/${id}.jsonl`, "{}\n");
+  await box.run(["--open", "3600", "limit"]);
+  const [block] = RECIPES.get("Going on after a limit");
+  await box.launch(["python3", "-c", TYPE_YES, block.replace("--at", "--scheduler cron --at")])
+    .done;
+  await untilState(box, "waiting");
+  await box.run(["--reset"]);
+  await until(() => !crontab.text().includes("go-on"));
+  assertHas(box.calls.at(-1).args.join(" "), `--resume ${id} -p Go on`);
+  assert.ok(box.titles.includes("job go-on RESULT"));
+});
 
 recipe("A nightly report", "is mailed after a good run only", async (box, run) => {
   box.claude("grep -o 'Add the pages'");

@@ -117,7 +117,7 @@ function repliesOffer(settings: Settings): string | undefined {
   const wayBack = wayBackOf(settings);
   if (!wayBack || settings.replies || configValue(settings, "replies") !== undefined) return;
   return "Alerts can have buttons that answer a question, and resume, run or pause a job. " +
-    wayBack.whoCanPress;
+    [wayBack.whoCanPress, wayBack.howToPress].filter(Boolean).join(" ");
 }
 
 /** The line that puts the shim ahead of the real claude, for the user's shell. */
