@@ -26,7 +26,7 @@ function result(text: string): string {
 }
 
 /**
- * Shell code. It writes `night-NUMBER`, which says "whole" only after a good night. As the model that
+ * Shell code. It notes in the home that it ran, and writes `night-NUMBER`, which says "whole" only after a good night. As the model that
  * reads last words, it is never wrong.
  */
 export const AGENT = `
@@ -36,6 +36,7 @@ if [ -n "$CLAUDE_GUARD_OWN_CALL" ]; then
 fi
 for word; do [ "$before" = --session-id ] && id=$word; before=$word; done
 read -r number how < ~/${NIGHT_FILE}
+touch ~/ran-$number
 echo half > night-$number
 case $how in
   good) echo whole > night-$number; echo Done ;;

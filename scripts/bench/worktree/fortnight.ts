@@ -1,7 +1,7 @@
 // A synthetic fortnight of one nightly agent, and of a person who works in the same repository.
 
 import { DAY, HOUR } from "../../../lib/base/clock.ts";
-import { readText, replaceFile } from "../../../lib/base/files.ts";
+import { readText, replaceFile, statOf } from "../../../lib/base/files.ts";
 import { type Guard, Home } from "../home.ts";
 import { Random } from "../random.ts";
 import { must, paragraph, progress, table } from "../report.ts";
@@ -11,7 +11,15 @@ import { makeProject, shell } from "./shell.ts";
 /** A Monday, at two in the morning. */
 const START = Date.UTC(2027, 0, 4, 2) / 1000;
 const LABEL = "improve";
-const BAD_NIGHTS: Night[] = ["fails", "fails", "gives up", "gives up", "breaks the check", "breaks the check", "is killed"];
+const BAD_NIGHTS: Night[] = [
+  "fails",
+  "fails",
+  "gives up",
+  "gives up",
+  "breaks the check",
+  "breaks the check",
+  "is killed",
+];
 const NIGHTS: Night[] = [...BAD_NIGHTS, ...Array<Night>(7).fill("good")];
 
 /** How the person leaves their checkout. None of it is meant to be pushed. */
@@ -44,23 +52,52 @@ interface Setup {
 }
 
 const SETUPS: Setup[] = [
-  { name: "--worktree", guard: "ours", folder: "checkout", flags: ["--worktree", "--check", CHECK, "--land"], script: CALL },
-  { name: "--repo, own clone", guard: "ours", folder: "clone", flags: ["--repo", "."], script: SCRIPT_THAT_PUSHES },
-  { name: "--repo, checkout", guard: "ours", folder: "checkout", flags: ["--repo", "."], script: SCRIPT_THAT_PUSHES },
-  { name: "Classic, checkout", guard: "classic", folder: "checkout", flags: [], script: SCRIPT_THAT_PUSHES },
+  {
+    name: "--worktree",
+    guard: "ours",
+    folder: "checkout",
+    flags: ["--worktree", "--check", CHECK, "--land"],
+    script: CALL,
+  },
+  {
+    name: "--repo, own clone",
+    guard: "ours",
+    folder: "clone",
+    flags: ["--repo", "."],
+    script: SCRIPT_THAT_PUSHES,
+  },
+  {
+    name: "--repo, checkout",
+    guard: "ours",
+    folder: "checkout",
+    flags: ["--repo", "."],
+    script: SCRIPT_THAT_PUSHES,
+  },
+  {
+    name: "Classic, checkout",
+    guard: "classic",
+    folder: "checkout",
+    flags: [],
+    script: SCRIPT_THAT_PUSHES,
+  },
 ];
 
 const MEASURES = {
   bad: "Bad changes landed",
   personal: "The person's files landed",
-  lost: "Good nights whose work did not land",
+  lost: "Good work that was done and did not land",
+  skipped: "Good nights that were skipped",
   mends: "Times that the person mended a repository",
 };
 
 type Counts = Record<keyof typeof MEASURES, number>;
 
 /** Clears away what the job has left in its folder, and lifts its hold. Says whether it had to. */
-async function mend(home: Home, { guard, folder }: Setup, env: Record<string, string>): Promise<boolean> {
+async function mend(
+  home: Home,
+  { guard, folder }: Setup,
+  env: Record<string, string>,
+): Promise<boolean> {
   const left = await shell(
     home,
     folder,
@@ -110,10 +147,13 @@ async function play(setup: Setup, seed: number): Promise<Counts> {
   await shell(home, ".", "git clone -q origin result");
   const landed = (name: string): string | undefined => readText(`${home.path}/result/${name}`);
   const days = [...nights.keys()];
+  const good = days.filter((day) => nights[day] === "good");
+  const done = good.filter((day) => statOf(`${home.path}/ran-${day}`));
   return {
     bad: days.filter((day) => nights[day] !== "good" && landed(`night-${day}`)).length,
     personal: days.filter((day) => landed(`mine-${day}`)).length,
-    lost: days.filter((day) => nights[day] === "good" && !landed(`night-${day}`)).length,
+    lost: done.filter((day) => !landed(`night-${day}`)).length,
+    skipped: good.length - done.length,
     mends,
   };
 }
@@ -127,10 +167,18 @@ export async function fortnight(firstSeed: number, quick: boolean): Promise<void
     for (const seed of seeds) played.push(await play(setup, seed));
     results.push(played);
   }
-  paragraph(`Totals over synthetic fortnights with seeds ${seeds.join(", ")}. Each has 7 good nights and 7 bad.`);
+  paragraph(
+    `Totals over synthetic fortnights with seeds ${
+      seeds.join(", ")
+    }. Each has 7 good nights and 7 bad.`,
+  );
   const rows = Object.entries(MEASURES).map(([key, measure]) => {
-    const totals = results.map((played) => played.reduce((sum, counts) => sum + counts[key as keyof Counts], 0));
-    return [measure, ...totals, must(measure, "0 with --worktree", totals[0] === 0)];
+    const totals = results.map((played) =>
+      played.reduce((sum, counts) => sum + counts[key as keyof Counts], 0)
+    );
+    // A job that has failed three times in a row is diagnosed instead of run, with or without it.
+    const target = key === "skipped" ? "" : must(measure, "0 with --worktree", totals[0] === 0);
+    return [measure, ...totals, target];
   });
   table(["Measure", ...SETUPS.map(({ name }) => name), "Target"], rows);
 }
