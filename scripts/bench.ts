@@ -9,10 +9,11 @@ import { missedMusts, paragraph } from "./bench/report.ts";
 import { spare } from "./bench/spare/spare.ts";
 import { speed } from "./bench/speed/speed.ts";
 import { verdicts } from "./bench/verdicts.ts";
+import { worktree } from "./bench/worktree/worktree.ts";
 
-const USAGE = `Usage: deno task bench [speed|replay|spare|verdicts]... [options]
+const USAGE = `Usage: deno task bench [speed|replay|spare|verdicts|worktree]... [options]
   --corpus FILE   Judge these recordings instead of our own
-  --seed N        Other weeks for replay and spare: seeds N, N+1 and so on (default 1)
+  --seed N        Other weeks for replay, spare and worktree: seeds N, N+1 and so on (default 1)
   --daily         Of the replay, only the daily agents
   --quick         Small sizes, to try the benchmark itself; no target is enforced`;
 
@@ -33,6 +34,7 @@ async function main(): Promise<number> {
     replay: () => replay(Number(seed), { quick, dailyOnly: daily }),
     spare: () => spare(Number(seed), quick),
     verdicts: () => verdicts(corpus),
+    worktree: () => worktree(Number(seed), quick),
   };
   if (help || !/^\d+$/.test(seed) || !positionals.every((name) => Object.hasOwn(parts, name))) {
     console.error(USAGE);

@@ -1,4 +1,5 @@
-// Shows a limit pausing a long agent, in a scratch home with a stand-in claude and a simulated clock.
+// Shows a limit pausing a long agent in its own worktree, and its work being reviewed. It runs in a
+// scratch home, with a stand-in claude and a simulated clock.
 // It exits 1 if the guard does anything else than what it shows.
 
 import assert from "node:assert/strict";
@@ -20,9 +21,12 @@ const START = Date.UTC(2027, 0, 4, 2) / 1000;
 const STEPS_BEFORE = 8;
 const CUT = START + STEPS_BEFORE * STEP_SECONDS;
 const RESET = START + 4 * HOUR;
-const JOB = ["--job", "nightly", "--catch-up", "--", "claude", "-p", "Upgrade the nine packages"];
+const OPTIONS = ["--catch-up", "--worktree", "--check", `grep -q 'step ${STEPS}' ${WORK_FILE}`];
+const JOB = ["--job", "nightly", ...OPTIONS, "--", "claude", "-p", "Upgrade the nine packages"];
 
 const home = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "claude-quota-guard-demo-" }));
+const checkout = `${home}/shop`;
+const worktree = `${home}/.local/share/claude-quota-guard/worktrees/nightly`;
 const clock = new Clock(`${home}/.claude/state`, START);
 const over = new AbortController();
 const alerts: string[] = [];
@@ -41,7 +45,7 @@ function runGuard(args: string[], time: string): Promise<Deno.CommandOutput> {
   console.log(styleText("cyan", `$ claude-quota-guard ${args.map(shellWord).join(" ")}`));
   return new Deno.Command(EXECUTABLE, {
     args,
-    cwd: home,
+    cwd: checkout,
     clearEnv: true,
     env: {
       HOME: home,
@@ -58,6 +62,28 @@ function runGuard(args: string[], time: string): Promise<Deno.CommandOutput> {
   }).spawn().output();
 }
 
+/** Runs the person's own shell code in their checkout, and gives what it printed. */
+function shell(code: string): string {
+  const env = { HOME: home, PATH: "/usr/bin:/bin" };
+  const options = {
+    args: ["-ec", code],
+    cwd: checkout,
+    clearEnv: true,
+    env,
+    stderr: "inherit" as const,
+  };
+  const { success, stdout } = new Deno.Command("/bin/sh", options).outputSync();
+  assert.ok(success, code);
+  return new TextDecoder().decode(stdout);
+}
+
+/** Shows what a command prints, which must have each of `parts`. */
+async function showCommand(args: string[], time: number, parts: string[]): Promise<void> {
+  const text = new TextDecoder().decode((await runGuard(args, `${time}`)).stdout);
+  console.log(text.trimEnd());
+  for (const part of parts) assert.ok(text.includes(part), `${args[0]} does not say ${part}`);
+}
+
 function showAlert(index: number, title: string): void {
   assert.equal(alerts.length, index + 1, "the count of alerts");
   console.log(styleText("yellow", alerts[index].replace(/^/gm, "  alert | ")));
@@ -69,7 +95,7 @@ function showAlert(index: number, title: string): void {
 
 /** Shows what the agent has left on disk, which must be its first `count` steps, once each. */
 function showSteps(count: number): void {
-  const steps = readText(`${home}/${WORK_FILE}`)?.match(/(?<=^step )\d+/gm) ?? [];
+  const steps = readText(`${worktree}/${WORK_FILE}`)?.match(/(?<=^step )\d+/gm) ?? [];
   console.log(`Steps on disk: ${steps.join(" ")}`);
   assert.deepEqual(steps, Array.from({ length: count }, (_, index) => String(index + 1)));
 }
@@ -77,7 +103,10 @@ function showSteps(count: number): void {
 installAgent(`${home}/bin/claude`, home, [
   { trouble: "5-hour limit", start: CUT, end: RESET, reset: RESET, oldWording: false },
 ]);
-scene(START, `A nightly agent starts on ${STEPS} steps`);
+Deno.mkdirSync(checkout);
+shell(`git init -q -b main; git config user.name You; git config user.email you@example.com
+  echo A shop > README; git add README; git commit -qm Start; echo unfinished >> README`);
+scene(START, `A nightly agent starts on ${STEPS} steps, in a worktree of its own`);
 const job = clock.follow((file) => runGuard(JOB, file));
 try {
   await clock.run(CUT - MINUTE);
@@ -101,11 +130,20 @@ try {
 
   const morning = START + 6 * HOUR;
   scene(morning, "In the morning, the report");
-  const report = new TextDecoder().decode((await runGuard(["report"], `${morning}`)).stdout);
-  console.log(report.trimEnd());
-  for (const part of ["Nothing needs you", "nightly: 1 ok", ANSWER, "nightly waited"]) {
-    assert.ok(report.includes(part), `The report does not say ${part}`);
-  }
+  await showCommand(["report"], morning, [
+    "1 commit to review",
+    "nightly: 1 ok",
+    ANSWER,
+    "nightly waited",
+  ]);
+
+  scene(morning, "You accept its work");
+  await showCommand(["review", "nightly", "--accept", "--yes"], morning, [
+    "check passed",
+    "Landed on main",
+  ]);
+  assert.equal(shell("git status --short; git ls-files"), ` M README\nREADME\n${WORK_FILE}\n`);
+  console.log("\nThe work is on main, and your unfinished edit of the README is as you left it.");
 } finally {
   over.abort();
   await Promise.all([job, webhook.shutdown()]);
