@@ -34,7 +34,7 @@ import {
   openHoldEntries,
 } from "../job/questions/questions.ts";
 import { pauseJob, resumeJob } from "../job/control.ts";
-import { fireAgain } from "../job/one_off.ts";
+import { fireAgain, whenItRuns } from "../job/one_off.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
@@ -147,7 +147,7 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
       for (const entry of openHoldEntries(settings, job)) await closeEntry(settings, entry);
       return () => {
         resumeJob(settings, job.label);
-        return [`${job.label} is resumed`, "It runs at its next firing."];
+        return [`${job.label} is resumed`, `It runs ${whenItRuns(settings, job)}`];
       };
     }
     case "failure":

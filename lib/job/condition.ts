@@ -34,7 +34,7 @@ export type Condition =
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
   | { kind: "broken" | "unreadable"; message: string }
-  | { kind: "failing"; times: number; last?: EndedRun }
+  | { kind: "failing"; times: number; last?: EndedRun; firesOnce?: boolean }
   | { kind: "calls-failing"; times: number }
   | { kind: "stalled"; times: number; last: EndedRun }
   | { kind: "alerted"; need: AlertedNeed }
@@ -70,7 +70,10 @@ function trouble({ job, runs, current }: StoredJob): Condition | undefined {
   if (job.hold) return { kind: "held", reason: job.hold.reason };
   if (job.broken) return { kind: "broken", message: job.broken.message };
   if (job.login_fails !== undefined) return { kind: "logged-out", since: job.login_fails };
-  if (job.streak > 0) return { kind: "failing", times: job.streak, last: lastFailure(runs) };
+  if (job.streak > 0) {
+    const firesOnce = job.one_off !== undefined;
+    return { kind: "failing", times: job.streak, last: lastFailure(runs), firesOnce };
+  }
   const times = current?.live.streaks.failures ?? 0;
   if (times >= FAILURES_WORTH_AN_ALERT) return { kind: "calls-failing", times };
   // Tasks that keep meeting a passing fault blame nobody, and with no circuit nobody is told.
@@ -216,7 +219,9 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
     case "failing":
       return {
         what: `is failing: ${count(condition.times, "time")} in a row (${condition.last?.reason})`,
-        fix: `${read(condition.last?.log)}; once it is fixed, ${resume}`,
+        fix: `${read(condition.last?.log)}; once it is fixed, run: ${
+          run(condition.firesOnce ? "run" : "resume")
+        }`,
         command: run("logs"),
       };
     case "stalled":

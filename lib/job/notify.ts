@@ -34,7 +34,8 @@ export function raiseResult({ settings, options, tally, log }: RunningJob): void
   const isWanted = at !== undefined || (notify && call);
   if (!isWanted) return;
   raise(settings, {
-    headline: `${label} has finished`,
+    // Not "finished": its list may have open tasks, and its --then is still to come.
+    headline: `${label} has run`,
     title: `job ${label} RESULT`,
     good: true,
     isResult: true,

@@ -85,6 +85,14 @@ export function whyNotContinued(firing: Firing, { one_off }: Job): Blocker | und
   return { reason: TAKEN_FURTHER };
 }
 
+/** When a job runs next, to follow "It runs". */
+export function whenItRuns(settings: Settings, job: Job): string {
+  const run = onlyRun(settings, job);
+  return run && !run.live
+    ? `only when you run: ${commandFor("run", job.label)}`
+    : "at its next firing.";
+}
+
 /** Lets a one-off job fire once more, as a reply from the phone has asked. */
 export function fireAgain(settings: Settings, { label, one_off }: Job): void {
   if (!one_off) return;

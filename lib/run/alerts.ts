@@ -112,7 +112,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
           "the machine stopped, or the disk was full.",
           logsLine(who, { failed: true }),
           ...keptLines(run),
-          "Next: check what that run left half done. The job runs again as usual.",
+          "Next: check what that run left half done. A job that repeats runs again as usual.",
         ],
         quote: logTail(log),
         log,

@@ -15,7 +15,7 @@ e2e(
     assert.deepEqual([level, needs_you], ["info", false]);
     assertHas(
       text.replaceAll("\u200b", ""),
-      "digest has finished\n> Two mails:\n> - @bob asks <@1>\n> - password=[redacted]\nclaude-quota",
+      "digest has run\n> Two mails:\n> - @bob asks <@1>\n> - password=[redacted]\nclaude-quota",
     );
     assert.doesNotMatch(text, /@bob|<@|noise/);
   },
@@ -38,7 +38,7 @@ e2e("the result is the command's answer, and not that of its check", async (box)
 
 e2e("with no transcript, the result is what the job printed", async (box) => {
   await box.job("j", "claude -p hi", NOTIFY);
-  assertHas(box.alerts[0], "j has finished\n> OK\n");
+  assertHas(box.alerts[0], "j has run\n> OK\n");
 });
 
 e2e("a long answer reaches ntfy by its start, and says how to read the rest", async (box) => {
@@ -46,7 +46,7 @@ e2e("a long answer reaches ntfy by its start, and says how to read the rest", as
   box.claude(answering(`First line\n${"More of the digest\n".repeat(400)}Last line`));
   await box.job("digest", "claude -p hi", NOTIFY);
   const [{ title, priority, message }] = await ntfy.messages();
-  assert.deepEqual([title, priority], ["digest has finished", 3]);
+  assert.deepEqual([title, priority], ["digest has run", 3]);
   assert.ok(message.startsWith("> First line\n> More") && message.length < 1500, message);
   assertHas(message, "…\nFor the rest, run: claude-quota-guard logs digest\n", "claude --resume");
   assertHas((await box.run(["logs", "digest"])).stdout, "Last line");

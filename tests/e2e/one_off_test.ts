@@ -82,6 +82,7 @@ e2e("one that fails stays without firing, is never overdue, and goes after a run
     (await needsIn(box)).filter((it) => it.startsWith("j ")).length,
   ], ["idle", null, 1]);
 
+  assertHas((await box.run(["resume", "j"])).stdout, "only when you run: claude-quota-guard run j");
   box.write("mended", "");
   await box.run(["run", "j"]);
   assert.deepEqual([box.read("starts"), crontab.text(), box.titles.at(-1)], [

@@ -29,7 +29,7 @@ withClaude(
     api.answer = say("Moved:\n- a\n- b");
     await fire();
     assertHas(JSON.stringify(api.requests.at(-1)), "Migrate the tests", "Go on");
-    assertHas(box.alerts[0], "go-on has finished\n> Moved:\n> - a\n> - b\n");
+    assertHas(box.alerts[0], "go-on has run\n> Moved:\n> - a\n> - b\n");
     assert.equal(crontab.text(), "");
   },
 );

@@ -15,6 +15,7 @@ import {
   openEntries,
   recordEntries,
 } from "../../job/questions/questions.ts";
+import { whenItRuns } from "../../job/one_off.ts";
 import { afterRelease } from "../../job/policy.ts";
 import {
   type CommandDefinition,
@@ -82,7 +83,11 @@ function release(settings: Settings, entry: AskEntry): string {
 function whatFollows(settings: Settings, entry: AskEntry): string {
   if (entry.kind === "hold") return release(settings, entry);
   if (entry.kind === "moved") return "That task returns to its list at its job's next firing.";
-  return entry.tasks.length > 0 ? "The task runs again at its job's next firing." : "";
+  if (entry.tasks.length === 0) return "";
+  const oneOff = allJobs(settings).find(({ label, one_off }) => one_off && isOfJob(entry, label));
+  return `The task runs again ${
+    oneOff ? whenItRuns(settings, oneOff) : "at its job's next firing."
+  }`;
 }
 
 async function answer(settings: Settings, entry: AskEntry, reply: string): Promise<number> {

@@ -7,6 +7,7 @@ import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { isPaused } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
+import { whenItRuns } from "../../job/one_off.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
 import { dismissNeeds, resumeJob } from "../../job/control.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
@@ -55,11 +56,8 @@ export async function plan(
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
       }
       const was = whatItWas(before);
-      print(
-        `${label} ${
-          was || "was neither held nor failing, nor paused"
-        }. It runs at its next firing.`,
-      );
+      const past = was || "was neither held nor failing, nor paused";
+      print(`${label} ${past}. It runs ${whenItRuns(settings, before)}`);
       // Whoever ends a pause, a hold or a wait has not thereby dealt with anything else.
       if (was || current?.state === "waiting" || parked.length > 0) return 0;
       for (const { headline } of dismissNeeds(settings, label)) print(`Dismissed: ${headline}`);

@@ -72,6 +72,8 @@ export async function plan(
         print(`The job is held. Check its work, then run: ${commandFor("resume", label)}`);
       } else if (isPaused(readJob(settings, label), now())) {
         print(`The job is paused. To let it fire again, run: ${commandFor("resume", label)}`);
+      } else if (readJob(settings, label).one_off) {
+        print(`It does not fire again. To start it anew, run: ${commandFor("run", label)}`);
       } else {
         print(`It starts anew at its next firing, or now with: ${commandFor("run", label)}`);
       }
