@@ -7,11 +7,11 @@ import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { countSkips } from "../db/history.ts";
 import {
+  afterCutOff,
   describePaid,
   isUnderWay,
   paymentsForIncident,
   perJob,
-  totalPaid,
 } from "../db/payments.ts";
 import { type CutConversation, cutConversations, forgetCuts } from "../db/runs.ts";
 import { type IncidentRecord, INCIDENTS } from "../db/schema.ts";
@@ -89,11 +89,12 @@ function announce(
 function paidLine(settings: Settings, incident: string): string | undefined {
   const payments = paymentsForIncident(settings, incident).filter(({ dollars }) => dollars > 0);
   if (payments.length === 0) return undefined;
-  const open = totalPaid(payments.filter((payment) => isUnderWay(settings, payment)));
-  const paid = describePaid(perJob(settings, payments));
-  const jobs = [...new Set(payments.map(({ job }) => job))].join(", ");
-  const more = open > 0 ? ` Calls that are still on it may add up to ${dollars(open)}.` : "";
-  return `Paid on your API key: ${paid}, for ${jobs}.${more}`;
+  const isOver = payments.every((payment) => !isUnderWay(settings, payment));
+  // A call that is still on the key leaves it after its step, and its transcript bounds its cost.
+  const bounded = payments.map((one) => isUnderWay(settings, one) ? afterCutOff(one) : one);
+  const jobs = perJob(bounded);
+  const labels = jobs.map(({ label }) => label).join(", ");
+  return `Paid on your API key${isOver ? "" : " so far"}: ${describePaid(jobs)}, for ${labels}.`;
 }
 
 function changeIn(notice: Notice): IncidentRecord["event"] {

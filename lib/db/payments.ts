@@ -77,13 +77,15 @@ export interface JobPaid extends Paid {
   label: string;
 }
 
+/** What each job has paid since a time. Calls under way do not count yet. */
 export function paidByJob(settings: Settings, since: number): JobPaid[] {
-  return perJob(settings, paymentsSince(settings, since) ?? []);
+  const payments = paymentsSince(settings, since) ?? [];
+  return perJob(payments.filter((payment) => !isUnderWay(settings, payment)));
 }
 
-/** What each job has paid, the most first. Calls under way do not count yet. */
-export function perJob(settings: Settings, payments: Payment[]): JobPaid[] {
-  const paid = payments.filter((payment) => payment.dollars > 0 && !isUnderWay(settings, payment));
+/** The sum of each job's payments, the most first. */
+export function perJob(payments: Payment[]): JobPaid[] {
+  const paid = payments.filter(({ dollars }) => dollars > 0);
   return [...Map.groupBy(paid, ({ job }) => job)]
     .map(([label, payments]): JobPaid => ({
       label,
