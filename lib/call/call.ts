@@ -61,6 +61,15 @@ function failIfExit0({ followed }: Call, invocation: Invocation, what: string): 
   invocation.code = 1;
 }
 
+function warnIfUncounted({ context, nested }: Call, { cost, kind }: CallRecord): void {
+  const hasEndedByItself = kind !== "killed" && kind !== "usage-error";
+  if (context.budget === undefined || cost !== undefined || nested || !hasEndedByItself) return;
+  warn(
+    "This call has not said what it cost, so all that it was given counts against --budget. " +
+      "Let it keep its transcript, or give it --output-format json",
+  );
+}
+
 function isCappedByUs({ context }: Call, { paying }: Admitted): boolean {
   return paying !== undefined || context.budget !== undefined;
 }
@@ -103,6 +112,7 @@ async function runInvocations(call: Call): Promise<Exit> {
     }
     // 4. Record
     const { record, following } = await recordAndGoOn(call, next, judged, admitted);
+    warnIfUncounted(call, record);
     // It may have taken a probe to find the limit.
     if (record.kind === "quota") failIfExit0(call, invocation, "a usage limit");
     const circuit = storedCircuit(call.settings, record.circuit);

@@ -2,7 +2,6 @@
 
 import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
-import { dollars } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import { database } from "../db/database.ts";
 import { countSkips } from "../db/history.ts";

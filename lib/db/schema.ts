@@ -306,7 +306,10 @@ export interface RunDeadlines {
 export interface RunSpending {
   /** What the attempt under way has cost. */
   attempt_cost: number;
-  /** The dollars that had been set aside for calls that were killed. They count as spent. */
+  /**
+   * Dollars that count against its budget, though they are no part of its cost: what was set aside
+   * for calls of unknown cost, and what a parked run had spent before this one started it anew.
+   */
   forfeited?: number;
 }
 

@@ -13,8 +13,12 @@ export interface SpendingRules {
 }
 
 /** What a killed call had been given counts as spent, since nobody knows better. */
+export function spentBy(run: Run | undefined): number {
+  return (run?.cost ?? 0) + (run?.live?.spending.forfeited ?? 0);
+}
+
 export function remainingBudget(run: Run | undefined, budget: number, unguarded = 0): number {
-  return budget - (run?.cost ?? 0) - (run?.live?.spending.forfeited ?? 0) - unguarded;
+  return budget - spentBy(run) - unguarded;
 }
 
 export function isSpent(dollars: number): boolean {

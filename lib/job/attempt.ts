@@ -18,6 +18,7 @@ import { checkCommand, describeFailedCheck } from "./check.ts";
 import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
 import { ourFiles } from "./options.ts";
 import { repoBefore } from "./half_applied.ts";
+import { waitToRepeat } from "./repeat.ts";
 import { type AttemptResult, resultOf } from "./result.ts";
 import {
   contextOf,
@@ -229,10 +230,7 @@ async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false):
 }
 
 /** Runs the command and, if it is safe to repeat and met a passing fault, once more. */
-export async function runWithRetry(
-  job: RunningJob,
-  input: AttemptInput = { env: {} },
-): Promise<Attempt> {
+async function runPastFault(job: RunningJob, input: AttemptInput): Promise<Attempt> {
   const { retry, retryDelay, label } = job.options;
   const first = await runOnce(job, input, retry);
   if (!retry || !first.transient || first.leftovers.length > 0) return first;
@@ -241,4 +239,13 @@ export async function runWithRetry(
   job.log.note(note);
   await wait(retryDelay, job.stop);
   return await runOnce(job, input);
+}
+
+/** Runs the command and, if it is safe to repeat, again after a passing fault or an outage. */
+export async function runWithRetry(
+  job: RunningJob,
+  input: AttemptInput = { env: {} },
+): Promise<Attempt> {
+  const first = await runPastFault(job, input);
+  return await waitToRepeat(job, first) ? await runPastFault(job, input) : first;
 }

@@ -9,14 +9,14 @@ import { plainCall } from "../claude/surroundings.ts";
 import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
-import { findJob } from "../db/jobs.ts";
 import { deadlineOf, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
-import type { Blocker, EndedRun, Run } from "../db/schema.ts";
+import type { Blocker } from "../db/schema.ts";
 import { thisMachine } from "../db/this_machine.ts";
+import { spentBy } from "../gate/budget.ts";
 import { refusalFields } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
-import { commitTo, type Exit, stopSignal } from "../process/signals.ts";
+import { commitTo, type Exit } from "../process/signals.ts";
 import { newRun } from "../run/machine.ts";
 import { OwnRun } from "../run/stored_run.ts";
 import { letTroublePass } from "../run/unsaved.ts";
@@ -56,22 +56,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
   }
-  const first = await admitAndRun(firing, newJobRun(firing, before), before);
-  if (!first.run || !isToBeRepeated(firing, first.run)) return first.exit;
-
-  // The key has had its turn, and one firing pays only once.
-  firing.options = { ...options, overflow: undefined };
-  const again = await recover(firing);
-  const second = await admitAndRun(firing, newJobRun(firing, again, first.run), again);
-  return second.run ? second.exit : first.exit;
-}
-
-/** Whether an outage cut a run whose calls could not wait, and --retry lets it start again. */
-function isToBeRepeated({ settings, options }: Firing, run: Run): run is EndedRun {
-  const wasCutByOutage = run.state === "deferred" && run.circuit !== undefined;
-  const mayWait = Boolean(options.catchUp) && now() < run.at + options.giveUpAfter;
-  return wasCutByOutage && mayWait && options.retry && !stopSignal() &&
-    !findJob(settings, options.label)?.hold;
+  return await admitAndRun(firing, newJobRun(firing, before), before);
 }
 
 function whyNoOverflow({ settings, options }: Firing): string | undefined {
@@ -90,12 +75,12 @@ function dropUnusableOverflow(firing: Firing): void {
   firing.options = { ...options, overflow: undefined };
 }
 
-/** This firing's run. If it starts an `earlier` run again, it counts as fired when that one did. */
+/** This firing's run. A restart has the time of the parked run, and what is left of its budget. */
 function newJobRun(
   { settings, options, account, files, worktree }: Firing,
   before?: Recovered,
-  earlier: Run | undefined = before?.restarted,
 ): OwnRun {
+  const earlier = before?.restarted;
   const { label, folder, repo, catchUp, giveUpAfter, retry, command } = options;
   const at = earlier?.at ?? now();
   // --catch-up bounds only a first start. A job without it waits only for its --repo.
@@ -113,18 +98,19 @@ function newJobRun(
     },
     deadlines: { start_by: at + latestStart, give_up_at: at + giveUpAfter },
     repository: { repo },
+    spending: { forfeited: earlier && spentBy(earlier) },
     works_in: lastConversation?.folder,
     place: continuable?.at,
   });
   return new OwnRun(settings, run);
 }
 
-/** Waits as long as the run may, and then runs or skips it. A skip gives no `run`. */
+/** Waits as long as the run may, and then runs or skips it. */
 async function admitAndRun(
   firing: Firing,
   run: OwnRun,
   before: Recovered,
-): Promise<{ exit: Exit; run?: Run }> {
+): Promise<Exit> {
   const deadline = deadlineOf(run.fired);
   const repoLock = await repoLockOf(firing);
   let decision = await decideOnJob(firing, before, deadline);
@@ -140,7 +126,7 @@ async function admitAndRun(
       decision = await waitToStart(firing, { run, before, first: decision });
     }
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
-    if (blocker) return { exit: skip(firing, run, blocker) };
+    if (blocker) return skip(firing, run, blocker);
     if (!repoLock) return await runJob(firing, { run, before });
     const lock = tryLockOrDoWithout(repoLock);
     if (lock) {

@@ -12,7 +12,7 @@ import { lastWorkingRuns } from "../db/idle.ts";
 import { lastRunWith } from "../db/jobs.ts";
 import { movePayments } from "../db/payments.ts";
 import { secondsWaited } from "../db/run_facts.ts";
-import { type EndedRun, type Job, jobKey, type Outcome, type Run } from "../db/schema.ts";
+import { type EndedRun, type Job, jobKey, type Outcome } from "../db/schema.ts";
 import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
@@ -94,7 +94,7 @@ async function doWork(job: RunningJob): Promise<Work> {
 export async function runJob(
   firing: Firing,
   admission: Admission,
-): Promise<{ exit: Exit; run: Run }> {
+): Promise<Exit> {
   const { settings, options, files, account } = firing;
   const { run, before } = admission;
   using repoLock = new DisposableStack();
@@ -133,7 +133,7 @@ export async function runJob(
   if (goesOn && options.then) await runThen(job, options.then, outcome);
   if (quotaPolicyFor(options, []) && !stop.signal.aborted) await refreshReading(settings, account);
   await saveBeforeExit(settings, run);
-  return { exit: work.exit, run: run.read() };
+  return work.exit;
 }
 
 /** The logs that alerts point to, that of the last failure, and those that idle runs would push out. */

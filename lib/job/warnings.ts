@@ -30,8 +30,9 @@ function warningsOf(
 ): Map<string, Alert> {
   const { records, swallowed } = tally;
   // A failure's own alert gives these.
-  const undone = work.result === "failed" && !work.blameless ? [] : tally.undone;
-  const outOfBudget = work.result !== "failed" && options.budget !== undefined &&
+  const isToldAsFailure = work.result === "failed" && !work.blameless;
+  const undone = isToldAsFailure ? [] : tally.undone;
+  const outOfBudget = !isToldAsFailure && options.budget !== undefined &&
     (work.heldBack === "budget" || metBudget(records.at(-1)));
   const { label } = options;
   const name = `job ${label}`;

@@ -11,7 +11,7 @@ import type {
 } from "../db/schema.ts";
 
 export type RunEvent =
-  /** The gate refuses a run that has not begun. `latest` is for `RunProgress`. */
+  /** The gate refuses a run that is to begin, or to repeat an attempt. `latest` is for `RunProgress`. */
   | { type: "blocked"; blocker: Blocker; latest?: string }
   /** The gate lets it begin. */
   | { type: "admitted"; log?: string; account?: string; reflogMark?: string }

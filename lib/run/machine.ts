@@ -28,6 +28,7 @@ import {
   type Run,
   type RunFacts,
   type RunningRun,
+  type RunSpending,
   type UnfinishedRun,
   type WaitingRun,
 } from "../db/schema.ts";
@@ -46,10 +47,12 @@ type AliveRun = NewRun | RunningRun | WaitingRun;
 
 export function newRun(
   fired: Pick<RunFacts, "job" | "at" | "account">,
-  live: Omit<LiveRun, "calls" | "spending" | "streaks">,
+  live: Omit<LiveRun, "calls" | "spending" | "streaks"> & {
+    spending?: Pick<RunSpending, "forfeited">;
+  },
   id = newId(),
 ): NewRun {
-  const spending = { attempt_cost: 0 };
+  const spending = { ...live.spending, attempt_cost: 0 };
   const streaks = { refusals: 0, failures: 0 };
   return { ...fired, id, state: "new", live: { ...live, calls: {}, spending, streaks } };
 }
@@ -168,7 +171,8 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
       live.spending.attempt_cost = 0;
       live.streaks.failures = 0;
       live.streaks.called_at = undefined;
-      return result(run);
+      // It may have waited for an outage to end before this attempt.
+      return result(followingCalls(run, now));
     case "command":
       live.process.group = event.group;
       return result(run);
@@ -197,7 +201,8 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
 function blocked(run: AliveRun, { blocker, latest }: EventOf<"blocked">, now: number): Advance {
   run.live.latest ??= latest;
   // Letting an earlier run finish first is our own choice, and must not cost this run.
-  const hasTime = now < run.live.deadlines.start_by || blocker.reason === EARLIER_RUN;
+  const hasTime = run.began_at !== undefined || now < run.live.deadlines.start_by ||
+    blocker.reason === EARLIER_RUN;
   const mayWait = blocker.passes && hasTime;
   return result(mayWait ? waiting(run, blocker, now) : skipped(run, blocker, now));
 }
@@ -232,6 +237,13 @@ function callChanged(run: AliveRun, { id, call, repoMark }: EventOf<"call">, now
   return result(followingCalls(run, now));
 }
 
+/** A call that has not said what it cost may have spent all that was set aside for it. */
+function forfeit({ live: { spending } }: AliveRun, call: OpenCall | undefined): void {
+  // An agent's own call was given all that the run had left, which is too much to write off.
+  if (call?.state !== "running" || call.below) return;
+  spending.forfeited = plus(spending.forfeited, call.reserved);
+}
+
 function invocationEnded(run: AliveRun, event: EventOf<"invocation">, now: number): Advance {
   const { id, record, next } = event;
   const { calls, repository, spending, streaks } = run.live;
@@ -241,6 +253,7 @@ function invocationEnded(run: AliveRun, event: EventOf<"invocation">, now: numbe
   repository.repo_mark = undefined;
   streaks.called_at = now;
   if (id !== undefined) {
+    if (cost === undefined && record.kind !== "usage-error") forfeit(run, calls[id]);
     if (next) calls[id] = next;
     else delete calls[id];
   }
@@ -282,13 +295,10 @@ function callRefused(run: AliveRun, event: EventOf<"refused">, now: number): Adv
 }
 
 function callGone(run: AliveRun, id: string, now: number): Advance {
-  const { calls, spending } = run.live;
+  const { calls } = run.live;
   const call: OpenCall | undefined = calls[id];
   if (!call) return result(run);
-  // An agent's own call was given all that the run had left, which is too much to write off.
-  if (call.state === "running" && !call.below) {
-    spending.forfeited = plus(spending.forfeited, call.reserved);
-  }
+  forfeit(run, call);
   const wasAtRest = call.state === "waiting" || (call.state !== "running" && call.checkpoint);
   if (wasAtRest) calls[id] = { ...call, state: "left" };
   else delete calls[id];

@@ -2,6 +2,7 @@
 
 import { now, wait } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
+import { openCalls } from "../db/run_facts.ts";
 import { isCallAlive, isRunAlive, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, UnfinishedRun } from "../db/schema.ts";
 
@@ -11,7 +12,7 @@ const SPREAD_SECONDS = 60;
 /** A waiter that has not gone on in this time is suspended or stuck, and the next one passes it. */
 const PATIENCE_SECONDS = 45;
 
-/** A run that waits to begin, or a call that waits. */
+/** A run that waits to begin or to repeat an attempt, or a call that waits. */
 export interface Waiter {
   /** The id of that run or call. */
   id: string;
@@ -21,7 +22,7 @@ export interface Waiter {
 }
 
 function waitersIn(settings: Settings, run: UnfinishedRun): Waiter[] {
-  if (run.began_at === undefined) {
+  if (openCalls(run, "waiting").length === 0) {
     const isWaiting = run.state === "waiting" && isRunAlive(settings, run);
     return isWaiting ? [{ id: run.id, run, blocker: run.wait.blocker }] : [];
   }
