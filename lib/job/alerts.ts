@@ -39,8 +39,22 @@ function failureLines(job: Job, run: EndedRun | undefined): string[] {
 }
 
 /** The next step for a job that has had its one firing. */
-export function runAgainLine(label: string): string {
-  return `Next: it does not fire again. Unschedule it, or run it with: ${commandFor("run", label)}`;
+export function afterOnlyFiring(label: string): { next: string; commands: string[] } {
+  return {
+    next: "Next: it does not fire again, so run it or unschedule it.",
+    commands: [`To run it: ${commandFor("run", label)}`],
+  };
+}
+
+/** What follows a failure that is told. */
+function afterFailure(news: PolicyNews, job: Job): { next: string; commands: string[] } {
+  if (job.one_off) return afterOnlyFiring(job.label);
+  if (news === "failed") {
+    const next = "Next: it runs again at its next firing. You will hear when it recovers.";
+    return { next, commands: [] };
+  }
+  const next = "Next: fix it. Its next firing explains instead of running, and then it backs off.";
+  return { next, commands: [resumeLine(job)] };
 }
 
 function resumeLine({ label }: Job): string {
@@ -92,17 +106,15 @@ export function policyAlert(
       good: true,
     };
   }
-  const next = news === "failed"
-    ? "Next: it runs again at its next firing. You will hear when it recovers."
-    : "Next: fix it. Its next firing explains instead of running, and then it backs off.";
+  const { next, commands } = afterFailure(news, job);
   return {
     ...story,
     headline: `${job.label} failed: ${run.reason}`,
     needsYou: true,
     title: `${name} FAILED`,
     subject: { kind: "failure", job: job.label },
-    lines: [job.one_off ? runAgainLine(job.label) : next, ...failureLines(job, run)],
-    commands: news === "failed" || job.one_off ? [] : [resumeLine(job)],
+    lines: [next, ...failureLines(job, run)],
+    commands,
     quote: logTail(run.log),
     log: run.log,
   };

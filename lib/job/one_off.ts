@@ -15,7 +15,7 @@ import { runsAfter } from "../db/runs.ts";
 import { type Blocker, type EndedRun, type Job, jobKey, newId, type Run } from "../db/schema.ts";
 import { commandFor, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
-import { runAgainLine } from "./alerts.ts";
+import { afterOnlyFiring } from "./alerts.ts";
 import { plainReason, TAKEN_FURTHER } from "./condition.ts";
 import { isOfJob, openEntries } from "./questions/questions.ts";
 import type { Recovered } from "./recovery.ts";
@@ -107,13 +107,15 @@ function whatHappened({ state, reason = "" }: EndedRun): string {
 }
 
 function unfinishedAlert(label: string, run: EndedRun): Alert {
+  const { next, commands } = afterOnlyFiring(label);
   const isOwnDoing = run.reason === TAKEN_FURTHER || run.state === "stopped";
   return {
     headline: `${label} ${whatHappened(run)}`,
     title: `job ${label} did NOT FINISH`,
     needsYou: !isOwnDoing,
     listing: { kind: "unfinished", command: commandFor("run", label) },
-    lines: [runAgainLine(label), run.log ? logsLine(label) : ""],
+    lines: [next, run.log ? logsLine(label) : ""],
+    commands,
     quote: logTail(run.log),
   };
 }

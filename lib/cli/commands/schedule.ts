@@ -280,6 +280,8 @@ export async function plan({ args }: Input<typeof definition>, settings: Setting
   const changes = [
     {
       ...placement(settings, scheduler, { entry, holders }),
+      // Its calendar would read as if it came every year.
+      ...job.flags.at && { summary: `Write the ${scheduler.name} entry of ${label}` },
       details: [changed.join("\n"), ...definition].filter(Boolean).join("\n\n"),
     },
     ...stateChanges(settings, request),
