@@ -28,7 +28,7 @@ import {
   type Supervision,
 } from "./supervise.ts";
 import { CHECK_BEGINS, checkEnds } from "./tasks/check_output.ts";
-import { beginAttempt } from "./worktree/attempts.ts";
+import { beginAttempt } from "./worktree/set_aside.ts";
 
 const TIMED_OUT = 124;
 

@@ -116,7 +116,13 @@ e2e("in a worktree, work that is NOT DONE is set aside, and does not land", asyn
   box.write("TODO.md", "- [ ] Update\n");
   box.claude(`echo half > a; ${agent({ toolFails: true })}`);
   box.lastWordsModel(answers("NOT DONE"));
-  await box.job("plain", "claude -p hi", ["--worktree", "--land"]);
+  const plain = await box.job("plain", "claude -p hi", [
+    "--worktree",
+    "--land",
+    "--then",
+    "echo deployed",
+  ]);
+  assert.doesNotMatch(plain.stdout, /deployed/);
   await box.job("list", CALL, ["--worktree", "--land", "--tasks", "TODO.md"]);
   assert.equal(await sh(box, "git -C ../remote show main:a"), "one");
   assert.equal(box.alerts.length, 2);

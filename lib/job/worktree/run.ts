@@ -28,7 +28,8 @@ import { checkCommand, describeFailedCheck } from "../check.ts";
 import { contextOf, type RunningJob, supervise } from "../supervise.ts";
 import type { Work } from "../tasks/run_tasks.ts";
 import { cannotLandAlert, setAsideAlert } from "./alerts.ts";
-import { isOverOthersWork, setAsideIn, willPark } from "./attempts.ts";
+import { isOverOthersWork, willPark } from "./attempts.ts";
+import { setAsideIn } from "./set_aside.ts";
 import { noteUnlanded, worktreeLock } from "./state.ts";
 
 /** `review --accept` may be running the check. */
@@ -154,8 +155,9 @@ async function afterWork(
   const cannotLand = lands && !await landWork(job, worktree, base);
   await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
   await removeOldKept(worktree);
-  // What follows a run, such as a deployment, would expect the work to have landed.
-  const progressed = work.progressed && !cannotLand;
+  // What follows a run, such as a deployment, would expect the run's work to be there.
+  const isSetAside = !options.tasks && work.kept !== undefined;
+  const progressed = work.progressed && !cannotLand && !isSetAside;
   return { ...work, progressed };
 }
 
