@@ -11,7 +11,6 @@ import { budgetIn, continuing, withBudget, withGrants, withModel } from "../clau
 import type { Blocker } from "../db/schema.ts";
 import { askGate, type GateDecision, withOverflow } from "../gate/gate.ts";
 import { hasKeyFailed, warnUnrecorded } from "../gate/paying.ts";
-import { treeMark } from "../git/leftovers.ts";
 import type { QuotaPolicy } from "../quota/policy.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { waitUntilWritable } from "../run/unsaved.ts";
@@ -29,6 +28,7 @@ import {
 } from "./request.ts";
 import { reserveOnPlan, runBlocker, tellRun } from "./reserve.ts";
 import { withSameCallMarks } from "./same_call.ts";
+import { waitWatchOf } from "./wait_watch.ts";
 
 /** The run has just asked for quota on behalf of its first call. */
 function quotaPolicyOf({ context: { quota }, run }: Call): QuotaPolicy | undefined {
@@ -61,9 +61,19 @@ async function askGateOnce(
   return withOverflow(settings, await askGate(settings, starter), user?.payer);
 }
 
+/** The gate's decision and, where that is to go on, whether the work tree still allows it. */
+async function decide(call: Call, next: NextInvocation, user?: KeyUser): Promise<GateDecision> {
+  const watch = waitWatchOf(call);
+  const known = watch.knownChange();
+  if (known) return { blocker: known };
+  const decision = await askGateOnce(call, next, user);
+  const blocker = decision.blocker ? undefined : await watch.findChange();
+  return blocker ? { blocker } : decision;
+}
+
 /** A cut call keeps its place in line for as long as the key may be its to use. */
 async function look(call: Call, next: NextInvocation, user?: KeyUser): Promise<GateDecision> {
-  const decision = await askGateOnce(call, next, user);
+  const decision = await decide(call, next, user);
   if (decision.overflow) user?.place?.take();
   else user?.place?.leave();
   return decision;
@@ -74,7 +84,7 @@ async function waitForClaude(
   next: NextInvocation,
   { first, user }: { first: GateDecision; user?: KeyUser },
 ): Promise<GateDecision> {
-  const { settings, id, context: { repo, ours = [] }, deadline = 0 } = call;
+  const { settings, id, deadline = 0 } = call;
   const run = call.run ?? new StoredRun(settings, "");
   const steps = next.checkpoint?.conversation.steps;
   const what = steps === undefined ? "is waiting" : `is waiting after ${count(steps, "step")}`;
@@ -84,7 +94,7 @@ async function waitForClaude(
   if (!next.checkpoint) pin(call);
   // The marks come after those words, since stderr may be a file in the work tree.
   const checkpoint = next.checkpoint && await withSameCallMarks(call, next.checkpoint);
-  const repoMark = repo && await treeMark(repo, ours);
+  await waitWatchOf(call).begin(checkpoint, first.blocker !== undefined);
   const { id: accountId } = call.account;
   return await waitOut(settings, first, {
     id,
@@ -94,22 +104,17 @@ async function waitForClaude(
     cut: checkpoint && steps ? { job: call.job, checkpoint } : undefined,
     show(blocker) {
       const waiting = { state: "waiting", blocker, checkpoint } as const;
-      run.send({ type: "call", id, call: waiting, repoMark });
+      run.send({ type: "call", id, call: waiting });
     },
     async look() {
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
       call.account = (await callerOf(call.args)).account;
       const cutBy = call.account.id === accountId ? next.cutBy : undefined;
-      return await look(call, { ...next, cutBy }, user);
+      const decision = await look(call, { ...next, cutBy }, user);
+      if (decision.blocker) await waitWatchOf(call).stillWaiting(checkpoint);
+      return decision;
     },
   });
-}
-
-async function hasRepoChanged(call: Call): Promise<boolean> {
-  const { run, context: { repo, ours = [] } } = call;
-  const left = run?.read()?.live?.repository.repo_mark;
-  if (!repo || !left) return false;
-  return left !== await treeMark(repo, ours);
 }
 
 /** The gate's last word, after any wait: a blocker, or to go on with the plan or the key. */
@@ -168,10 +173,6 @@ export async function admit(
     // A probe may just have ended an outage, and what follows may take hours.
     await flushRaised(settings);
     if (blocker) return { blocker };
-    if (await hasRepoChanged(call)) {
-      const why = "its repository was changed while its run waited";
-      return { blocker: { reason: "held", why } };
-    }
     const args = argumentsFor(call, next);
     if (!user || !overflow || !circuits) {
       const onPlan = await admitOnPlan(call, next, { args, fallback });

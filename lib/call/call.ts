@@ -27,6 +27,7 @@ import {
 import { findSameCall, withSameCallMarks } from "./same_call.ts";
 import { TranscriptReader } from "./transcript_reader.ts";
 import { invokeTurns } from "./turns.ts";
+import { waitWatchOf } from "./wait_watch.ts";
 
 /** An invocation that was cut short, and whose output is still held. */
 interface Cut {
@@ -133,6 +134,7 @@ export async function guardedCall(settings: Settings, args: string[]): Promise<E
   await endCall(call, exit);
   // 5. Alert
   await flush(settings);
+  await waitWatchOf(call).endRunIfUnsafe();
   return exit;
 }
 

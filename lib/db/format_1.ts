@@ -238,7 +238,6 @@ function unfinishedRun(name: string, job: Job, old: OldJob): UnfinishedRow | und
       refusals: 0,
       failures: 0,
       attempt_cost: 0,
-      repo_mark: progress?.repo_mark,
       // Its alerts have said that it waits for the next firing.
       stranded: left_off !== undefined && !owed,
     },

@@ -73,5 +73,6 @@ export function isSafeToRestart({ began_at, live }: UnfinishedRun): boolean {
 export function willRestart(run: UnfinishedRun, job: Job | undefined, now: number): boolean {
   if (!job || job.hold || isPaused(job, now)) return false;
   if (run.state === "parked" && run.restart.stranded) return false;
+  if (run.live.tree_change) return false;
   return run.live.command.scheduled && isSafeToRestart(run) && now <= deadlineOf(run);
 }

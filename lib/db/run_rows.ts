@@ -28,7 +28,7 @@ function unfinishedRunOf({ live: stored, state, ...facts }: UnfinishedRow): Unfi
   const { pid, lock, group, machine, ...afterProcess } = stored;
   const { folder, model, scheduled, one_call, retry, ...afterCommand } = afterProcess;
   const { start_by, give_up_at, attempt_cost, forfeited, ...afterSpending } = afterCommand;
-  const { repo, repo_mark, reflog_mark, ...afterRepository } = afterSpending;
+  const { repo, reflog_mark, ...afterRepository } = afterSpending;
   const { refusals, failures, called_at, loops, gave_up, ...afterStreaks } = afterRepository;
   const { blocker, waiting_since, restarted_at, stranded, ...progress } = afterStreaks;
   const live: LiveRun = {
@@ -37,7 +37,7 @@ function unfinishedRunOf({ live: stored, state, ...facts }: UnfinishedRow): Unfi
     command: { folder, model, scheduled, one_call, retry } satisfies Whole<RunCommand>,
     deadlines: { start_by, give_up_at } satisfies Whole<RunDeadlines>,
     spending: { attempt_cost, forfeited } satisfies Whole<RunSpending>,
-    repository: { repo, repo_mark, reflog_mark } satisfies Whole<RunRepository>,
+    repository: { repo, reflog_mark } satisfies Whole<RunRepository>,
     streaks: { refusals, failures, called_at, loops, gave_up } satisfies Whole<CallStreaks>,
   };
   if (blocker === undefined || waiting_since === undefined) {

@@ -7,6 +7,7 @@ import type { Grants } from "../claude/transcript_facts.ts";
 import type { CallWarning } from "../claude/undone_work.ts";
 import type { Kind } from "../claude/wordings.ts";
 import type { Commit } from "../git/commits.ts";
+import type { TreeMark, Unwatched } from "../git/tree_mark.ts";
 import { FORMAT, Table } from "./connection.ts";
 
 export const UNFINISHED = "state IN ('waiting', 'running', 'parked')";
@@ -123,6 +124,8 @@ export const EARLIER_RUN = "earlier-run";
 export const REPO_BUSY = "repo-busy";
 /** The reason for refusing a call that a job with --worktree makes in the person's checkout. */
 export const IN_CHECKOUT = "in-checkout";
+/** The reason of a run whose work tree was changed while it waited. */
+export const TREE_CHANGED = "tree-changed";
 
 /** What a call's tools did, over all its invocations. */
 export interface ToolUse {
@@ -316,10 +319,19 @@ export interface RunSpending {
 export interface RunRepository {
   /** The path that --repo names. */
   repo?: string;
-  /** With --repo, the repository as the run left it when it began to wait. */
-  repo_mark?: string;
   /** Where the reflog ended when the run began. Its commits come after that. */
   reflog_mark?: string;
+}
+
+export interface LeftTrees {
+  id: string;
+  marks: TreeMark[];
+  unwatched: Unwatched;
+}
+
+export interface TreeChange {
+  root: string;
+  changes: string[];
 }
 
 /** How its latest calls have gone. */
@@ -349,6 +361,12 @@ export interface RunProgress {
   place?: number;
   /** Why its command must be ended. */
   cut_off?: string;
+  /** Why its command must be ended, though a call has only just finished. */
+  unsafe?: string;
+  /** How it left its work trees when it began to wait, until they are found to be the same. */
+  left_trees?: LeftTrees;
+  /** What differed when the outage ended. It now waits for `resume` or `stop`. */
+  tree_change?: TreeChange;
   /** Why its job must be held. */
   hold?: string;
   /** Its work has ended like this, and its --then is running. */

@@ -3,6 +3,7 @@
 import { messageOf } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
+import { fileIdentity } from "../process/inherited.ts";
 import { statusOf, unfinishedOperations } from "./git.ts";
 import { contentMark, isNotAmong } from "./leftovers.ts";
 
@@ -29,13 +30,17 @@ interface TreeWork {
 /** What the guard and its jobs' output write, which is nobody's change. */
 export interface Unwatched {
   paths: string[];
-  inodes: number[];
+  /** By `fileIdentity`. */
+  outputs: string[];
 }
 
-function watches(root: string, { paths, inodes }: Unwatched): (path: string) => boolean {
+function watches(root: string, { paths, outputs }: Unwatched): (path: string) => boolean {
   const isTheirs = isNotAmong(paths);
-  return (path) =>
-    isTheirs(`${root}/${path}`) && !inodes.includes(statOf(`${root}/${path}`)?.ino ?? NaN);
+  return (path) => {
+    const file = statOf(`${root}/${path}`);
+    const isOutput = file !== undefined && outputs.includes(fileIdentity(file));
+    return isTheirs(`${root}/${path}`) && !isOutput;
+  };
 }
 
 function shortName(commit = "none"): string {

@@ -52,6 +52,11 @@ function endingOf({ options, stop, run }: RunningJob, finished: Finished): [stri
   if (endedBy === "timeout") {
     return [`timed out after ${formatDuration(options.timeout!)}`, timedOut];
   }
+  const unsafe = run.read().live?.unsafe;
+  if (unsafe) {
+    warn(`job ${options.label} was ended: ${unsafe}`);
+    return [unsafe, timedOut];
+  }
   if (endedBy === "stop" && !stop.aborted) {
     const { live } = run.read();
     const hasSpun = (live?.streaks.refusals ?? 0) > MOST_REFUSALS;
@@ -144,7 +149,8 @@ async function runCommand(
     : undefined;
   const endedByUs = finished.endedBy !== undefined;
   const evidence = { ending, succeeded, endedByUs, calls, unrecorded, left };
-  const result = resultOf({ ...evidence, suspected, spentBefore, isTask });
+  const unsafe = job.run.read().live?.unsafe;
+  const result = resultOf({ ...evidence, unsafe, suspected, spentBefore, isTask });
   if (result.result === "ok") {
     tally.swallowed = tally.swallowed.concat(calls.filter(({ kind }) => kind !== "ok"));
   }
@@ -188,7 +194,8 @@ async function runJobsCheck(
     : describeFailedCheck(finished, options.timeout);
   const endedByUs = finished.endedBy !== undefined;
   const evidence = { ending, succeeded, endedByUs, calls, unrecorded, left };
-  const result = resultOf({ ...evidence, spentBefore, isTask: false });
+  const unsafe = job.run.read().live?.unsafe;
+  const result = resultOf({ ...evidence, unsafe, spentBefore, isTask: false });
   if (taskKey && result.result !== "deferred") log.note(checkEnds(taskKey, result.result === "ok"));
   if (result.result === "failed") warn(`job ${options.label}: ${result.cause}`);
   return { result, exit, mark };

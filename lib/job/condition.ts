@@ -15,6 +15,7 @@ import {
   type ParkedRun,
   REPO_BUSY,
   type RunningRun,
+  TREE_CHANGED,
   type WaitingRun,
 } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
@@ -33,6 +34,7 @@ export type Condition =
   | { kind: "hung"; since: number }
   | { kind: "paused"; until?: number }
   | { kind: "held"; reason: string }
+  | { kind: "changed"; root: string }
   | { kind: "broken" | "unreadable"; message: string }
   | { kind: "failing"; times: number; last?: EndedRun; firesOnce?: boolean }
   | { kind: "calls-failing"; times: number }
@@ -93,14 +95,16 @@ export function conditionsOf(stored: StoredJob, now: number, asleep: Asleep): Co
   const fired_at = Math.max(job.fired_at, job.paused?.until ?? 0);
   const late = !current && !paused && !job.broken &&
     overdue({ ...job, fired_at }, last?.state === "vanished" ? undefined : last, now, asleep);
+  const change = (current ?? parked.at(0))?.live.tree_change;
   const found: (Condition | false | undefined)[] = [
     current && activity(current, job, now),
     paused && { kind: "paused", until: job.paused?.until },
+    change && { kind: "changed", root: change.root },
     trouble(stored),
     current?.state === "running" && looksHung(current, runs, now, asleep) &&
     { kind: "hung", since: current.began_at },
     !current && last?.state === "vanished" && { kind: "vanished", since: last.at },
-    !current && parked[0] && activity(parked[0], job, now),
+    !current && !change && parked[0] && activity(parked[0], job, now),
     late && { kind: "overdue", ...late },
     ...stored.needs.map((need): Condition => ({ kind: "alerted", need })),
   ];
@@ -121,6 +125,7 @@ const PLAIN_REASONS = new Map([
   [REPEATED, "repeated failures"],
   [EARLIER_RUN, "an earlier run"],
   [REPO_BUSY, "a busy repository"],
+  [TREE_CHANGED, "a changed work tree"],
   ["no-spare", "a lack of spare quota"],
   ["yield", "a quota fuller than --yield-at"],
   ["budget", "a spent --budget"],
@@ -142,6 +147,7 @@ export function plainReason(reason: string): string {
 /** What a waiter waits for, to follow "waits for". */
 export function describeBlocker({ reason, why }: Blocker): string {
   if (reason === EARLIER_RUN) return `${why} to finish first`;
+  if (reason === TREE_CHANGED) return "your resume or stop";
   if (reason === REPO_BUSY) return `${why ?? "another job"} to leave its repository`;
   return PLAIN_REASONS.has(reason) ? `the end of ${plainReason(reason)} (${reason})` : reason;
 }
@@ -203,6 +209,12 @@ export function wordingOf(condition: Condition, label: string, now: number): Wor
       return {
         what: `is held, because ${condition.reason}`,
         fix: `check its work, then ${resume}`,
+        command: run("resume"),
+      };
+    case "changed":
+      return {
+        what: `waits for you, because ${shortPath(condition.root)} was changed while it waited`,
+        fix: `to let it go on there, ${resume}; to end it, run: ${run("stop")}`,
         command: run("resume"),
       };
     case "unreadable":

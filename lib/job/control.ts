@@ -27,10 +27,21 @@ export function dismissNeeds(settings: Settings, label: string): AlertedNeed[] {
   return needs;
 }
 
-/** Ends a job's pause, hold, streak and back-off. Says whether that was saved. */
+/** The job's run that waits for a person, because its work tree was changed. */
+export function changedRunOf(settings: Settings, label: string): UnfinishedRun | undefined {
+  return standingRuns(settings).find(({ job, live }) => job === label && live.tree_change);
+}
+
+/**
+ * Ends a job's pause, hold, streak and back-off, and lets its run go on in a work tree that has
+ * changed. Says whether that was saved.
+ */
 export function resumeJob(settings: Settings, label: string): boolean {
-  return updateJob(settings, label, (job) => ({ ...afterRelease(job), paused: undefined }))
-    .saved;
+  return updateJob(settings, label, (job) => {
+    const changed = changedRunOf(settings, label);
+    if (changed) new StoredRun(settings, changed.id).send({ type: "resume" });
+    return { ...afterRelease(job), paused: undefined };
+  }).saved;
 }
 
 /** Says whether it was saved. */

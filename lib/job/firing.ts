@@ -11,16 +11,17 @@ import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
 import { deadlineOf, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
-import type { Blocker } from "../db/schema.ts";
+import { type Blocker, TREE_CHANGED } from "../db/schema.ts";
 import { thisMachine } from "../db/this_machine.ts";
 import { spentBy } from "../gate/budget.ts";
 import { refusalFields } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { newRun } from "../run/machine.ts";
-import { OwnRun } from "../run/stored_run.ts";
+import { OwnRun, StoredRun } from "../run/stored_run.ts";
 import { letTroublePass } from "../run/unsaved.ts";
 import { isWorthWaiting } from "../run/wait.ts";
+import { checkNeighbours, checkTrees, unwatchOurOutput } from "../run/work_trees.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
 import { diagnose } from "./diagnosis.ts";
@@ -38,7 +39,9 @@ const SKIPPED: Exit = { code: 0, signal: null };
 export async function fire(firing: Firing): Promise<Exit> {
   const { settings, options } = firing;
   await letTroublePass(settings);
-  const underWay = unfinishedRuns(settings)
+  const unfinished = unfinishedRuns(settings);
+  unwatchOurOutput(settings, unfinished);
+  const underWay = unfinished
     .find(({ job, state }) => job === options.label && state !== "parked");
   if (underWay && isScheduledOneOff(firing)) return SKIPPED;
   using lock = await takeJobLock(firing, underWay);
@@ -55,6 +58,11 @@ export async function fire(firing: Firing): Promise<Exit> {
   if (!mayFire(firing, before)) return SKIPPED;
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
+  }
+  // Without --retry, a restart does no work unless it is the same call, in the same work tree.
+  const repeated = options.retry ? before.restarted : undefined;
+  if (repeated && await checkTrees(new StoredRun(settings, repeated.id))) {
+    return skip(firing, newJobRun(firing), { reason: TREE_CHANGED });
   }
   return await admitAndRun(firing, newJobRun(firing, before), before);
 }
@@ -127,6 +135,7 @@ async function admitAndRun(
     }
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
     if (blocker) return skip(firing, run, blocker);
+    await checkNeighbours(firing.settings, run.fired);
     if (!repoLock) return await runJob(firing, { run, before });
     const lock = tryLockOrDoWithout(repoLock);
     if (lock) {

@@ -16,6 +16,8 @@ interface AttemptEvidence {
   unrecorded: boolean;
   /** With no call to go by: the key of the circuit that its status or output points to. */
   suspected?: string;
+  /** Why its script was not let go on after a wait. */
+  unsafe?: string;
   isTask: boolean;
   /** A call that was ended while it waited, and that nothing has continued. */
   left?: OpenCall;
@@ -46,6 +48,7 @@ export function metBudget(call: CallRecord | undefined): boolean {
 export function resultOf(evidence: AttemptEvidence): AttemptResult {
   const { ending, succeeded, endedByUs, calls, unrecorded, suspected, isTask, spentBefore } =
     evidence;
+  if (evidence.unsafe) return { result: "failed", cause: evidence.unsafe, transient: false };
   const last = calls.at(-1);
   const hold = calls.find(({ blocker }) => blocker?.reason === "held")?.blocker?.why;
   if (hold) return { result: "deferred", cause: hold, transient: false };

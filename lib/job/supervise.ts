@@ -11,7 +11,7 @@ import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
 import { databaseId } from "../db/database.ts";
 import { callsOf, lastCallRow } from "../db/runs.ts";
-import type { CallRecord, EndedRun } from "../db/schema.ts";
+import type { CallRecord, EndedRun, OpenCall } from "../db/schema.ts";
 import type { Commit } from "../git/commits.ts";
 import { type Finished, runSupervised } from "../process/child.ts";
 import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
@@ -22,8 +22,9 @@ import type { RunLog } from "../run/log.ts";
 import { openCalls, secondsWaited } from "../db/run_facts.ts";
 import type { OwnRun } from "../run/stored_run.ts";
 import { letTroublePass, LOST_FAILURE } from "../run/unsaved.ts";
+import { unwatchOurOutput } from "../run/work_trees.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
-import { ourFiles } from "./options.ts";
+import { type JobOptions, ourFiles } from "./options.ts";
 import { quotaPolicyFor, runawayCost } from "./policy.ts";
 import type { Firing } from "./state.ts";
 
@@ -62,6 +63,11 @@ export interface RunningJob extends Firing {
   stop: AbortSignal;
 }
 
+/** Whether something follows the job's command, and relies on its work. */
+function hasLaterSteps({ tasks, check, then, worktree }: JobOptions): boolean {
+  return Boolean(tasks || check || then || worktree);
+}
+
 export function contextOf(
   { settings, options, run, runs, parked, worktree }: RunningJob,
 ): RunContext {
@@ -73,6 +79,7 @@ export function contextOf(
     ...{ retryDelay, budget, repo, parked },
     sideBySide: !isOneCall(options.command),
     checkout: worktree?.checkout,
+    isSingleCall: isOneCall(options.command) && !hasLaterSteps(options),
     overflow: options.overflow,
     quota: quotaPolicyFor(options, runs),
     runaway: runawayCost(runs, options),
@@ -109,7 +116,8 @@ function watchRun(
     const isWaiting = stored?.state === "waiting";
     if (isWaiting || wasWaiting) tally.waited += (performance.now() - lookedAt) / 1000;
     [lookedAt, wasWaiting] = [performance.now(), isWaiting];
-    if (stored?.live?.cut_off) cutOff.abort();
+    if (stored?.live?.cut_off || stored?.live?.unsafe) cutOff.abort();
+    if (stored?.live) unwatchOurOutput(settings, [stored]);
     if (workClock(stored) - simulatedStart > timeout) cutOff.abort(TIMED_OUT);
     // With a little in hand during a wait, so that the timeout is not looked at all the time.
     return tally.waited - before + (isWaiting ? POLL_SECONDS : 0);
@@ -190,6 +198,7 @@ export async function supervise(
   const unguarded = new UnguardedRecorder(settings, run);
   using watch = watchRun(job, unguarded, { cutOff, timeout });
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
+  const ending = AbortSignal.any([stop, cutOff.signal]);
   const finished = await committing((onSpawn) =>
     runSupervised(command, {
       env: { ...job.launch.env, ...worktree && { PWD: worktree.folder }, ...env, ...markers },
@@ -202,7 +211,7 @@ export async function supervise(
       observe: (chunk, stream) => job.log.write(chunk, stream),
       timeoutSeconds: timeout,
       excusedSeconds: () => timeout < Infinity ? watch.waited() : 0,
-      stop: AbortSignal.any([stop, cutOff.signal]),
+      stop: ending,
       onSpawn: isThen ? undefined : onSpawn,
       onStart(process) {
         run.send({ type: "command", group: group = process.pid });
@@ -212,14 +221,22 @@ export async function supervise(
   );
   if (finished.endedBy && cutOff.signal.reason === TIMED_OUT) finished.endedBy = "timeout";
   // A task is ticked, and --check or --then is run, only for work that is known to be over.
-  const mustKnow = !isThen && Boolean(options.tasks || options.check || options.then || worktree);
+  const mustKnow = !isThen && hasLaterSteps(options);
+  const hasCalls = (...states: OpenCall["state"][]): boolean =>
+    openCalls(run.reapCalls() ?? run.read(), ...states).length > 0;
+  // A call that its script has left waiting must stay within the reach of `stop`.
+  const keepsCalls = mustKnow || hasCalls("waiting");
   const goesOn = (): boolean =>
-    openCalls(run.reapCalls()!, "starting", "running", "waiting").length > 0 ||
-    unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid));
-  while (mustKnow && goesOn() && !stop.aborted && elapsed() - watch.waited() < timeout) {
-    await sleep(BACKGROUND_POLL_SECONDS, stop);
-    // The reaper has stood down with the command's end.
-    if (stop.aborted) attempt(() => Deno.kill(-group!, "SIGTERM"));
+    (keepsCalls && hasCalls("starting", "running", "waiting")) ||
+    (mustKnow && unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid)));
+  const hasLeftWork = goesOn();
+  while (goesOn() && !ending.aborted && elapsed() - watch.waited() < timeout) {
+    await sleep(BACKGROUND_POLL_SECONDS, ending);
+  }
+  // The reaper has stood down with the command's end. `stop` ends the run before it signals us.
+  if (hasLeftWork && group && (ending.aborted || !run.read().live)) {
+    const target = -group;
+    attempt(() => Deno.kill(target, "SIGTERM"));
   }
   const worked = watch.worked();
   const leavesCalls = mustKnow && goesOn();

@@ -59,6 +59,7 @@ export interface Need {
 const KIND_OF_CONDITION: Partial<Record<Condition["kind"], Need["kind"]>> = {
   "logged-out": "login",
   "held": "held",
+  "changed": "held",
   "broken": "failed",
   "failing": "failed",
   "calls-failing": "failed",
@@ -146,8 +147,10 @@ function alertedNeed(need: AlertedNeed, label: string | null): Need {
 
 function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: Asleep): Need[] {
   const { label } = stored.job;
-  if (isPaused(stored.job, now)) return [];
   const conditions = conditionsOf(stored, now, asleep);
+  // A pause hides a job's troubles, unless they keep other work waiting.
+  const keepsOthers = conditions.some(({ kind }) => kind === "changed");
+  if (isPaused(stored.job, now) && !keepsOthers) return [];
   const needs = conditions.filter(needsAPerson).map((condition): Need => {
     const { what, command } = wordingOf(condition, label, now);
     const kind = KIND_OF_CONDITION[condition.kind]!;

@@ -2,6 +2,7 @@
 
 import type { Alert } from "../alert/alert.ts";
 import { zonedTime } from "../base/clock.ts";
+import { shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
 import { checkpointsOf, waitOf } from "../db/run_facts.ts";
 import type { Checkpoint, Run, UnfinishedRun } from "../db/schema.ts";
@@ -102,6 +103,8 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
           ...unfinishedLines(run, droppedCheckpoints(run, after)),
         ],
       };
+    case "tree-changed":
+      return treeChangedAlert(who, after);
     case "vanished":
       return {
         headline: `${who} was killed in the middle of a run`,
@@ -131,6 +134,25 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         ],
       };
   }
+}
+
+function treeChangedAlert(label: string, { live }: Run): Alert {
+  const tree = shortPath(live?.tree_change?.root ?? "its work tree");
+  return {
+    headline: `${label} waits for you: ${tree} was changed while it waited`,
+    needsYou: true,
+    title: `job ${label}: its work tree has CHANGED`,
+    lines: [
+      "Claude works again, but the run could commit or overwrite what is not its own.",
+      "Next: put the work tree right and resume the run, or stop it.",
+    ],
+    commands: [
+      `To let it go on in the tree as it then is: ${commandFor("resume", label)}`,
+      `To end it: ${commandFor("stop", label)}`,
+    ],
+    quote: live?.tree_change?.changes.join("\n"),
+    keep: "start",
+  };
 }
 
 export function thenAlert(label: string, cause: string, log: string | undefined): Alert {

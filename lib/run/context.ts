@@ -20,6 +20,8 @@ export interface RunContext {
   /** The run's --budget, in dollars, and whether its calls may come side by side. */
   budget?: number;
   sideBySide?: boolean;
+  /** Whether one call of claude is all that the run does. */
+  isSingleCall?: boolean;
   /** The run's --overflow, in dollars. */
   overflow?: number;
   /** The cost past which an attempt is a runaway, and that in words. */

@@ -25,7 +25,7 @@ function foldersOf({ live }: UnfinishedRun): string[] {
     .map((path) => workTreeOf(path) ?? path);
 }
 
-function sharesFolder(run: UnfinishedRun, other: UnfinishedRun): boolean {
+export function sharesFolder(run: UnfinishedRun, other: UnfinishedRun): boolean {
   const folders = foldersOf(run);
   return foldersOf(other).some((folder) => folders.includes(folder));
 }

@@ -3,10 +3,12 @@
 import type {
   Blocker,
   CallRecord,
+  LeftTrees,
   OpenCall,
   Outcome,
   Run,
   RunningRun,
+  TreeChange,
   WaitingRun,
 } from "../db/schema.ts";
 
@@ -22,7 +24,7 @@ export type RunEvent =
   /** A command has started, in this process group. */
   | { type: "command"; group: number }
   /** A call has changed its state or, with no `call`, is over. */
-  | { type: "call"; id: string; call?: OpenCall; repoMark?: string }
+  | { type: "call"; id: string; call?: OpenCall }
   /** An invocation has ended. With no `next`, so has its call. An unguarded call has no `id`. */
   | { type: "invocation"; id?: string; record: CallRecord; next?: OpenCall }
   /** A call was refused. With `couldWait`, the run has time to see this blocker pass. */
@@ -31,6 +33,16 @@ export type RunEvent =
   | { type: "call-gone"; id: string }
   /** A call that was left cannot be continued, and its work starts anew. */
   | { type: "call-dropped"; id: string }
+  /** A call that waits has marked these work trees. */
+  | { type: "trees-left"; trees: LeftTrees }
+  /** The guard writes to these files while the run waits. */
+  | { type: "output"; files: string[] }
+  /** The marks with this id were compared with the trees. With no `change`, all is as it was. */
+  | { type: "trees-checked"; marks: string; change?: TreeChange }
+  /** A person has run `resume`. */
+  | { type: "resume" }
+  /** The script that made a call must not go on. */
+  | { type: "unsafe"; why: string }
   /** An attempt has had its time, so the calls that it has left are not continued. */
   | { type: "timed-out" }
   /** The work is over. With `goesOn`, its --then follows. */
@@ -58,6 +70,7 @@ export type RunNews =
   | "cut-off"
   | "calls-failing"
   | "left-unfinished"
+  | "tree-changed"
   | "vanished"
   | "then-vanished"
   | "not-restartable"

@@ -78,6 +78,9 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
     const outcome = run.live.outcome ?? { state: "stopped", reason: "by the stop command" };
     return result(finished(run, outcome, now));
   }
+  if (event.type === "trees-checked") return treesChecked(run, event);
+  if (event.type === "output") run.live.left_trees?.unwatched.outputs.push(...event.files);
+  if (event.type === "resume" && run.live.tree_change) forgetTrees(run);
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
 }
 
@@ -151,6 +154,36 @@ function deferred(run: ParkedRun, now: number): EndedRun {
   return finished(run, { state: "deferred", reason, circuit: run.wait.blocker.circuit }, now);
 }
 
+// Its work trees
+
+function forgetTrees({ live }: UnfinishedRun): void {
+  live.left_trees = undefined;
+  live.tree_change = undefined;
+}
+
+/** The first mark of a tree stands, since a later one might include a person's change. */
+function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
+  if (openCalls(run, "running").length > 0) return result(run);
+  const left = run.live.left_trees ??= { ...trees, marks: [] };
+  const known = left.marks.map(({ root }) => root);
+  left.marks.push(...trees.marks.filter(({ root }) => !known.includes(root)));
+  return result(run);
+}
+
+function treesChecked(run: UnfinishedRun, { marks, change }: EventOf<"trees-checked">): Advance {
+  const { live } = run;
+  // Several processes may look at once, and the first finding stands.
+  if (live.left_trees?.id !== marks || live.tree_change) return result(run);
+  if (!change) {
+    forgetTrees(run);
+    return result(run);
+  }
+  live.tree_change = change;
+  // The firing that was to restart it does nothing, and `resume` has `tick` ask for another.
+  if (run.state === "parked") run.restart = {};
+  return result(run, "tree-changed");
+}
+
 // While its process is there
 
 function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
@@ -187,6 +220,11 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
     case "call-dropped":
       delete live.calls[event.id];
       return result(run, "left-unfinished");
+    case "trees-left":
+      return treesLeft(run, event);
+    case "unsafe":
+      live.unsafe ??= event.why;
+      return result(run);
     case "timed-out":
       return timedOut(run);
     case "ended":
@@ -214,9 +252,9 @@ function followingCalls(run: AliveRun, now: number): RunningRun | WaitingRun {
   return waiter && !isAtWork ? waiting(run, waiter.blocker, now) : running(run, now);
 }
 
-function callChanged(run: AliveRun, { id, call, repoMark }: EventOf<"call">, now: number): Advance {
+function callChanged(run: AliveRun, { id, call }: EventOf<"call">, now: number): Advance {
   const { live } = run;
-  const { calls, repository, streaks } = live;
+  const { calls, streaks } = live;
   // The script has gone on, so a call that was left with nothing to continue is of no more use.
   for (const [other, { state, checkpoint }] of Object.entries(calls)) {
     if (state === "left" && !checkpoint) delete calls[other];
@@ -228,10 +266,8 @@ function callChanged(run: AliveRun, { id, call, repoMark }: EventOf<"call">, now
   calls[id] = call;
   live.works_in = call.checkpoint?.conversation.folder ?? live.works_in;
   if (call.state === "running") {
-    repository.repo_mark = undefined;
+    forgetTrees(run);
     streaks.refusals = 0;
-  } else {
-    repository.repo_mark ??= repoMark;
   }
   if (call.state === "waiting" && streaks.refusals >= MOST_REFUSALS) streaks.loops = true;
   return result(followingCalls(run, now));
@@ -246,11 +282,12 @@ function forfeit({ live: { spending } }: AliveRun, call: OpenCall | undefined): 
 
 function invocationEnded(run: AliveRun, event: EventOf<"invocation">, now: number): Advance {
   const { id, record, next } = event;
-  const { calls, repository, spending, streaks } = run.live;
+  const { calls, spending, streaks } = run.live;
   const cost = costOf(record);
   run.cost = plus(run.cost, cost);
   if (cost !== undefined) spending.attempt_cost = exactCost(spending.attempt_cost + cost);
-  repository.repo_mark = undefined;
+  // A call around the guard may have worked while another waited, and that is no person's change.
+  if (!run.live.tree_change) forgetTrees(run);
   streaks.called_at = now;
   if (id !== undefined) {
     if (cost === undefined && record.kind !== "usage-error") forfeit(run, calls[id]);
@@ -395,9 +432,11 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
   live.spending = old.live.spending;
   live.latest = old.live.latest ?? live.latest;
   live.works_in = old.live.works_in ?? live.works_in;
-  live.repository.repo_mark = old.live.repository.repo_mark;
   live.repository.reflog_mark = old.live.repository.reflog_mark ?? live.repository.reflog_mark;
-  if (checkpointsOf(old).length > 0) live.deadlines.give_up_at = old.live.deadlines.give_up_at;
+  if (checkpointsOf(old).length > 0) {
+    live.deadlines.give_up_at = old.live.deadlines.give_up_at;
+    live.left_trees = old.live.left_trees;
+  }
   return run;
 }
 
@@ -423,7 +462,7 @@ function ticked(run: ParkedRun, canWork: boolean, now: number): Advance {
     if (isRestartLate) run.restart.restarted_at = undefined;
     return result(run);
   }
-  if (stranded || run.job === undefined) return result(run);
+  if (stranded || run.job === undefined || run.live.tree_change) return result(run);
   if (!run.live.command.scheduled || !isSafeToRestart(run)) {
     run.restart.stranded = true;
     return result(run, "not-restartable");

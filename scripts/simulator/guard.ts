@@ -87,6 +87,7 @@ function denoOf(process: Process): object {
   const granted = (): object => ({ state: "granted" });
   return {
     ...fileCalls(computer.disk, process),
+    ppid: process.parent?.pid ?? 1,
     ...{ pid, args: process.args, errors: Deno.errors, SeekMode: Deno.SeekMode },
     ...{ build: { os: "linux", standalone: true }, execPath: () => GUARD, cwd: () => process.cwd },
     ...{ uid: () => 1, hostname: () => "simulated", Command: commandOf(process) },

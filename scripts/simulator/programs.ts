@@ -4,6 +4,7 @@
 import { DAY, MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
+import { OPEN_FILES_SCRIPT } from "../../lib/process/shell_scripts.ts";
 import { cronDefinition, readLine } from "../../lib/schedule/cron.ts";
 import { inputOf } from "./claude.ts";
 import type { Process, Program } from "./computer.ts";
@@ -68,6 +69,8 @@ function shell(world: Simulation, process: Process): ReturnType<Program> {
   if (code.includes("ln -s")) {
     return attempt(() => world.computer.disk.create(link, { target })) ? 0 : 1;
   }
+  // Its scripts are functions, and have no file that could be rewritten.
+  if (code === OPEN_FILES_SCRIPT) return 0;
   if (code === "show-key") return world.chance(0.05) ? 1 : (process.print("stdout", KEY), 0);
   if (code === "publish") return world.promises.published(process), 0;
   if (code === "verify") return world.checks.check(process);

@@ -82,17 +82,6 @@ e2e(
   },
 );
 
-e2e("a loop whose repository was changed as it waited is ended and held", async (box) => {
-  await box.shell("git init -q .");
-  meetLimit(box);
-  const job = start(box, ["--catch-up", "--repo", "."], ENDLESS);
-  await untilState(box, "waiting");
-  await endLimit(box);
-  const { code, stderr } = await job.done;
-  assertHas(stderr, "20 refusals in a row, since its repository was changed");
-  assert.deepEqual([code, conversations(box), jobTitles(box)], [124, "a", ["job j HELD"]]);
-});
-
 e2e("calls that wait side by side go on within one budget", async (box) => {
   meetLimit(box);
   const clock = useClock(box);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
 import { treeMark } from "../../lib/git/leftovers.ts";
 import { changesSince, markTree } from "../../lib/git/tree_mark.ts";
+import { fileIdentity } from "../../lib/process/inherited.ts";
 import { e2e } from "../support/sandbox.ts";
 
 const REPOSITORY = `git init -q -b nightly; git config user.name T; git config user.email t@t
@@ -25,11 +26,14 @@ e2e("each change to a work tree is named, and only those", async (box) => {
   for (const [index, [code, expected]] of Object.entries(cases).entries()) {
     const root = box.path(`${index}`);
     await box.shell(`mkdir ${root}; cd ${root}; ${REPOSITORY}`);
-    const unwatched = { paths: [`${root}/ASK.md`], inodes: [] };
+    const unwatched = { paths: [`${root}/ASK.md`], outputs: [] };
     const mark = await markTree(root, unwatched);
     await box.shell(code, { cwd: root });
     // A job that writes there may fire for the first time during the wait.
-    const changes = await changesSince(mark, { ...unwatched, inodes: [statOf(`${root}/log`).ino] });
+    const changes = await changesSince(mark, {
+      ...unwatched,
+      outputs: [fileIdentity(statOf(`${root}/log`))],
+    });
     assert.equal(changes.length, expected.length, `${code}: ${changes}`);
     changes.forEach((change, at) => assert.match(change, expected[at]));
   }
@@ -37,7 +41,7 @@ e2e("each change to a work tree is named, and only those", async (box) => {
 
 e2e("a change to the last of very many files is seen, and the mark stays small", async (box) => {
   await box.shell(`${REPOSITORY}; for n in $(seq 1000 1300); do echo > z$n; done`);
-  const unwatched = { paths: [], inodes: [] };
+  const unwatched = { paths: [], outputs: [] };
   const mark = await markTree(box.work, unwatched);
   box.write("z1300", "mine");
   assert.deepEqual(await changesSince(mark, unwatched), ["changed: other files"]);

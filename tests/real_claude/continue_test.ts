@@ -160,13 +160,19 @@ for (const signal of ["SIGTERM", "SIGKILL"]) {
   });
 }
 
-withClaude("a repository that was changed during the pause holds the job", async (box, api) => {
-  await box.shell("git init -q .");
-  api.answer = agent(9, onceAfter([8], fiveHour()));
-  const job = box.start(["--job", "j", "--catch-up", "--repo", ".", "--", ...AGENT]);
-  await until(async () => (await jobOf(box))?.state === "waiting");
-  box.write("theirs.txt", "someone else's work");
-  await box.run(["--reset"]);
-  assert.deepEqual([(await job.done).code, box.read("steps.txt")], [1, upTo(8)]);
-  assertHas(box.alerts.at(-1), "job j HELD", "changed while its run waited");
-});
+withClaude(
+  "a run whose work tree was changed during the wait goes on after resume",
+  async (box, api) => {
+    await box.shell("git init -q .");
+    api.answer = agent(9, onceAfter([8], fiveHour()));
+    const job = box.start(["--job", "j", "--catch-up", "--", ...AGENT]);
+    await until(async () => (await jobOf(box))?.state === "waiting");
+    box.write("theirs.txt", "someone else's work");
+    await box.run(["--reset"]);
+    await until(() => box.titles.includes("job j: its work tree has CHANGED"));
+    assertHas(box.alerts.at(-1), "changed: theirs.txt");
+    assert.equal(box.read("steps.txt"), upTo(8));
+    await box.run(["resume", "j"]);
+    assert.deepEqual([(await job.done).stdout, box.read("steps.txt")], ["All done.\n", upTo(9)]);
+  },
+);

@@ -9,7 +9,7 @@ import { isPaused } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
 import { whenItRuns } from "../../job/one_off.ts";
 import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
-import { dismissNeeds, resumeJob } from "../../job/control.ts";
+import { changedRunOf, dismissNeeds, resumeJob } from "../../job/control.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 
@@ -25,7 +25,8 @@ export const help = `Example:
 Lets a paused, held or failing job run at its next firing: ends its pause,
 clears its hold, streak and back-off, and ticks the hold's entry in ASK.md. If
 there is none of that, it takes the job's warnings off the list of what needs
-you.`;
+you. A run that waits because its work tree has changed goes on, in that tree as
+it is now.`;
 
 /** Empty if nothing had stopped it. */
 function whatItWas(job: Job): string {
@@ -50,10 +51,15 @@ export async function plan(
   return {
     scope: { ...stateScope(settings, folders), network: false },
     async run() {
+      const changed = changedRunOf(settings, label);
       if (!resumeJob(settings, label)) return 1;
       for (const entry of entries) {
         await closeEntry(settings, entry)
           .catch((error) => warn(`Tick its entry in ${entry.path}: ${messageOf(error)}`));
+      }
+      if (changed) {
+        print(`The run of ${label} goes on, in its work tree as it is now.`);
+        return 0;
       }
       const was = whatItWas(before);
       const past = was || "was neither held nor failing, nor paused";

@@ -125,6 +125,7 @@ async function take(
     await list.tickFinishedParents();
   }
   const stopped = run.stop.aborted && attempt.result !== "ok";
+  if (run.run.read().live?.unsafe) return "stop";
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
 }
 

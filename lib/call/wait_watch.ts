@@ -1,0 +1,173 @@
+// What may change while a call waits: the work trees of its run, and the scripts above it.
+
+import { sleep } from "../base/clock.ts";
+import { attempt } from "../base/errors.ts";
+import { home, realPath, shortPath, workingFolder } from "../base/files.ts";
+import { openCalls } from "../db/run_facts.ts";
+import {
+  type Blocker,
+  type Checkpoint,
+  type LeftTrees,
+  newId,
+  TREE_CHANGED,
+  type TreeChange,
+  type UnfinishedRun,
+} from "../db/schema.ts";
+import { workTreeOf } from "../git/leftovers.ts";
+import { markTree, type TreeMark } from "../git/tree_mark.ts";
+import { outputFiles } from "../process/inherited.ts";
+import { isAlive } from "../process/reaper.ts";
+import { type ShellScript, watchScripts } from "../process/shell_scripts.ts";
+import { catchStop } from "../process/signals.ts";
+import {
+  changeIn,
+  checkNeighbours,
+  checkTrees,
+  hasNeighbourAtWork,
+  unwatchOurOutput,
+} from "../run/work_trees.ts";
+import type { Call } from "./request.ts";
+
+/** A job notices within a second that it must end its command, and kills it 5 s later. */
+const ENDING_SECONDS = 30;
+const LOOK_SECONDS = 0.1;
+
+/** Its job's run, unless it has no job or has outlived that run. */
+function jobRunOf({ run }: Call): UnfinishedRun | undefined {
+  const stored = run?.read();
+  return stored?.live && stored.job !== undefined ? stored : undefined;
+}
+
+function workTreesOf(call: Call, checkpoint: Checkpoint | undefined): string[] {
+  const started = jobRunOf(call)?.live.command.folder;
+  // Schedulers start everything in the home folder, which says nothing of where a job works.
+  const chosen = started && realPath(started) !== realPath(home()) ? started : undefined;
+  const folders = [workingFolder(), checkpoint?.conversation.folder, call.context.repo, chosen];
+  const roots = new Set(folders.flatMap((folder) => (folder && workTreeOf(folder)) || []));
+  // A job with --worktree never works in the person's checkout.
+  return [...roots].filter((root) => root !== call.context.checkout);
+}
+
+async function markTrees(call: Call, roots: string[], wrote: boolean): Promise<LeftTrees> {
+  const { settings, context: { ours = [settings.stateDir], isSingleCall }, job } = call;
+  const unwatched = { paths: ours, outputs: outputFiles() };
+  // Nothing of the run's is there yet, and no script follows that could commit a person's work.
+  const onlyBranchCounts = (isSingleCall || job === undefined) && !wrote;
+  const marks: TreeMark[] = [];
+  for (const root of roots) {
+    // Where git cannot read the tree, the run cannot commit in it either.
+    const mark = await markTree(root, unwatched).catch(() => undefined);
+    if (mark) marks.push(onlyBranchCounts ? { root, branch: mark.branch } : mark);
+  }
+  return { id: newId(), marks, unwatched };
+}
+
+function blockerFor({ root }: TreeChange, { passes }: { passes: boolean }): Blocker {
+  return { reason: TREE_CHANGED, why: `${shortPath(root)} has changed`, passes };
+}
+
+class WaitWatch {
+  readonly #call: Call;
+  /** For a call with no job's run to keep them, where nobody could say `resume` either. */
+  #ownTrees: LeftTrees | undefined;
+  #hasWaited = false;
+  /** Whether its last wait has ended with a look at the trees, and not by giving up. */
+  #hasPassed = false;
+  #rewrittenScripts: (() => ShellScript[]) | undefined;
+
+  constructor(call: Call) {
+    this.#call = call;
+  }
+
+  /** Call it as a wait begins. `isOutage` is false for a short rest after a passing fault. */
+  async begin(checkpoint: Checkpoint | undefined, isOutage: boolean): Promise<void> {
+    const { settings } = this.#call;
+    const run = jobRunOf(this.#call);
+    this.#hasWaited = true;
+    this.#hasPassed = false;
+    if (run) {
+      this.#rewrittenScripts ??= await watchScripts(run.live.process.pid);
+      unwatchOurOutput(settings, [run]);
+    }
+    if (isOutage) await this.#mark(checkpoint);
+  }
+
+  /**
+   * Call it at each look that finds the gate shut. The trees must be marked again after another
+   * call of the run has worked, and when a second outage begins before the run has had its turn.
+   */
+  async stillWaiting(checkpoint: Checkpoint | undefined): Promise<void> {
+    this.#hasPassed = false;
+    const run = jobRunOf(this.#call);
+    if (run?.live.left_trees || workTreesOf(this.#call, checkpoint).length === 0) return;
+    if (!run || !hasNeighbourAtWork(this.#call.settings, run)) await this.#mark(checkpoint);
+  }
+
+  async #mark(checkpoint: Checkpoint | undefined): Promise<void> {
+    const call = this.#call;
+    const run = jobRunOf(call);
+    if (run && openCalls(run, "running").length > 0) return;
+    const roots = workTreesOf(call, checkpoint);
+    if (roots.length === 0 || this.#ownTrees) return;
+    const trees = await markTrees(call, roots, checkpoint?.wrote === true);
+    if (run) call.run?.send({ type: "trees-left", trees });
+    else this.#ownTrees = trees;
+  }
+
+  /** The change that has been found already, for which the run waits until a person acts. */
+  knownChange(): Blocker | undefined {
+    const change = jobRunOf(this.#call)?.live.tree_change;
+    return change && blockerFor(change, { passes: true });
+  }
+
+  /** Call it when the gate is open, before any work. */
+  async findChange(): Promise<Blocker | undefined> {
+    const { settings } = this.#call;
+    const run = jobRunOf(this.#call);
+    if (!run) {
+      const change = this.#ownTrees && await changeIn(this.#ownTrees);
+      this.#ownTrees = undefined;
+      return change && blockerFor(change, { passes: false });
+    }
+    const change = this.#call.run && await checkTrees(this.#call.run);
+    if (change) return blockerFor(change, { passes: true });
+    this.#hasPassed = true;
+    if (this.#hasWaited) await checkNeighbours(settings, run);
+  }
+
+  /**
+   * The call's last step. If the script that made the call must not go on, this has the job end its
+   * command, and holds the script up until then.
+   */
+  async endRunIfUnsafe(): Promise<void> {
+    const { run, context } = this.#call;
+    const live = this.#hasWaited && jobRunOf(this.#call)?.live;
+    if (!live) return;
+    const scripts = this.#rewrittenScripts?.() ?? [];
+    const trees = context.sideBySide && !this.#hasPassed ? live.left_trees : undefined;
+    const change = trees && await changeIn(trees);
+    const what = scripts.length > 0
+      ? `${shortPath(scripts[0].path)} was rewritten`
+      : change && `${shortPath(change.root)} was changed`;
+    if (!what) return;
+
+    // A shell that traps the job's SIGTERM would go on as soon as we had gone.
+    using _signals = catchStop();
+    const why = `${what} while the run waited, so what follows its call of claude was not run`;
+    const isTold = run?.send({ type: "unsafe", why }).saved;
+    if (!isTold) attempt(() => Deno.kill(live.process.pid, "SIGTERM"));
+    const shells = [Deno.ppid, ...scripts.map(({ pid }) => pid)];
+    for (let left = ENDING_SECONDS; left > 0 && shells.some(isAlive); left -= LOOK_SECONDS) {
+      await sleep(LOOK_SECONDS);
+    }
+  }
+}
+
+const watches = new WeakMap<Call, WaitWatch>();
+
+/** One watch lasts over all of a call's waits. */
+export function waitWatchOf(call: Call): WaitWatch {
+  const watch = watches.get(call) ?? new WaitWatch(call);
+  watches.set(call, watch);
+  return watch;
+}
