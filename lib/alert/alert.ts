@@ -13,6 +13,8 @@ export type Subject =
   | { kind: "question"; number: number; choices: string[]; job?: string }
   | { kind: "hold"; job: string; at: number }
   | { kind: "failure"; job: string }
+  /** A run whose work tree has changed since it made the marks with this id. */
+  | { kind: "change"; job: string; marks?: string }
   | { kind: "test" };
 
 export interface Button {

@@ -84,11 +84,19 @@ export async function readingOf(settings: Settings): Promise<NonNullable<Replies
   return reading?.webhook === webhook ? reading : { webhook };
 }
 
-export const [RUN_AGAIN, PAUSE] = ["Run again", "Pause"];
+export const RUN_AGAIN = "Run again";
+export const PAUSE = "Pause";
+export const STOP = "Stop";
 
 function labelsOf(subject: Subject): string[] {
   if (subject.kind === "question") return subject.choices.length ? subject.choices : ["Yes", "No"];
-  return { hold: ["Resume"], failure: [RUN_AGAIN, PAUSE], test: ["Press me"] }[subject.kind];
+  const labels = {
+    hold: ["Resume"],
+    change: ["Resume", STOP],
+    failure: [RUN_AGAIN, PAUSE],
+    test: ["Press me"],
+  };
+  return labels[subject.kind];
 }
 
 /** Tells a button from its like under another alert. */

@@ -9,6 +9,7 @@ import {
   openOffers,
   PAUSE,
   replyStore,
+  STOP,
   subjectName,
   takesReplies,
   whyNoReplies,
@@ -33,11 +34,17 @@ import {
   openEntries,
   openHoldEntries,
 } from "../job/questions/questions.ts";
-import { pauseJob, resumeJob } from "../job/control.ts";
+import { changedRunOf, pauseJob, resumeJob, stopRuns } from "../job/control.ts";
 import { fireAgain, whenItRuns } from "../job/one_off.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
-import { entryOf, lastLaunch, startLike, startNow } from "../schedule/job_entries.ts";
+import {
+  callOffRestart,
+  entryOf,
+  lastLaunch,
+  startLike,
+  startNow,
+} from "../schedule/job_entries.ts";
 import { type Facts, type Finding, ok, red, warning } from "./facts.ts";
 
 function entryOfQuestion(settings: Settings, number: number): AskEntry | undefined {
@@ -50,6 +57,10 @@ function needsReply(settings: Settings, { id, subject }: Offer): boolean {
   if (subject.kind === "question") {
     const entry = entryOfQuestion(settings, subject.number);
     return entry !== undefined && isOpen(entry);
+  }
+  if (subject.kind === "change") {
+    const run = changedRunOf(settings, subject.job);
+    return run !== undefined && run.live.left_trees?.id === subject.marks;
   }
   const { job, runs } = storedJob(settings, subject.job);
   if (subject.kind === "hold") return job.hold?.at === subject.at;
@@ -104,6 +115,7 @@ function whatStands(settings: Settings, { subject }: Offer): string {
     const name = subjectName(subject);
     return answer ? `the answer to ${name} stays "${answer}"` : `${name} was closed with no answer`;
   }
+  if (subject.kind === "change") return `that run of ${subject.job} no longer waits for this`;
   const { job, runs } = storedJob(settings, subject.job);
   if (job.hold) return `${job.label} is held, for a later run`;
   if (isPaused(job, now())) return `${job.label} is paused`;
@@ -148,6 +160,18 @@ async function begin(settings: Settings, offer: Offer): Promise<Finish> {
       return () => {
         resumeJob(settings, job.label);
         return [`${job.label} is resumed`, `It runs ${whenItRuns(settings, job)}`];
+      };
+    }
+    case "change": {
+      if (!needsReply(settings, offer)) return tooLate(settings, offer);
+      const { job: label } = subject;
+      if (reply === STOP) {
+        for (const run of await stopRuns(settings, label)) await callOffRestart(settings, run);
+        return () => [`The run of ${label} is stopped`, "What it had changed stays as it is."];
+      }
+      return () => {
+        resumeJob(settings, label);
+        return [`The run of ${label} goes on`, "It works in the tree as that is now."];
       };
     }
     case "failure":

@@ -142,6 +142,7 @@ function treeChangedAlert(label: string, { live }: Run): Alert {
     headline: `${label} waits for you: ${tree} was changed while it waited`,
     needsYou: true,
     title: `job ${label}: its work tree has CHANGED`,
+    subject: { kind: "change", job: label, marks: live?.left_trees?.id },
     lines: [
       "Claude works again, but the run could commit or overwrite what is not its own.",
       "Next: put the work tree right and resume the run, or stop it.",
