@@ -359,6 +359,8 @@ export interface RunProgress {
   latest?: string;
   /** If it may continue a parked run: when that one fired. Late runs go on in this order. */
   place?: number;
+  /** The person has been told that its script ended a call which was waiting. */
+  told_of_ended_call?: boolean;
   /** Why its command must be ended. */
   cut_off?: string;
   /** Why its command must be ended, though a call has only just finished. */

@@ -211,7 +211,7 @@ async function finishRun(running: RunningJob, work: Work, outcome: Outcome): Pro
       const held = job.hold !== undefined;
       new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
     }
-    run.send({ type: "ended", outcome, goesOn });
+    run.send({ type: "ended", outcome, goesOn, signalled: running.stop.aborted });
     if (ended.state === "ok") raiseResult(running);
     return { job, goesOn };
   });

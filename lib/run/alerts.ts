@@ -103,6 +103,17 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
           ...unfinishedLines(run, droppedCheckpoints(run, after)),
         ],
       };
+    case "call-ended":
+      return {
+        headline: `${who} does not go on by itself: its call was ended while it waited for Claude`,
+        needsYou: true,
+        title: `${name} was ENDED while it waited for Claude`,
+        lines: [
+          "It is continued only if the same call comes again, in this run or at the next firing.",
+          "If its script has a timeout, give the job --timeout instead, which counts no wait.",
+          ...unfinishedLines(run),
+        ],
+      };
     case "tree-changed":
       return treeChangedAlert(who, after);
     case "vanished":

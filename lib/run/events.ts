@@ -45,8 +45,8 @@ export type RunEvent =
   | { type: "unsafe"; why: string }
   /** An attempt has had its time, so the calls that it has left are not continued. */
   | { type: "timed-out" }
-  /** The work is over. With `goesOn`, its --then follows. */
-  | { type: "ended"; outcome: Outcome; goesOn?: boolean }
+  /** The work is over. With `goesOn`, its --then follows. With `signalled`, we were told to end. */
+  | { type: "ended"; outcome: Outcome; goesOn?: boolean; signalled?: boolean }
   /** Its process has gone. With `held`, its job is being held, and that alert is enough. */
   | { type: "gone"; held?: boolean }
   /** For a parked run: a later firing, the run `by`, takes it up. */
@@ -70,6 +70,7 @@ export type RunNews =
   | "cut-off"
   | "calls-failing"
   | "left-unfinished"
+  | "call-ended"
   | "tree-changed"
   | "vanished"
   | "then-vanished"

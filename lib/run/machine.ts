@@ -270,7 +270,16 @@ function callChanged(run: AliveRun, { id, call }: EventOf<"call">, now: number):
     streaks.refusals = 0;
   }
   if (call.state === "waiting" && streaks.refusals >= MOST_REFUSALS) streaks.loops = true;
-  return result(followingCalls(run, now));
+  // The script has moved on to another call, and may now wait for days.
+  const effects = call.state === "waiting" && hasLeftConversation(run) ? newsOfEndedCall(run) : [];
+  return result(followingCalls(run, now), ...effects);
+}
+
+/** The circuit's alert has said that a call continues by itself, and now it will not. */
+function newsOfEndedCall({ job, live }: UnfinishedRun): RunEffect[] {
+  if (job === undefined || live.told_of_ended_call) return [];
+  live.told_of_ended_call = true;
+  return ["call-ended"];
 }
 
 /** A call that has not said what it cost may have spent all that was set aside for it. */
@@ -354,10 +363,16 @@ function timedOut(run: AliveRun): Advance {
   return result(run, ...effects);
 }
 
-function workEnded(run: AliveRun, { outcome, goesOn }: EventOf<"ended">, now: number): Advance {
+function workEnded(run: AliveRun, event: EventOf<"ended">, now: number): Advance {
+  const { outcome, goesOn, signalled } = event;
   const left = openCalls(run, "left").at(0);
   if (left && outcome.state === "deferred" && !run.live.hold) {
-    return result(parked(run, left.blocker, now));
+    const after = parked(run, left.blocker, now);
+    const restarts = run.live.command.scheduled && isSafeToRestart(run);
+    // After a signal, a new firing may be about to continue it. `tick` tells if none does.
+    if (restarts || signalled || run.job === undefined) return result(after);
+    after.restart.stranded = true;
+    return result(after, ...newsOfEndedCall(after));
   }
   const effects: RunEffect[] = hasLeftConversation(run) ? ["left-unfinished"] : [];
   if (!goesOn) return result(finished(run, outcome, now), ...effects);
