@@ -52,7 +52,14 @@ export interface Job {
   explained: boolean;
   backoff_until: number;
   /** While it is `unwritten`, ASK.md lacks its entry, though nobody has deleted that. */
-  hold?: { at: number; reason: string; ask_file: string; unwritten?: boolean };
+  hold?: {
+    at: number;
+    reason: string;
+    ask_file: string;
+    unwritten?: boolean;
+    /** The repository that it has left half changed, in which no other job starts either. */
+    repo?: string;
+  };
   /** With no `until`, it lasts until `resume`. */
   paused?: { at: number; until?: number };
   /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
@@ -122,6 +129,7 @@ export type WaitCause = Pick<Blocker, "reason" | "why" | "incident">;
 /** The reasons of the blockers that are other runs. */
 export const EARLIER_RUN = "earlier-run";
 export const REPO_BUSY = "repo-busy";
+export const REPO_HELD = "repo-held";
 /** The reason for refusing a call that a job with --worktree makes in the person's checkout. */
 export const IN_CHECKOUT = "in-checkout";
 /** The reason of a run whose work tree was changed while it waited. */

@@ -4,6 +4,7 @@ import type { Alert } from "../alert/alert.ts";
 import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { formatDuration, HOUR, now, zonedTime } from "../base/clock.ts";
+import { shortPath } from "../base/files.ts";
 import { redact } from "../base/redact.ts";
 import { count } from "../base/text.ts";
 import { conversationLines } from "../claude/continuation.ts";
@@ -76,6 +77,9 @@ export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string
     subject: { kind: "hold", job: job.label, at: job.hold!.at },
     lines: [
       `It will not run, because ${job.hold?.reason}.`,
+      job.hold?.repo
+        ? `Until it is resumed, no other job starts in ${shortPath(job.hold.repo)}.`
+        : "",
       "Next: check its work, and then resume it.",
       ...traceLines(job, run),
     ],

@@ -30,6 +30,7 @@ import { isScheduledOneOff, mayFire } from "./one_off.ts";
 import { takeJobLock, wasHeldBack } from "./overlap.ts";
 import { afterExplaining } from "./policy.ts";
 import { recover, type Recovered } from "./recovery.ts";
+import { repoHoldFor } from "./repo_hold.ts";
 import { repoBusy, repoLockOf, waitForKilledRuns } from "./repo_lock.ts";
 import { runJob } from "./run.ts";
 import { atTerminal, type Firing, storedJob } from "./state.ts";
@@ -135,14 +136,17 @@ async function admitAndRun(
     }
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
     if (blocker) return skip(firing, run, blocker);
-    await checkNeighbours(firing.settings, run.fired);
-    if (!repoLock) return await runJob(firing, { run, before });
-    const lock = tryLockOrDoWithout(repoLock);
-    if (lock) {
-      await waitForKilledRuns(firing);
-      return await runJob(firing, { run, before, repoLock: lock });
+    const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
+    if (repoLock && !lock) {
+      decision = { blocker: repoBusy(firing) };
+      continue;
     }
-    decision = { blocker: repoBusy(firing) };
+    if (lock) await waitForKilledRuns(firing);
+    await checkNeighbours(firing.settings, run.fired);
+    const hold = await repoHoldFor(firing.settings, run.fired);
+    if (!hold) return await runJob(firing, { run, before, repoLock: lock });
+    lock?.[Symbol.dispose]();
+    return skip(firing, run, hold);
   }
 }
 

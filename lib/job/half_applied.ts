@@ -5,7 +5,7 @@ import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { Stored } from "../db/database.ts";
 import { updateJob } from "../db/jobs.ts";
-import type { EndedRun } from "../db/schema.ts";
+import type { EndedRun, Job } from "../db/schema.ts";
 import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
 import { heldAlert, leftoverList } from "./alerts.ts";
 import { halfApplied } from "./policy.ts";
@@ -37,20 +37,31 @@ interface HalfApplied {
   alertOf?: { run: EndedRun | undefined };
 }
 
-export async function holdForLeftovers(
+/** Leaves the hold's entry in ASK.md unwritten, for whoever may write that file. */
+export function storeHold(
   settings: Settings,
   { label, leftovers, cause, alertOf }: HalfApplied,
-): Promise<void> {
+): Job {
   const before = repoBefore(settings, label);
-  const { ask_file } = before.read();
-  const hold = { at: now(), reason: halfApplied(cause), ask_file, unwritten: true };
+  const { ask_file, snapshot } = before.read();
+  const hold = {
+    at: now(),
+    reason: halfApplied(cause),
+    ask_file,
+    unwritten: true,
+    repo: snapshot?.root,
+  };
   const { result: held } = updateJob(settings, label, (was) => {
     const job = { ...was, hold };
     before.remove();
     if (alertOf) raise(settings, heldAlert(job, alertOf.run, leftovers));
     return job;
   });
-  await askAboutHold(settings, held, leftoverList(leftovers));
+  return held;
+}
+
+export async function holdForLeftovers(settings: Settings, left: HalfApplied): Promise<void> {
+  await askAboutHold(settings, storeHold(settings, left), leftoverList(left.leftovers));
 }
 
 /** After `stop`: holds the job if its repository is half changed, and gives those changes. */

@@ -15,7 +15,7 @@ const LONGEST_BACKOFF = 6 * HOUR;
 
 export type Policy = Pick<
   JobOptions,
-  "degradeAfter" | "onStreak" | "spendFactor" | "maxStarts" | "askFile"
+  "degradeAfter" | "onStreak" | "spendFactor" | "maxStarts" | "askFile" | "repo"
 >;
 
 export type PolicyDecision = { action: "run" | "explain" } | { action: "skip"; blocker: Blocker };
@@ -153,7 +153,8 @@ export function afterRun(
     overspend(runs, run, policy) ??
     (streakTooLong ? `it failed ${count(job.streak, "time")} in a row (${run.reason})` : undefined);
   if (reason) {
-    const hold = { at: now, reason, ask_file: policy.askFile, unwritten: true };
+    const repo = leftovers.length > 0 ? policy.repo : undefined;
+    const hold = { at: now, reason, ask_file: policy.askFile, unwritten: true, repo };
     return { job: { ...job, hold }, news: ["held"] };
   }
   const news: PolicyNews[] = recovered ? ["recovered"] : [];

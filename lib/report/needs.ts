@@ -149,7 +149,8 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
   const { label } = stored.job;
   const conditions = conditionsOf(stored, now, asleep);
   // A pause hides a job's troubles, unless they keep other work waiting.
-  const keepsOthers = conditions.some(({ kind }) => kind === "changed");
+  const keepsOthers = stored.job.hold?.repo !== undefined ||
+    conditions.some(({ kind }) => kind === "changed");
   if (isPaused(stored.job, now) && !keepsOthers) return [];
   const needs = conditions.filter(needsAPerson).map((condition): Need => {
     const { what, command } = wordingOf(condition, label, now);
