@@ -367,6 +367,8 @@ export interface RunProgress {
   latest?: string;
   /** If it may continue a parked run: when that one fired. Late runs go on in this order. */
   place?: number;
+  /** The seconds between its job's firings, and that a run of it usually takes, if known. */
+  cadence?: { every: number; takes?: number };
   /** The person has been told that its script ended a call which was waiting. */
   told_of_ended_call?: boolean;
   /** Why its command must be ended. */

@@ -106,6 +106,18 @@ export function usualSeconds(runs: EndedRun[]): number | undefined {
   return median(runs.flatMap(({ state, seconds }) => state === "ok" ? seconds ?? [] : []));
 }
 
+/** How soon a job fires again. Its expected gap is its longest, such as a weekend. */
+export function usualGap(
+  job: Job,
+  expectEvery: number | undefined,
+  runs: EndedRun[],
+): number | undefined {
+  const gaps = runs.slice(1).map((run, index) => run.at - runs[index].at);
+  const seen = gaps.length >= FIRINGS_TO_LEARN_FROM ? median(gaps) : undefined;
+  const known = [expectEvery ?? job.gaps.at(0)?.[1], seen].flatMap((gap) => gap || []);
+  return known.length > 0 ? Math.min(...known) : undefined;
+}
+
 /** Whether a run is far older than the job's recent `runs`, and no call of it has ended lately. */
 export function looksHung(run: RunningRun, runs: EndedRun[], now: number, asleep: Asleep): boolean {
   const { called_at } = run.live.streaks;

@@ -24,6 +24,7 @@ import { isWorthWaiting } from "../run/wait.ts";
 import { checkNeighbours, checkTrees, unwatchOurOutput } from "../run/work_trees.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
+import { usualGap, usualSeconds } from "./cadence.ts";
 import { diagnose } from "./diagnosis.ts";
 import { findProgram, isOneCall, modelOf } from "./environment.ts";
 import { isScheduledOneOff, mayFire } from "./one_off.ts";
@@ -96,6 +97,7 @@ function newJobRun(
   const latestStart = earlier?.began_at === undefined ? catchUp ?? giveUpAfter : giveUpAfter;
   const lastConversation = before?.stored.runs.findLast((run) => run.conversation)?.conversation;
   const continuable = before?.stored.parked.find(({ id }) => id === before.parked?.id);
+  const every = before && usualGap(before.stored.job, options.expectEvery, before.stored.runs);
   const run = newRun({ job: label, at, account: account.id }, {
     process: { pid: Deno.pid, lock: files.lock, machine: thisMachine() },
     command: {
@@ -110,6 +112,7 @@ function newJobRun(
     spending: { forfeited: earlier && spentBy(earlier) },
     works_in: lastConversation?.folder,
     place: continuable?.at,
+    cadence: every ? { every, takes: usualSeconds(before.stored.runs) } : undefined,
   });
   return new OwnRun(settings, run);
 }

@@ -76,9 +76,11 @@ function bringsOtherWork(options: JobOptions, { job }: StoredJob): boolean {
 export function wasHeldBack(options: JobOptions, stored: StoredJob): boolean {
   const last = stored.runs.at(-1);
   if (last?.ended_at === undefined || stored.skipped || atTerminal()) return false;
-  // A start right after a failure may be the scheduler's own retry, which must go ahead.
-  const endedWellAfterWait = last.state === "ok" && last.waited !== undefined;
-  if (!endedWellAfterWait && last.state !== "stopped") return false;
+  // With --degrade-after 0, a start right after a failure is taken for the scheduler's own retry.
+  const isRetry = last.state !== "ok" && options.degradeAfter === 0;
+  const endedAfterWait = last.waited !== undefined && ["ok", "failed"].includes(last.state) &&
+    !isRetry;
+  if (!endedAfterWait && last.state !== "stopped") return false;
 
   const outlastedPeriod = last.ended_at - last.at >= (options.expectEvery ?? Infinity);
   const hasJustEnded = Math.abs(now() - last.ended_at) <= HELD_BACK_SECONDS;

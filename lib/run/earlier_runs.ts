@@ -3,7 +3,7 @@
 
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
-import { waitOf, willRestart } from "../db/run_facts.ts";
+import { waitOf, waitsOf, willRestart } from "../db/run_facts.ts";
 import { jobOf } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
@@ -13,9 +13,31 @@ import { awaited } from "./waiters.ts";
 /** The reason of a call that only rests for some seconds, after a passing fault. */
 export const RESTING = "passing-fault";
 
-/** The seconds between two runs' firings. */
-function gapBetween(earlier: UnfinishedRun, later: UnfinishedRun): number {
-  return (later.live.place ?? later.at) - (earlier.live.place ?? earlier.at);
+/** A late run keeps at least this part of the time between two firings for its own work. */
+const OWN_PART = 1 / 4;
+
+function firedAt({ live, at }: UnfinishedRun): number {
+  return live.place ?? at;
+}
+
+/**
+ * What is left of the time that the earlier run would have had before the later one fired. That is
+ * as long as it waited between the two firings, since it has had the rest.
+ */
+export function secondsOwed(earlier: UnfinishedRun, later: UnfinishedRun, now: number): number {
+  const from = firedAt(earlier);
+  const to = firedAt(later);
+  const waits = [[from, earlier.began_at ?? now], ...waitsOf(earlier, now) ?? []];
+  const overlaps = waits.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
+  return overlaps.reduce((sum, seconds) => sum + Math.max(0, seconds), 0);
+}
+
+/** When a late run must go on, so as to be over before its job fires again, even with a delay. */
+export function latestStart({ at, live: { cadence } }: UnfinishedRun, now: number): number {
+  if (!cadence) return Infinity;
+  const { every, takes = 0 } = cadence;
+  const nextFiring = at + (Math.floor((now - at) / every) + 1) * every;
+  return nextFiring - Math.max(takes, every * OWN_PART);
 }
 
 /** The folders in which a run works. All of one git work tree counts as one folder. */
@@ -37,6 +59,7 @@ export class EarlierRuns {
   readonly #cleared: Blocker | undefined;
   /** When each other run's turn came or will come, by its id. */
   readonly #turns = new Map<string, number>();
+  #latestStart = Infinity;
 
   constructor(settings: Settings, cleared: Blocker | undefined) {
     this.#settings = settings;
@@ -44,18 +67,20 @@ export class EarlierRuns {
   }
 
   /**
-   * The earlier run that is in the way now, if any is. From its turn on, each gets as long as lay
-   * between the two firings, which is as long as it would have had with no outage.
+   * The earlier run that is in the way now, if any is. From its turn on, each gets the time that
+   * it is owed, as far as the late run can spare that.
    */
   blockerFor(own: UnfinishedRun): Blocker | undefined {
+    // It only ever comes nearer, so that sleeping through a firing does not prolong the wait.
+    this.#latestStart = Math.min(this.#latestStart, latestStart(own, now()));
     const others = standingRuns(this.#settings)
       .filter((other) => other.job !== undefined && other.job !== own.job);
     const candidates = others.map((other) => {
-      return { other, until: this.#turnOf(other) + gapBetween(other, own) };
+      const owed = secondsOwed(other, own, now());
+      return { other, owed, until: Math.min(this.#turnOf(other) + owed, this.#latestStart) };
     });
-    const found = candidates.findLast(({ other, until }) =>
-      gapBetween(other, own) > 0 && now() < until && this.#isAboutToWork(other, own) &&
-      sharesFolder(own, other)
+    const found = candidates.findLast(({ other, owed, until }) =>
+      owed > 0 && now() < until && this.#isAboutToWork(other, own) && sharesFolder(own, other)
     );
     if (!found) return undefined;
     return { reason: EARLIER_RUN, why: `job ${found.other.job}`, until: found.until, passes: true };
