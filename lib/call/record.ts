@@ -156,7 +156,8 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
     ...{ type: "call", at: now(), account: account.id, model: model ?? undefined, job },
     ...{ run: jobRun, kind, exit, seconds, cost: judged.spend.cost, tokens: judged.spend.tokens },
     circuit: circuit && keyOf(circuit),
-    cut: circuit && cut && { steps: cut.steps, by_hand: safeLine(cut.by_hand, 2000) },
+    cut: circuit && cut &&
+      { steps: cut.steps, by_hand: safeLine(cut.by_hand, 2000), advice: cut.advice },
     cause: kind === verdict.kind && kind !== "ok" ? verdict.cause : undefined,
     warnings: verdict.warnings.length > 0 ? verdict.warnings : undefined,
     ...{ conversation: checkpoint?.conversation, transcript: checkpoint?.transcript },

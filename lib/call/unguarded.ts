@@ -23,6 +23,7 @@ import { noteReadings } from "../quota/readings.ts";
 import { runContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
+import { adviceOnCommand } from "./around_shim.ts";
 import { recordOutage, storedCircuit } from "./record.ts";
 import { checkpointAfter } from "./transcript_reader.ts";
 
@@ -114,8 +115,12 @@ export class UnguardedRecorder {
   readonly #read = new Set<string>();
   /** Those that have a record. Their hook events stay until that record is saved. */
   readonly #recorded = new Set<string>();
+  readonly #command: string[];
+  /** What to change in the command, so that its calls can wait. */
+  #advice: string | undefined;
 
-  constructor(settings: Settings, run: StoredRun) {
+  constructor(settings: Settings, run: StoredRun, command: string[]) {
+    this.#command = command;
     this.#settings = settings;
     this.#run = run;
   }
@@ -168,6 +173,7 @@ export class UnguardedRecorder {
     if (verdict.kind === "ok" && this.#followsWrapUp(account ?? call.account)) {
       Object.assign(verdict, wrappedUpAtLimit([]), { cause: "ran on what a usage limit had left" });
     }
+    if (verdict.kind !== "ok") this.#advice ??= await adviceOnCommand(this.#command);
     // With no credential to probe with, the API's own word has to do.
     const judged = await recordOutage(account ? settings : { ...settings, probeSeconds: 0 }, {
       ...{ job, jobRun: run.id, startedAt: call.at, seconds, verdict, facts, checkpoint },
@@ -175,7 +181,13 @@ export class UnguardedRecorder {
       model: facts.ranOn ?? null,
       after: this.#stopped.findLast(({ ms }) => ms! <= mark.at)?.circuit,
       spend: facts,
-      cut: { job, steps: facts.steps, by_hand: checkpoint.by_hand, fate: "left" },
+      cut: {
+        job,
+        steps: facts.steps,
+        by_hand: checkpoint.by_hand,
+        fate: "left",
+        advice: this.#advice,
+      },
     });
     const record = { ...judged.record, ms };
     this.#recorded.add(keyOf(call));

@@ -138,11 +138,12 @@ function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic
 const MOST_CUTS = 12;
 
 function cutShortLines(cuts: CutConversation[], continued: string): string[] {
-  const line = ({ job, steps, by_hand, fate }: CutConversation): string => {
+  const line = ({ job, steps, by_hand, fate, checksTree }: CutConversation): string => {
     const what = `${job === undefined ? "A call" : `The job ${job}`} was cut short`;
     const after = ` after ${count(steps, "step")}`;
     if (!by_hand) return `${what}${steps > 0 ? after : ""}, with no transcript to continue from.`;
-    if (fate === "continues") return `${what}${after}; ${continued}.`;
+    const unless = checksTree ? ", unless its work tree has changed" : "";
+    if (fate === "continues") return `${what}${after}; ${continued}${unless}.`;
     const later = fate === "kept" ? "the same call continues it if that comes again; " : "";
     return `${what}${after}; ${later}to continue it by hand: ${by_hand}`;
   };
@@ -150,7 +151,10 @@ function cutShortLines(cuts: CutConversation[], continued: string): string[] {
   const goesOn = ({ fate }: CutConversation): boolean => fate === "continues";
   const worthTelling = cuts.filter((cut) => cut.steps > 0 || goesOn(cut) || !cut.by_hand)
     .sort((a, b) => Number(goesOn(a)) - Number(goesOn(b)));
-  const lines = [...new Set(worthTelling.map(line))];
+  const advice = cuts.flatMap(({ job, advice }) =>
+    advice ? `The job ${job} went around the guard, and so could not wait. ${advice}` : []
+  );
+  const lines = [...new Set([...advice, ...worthTelling.map(line)])];
   const more = `For ${lines.length - MOST_CUTS} more, see: claude-quota-guard history`;
   return [...lines.slice(0, MOST_CUTS), lines.length > MOST_CUTS ? more : ""];
 }

@@ -2,6 +2,7 @@ import { UsageError } from "../base/errors.ts";
 import { warn } from "../base/output.ts";
 import { safeLine } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
+import { AROUND_FLAG } from "../call/around_shim.ts";
 import { CLAUDE_SUBCOMMANDS, readArguments } from "../claude/arguments.ts";
 import { HOOK_FLAG } from "../claude/plugin.ts";
 import { calledName, FORM, VERSION } from "../config/executable.ts";
@@ -27,7 +28,9 @@ function asksForHelp(args: string[]): boolean {
 /** The arguments for claude, if these are plainly not ours. */
 export async function argumentsForClaude(args: string[]): Promise<string[] | undefined> {
   const [first = "--help", ...rest] = args;
-  if (first === HOOK_FLAG || Object.hasOwn(OUR_FLAGS, first)) return undefined;
+  if (first === HOOK_FLAG || first === AROUND_FLAG || Object.hasOwn(OUR_FLAGS, first)) {
+    return undefined;
+  }
   const mayBeOurs = !first.startsWith("-") || first === "--help" || first === "--version";
   if (!mayBeOurs || await calledName() === "claude") return args;
   return first === "claude" ? rest : undefined;
@@ -48,7 +51,8 @@ export async function route(args: string[], settings: Settings): Promise<Plan> {
     return await eager.plan(rest, settings);
   }
   // The one lazy boundary: calls, jobs and the status line need none of what lies behind it.
-  const { helpFor, NAMES, planSubcommand } = await import("./subcommands.ts");
+  const { adviceOnCalls, helpFor, NAMES, planSubcommand } = await import("./subcommands.ts");
+  if (first === AROUND_FLAG) return showing(adviceOnCalls(settings, rest));
   if (first === "--help") return showing(helpFor());
   if (NAMES.includes(first)) {
     if (asksForHelp(rest)) return showing(helpFor(first));

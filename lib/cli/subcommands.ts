@@ -39,6 +39,8 @@ import * as uninstall from "./commands/uninstall.ts";
 import * as unschedule from "./commands/unschedule.ts";
 import * as usage from "./commands/usage.ts";
 
+export { adviceOnCalls } from "../schedule/own/around.ts";
+
 const help: Command = {
   definition: {
     name: "help",

@@ -107,6 +107,10 @@ export interface CutConversation {
   by_hand: string;
   /** Whether it goes on by itself, with the same call of a later firing, or only by hand. */
   fate: "continues" | "kept" | "left";
+  /** Whether it goes on only if its work tree has not changed. */
+  checksTree?: boolean;
+  /** For a call that went around the shim: what to change, so that it can wait. */
+  advice?: string;
 }
 
 /** The conversations that a circuit has cut since a time, and how each stands now. */
@@ -132,7 +136,8 @@ export function cutConversations(
   }
   return [...latest.values()].flatMap((row) => {
     const fate = fateOf(row);
-    return row.cut && fate ? [{ job: row.job, ...row.cut, fate }] : [];
+    const checksTree = runs.some(({ id, live }) => id === row.run && live.left_trees);
+    return row.cut && fate ? [{ job: row.job, ...row.cut, fate, checksTree }] : [];
   });
 }
 

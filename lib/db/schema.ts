@@ -437,7 +437,7 @@ export interface CallRecord extends ToolUse {
   /** Why it was refused, where that is no circuit. */
   blocker?: Blocker;
   /** If an outage cut it short: the command that continues it, or "" with no transcript. */
-  cut?: { steps: number; by_hand: string };
+  cut?: { steps: number; by_hand: string; advice?: string };
   conversation?: Conversation;
   transcript?: string;
   models?: string[];

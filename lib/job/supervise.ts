@@ -195,7 +195,7 @@ export async function supervise(
   let unrecorded = false;
   let group: number | undefined;
   using _listening = listen([LOST_FAILURE], () => unrecorded = true);
-  const unguarded = new UnguardedRecorder(settings, run);
+  const unguarded = new UnguardedRecorder(settings, run, command);
   using watch = watchRun(job, unguarded, { cutOff, timeout });
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
   const ending = AbortSignal.any([stop, cutOff.signal]);

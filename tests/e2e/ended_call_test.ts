@@ -19,7 +19,7 @@ async function endWaitingCall(box, code) {
 e2e("the person is told at once, and only once, that the run does not go on", async (box) => {
   await (await endWaitingCall(box, CALL)).done;
   assert.deepEqual(jobTitles(box), [ENDED]);
-  assertHas(box.alerts.at(-1), "does not go on by itself", "--timeout", "claude --resume");
+  assertHas(box.alerts.at(-1), "does not go on by itself", "--timeout", "--resume");
   await endLimit(box);
   assertHas(box.alerts.at(-1), "the same call continues it if that comes again");
   await box.run(["tick"]);

@@ -1,9 +1,13 @@
 // The calls that go around the guard even inside a job, and what a person can do about each.
 
-import { home, installedShim, shortPath } from "../../base/files.ts";
+import { home, installedShim, shortPath, workingFolder } from "../../base/files.ts";
 import { shellWord } from "../../base/text.ts";
+import { realClaudeFile } from "../../claude/locate.ts";
+import type { Settings } from "../../config/settings.ts";
+import { pathFolders } from "../../process/programs.ts";
+import { plainWord } from "../word.ts";
 import { readSource } from "./sources.ts";
-import { type FoundCall, isGuarded } from "./survey.ts";
+import { type FoundCall, isGuarded, survey } from "./survey.ts";
 
 const PROFILES = ".profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc".split(" ");
 const DEFINES_CLAUDE = /^\s*(alias\s+claude=|function\s+claude(\s|\(|$)|claude\s*\(\))/m;
@@ -57,4 +61,16 @@ export function adviceFor(call: FoundCall, isOther = false): string {
   if (!isOther) return `${place} calls ${written.text}. ${write} there.`;
   return `${place} calls ${written.text}, which is not the claude that the shim would run. ` +
     `${write} there, and set CLAUDE_REAL_BIN=${shellWord(program)} in the entry.`;
+}
+
+/** The advice on each call of a job's command that goes around the guard. It starts in our folder. */
+export function adviceOnCalls({ realBin }: Settings, command: string[]): string {
+  const { calls } = survey(command.map(plainWord), {
+    folder: workingFolder(),
+    env: { HOME: home(), PATH: pathFolders().join(":") },
+    real: realClaudeFile(realBin),
+    readsScripts: true,
+  });
+  const around = calls.filter((call) => goesAround(call, { jobAt: 0 }));
+  return [...new Set(around.map((call) => adviceFor(call)))].join(" ");
 }
