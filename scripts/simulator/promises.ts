@@ -25,7 +25,7 @@ const FRESH_SECONDS = 2 * MINUTE;
 const MOST_PROCESSES = 3000;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
-  /FAILED|VANISHED|ENDED|GAVE UP|HELD|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
+  /FAILED|VANISHED|ENDED|GAVE UP|HELD|CHANGED|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
 
 /** One firing by the scheduler, with the restarts that `tick` makes of it. */
 interface Turn {
@@ -284,6 +284,7 @@ export class Promises {
     ) {
       this.#world.broke("a paused job starts no run", job.label);
     }
+    if (run.live?.tree_change && !before?.live?.tree_change) this.#world.count("changed trees");
     if (run.state === before?.state) return;
     this.#world.note(`run ${run.id} of ${job.label} is ${run.state} ${run.reason ?? ""}`);
     this.#world.count(`runs ${run.state}`);
@@ -313,7 +314,7 @@ export class Promises {
     if (outage || computer.disk.full.length > 0) this.stirred();
     if (this.#now - this.#stirredAt > PATIENCE) {
       const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
-        computer.now - at > HOUR &&
+        computer.now - at > HOUR && !live!.tree_change &&
         (state === "parked"
           ? !live!.stranded && !this.#world.isStopped(job!)
           : computer.processes.has(live!.pid))

@@ -238,7 +238,8 @@ class Week {
     const { random, computer, phone } = this.#world;
     const { buttons, job, question, title } = alert;
     const isHold = title.endsWith("HELD");
-    if (!(isHold || question || buttons.length > 0) || this.#world.chance(0.25)) return;
+    const isChange = title.endsWith("CHANGED");
+    if (!(isHold || isChange || question || buttons.length > 0) || this.#world.chance(0.25)) return;
     const press = (): void => {
       phone.press(alert, random.pick(buttons));
       this.#stir("pressed");
@@ -248,6 +249,7 @@ class Week {
       if (isHold) this.#tidy(this.#world.job(job));
       if (buttons.length > 0 && this.#world.chance(0.8)) press();
       else if (isHold) this.#person(["resume", job]);
+      else if (isChange) this.#person([random.pick(["resume", "stop"]), job]);
       else if (question) {
         this.#person(["answer", question, "Sure"]);
         phone.answered(question, { job, reply: "Sure", isSure: true });

@@ -40,7 +40,7 @@ const untilBehindBuild = (box) =>
   until(async () => box.read("started") && /job review waits for.*build/.test(await status(box)));
 
 e2e("a late run lets an earlier one in its repository finish first", async (box) => {
-  await box.shell("git init -q . && mkdir docs");
+  await box.shell("git init -q . && mkdir docs && echo limit > .gitignore");
   const { clock, review } = await fireLate(box, { cwd: box.path("docs") });
   await clock.during(untilBehindBuild(box));
   box.write("go", "");
