@@ -15,6 +15,7 @@ import type { Exit } from "../process/signals.ts";
 import { MOST_REFUSALS } from "../run/machine.ts";
 import { openCalls } from "../db/run_facts.ts";
 import { checkCommand, describeFailedCheck } from "./check.ts";
+import { isOneCall } from "./environment.ts";
 import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
 import { ourFiles } from "./options.ts";
 import { repoBefore } from "./half_applied.ts";
@@ -178,8 +179,11 @@ async function runJobsCheck(
   check: string,
   { env, taskKey, timeUsed }: AttemptInput & { timeUsed: number },
 ): Promise<Step> {
-  const { options, log } = job;
+  const { options, log, run } = job;
   const spentBefore = hasSpentBefore(job);
+  // If the run were parked in its check, starting it again would repeat the command.
+  const oneCall = isOneCall(options.command);
+  if (oneCall) run.send({ type: "one-call", oneCall: false });
   log.note(CHECK_BEGINS);
   const mark = log.mark();
   const context = { ...contextOf(job), parked: undefined, sideBySide: true };
@@ -196,7 +200,11 @@ async function runJobsCheck(
   const evidence = { ending, succeeded, endedByUs, calls, unrecorded, left };
   const unsafe = job.run.read().live?.unsafe;
   const result = resultOf({ ...evidence, unsafe, spentBefore, isTask: false });
-  if (taskKey && result.result !== "deferred") log.note(checkEnds(taskKey, result.result === "ok"));
+  if (taskKey && result.result !== "deferred") {
+    log.note(checkEnds(taskKey, result.result === "ok"));
+    // The next task starts afresh.
+    if (oneCall) run.send({ type: "one-call", oneCall });
+  }
   if (result.result === "failed") warn(`job ${options.label}: ${result.cause}`);
   return { result, exit, mark };
 }

@@ -21,6 +21,8 @@ export type RunEvent =
   | { type: "task"; key: string; afterFailure: boolean }
   /** Another attempt is about to start its command. */
   | { type: "attempt" }
+  /** Whether what it has done so far is still a single call, as it is not once a check begins. */
+  | { type: "one-call"; oneCall: boolean }
   /** A command has started, in this process group. */
   | { type: "command"; group: number }
   /** A call has changed its state or, with no `call`, is over. */

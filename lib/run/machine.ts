@@ -206,6 +206,9 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
       live.streaks.called_at = undefined;
       // It may have waited for an outage to end before this attempt.
       return result(followingCalls(run, now));
+    case "one-call":
+      live.command = { ...live.command, one_call: event.oneCall };
+      return result(run);
     case "command":
       live.process.group = event.group;
       return result(run);
