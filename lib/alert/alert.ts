@@ -57,6 +57,8 @@ export interface Alert {
   cause?: string;
   /** It says all that an unsent alert with its topic does, and leaves in that one's place. */
   replaces?: boolean;
+  /** The topic of good news that it qualifies. If both are unsent, they leave as one. */
+  qualifies?: string;
   /** The log that it points to, which is then pruned last. */
   log?: string;
   /** For one that is never stored: what to send in its place where it does not fit. */
@@ -94,9 +96,10 @@ export const MOST_JOINED = 3;
 
 /** One alert that also tells of lesser ones from the same event. */
 export function joinAlerts(main: Alert, others: Alert[]): Alert {
-  const told = ({ headline, lines, commands = [] }: Alert): string[] => [
+  const told = ({ headline, lines, commands = [], caption }: Alert): string[] => [
     `Also: ${headline}`,
     ...[...lines, ...commands].filter((line) => !main.lines.includes(line)),
+    ...caption ? [caption] : [],
   ];
   return {
     ...main,

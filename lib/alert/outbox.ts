@@ -162,7 +162,7 @@ export async function flushRaised(settings: Settings): Promise<void> {
   if (hasRaised()) await flush(settings);
 }
 
-function hasRaised(): boolean {
+export function hasRaised(): boolean {
   return raised.length > 0 || unstored.length > 0;
 }
 

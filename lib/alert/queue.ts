@@ -3,7 +3,7 @@
 import { HOUR, MINUTE, now, stopwatch } from "../base/clock.ts";
 import { count } from "../base/text.ts";
 import { inheritedContext } from "../config/variables.ts";
-import type { Alert } from "./alert.ts";
+import { type Alert, joinAlerts } from "./alert.ts";
 
 const MOST_WAITING = 50;
 const PER_HOUR = 4;
@@ -49,6 +49,29 @@ export function hasCome(time: number, now: number): boolean {
   return time <= now || time > now + HOUR;
 }
 
+function qualifies(alert: Alert, { good, topic }: Alert): boolean {
+  return good === true && topic !== undefined && topic === alert.qualifies;
+}
+
+/** Two alerts of one event as one. Undefined if they are not. */
+function asOne(earlier: Alert, later: Alert): Alert | undefined {
+  if (later.replaces && later.topic === earlier.topic) return { ...later, also: [earlier.title] };
+  // A second join would lose the documented line of the first.
+  if (qualifies(later, earlier)) return { ...joinAlerts(later, [earlier]), qualifies: undefined };
+  if (qualifies(earlier, later)) return { ...joinAlerts(earlier, [later]), qualifies: undefined };
+}
+
+/** If an unsent alert is of the same event, takes it out of the queue and gives the two as one. */
+function mergeWithUnsent(queue: Queue, alert: Alert): Alert {
+  for (const entry of queue.waiting.toReversed()) {
+    const both = asOne(entry.alert, alert);
+    if (!both) continue;
+    queue.waiting = queue.waiting.filter((other) => other !== entry);
+    return both;
+  }
+  return alert;
+}
+
 export function enqueue(
   queue: Queue,
   alert: Alert,
@@ -61,13 +84,11 @@ export function enqueue(
   const held = queue.waiting.find((entry) =>
     alert.topic && entry.alert.topic === alert.topic && !hasCome(entry.held_until ?? 0, now)
   );
-  const replaced = queue.waiting.find((entry) =>
-    alert.replaces && entry.alert.topic === alert.topic
-  );
+  const merged = mergeWithUnsent(queue, alert);
   const entry: QueuedAlert = {
     id,
     at: now,
-    alert: replaced ? { ...alert, also: [replaced.alert.title] } : alert,
+    alert: merged,
     folded: held ? held.folded + 1 : 0,
     attempts: 0,
   };
@@ -78,7 +99,7 @@ export function enqueue(
     if (sent.length >= most) entry.held_until = sent[0] + HOUR;
     queue.recent[key] = [...sent, entry.held_until ?? now];
   }
-  queue.waiting = [...queue.waiting.filter((other) => other !== held && other !== replaced), entry];
+  queue.waiting = [...queue.waiting.filter((other) => other !== held), entry];
   dropOldest(queue);
 }
 

@@ -4,8 +4,8 @@ import { flushRaised } from "../alert/outbox.ts";
 import { formatDuration, MINUTE, now, wait, zonedTime } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { count } from "../base/text.ts";
-import { probeCircuit } from "../circuit/probe.ts";
-import { AUTH, keyOf } from "../circuit/state.ts";
+import { probeCircuit, runDueProbes } from "../circuit/probe.ts";
+import { AUTH, type Circuit, isOpen, keyOf, QUOTA } from "../circuit/state.ts";
 import { callerOf } from "../claude/account.ts";
 import { budgetIn, continuing, withBudget, withGrants, withModel } from "../claude/continuation.ts";
 import type { Blocker } from "../db/schema.ts";
@@ -68,7 +68,16 @@ async function decide(call: Call, next: NextInvocation, user?: KeyUser): Promise
   if (known) return { blocker: known };
   const decision = await askGateOnce(call, next, user);
   const blocker = decision.blocker ? undefined : await watch.findChange();
-  return blocker ? { blocker } : decision;
+  if (!blocker) return decision;
+  await probeEndedLimits(call);
+  return { blocker };
+}
+
+/** This call was to show that the limit is over. A probe does now, so that one alert says both. */
+async function probeEndedLimits({ settings, account }: Call): Promise<void> {
+  const hasEnded = (circuit: Circuit): boolean =>
+    circuit.account === account.id && circuit.reason === QUOTA && !isOpen(circuit, now());
+  await runDueProbes(settings, account, ({ circuits }) => circuits.filter(hasEnded));
 }
 
 /** A cut call keeps its place in line for as long as the key may be its to use. */

@@ -142,8 +142,8 @@ function cutShortLines(cuts: CutConversation[], continued: string): string[] {
     const what = `${job === undefined ? "A call" : `The job ${job}`} was cut short`;
     const after = ` after ${count(steps, "step")}`;
     if (!by_hand) return `${what}${steps > 0 ? after : ""}, with no transcript to continue from.`;
-    const unless = checksTree ? ", unless its work tree has changed" : "";
-    if (fate === "continues") return `${what}${after}; ${continued}${unless}.`;
+    const how = checksTree ? "it continues by itself, unless its work tree has changed" : continued;
+    if (fate === "continues") return `${what}${after}; ${how}.`;
     const later = fate === "kept" ? "the same call continues it if that comes again; " : "";
     return `${what}${after}; ${later}to continue it by hand: ${by_hand}`;
   };

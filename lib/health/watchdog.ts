@@ -25,6 +25,7 @@ import { alertIfHung } from "../job/alerts.ts";
 import { recoverRuns } from "../job/recovery.ts";
 import { watchQuota } from "../quota/readings.ts";
 import { hasExpiredLogs, pruneLogs } from "../run/log.ts";
+import { findChangedTrees } from "../run/work_trees.ts";
 import { startNow } from "../schedule/job_entries.ts";
 import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
 import { afterTick, type Facts, gatherFacts } from "./facts.ts";
@@ -46,6 +47,7 @@ export async function tick(settings: Settings): Promise<void> {
   await flushRaised(settings);
   const account = await currentAccount();
   const state = await runDueProbes(settings, account, toProbe);
+  await findChangedTrees(settings);
   await watchQuota(settings, account);
   await recoverRuns(settings, (label) => startNow(settings, label));
   await watchOneOffs(settings);

@@ -147,13 +147,16 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
   }
 }
 
-function treeChangedAlert(label: string, { live }: Run): Alert {
+function treeChangedAlert(label: string, run: Run): Alert {
+  const { live } = run;
   const tree = shortPath(live?.tree_change?.root ?? "its work tree");
   return {
     headline: `${label} waits for you: ${tree} was changed while it waited`,
     needsYou: true,
     title: `job ${label}: its work tree has CHANGED`,
     subject: { kind: "change", job: label, marks: live?.left_trees?.id },
+    // The alert of a circuit's end has the circuit's key for its topic.
+    qualifies: waitOf(run)?.blocker.circuit,
     lines: [
       "Claude works again, but the run could commit or overwrite what is not its own.",
       "Next: put the work tree right and resume the run, or stop it.",

@@ -1,7 +1,7 @@
 // The one way in which runs and calls wait: until the gate opens, then for their turn among the
 // other waiters, and then for earlier runs in the same folder.
 
-import { flushRaised } from "../alert/outbox.ts";
+import { flushRaised, hasRaised } from "../alert/outbox.ts";
 import { now, wait } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import { isForQuota } from "../db/run_facts.ts";
@@ -11,6 +11,7 @@ import { EarlierRuns, RESTING } from "./earlier_runs.ts";
 import type { StoredRun } from "./stored_run.ts";
 import { alertIfWaitIsUnsaved } from "./unsaved.ts";
 import { lineFor, takeTurn, type Waiter } from "./waiters.ts";
+import { findChangedTrees } from "./work_trees.ts";
 
 const POLL_SECONDS = 2;
 
@@ -58,6 +59,7 @@ function forPolling<Decision extends Answer>(
     async look(): Promise<Decision> {
       waiting.run.retry();
       const decision = await waiting.look();
+      if (hasRaised()) await findChangedTrees(settings);
       await flushRaised(settings);
       return decision;
     },

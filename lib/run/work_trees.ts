@@ -44,11 +44,29 @@ function neighboursOf(settings: Settings, own: UnfinishedRun): UnfinishedRun[] {
  */
 export async function checkNeighbours(settings: Settings, own: UnfinishedRun): Promise<void> {
   for (const run of neighboursOf(settings, own)) {
-    const circuit = run.state === "waiting" && run.live.left_trees && run.wait.blocker.circuit;
-    if (!circuit) continue;
-    const open = openCircuits(circuitStore(settings).read(), now());
-    if (!open.map(keyOf).includes(circuit)) await checkTrees(new StoredRun(settings, run.id));
+    if (isOutageOver(settings, run)) await checkTrees(new StoredRun(settings, run.id));
   }
+}
+
+/**
+ * Call it before sending the news that an outage is over, so that one alert says so and that a run
+ * cannot go on. A tree that has not changed is looked at again when its run has its turn.
+ */
+export async function findChangedTrees(settings: Settings): Promise<void> {
+  for (const run of unfinishedRuns(settings)) {
+    const { left_trees, tree_change } = run.live;
+    if (!left_trees || tree_change || !isOutageOver(settings, run)) continue;
+    const change = await changeIn(left_trees);
+    if (!change) continue;
+    new StoredRun(settings, run.id).send({ type: "trees-checked", marks: left_trees.id, change });
+  }
+}
+
+/** Whether a run has left work trees to wait for a circuit that is no longer open. */
+function isOutageOver(settings: Settings, run: UnfinishedRun): boolean {
+  const circuit = run.state === "waiting" && run.live.left_trees && run.wait.blocker.circuit;
+  if (!circuit) return false;
+  return !openCircuits(circuitStore(settings).read(), now()).map(keyOf).includes(circuit);
 }
 
 export function hasNeighbourAtWork(settings: Settings, own: UnfinishedRun): boolean {

@@ -351,7 +351,7 @@ export class Promises {
     const hasOpened = this.#world.rows("SELECT more FROM incidents").length > 0;
     // A crash may come between the alert and the circuit, which then has no end.
     for (const word of hasOpened ? ["OPEN", ...this.#world.hasCrashed ? [] : ["CLOSED"]] : []) {
-      if (alerts.some(({ title }) => title.startsWith(`circuit ${word}`))) continue;
+      if (alerts.some(({ text }) => text.includes(`claude-quota-guard circuit ${word}`))) continue;
       this.#world.broke("every stop is told once", `there was no alert "circuit ${word}"`);
     }
   }

@@ -10,6 +10,7 @@ import { circuitStore, statusJson } from "../../circuit/file.ts";
 import { tryRecord } from "../../circuit/record.ts";
 import type { CircuitEvent } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
+import { findChangedTrees } from "../../run/work_trees.ts";
 import { type EagerCommand, type Plan, READ_ONLY, stateScope } from "../command.ts";
 
 const REASON_LENGTH = 200;
@@ -19,6 +20,7 @@ function change(settings: Settings, event: CircuitEvent): Plan {
     scope: stateScope(settings),
     async run() {
       const { saved } = await tryRecord(settings, [event]);
+      if (event.type === "reset") await findChangedTrees(settings);
       if (saved) await flush(settings);
       else warn("Nothing was changed");
       return saved ? 0 : 1;

@@ -7,6 +7,7 @@ import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/sta
 import { type Account, currentAccount } from "../../claude/account.ts";
 import type { Settings } from "../../config/settings.ts";
 import { retryKey } from "../../gate/paying.ts";
+import { findChangedTrees } from "../../run/work_trees.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { checkHealth } from "./health.ts";
 
@@ -52,6 +53,7 @@ export function plan(_: Input, settings: Settings): Plan {
         const result = await recover(settings, { state, circuit, own });
         print(`${circuit.reason} (${describeScope(state, circuit)}): ${result}`);
       }
+      await findChangedTrees(settings);
       await flush(settings, { retryNow: true });
       print("");
       return await checkHealth(settings) || Number(openCircuits(store.read(), now()).length > 0);
