@@ -2,29 +2,21 @@
 
 import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { home, realPath, shortPath, workingFolder } from "../base/files.ts";
+import { shortPath, workingFolder } from "../base/files.ts";
 import { openCalls } from "../db/run_facts.ts";
-import {
-  type Blocker,
-  type Checkpoint,
-  type LeftTrees,
-  newId,
-  TREE_CHANGED,
-  type TreeChange,
-  type UnfinishedRun,
-} from "../db/schema.ts";
-import { workTreeOf } from "../git/leftovers.ts";
-import { markTree, type TreeMark } from "../git/tree_mark.ts";
-import { outputFiles } from "../process/inherited.ts";
+import type { Blocker, Checkpoint, LeftTrees, UnfinishedRun } from "../db/schema.ts";
 import { isAlive } from "../process/reaper.ts";
 import { type ShellScript, watchScripts } from "../process/shell_scripts.ts";
 import { catchStop } from "../process/signals.ts";
 import {
+  changeBlocker,
   changeIn,
   checkNeighbours,
   checkTrees,
-  hasNeighbourAtWork,
+  markTrees,
+  needsNewMarks,
   unwatchOurOutput,
+  workTreesOf,
 } from "../run/work_trees.ts";
 import type { Call } from "./request.ts";
 
@@ -38,32 +30,10 @@ function jobRunOf({ run }: Call): UnfinishedRun | undefined {
   return stored?.live && stored.job !== undefined ? stored : undefined;
 }
 
-function workTreesOf(call: Call, checkpoint: Checkpoint | undefined): string[] {
-  const started = jobRunOf(call)?.live.command.folder;
-  // Schedulers start everything in the home folder, which says nothing of where a job works.
-  const chosen = started && realPath(started) !== realPath(home()) ? started : undefined;
-  const folders = [workingFolder(), checkpoint?.conversation.folder, call.context.repo, chosen];
-  const roots = new Set(folders.flatMap((folder) => (folder && workTreeOf(folder)) || []));
+function rootsOf(call: Call, checkpoint: Checkpoint | undefined): string[] {
+  const folders = [workingFolder(), checkpoint?.conversation.folder];
   // A job with --worktree never works in the person's checkout.
-  return [...roots].filter((root) => root !== call.context.checkout);
-}
-
-async function markTrees(call: Call, roots: string[], wrote: boolean): Promise<LeftTrees> {
-  const { settings, context: { ours = [settings.stateDir], isSingleCall }, job } = call;
-  const unwatched = { paths: ours, outputs: outputFiles() };
-  // Nothing of the run's is there yet, and no script follows that could commit a person's work.
-  const onlyBranchCounts = (isSingleCall || job === undefined) && !wrote;
-  const marks: TreeMark[] = [];
-  for (const root of roots) {
-    // Where git cannot read the tree, the run cannot commit in it either.
-    const mark = await markTree(root, unwatched).catch(() => undefined);
-    if (mark) marks.push(onlyBranchCounts ? { root, branch: mark.branch } : mark);
-  }
-  return { id: newId(), marks, unwatched };
-}
-
-function blockerFor({ root }: TreeChange, { passes }: { passes: boolean }): Blocker {
-  return { reason: TREE_CHANGED, why: `${shortPath(root)} has changed`, passes };
+  return workTreesOf(jobRunOf(call), folders).filter((root) => root !== call.context.checkout);
 }
 
 class WaitWatch {
@@ -92,24 +62,24 @@ class WaitWatch {
     if (isOutage) await this.#mark(checkpoint);
   }
 
-  /**
-   * Call it at each look that finds the gate shut. The trees must be marked again after another
-   * call of the run has worked, and when a second outage begins before the run has had its turn.
-   */
+  /** Call it at each look that finds the gate shut. */
   async stillWaiting(checkpoint: Checkpoint | undefined): Promise<void> {
     this.#hasPassed = false;
+    if (rootsOf(this.#call, checkpoint).length === 0) return;
     const run = jobRunOf(this.#call);
-    if (run?.live.left_trees || workTreesOf(this.#call, checkpoint).length === 0) return;
-    if (!run || !hasNeighbourAtWork(this.#call.settings, run)) await this.#mark(checkpoint);
+    if (!run || needsNewMarks(this.#call.settings, run)) await this.#mark(checkpoint);
   }
 
   async #mark(checkpoint: Checkpoint | undefined): Promise<void> {
     const call = this.#call;
     const run = jobRunOf(call);
     if (run && openCalls(run, "running").length > 0) return;
-    const roots = workTreesOf(call, checkpoint);
+    const roots = rootsOf(call, checkpoint);
     if (roots.length === 0 || this.#ownTrees) return;
-    const trees = await markTrees(call, roots, checkpoint?.wrote === true);
+    const { ours = [call.settings.stateDir], isSingleCall } = call.context;
+    // Nothing of the run's is there yet, and no script follows that could commit a person's work.
+    const onlyBranch = (isSingleCall || call.job === undefined) && !checkpoint?.wrote;
+    const trees = await markTrees(roots, { ours, onlyBranch });
     if (run) call.run?.send({ type: "trees-left", trees });
     else this.#ownTrees = trees;
   }
@@ -117,7 +87,7 @@ class WaitWatch {
   /** The change that has been found already, for which the run waits until a person acts. */
   knownChange(): Blocker | undefined {
     const change = jobRunOf(this.#call)?.live.tree_change;
-    return change && blockerFor(change, { passes: true });
+    return change && changeBlocker(change);
   }
 
   /** Call it when the gate is open, before any work. */
@@ -127,10 +97,10 @@ class WaitWatch {
     if (!run) {
       const change = this.#ownTrees && await changeIn(this.#ownTrees);
       this.#ownTrees = undefined;
-      return change && blockerFor(change, { passes: false });
+      return change && { ...changeBlocker(change), passes: false };
     }
     const change = this.#call.run && await checkTrees(this.#call.run);
-    if (change) return blockerFor(change, { passes: true });
+    if (change) return changeBlocker(change);
     this.#hasPassed = true;
     if (this.#hasWaited) await checkNeighbours(settings, run);
   }

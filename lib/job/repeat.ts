@@ -9,7 +9,16 @@ import type { UnfinishedRun } from "../db/schema.ts";
 import { askGate, type GateDecision } from "../gate/gate.ts";
 import { waitUntilWritable } from "../run/unsaved.ts";
 import { isWorthWaiting, waitOut } from "../run/wait.ts";
+import {
+  changeBlocker,
+  checkNeighbours,
+  checkTrees,
+  markTrees,
+  needsNewMarks,
+  workTreesOf,
+} from "../run/work_trees.ts";
 import { repoBefore } from "./half_applied.ts";
+import { ourFiles } from "./options.ts";
 import { quotaPolicyFor, starterOf } from "./policy.ts";
 import type { AttemptResult } from "./result.ts";
 import { accountOfJob } from "./state.ts";
@@ -44,14 +53,38 @@ async function askToRepeat(
   return await askGate(settings, starter, quotaPolicyFor(options, runs));
 }
 
+async function leaveTrees(job: RunningJob, stored: UnfinishedRun): Promise<void> {
+  const { settings, options, run, tally } = job;
+  const roots = workTreesOf(stored, tally.records.map(({ conversation }) => conversation?.folder));
+  if (roots.length === 0) return;
+  const trees = await markTrees(roots, { ours: ourFiles(settings, options) });
+  run.send({ type: "trees-left", trees });
+}
+
+/** Like a call that has waited, it goes on only in the work trees that it left. */
+async function lookAgain(job: RunningJob, circuit: string | undefined): Promise<GateDecision> {
+  const { settings, run } = job;
+  const stored = run.read();
+  if (stored.live?.tree_change) return { blocker: changeBlocker(stored.live.tree_change) };
+  const decision = await askToRepeat(job, circuit);
+  if (!stored.live) return decision;
+  if (decision.blocker) {
+    if (needsNewMarks(settings, stored)) await leaveTrees(job, stored);
+    return decision;
+  }
+  const change = await checkTrees(run);
+  if (change) return { blocker: changeBlocker(change) };
+  await checkNeighbours(settings, stored);
+  return decision;
+}
+
 /** Says whether the attempt is to be made again, once any wait for that is over. */
 export async function waitToRepeat(job: RunningJob, attempt: Ended): Promise<boolean> {
   const { settings, options, run, log, tally } = job;
   const stored = run.read();
   if (!stored.live || !isToBeRepeated(job, stored, attempt)) return false;
   const deadline = deadlineOf(stored);
-  const look = (): Promise<GateDecision> => askToRepeat(job, attempt.circuit);
-  const first = await look();
+  const first = await askToRepeat(job, attempt.circuit);
   if (!isWorthWaiting(first.blocker, deadline)) return first.blocker === undefined;
 
   // The attempt has left the repository whole, and what changes there from now on is not its work.
@@ -60,12 +93,13 @@ export async function waitToRepeat(job: RunningJob, attempt: Ended): Promise<boo
   const note = `is waiting to start again (reason=${first.blocker.reason}), for ${longest} at most`;
   warn(`job ${options.label} ${note}`);
   log.note(`the run ${note}`);
+  await leaveTrees(job, stored);
   const elapsed = stopwatch();
   const { blocker } = await waitOut(settings, first, {
     id: run.id,
     run,
     deadline,
-    look,
+    look: () => lookAgain(job, attempt.circuit),
     show: (blocker) => run.send({ type: "blocked", blocker }),
   });
   if (!blocker) await waitUntilWritable(settings, run);

@@ -2,18 +2,57 @@
 // `git add -A; git push` would publish what a person began there meanwhile.
 
 import { now } from "../base/clock.ts";
+import { home, realPath, shortPath } from "../base/files.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { keyOf, openCircuits } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
 import { openCalls } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
-import type { LeftTrees, TreeChange, UnfinishedRun } from "../db/schema.ts";
-import { changesSince } from "../git/tree_mark.ts";
+import {
+  type Blocker,
+  type LeftTrees,
+  newId,
+  TREE_CHANGED,
+  type TreeChange,
+  type UnfinishedRun,
+} from "../db/schema.ts";
+import { workTreeOf } from "../git/leftovers.ts";
+import { changesSince, markTree, type TreeMark } from "../git/tree_mark.ts";
 import { outputFiles } from "../process/inherited.ts";
 import { sharesFolder } from "./earlier_runs.ts";
 import { StoredRun } from "./stored_run.ts";
 
 const CHANGES_KEPT = 20;
+
+/** The work trees of a run and of these folders. */
+export function workTreesOf(
+  run: UnfinishedRun | undefined,
+  folders: (string | undefined)[],
+): string[] {
+  const started = run?.live.command.folder;
+  // Schedulers start everything in the home folder, which says nothing of where a job works.
+  const chosen = started && realPath(started) !== realPath(home()) ? started : undefined;
+  const all = [...folders, run?.live.repository.repo, chosen];
+  return [...new Set(all.flatMap((folder) => (folder && workTreeOf(folder)) || []))];
+}
+
+export async function markTrees(
+  roots: string[],
+  { ours, onlyBranch }: { ours: string[]; onlyBranch?: boolean },
+): Promise<LeftTrees> {
+  const unwatched = { paths: ours, outputs: outputFiles() };
+  const marks: TreeMark[] = [];
+  for (const root of roots) {
+    // Where git cannot read the tree, the run cannot commit in it either.
+    const mark = await markTree(root, unwatched).catch(() => undefined);
+    if (mark) marks.push(onlyBranch ? { root, branch: mark.branch } : mark);
+  }
+  return { id: newId(), marks, unwatched };
+}
+
+export function changeBlocker({ root }: TreeChange): Blocker {
+  return { reason: TREE_CHANGED, why: `${shortPath(root)} has changed`, passes: true };
+}
 
 export async function changeIn({ marks, unwatched }: LeftTrees): Promise<TreeChange | undefined> {
   for (const mark of marks) {
@@ -69,8 +108,13 @@ function isOutageOver(settings: Settings, run: UnfinishedRun): boolean {
   return !openCircuits(circuitStore(settings).read(), now()).map(keyOf).includes(circuit);
 }
 
-export function hasNeighbourAtWork(settings: Settings, own: UnfinishedRun): boolean {
-  return neighboursOf(settings, own).some((run) => openCalls(run, "running").length > 0);
+/**
+ * Whether a waiting run must mark its trees again: after another of its calls has worked, or when a
+ * second outage begins before its turn. It lets a neighbour's call come to its end first.
+ */
+export function needsNewMarks(settings: Settings, own: UnfinishedRun): boolean {
+  return !own.live.left_trees &&
+    !neighboursOf(settings, own).some((run) => openCalls(run, "running").length > 0);
 }
 
 /** Our output may go to a log in a work tree, and a line of ours there is nobody's change. */

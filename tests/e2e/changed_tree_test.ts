@@ -135,6 +135,19 @@ e2e("its own calls' output, and our lines in a log, are no change", async (box) 
   assert.deepEqual(jobTitles(box), []);
 });
 
+e2e("--retry repeats a call that could not wait only in the tree that it left", async (box) => {
+  const clock = await furnish(box);
+  const code = `set -e; claude -p hi --no-session-persistence; echo work > done; ${PUBLISH}`;
+  const job = await startWaiting(box, code, { options: ["--retry"] });
+  box.write("mine", "draft");
+  await endLimit(box);
+  await untilTold(box, clock);
+  await sh(box, "rm mine");
+  await box.run(["resume", "j"]);
+  await clock.during(job.done);
+  assert.deepEqual([await pushed(box), jobTitles(box)], ["done", [CHANGED]]);
+});
+
 e2e("after a reboot, --retry does not start a script again in a changed tree", async (box) => {
   const [clock, crontab] = [await furnish(box), fakeCrontab(box)];
   const command = ["sh", "-c", `echo work > done; claude -p hi; ${PUBLISH}`];
