@@ -75,8 +75,7 @@ export class Money {
     if (isPaid && paid >= overflow + (1 + this.#killedPayers) * REQUEST_DOLLARS) {
       this.#world.broke("no cap is passed", `${what} of ${label} paid $${paid} of $${overflow}`);
     }
-    // What could not be written is lost to a later firing.
-    if (!this.#world.wasUnwritable && dollars >= budget + conversations * REQUEST_DOLLARS) {
+    if (dollars >= budget + conversations * REQUEST_DOLLARS) {
       this.#world.broke(
         "no budget is passed",
         `${what} of ${label} spent $${dollars} of $${budget}`,

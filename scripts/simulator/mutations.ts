@@ -38,6 +38,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "partOf(run, { id, below: Deno.env.get(CALL) }, remaining)",
     to: "remaining",
   },
+  "a restart gets a new budget": {
+    file: "lib/job/firing.ts",
+    from: "earlier && spentBy(earlier)",
+    to: "undefined",
+  },
   "the month's payments are forgotten": {
     file: "lib/gate/paying.ts",
     from: "paymentsSince(settings, since)",

@@ -44,7 +44,7 @@ for (const [what, call] of [["to repeat", ONE_OFF], ["in its second call", "clau
   e2e(`a restart has the rest of the budget of a run that waited ${what}`, async (box) => {
     const crontab = fakeCrontab(box);
     const flags = ["--every", "1d", "--budget", "9", "--retry"];
-    const script = `claude -p one; [ -f met ] || touch met limit; ${call}; echo >> ends`;
+    const script = `claude -p one; [ -f met ] || touch met limit; ${call} && echo >> ends`;
     await schedule(box, "cron", { label: "j", flags, command: ["sh", "-c", script] });
     meetLimit(box);
     Deno.removeSync(box.path("limit"));
