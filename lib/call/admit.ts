@@ -137,6 +137,7 @@ async function passGate(call: Call, next: NextInvocation, user?: KeyUser): Promi
     if (decision.overflow === undefined || decision.overflow === "pay") return decision;
     // Even a call that may not wait for the plan waits for the calls that have the key's money.
     if (!next.checkpoint) tellRun(call, { state: "starting" });
+    call.run?.retry();
     await wait(1);
     rest = 0;
   }

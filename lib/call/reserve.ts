@@ -116,6 +116,11 @@ function takeWholeBudget({ settings, locks }: Call, run: string): boolean {
   return lock !== undefined;
 }
 
+/** What its last invocation spent must be stored before the next can be given what is left. */
+function hasUncountedCost({ run }: Call): boolean {
+  return run !== undefined && !run.retry();
+}
+
 /** What the run's budget has for a call now. Call it in a transaction. */
 function offerOfBudget(
   call: Call,
@@ -137,6 +142,7 @@ function reserveShare(
   call: Call,
   { checkpoint, ownCap }: Starting,
 ): Reserved | Blocked | Taken | Unsaved {
+  if (hasUncountedCost(call)) return { outcome: "unsaved" };
   const { result, saved } = database(call.settings).write((): ReturnType<typeof reserveShare> => {
     const offer = offerOfBudget(call, shareOf);
     if (offer.outcome !== "offered") return offer;
@@ -187,6 +193,7 @@ export function reserveOnKey(
   { checkpoint, ownCap }: Starting,
   { payer, circuits }: { payer: PayingCall; circuits: Circuit[] },
 ): Reserved & { payment: Payment } | Blocked | Taken | Unsaved {
+  if (hasUncountedCost(call)) return { outcome: "unsaved" };
   const { result, saved } = database(call.settings).write((): ReturnType<typeof reserveOnKey> => {
     const offer = offerOfBudget(call, freeBudget);
     if (offer.outcome !== "offered") return offer;

@@ -92,3 +92,23 @@ e2e("a call whose cost is unknown counts at all that it was given", async (box) 
   assert.deepEqual(caps(box), ["1.5", "0.5"]);
   assertHas(stderr, "--output-format json", "reason=budget");
 });
+
+e2e(
+  "a call that spends the budget while the database is held is refused once it is free",
+  async (box) => {
+    meetLimit(box, `${PAUSE}\n${AGENT}`);
+    const clock = useClock(box);
+    const line = ["--job", "j", "--budget", "1", "--catch-up", "--"];
+    const job = box.start([...line, "sh", "-c", "claude -p hi 2> said"]);
+    await until(() => box.read("started"));
+    const reader = readerOf(box);
+    box.write("go", "");
+    await until(() => box.read("said")?.includes("state.db"));
+    Deno.removeSync(box.path("limit"));
+    clock.advance(86400);
+    reader.close();
+    await clock.during(job.done);
+    assert.deepEqual(caps(box), ["1"]);
+    assert.deepEqual((await runsIn(box)).map(({ cost }) => cost), [1]);
+  },
+);
