@@ -115,7 +115,7 @@ function failedOnce(label: string, run: EndedRun | undefined): string {
 /** What its last run has left that no condition tells of, such as a single task that failed. */
 function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undefined {
   if (current || runs.length === 0) return undefined;
-  const { state, circuit, tasks, conversation, at } = runs.at(-1)!;
+  const { state, circuit, tasks, conversation, at, kept } = runs.at(-1)!;
   if (state === "failed") {
     const text = failedOnce(label, runs.at(-1));
     return { label, kind: "failed", text, command: commandFor("logs", label) };
@@ -124,7 +124,10 @@ function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undef
   if (state !== "deferred" || !circuit || tasks || !conversation?.steps) return undefined;
   const steps = count(conversation.steps, "step");
   const text = `${label} was cut short after ${steps}, in its run of ${localTime(at)}`;
-  const command = commandIn(conversation, ["--resume", conversation.id]);
+  // Work that was set aside is begun anew, and not continued.
+  const command = kept
+    ? commandFor("run", label)
+    : commandIn(conversation, ["--resume", conversation.id]);
   return { label, kind: "unfinished", text, command };
 }
 

@@ -43,7 +43,9 @@ export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): str
     `Next: to continue it by hand, run: ${by_hand}`,
   ]);
   const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
-  return [...keptLines(run), ...lines.length > 0 ? lines : [anew]];
+  // A conversation would not find the steps that have been set aside.
+  if (run.kept) return [...keptLines(run), anew];
+  return lines.length > 0 ? lines : [anew];
 }
 
 /** The conversations that were left before an event, and that the run has let go of since. */
