@@ -1,6 +1,5 @@
 // How a run left a work tree when it began to wait, and what has changed there since.
 
-import { messageOf } from "../base/errors.ts";
 import { statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
 import { fileIdentity } from "../process/inherited.ts";
@@ -79,18 +78,14 @@ function workChanges(was: TreeWork, now: TreeWork, isWatched: (path: string) => 
   return changes;
 }
 
-/** Each difference in a few words. A tree that cannot be read any more has one. */
+/** Each difference in a few words. It throws if the tree cannot be read. */
 export async function changesSince(was: TreeMark, unwatched: Unwatched): Promise<string[]> {
   const { root } = was;
-  if (!statOf(`${root}/.git`)) return ["the work tree is gone"];
-  try {
-    const now = await markTree(root, unwatched);
-    const moved = `it was on ${was.branch}, and is now on ${now.branch}`;
-    return [
-      ...was.branch === now.branch ? [] : [moved],
-      ...was.work ? workChanges(was.work, now.work, watches(root, unwatched)) : [],
-    ];
-  } catch (error) {
-    return [`it cannot be checked: ${messageOf(error)}`];
-  }
+  if (!statOf(`${root}/.git`)) throw new Error("it is gone");
+  const now = await markTree(root, unwatched);
+  const moved = `it was on ${was.branch}, and is now on ${now.branch}`;
+  return [
+    ...was.branch === now.branch ? [] : [moved],
+    ...was.work ? workChanges(was.work, now.work, watches(root, unwatched)) : [],
+  ];
 }

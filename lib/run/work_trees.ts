@@ -2,6 +2,7 @@
 // `git add -A; git push` would publish what a person began there meanwhile.
 
 import { now } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
 import { home, realPath, shortPath } from "../base/files.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { keyOf, openCircuits } from "../circuit/state.ts";
@@ -54,9 +55,14 @@ export function changeBlocker({ root }: TreeChange): Blocker {
   return { reason: TREE_CHANGED, why: `${shortPath(root)} has changed`, passes: true };
 }
 
-export async function changeIn({ marks, unwatched }: LeftTrees): Promise<TreeChange | undefined> {
+/** A tree that cannot be read counts as changed, unless `ifReadable` is set. */
+export async function changeIn(
+  { marks, unwatched }: LeftTrees,
+  { ifReadable = false } = {},
+): Promise<TreeChange | undefined> {
   for (const mark of marks) {
-    const changes = await changesSince(mark, unwatched);
+    const changes = await changesSince(mark, unwatched)
+      .catch((error) => ifReadable ? [] : [`it cannot be checked: ${messageOf(error)}`]);
     const more = changes.splice(CHANGES_KEPT).length;
     if (more > 0) changes.push(`and ${more} more`);
     if (changes.length > 0) return { root: mark.root, changes };
@@ -95,7 +101,8 @@ export async function findChangedTrees(settings: Settings): Promise<void> {
   for (const run of unfinishedRuns(settings)) {
     const { left_trees, tree_change } = run.live;
     if (!left_trees || tree_change || !isOutageOver(settings, run)) continue;
-    const change = await changeIn(left_trees);
+    // On a Mac, this process may be kept out of a folder that the run itself can read.
+    const change = await changeIn(left_trees, { ifReadable: true });
     if (!change) continue;
     new StoredRun(settings, run.id).send({ type: "trees-checked", marks: left_trees.id, change });
   }

@@ -15,7 +15,7 @@ async function results(box) {
 }
 
 for (
-  const [result, timing] of [["ok", "OnUnitActiveSec=2"], ["ok", "OnCalendar=*:*:0/2"], [
+  const [result, timing] of [["ok", "OnUnitActiveSec=2"], ["failed", "OnCalendar=*:*:0/2"], [
     "stopped",
     "OnCalendar=*:*:0/2",
   ]]
@@ -24,13 +24,14 @@ for (
     `no missed firing follows a run that waited and is ${result} (${timing})`,
     async (box) => {
       meetLimit(box);
-      await schedule(box, "systemd", { flags: ["--every", "1h"], command: ["claude", "-p", "hi"] });
+      const command = ["sh", "-c", `claude -p hi && test ${result} = ok`];
+      await schedule(box, "systemd", { flags: ["--every", "1h"], command });
       const often = `[Timer]\nOnCalendar=\nOnActiveSec=1\n${timing}\nAccuracySec=1ms\n`;
       box.write(`${units(box)}/${TIMER}.d/often.conf`, often);
       await box.sh(`systemctl --user daemon-reload; systemctl --user restart ${TIMER}`);
       await untilState(box, "waiting");
       await box.sh("sleep 2");
-      if (result === "ok") await endLimit(box);
+      if (result !== "stopped") await endLimit(box);
       else await box.guard("stop", "job");
       await until(async () => (await results(box)).length >= 2);
       assert.deepEqual((await results(box)).slice(0, 2), [result, "skipped"]);

@@ -3,6 +3,7 @@ import { statOf } from "../../lib/base/files.ts";
 import { treeMark } from "../../lib/git/leftovers.ts";
 import { changesSince, markTree } from "../../lib/git/tree_mark.ts";
 import { fileIdentity } from "../../lib/process/inherited.ts";
+import { changeIn, markTrees } from "../../lib/run/work_trees.ts";
 import { e2e } from "../support/sandbox.ts";
 
 const REPOSITORY = `git init -q -b nightly; git config user.name T; git config user.email t@t
@@ -20,8 +21,6 @@ e2e("each change to a work tree is named, and only those", async (box) => {
     "git add half": [/^changed: half$/],
     "rm half": [/^no longer has the run's change: half$/],
     "git bisect start": [/bisect/],
-    "rm -rf .git": [/gone/],
-    "echo > .git/HEAD": [/cannot be checked/],
   };
   for (const [index, [code, expected]] of Object.entries(cases).entries()) {
     const root = box.path(`${index}`);
@@ -36,6 +35,16 @@ e2e("each change to a work tree is named, and only those", async (box) => {
     });
     assert.equal(changes.length, expected.length, `${code}: ${changes}`);
     changes.forEach((change, at) => assert.match(change, expected[at]));
+  }
+});
+
+e2e("a tree that cannot be read any more counts as changed, for its own run", async (box) => {
+  await box.shell(REPOSITORY);
+  const left = await markTrees([box.work], { ours: [] });
+  for (const damage of ["echo > .git/HEAD", "rm -rf .git"]) {
+    await box.shell(damage);
+    assert.match((await changeIn(left)).changes[0], /cannot be checked/);
+    assert.equal(await changeIn(left, { ifReadable: true }), undefined);
   }
 });
 
