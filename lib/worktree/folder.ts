@@ -156,7 +156,7 @@ export async function copyIncluded({ checkout, path }: Worktree): Promise<void> 
   for (const file of records(ignored)) {
     const source = statOf(`${checkout}/${file}`);
     const copiedAt = Number(statOf(`${path}/${file}`)?.mtime ?? 0);
-    if (!source?.isFile || Number(source.mtime) < copiedAt) continue;
+    if (!source?.isFile || Number(source.mtime) <= copiedAt) continue;
     makePrivateFolder(dirname(`${path}/${file}`));
     Deno.copyFileSync(`${checkout}/${file}`, `${path}/${file}`);
   }
