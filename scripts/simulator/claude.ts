@@ -3,6 +3,7 @@
 import { MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { readArguments, split, valueOf } from "../../lib/claude/arguments.ts";
+import { HOOK_FLAG } from "../../lib/claude/plugin.ts";
 import { JOB, KEY_DESCRIPTOR, OWN_CALL, RUN, STEP_FILES } from "../../lib/config/variables.ts";
 import { jsonLines, resultEvent } from "../bench/events.ts";
 import {
@@ -15,6 +16,7 @@ import {
 } from "../bench/replay/replies.ts";
 import { type Format, type Incident, stops } from "../bench/replay/week.ts";
 import type { Process } from "./computer.ts";
+import { GUARD } from "./guard.ts";
 import type { Simulation } from "./simulation.ts";
 import { type Conversation, REQUEST_DOLLARS } from "./world.ts";
 
@@ -23,14 +25,28 @@ const OWN_FAULT: Reply = { text: "Error: Reached max turns (9)", failed: true };
 const OVER_BUDGET: Reply = { text: "Error: Exceeded USD budget", failed: true };
 
 /** What an outage makes of a request now, if one does. */
-function outageReply(
-  { outage, computer }: Simulation,
-  { env }: Process,
-  model: string,
-): Reply | undefined {
+function outageReply(world: Simulation, { env }: Process, model: string): Reply | undefined {
+  const outage = world.outageOf({ configDir: env.CLAUDE_CONFIG_DIR });
   if (env[KEY_DESCRIPTOR] && outage?.trouble !== "network blip") return undefined;
   if (!outage || !stops(outage as Incident, model)) return undefined;
-  return replyDuring(outage as Incident, computer.now);
+  return replyDuring(outage as Incident, world.computer.now);
+}
+
+function transcriptOf({ env, cwd }: Process, id: string): string {
+  const configDir = env.CLAUDE_CONFIG_DIR ?? `${env.HOME}/.claude`;
+  return `${configDir}/projects/${cwd.replace(/[^a-z0-9]/gi, "-")}/${id}.jsonl`;
+}
+
+/** What the plugin's hook does for a conversation whose id the guard has not chosen. */
+async function runHook(process: Process, id: string): Promise<void> {
+  if (!process.env.CLAUDE_CODE_PLUGIN_DIRS) return;
+  const input = JSON.stringify({
+    hook_event_name: "UserPromptSubmit",
+    transcript_path: transcriptOf(process, id),
+    cwd: process.cwd,
+  });
+  const hook = [GUARD, HOOK_FLAG, `${process.pid}`];
+  await process.spawn(hook, { input, onOutput() {} })?.status;
 }
 
 export async function inputOf({ input = "" }: Process): Promise<string> {
@@ -52,8 +68,7 @@ class Agent {
   }
 
   add(row: object): void {
-    const folder = this.#process.cwd.replace(/[^a-z0-9]/gi, "-");
-    const path = `${this.#process.env.HOME}/.claude/projects/${folder}/${this.#talk.id}.jsonl`;
+    const path = transcriptOf(this.#process, this.#talk.id);
     this.#world.computer.disk.append(path, jsonLines([row]));
   }
 
@@ -147,7 +162,9 @@ export async function claude(world: Simulation, process: Process): Promise<numbe
   if (process.env[OWN_CALL] || !process.env[JOB]) {
     const prompt = process.env[OWN_CALL] === "last-words" && await inputOf(process);
     const reply = outageReply(world, process, model) ??
-      (prompt ? world.checks.readLastWords(process, prompt) : answer());
+      (prompt
+        ? world.checks.readLastWords(process, prompt)
+        : { ...answer(), rateLimit: world.quota.readFor(process.env.CLAUDE_CONFIG_DIR) });
     return process.print("stdout", stdoutOf(reply, format)), Number(reply.failed);
   }
   const [prompt, resumed, input] = [
@@ -155,9 +172,15 @@ export async function claude(world: Simulation, process: Process): Promise<numbe
     valueOf(words, "--resume"),
     await inputOf(process),
   ];
+  const named = resumed ?? valueOf(words, "--session-id");
+  const id = named ?? `${process.pid}`.padStart(8, "0") + "-0000-4000-8000-000000000000";
+  if (!named) {
+    world.count("calls around the shim");
+    await runHook(process, id);
+  }
   process.looks();
   const talk = world.conversations.get(resumed ?? "") ?? {
-    ...{ id: valueOf(words, "--session-id")!, job: world.job(process.env[JOB]), prompt, input },
+    ...{ id, job: world.job(process.env[JOB]), prompt, input },
     ...{ steps: 0, dollars: 0, paid: 0, beganAt: world.computer.elapsed, runs: new Set<string>() },
   };
   world.conversations.set(talk.id, talk);

@@ -1,4 +1,5 @@
-// A disk in memory, as Deno's file calls and node:sqlite show it. A part of it can be full.
+// A disk in memory, as Deno's file calls and node:sqlite show it. A part of it can be full, and
+// its database locked.
 
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { joinBytes } from "../../lib/base/bytes.ts";
@@ -11,6 +12,8 @@ const NO_SPACE = new Error("No space left on device");
 const SQLITE_FULL = Object.assign(new Error("database or disk is full"), {
   code: "ERR_SQLITE_ERROR",
 });
+
+const SQLITE_BUSY = Object.assign(new Error("database is locked"), { code: "ERR_SQLITE_ERROR" });
 
 export interface Inode {
   number: number;
@@ -38,6 +41,8 @@ export class SharedDatabase {
 export class Disk {
   /** Nothing can be added below these folders. */
   full: string[] = [];
+  /** How many readers, such as a `sqlite3 … | less`, keep the database from being written. */
+  readers = 0;
   readonly databases: SharedDatabase[] = [];
   readonly #inodes = new Map<string, Inode>();
   readonly #time: () => number;
@@ -50,6 +55,11 @@ export class Disk {
 
   #blank(): Inode {
     return { number: ++this.#made, written: this.#time(), bytes: new Uint8Array(), wantedBy: [] };
+  }
+
+  /** Whether the guard's state cannot be written now. */
+  get isTroubled(): boolean {
+    return this.full.length > 0 || this.readers > 0;
   }
 
   isFull(path: string): boolean {
@@ -236,6 +246,7 @@ export function openDatabase(disk: Disk, user: DiskUser, path: string): object {
       if (text.startsWith("PRAGMA")) return;
       user.changes();
       if (text.includes("CREATE") && disk.isFull(path)) throw SQLITE_FULL;
+      if (text === "BEGIN EXCLUSIVE" && disk.readers > 0 && path !== ":memory:") throw SQLITE_BUSY;
       sql.exec(text);
       // The file's size shows that it has tables.
       if (text.includes("CREATE") && disk.find(path)) disk.inode(path).bytes = new Uint8Array(1);

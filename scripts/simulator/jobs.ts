@@ -1,8 +1,22 @@
 // Random jobs.
 
-import { HOME, type SimulatedJob, type World } from "./world.ts";
+import { HOME, SECOND_ACCOUNT, type SimulatedJob, type World } from "./world.ts";
 
 export const TASK_CODE = 'claude -p "$CLAUDE_GUARD_TASK"';
+
+/** How many calls a run must make, for the shapes that do not leave that to chance. */
+const CALLS: Partial<Record<SimulatedJob["shape"], number>> = {
+  call: 1,
+  impatient: 1,
+  tasks: 0,
+  endless: 0,
+};
+const MAY_GO_AROUND: SimulatedJob["shape"][] = ["script", "careless", "fan-out"];
+
+/** What a job's entry adds to the environment. */
+export function variablesOf({ configDir }: SimulatedJob): Record<string, string> {
+  return configDir ? { CLAUDE_CONFIG_DIR: configDir } : {};
+}
 
 export function inputFor({ hasFreshInput }: SimulatedJob, run: string): string {
   return hasFreshInput ? `The mail of ${run}` : "";
@@ -25,10 +39,11 @@ export function randomJob(world: World, label: string): SimulatedJob {
       "fan-out",
       "loop",
       "impatient",
+      "endless",
     ] as const,
   );
   const isScript = shape !== "call" && shape !== "tasks";
-  const calls = shape === "tasks" ? 0 : isScript && shape !== "impatient" ? random.pick([2, 3]) : 1;
+  const calls = CALLS[shape] ?? random.pick([2, 3]);
   const job: SimulatedJob = {
     ...{ label, shape, folder: `${HOME}/${random.pick(["shop", "shop", "blog"])}`, words: [] },
     prompts: Array.from({ length: calls }, (_, index) => `Part ${index + 1} of the work`),
@@ -42,13 +57,21 @@ export function randomJob(world: World, label: string): SimulatedJob {
     budget: random.pick([undefined, undefined, undefined, 1, 2.1]),
     overflow: random.pick([undefined, undefined, undefined, 0.4, 1.5]),
     isPatient: false,
+    configDir: world.chance(0.25) ? SECOND_ACCOUNT : undefined,
+    goesAround: MAY_GO_AROUND.includes(shape) && world.chance(0.3),
+    spare: world.chance(0.15),
   };
+  // The manual promises no cap for a call around the shim, and an endless job would outrun any.
+  const hasNoCap = job.goesAround || shape === "endless";
+  if (hasNoCap) job.budget = undefined;
+  if (hasNoCap || job.spare) job.overflow = undefined;
+  if (shape === "endless") job.repo = false;
   // A call with two prompts cannot be continued, so after a limit --retry starts it anew.
   if (job.retry && world.chance(0.5)) job.callFlags.push("and more");
   const options = {
     "catch-up": random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
     "give-up-after": random.pick([undefined, undefined, undefined, "10h"]),
-    timeout: random.pick([undefined, undefined, undefined, "1h"]),
+    timeout: shape !== "endless" && world.chance(0.25) ? "1h" : undefined,
     budget: job.budget,
     overflow: job.overflow,
     repo: job.repo ? job.folder : undefined,
@@ -60,6 +83,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
   job.words = [
     ...Object.entries(options).flatMap(([name, value]) => value ? `--${name}=${value}` : []),
     ...job.retry ? ["--retry"] : [],
+    ...job.spare ? ["--spare"] : [],
     "--",
     ...isScript ? [shape] : shape === "tasks" ? ["sh", "-c", TASK_CODE] : [
       ...["claude", "-p", job.prompts[0], ...job.callFlags],

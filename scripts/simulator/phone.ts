@@ -20,6 +20,7 @@ interface Wish {
 
 export class Phone {
   onAlert: (alert: ReceivedAlert) => void = () => {};
+  onPress: (label: string, job: string) => void = () => {};
   readonly #world: World;
   readonly #messages: { id: string; at: number; message: string }[] = [];
   readonly #pressed = new Set<string>();
@@ -43,7 +44,7 @@ export class Phone {
     if (url.pathname.endsWith("/json")) {
       const since = Number(url.searchParams.get("since")) || 0;
       // What a tick cannot store, a later one reads again.
-      if (computer.disk.full.length === 0) this.#read = this.#messages.length;
+      if (!computer.disk.isTroubled) this.#read = this.#messages.length;
       const kept = this.#messages.slice(since).filter(({ at }) =>
         computer.elapsed - at < KEPT_SECONDS
       );
@@ -73,6 +74,7 @@ export class Phone {
     if (this.#pressed.has(buttons[0].body) || age > 8 * DAY) return;
     this.#pressed.add(buttons[0].body);
     if (label === "Resume" || label === "Run again") this.#world.paused.delete(job);
+    this.onPress(label, job);
     this.#wishes.push({ label: question ? "Run again" : label, job, hold });
     if (question) this.answered(question, { job, reply: label, isSure: age < 6 * DAY });
   }

@@ -1,7 +1,7 @@
 // The programs that a simulated computer has beside claude and the guard: the jobs' scripts, a
 // shell and git.
 
-import { DAY, MINUTE } from "../../lib/base/clock.ts";
+import { DAY, HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
 import { OPEN_FILES_SCRIPT } from "../../lib/process/shell_scripts.ts";
@@ -9,13 +9,15 @@ import { cronDefinition, readLine } from "../../lib/schedule/cron.ts";
 import { inputOf } from "./claude.ts";
 import type { Process, Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
-import { inputFor, TASK_CODE } from "./jobs.ts";
+import { inputFor, TASK_CODE, variablesOf } from "./jobs.ts";
 import type { Simulation } from "./simulation.ts";
 import { KEY, PATHS, type SimulatedJob } from "./world.ts";
 
 function call(job: SimulatedJob, script: Process, prompt: string): Process {
   const input = inputFor(job, script.env[RUN]);
-  return script.spawn(["claude", "-p", prompt, ...job.callFlags], { input })!;
+  return script.spawn([job.goesAround ? "/bin/claude" : "claude", "-p", prompt, ...job.callFlags], {
+    input,
+  })!;
 }
 
 async function statusOf(job: SimulatedJob, script: Process, prompt: string): Promise<number> {
@@ -47,6 +49,13 @@ const SCRIPTS: Record<string, (job: SimulatedJob, script: Process) => Promise<nu
     }
     return 0;
   },
+  /** `while true; do claude …; sleep …; done` */
+  async endless(job, script) {
+    for (let round = 1;; round++) {
+      await statusOf(job, script, `Round ${round}`);
+      await script.sleep(script.computer.random.between(4 * HOUR, 8 * HOUR));
+    }
+  },
   /** `timeout 3h claude … || claude …` */
   async impatient(job, script) {
     const first = call(job, script, job.prompts[0]);
@@ -57,8 +66,9 @@ const SCRIPTS: Record<string, (job: SimulatedJob, script: Process) => Promise<nu
 };
 
 /** The job's line in the crontab, from which `tick` learns how to start it. */
-function cronLine({ label, words, folder }: SimulatedJob): string {
-  const launch = { command: [GUARD, "--job", label, ...words], folder, env: {} };
+function cronLine(job: SimulatedJob): string {
+  const { label, words, folder } = job;
+  const launch = { command: [GUARD, "--job", label, ...words], folder, env: variablesOf(job) };
   const log = `${PATHS.schedulerLogs}/${label}.log`;
   return cronDefinition({ label, name: label, ...launch, timing: { every: DAY }, log }, "")[0];
 }
@@ -78,9 +88,10 @@ function shell(world: Simulation, process: Process): ReturnType<Program> {
     const job = world.job(process.env[JOB]);
     return statusOf(job, process, process.env.CLAUDE_GUARD_TASK);
   }
-  const { command, folder } = readLine(`* * * * * ${code}`).launch!;
+  const { command, folder, env } = readLine(`* * * * * ${code}`).launch!;
   const firing: Process = process.spawn(command, {
     cwd: folder,
+    env: { ...process.env, ...env },
     onOutput: (_, text) => world.note(`${firing.pid} > ${text.trimEnd()}`),
   })!;
   world.promises.fired(firing, world.job(command[2]), { again: true });
@@ -93,10 +104,11 @@ async function handOverKey(process: Process): Promise<number> {
   return (await process.exec(process.args.slice(4), input))!;
 }
 
-/** In its repositories, work that is not finished is an untracked file. */
+/** In its repositories, work that is not finished is an untracked file, the person's too. */
 function git({ computer: { disk } }: Simulation, process: Process): number {
   const [, , root, command, first] = process.args;
-  const unfinished = [...disk.inode(root).names!].filter((name) => name.endsWith(".work")).sort();
+  const unfinished = [...disk.inode(root).names!].filter((name) => /\.(work|mine)$/.test(name))
+    .sort();
   const answers: Record<string, string> = {
     "rev-parse": first === "--show-toplevel" ? root : `${root}/.git`,
     status: unfinished.map((name) => `? ${name}\0`).join(""),

@@ -5,10 +5,11 @@ import { JOB, OWN_CALL, RUN } from "../../lib/config/variables.ts";
 import { type RunRow, UNFINISHED } from "../../lib/db/schema.ts";
 import type { Reply } from "../bench/replay/replies.ts";
 import { type Checks, titleOf } from "./checks.ts";
-import { LONGEST_STRIDE, type Process } from "./computer.ts";
+import type { Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
 import { Money } from "./money.ts";
 import type { Phone } from "./phone.ts";
+import { WaitingPromises } from "./waiting.ts";
 import {
   type Conversation,
   KEY,
@@ -17,12 +18,10 @@ import {
   type World,
 } from "./world.ts";
 
-/** A waiter needs a few looks to go on, and each may come late. */
-const PATIENCE = 5 * LONGEST_STRIDE;
 /** How old the news of a limit may be on which money is spent. */
 const FRESH_SECONDS = 2 * MINUTE;
 /** Several times as many as a week starts, unless something spins. */
-const MOST_PROCESSES = 3000;
+const MOST_PROCESSES = 6000;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
   /FAILED|VANISHED|ENDED|GAVE UP|HELD|CHANGED|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
@@ -43,16 +42,17 @@ export class Promises {
   readonly #runs = new Map<string, RunRow>();
   readonly #stops: { label: string; at: number }[] = [];
   #seen = { news: 0, row: 0 };
-  #stirredAt = 0;
   #isResetKnown = true;
   #limitedAt = -Infinity;
   readonly #money: Money;
+  readonly waiting: WaitingPromises;
 
   constructor(world: World, phone: Phone, checks: Checks) {
     this.#checks = checks;
     this.#phone = phone;
     this.#world = world;
     this.#money = new Money(world);
+    this.waiting = new WaitingPromises(world);
   }
 
   get #now(): number {
@@ -60,10 +60,6 @@ export class Promises {
   }
 
   // What the world tells us.
-
-  stirred(): void {
-    this.#stirredAt = this.#now;
-  }
 
   outageEnded({ isReplaced }: { isReplaced: boolean }): void {
     // The guard cannot see an outage end behind another.
@@ -77,7 +73,6 @@ export class Promises {
   }
 
   fired(firing: Process, job: SimulatedJob, { again }: { again: boolean }): void {
-    this.stirred();
     this.#world.count(again ? "restarts" : "firings");
     if (!again) return void this.#turns.set(firing.pid, { job, at: this.#now, steps: new Set() });
     this.#world.note(`${firing.pid} restarts ${job.label}`);
@@ -90,10 +85,18 @@ export class Promises {
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Set() });
   }
 
+  /** A button does what the command of its name does. */
+  pressed(button: string, label: string): void {
+    if (button === "Resume") this.waiting.resumed(label);
+    if (button === "Stop") this.#stops.push({ label, at: Infinity });
+  }
+
   commanded(command: Process): void {
     const [name, label] = command.args;
-    this.stirred();
-    if (name === "resume") this.#world.paused.delete(label);
+    if (name === "resume") {
+      this.#world.paused.delete(label);
+      this.waiting.resumed(label);
+    }
     if (name === "stop") this.#stops.push({ label, at: this.#now });
     const running = [...this.#world.computer.processes.values()]
       .filter(({ args, env }) => args[0] === "--job" && args[1] === label && !env[RUN]);
@@ -113,6 +116,7 @@ export class Promises {
   invoked(process: Process, talk: Conversation): void {
     const { id, prompt, input, job, steps } = talk;
     const run = process.env[RUN];
+    this.waiting.worked(process);
     this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
     if (process.args.includes("--resume")) this.#world.count("continuations");
     if (talk.finishedIn) {
@@ -128,13 +132,14 @@ export class Promises {
   }
 
   requested(process: Process, talk: Conversation): void {
-    this.stirred();
+    this.waiting.worked(process);
     this.#money.requested(process, talk, this.#turnOf(process));
   }
 
   paying(process: Process): void {
-    const { outage, computer, alerts } = this.#world;
+    const { computer, alerts } = this.#world;
     const job = this.#world.job(process.env[JOB]);
+    const outage = this.#world.outageOf({ configDir: process.env.CLAUDE_CONFIG_DIR });
     const complain = (how: string): void =>
       this.#world.broke("money is spent only on purpose", how);
     this.#world.note(`${process.pid} is on the key`);
@@ -157,6 +162,7 @@ export class Promises {
     const step = `step ${talk.steps} of "${talk.prompt}"`;
     this.#world.note(`${process.pid} ${job.label} takes step ${talk.steps}`);
     this.#world.count("steps");
+    this.waiting.stepped(process, talk);
     if (turn.wasStopped) {
       this.#world.broke("a stopped run does nothing", `${job.label} takes ${step}`);
     }
@@ -285,6 +291,7 @@ export class Promises {
       this.#world.broke("a paused job starts no run", job.label);
     }
     if (run.live?.tree_change && !before?.live?.tree_change) this.#world.count("changed trees");
+    this.waiting.changed(run, before, job);
     if (run.state === before?.state) return;
     this.#world.note(`run ${run.id} of ${job.label} is ${run.state} ${run.reason ?? ""}`);
     this.#world.count(`runs ${run.state}`);
@@ -300,7 +307,7 @@ export class Promises {
 
   /** After every event. */
   check(): void {
-    const { computer, outage, jobs } = this.#world;
+    const { computer, jobs } = this.#world;
     if (this.#seen.news !== computer.news) {
       const runs = this.#world.runs("rowid >= ? ORDER BY rowid", this.#seen.row);
       for (const run of runs) {
@@ -311,21 +318,7 @@ export class Promises {
       for (const job of jobs) if (job.shape === "tasks") this.#checkTicks(job);
     }
     if (computer.started > MOST_PROCESSES) this.#world.broke("every run ends", "something spins");
-    if (outage || computer.disk.full.length > 0) this.stirred();
-    if (this.#now - this.#stirredAt > PATIENCE) {
-      const idle = this.#world.runs(UNFINISHED).find(({ job, state, live, at }) =>
-        computer.now - at > HOUR && !live!.tree_change &&
-        (state === "parked"
-          ? !live!.stranded && !this.#world.isStopped(job!)
-          : computer.processes.has(live!.pid))
-      );
-      if (idle) {
-        this.#world.broke(
-          "no run waits once it could work",
-          `${idle.id} is ${idle.state}, for ${idle.live!.blocker?.reason}`,
-        );
-      }
-    }
+    this.waiting.check();
     if (this.#world.broken) throw this.#world.broken;
   }
 

@@ -7,10 +7,11 @@ import { ALLOWANCE_SECONDS, type Trouble } from "../bench/replay/week.ts";
 import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
 import { GUARD } from "./guard.ts";
-import { randomJob, taskListOf } from "./jobs.ts";
+import { randomJob, taskListOf, variablesOf } from "./jobs.ts";
 import { programsOf } from "./programs.ts";
 import { Simulation } from "./simulation.ts";
-import { HOME, type ReceivedAlert, type SimulatedJob, STATE } from "./world.ts";
+import { isChange } from "./waiting.ts";
+import { HOME, type ReceivedAlert, SECOND_ACCOUNT, type SimulatedJob, STATE } from "./world.ts";
 
 const WEEK = 7 * DAY;
 const ENV = { HOME, PATH: "/bin" };
@@ -55,6 +56,7 @@ class Week {
   #tickedAt = 0;
   #tickWasKilled = false;
   #tasks = 0;
+  #edits = 0;
 
   constructor(world: Simulation) {
     this.#world = world;
@@ -81,7 +83,10 @@ class Week {
     for (let outages = random.pick([1, 2, 3]); outages > 0; outages--) {
       const { job, at } = random.pick(firings);
       const start = at + random.between(-10 * MINUTE, job.steps * job.stepMinutes * MINUTE / 2);
-      const seconds = this.#planOutage(start);
+      const seconds = this.#planOutage(start, job);
+      if (this.#world.chance(0.3)) {
+        computer.after(start + random.between(0, seconds), () => this.#edit(job));
+      }
       for (let mishaps = random.pick([0, 1, 1, 2, 3]); mishaps > 0; mishaps--) {
         const when = random.pick([
           at - 1,
@@ -93,28 +98,38 @@ class Week {
         computer.after(when, () => this.#mishap(this.#world.chance(0.7) ? job : random.pick(jobs)));
       }
     }
+    // A press may start an endless job again, long after its last firing.
+    for (const day of [8, 12, 20, 26]) computer.after(day * DAY, () => this.#stopEndlessJobs());
     // A call shows any outage to be over, and a last tick ends what is parked and sends the rest.
     computer.after(WEEK + 20 * DAY, () => {
       computer.trap = undefined;
-      this.#guard(["-p", "Hello"]).status.then(() => this.#guard(["tick"]));
+      const calls = [{}, { CLAUDE_CONFIG_DIR: SECOND_ACCOUNT }]
+        .map((variables) =>
+          this.#guard(["-p", "Hello"], HOME, variables as Record<string, string>)
+        );
+      Promise.all(calls.map(({ status }) => status)).then(() => this.#guard(["tick"]));
     });
     computer.after(WEEK + 21 * DAY, () => this.#world.promises.checkAtEnd());
   }
 
-  #guard(args: string[], cwd = HOME): Process {
+  #guard(args: string[], cwd = HOME, variables: Record<string, string> = {}): Process {
     const { computer } = this.#world;
     const onOutput = (_: string, text: string): void => {
       this.#world.note(`${process.pid} > ${text.trimEnd()}`);
       if (text.includes("Internal error")) this.#world.broke("no error of our own", text);
     };
-    const process: Process = computer.start([GUARD, ...args], { env: ENV, cwd, onOutput })!;
+    const process: Process = computer.start([GUARD, ...args], {
+      env: { ...ENV, ...variables },
+      cwd,
+      onOutput,
+    })!;
     this.#world.note(`${process.pid} $ ${args.slice(0, 2).join(" ")}`);
     return process;
   }
 
   #fire(job: SimulatedJob): void {
     if (job.shape === "tasks" && this.#world.chance(0.6)) this.#addTasks(job);
-    const firing = this.#guard(["--job", job.label, ...job.words], job.folder);
+    const firing = this.#guard(["--job", job.label, ...job.words], job.folder, variablesOf(job));
     this.#world.promises.fired(firing, job, { again: false });
     firing.status.then(() => this.#planTicks());
   }
@@ -144,17 +159,20 @@ class Week {
 
   #stir(what: string): void {
     this.#world.note(what.toUpperCase());
-    this.#world.promises.stirred();
+    this.#world.promises.waiting.stirred();
     this.#planTicks();
   }
 
   /** Gives how long it lasts. */
-  #planOutage(start: number): number {
+  #planOutage(start: number, near: SimulatedJob): number {
     const { random, computer } = this.#world;
     const [trouble, least, most] = random.pick(OUTAGES);
     const seconds = random.between(least, most);
     // It may end early, as when credits are bought, or late.
     const stated = seconds + random.pick([0, 0, 0, seconds, -Math.min(seconds, 10 * MINUTE)]);
+    const configDir = this.#world.chance(0.8)
+      ? near.configDir
+      : random.pick([undefined, SECOND_ACCOUNT]);
     const flaps = this.#world.chance(0.15) ? 4 : 0;
     const hasAllowance = trouble === "5-hour limit" && this.#world.chance(0.5);
     const set = (at: number, isOn: boolean): unknown =>
@@ -162,8 +180,11 @@ class Week {
         const reset = computer.now + Math.round(Math.max(0, start + stated - at));
         if (this.#world.outage) this.#world.promises.outageEnded({ isReplaced: isOn });
         const allowanceEnd = hasAllowance ? computer.now + ALLOWANCE_SECONDS : undefined;
-        this.#world.outage = isOn ? { trouble, reset, oldWording: false, allowanceEnd } : undefined;
-        this.#stir(isOn ? `${trouble} begins` : `${trouble} ends`);
+        this.#world.outage = isOn
+          ? { trouble, reset, oldWording: false, allowanceEnd, configDir }
+          : undefined;
+        if (trouble === "weekly limit") this.#world.quota.upset();
+        this.#stir(isOn ? `${trouble} begins in ${configDir ?? "~/.claude"}` : `${trouble} ends`);
       });
     for (let flap = 0; flap <= flaps; flap++) {
       const from = flap === 0 ? start : start + seconds + (flap * 2 - 1) * 4 * MINUTE;
@@ -216,7 +237,14 @@ class Week {
         );
         computer.offset += seconds;
         world.promises.clockJumped();
+        world.quota.upset();
         this.#stir(`the clock jumps by ${seconds} s`);
+      },
+      () => this.#lockDatabase(random.between(1, 20)),
+      () => this.#lockDatabase(random.between(1, 20)),
+      () => {
+        world.wasUnwritable = true;
+        this.#lockDatabase(random.between(MINUTE, 3 * HOUR));
       },
       () => this.#person(["stop", job.label]),
       () => {
@@ -224,6 +252,39 @@ class Week {
         computer.after(random.between(HOUR, 2 * DAY), () => this.#person(["resume", job.label]));
       },
     ])();
+  }
+
+  #lockDatabase(seconds: number): void {
+    const { computer } = this.#world;
+    computer.disk.readers++;
+    this.#world.count("locks");
+    this.#stir(`a reader holds the database for ${Math.ceil(seconds)} s`);
+    computer.after(seconds, () => {
+      computer.disk.readers--;
+      computer.tell();
+      this.#stir("the reader has gone");
+    });
+  }
+
+  /** The person begins a file of their own where a job works, and perhaps deletes it later. */
+  #edit({ folder }: SimulatedJob): void {
+    const { computer, random, promises } = this.#world;
+    const path = `${folder}/notes-${++this.#edits}.mine`;
+    if (!computer.disk.find(`${folder}/.git`)) return;
+    computer.disk.append(path, "An idea\n");
+    this.#world.note(`THE PERSON WRITES ${path}`);
+    promises.waiting.edited(folder, path);
+    if (this.#world.chance(0.5)) return;
+    computer.after(random.between(MINUTE, DAY), () => computer.disk.remove(path));
+  }
+
+  #stopEndlessJobs(): void {
+    const unfinished = this.#world.runs(UNFINISHED);
+    for (const { label, shape } of this.#world.jobs) {
+      if (shape !== "endless" || unfinished.every(({ job }) => job !== label)) continue;
+      this.#world.count("endless runs");
+      this.#person(["stop", label]);
+    }
   }
 
   #person(args: string[]): void {
@@ -238,8 +299,9 @@ class Week {
     const { random, computer, phone } = this.#world;
     const { buttons, job, question, title } = alert;
     const isHold = title.endsWith("HELD");
-    const isChange = title.endsWith("CHANGED");
-    if (!(isHold || isChange || question || buttons.length > 0) || this.#world.chance(0.25)) return;
+    if (
+      !(isHold || isChange(title) || question || buttons.length > 0) || this.#world.chance(0.25)
+    ) return;
     const press = (): void => {
       phone.press(alert, random.pick(buttons));
       this.#stir("pressed");
@@ -249,7 +311,7 @@ class Week {
       if (isHold) this.#tidy(this.#world.job(job));
       if (buttons.length > 0 && this.#world.chance(0.8)) press();
       else if (isHold) this.#person(["resume", job]);
-      else if (isChange) this.#person([random.pick(["resume", "stop"]), job]);
+      else if (isChange(title)) this.#person([random.pick(["resume", "stop"]), job]);
       else if (question) {
         this.#person(["answer", question, "Sure"]);
         phone.answered(question, { job, reply: "Sure", isSure: true });
@@ -300,6 +362,7 @@ export async function playWeek(guard: Program, seed: number): Promise<Played> {
       world.promises.alerted(alert);
       week.react(alert);
     };
+    world.phone.onPress = (button, job) => world.promises.pressed(button, job);
     week.plan();
     await world.computer.run(() => {
       if (failure) throw failure;

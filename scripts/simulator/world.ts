@@ -5,9 +5,12 @@ import type { Job, RunRow } from "../../lib/db/schema.ts";
 import { Random } from "../bench/random.ts";
 import type { Incident } from "../bench/replay/week.ts";
 import { Computer, type Process } from "./computer.ts";
+import { WeeklyQuota } from "./quota.ts";
 
 export const HOME = "/home/me";
 export const STATE = `${HOME}/.claude/state`;
+/** The config folder of the person's second account. */
+export const SECOND_ACCOUNT = `${HOME}/.claude-work`;
 export const PATHS = statePaths(STATE);
 export const REQUEST_DOLLARS = 0.25;
 export const KEY = `sk-ant-api03-${"k".repeat(40)}`;
@@ -17,8 +20,13 @@ const START = 1799020800;
 export interface SimulatedJob {
   label: string;
   /** What its command is: see `SCRIPTS` in programs.ts. */
-  shape: "call" | "tasks" | "script" | "careless" | "fan-out" | "loop" | "impatient";
+  shape: "call" | "tasks" | "script" | "careless" | "fan-out" | "loop" | "impatient" | "endless";
   folder: string;
+  /** Its account's config folder, unless that is the usual one. */
+  configDir?: string;
+  /** Whether its script calls claude by its full path, around the shim. */
+  goesAround: boolean;
+  spare: boolean;
   /** The words after its label. */
   words: string[];
   /** What a run must have had Claude do. None for a task list. */
@@ -84,6 +92,12 @@ export interface ReceivedAlert {
   hold?: number;
 }
 
+export interface Outage
+  extends Pick<Incident, "trouble" | "reset" | "oldWording" | "allowanceEnd"> {
+  /** The account that it stops. A network blip stops both. */
+  configDir?: string;
+}
+
 export class World {
   readonly random: Random;
   readonly computer: Computer;
@@ -92,7 +106,8 @@ export class World {
   readonly alerts: ReceivedAlert[] = [];
   /** All that has happened, for whoever looks into a failure. */
   readonly story: string[] = [];
-  outage?: Pick<Incident, "trouble" | "reset" | "oldWording" | "allowanceEnd">;
+  outage?: Outage;
+  readonly quota: WeeklyQuota;
   readonly monthlyCap: number;
   /** The jobs that the person has paused. */
   readonly paused = new Set<string>();
@@ -109,6 +124,7 @@ export class World {
   constructor(seed: number) {
     this.random = new Random(Math.imul(seed, 0x9e3779b1));
     this.computer = new Computer(this.random, START);
+    this.quota = new WeeklyQuota(this.computer);
     this.monthlyCap = this.random.pick([1, 2.6, 20]);
   }
 
@@ -134,6 +150,14 @@ export class World {
   crashed(): void {
     this.hasCrashed = true;
     this.count("crashes");
+  }
+
+  /** The outage that stops the account in this config folder now, if one does. */
+  outageOf({ configDir }: { configDir?: string }): Outage | undefined {
+    const { outage } = this;
+    return outage?.trouble === "network blip" || outage?.configDir === configDir
+      ? outage
+      : undefined;
   }
 
   job(label: string): SimulatedJob {

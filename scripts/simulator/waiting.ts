@@ -1,0 +1,146 @@
+// The promises about waiting: no run waits once it could work, none goes on over the person's
+// changes, spare work leaves a scarce quota alone, and a passing lock changes no result.
+
+import { RUN } from "../../lib/config/variables.ts";
+import {
+  EARLIER_RUN,
+  REPO_BUSY,
+  type RunRow,
+  TREE_CHANGED,
+  UNFINISHED,
+  type UnfinishedRow,
+} from "../../lib/db/schema.ts";
+import { LONGEST_STRIDE, type Process } from "./computer.ts";
+import type { Conversation, SimulatedJob, World } from "./world.ts";
+
+/** A waiter needs a few looks to go on, and each may come late. */
+const PATIENCE = 5 * LONGEST_STRIDE;
+
+/** A change that the person made in a folder while a run there waited for an outage. */
+interface Edit {
+  path: string;
+  run: string;
+  label: string;
+}
+
+export function isChange(title: string): boolean {
+  return title.endsWith("its work tree has CHANGED");
+}
+
+export class WaitingPromises {
+  readonly #world: World;
+  /** Since when each unfinished run has done nothing, with no cause. */
+  readonly #idleSince = new Map<string, number>();
+  #edits: Edit[] = [];
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  #unfinished(): UnfinishedRow[] {
+    return this.#world.runs(UNFINISHED).filter((run) => run.live !== undefined);
+  }
+
+  /** Something has happened to the computer or to Claude, which every run may need time to notice. */
+  stirred(): void {
+    this.#idleSince.clear();
+  }
+
+  /** Only a run's own work shows that it is not stuck. */
+  worked({ env }: Process): void {
+    this.#idleSince.delete(env[RUN]);
+  }
+
+  edited(folder: string, path: string): void {
+    const world = this.#world;
+    for (const { id, job: label = "", began_at, live } of this.#unfinished()) {
+      const job = world.job(label);
+      // It must have had time to note how it left the folder.
+      const hasSettled = world.computer.now - (live.waiting_since ?? Infinity) > 60;
+      const isStopped = live.blocker?.circuit && world.outageOf(job);
+      if (job.folder !== folder || began_at === undefined || !hasSettled || !isStopped) continue;
+      world.count("edits during a wait");
+      this.#edits.push({ path, run: id, label });
+    }
+  }
+
+  /** The person has told a job to go on, whatever has changed. */
+  resumed(label: string): void {
+    this.#edits = this.#edits.filter((edit) => edit.label !== label);
+  }
+
+  stepped({ env }: Process, { job, steps }: Conversation): void {
+    const world = this.#world;
+    const isSingleCall = job.shape === "call" || job.shape === "tasks";
+    for (const { path, run } of this.#edits) {
+      if (run !== env[RUN] || !world.computer.disk.find(path)) continue;
+      // A single call that has written nothing yet may start in whatever it finds.
+      if (isSingleCall && steps === 1) this.resumed(job.label);
+      else world.broke("no run goes on over the person's changes", `${job.label} meets ${path}`);
+    }
+  }
+
+  changed(run: RunRow, before: RunRow | undefined, job: SimulatedJob): void {
+    const world = this.#world;
+    const hasBegun = run.began_at !== undefined && before?.began_at === undefined;
+    if (hasBegun && job.spare && world.quota.isKnownToBeScarce(job) && !world.hasCrashed) {
+      world.broke("spare work leaves a scarce quota alone", job.label);
+    }
+    const hasCause = world.hasCrashed || world.wasUnwritable;
+    if (run.state === "vanished" && !hasCause) {
+      world.broke("a passing lock changes no result", `run ${run.id} has vanished`);
+    }
+    if (run.reason?.includes("no room to note it") && !hasCause) {
+      world.broke("a passing lock changes no result", `run ${run.id}: ${run.reason}`);
+    }
+  }
+
+  /** Whether an earlier run has not yet had the time that lay between the two firings. */
+  #isOwedTime(other: UnfinishedRow, run: UnfinishedRow): boolean {
+    const { now } = this.#world.computer;
+    const waited = (other.waited ?? 0) + now - (other.live.waiting_since ?? now);
+    return other.at <= run.at && now - waited < run.at;
+  }
+
+  #hasCause(run: UnfinishedRow, others: UnfinishedRow[]): boolean {
+    const world = this.#world;
+    const { computer } = world;
+    const job = world.job(run.job ?? "");
+    const { blocker, stranded, pid } = run.live;
+    if (world.outageOf(job) || computer.disk.isTroubled) return true;
+    if (run.state === "parked" && (stranded || world.isStopped(job.label))) return true;
+    // Its process has gone, and the next tick finds that.
+    if (run.state !== "parked" && !computer.processes.has(pid)) return true;
+    // Its script sleeps for hours between two calls, and also after one that was refused.
+    if (run.state === "running" && job.shape === "endless") return true;
+    const neighbours = others.filter((other) => world.job(other.job ?? "").folder === job.folder);
+    switch (blocker?.reason) {
+      case "no-spare":
+        return !world.quota.isAmple();
+      case REPO_BUSY:
+        return neighbours.some((other) => other.began_at !== undefined);
+      case EARLIER_RUN:
+        return neighbours.some((other) => this.#isOwedTime(other, run));
+      case TREE_CHANGED:
+        return world.alerts.some(({ job: label, title }) => label === job.label && isChange(title));
+      default:
+        return false;
+    }
+  }
+
+  check(): void {
+    const { elapsed } = this.#world.computer;
+    const runs = this.#unfinished();
+    for (const run of runs) {
+      if (this.#hasCause(run, runs.filter((other) => other !== run))) {
+        this.#idleSince.delete(run.id);
+        continue;
+      }
+      const since = this.#idleSince.get(run.id) ?? elapsed;
+      this.#idleSince.set(run.id, since);
+      if (elapsed - since <= PATIENCE) continue;
+      const how = `${run.id} of ${run.job} is ${run.state}, for ${run.live.blocker?.reason}`;
+      this.#world.broke("no run waits once it could work", how);
+    }
+  }
+}
