@@ -68,6 +68,26 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: 'lastWords?.say === "not-done"',
     to: "false",
   },
+  "a run goes on in a changed work tree": {
+    file: "lib/run/work_trees.ts",
+    from: "if (changes.length > 0)",
+    to: "if (false)",
+  },
+  "a passing lock is not waited for": {
+    file: "lib/run/unsaved.ts",
+    from: "PASSING_SECONDS = 30",
+    to: "PASSING_SECONDS = 0",
+  },
+  "--spare is not heeded": {
+    file: "lib/quota/spare.ts",
+    from: "if (estimates.length === 0)",
+    to: "if (true)",
+  },
+  "a limit stops every account": {
+    file: "lib/gate/gate.ts",
+    from: "covers(circuit, { account, model: model ?? null })",
+    to: "true",
+  },
   "a button works again": {
     file: "lib/health/replies.ts",
     from: "forget(settings, [offer]);",

@@ -34,6 +34,12 @@ interface Turn {
   wasStopped?: boolean;
 }
 
+/** The model and account of an alert about a circuit. */
+function circuitOf({ title, text }: ReceivedAlert): string | undefined {
+  const model = /^circuit \w+ \S+(.*)/.exec(title)?.[1];
+  return model === undefined ? undefined : `${model} ${/^Account: .*/m.exec(text)}`;
+}
+
 export class Promises {
   readonly #world: World;
   readonly #phone: Phone;
@@ -202,10 +208,9 @@ export class Promises {
     if (title.includes("INTERNAL ERROR")) this.#world.broke("no error of our own", text);
     // A crash between sending an alert and noting that, or a full disk, tells it twice.
     if (!this.#world.hasCrashed && !this.#world.wasUnwritable) {
-      const circuitOf = (title: string): string | undefined =>
-        /^circuit \w+ \S+(.*)/.exec(title)?.[1];
-      const before = alerts.findLast((other) => circuitOf(other.title) === circuitOf(title));
-      const isRepeat = circuitOf(title) !== undefined && before?.title === title &&
+      const circuit = circuitOf(alert);
+      const before = alerts.findLast((other) => circuitOf(other) === circuit);
+      const isRepeat = circuit !== undefined && before?.title === title &&
         !/same (incident|outage)|flapping/.test(text);
       if (isRepeat || alerts.some((other) => other.text === text && /GAVE UP/.test(title))) {
         this.#world.broke("every stop is told once", `"${title}" is told again`);
