@@ -1,7 +1,6 @@
 // Runs one command of a job, watches its calls meanwhile, and gathers what they did.
 
-import { flushRaised } from "../alert/outbox.ts";
-import { now, simulatedTime, sleep, stopwatch } from "../base/clock.ts";
+import { now, sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { userPath } from "../base/files.ts";
 import { unguardedCalls, UnguardedRecorder } from "../call/unguarded.ts";
@@ -9,8 +8,7 @@ import { probeUnseenEnds } from "../call/unseen_end.ts";
 import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, CONTEXT, RUN } from "../config/variables.ts";
-import { databaseId } from "../db/database.ts";
-import { callsOf, lastCallRow } from "../db/runs.ts";
+import { openCalls } from "../db/run_facts.ts";
 import type { CallRecord, EndedRun, OpenCall } from "../db/schema.ts";
 import type { Commit } from "../git/commits.ts";
 import { type Finished, runSupervised } from "../process/child.ts";
@@ -19,18 +17,15 @@ import { isAlive } from "../process/reaper.ts";
 import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import type { RunContext } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
-import { openCalls, secondsWaited } from "../db/run_facts.ts";
 import type { OwnRun } from "../run/stored_run.ts";
-import { letTroublePass, LOST_FAILURE } from "../run/unsaved.ts";
-import { unwatchOurOutput } from "../run/work_trees.ts";
+import { letTroublePass } from "../run/unsaved.ts";
+import { CommandCalls } from "./command_calls.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { type JobOptions, ourFiles } from "./options.ts";
 import { quotaPolicyFor, runawayCost } from "./policy.ts";
+import { RunWatch } from "./run_watch.ts";
 import type { Firing } from "./state.ts";
 
-const POLL_SECONDS = 1;
-/** Why a command is cut off whose time is over on a simulated clock. */
-const TIMED_OUT = "timeout";
 const BACKGROUND_POLL_SECONDS = 0.2;
 
 /** What the attempts of a run have come to so far. */
@@ -74,9 +69,16 @@ export function contextOf(
   const { catchUp, retryDelay, budget, repo } = options;
   const giveUpAt = run.read().live?.deadlines.give_up_at;
   return {
-    ...{ pid: Deno.pid, run: run.id, database: settings.paths.database },
-    ...catchUp ? { deadline: giveUpAt } : catchUp === undefined && { loopDeadline: giveUpAt },
-    ...{ retryDelay, budget, repo, parked },
+    pid: Deno.pid,
+    run: run.id,
+    database: settings.paths.database,
+    // With --catch-up its calls wait, and with --catch-up=0 never. Otherwise only a loop's do.
+    deadline: catchUp ? giveUpAt : undefined,
+    loopDeadline: catchUp === undefined ? giveUpAt : undefined,
+    retryDelay,
+    budget,
+    repo,
+    parked,
     sideBySide: !isOneCall(options.command),
     checkout: worktree?.checkout,
     isSingleCall: isOneCall(options.command) && !hasLaterSteps(options),
@@ -87,77 +89,9 @@ export function contextOf(
   };
 }
 
-interface Watch extends Disposable {
-  waited(): number;
-  /** The seconds that count towards the timeout. */
-  worked(): number;
-  /** Settles once it is no longer recording. */
-  end(): Promise<void>;
-}
-
-/**
- * Counts the real time in which the run waits, records unguarded calls as they end, and aborts
- * `cutOff` when the command must end.
- */
-function watchRun(
-  job: RunningJob,
-  unguarded: UnguardedRecorder,
-  { cutOff, timeout }: { cutOff: AbortController; timeout: number },
-): Watch {
-  const { settings, run, tally } = job;
-  const [over, before] = [new AbortController(), tally.waited];
-  const workClock = (stored = run.read()): number =>
-    now() - (stored ? secondsWaited(stored, now()) : 0);
-  const elapsed = stopwatch();
-  const simulatedStart = simulatedTime() === undefined ? Infinity : workClock();
-  let [lookedAt, wasWaiting] = [performance.now(), false];
-  function look(): number {
-    const stored = run.reapCalls();
-    const isWaiting = stored?.state === "waiting";
-    if (isWaiting || wasWaiting) tally.waited += (performance.now() - lookedAt) / 1000;
-    [lookedAt, wasWaiting] = [performance.now(), isWaiting];
-    if (stored?.live?.cut_off || stored?.live?.unsafe) cutOff.abort();
-    if (stored?.live) unwatchOurOutput(settings, [stored]);
-    if (workClock(stored) - simulatedStart > timeout) cutOff.abort(TIMED_OUT);
-    // With a little in hand during a wait, so that the timeout is not looked at all the time.
-    return tally.waited - before + (isWaiting ? POLL_SECONDS : 0);
-  }
-  const watching = (async () => {
-    while (await sleep(POLL_SECONDS, over.signal), !over.signal.aborted) {
-      run.restoreRow();
-      await unguarded.recordEnded();
-      look();
-      await flushRaised(settings);
-    }
-  })();
-  return {
-    waited: look,
-    worked: () => Math.max(elapsed() - look(), workClock() - simulatedStart),
-    end: () => (over.abort(), watching),
-    [Symbol.dispose]: () => over.abort(),
-  };
-}
-
 /** An entry that was written before `state_dir` was set still logs into the default folder. */
 function schedulerLogs({ paths }: Settings): string[] {
   return [...new Set([paths.schedulerLogs, statePaths(userPath(DEFAULT_STATE_DIR)).schedulerLogs])];
-}
-
-/** A clock may go back, so it serves only to place the unguarded calls, which are stored late. */
-function inOrder(records: CallRecord[]): CallRecord[] {
-  const hasUnguarded = records.some(({ call }) => call === undefined);
-  const placeOf = ({ ms }: CallRecord): number =>
-    ms === undefined ? Infinity : hasUnguarded ? ms : 0;
-  return records.toSorted((a, b) => placeOf(a) - placeOf(b) || 0);
-}
-
-/** Each call's last record, where that tells how the call ended. */
-function endingsIn(records: CallRecord[], run: OwnRun): CallRecord[] {
-  const lastOf = new Map(records.map((record) => [record.call ?? record, record]));
-  const lasts = records.filter((record) => lastOf.get(record.call ?? record) === record);
-  // An unguarded call that we have killed with its loop would only have met the outage again.
-  const isLoop = run.read().live?.cut_off !== undefined;
-  return lasts.filter(({ call, kind }) => !(isLoop && call === undefined && kind === "killed"));
 }
 
 export interface Supervised {
@@ -183,22 +117,16 @@ export interface Supervision {
   timeUsed?: number;
 }
 
-export async function supervise(
+/** Starts the command, and gives how it ended. `onStart` gets its process group. */
+async function runCommand(
   job: RunningJob,
   command: string[],
-  { env, context, isThen, cwd, timeUsed = 0 }: Supervision,
-): Promise<Supervised> {
-  const { settings, options, run, stop, worktree } = job;
-  const timeout = (options.timeout ?? Infinity) - timeUsed;
-  const [firstRow, cutOff, elapsed] = [lastCallRow(settings), new AbortController(), stopwatch()];
-  const recordedIn = databaseId(settings);
-  let unrecorded = false;
-  let group: number | undefined;
-  using _listening = listen([LOST_FAILURE], () => unrecorded = true);
-  const unguarded = new UnguardedRecorder(settings, run, command);
-  using watch = watchRun(job, unguarded, { cutOff, timeout });
+  { env, context, isThen, cwd }: Supervision,
+  watch: RunWatch,
+  onStart: (group: number) => void,
+): Promise<Finished> {
+  const { settings, run, worktree } = job;
   const markers = { [RUN]: run.id, [CONTEXT]: JSON.stringify(context), [CALL]: undefined };
-  const ending = AbortSignal.any([stop, cutOff.signal]);
   const finished = await committing((onSpawn) =>
     runSupervised(command, {
       env: { ...job.launch.env, ...worktree && { PWD: worktree.folder }, ...env, ...markers },
@@ -209,53 +137,81 @@ export async function supervise(
       // Nothing redacts a scheduler's log, and the run's own log has all the output.
       withheld: schedulerLogs(settings).flatMap(streamsInto),
       observe: (chunk, stream) => job.log.write(chunk, stream),
-      timeoutSeconds: timeout,
-      excusedSeconds: () => timeout < Infinity ? watch.waited() : 0,
-      stop: ending,
+      timeoutSeconds: watch.timeout,
+      excusedSeconds: () => watch.timeout < Infinity ? watch.secondsWaited() : 0,
+      stop: watch.mustEnd,
+      // The job's exit status is its command's, whatever --then does.
       onSpawn: isThen ? undefined : onSpawn,
       onStart(process) {
-        run.send({ type: "command", group: group = process.pid });
+        onStart(process.pid);
+        run.send({ type: "command", group: process.pid });
         return listen(USER_SIGNALS, (signal) => attempt(() => process.kill(signal)));
       },
     })
   );
-  if (finished.endedBy && cutOff.signal.reason === TIMED_OUT) finished.endedBy = "timeout";
+  return finished.endedBy && watch.hasTimedOut ? { ...finished, endedBy: "timeout" } : finished;
+}
+
+function hasCalls({ run }: RunningJob, ...states: OpenCall["state"][]): boolean {
+  return openCalls(run.reapCalls() ?? run.read(), ...states).length > 0;
+}
+
+/** Whether a call that the command has started in the background is still there. */
+function hasCallsLeft(job: RunningJob, { unguardedToo }: { unguardedToo: boolean }): boolean {
+  if (hasCalls(job, "starting", "running", "waiting")) return true;
+  return unguardedToo && unguardedCalls(job.settings, job.run.id).some(({ pid }) => isAlive(pid));
+}
+
+/**
+ * Waits for the calls that outlive the command, if a later step `needsTheirEnd`. It also waits if
+ * one of them is waiting for Claude, since `stop` can reach that call only while its run lasts.
+ */
+async function waitForBackgroundCalls(
+  job: RunningJob,
+  watch: RunWatch,
+  { group, needsTheirEnd }: { group?: number; needsTheirEnd: boolean },
+): Promise<void> {
+  if (!needsTheirEnd && !hasCalls(job, "waiting")) return;
+  const goesOn = (): boolean => hasCallsLeft(job, { unguardedToo: needsTheirEnd });
+  if (!goesOn()) return;
+  while (goesOn() && watch.hasTimeLeft()) await sleep(BACKGROUND_POLL_SECONDS, watch.mustEnd);
+  // `stop` ends the run's row first, and only then signals us.
+  const isEnded = watch.mustEnd.aborted || !job.run.read().live;
+  // Nothing else ends that process group once the command itself has exited.
+  if (isEnded && group) attempt(() => Deno.kill(-group, "SIGTERM"));
+}
+
+export async function supervise(
+  job: RunningJob,
+  command: string[],
+  supervision: Supervision,
+): Promise<Supervised> {
+  const { settings, options, run } = job;
+  const { isThen, timeUsed = 0 } = supervision;
+  using calls = new CommandCalls(settings, run);
+  const unguarded = new UnguardedRecorder(settings, run, command);
+  using watch = new RunWatch(job, unguarded, (options.timeout ?? Infinity) - timeUsed);
+  let group: number | undefined;
+  const finished = await runCommand(job, command, supervision, watch, (pid) => group = pid);
+
   // A task is ticked, and --check or --then is run, only for work that is known to be over.
-  const mustKnow = !isThen && hasLaterSteps(options);
-  const hasCalls = (...states: OpenCall["state"][]): boolean =>
-    openCalls(run.reapCalls() ?? run.read(), ...states).length > 0;
-  // A call that its script has left waiting must stay within the reach of `stop`.
-  const keepsCalls = mustKnow || hasCalls("waiting");
-  const goesOn = (): boolean =>
-    (keepsCalls && hasCalls("starting", "running", "waiting")) ||
-    (mustKnow && unguardedCalls(settings, run.id).some(({ pid }) => isAlive(pid)));
-  const hasLeftWork = goesOn();
-  while (goesOn() && !ending.aborted && elapsed() - watch.waited() < timeout) {
-    await sleep(BACKGROUND_POLL_SECONDS, ending);
-  }
-  // The reaper has stood down with the command's end. `stop` ends the run before it signals us.
-  if (hasLeftWork && group && (ending.aborted || !run.read().live)) {
-    const target = -group;
-    attempt(() => Deno.kill(target, "SIGTERM"));
-  }
-  const worked = watch.worked();
-  const leavesCalls = mustKnow && goesOn();
+  const needsTheirEnd = !isThen && hasLaterSteps(options);
+  await waitForBackgroundCalls(job, watch, { group, needsTheirEnd });
+  const worked = watch.secondsWorked();
+  const leavesCalls = needsTheirEnd && hasCallsLeft(job, { unguardedToo: true });
   await watch.end();
   await letTroublePass(settings, run);
   run.reapCalls();
   const unread = await unguarded.recordRest();
-  const stored = callsOf(settings, run.id, firstRow);
-  const hasStartedAnew = recordedIn !== undefined && databaseId(settings) !== recordedIn;
-  unrecorded ||= !stored || hasStartedAnew;
-  const records = inOrder([...stored ?? [], ...run.unsavedRecords]);
-  const calls = endingsIn(records, run);
-  // At a shutdown the command may die before its call has noted that, and the limit is old news.
-  const isCutOff = finished.signal && openCalls(run.read(), "running").length > 0;
-  if (isCutOff || leavesCalls) {
-    calls.push({ type: "call", at: now(), kind: "killed", account: "" });
+  const { records, endings, unrecorded } = calls.read();
+
+  // At a shutdown the command may die before its call has recorded being killed.
+  const diedOverCall = finished.signal && openCalls(run.read(), "running").length > 0;
+  if (diedOverCall || leavesCalls) {
+    endings.push({ type: "call", at: now(), kind: "killed", account: "" });
   }
-  const hasNoFailure = !finished.endedBy && (calls.at(-1)?.kind ?? "ok") === "ok";
+  const hasNoFailure = !finished.endedBy && (endings.at(-1)?.kind ?? "ok") === "ok";
   const unseenEnd = hasNoFailure && await probeUnseenEnds(settings, unread, options.label);
-  if (unseenEnd) calls.push(unseenEnd);
-  return { finished, calls, records, unrecorded, unread: unread.length > 0, worked };
+  if (unseenEnd) endings.push(unseenEnd);
+  return { finished, calls: endings, records, unrecorded, unread: unread.length > 0, worked };
 }
