@@ -60,7 +60,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "a check is not heeded": {
     file: "lib/job/attempt.ts",
-    from: "resultOf({ ...evidence, spentBefore, isTask: false })",
+    from: "resultOf({ ...evidence, unsafe, spentBefore, isTask: false })",
     to: '{ result: "ok", transient: false }',
   },
   "last words are not heeded": {

@@ -51,13 +51,20 @@ export class Phone {
       return jsonLines(kept.map((message) => ({ ...message, event: "message" })));
     }
     const text = String(body);
-    const [, title] = [...text.matchAll(/^claude-quota-guard (.*)$/gm)].at(-1)!;
-    const buttons = JSON.parse((headers as Record<string, string>).Actions ?? "[]");
-    const job = /job (\w+)/.exec(title)?.[1] ?? "";
-    const question = /claude-quota-guard answer (\d+)/.exec(text)?.[1];
-    const hold = this.#world.storedJob(job)?.hold?.at;
     this.#world.note(`${from.pid} ALERT ${text.replaceAll("\n", "\n                   | ")}`);
-    this.onAlert({ at: computer.elapsed, title, text, buttons, job, question, hold });
+    const buttons = JSON.parse((headers as Record<string, string>).Actions ?? "[]");
+    const question = /claude-quota-guard answer (\d+)/.exec(text)?.[1];
+    // Alerts that are joined each keep their documented line. The buttons belong to the last.
+    const lines = /(\nclaude-quota-guard .*)+(?=\nHost: .*$)/.exec(`\n${text}`)?.[0] ?? "";
+    const titles = lines.split("\nclaude-quota-guard ").slice(1);
+    if (titles.length === 0) this.#world.broke("an alert keeps its documented line", text);
+    for (const [index, title] of titles.entries()) {
+      const job = /job (\w+)/.exec(title)?.[1] ?? "";
+      const hold = this.#world.storedJob(job)?.hold?.at;
+      const alert = { at: computer.elapsed, title, text, job, hold };
+      const isLast = index === titles.length - 1;
+      this.onAlert(isLast ? { ...alert, buttons, question } : { ...alert, buttons: [] });
+    }
     return "";
   }
 

@@ -15,16 +15,15 @@ Deno.test("the guard keeps its promises through random weeks", OPTIONS, async ()
     assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
     for (const what of Object.keys(world.counts)) covered.add(what);
   }
-  for (
-    const what of [
-      "continuations",
-      "restarts",
-      "crashes",
-      "full disks",
-      "runs parked",
-      "failed checks",
-    ]
-  ) {
+  const mishaps = ["crashes", "full disks", "locks", "edits during a wait", "failed checks"];
+  const work = [
+    "continuations",
+    "restarts",
+    "runs parked",
+    "calls around the shim",
+    "endless runs",
+  ];
+  for (const what of [...mishaps, ...work]) {
     assert.ok(covered.has(what), `No week had any ${what}`);
   }
 });
