@@ -134,6 +134,8 @@ for (
     await untilState(box, "waiting", "build");
     first.kill("SIGKILL");
     await untilState(box, "parked", "build");
+    // Until this is on record, the next firing's lock would make the first run seem to wait again.
+    await box.run(["tick"]);
     clock.advance(HOUR);
     const review = fire(box, "review", "echo review >> order", ["--catch-up"]);
     await untilState(box, "waiting", "review");
