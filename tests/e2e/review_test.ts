@@ -42,6 +42,17 @@ e2e("work needs the person with no alert, and lands once it passes with the base
   assert.equal(await ownState(box), before);
 });
 
+e2e("a check that was given after the run must pass too", async (box) => {
+  fakeCrontab(box);
+  await makeRepository(box);
+  await fire(box, "echo good > b");
+  const flags = ["--every", "1h", "--worktree", "--check", "false"];
+  await schedule(box, "cron", { label: "deps", flags });
+  const { stdout, stderr } = await review(box, "deps", "--accept", "--yes");
+  assertHas(stdout + stderr, "has not passed on exactly this", "its --check failed");
+  assert.deepEqual(await landed(box), {});
+});
+
 e2e("work that came after the preview does not land", async (box) => {
   await makeRepository(box);
   await fire(box, "echo shown > a");

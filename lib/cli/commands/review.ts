@@ -16,7 +16,7 @@ import { type Unlanded, unlandedWork } from "../../worktree/gathered.ts";
 import { KEPT_DAYS, keptBranches } from "../../worktree/kept.ts";
 import { discard, land } from "../../worktree/land.ts";
 import { setAside } from "../../worktree/work.ts";
-import type { Worktree } from "../../worktree/worktree.ts";
+import { setRef, type Worktree } from "../../worktree/worktree.ts";
 import {
   type CommandDefinition,
   fromDatabase,
@@ -63,11 +63,15 @@ interface Review {
   base: BaseCommit;
   work: Unlanded;
   check?: string;
+  isNewCheck: boolean;
 }
 
-function checkOf({ job, entry }: KnownJob): string | undefined {
-  const words = (entry?.line ?? job.line)?.words ?? [];
-  return attempt(() => splitJobLine([job.label, ...words], JOB_OPTIONS))?.options.check;
+/** The job's check, which may have been given or changed since its last run. */
+function checkOf({ job, entry }: KnownJob): Pick<Review, "check" | "isNewCheck"> {
+  const checkIn = (words: string[] = []): string | undefined =>
+    attempt(() => splitJobLine([job.label, ...words], JOB_OPTIONS))?.options.check;
+  const check = checkIn((entry?.line ?? job.line)?.words);
+  return { check, isNewCheck: check !== checkIn(job.line?.words) };
 }
 
 /** By the base as it was last fetched, so that a list needs no network. */
@@ -140,6 +144,7 @@ async function passCheck({ worktree, check }: Review): Promise<void> {
 async function accept(review: Review, yes: boolean): Promise<number> {
   const { settings, worktree, base } = review;
   using _lock = await takeTurn(review, `Land this on ${base.name}?`, yes);
+  if (review.isNewCheck) await setRef(worktree, "good");
   try {
     // The base may have moved while the person was reading.
     await land(worktree, await fetchBase(worktree.checkout, base), () => passCheck(review));
@@ -184,10 +189,10 @@ async function reviewJob(
     return 0;
   }
 
-  const review = { settings, worktree, base, work, check: checkOf(known) };
+  const review = { settings, worktree, base, work, ...checkOf(known) };
   const verdict = work.kind === "conflict"
     ? conflictLines(worktree, work.conflict)
-    : [checkLine(work, review.check)];
+    : [checkLine(review.check, work.hasPassed && !review.isNewCheck)];
   say([`${workHeading(worktree, work, base.name)}:`, ...commitLines(work), ...verdict].join("\n"));
   if (!("accept" in options || "discard" in options)) {
     const next = `To land it, run: ${commandFor("review", label)} --accept (or --discard)`;

@@ -17,11 +17,11 @@ export function commitLines({ commits }: Unlanded): string[] {
   return commits.map(({ hash, subject }) => `  ${hash.slice(0, 7)} ${subject}`);
 }
 
-export function checkLine({ hasPassed }: Unlanded, check: string | undefined): string {
+export function checkLine(check: string | undefined, hasPassed: boolean): string {
   if (!check) return "The job has no --check.";
   const outcome = hasPassed
     ? "Its check passed on exactly this"
-    : "The base or the branch has moved, so its check runs again before it lands";
+    : "Its check has not passed on exactly this, and runs before it lands";
   return `${outcome}: ${safeLine(check, 200)}`;
 }
 
