@@ -50,7 +50,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "the key is paid after the limit": {
     file: "lib/call/back_to_plan.ts",
-    from: "await isLimited(call, starter)",
+    from: "circuits.some(({ reason }) => reason === QUOTA)",
     to: "true",
   },
   "a near reset is paid for": {

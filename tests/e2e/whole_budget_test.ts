@@ -106,6 +106,7 @@ e2e(
     await until(() => box.read("said")?.includes("state.db"));
     Deno.removeSync(box.path("limit"));
     clock.advance(86400);
+    await clock.during(until(() => box.read("said").includes("the run has a --budget")));
     reader.close();
     await clock.during(job.done);
     assert.deepEqual(caps(box), ["1"]);
