@@ -239,6 +239,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
       folder: here.folder,
       command: resolvedCommand(settings, here, pinned),
     };
+    await requireUsable(job.flags, job.folder);
     return { entry: await jobEntry(settings, job, here), job, given, present, old, oneOff };
   }
   if (!old) throw await whyNoEdit(settings, label, present);
@@ -249,7 +250,7 @@ export async function requestOf(line: ScheduleLine, settings: Settings): Promise
   const timing = once?.timing ?? timingOf(options, old.timing);
   const dropped = namesToDrop(options.drop, old.flags);
   const flags = { ...editedFlags(old, { timing, given, dropped }), ...once?.flags };
-  requireNoClash(flags);
+  await requireUsable(flags, old.folder);
   const job = { ...old, label, timing, flags };
   const entry = await jobEntry(settings, job, old.guard);
   return { entry, job, given, present, old, oneOff: once?.oneOff };

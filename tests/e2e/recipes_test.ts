@@ -85,7 +85,7 @@ recipe("A nightly report", "is mailed after a good run only", async (box, run) =
 
 recipe("A pipeline", "waits out a limit in its second call, and plans once", async (box, run) => {
   box.claude(
-    `case "$*" in *"Plan one"*) echo "the plan"; touch limit; exit ;; esac\n${AGENT}`,
+    `case "$*" in *"Plan one"*) (${AGENT}) >&2; echo "the plan"; touch limit; exit ;; esac\n${AGENT}`,
     "[ ! -f $HOME/.local/share/claude-quota-guard/worktrees/improve/limit ] && echo OK",
   );
   const running = run();
