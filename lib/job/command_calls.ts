@@ -4,7 +4,7 @@ import type { Settings } from "../config/settings.ts";
 import { databaseId } from "../db/database.ts";
 import { callsOf, lastCallRow } from "../db/runs.ts";
 import type { CallRecord } from "../db/schema.ts";
-import { listen } from "../process/signals.ts";
+import { handlePendingSignals, listen } from "../process/signals.ts";
 import type { OwnRun } from "../run/stored_run.ts";
 import { LOST_FAILURE } from "../run/unsaved.ts";
 
@@ -58,7 +58,9 @@ export class CommandCalls implements Disposable {
     this.#listening = listen([LOST_FAILURE], () => this.#hasLostFailure = true);
   }
 
-  read(): CallsMade {
+  async read(): Promise<CallsMade> {
+    // The command's last call may have signalled just before the command exited.
+    await handlePendingSignals();
     const stored = callsOf(this.#settings, this.#run.id, this.#lastRowBefore);
     const records = [...stored ?? [], ...this.#run.unsavedRecords];
     // A damaged database is set aside, with the records that were in it.

@@ -203,7 +203,7 @@ export async function supervise(
   await letTroublePass(settings, run);
   run.reapCalls();
   const unread = await unguarded.recordRest();
-  const { records, endings, unrecorded } = calls.read();
+  const { records, endings, unrecorded } = await calls.read();
 
   // At a shutdown the command may die before its call has recorded being killed.
   const diedOverCall = finished.signal && openCalls(run.read(), "running").length > 0;

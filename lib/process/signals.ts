@@ -1,7 +1,7 @@
 // The one owner of this process's signals. Once it listens for one, it listens until the end.
 
 import { inherited } from "./inherited.ts";
-import { sleep } from "../base/clock.ts";
+import { endsWithin, sleep } from "../base/clock.ts";
 
 /** How a process ended. After a signal, `code` is 128 plus its number. */
 export interface Exit {
@@ -23,6 +23,9 @@ const FATAL: Deno.Signal[] = [...STOPS, "SIGKILL", "SIGUSR2"];
 
 /** The time left to record what has run, after a stop that nothing was listening for. */
 const WIND_UP_SECONDS = 2;
+
+/** A signal that whoever started us has blocked never arrives. */
+const PENDING_SECONDS = 2;
 
 const listeners = new Map<Deno.Signal, () => void>();
 const handlers = new Set<{ signals: Deno.Signal[]; handle: Handler }>();
@@ -54,6 +57,17 @@ export function listen(signals: Deno.Signal[], handle: Handler): Disposable {
   const handler = { signals, handle };
   handlers.add(handler);
   return { [Symbol.dispose]: () => void handlers.delete(handler) };
+}
+
+/**
+ * Resolves once every signal that has reached us so far has been handled. The runtime hands them
+ * over from another thread, in order, so this sends us a harmless one and waits for that.
+ */
+export async function handlePendingSignals(): Promise<void> {
+  const handled = Promise.withResolvers<void>();
+  using _listening = listen(["SIGWINCH"], () => handled.resolve());
+  Deno.kill(Deno.pid, "SIGWINCH");
+  await endsWithin(PENDING_SECONDS, handled.promise);
 }
 
 /** The first signal that asked us to stop, at any time since a call or a run began. */
