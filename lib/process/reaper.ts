@@ -2,6 +2,8 @@ import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 
 const KILL_GRACE_SECONDS = 5;
+/** The grace, and the reaper's looks at the tree, which take seconds on a busy machine. */
+const REAPING_SECONDS = 15;
 const FIRST_LOOK_SECONDS = 0.1;
 const SLOWEST_LOOK_SECONDS = 1;
 /** Few enough that a remembered pid cannot have become another process. */
@@ -126,7 +128,7 @@ export class Reaper {
 
 /** Gives a process that is being ended its time to go. A negative id is a group. */
 export async function waitUntilReaped(pid: number): Promise<void> {
-  for (let left = KILL_GRACE_SECONDS + 1; left > 0 && isAlive(pid); left -= 0.1) {
+  for (let left = REAPING_SECONDS; left > 0 && isAlive(pid); left -= 0.1) {
     await sleep(0.1);
   }
 }
