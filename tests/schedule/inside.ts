@@ -24,7 +24,8 @@ export async function callInside(box, module, name, ...args) {
 
 let folder;
 
-function denoDir() {
+/** Deno's own cache, with which a script in a sandbox need not compile its imports anew. */
+export function denoDir() {
   const info = () => new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync();
   return folder ??= JSON.parse(new TextDecoder().decode(info().stdout)).denoDir;
 }
