@@ -55,7 +55,7 @@ e2e("--follow prints a run as it goes, each line once, and ends with it", async 
   assert.deepEqual([(await follower).code, box.read("followed")], [0, "one\ntwo\n"]);
 });
 
-e2e("an agent's steps are shown redacted, and stored nowhere", async (box) => {
+e2e("an agent's steps are shown redacted, and not stored", async (box) => {
   agent(box, "echo Done.");
   await box.job("j", "claude -p hi");
   const { stdout } = await box.run(["logs", "j"]);
@@ -64,7 +64,8 @@ e2e("an agent's steps are shown redacted, and stored nowhere", async (box) => {
     /Bash +use \[redacted\]\n +Edit +\/a\.md\n +denied +Not allowed\n[^]*Done\./,
   );
   assert.doesNotMatch(stdout, /private|sk-ant/);
-  assert.doesNotMatch(box.everythingIn(box.dataDir), /a\.md|Not allowed/);
+  // The alert of the denial names its file, and passes through the outbox.
+  assert.doesNotMatch(box.everythingIn(box.dataDir), /use \[redacted|private|Not allowed/);
   assertHas((await box.run(["history"])).stdout, "2 steps, the last: Edit", "claude --resume ");
 });
 

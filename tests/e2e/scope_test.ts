@@ -67,6 +67,7 @@ e2e("each credential has its own circuit, and no secret is stored or told", asyn
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "a" },
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "b" },
   ];
+  await box.call();
   box.claude(WEEKLY_LIMIT);
   for (const env of credentials) {
     assert.equal((await box.call([], { env })).code, 1);
