@@ -17,6 +17,7 @@ import {
 import { type Format, type Incident, stops } from "../bench/replay/week.ts";
 import type { Process } from "./computer.ts";
 import { GUARD } from "./guard.ts";
+import { answerFor } from "./results.ts";
 import type { Simulation } from "./simulation.ts";
 import { type Conversation, REQUEST_DOLLARS } from "./world.ts";
 
@@ -132,7 +133,7 @@ class Agent {
       }
       if (talk.steps === job.steps) {
         if (world.chance(job.failureRate)) return talk.hasFailed = true, OWN_FAULT;
-        this.#reply({ type: "text", text: DONE.text });
+        this.#reply({ type: "text", text: answerFor(job, process.env[RUN]) });
         return DONE;
       }
       const id = `toolu_${++talk.steps}`;

@@ -145,7 +145,7 @@ function infoOf({ number, written, bytes, names, target }: Inode): Partial<Deno.
   const [time, isDirectory, isSymlink] = [new Date(written), Boolean(names), Boolean(target)];
   return {
     ...{ isDirectory, isSymlink, isFile: !isDirectory && !isSymlink, size: bytes.length },
-    ...{ ino: number, mode: 0o700, uid: 1, mtime: time, ctime: time },
+    ...{ dev: 1, ino: number, mode: 0o700, uid: 1, mtime: time, ctime: time },
   };
 }
 

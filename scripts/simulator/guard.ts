@@ -56,7 +56,9 @@ function commandOf(process: Process): unknown {
     const { args = [], cwd = process.cwd, env, clearEnv, detached } = options;
     function spawn(): object {
       const output = { stdout: "", stderr: "" };
+      const pipe = options.stdin === "piped" ? new TransformStream() : undefined;
       const start: Start = {
+        input: pipe?.readable,
         ...{ cwd, env: { ...!clearEnv && process.env, ...env } },
         onOutput: (stream, text) => output[stream] += text,
       };
@@ -69,6 +71,8 @@ function commandOf(process: Process): unknown {
       if (!child) throw new Deno.errors.NotFound(program);
       const bytes = (stream: Stream): Uint8Array => encoder.encode(output[stream]);
       return {
+        stdin: pipe?.writable,
+        status: child.status,
         unref() {},
         output: () =>
           child.status.then((exit) => ({
@@ -77,7 +81,12 @@ function commandOf(process: Process): unknown {
           })),
       };
     }
-    return { spawn, outputSync: () => undefined };
+    function outputSync(): object | undefined {
+      if (program !== "/usr/bin/env") return undefined;
+      const lines = Object.entries(process.env).map(([name, value]) => `${name}=${value}\n`);
+      return { stdout: encoder.encode(lines.join("")) };
+    }
+    return { spawn, outputSync };
   };
 }
 
@@ -164,8 +173,11 @@ function globalsOf(process: Process): Record<string, unknown> {
       const body = ReadableStream.from([encoder.encode(text)]);
       return Promise.resolve({ ok: true, status: 200, headers: new Map(), body });
     },
-    Blob: function (parts: Uint8Array[]) {
-      return { bytes: () => Promise.resolve(joinBytes(parts)) };
+    Blob: function (parts: (Uint8Array | string)[]) {
+      const bytes = joinBytes(
+        parts.map((part) => typeof part === "string" ? encoder.encode(part) : part),
+      );
+      return { bytes: () => Promise.resolve(bytes), stream: () => ReadableStream.from([bytes]) };
     },
     process: { getBuiltinModule: () => ({}) },
     addEventListener() {},

@@ -60,6 +60,8 @@ export function randomJob(world: World, label: string): SimulatedJob {
     configDir: world.chance(0.25) ? SECOND_ACCOUNT : undefined,
     goesAround: MAY_GO_AROUND.includes(shape) && world.chance(0.3),
     spare: world.chance(0.15),
+    notify: world.chance(0.25),
+    isOneOff: shape !== "endless" && world.chance(0.2),
   };
   // The manual promises no cap for a call around the shim, and an endless job would outrun any.
   const hasNoCap = job.goesAround || shape === "endless";
@@ -84,6 +86,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
     ...Object.entries(options).flatMap(([name, value]) => value ? `--${name}=${value}` : []),
     ...job.retry ? ["--retry"] : [],
     ...job.spare ? ["--spare"] : [],
+    ...job.notify ? ["--notify"] : [],
     "--",
     ...isScript ? [shape] : shape === "tasks" ? ["sh", "-c", TASK_CODE] : [
       ...["claude", "-p", job.prompts[0], ...job.callFlags],

@@ -88,6 +88,16 @@ export const MUTATIONS: Record<string, Mutation> = {
     from: "covers(circuit, { account, model: model ?? null })",
     to: "true",
   },
+  "a one-off job fires again": {
+    file: "lib/job/one_off.ts",
+    from: " && onlyRun(settings, job) === undefined",
+    to: "",
+  },
+  "a bad run's answer is sent": {
+    file: "lib/job/run.ts",
+    from: 'if (ended.state === "ok") raiseResult',
+    to: "raiseResult",
+  },
   "a button works again": {
     file: "lib/health/replies.ts",
     from: "forget(settings, [offer]);",

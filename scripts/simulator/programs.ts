@@ -1,17 +1,17 @@
 // The programs that a simulated computer has beside claude and the guard: the jobs' scripts, a
 // shell and git.
 
-import { DAY, HOUR, MINUTE } from "../../lib/base/clock.ts";
+import { HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
 import { OPEN_FILES_SCRIPT } from "../../lib/process/shell_scripts.ts";
-import { cronDefinition, readLine } from "../../lib/schedule/cron.ts";
+import { readLine } from "../../lib/schedule/cron.ts";
 import { inputOf } from "./claude.ts";
 import type { Process, Program } from "./computer.ts";
-import { GUARD } from "./guard.ts";
-import { inputFor, TASK_CODE, variablesOf } from "./jobs.ts";
+import { crontab } from "./crontab.ts";
+import { inputFor, TASK_CODE } from "./jobs.ts";
 import type { Simulation } from "./simulation.ts";
-import { KEY, PATHS, type SimulatedJob } from "./world.ts";
+import { KEY, type SimulatedJob } from "./world.ts";
 
 function call(job: SimulatedJob, script: Process, prompt: string): Process {
   const input = inputFor(job, script.env[RUN]);
@@ -64,14 +64,6 @@ const SCRIPTS: Record<string, (job: SimulatedJob, script: Process) => Promise<nu
     return code === 143 ? await statusOf(job, script, job.prompts[0]) : code;
   },
 };
-
-/** The job's line in the crontab, from which `tick` learns how to start it. */
-function cronLine(job: SimulatedJob): string {
-  const { label, words, folder } = job;
-  const launch = { command: [GUARD, "--job", label, ...words], folder, env: variablesOf(job) };
-  const log = `${PATHS.schedulerLogs}/${label}.log`;
-  return cronDefinition({ label, name: label, ...launch, timing: { every: DAY }, log }, "")[0];
-}
 
 /** It knows the few kinds of code that it is ever given. */
 function shell(world: Simulation, process: Process): ReturnType<Program> {
@@ -127,6 +119,6 @@ export function programsOf(world: Simulation): Record<string, Program> {
     sh: (process) => shell(world, process),
     bash: handOverKey,
     git: (process) => git(world, process),
-    crontab: (process) => (process.print("stdout", world.jobs.map(cronLine).join("")), 0),
+    crontab: (process) => crontab(world, process),
   };
 }

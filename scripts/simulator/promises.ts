@@ -8,7 +8,9 @@ import { type Checks, titleOf } from "./checks.ts";
 import type { Process } from "./computer.ts";
 import { inputFor, taskListOf } from "./jobs.ts";
 import { Money } from "./money.ts";
+import { OneOffs } from "./one_offs.ts";
 import type { Phone } from "./phone.ts";
+import { checkResult } from "./results.ts";
 import { WaitingPromises } from "./waiting.ts";
 import {
   type Conversation,
@@ -51,6 +53,7 @@ export class Promises {
   #isResetKnown = true;
   #limitedAt = -Infinity;
   readonly #money: Money;
+  readonly #oneOffs: OneOffs;
   readonly waiting: WaitingPromises;
 
   constructor(world: World, phone: Phone, checks: Checks) {
@@ -58,6 +61,7 @@ export class Promises {
     this.#phone = phone;
     this.#world = world;
     this.#money = new Money(world);
+    this.#oneOffs = new OneOffs(world, phone);
     this.waiting = new WaitingPromises(world);
   }
 
@@ -85,7 +89,8 @@ export class Promises {
     const parked = this.#world.runs(UNFINISHED)
       .findLast((run) => run.job === job.label && run.live!.restarted_at !== undefined);
     const turn = this.#turns.get(parked?.live?.pid ?? 0);
-    if (!parked && !this.#phone.grant(job.label, "Run again")) {
+    // It also makes up for the time of a one-off job, which needs a wish only to work again.
+    if (!parked && !job.isOneOff && !this.#phone.grant(job.label, "Run again")) {
       this.#world.broke("tick starts only what is parked or asked for", job.label);
     }
     this.#turns.set(firing.pid, turn ?? { job, at: this.#now, steps: new Set() });
@@ -124,6 +129,7 @@ export class Promises {
     const run = process.env[RUN];
     this.waiting.worked(process);
     this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
+    this.#oneOffs.invoked(job, this.#turnOf(process));
     if (process.args.includes("--resume")) this.#world.count("continuations");
     if (talk.finishedIn) {
       this.#world.broke("no step is done twice", `${id} was finished, and is resumed`);
@@ -206,6 +212,8 @@ export class Promises {
     const { title, text } = alert;
     this.#world.count("alerts");
     if (title.includes("INTERNAL ERROR")) this.#world.broke("no error of our own", text);
+    const goodRun = checkResult(this.#world, alert);
+    if (goodRun) this.#checkDone(this.#world.job(alert.job), goodRun, "its result is sent");
     // A crash between sending an alert and noting that, or a full disk, tells it twice.
     if (!this.#world.hasCrashed && !this.#world.wasUnwritable) {
       const circuit = circuitOf(alert);
@@ -228,8 +236,13 @@ export class Promises {
   /** Bad news of a job is told once, and stands until a run of it has done all its work. */
   #hasBadNews(job: SimulatedJob, at: number): boolean {
     const talks = this.#talksOf(job);
+    // A list may be ok though its budget left tasks for later.
+    const hasSpentAll = (run: string): boolean =>
+      job.shape === "tasks" &&
+      talks.filter(({ runs }) => runs.has(run)).reduce((sum, { dollars }) => sum + dollars, 0) >=
+        (job.budget ?? Infinity);
     const isClean = (run: string): boolean =>
-      this.#runs.get(run)?.state === "ok" &&
+      this.#runs.get(run)?.state === "ok" && !hasSpentAll(run) &&
       talks.every((talk) => !talk.runs.has(run) || talk.finishedIn);
     const since =
       talks.findLast(({ beganAt, finishedIn = "" }) => beganAt < at && isClean(finishedIn))
@@ -336,6 +349,7 @@ export class Promises {
       this.#world.broke("every run ends", `run ${id} is ${state}`);
     }
     for (const check of this.#world.checksAtEnd) check();
+    this.#oneOffs.checkAtEnd((label) => this.#stops.some((stop) => stop.label === label));
     this.#phone.checkAtEnd(this.#world.wasUnwritable);
     for (const talk of conversations.values()) {
       if (talk.steps === 0 || talk.finishedIn || talk.hasFailed || this.#wasTold(talk)) continue;

@@ -32,13 +32,20 @@ export class WaitingPromises {
   /** Since when each unfinished run has done nothing, with no cause. */
   readonly #idleSince = new Map<string, number>();
   #edits: Edit[] = [];
+  /** Most events are polls, which change no run. */
+  #read?: { news: number; runs: UnfinishedRow[] };
 
   constructor(world: World) {
     this.#world = world;
   }
 
   #unfinished(): UnfinishedRow[] {
-    return this.#world.runs(UNFINISHED).filter((run) => run.live !== undefined);
+    const { news } = this.#world.computer;
+    if (this.#read?.news !== news) {
+      const runs = this.#world.runs(UNFINISHED).filter((run) => run.live !== undefined);
+      this.#read = { news, runs };
+    }
+    return this.#read.runs;
   }
 
   /** Something has happened to the computer or to Claude, which every run may need time to notice. */

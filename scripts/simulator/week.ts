@@ -6,6 +6,7 @@ import { UNFINISHED } from "../../lib/db/schema.ts";
 import { ALLOWANCE_SECONDS, type Trouble } from "../bench/replay/week.ts";
 import { claude } from "./claude.ts";
 import { KILLED, type Process, type Program } from "./computer.ts";
+import { addEntry, launchOf } from "./crontab.ts";
 import { GUARD } from "./guard.ts";
 import { randomJob, taskListOf, variablesOf } from "./jobs.ts";
 import { programsOf } from "./programs.ts";
@@ -76,7 +77,10 @@ class Week {
         if (job.repo) computer.disk.makeFolder(`${job.folder}/.git`);
         if (job.shape === "tasks") this.#addTasks(job);
         this.#world.note(`job ${label} in ${job.folder}: ${job.words.join(" ")}`);
-        return days.flatMap((day) => hours.map((hour) => ({ job, at: day * DAY + hour * HOUR })));
+        const times = days.flatMap((day) => hours.map((hour) => day * DAY + hour * HOUR));
+        if (job.isOneOff) return this.#planOneOff(job, times).map((at) => ({ job, at }));
+        addEntry(this.#world, job);
+        return times.map((at) => ({ job, at }));
       });
     for (const { job, at } of firings) computer.after(at, () => this.#fire(job));
     // Trouble that meets no run teaches nothing, so it comes close to firings.
@@ -112,6 +116,20 @@ class Week {
     computer.after(WEEK + 21 * DAY, () => this.#world.promises.checkAtEnd());
   }
 
+  /** Schedules it for the first of these times, and gives those at which trouble is to come. */
+  #planOneOff(job: SimulatedJob, [time, ...others]: number[]): number[] {
+    const { computer, random } = this.#world;
+    const at = Math.ceil(time / MINUTE) * MINUTE;
+    const args = ["schedule", job.label, "--yes", "--scheduler=cron"];
+    const words = [`--at=+${at / MINUTE}m`, ...job.words];
+    this.#guard([...args, ...words], job.folder, variablesOf(job));
+    // No scheduler knows the year, so its entry also fires when it is not due.
+    for (const stray of [...others, at + random.between(0, 3 * HOUR)]) {
+      computer.after(stray, () => this.#fire(job));
+    }
+    return [at];
+  }
+
   #guard(args: string[], cwd = HOME, variables: Record<string, string> = {}): Process {
     const { computer } = this.#world;
     const onOutput = (_: string, text: string): void => {
@@ -128,8 +146,12 @@ class Week {
   }
 
   #fire(job: SimulatedJob): void {
+    const launch = launchOf(this.#world, job);
+    if (!launch) return;
+    // The computer sleeps through it.
+    if (job.isOneOff && this.#world.chance(0.3)) return this.#planTicks();
     if (job.shape === "tasks" && this.#world.chance(0.6)) this.#addTasks(job);
-    const firing = this.#guard(["--job", job.label, ...job.words], job.folder, variablesOf(job));
+    const firing = this.#guard(launch.command.slice(1), launch.folder, launch.env);
     this.#world.promises.fired(firing, job, { again: false });
     firing.status.then(() => this.#planTicks());
   }
@@ -150,7 +172,11 @@ class Week {
         if (plan !== this.#tickPlans || computer.elapsed - this.#tickedAt < 5 * MINUTE) return;
         const runs = this.#world.runs(UNFINISHED).filter(({ live }) => !live!.stranded);
         const isAbandoned = runs.some(({ live }) => !computer.processes.has(live!.pid));
-        if (!isAbandoned && !this.#world.phone.hasUnread && !this.#tickWasKilled) return;
+        const hasOneOff = this.#world.jobs.some((job) =>
+          job.isOneOff && launchOf(this.#world, job)
+        );
+        const hasWork = isAbandoned || hasOneOff || this.#world.phone.hasUnread;
+        if (!hasWork && !this.#tickWasKilled) return;
         this.#tickedAt = computer.elapsed;
         this.#guard(["tick"]).status.then(({ signal }) => this.#tickWasKilled = Boolean(signal));
       });
@@ -228,6 +254,7 @@ class Week {
         world.count("full disks");
         computer.after(random.between(MINUTE, 6 * HOUR), () => {
           computer.disk.full = [];
+          computer.tell();
           this.#stir("the disk has room");
         });
       },

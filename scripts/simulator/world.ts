@@ -27,6 +27,9 @@ export interface SimulatedJob {
   /** Whether its script calls claude by its full path, around the shim. */
   goesAround: boolean;
   spare: boolean;
+  notify: boolean;
+  /** Whether it is scheduled with --at. */
+  isOneOff: boolean;
   /** The words after its label. */
   words: string[];
   /** What a run must have had Claude do. None for a task list. */
@@ -106,6 +109,7 @@ export class World {
   readonly alerts: ReceivedAlert[] = [];
   /** All that has happened, for whoever looks into a failure. */
   readonly story: string[] = [];
+  crontab = "";
   outage?: Outage;
   readonly quota: WeeklyQuota;
   readonly monthlyCap: number;
@@ -174,13 +178,14 @@ export class World {
 
   /** The guard's own rows. */
   rows<Row>(query: string, ...values: (number | string)[]): Row[] {
-    const database = this.computer.disk.find(PATHS.database)?.database;
-    if (!database?.prepare("SELECT 1 FROM sqlite_master").get()) return [];
-    return database.prepare(query).all(...values)
-      .map(({ more, ...columns }) => ({ ...columns, ...JSON.parse(more as string) }));
+    const file = this.computer.disk.find(PATHS.database);
+    // The file has a size once it has tables.
+    if (!file?.database || file.bytes.length === 0) return [];
+    return file.database.prepare(query).all(...values)
+      .map((columns) => Object.assign(JSON.parse(columns.more as string), columns));
   }
 
-  runs(clause: string, ...values: number[]): (RunRow & { row: number })[] {
+  runs(clause: string, ...values: (number | string)[]): (RunRow & { row: number })[] {
     return this.rows(`SELECT rowid AS row, * FROM runs WHERE ${clause}`, ...values);
   }
 
