@@ -1,7 +1,9 @@
 import { warnUnwritable } from "./output.ts";
 import { openPrivate } from "./files.ts";
 import { attempt } from "./errors.ts";
-import { endsWithin } from "./clock.ts";
+import { endsWithin, sleep } from "./clock.ts";
+
+const RETRY_SECONDS = 0.5;
 
 /** An exclusive flock. It ends when disposed of, or with the process, even after `kill -9`. */
 export type Lock = Disposable;
@@ -13,13 +15,36 @@ export function tryLock(path: string): Lock | undefined {
   file.close();
 }
 
+/**
+ * Stands in for a lock whose file cannot be made, and takes the real one as soon as it can. Without
+ * that, its holder would be taken for dead once the disk has room again.
+ */
+function lateLock(path: string): Lock {
+  const released = new AbortController();
+  let lock: Lock | undefined;
+  async function keepTrying(): Promise<void> {
+    while (!lock) {
+      await sleep(RETRY_SECONDS, released.signal);
+      if (released.signal.aborted) return;
+      lock = attempt(() => tryLock(path));
+    }
+  }
+  keepTrying();
+  return {
+    [Symbol.dispose]() {
+      released.abort();
+      lock?.[Symbol.dispose]();
+    },
+  };
+}
+
 /** Undefined only if another process has the lock. If no lock can be made, work goes on without. */
 export function tryLockOrDoWithout(path: string): Lock | undefined {
   try {
     return tryLock(path);
   } catch (error) {
     warnUnwritable(path, error);
-    return { [Symbol.dispose]() {} };
+    return lateLock(path);
   }
 }
 
