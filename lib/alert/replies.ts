@@ -121,8 +121,14 @@ export function withOffer(settings: Settings, { subject, ...alert }: Alert): Ale
   return { ...alert, offer: id };
 }
 
-export function isExpired({ at, subject }: Offer): boolean {
-  return Math.abs(now() - at) > (subject.kind === "test" ? TEST_LIFETIME : LIFETIME);
+/** Buttons that are sent again last from then on. `grace` is in seconds. */
+export function isExpired({ at, sent_at = at, subject }: Offer, grace = 0): boolean {
+  return Math.abs(now() - sent_at) > grace + (subject.kind === "test" ? TEST_LIFETIME : LIFETIME);
+}
+
+/** Only in its first week, or a machine that sleeps every night would ask for ever. */
+export function mayAskAgain({ at, subject }: Offer): boolean {
+  return subject.kind !== "test" && Math.abs(now() - at) <= LIFETIME;
 }
 
 function isUnanswered(offer: Offer): boolean {

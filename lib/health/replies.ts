@@ -5,6 +5,7 @@ import {
   collectReplies,
   expectsReplies,
   isExpired,
+  mayAskAgain,
   type Offer,
   openOffers,
   PAUSE,
@@ -249,10 +250,8 @@ async function startJobs(settings: Settings): Promise<void> {
 /** Sends buttons again if the service may have forgotten a press, or never took them. */
 function askAgain(settings: Settings): void {
   const queued = outboxStore(settings).read().waiting.map(({ alert }) => alert.offer);
-  for (const { id, sent_at, missed, subject, alert } of openOffers(settings)) {
-    if ((sent_at !== undefined && !missed) || queued.includes(id) || subject.kind === "test") {
-      continue;
-    }
+  for (const { id, sent_at, missed, alert } of openOffers(settings).filter(mayAskAgain)) {
+    if ((sent_at !== undefined && !missed) || queued.includes(id)) continue;
     const why = missed
       ? "This machine was away for so long that a reply may have been lost, so it asks again."
       : "Its buttons could not be sent before.";
@@ -278,7 +277,7 @@ async function actOnReplies(settings: Settings): Promise<void> {
 export function forgetStaleOffers(settings: Settings): void {
   const isStale = (offer: Offer): boolean =>
     // A reply that came in time has a day more to be carried out.
-    isExpired(offer) && (offer.reply === undefined || isExpired({ ...offer, at: offer.at + DAY }));
+    isExpired(offer, offer.reply === undefined ? 0 : DAY);
   const store = replyStore(settings);
   forget(settings, store.read().offers.filter(isStale));
   const overtaken = store.read().offers

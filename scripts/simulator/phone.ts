@@ -68,8 +68,11 @@ export class Phone {
     return "";
   }
 
-  press({ at, buttons, job, question, hold }: ReceivedAlert, { label, body }: PhoneButton): void {
-    const { computer } = this.#world;
+  press(alert: ReceivedAlert, { label, body }: PhoneButton): void {
+    const { buttons, job, question, hold } = alert;
+    const { computer, alerts } = this.#world;
+    // Buttons last from the time when they were last sent.
+    const { at } = alerts.findLast((other) => other.buttons[0]?.body === buttons[0].body) ?? alert;
     this.#world.note(`PRESS ${label} for ${job}`);
     this.#world.count("presses");
     this.#messages.push({

@@ -232,6 +232,19 @@ e2e("a question that is asked again is shown in full", async (box) => {
   assertHas(asked.text, "This drops the orders table.");
 });
 
+e2e("buttons that are sent again last a week from then, and are not sent for ever", async (box) => {
+  const bot = startTelegram(box);
+  await box.run(["ask", "--choice", "Keep", "--choice", "Archive", "Old orders?"]);
+  for (const days of [6, 3]) {
+    box.now += days * DAY;
+    await box.run(["tick"]);
+  }
+  assert.equal(bot.sent.filter(({ text }) => text.includes("asks again")).length, 1);
+  bot.press("Archive");
+  await box.run(["tick"]);
+  assert.deepEqual(answersIn(box), ["Archive"]);
+});
+
 e2e("a typed line that looks like an entry of ours stays in the reply", async (box) => {
   const bot = startTelegram(box);
   await box.run(["ask", "Which?"]);
