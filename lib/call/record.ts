@@ -165,6 +165,7 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
     denied: denied.length > 0 ? denied : undefined,
     write_denied: checkpoint?.write_denied || undefined,
     wrote: checkpoint?.wrote || undefined,
+    may_have_written: checkpoint?.may_have_written || undefined,
     connector: checkpoint?.connector,
     billed_to: jobRun ? billingOf(facts?.credential, account) : undefined,
   };

@@ -50,6 +50,7 @@ export function checkpointAfter(
     denied: [...new Set([...before?.denied ?? [], ...facts.denied])],
     write_denied: before?.write_denied || facts.writeDenied,
     wrote: before?.wrote || facts.wrote,
+    may_have_written: before?.may_have_written || facts.mayHaveWritten,
     connector: before?.connector ?? facts.connector,
     by_hand: redact(commandToContinue(conversation, args, grants)),
   };

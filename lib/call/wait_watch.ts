@@ -78,7 +78,7 @@ class WaitWatch {
     if (roots.length === 0 || this.#ownTrees) return;
     const { ours = [call.settings.stateDir], isSingleCall } = call.context;
     // Nothing of the run's is there yet, and no script follows that could commit a person's work.
-    const onlyBranch = (isSingleCall || call.job === undefined) && !checkpoint?.wrote;
+    const onlyBranch = (isSingleCall || call.job === undefined) && !checkpoint?.may_have_written;
     const trees = await markTrees(roots, { ours, onlyBranch });
     if (run) call.run?.send({ type: "trees-left", trees });
     else this.#ownTrees = trees;

@@ -81,6 +81,8 @@ export interface TranscriptFacts extends CallSpend {
   /** A tool that auto mode could not check, and that has not worked since. */
   unchecked?: { tool: string; isPassing: boolean };
   wrote: boolean;
+  /** A tool that can write has run, whatever came of it. */
+  mayHaveWritten: boolean;
   state?: LastState;
   /** A claude.ai connector whose tool it has called. */
   connector?: string;
@@ -222,7 +224,7 @@ function stateAfter(state: LastState | undefined, row: CliEvent): LastState | un
 function nothing(): TranscriptFacts {
   const no = { prompted: false, writeDenied: false, wrote: false, structuredOutput: false };
   const none = { lastStep: undefined, failure: undefined };
-  return { ...no, ...none, turns: 0, steps: 0, models: [], denied: [] };
+  return { ...no, ...none, mayHaveWritten: false, turns: 0, steps: 0, models: [], denied: [] };
 }
 
 function readAgent(rows: Iterable<CliEvent>): AgentFacts {
@@ -270,6 +272,7 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
       facts.steps++;
       if (denied && !facts.denied.includes(tool.name)) facts.denied.push(tool.name);
       if (tool.writes && denied) facts.writeDenied = true;
+      if (!denied && mayWrite(tool)) facts.mayHaveWritten = true;
       if (tool.name === "Agent") activity.delegated = true;
       if (row.toolDenialKind === UNCHECKED) {
         facts.unchecked = { tool: tool.name, isPassing: !/retrying won't help/.test(`${content}`) };
@@ -329,6 +332,7 @@ function readAgent(rows: Iterable<CliEvent>): AgentFacts {
   // A skill that the model calls on may name a model, and yet not get it.
   if (facts.grants && facts.grants.model !== facts.ranOn) facts.grants.model = undefined;
   const tools = [...underWay.values()];
+  facts.mayHaveWritten ||= tools.some(mayWrite);
   const onlyWaits = tools.length > 0 && tools.every(({ name }) => DELEGATING.test(name));
   const isMidTurn = !facts.failure && (facts.state === "asking" || facts.state === "at-tool");
   facts.agentsAtWork = Number(isMidTurn && !onlyWaits);
@@ -396,6 +400,7 @@ export function factsSince(
     facts.models = [...new Set([...facts.models, ...subagent.facts.models])];
     facts.writeDenied ||= subagent.facts.writeDenied;
     facts.wrote ||= subagent.facts.wrote;
+    facts.mayHaveWritten ||= subagent.facts.mayHaveWritten;
     facts.connector ??= subagent.facts.connector;
     facts.agentsAtWork = (facts.agentsAtWork ?? 0) + (subagent.facts.agentsAtWork ?? 0);
   }
@@ -419,6 +424,13 @@ const LOOKS =
 
 export function onlyLooks(command: string): boolean {
   return LOOKS.test(command);
+}
+
+/** An MCP tool says nothing of what it does, so one is taken to write unless its name says otherwise. */
+const MCP_THAT_LOOKS = /__([a-z]+[_-])?(get|list|search|read|fetch|find|query)([_A-Z-](?!.*__)|$)/;
+
+function mayWrite({ name, writes }: { name: string; writes: boolean }): boolean {
+  return writes || (name.startsWith("mcp__") && !MCP_THAT_LOOKS.test(name));
 }
 
 /** Whether this use of a tool may change files. */

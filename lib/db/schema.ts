@@ -76,6 +76,8 @@ export interface Job {
   /** A person has asked for its next run from their phone, and waits to hear how it goes. */
   awaited?: boolean;
   one_off?: OneOff;
+  /** A task has been done since its --then last ran. */
+  then_owed?: boolean;
   /** Its recent starts, with --max-starts. */
   starts: number[];
   /** Failures of each open task, by the fingerprint of its text. */
@@ -142,6 +144,8 @@ export interface ToolUse {
   /** Whether a tool that writes was denied, and whether one succeeded. */
   write_denied?: boolean;
   wrote?: boolean;
+  /** A tool that can write has run, though it may have failed, or be one that we do not know. */
+  may_have_written?: boolean;
   /** A claude.ai connector that it has used, such as `claude_ai_Gmail`. */
   connector?: string;
 }

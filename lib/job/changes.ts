@@ -10,7 +10,7 @@ import type { RunningJob } from "./supervise.ts";
 
 /** When its calls were at work, by the real clock, if their transcripts show that all only read. */
 function timesOfReading(records: CallRecord[]): [from: number, to: number][] {
-  if (records.some(({ wrote, transcript }) => wrote || !transcript)) return [];
+  if (records.some((record) => record.may_have_written || !record.transcript)) return [];
   // Git counts whole seconds, and a script may commit in the one in which its call ends.
   return records.map(({ ms = 0, seconds = 0 }) => [ms / 1000 - seconds, Math.floor(ms / 1000)]);
 }
@@ -27,7 +27,9 @@ export async function changesOf(
   const calls = tally.records.filter(({ kind }) => kind !== "refused");
   const notOurs = [...waitsOf(stored, now()) ?? [], ...timesOfReading(calls)];
   const commits = await commitsSince(folder, mark, notOurs);
-  if (!calls.some(({ wrote }) => wrote)) return { commits, uncommitted: undefined };
+  if (!calls.some(({ may_have_written }) => may_have_written)) {
+    return { commits, uncommitted: undefined };
+  }
   const since = stored.began_at ?? stored.at;
   const files = await countUncommitted(folder, since, ourFiles(settings, options));
   return { commits, uncommitted: files > 0 ? files : undefined };
