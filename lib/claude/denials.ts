@@ -64,6 +64,14 @@ function commandPrefix(command: string): string {
   return words.slice(0, end < 0 ? undefined : end).join(" ");
 }
 
+/** What a denied command line runs first, such as `git push`, or `python3` for any script. */
+export function programOf({ tool, subject = "" }: Denial): string | undefined {
+  if (tool !== "Bash") return undefined;
+  const parts = subject.split(/[;&|\n]+/).map((part) => part.trim());
+  const command = parts.find((part) => !onlyLooks(part)) ?? parts[0];
+  return /^[\w./+-]{1,80}( [a-z][a-z-]{0,20})?(?=\s|$)/.exec(command)?.[0];
+}
+
 /** A start that may be followed by any code, as `sh -c` and `node -e` may. */
 const RUNS_ANYTHING = /^(\S+ -[a-z]*[ce]\b.*|(ba|z)?sh|sudo|env|xargs|eval|)$/;
 const IN_A_SCRIPT = {

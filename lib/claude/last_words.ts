@@ -153,6 +153,15 @@ export function firstPromptIn(transcript: string): string | undefined {
 const WORDS_LENGTH = 400;
 const WORDS_LINES = 8;
 
+/** With --json-schema, the answer is no message, but the input of this tool. */
+const ANSWERING_TOOL = "StructuredOutput";
+
+function messageOf(row: CliEvent): string {
+  const { content } = objectOf(row.message);
+  const answer = [content].flat().map(objectOf).find(({ name }) => name === ANSWERING_TOOL);
+  return answer ? JSON.stringify(answer.input ?? {}, null, 2) : textOf(content).trim();
+}
+
 /**
  * The last message that Claude wrote in a transcript, whole and not redacted, in flat memory. What
  * was said after `untilMs` belongs to whoever has continued it.
@@ -162,10 +171,11 @@ export function lastMessageIn(path: string, untilMs = Infinity): string | undefi
   // It is near the end, so ever longer tails are read.
   for (let tail = 64 * 1024;; tail *= 8) {
     let said = "";
-    for (const row of transcriptRows(path, { from: Math.max(0, size - tail) }, ['"text"'])) {
+    const from = Math.max(0, size - tail);
+    for (const row of transcriptRows(path, { from }, ['"text"', `"${ANSWERING_TOOL}"`])) {
       const isLater = Date.parse(textOf(row.timestamp)) > untilMs;
       if (row.type !== "assistant" || row.isApiErrorMessage || row.isSidechain || isLater) continue;
-      said = textOf(objectOf(row.message).content).trim() || said;
+      said = messageOf(row) || said;
     }
     if (said) return said;
     if (tail >= size) return undefined;

@@ -46,6 +46,8 @@ function connect(path: string, paths: StatePaths): Connection {
     );
     // A Mac's fsync leaves the data in the drive's cache, where a power cut could lose a payment.
     db.exec("PRAGMA fullfsync = ON");
+    // An alert that has left may have quoted an agent, and must not linger in a free page.
+    db.exec("PRAGMA secure_delete = ON");
     if (isEmpty) create(db, paths);
     if (!importFormat1(db, paths)) throw new Error(db.problem);
     return db;

@@ -91,10 +91,17 @@ export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string
   };
 }
 
-export function policyAlert(
-  news: PolicyNews,
-  { job, before, run, leftovers }: { job: Job; before: Job; run: EndedRun; leftovers: string[] },
-): Alert {
+interface PolicySubject {
+  job: Job;
+  before: Job;
+  run: EndedRun;
+  leftovers: string[];
+  /** The run was idle, and the one before it had failed at its work. */
+  isUntried: boolean;
+}
+
+export function policyAlert(news: PolicyNews, subject: PolicySubject): Alert {
+  const { job, before, run, leftovers, isUntried } = subject;
   if (news === "held") return heldAlert(job, run, leftovers);
   const name = `job ${job.label}`;
   const story = { topic: name, cause: "outcome" };
@@ -104,9 +111,12 @@ export function policyAlert(
       : "It starts again, and ran well.";
     return {
       ...story,
-      headline: `${job.label} works again`,
+      headline: `${job.label} ${isUntried ? "has had an idle run" : "works again"}`,
       title: `${name} RECOVERED`,
-      lines: [how],
+      lines: [
+        how,
+        isUntried ? "But it called no claude, so the work that failed is still untried." : "",
+      ],
       good: true,
     };
   }

@@ -2,7 +2,7 @@
 
 import type { Alert } from "../alert/alert.ts";
 import { count, shellWord } from "../base/text.ts";
-import { type Denial, denialsIn, describeDenial, remedyFor } from "../claude/denials.ts";
+import { type Denial, denialsIn, describeDenial, programOf, remedyFor } from "../claude/denials.ts";
 import { NOT_TRUSTED } from "../claude/undone_work.ts";
 import type { CallRecord } from "../db/schema.ts";
 import { logsLine } from "../run/alerts.ts";
@@ -24,6 +24,10 @@ function denialsOf(records: CallRecord[]): Denial[] {
   const unread = tools.filter((tool) => !read.some((denial) => denial.tool === tool));
   const all = [...read, ...unread.map((tool) => ({ tool }))];
   return [...new Map(all.map((denial) => [describeDenial(denial), denial])).values()];
+}
+
+export function deniedPrograms(records: CallRecord[]): string[] {
+  return [...new Set(denialsOf(records).flatMap((denial) => programOf(denial) ?? []))];
 }
 
 function nextStep(denials: Denial[]): string {

@@ -29,10 +29,8 @@ export interface LastWords {
   quote: string;
 }
 
-function lastMessageOf({ record: { transcript, conversation }, stdout }: LastCall): string {
-  // With --json-schema, the answer is no message, and the last message is from on the way there.
-  const isInTranscript = transcript && conversation?.last_step !== "StructuredOutput";
-  return safeText(isInTranscript ? lastMessageIn(transcript) ?? "" : inWords(stdout)).trim();
+function lastMessageOf({ record: { transcript }, stdout }: LastCall): string {
+  return safeText(transcript ? lastMessageIn(transcript) ?? "" : inWords(stdout)).trim();
 }
 
 /** The model's answer, or why there is none. */

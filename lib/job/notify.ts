@@ -2,12 +2,15 @@
 
 import type { Alert } from "../alert/alert.ts";
 import { raise } from "../alert/outbox.ts";
+import { safeText } from "../base/redact.ts";
+import { count } from "../base/text.ts";
 import { commandIn } from "../claude/continuation.ts";
-import { lastMessageIn } from "../claude/last_words.ts";
-import type { CallRecord } from "../db/schema.ts";
+import { inWords, lastMessageIn } from "../claude/last_words.ts";
+import type { CallRecord, Job } from "../db/schema.ts";
 import { commandFor } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import type { RunningJob } from "./supervise.ts";
+import type { Work } from "./tasks/run_tasks.ts";
 
 function answerOf(label: string, call: CallRecord): Partial<Alert> | undefined {
   const { transcript, conversation, ms } = call;
@@ -19,19 +22,30 @@ function answerOf(label: string, call: CallRecord): Partial<Alert> | undefined {
   return { quote, keep: "start", ifCut };
 }
 
-/** Stands in for an answer that is in no transcript. */
-function outputOf(label: string, log: string | undefined): Partial<Alert> {
-  const quote = logTail(log, Infinity);
-  if (!quote) return { lines: ["It printed nothing."] };
+/** Stands in for an answer that is in no transcript. The log also has what a check has printed. */
+function outputOf(label: string, { lastCall }: Work, log: string | undefined): Partial<Alert> {
+  const quote = safeText(inWords(lastCall?.stdout ?? "")).trim() || logTail(log, Infinity);
+  if (!quote) return { caption: "It printed nothing." };
   return { quote, keep: "end", ifCut: `For the rest, run: ${commandFor("logs", label)}` };
 }
 
+/** An answer such as "All moved" would otherwise be taken for work that has landed. */
+function reviewLines({ label, worktree }: Job): string[] {
+  if (worktree?.to_review === undefined) return [];
+  const commits = count(worktree.to_review, "commit");
+  return [`It has ${commits} to review, with: ${commandFor("review", label)}`];
+}
+
 /** Call it in the transaction that ends a good run. */
-export function raiseResult({ settings, options, tally, log }: RunningJob): void {
+export function raiseResult(
+  { settings, options, tally, log }: RunningJob,
+  job: Job,
+  work: Work,
+): void {
   const { label, notify, at } = options;
   const call = tally.answered;
-  // The end of a job that fires once is always told.
-  const isWanted = at !== undefined || (notify && call);
+  // The end of a job that fires once is always told: with tasks left, by another alert.
+  const isWanted = (at !== undefined && !work.hasTasksLeft) || (notify && call);
   if (!isWanted) return;
   raise(settings, {
     // Not "finished": its list may have open tasks, and its --then is still to come.
@@ -41,7 +55,7 @@ export function raiseResult({ settings, options, tally, log }: RunningJob): void
     isResult: true,
     topic: `result ${label}`,
     cause: "result",
-    lines: [],
-    ...(call && answerOf(label, call)) ?? outputOf(label, log.path),
+    lines: reviewLines(job),
+    ...(call && answerOf(label, call)) ?? outputOf(label, work, log.path),
   });
 }

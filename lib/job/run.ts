@@ -35,7 +35,7 @@ import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { type Firing, lineOf } from "./state.ts";
 import { contextOf, type RunningJob, supervise, type Tally } from "./supervise.ts";
 import { runTasks, type Work } from "./tasks/run_tasks.ts";
-import { warnOfCalls } from "./warnings.ts";
+import { untriedFailure, warnOfCalls } from "./warnings.ts";
 import { endAttempt } from "./worktree/attempts.ts";
 import { markBranch, workInWorktree } from "./worktree/run.ts";
 
@@ -186,7 +186,8 @@ function applyPolicy(running: RunningJob, before: Job, run: EndedRun, work: Work
   const after = afterRun(before, run, facts);
   return raiseTogether(settings, () => {
     const job = warnOfCalls(running, after.job, work);
-    const subject = { job, before, run, leftovers: work.leftovers };
+    const isUntried = untriedFailure(running, before, work) !== undefined;
+    const subject = { job, before, run, leftovers: work.leftovers, isUntried };
     for (const news of after.news) raise(settings, policyAlert(news, subject));
     return job;
   });
@@ -205,6 +206,7 @@ async function finishRun(running: RunningJob, work: Work, outcome: Outcome): Pro
       return applyPolicy(running, job, ended, work);
     });
     const goesOn = Boolean(options.then) && ended.state === "ok" && work.progressed && !job.hold;
+    if (goesOn && job.then_owed) running.save((was) => ({ ...was, then_owed: undefined }));
     // No call has continued the parked run. It ends first, so that ours is the job's latest.
     if (parked && ended.state !== "parked") {
       const restarted = parked.only === "restarted";
@@ -212,7 +214,7 @@ async function finishRun(running: RunningJob, work: Work, outcome: Outcome): Pro
       new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
     }
     run.send({ type: "ended", outcome, goesOn, signalled: running.stop.aborted });
-    if (ended.state === "ok") raiseResult(running);
+    if (ended.state === "ok") raiseResult(running, job, work);
     return { job, goesOn };
   });
   // Its alerts leave in any case, so only the job's new state is tried again.

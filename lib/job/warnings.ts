@@ -3,15 +3,16 @@
 import type { Alert } from "../alert/alert.ts";
 import { noteNeed } from "../alert/needs.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
-import { now } from "../base/clock.ts";
+import { localTime, now } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { NOT_TRUSTED } from "../claude/undone_work.ts";
 import { describeKind } from "../claude/wordings.ts";
-import { alertedKeys, forgetAlerted } from "../db/alerted.ts";
+import { alertedAt, alertedKeys, forgetAlerted, noteAlerted } from "../db/alerted.ts";
+import { lastWorkingRuns } from "../db/idle.ts";
 import { endNeed, storedNeeds } from "../db/needs.ts";
-import { type Job, jobKey } from "../db/schema.ts";
+import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
 import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
-import { deniedAlert, deniedTools } from "./denied_alert.ts";
+import { deniedAlert, deniedPrograms, deniedTools } from "./denied_alert.ts";
 import { metBudget } from "./result.ts";
 import type { RunningJob } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
@@ -154,14 +155,35 @@ function loginFails(label: string): Alert {
   };
 }
 
+/** A poll that found nothing to do shows nothing of how its calls go. */
+function isEmptyPoll({ options, tally }: RunningJob, job: Job): boolean {
+  return tally.records.length === 0 && job.accounts !== undefined && !options.tasks;
+}
+
+/** The run before this one, if that failed at work which this one has not tried again. */
+export function untriedFailure(running: RunningJob, job: Job, work: Work): EndedRun | undefined {
+  const { settings, options, runs } = running;
+  const last = runs.at(-1);
+  if (work.result !== "ok" || last?.state !== "failed" || !isEmptyPoll(running, job)) return;
+  return lastWorkingRuns(settings, options.label, 1).find(({ id }) => id === last.id);
+}
+
+function untriedAlert(label: string, { at, reason }: EndedRun): Alert {
+  return {
+    headline: `${label} has been idle since it failed on ${localTime(at)}: ${reason}`,
+    needsYou: true,
+    listing: { kind: "unfinished", command: `${commandFor("logs", label)} --failed` },
+    title: `job ${label} FAILED`,
+    lines: [],
+  };
+}
+
 /** Forgets the warnings that this run shows to be over, so that they are news if they come back. */
 function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string[]): void {
-  const { settings, options, run, tally } = running;
+  const { settings, options, run } = running;
   const prefix = jobKey(options.label, "");
   forgetAlerted(settings, `${prefix}vanished`, ...options.then ? [] : [`${prefix}then`]);
-  // A poll that found nothing to do shows nothing of how its calls go.
-  const isIdle = tally.records.length === 0 && job.accounts !== undefined && !options.tasks;
-  if (work.result !== "ok" || isIdle) return;
+  if (work.result !== "ok" || isEmptyPoll(running, job)) return;
   for (const key of alertedKeys(settings, prefix)) {
     const what = key.slice(prefix.length);
     if (what === NOT_DONE && work.lastWords?.say === "unknown") continue;
@@ -174,6 +196,14 @@ function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string
   }
 }
 
+/** Bash is one tool, but a denied `git push` is news to someone who knows of a denied `curl`. */
+function renewDenial({ settings, options: { label }, tally: { records } }: RunningJob): void {
+  const keys = deniedPrograms(records).map((program) => jobKey(label, `${DENIED}Bash ${program}`));
+  const unknown = keys.filter((key) => alertedAt(settings, key) === undefined);
+  if (unknown.length > 0) forgetAlerted(settings, jobKey(label, DENIED + deniedTools(records)));
+  for (const key of unknown) noteAlerted(settings, key);
+}
+
 /** Raises the warnings that are new, and gives the job with what its calls have shown. */
 export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
   const { settings, options: { label }, account, tally: { records }, log: { path: log } } = running;
@@ -182,8 +212,11 @@ export function warnOfCalls(running: RunningJob, before: Job, work: Work): Job {
     work.result === "ok",
     jobKey(label, ""),
   ];
+  renewDenial(running);
   for (const [key, alert] of warnings) raiseOnce(settings, prefix + key, { ...alert, log });
   endWarnings(running, before, work, [...warnings.keys()]);
+  const untried = untriedFailure(running, before, work);
+  if (untried) noteNeed(settings, `${prefix}unfinished`, untriedAlert(label, untried));
 
   const job = { ...before };
   const good = records.filter(({ kind }) => kind === "ok");

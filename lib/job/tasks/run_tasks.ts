@@ -32,7 +32,7 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
   const pass: Pass = { tried: [], waiting: 0, failedChecks };
   try {
     await bringBackMovedTasks(run, list);
-    pass.settled = await closeSettledQuestions(run, list);
+    if (await closeSettledQuestions(run, list)) oweThen(run);
     await list.tickFinishedParents();
     for (const task of await inOrder(run, list.openTasks())) {
       if (await take(run, list, task, pass) === "stop") break;
@@ -42,6 +42,7 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
       run.log.note(note);
       warn(`job ${run.options.label}: ${note}; see claude-quota-guard answer`);
     }
+    pass.isThenOwed = readJob(run.settings, run.options.label).then_owed;
     const work = sumUp(pass, run.stop.aborted);
     await blame(run, list, itemFailures(pass, work, run.stop.aborted));
     return work;
@@ -51,6 +52,11 @@ export async function runTasks(run: RunningJob, path: string): Promise<Work> {
     warn(cause!);
     return { ...sumUp(pass, false), result, exit, cause, blameless: false };
   }
+}
+
+/** This run may not come to its --then, and the list may have no task left by the next one. */
+function oweThen({ options, save }: RunningJob): void {
+  if (options.then) save((job) => ({ ...job, then_owed: true }));
 }
 
 /** The task that a parked run was at goes first, since any other call would end its conversation. */
@@ -118,6 +124,7 @@ async function take(
   if (hasTickedItself && isDisproved) await list.reopen(item);
   if (asked) pass.waiting++;
   else if (attempt.result === "ok") {
+    oweThen(run);
     if (isUntouched && !await list.tick(item)) {
       pass.changed = true;
       raise(run.settings, changedTaskAlert(run.options.label, list.path, item));
@@ -152,6 +159,8 @@ export interface Work extends Attempt {
   blameless?: boolean;
   /** Some work succeeded. An `ok` run that had to leave tasks for later does not count. */
   progressed: boolean;
+  /** It is ok, but its list has tasks that wait or are left for later. */
+  hasTasksLeft?: boolean;
   /** With --worktree: why its job must be held. */
   hold?: string;
   /** The skip reason for which the rest of the list was left. */
@@ -173,8 +182,8 @@ interface Pass {
   waiting: number;
   /** The output of each task's check that failed at its last try, by the task's key. */
   failedChecks: Map<string, string>;
-  /** The person has themselves dealt with a task that waited, and that kept --then from running. */
-  settled?: boolean;
+  /** A task was done, or dealt with by the person, and no --then has followed it. */
+  isThenOwed?: boolean;
   /** A task stays open because its text changed while it ran. */
   changed?: boolean;
   heldBack?: string;
@@ -194,7 +203,7 @@ function ownFailure(cause: string, code: number): Attempt {
 }
 
 function sumUp(
-  { tried, waiting, settled = false, changed, heldBack }: Pass,
+  { tried, waiting, isThenOwed = false, changed, heldBack }: Pass,
   stopped: boolean,
 ): Work {
   const attempts = tried.map(({ attempt }) => attempt);
@@ -207,7 +216,8 @@ function sumUp(
     return {
       ...attempts.at(-1) ?? NOTHING_WRONG,
       ...shared,
-      progressed: (progressed || settled) && isWhole,
+      progressed: (progressed || isThenOwed) && isWhole,
+      hasTasksLeft: !isWhole,
     };
   }
 
