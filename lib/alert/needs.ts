@@ -7,7 +7,7 @@ import { type Alert, sanitize } from "./alert.ts";
 
 const NEXT = "Next: ";
 /** The state itself shows whether these last, and the list has them from there. */
-const SHOWN_BY_STATE = /\n(hung|vanished|calls-failing|left \w+)$|^overflow key$/;
+const SHOWN_BY_STATE = /\n(hung|vanished|calls-failing|left \w+)$|^(overflow key|started-anew)$/;
 
 /**
  * Lists an alert that needs a person, until `endNeed` or `forgetAlerted` is given its key. Only a

@@ -97,11 +97,10 @@ export function raiseTogether<T>(settings: Settings, event: () => T): T {
   }
 }
 
-function damageAlert(path: string | undefined, at: number): Alert {
+function damageAlert(path: string | undefined): Alert {
   return {
     headline: "The guard's database was damaged",
     needsYou: true,
-    listing: { until: at + DAY },
     title: "found its database DAMAGED",
     lines: [
       "It has started a new one. Holds, pauses and circuits still stand, but history, streaks " +
@@ -130,7 +129,7 @@ export async function flush(
   if (!unhurried && !hasRaised() && Deno.env.has(RUN)) return;
   const damagedAt = startedAnewAt(settings) ?? -Infinity;
   if (now() - damagedAt < 30 * DAY) {
-    const alert = damageAlert(damagedDatabases(settings.paths).at(-1), damagedAt);
+    const alert = damageAlert(damagedDatabases(settings.paths).at(-1));
     raiseOnce(settings, "started-anew", alert);
   }
   const ours = raised.splice(0);

@@ -8,7 +8,7 @@ import { AUTH, isOpen, QUOTA, REPEATED, type State } from "../circuit/state.ts";
 import { commandIn } from "../claude/continuation.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import { reading } from "../db/database.ts";
+import { reading, startedAnewAt } from "../db/database.ts";
 import { isPaused } from "../db/jobs.ts";
 import { type AlertedNeed, isJobKey, lastingNeeds } from "../db/needs.ts";
 import type { EndedRun } from "../db/schema.ts";
@@ -168,9 +168,12 @@ function jobNeeds(settings: Settings, stored: StoredJob, now: number, asleep: As
     if (need) needs.push(need);
   }
   // The run's own record has the better command for what it left unfinished.
-  const isUnfinished = needs.some(({ kind }) => kind === "unfinished");
-  const alerted = stored.needs.filter(({ kind }) => kind !== "unfinished" || !isUnfinished);
-  return [...needs, ...alerted.map((need) => alertedNeed(need, label))];
+  for (const alerted of stored.needs) {
+    const isListed = alerted.kind === "unfinished" &&
+      needs.some(({ kind }) => kind === "unfinished");
+    if (!isListed) needs.push(alertedNeed(alerted, label));
+  }
+  return needs;
 }
 
 /** A job that is paused still has its work. */
@@ -195,10 +198,18 @@ function keyNeeds(settings: Settings): Need[] {
 }
 
 /** Without it, all the rest would look well. */
-function databaseNeeds(settings: Settings): Need[] {
+function databaseNeeds(settings: Settings, now: number): Need[] {
   const why = reading(settings).unreadable;
-  const text = `The database cannot be read (${why})`;
-  return why ? [{ label: null, kind: "database", text, command: HEALTH }] : [];
+  if (why) {
+    const text = `The database cannot be read (${why})`;
+    return [{ label: null, kind: "database", text, command: HEALTH }];
+  }
+  // This very view may have found the damage, so there need not have been an alert yet.
+  const damagedAt = startedAnewAt(settings);
+  if (damagedAt === undefined || now >= damagedAt + DAY) return [];
+  const text = `The guard's database was found damaged on ${localTime(damagedAt)}, and earlier ` +
+    "failures and waiting runs are not known any more. Check the disk, and see that your jobs run";
+  return [{ label: null, kind: "warning", text, command: "claude-quota-guard jobs" }];
 }
 
 /** Whatever else makes `health` RED, and is not among the `known` needs. */
@@ -226,7 +237,7 @@ export async function readNeeds(settings: Settings): Promise<Need[]> {
     ...jobs.flatMap(reviewNeeds),
     ...ofNoJob.map((need) => alertedNeed(need, null)),
     ...alertNeeds(facts),
-    ...databaseNeeds(settings),
+    ...databaseNeeds(settings, now),
   ];
   const order = Object.keys(KINDS);
   return [...known, ...healthNeeds(facts, known)].map((need) => ({
