@@ -110,12 +110,12 @@ async function waitForClaude(
     run,
     deadline,
     rest: next.rest,
-    cut: checkpoint && steps ? { job: call.job, checkpoint } : undefined,
-    show(blocker) {
+    cutShort: checkpoint && steps ? { job: call.job, checkpoint } : undefined,
+    storeBlocker(blocker) {
       const waiting = { state: "waiting", blocker, checkpoint } as const;
       run.send({ type: "call", id, call: waiting });
     },
-    async look() {
+    async askAgain() {
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
       call.account = (await callerOf(call.args)).account;
       const cutBy = call.account.id === accountId ? next.cutBy : undefined;
@@ -137,7 +137,7 @@ async function passGate(call: Call, next: NextInvocation, user?: KeyUser): Promi
     if (decision.overflow === undefined || decision.overflow === "pay") return decision;
     // Even a call that may not wait for the plan waits for the calls that have the key's money.
     if (!next.checkpoint) tellRun(call, { state: "starting" });
-    call.run?.retry();
+    call.run?.saveAgain();
     await wait(1);
     rest = 0;
   }

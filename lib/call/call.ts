@@ -9,7 +9,7 @@ import type { Blocker, CallRecord, Checkpoint } from "../db/schema.ts";
 import { blockerOf, refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
-import { letTroublePass } from "../run/unsaved.ts";
+import { waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { admit } from "./admit.ts";
 import { alertOfCutCall, cutShortAlert } from "./alerts.ts";
 import { type Invocation, invoke } from "./invoke.ts";
@@ -78,7 +78,7 @@ function isCappedByUs({ context }: Call, { paying }: Admitted): boolean {
 /** The circuit's alerts name only the cut conversations that are on record. */
 async function alertIfCutIsUnsaved(call: Call, checkpoint?: Checkpoint): Promise<void> {
   const { settings, run, job } = call;
-  if (!checkpoint || !run || run.isSaved || await letTroublePass(settings, run)) return;
+  if (!checkpoint || !run || run.isSaved || await waitBrieflyForDatabase(settings, run)) return;
   raise(settings, cutShortAlert(job, checkpoint));
 }
 

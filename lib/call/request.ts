@@ -11,17 +11,17 @@ import { type CommandLine, type Manner, mannerOf } from "../claude/arguments.ts"
 import { latestConversationHere, pinConversation } from "../claude/continuation.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, JOB, OWN_CALL, RUN, SECRETS } from "../config/variables.ts";
+import { openCalls } from "../db/run_facts.ts";
 import { callLock, callsOf } from "../db/runs.ts";
 import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
+import { thisMachine } from "../db/this_machine.ts";
 import type { Starter } from "../gate/gate.ts";
 import { missingForOverflow, type PayingCall } from "../gate/paying.ts";
 import { catchStop, type Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
 import { MOST_REFUSALS, newRun } from "../run/machine.ts";
-import { openCalls } from "../db/run_facts.ts";
-import { thisMachine } from "../db/this_machine.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
-import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
+import { signalLostFailure, waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { CallInput } from "./input.ts";
 
 export interface Call extends AccountAndModel, Manner {
@@ -171,10 +171,10 @@ export async function endCall(call: Call, { code }: Exit): Promise<void> {
     // A signal must only cut this wait short, since the job may still have to be told.
     using _signals = catchStop();
     await flushRaised(settings);
-    await letTroublePass(settings, run);
+    await waitBrieflyForDatabase(settings, run);
   }
   const isFailureLost = hasFailed && !run?.isSaved;
-  if (isFailureLost) tellJobOfLostFailure(call.context);
+  if (isFailureLost) signalLostFailure(call.context);
   for (const [path, lock] of locks) {
     // A lock file that is left behind marks a call as killed.
     if (!isFailureLost) discard(path);

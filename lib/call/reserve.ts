@@ -118,7 +118,7 @@ function takeWholeBudget({ settings, locks }: Call, run: string): boolean {
 
 /** What its last invocation spent must be stored before the next can be given what is left. */
 function hasUncountedCost({ run }: Call): boolean {
-  return run !== undefined && !run.retry();
+  return run !== undefined && !run.saveAgain();
 }
 
 /** What the run's budget has for a call now. Call it in a transaction. */

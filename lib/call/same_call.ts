@@ -9,11 +9,12 @@ import { hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
 import { TASK } from "../config/variables.ts";
 import { database } from "../db/database.ts";
+import { deadlineOf } from "../db/run_facts.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
 import { treeMark } from "../git/leftovers.ts";
-import { deadlineOf } from "../db/run_facts.ts";
-import { noteIfGone, StoredRun } from "../run/stored_run.ts";
+import { noteIfGone } from "../run/standing.ts";
+import { StoredRun } from "../run/stored_run.ts";
 import type { Call } from "./request.ts";
 
 export const NOT_THE_SAME = "not-the-same-call";

@@ -22,7 +22,7 @@ import { isAlive } from "../process/reaper.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { runContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
-import { letTroublePass, tellJobOfLostFailure } from "../run/unsaved.ts";
+import { signalLostFailure, waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { adviceOnCommand } from "./around_shim.ts";
 import { recordOutage, storedCircuit } from "./record.ts";
 import { checkpointAfter } from "./transcript_reader.ts";
@@ -60,7 +60,7 @@ export async function noteHookEvent(settings: Settings, pid: number): Promise<vo
   const call = Deno.env.get(CALL);
   if (context.run === undefined) {
     // A job of the first release has no row, and so cannot learn how this call ends.
-    if (call === undefined) tellJobOfLostFailure(context);
+    if (call === undefined) signalLostFailure(context);
     return;
   }
   const run = new StoredRun(settings, context.run);
@@ -81,7 +81,7 @@ export async function noteHookEvent(settings: Settings, pid: number): Promise<vo
   }
   // A guarded call tells its job by itself how it has ended.
   if (run.isSaved || call !== undefined) return;
-  if (!await letTroublePass(settings, run)) tellJobOfLostFailure(context);
+  if (!await waitBrieflyForDatabase(settings, run)) signalLostFailure(context);
 }
 
 /** Its account, if we hold that credential. Claude keeps an OAuth token from its hooks. */

@@ -13,9 +13,9 @@ import {
   changeIn,
   checkNeighbours,
   checkTrees,
+  ignoreOurOutputInTrees,
   markTrees,
   needsNewMarks,
-  unwatchOurOutput,
   workTreesOf,
 } from "../run/work_trees.ts";
 import type { Call } from "./request.ts";
@@ -57,7 +57,7 @@ class WaitWatch {
     this.#hasPassed = false;
     if (run) {
       this.#rewrittenScripts ??= await watchScripts(run.live.process.pid);
-      unwatchOurOutput(settings, [run]);
+      ignoreOurOutputInTrees(settings, [run]);
     }
     if (isOutage) await this.#mark(checkpoint);
   }

@@ -24,7 +24,7 @@ import { watchStore } from "../db/watch.ts";
 import { alertIfHung } from "../job/alerts.ts";
 import { recoverRuns } from "../job/recovery.ts";
 import { watchQuota } from "../quota/readings.ts";
-import { hasExpiredLogs, pruneLogs } from "../run/log.ts";
+import { hasExpiredLogs, pruneLogs } from "../run/old_logs.ts";
 import { findChangedTrees } from "../run/work_trees.ts";
 import { startNow } from "../schedule/job_entries.ts";
 import { type CheckResult, healthAlert, runChecks } from "./checks.ts";

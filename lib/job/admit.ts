@@ -79,7 +79,7 @@ export async function waitToStart(
   { run, before, first }: { run: OwnRun; before: Recovered; first: JobDecision },
 ): Promise<JobDecision> {
   const { settings, options } = firing;
-  const deadline = deadlineOf(run.fired);
+  const deadline = deadlineOf(run.initial);
   // A `claude --continue` in this run means the conversation that is the latest now.
   const latest = latestConversationHere() ?? "";
   // This throws if the command does not exist, which is better learnt now than after the wait.
@@ -93,14 +93,14 @@ export async function waitToStart(
     id: run.id,
     run,
     deadline,
-    show(blocker): void {
+    storeBlocker(blocker): void {
       database(settings).write(() => {
         firing.noteFired();
         run.send({ type: "blocked", blocker, latest });
         takePlaceOfParked(settings, run, before);
       });
     },
-    async look(): Promise<JobDecision> {
+    async askAgain(): Promise<JobDecision> {
       // The person may log in to another account while it waits.
       firing.account = await accountOfJob(options);
       return await decideOnJob(firing, before, deadline);

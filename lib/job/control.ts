@@ -8,7 +8,8 @@ import { forgetAlerted } from "../db/alerted.ts";
 import { forgetJob, updateJob } from "../db/jobs.ts";
 import { type AlertedNeed, endNeed, lastingNeeds, saveNeed } from "../db/needs.ts";
 import { jobKey, type UnfinishedRun } from "../db/schema.ts";
-import { standingRuns, StoredRun } from "../run/stored_run.ts";
+import { standingRuns } from "../run/standing.ts";
+import { StoredRun } from "../run/stored_run.ts";
 import { afterRelease } from "./policy.ts";
 
 /** A run that is told to end kills its command 5 s later, and then needs time to record that. */

@@ -19,9 +19,9 @@ import { missingForOverflow } from "../gate/paying.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
 import { newRun } from "../run/machine.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
-import { letTroublePass } from "../run/unsaved.ts";
+import { waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { isWorthWaiting } from "../run/wait.ts";
-import { checkNeighbours, checkTrees, unwatchOurOutput } from "../run/work_trees.ts";
+import { checkNeighbours, checkTrees, ignoreOurOutputInTrees } from "../run/work_trees.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
 import { usualGap, usualSeconds } from "./cadence.ts";
@@ -40,9 +40,9 @@ const SKIPPED: Exit = { code: 0, signal: null };
 
 export async function fire(firing: Firing): Promise<Exit> {
   const { settings, options } = firing;
-  await letTroublePass(settings);
+  await waitBrieflyForDatabase(settings);
   const unfinished = unfinishedRuns(settings);
-  unwatchOurOutput(settings, unfinished);
+  ignoreOurOutputInTrees(settings, unfinished);
   const underWay = unfinished
     .find(({ job, state }) => job === options.label && state !== "parked");
   if (underWay && isScheduledOneOff(firing)) return SKIPPED;
@@ -123,7 +123,7 @@ async function admitAndRun(
   run: OwnRun,
   before: Recovered,
 ): Promise<Exit> {
-  const deadline = deadlineOf(run.fired);
+  const deadline = deadlineOf(run.initial);
   const repoLock = await repoLockOf(firing);
   let decision = await decideOnJob(firing, before, deadline);
   // A probe on the way here may have ended an outage. That news must not wait for the run's end.
@@ -145,8 +145,8 @@ async function admitAndRun(
       continue;
     }
     if (lock) await waitForKilledRuns(firing);
-    await checkNeighbours(firing.settings, run.fired);
-    const hold = await repoHoldFor(firing.settings, run.fired);
+    await checkNeighbours(firing.settings, run.initial);
+    const hold = await repoHoldFor(firing.settings, run.initial);
     if (!hold) return await runJob(firing, { run, before, repoLock: lock });
     lock?.[Symbol.dispose]();
     return skip(firing, run, hold);

@@ -99,8 +99,8 @@ export async function waitToRepeat(job: RunningJob, attempt: Ended): Promise<boo
     id: run.id,
     run,
     deadline,
-    look: () => lookAgain(job, attempt.circuit),
-    show: (blocker) => run.send({ type: "blocked", blocker }),
+    askAgain: () => lookAgain(job, attempt.circuit),
+    storeBlocker: (blocker) => run.send({ type: "blocked", blocker }),
   });
   if (!blocker) await waitUntilWritable(settings, run);
   tally.waited += elapsed();

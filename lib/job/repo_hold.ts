@@ -7,7 +7,7 @@ import { allJobs, readJob, recentRuns } from "../db/jobs.ts";
 import { willRestart } from "../db/run_facts.ts";
 import { type Blocker, type Job, REPO_HELD, type UnfinishedRun } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
-import { standingRuns } from "../run/stored_run.ts";
+import { standingRuns } from "../run/standing.ts";
 import { leftoversOf, repoBefore, storeHold } from "./half_applied.ts";
 import { isHoldTicked } from "./questions/questions.ts";
 

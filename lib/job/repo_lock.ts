@@ -9,7 +9,7 @@ import { type Blocker, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { waitUntilReaped } from "../process/reaper.ts";
 import { runContext } from "../run/context.ts";
-import { standingRuns } from "../run/stored_run.ts";
+import { standingRuns } from "../run/standing.ts";
 import type { Firing } from "./state.ts";
 
 /** The path of the lock that this firing needs for its repository, if it needs one. */

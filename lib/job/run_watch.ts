@@ -8,7 +8,7 @@ import type { Settings } from "../config/settings.ts";
 import { secondsWaited } from "../db/run_facts.ts";
 import type { Run } from "../db/schema.ts";
 import type { OwnRun } from "../run/stored_run.ts";
-import { unwatchOurOutput } from "../run/work_trees.ts";
+import { ignoreOurOutputInTrees } from "../run/work_trees.ts";
 
 const POLL_SECONDS = 1;
 const TIMED_OUT = "timeout";
@@ -108,7 +108,7 @@ export class RunWatch implements Disposable {
     if (isWaiting || this.#wasWaiting) tally.waited += (performance.now() - this.#lookedAt) / 1000;
     this.#lookedAt = performance.now();
     this.#wasWaiting = isWaiting;
-    if (stored.live) unwatchOurOutput(settings, [stored]);
+    if (stored.live) ignoreOurOutputInTrees(settings, [stored]);
     if (stored.live?.cut_off || stored.live?.unsafe) this.#cutOff.abort();
     if (this.#simulatedSecondsWorked(stored) > this.timeout) this.#cutOff.abort(TIMED_OUT);
   }

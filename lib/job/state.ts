@@ -20,7 +20,7 @@ import {
   WaitingRun,
 } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
-import { asItStands } from "../run/stored_run.ts";
+import { asItStands } from "../run/standing.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import { afterFiring } from "./cadence.ts";
 import { fileNameOf, type JobOptionName, type JobOptions } from "./options.ts";

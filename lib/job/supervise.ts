@@ -18,7 +18,7 @@ import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
 import type { RunContext } from "../run/context.ts";
 import type { RunLog } from "../run/log.ts";
 import type { OwnRun } from "../run/stored_run.ts";
-import { letTroublePass } from "../run/unsaved.ts";
+import { waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { CommandCalls } from "./command_calls.ts";
 import { isOneCall, type JobCommand } from "./environment.ts";
 import { type JobOptions, ourFiles } from "./options.ts";
@@ -200,7 +200,7 @@ export async function supervise(
   const worked = watch.secondsWorked();
   const leavesCalls = needsTheirEnd && hasCallsLeft(job, { unguardedToo: true });
   await watch.end();
-  await letTroublePass(settings, run);
+  await waitBrieflyForDatabase(settings, run);
   run.reapCalls();
   const unread = await unguarded.recordRest();
   const { records, endings, unrecorded } = await calls.read();

@@ -10,7 +10,7 @@ import { allJobs, isPaused } from "../db/jobs.ts";
 import type { Run } from "../db/schema.ts";
 import { type Quota, readQuotas } from "../quota/file.ts";
 import { type AccountGauge, accountGauges } from "../quota/forecast.ts";
-import { asItStands } from "../run/stored_run.ts";
+import { asItStands } from "../run/standing.ts";
 import { type Delays, delaysIn } from "./delays.ts";
 import { type JobReport, jobReports } from "./jobs.ts";
 import { type Need, readNeeds } from "./needs.ts";

@@ -43,7 +43,7 @@ export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): str
     `Next: to continue it by hand, run: ${by_hand}`,
   ]);
   const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
-  // A conversation would not find the steps that have been set aside.
+  // Its work is no longer in the worktree, so continuing its conversation would make no sense.
   if (run.kept) return [...keptLines(run), anew];
   return lines.length > 0 ? lines : [anew];
 }
@@ -157,7 +157,7 @@ function treeChangedAlert(label: string, run: Run): Alert {
     needsYou: true,
     title: `job ${label}: its work tree has CHANGED`,
     subject: { kind: "change", job: label, marks: live?.left_trees?.id },
-    // The alert of a circuit's end has the circuit's key for its topic.
+    // This is sent as part of the alert that the outage is over, whose topic is the circuit's key.
     qualifies: waitOf(run)?.blocker.circuit,
     lines: [
       "Claude works again, but the run could commit or overwrite what is not its own.",

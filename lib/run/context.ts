@@ -9,8 +9,9 @@ export interface RunContext {
   run?: string;
   /** The job's database, since its script may point its calls to another state folder. */
   database?: string;
-  /** Until when a call may wait for Claude, and until when once the run has spun on refusals. */
+  /** Until when a call may wait for Claude. Absent if it is refused instead. */
   deadline?: number;
+  /** Takes the place of a missing `deadline` once the script keeps calling in spite of refusals. */
   loopDeadline?: number;
   /** The longest rest after a passing fault, in seconds. */
   retryDelay?: number;
@@ -31,7 +32,7 @@ export interface RunContext {
   checkout?: string;
   /** The paths that we ourselves change, which do not count in a work tree. */
   ours?: string[];
-  /** A parked run that the same call continues. With `only`, no other call may do any work. */
+  /** A parked run that the same call continues. `only` is why any other call must be refused. */
   parked?: { id: string; only?: "restarted" | "half-done" | "in-worktree" };
 }
 

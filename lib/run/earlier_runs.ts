@@ -7,7 +7,7 @@ import { waitOf, waitsOf, willRestart } from "../db/run_facts.ts";
 import { jobOf } from "../db/runs.ts";
 import { type Blocker, EARLIER_RUN, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
-import { standingRuns } from "./stored_run.ts";
+import { standingRuns } from "./standing.ts";
 import { awaited } from "./waiters.ts";
 
 /** The reason of a call that only rests for some seconds, after a passing fault. */
@@ -21,8 +21,8 @@ function firedAt({ live, at }: UnfinishedRun): number {
 }
 
 /**
- * What is left of the time that the earlier run would have had before the later one fired. That is
- * as long as it waited between the two firings, since it has had the rest.
+ * How long the later run lets the earlier one work first. With no outage, the earlier one would have
+ * had all the time between their two firings. It is owed the part of that which it spent waiting.
  */
 export function secondsOwed(earlier: UnfinishedRun, later: UnfinishedRun, now: number): number {
   const from = firedAt(earlier);
@@ -67,11 +67,11 @@ export class EarlierRuns {
   }
 
   /**
-   * The earlier run that is in the way now, if any is. From its turn on, each gets the time that
-   * it is owed, as far as the late run can spare that.
+   * The earlier run that is in the way now, if any is. Each gets the seconds that it is owed, from
+   * when it can start, but the late run does not wait beyond its own latest start.
    */
   blockerFor(own: UnfinishedRun): Blocker | undefined {
-    // It only ever comes nearer, so that sleeping through a firing does not prolong the wait.
+    // This time never moves later, or a machine that slept past it would wait a whole period more.
     this.#latestStart = Math.min(this.#latestStart, latestStart(own, now()));
     const others = standingRuns(this.#settings)
       .filter((other) => other.job !== undefined && other.job !== own.job);
@@ -86,7 +86,7 @@ export class EarlierRuns {
     return { reason: EARLIER_RUN, why: `job ${found.other.job}`, until: found.until, passes: true };
   }
 
-  /** A run's turn came when we first saw it, unless it is itself behind an earlier run. */
+  /** When another run can start: when we first saw it, or when its own wait for a run ends. */
   #turnOf(other: UnfinishedRun): number {
     const blocker = other.state === "waiting" ? other.wait.blocker : undefined;
     const behindUntil = blocker?.reason === EARLIER_RUN ? blocker.until : undefined;

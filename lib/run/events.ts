@@ -13,7 +13,7 @@ import type {
 } from "../db/schema.ts";
 
 export type RunEvent =
-  /** The gate refuses a run that is to begin, or to repeat an attempt. `latest` is for `RunProgress`. */
+  /** The gate refuses a run that is to begin or to repeat an attempt. See `RunProgress.latest`. */
   | { type: "blocked"; blocker: Blocker; latest?: string }
   /** The gate lets it begin. */
   | { type: "admitted"; log?: string; account?: string; reflogMark?: string }
@@ -21,7 +21,7 @@ export type RunEvent =
   | { type: "task"; key: string; afterFailure: boolean }
   /** Another attempt is about to start its command. */
   | { type: "attempt" }
-  /** Whether what it has done so far is still a single call, as it is not once a check begins. */
+  /** Says whether a restart would repeat nothing. During a --check, it would repeat the command. */
   | { type: "one-call"; oneCall: boolean }
   /** A command has started, in this process group. */
   | { type: "command"; group: number }
@@ -31,11 +31,11 @@ export type RunEvent =
   | { type: "invocation"; id?: string; record: CallRecord; next?: OpenCall }
   /** A call was refused. With `couldWait`, the run has time to see this blocker pass. */
   | { type: "refused"; id?: string; blocker: Blocker; gaveUp?: boolean; couldWait?: boolean }
-  /** A call's process has gone without a word. */
+  /** A call's process has exited without recording its end. */
   | { type: "call-gone"; id: string }
   /** A call that was left cannot be continued, and its work starts anew. */
   | { type: "call-dropped"; id: string }
-  /** A call that waits has marked these work trees. */
+  /** The run begins to wait, and this is the state of its work trees, to be compared afterwards. */
   | { type: "trees-left"; trees: LeftTrees }
   /** The guard writes to these files while the run waits. */
   | { type: "output"; files: string[] }
@@ -45,7 +45,7 @@ export type RunEvent =
   | { type: "resume" }
   /** The script that made a call must not go on. */
   | { type: "unsafe"; why: string }
-  /** An attempt has had its time, so the calls that it has left are not continued. */
+  /** An attempt has met its --timeout, so the calls that it has left are not continued. */
   | { type: "timed-out" }
   /** The work is over. With `goesOn`, its --then follows. With `signalled`, we were told to end. */
   | { type: "ended"; outcome: Outcome; goesOn?: boolean; signalled?: boolean }
@@ -66,7 +66,7 @@ export type RunEvent =
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 
-/** What the person must be told of. */
+/** What an event can give rise to an alert of. `alerts.ts` has the words for each. */
 export type RunNews =
   | "gave-up"
   | "cut-off"

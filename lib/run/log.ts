@@ -1,8 +1,8 @@
-// A run's log: writing it, quoting its end, and pruning old ones.
+// A run's log: writing it, and quoting its end.
 
-import { DAY, now, sleep } from "../base/clock.ts";
+import { now, sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
-import { discard, namesIn, openPrivate, readFrom, statOf, writeAll } from "../base/files.ts";
+import { openPrivate, readFrom, writeAll } from "../base/files.ts";
 import { warnUnwritable } from "../base/output.ts";
 import { redact, redactableLength, safeTail } from "../base/redact.ts";
 import { LONGEST_SECRET } from "../base/secret_shapes.ts";
@@ -60,13 +60,15 @@ export class RunLog {
   path: string | undefined;
   readonly #ring = new Ring(LOG_BYTES + LONGEST_SECRET);
   /** Where in the ring the source changes. */
-  #turns: { at: number; source: LogSource }[] = [];
+  #sourceChanges: { at: number; source: LogSource }[] = [];
   readonly #closed = new AbortController();
   #redactor = new Redactor();
   #file: Deno.FsFile | undefined;
+  /** The place in the ring up to which the file is written. */
   #flushed = 0;
-  #glimpsed = false;
-  #scheduled = false;
+  /** Set while output comes too fast to write, and the file holds only the latest of it. */
+  #holdsGlimpse = false;
+  #isFlushScheduled = false;
 
   constructor(folder: string, run: string) {
     const stamp = new Date(now() * 1000).toISOString().replace(/[-:]|\.\d+/g, "");
@@ -80,13 +82,15 @@ export class RunLog {
   }
 
   write(chunk: Uint8Array, source: LogSource = "stdout"): void {
-    if (this.#turns.at(-1)?.source !== source) this.#turns.push({ at: this.#ring.end, source });
+    if (this.#sourceChanges.at(-1)?.source !== source) {
+      this.#sourceChanges.push({ at: this.#ring.end, source });
+    }
     this.#ring.push(chunk);
-    if (this.#scheduled) return;
-    this.#scheduled = true;
+    if (this.#isFlushScheduled) return;
+    this.#isFlushScheduled = true;
     sleep(FLUSH_SECONDS, this.#closed.signal).then(() => {
-      this.#scheduled = false;
-      this.#flush(false);
+      this.#isFlushScheduled = false;
+      this.#flush({ whole: false });
     });
   }
 
@@ -111,7 +115,7 @@ export class RunLog {
 
   /** Writes out all that has come so far. */
   sync(): void {
-    this.#flush(true);
+    this.#flush({ whole: true });
   }
 
   [Symbol.dispose](): void {
@@ -123,81 +127,53 @@ export class RunLog {
 
   #read(from: number, redactor: Redactor): string {
     const bytes = this.#ring.bytesFrom(from);
-    return this.#turns.map(({ at, source }, index) => {
-      const end = this.#turns[index + 1]?.at ?? this.#ring.end;
+    return this.#sourceChanges.map(({ at, source }, index) => {
+      const end = this.#sourceChanges[index + 1]?.at ?? this.#ring.end;
       if (end <= from) return "";
       return redactor.push(source, bytes.subarray(Math.max(0, at - from), end - from));
     }).join("");
   }
 
-  #flush(whole: boolean): void {
-    const [file, ring] = [this.#file, this.#ring];
-    this.#turns = this.#turns.slice(
-      Math.max(0, this.#turns.findLastIndex(({ at }) => at <= ring.start)),
-    );
-    if (!file) return;
-    // In a flood, the log shows only a glimpse until the run is over.
-    const overrun = this.#flushed - this.#redactor.held < ring.start || this.#glimpsed;
-    if (overrun) [this.#glimpsed, this.#redactor] = [!whole, new Redactor()];
-    const glimpse = ring.end - GLIMPSE_BYTES - LONGEST_SECRET;
-    const from = !overrun ? this.#flushed : whole ? ring.start : glimpse;
+  /** With `whole`, it also writes an unfinished line, and all that the ring holds of a flood. */
+  #flush({ whole }: { whole: boolean }): void {
+    const { path } = this;
+    const file = this.#file;
+    const ring = this.#ring;
+    const oldestNeeded = this.#sourceChanges.findLastIndex(({ at }) => at <= ring.start);
+    this.#sourceChanges = this.#sourceChanges.slice(Math.max(0, oldestNeeded));
+    if (!file || !path) return;
+
+    // If the ring has dropped output that was never written, the file is written anew.
+    const hasGap = this.#flushed - this.#redactor.held < ring.start || this.#holdsGlimpse;
+    let from = this.#flushed;
+    if (hasGap) {
+      this.#holdsGlimpse = !whole;
+      this.#redactor = new Redactor();
+      from = whole ? ring.start : ring.end - GLIMPSE_BYTES - LONGEST_SECRET;
+    }
     const text = this.#read(from, this.#redactor) + (whole ? this.#redactor.end() : "");
     this.#flushed = ring.end;
     try {
-      if (overrun) file.truncateSync(0);
+      if (hasGap) file.truncateSync(0);
       // What follows a gap may be the rest of a secret.
-      writeAll(file, overrun ? afterCut(text.slice(LONGEST_SECRET)) : text);
+      writeAll(file, hasGap ? afterCut(text.slice(LONGEST_SECRET)) : text);
       if (file.statSync().size <= LOG_BYTES * (whole ? 1 : 1.5)) return;
-      const kept = readFrom(this.path!, CUT.length + 8 - LOG_BYTES);
+      const kept = readFrom(path, CUT.length + 8 - LOG_BYTES);
       file.truncateSync(0);
       writeAll(file, afterCut(kept));
     } catch (error) {
-      warnUnwritable(this.path!, error);
+      warnUnwritable(path, error);
     }
   }
 }
 
 function lastWordsIn(log: string, lines: number): string {
-  // In colour, as from `jq -C`, events would not be known for JSON.
+  // Colour codes, as from `jq -C`, are removed first, or Claude's events would not parse as JSON.
   return safeTail(inWords(printable(log)), lines);
 }
 
 /** The last lines of a log, with Claude's JSON put into words. Nothing if the log is gone. */
 export function logTail(path: string | undefined, lines = 15): string {
-  return lastWordsIn(path && attempt(() => readFrom(path, -2 * LOG_BYTES)) || "", lines);
-}
-
-export const MOST_LOGS = 20;
-export const MOST_ALERTED_LOGS = 10;
-const JOB_LOG_BYTES = 5 * 1024 * 1024;
-const LOG_DAYS = 30;
-
-function startOf(name: string): number {
-  const iso = name.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ).*/, "$1-$2-$3:$4:$5");
-  return Date.parse(iso) / 1000;
-}
-
-/**
- * Removes a job's logs past the caps on age, count and size. The `current` one stays, with room to
- * fill, and those that are `wanted` are the last to go.
- */
-export function pruneLogs(folder: string, current?: string, wanted: string[] = []): void {
-  const logs = namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
-    const path = `${folder}/${name}`;
-    const file = statOf(path);
-    const size = path === current ? LOG_BYTES : file?.size ?? 0;
-    const rank = path === current ? 2 : Number(wanted.includes(path));
-    return { path, rank, at: startOf(name), size, written: Number(file?.mtime) };
-  }).sort((a, b) => b.rank - a.rank || b.at - a.at || b.written - a.written);
-  let [kept, bytes] = [0, 0];
-  for (const { path, at, size } of logs) {
-    const expired = now() - at > LOG_DAYS * DAY;
-    if (!expired) [kept, bytes] = [kept + 1, bytes + size];
-    if ((expired || kept > MOST_LOGS || bytes > JOB_LOG_BYTES) && path !== current) discard(path);
-  }
-}
-
-/** Whether a job has a log past the cap on age, by the names alone. */
-export function hasExpiredLogs(folder: string): boolean {
-  return now() - startOf(namesIn(folder)[0] ?? "") > LOG_DAYS * DAY;
+  const end = path ? attempt(() => readFrom(path, -2 * LOG_BYTES)) : undefined;
+  return lastWordsIn(end ?? "", lines);
 }

@@ -39,7 +39,7 @@ export const MOST_REFUSALS = 20;
 export const FAILURES_WORTH_AN_ALERT = 5;
 /** A scheduler that has been asked starts a job within seconds. */
 const RESTART_SECONDS = 4 * MINUTE;
-/** What a parked run waits for, if its call went before it could say. */
+/** What a parked run is said to wait for, if its call died before it had stored a blocker. */
 const CLAUDE: Blocker = { reason: "claude" };
 
 /** A run whose process is there, as far as we know. */
@@ -60,7 +60,7 @@ export function newRun(
 export function advance(before: Run, event: RunEvent, now: number): Advance {
   // The functions below change this copy in place.
   const run = structuredClone(before);
-  // What its calls spend as they end still counts, though it has been stopped or parked.
+  // A call may end after its run was stopped or parked, and its cost still counts.
   if (event.type === "invocation" && (!run.live || run.state === "parked")) {
     run.cost = plus(run.cost, costOf(event.record));
     return result(run);
@@ -114,7 +114,7 @@ function factsOf(run: UnfinishedRun): RunFacts {
   return facts;
 }
 
-/** Those facts, with a wait that was under way added to its totals. */
+/** Like `factsOf`, with a wait that was under way added to the run's totals. */
 function factsAfterWait(run: UnfinishedRun, now: number): RunFacts {
   if (!waitOf(run)) return factsOf(run);
   return { ...factsOf(run), waited: secondsWaited(run, now), waits: waitsOf(run, now) };
@@ -131,7 +131,7 @@ function waiting(run: AliveRun, blocker: Blocker, now: number): WaitingRun {
   return { ...facts, state: "waiting", wait: { blocker, since }, live: run.live };
 }
 
-/** It keeps only the calls that have a conversation to continue. */
+/** A parked run keeps only the calls that have a conversation to continue. */
 function parked(run: AliveRun, blocker: Blocker | undefined, now: number): ParkedRun {
   for (const [id, call] of Object.entries(run.live.calls)) {
     if (call.checkpoint) run.live.calls[id] = { ...call, state: "left" };
@@ -164,7 +164,8 @@ function forgetTrees({ live }: UnfinishedRun): void {
 /** The first mark of a tree stands, since a later one might include a person's change. */
 function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   if (openCalls(run, "running").length > 0) return result(run);
-  const left = run.live.left_trees ??= { ...trees, marks: [] };
+  const left = run.live.left_trees ?? { ...trees, marks: [] };
+  run.live.left_trees = left;
   const known = left.marks.map(({ root }) => root);
   left.marks.push(...trees.marks.filter(({ root }) => !known.includes(root)));
   return result(run);
@@ -179,7 +180,7 @@ function treesChecked(run: UnfinishedRun, { marks, change }: EventOf<"trees-chec
     return result(run);
   }
   live.tree_change = change;
-  // The firing that was to restart it does nothing, and `resume` has `tick` ask for another.
+  // A restart that `tick` has asked for is now skipped. After `resume`, it must ask again.
   if (run.state === "parked") run.restart = {};
   return result(run, "tree-changed");
 }
@@ -241,7 +242,7 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
 
 function blocked(run: AliveRun, { blocker, latest }: EventOf<"blocked">, now: number): Advance {
   run.live.latest ??= latest;
-  // Letting an earlier run finish first is our own choice, and must not cost this run.
+  // A run that we ourselves keep behind an earlier one is not skipped for being late.
   const hasTime = run.began_at !== undefined || now < run.live.deadlines.start_by ||
     blocker.reason === EARLIER_RUN;
   const mayWait = blocker.passes && hasTime;
@@ -273,12 +274,13 @@ function callChanged(run: AliveRun, { id, call }: EventOf<"call">, now: number):
     streaks.refusals = 0;
   }
   if (call.state === "waiting" && streaks.refusals >= MOST_REFUSALS) streaks.loops = true;
-  // The script has moved on to another call, and may now wait for days.
-  const effects = call.state === "waiting" && hasLeftConversation(run) ? newsOfEndedCall(run) : [];
+  // If the script has ended one call and now waits in another, the alert cannot wait for its end.
+  const hasMovedOn = call.state === "waiting" && hasLeftConversation(run);
+  const effects = hasMovedOn ? newsOfEndedCall(run) : [];
   return result(followingCalls(run, now), ...effects);
 }
 
-/** The circuit's alert has said that a call continues by itself, and now it will not. */
+/** Corrects, once in a run, the outage's alert, which said that the call would go on by itself. */
 function newsOfEndedCall({ job, live }: UnfinishedRun): RunEffect[] {
   if (job === undefined || live.told_of_ended_call) return [];
   live.told_of_ended_call = true;
@@ -287,7 +289,7 @@ function newsOfEndedCall({ job, live }: UnfinishedRun): RunEffect[] {
 
 /** A call that has not said what it cost may have spent all that was set aside for it. */
 function forfeit({ live: { spending } }: AliveRun, call: OpenCall | undefined): void {
-  // An agent's own call was given all that the run had left, which is too much to write off.
+  // A call that an agent has made was given all that the run had left: too much to count as spent.
   if (call?.state !== "running" || call.below) return;
   spending.forfeited = plus(spending.forfeited, call.reserved);
 }
@@ -298,7 +300,7 @@ function invocationEnded(run: AliveRun, event: EventOf<"invocation">, now: numbe
   const cost = costOf(record);
   run.cost = plus(run.cost, cost);
   if (cost !== undefined) spending.attempt_cost = exactCost(spending.attempt_cost + cost);
-  // A call around the guard may have worked while another waited, and that is no person's change.
+  // An unguarded call may have changed the tree while another waited. That is the run's own work.
   if (!run.live.tree_change) forgetTrees(run);
   streaks.called_at = now;
   if (id !== undefined) {
@@ -372,7 +374,7 @@ function workEnded(run: AliveRun, event: EventOf<"ended">, now: number): Advance
   if (left && outcome.state === "deferred" && !run.live.hold) {
     const after = parked(run, left.blocker, now);
     const restarts = run.live.command.scheduled && isSafeToRestart(run);
-    // After a signal, a new firing may be about to continue it. `tick` tells if none does.
+    // The signal may be from a new firing that is about to continue it. If not, `tick` alerts.
     if (restarts || signalled || run.job === undefined) return result(after);
     after.restart.stranded = true;
     return result(after, ...newsOfEndedCall(after));
@@ -408,8 +410,8 @@ function processGone(run: AliveRun, event: EventOf<"gone">, now: number): Advanc
     if (!wasAtRest) return vanished(run, event, now);
     return result(parked(run, blocker ?? atRest?.blocker, now));
   }
-  // A firing is made up for only if an outage kept it from starting. One that a person started
-  // was ended before their eyes, and one that waited for spare quota was never due.
+  // A run that has not begun is started again only if a scheduler fired it and an outage held it
+  // back. A person who started it by hand has seen it end, and work on spare quota is optional.
   const isOwed = command.scheduled && blocker !== undefined && !isForQuota(blocker);
   if (isOwed || atRest?.checkpoint) return result(parked(run, blocker, now));
   return result(skipped(run, blocker ?? { reason: "ended" }, now));
@@ -459,7 +461,7 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
 }
 
 function superseded(run: ParkedRun, event: EventOf<"superseded">, now: number): Advance {
-  // It had done nothing, so the firing that takes its place makes up for it.
+  // A run that never began needs no alert, since the new firing does its work.
   if (run.began_at === undefined) return result(skipped(run, run.wait.blocker, now));
   if (event.held) return result(deferred(run, now));
   return result(deferred(run, now), event.restarted ? "not-the-same" : "superseded");

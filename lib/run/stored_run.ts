@@ -1,43 +1,18 @@
-// A run in the database. Each event changes its row and raises its alerts in one transaction.
+// A run in the database. Each event changes its row and raises its alerts in one transaction. While
+// the database cannot be written, the events are kept in memory and applied to the row later.
 
-import { noteNeed } from "../alert/needs.ts";
-import { raise, raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { discard, statOf } from "../base/files.ts";
-import { isLocked } from "../base/lock.ts";
 import { DEFAULT_ACCOUNT } from "../claude/account.ts";
 import type { Settings } from "../config/settings.ts";
 import { database, isDatabaseFree } from "../db/database.ts";
 import { saveCall, saveRun } from "../db/history.ts";
 import { movePayments } from "../db/payments.ts";
-import {
-  callLock,
-  findRun,
-  forgetHookEvents,
-  isCallAlive,
-  isRunAlive,
-  unfinishedRuns,
-} from "../db/runs.ts";
-import {
-  type CallRecord,
-  jobKey,
-  type OpenCall,
-  type Run,
-  type UnfinishedRun,
-} from "../db/schema.ts";
-import { runAlert } from "./alerts.ts";
-import type { Advance, RunEvent, RunNews } from "./events.ts";
+import { callLock, findRun, isCallAlive } from "../db/runs.ts";
+import type { CallRecord, OpenCall, Run, UnfinishedRun } from "../db/schema.ts";
+import { actOn } from "./effects.ts";
+import type { Advance, RunEvent } from "./events.ts";
 import { advance } from "./machine.ts";
-
-/** After these, work stays undone until a person acts or a later run has gone well. */
-const WORK_LEFT_UNDONE: RunNews[] = ["left-unfinished", "gave-up", "too-late", "not-the-same"];
-
-/** These are alerted once for a job, under this key, until one of its runs shows that they are over. */
-const ALERTED_ONCE: Partial<Record<RunNews, string>> = {
-  "vanished": "vanished",
-  "then-vanished": "then",
-  "calls-failing": "calls-failing",
-};
 
 /** One event, and what is stored in the same transaction. */
 interface Change {
@@ -47,14 +22,14 @@ interface Change {
   alongside?: () => void;
 }
 
-/** `saved` says whether other processes know of it. The rest is absent if the run is unknown. */
+/** The run after an event, unless it was never found, and whether the event is in the database. */
 type Sent = Partial<Advance> & { saved: boolean };
 
-/** The run with this id, which another process may have made. */
+/** One process's handle on a run's row. The job and each of its calls have their own. */
 export class StoredRun {
   readonly id: string;
   readonly #settings: Settings;
-  /** As we last knew it, with our unsaved changes. */
+  /** The run as this process last saw it, including its own unsaved changes. */
   #known: Run | undefined;
   /** The changes that the database has not taken yet, oldest first. */
   #unsaved: Change[] = [];
@@ -65,12 +40,12 @@ export class StoredRun {
     this.id = id;
   }
 
-  /** Whether other processes know of this run, though perhaps not of its latest changes. */
+  /** Whether the database has a row for this run, though perhaps without its latest changes. */
   get hasRow(): boolean {
     return this.#hasRow;
   }
 
-  /** Whether they know of all that this process has changed. */
+  /** Whether the database has every change that this process has made. */
   get isSaved(): boolean {
     return this.#unsaved.length === 0;
   }
@@ -79,7 +54,7 @@ export class StoredRun {
     return this.#unsaved.flatMap(({ record }) => record ?? []);
   }
 
-  /** Undefined if this process has never seen it. */
+  /** The run as it is now. Undefined if this process has never found its row. */
   read(): Run | undefined {
     if (this.isSaved) this.#known = this.#row() ?? this.#known;
     return this.#known;
@@ -87,7 +62,8 @@ export class StoredRun {
 
   /**
    * Stores an event, in one transaction with what `alongside` writes. If that fails, both are tried
-   * again with every later change, so `alongside` must bear repeating. Alerts leave at once.
+   * again with every later change, so `alongside` must be safe to run more than once. The event's
+   * alerts are raised now, whether or not it could be saved.
    */
   send(event: RunEvent, alongside?: () => void): Sent {
     return this.#apply({ event, at: now(), alongside });
@@ -98,7 +74,7 @@ export class StoredRun {
     return this.#apply({ event, at: now(), record, alongside }).saved;
   }
 
-  /** For an event that must not happen unless it is saved. Says whether it was. */
+  /** Like `send`, but an event that cannot be saved now is forgotten. Says whether it was saved. */
   sendOrDrop(event: RunEvent): boolean {
     const db = database(this.#settings);
     const known = this.read();
@@ -107,28 +83,29 @@ export class StoredRun {
       this.#known = known;
       this.#unsaved = unsaved;
     };
-    const { result: isTaken, saved } = db.write(() => {
+    const { result: wasWritten, saved: wasCommitted } = db.write(() => {
+      // The commit may still fail, even after this method has returned into an outer transaction.
       db.ifUnsaved(drop);
       return this.send(event).saved;
     });
-    if (!isTaken) drop();
-    return isTaken && saved;
+    if (!wasWritten) drop();
+    return wasWritten && wasCommitted;
   }
 
-  /** Stores something that belongs to the run but does not change it, with the same patience. */
-  store(alongside: () => void): void {
+  /** Writes the row with no event, and what `alongside` writes. It is tried again like an event. */
+  store(alongside?: () => void): void {
     database(this.#settings).write(() => this.#save(this.#caughtUp(), { at: now(), alongside }));
   }
 
   /** Tries the unsaved changes again, and says whether none is left. */
-  retry(): boolean {
+  saveAgain(): boolean {
     if (!this.isSaved && isDatabaseFree(this.#settings)) {
       database(this.#settings).write(() => this.#save(this.#caughtUp()));
     }
     return this.isSaved;
   }
 
-  /** Has a parked run go on as this one, with its calls and payments, if it is still parked. */
+  /** Merges a parked run into this one, which gets its calls and payments and keeps its own id. */
   takeOver(parkedId: string): void {
     const db = database(this.#settings);
     db.write(() => {
@@ -143,7 +120,7 @@ export class StoredRun {
     });
   }
 
-  /** Takes note of the calls whose process has gone without a word, and gives the run. */
+  /** Records the calls whose process has exited without recording its end, and gives the run. */
   reapCalls(): Run | undefined {
     const settings = this.#settings;
     const seen = this.read();
@@ -166,11 +143,12 @@ export class StoredRun {
     const whose = { type: "call", at: now(), account, job, run: run.id, call: id } as const;
     const gone = { type: "call-gone", id } as const;
     if (call.state === "running") {
-      // A call that cannot save its end removes its lock file only if that end was good.
+      // A call that is killed, or cannot save a failure, leaves its lock file behind. So if the file
+      // is gone, the call ended well and only could not save that.
       const endedWell = !statOf(callLock(this.#settings, id));
       this.record({ ...whose, kind: endedWell ? "ok" : "killed" }, gone);
     } else if (call.checkpoint) {
-      // The invocation that was cut short is on record already.
+      // It died between two invocations, and the one before was recorded when it ended.
       this.send(gone);
     } else if (call.state === "waiting") {
       const { blocker } = call;
@@ -208,13 +186,13 @@ export class StoredRun {
     return run;
   }
 
-  /** Writes the run and all unsaved changes, within a transaction, or else keeps them. */
+  /** Writes the run and all unsaved changes, or keeps them for later. Call it in a transaction. */
   #save(run: Run | undefined, change?: Change): void {
     const db = database(this.#settings);
     const changes = change ? [...this.#unsaved, change] : this.#unsaved;
     this.#known = run;
     this.#unsaved = changes;
-    // With no run, the job has yet to store it.
+    // A call has no run to change for as long as its job has not been able to store the row.
     if (!run || !db.lasting || db.isFailing) return;
     for (const { record, alongside } of changes) {
       if (record) saveCall(this.#settings, record);
@@ -226,7 +204,7 @@ export class StoredRun {
     this.#hasRow = true;
     this.#unsaved = [];
     db.ifUnsaved(() => {
-      this.#hasRow &&= hadRow;
+      if (!hadRow) this.#hasRow = false;
       this.#unsaved = [...changes, ...this.#unsaved];
     });
   }
@@ -234,86 +212,29 @@ export class StoredRun {
 
 /** A run that this process has made, and so knows even before it is stored. */
 export class OwnRun extends StoredRun {
-  /** The run as it was made. */
-  readonly fired: UnfinishedRun;
+  /** The run as it was made, before any event. */
+  readonly initial: UnfinishedRun;
   readonly #settings: Settings;
 
-  constructor(settings: Settings, fired: UnfinishedRun) {
-    super(settings, fired.id);
-    this.fired = fired;
+  constructor(settings: Settings, initial: UnfinishedRun) {
+    super(settings, initial.id);
+    this.initial = initial;
     this.#settings = settings;
   }
 
   override read(): Run {
-    return super.read() ?? this.fired;
+    return super.read() ?? this.initial;
   }
 
-  /** Its calls need its row, which is gone if the database was damaged and has started anew. */
+  /** Writes the row again if a damaged database was replaced, since the run's calls need it. */
   restoreRow(): void {
-    if (this.isSaved && !findRun(this.#settings, this.id)) this.store(() => {});
-    else this.retry();
+    if (this.isSaved && !findRun(this.#settings, this.id)) this.store();
+    else this.saveAgain();
   }
 }
 
+/** The calls whose process has exited. One that is `left` is known to have none. */
 function goneCalls(settings: Settings, { live }: Run): [string, OpenCall][] {
   return Object.entries(live?.calls ?? {})
     .filter(([id, { state }]) => state !== "left" && !isCallAlive(settings, id));
-}
-
-/** Raises the alerts of an event, and tidies up after a run that it has ended or parked. */
-function actOn(settings: Settings, before: UnfinishedRun, { run, effects }: Advance): void {
-  for (const effect of effects) {
-    if (effect !== "restart") raiseNews(settings, effect, before, run);
-  }
-  if (!run.live || run.state === "parked") tidyUp(settings, before, run);
-}
-
-function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
-  const alert = runAlert(news, before, after);
-  const key = ALERTED_ONCE[news];
-  if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
-  else raise(settings, alert);
-  if (WORK_LEFT_UNDONE.includes(news) && after.job !== undefined) {
-    noteNeed(settings, jobKey(after.job, "unfinished"), {
-      ...alert,
-      listing: { kind: "unfinished" },
-    });
-  }
-}
-
-/** Removes the hook events and lock files that a run has no use for once it ends or is parked. */
-function tidyUp(settings: Settings, before: UnfinishedRun, after: Run): void {
-  forgetHookEvents(settings, after.id);
-  const endedCalls = Object.keys(before.live.calls).filter((id) => !after.live?.calls[id]);
-  const locks = endedCalls.map((id) => callLock(settings, id));
-  // A job's lock serves all its runs, but a call that waits outside a job has one of its own.
-  if (before.job === undefined) locks.push(settings.paths.lock(before.live.process.lock));
-  for (const path of locks) {
-    if (!isLocked(path)) discard(path);
-  }
-}
-
-function hasLostItsProcess(settings: Settings, run: Run): boolean {
-  return run.live !== undefined && run.state !== "parked" && !isRunAlive(settings, run);
-}
-
-/** A run as it really stands: vanished or parked, if its process has gone unnoticed. Writes nothing. */
-export function asItStands(settings: Settings, run: Run): Run {
-  if (!hasLostItsProcess(settings, run)) return run;
-  // Read again, since it may have ended in good order just before its lock was looked at.
-  const latest = findRun(settings, run.id) ?? run;
-  return advance(latest, { type: "gone" }, now()).run;
-}
-
-/** Stores that a run's process has gone, if it has. Gives the run as it then is. */
-export function noteIfGone(settings: Settings, run: Run): Run {
-  if (!hasLostItsProcess(settings, run)) return run;
-  return new StoredRun(settings, run.id).send({ type: "gone" }).run ?? run;
-}
-
-/** The runs that have not ended, each as it really stands. Writes nothing. */
-export function standingRuns(settings: Settings): UnfinishedRun[] {
-  return unfinishedRuns(settings)
-    .map((run) => asItStands(settings, run))
-    .filter((run) => run.live !== undefined);
 }

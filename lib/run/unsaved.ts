@@ -12,14 +12,14 @@ import { unsavedWaitAlert } from "./alerts.ts";
 import type { RunContext } from "./context.ts";
 import type { StoredRun } from "./stored_run.ts";
 
-/** Trouble that is over within this time changes nothing. */
+/** How long a process waits for a lock or a full disk to pass, before it goes on without saving. */
 const PASSING_SECONDS = 30;
 /** A run whose start is on record and whose end is not is taken for killed, so it tries longer. */
 const LAST_TRY_SECONDS = 10 * MINUTE;
-/** Tells a job that a call's failure is on no record. A process that does not expect it ignores it. */
+/** Sent to a job when a call's failure cannot be stored. Any other process ignores this signal. */
 export const LOST_FAILURE = "SIGURG";
 
-/** Set once trouble has outlasted our patience, so that it delays this process only once. */
+/** Set once the database has stayed unwritable through a whole wait, so that we wait only once. */
 let isLasting = false;
 let hasAlerted = false;
 
@@ -32,20 +32,24 @@ async function holdsWithin(seconds: number, condition: () => boolean): Promise<b
   return true;
 }
 
-/** Lets passing trouble pass, and says whether the database now has all that `run` has changed. */
-export async function letTroublePass(settings: Settings, run?: StoredRun): Promise<boolean> {
-  const isOver = (): boolean => isDatabaseFree(settings) && (run?.retry() ?? true);
-  isLasting = !await holdsWithin(isLasting ? 0 : PASSING_SECONDS, isOver);
-  return !isLasting;
+/** Says whether the database can be written again, and now has all that `run` has changed. */
+export async function waitBrieflyForDatabase(
+  settings: Settings,
+  run?: StoredRun,
+): Promise<boolean> {
+  const isOver = (): boolean => isDatabaseFree(settings) && (run?.saveAgain() ?? true);
+  const hasPassed = await holdsWithin(isLasting ? 0 : PASSING_SECONDS, isOver);
+  isLasting = !hasPassed;
+  return hasPassed;
 }
 
-/** Tells the person, once, of a wait that could not be saved in time. */
+/** Alerts, once, of a wait that could not be saved in time. */
 export async function alertIfWaitIsUnsaved(
   settings: Settings,
   run: StoredRun,
   { job, checkpoint }: { job?: string; checkpoint?: Checkpoint },
 ): Promise<void> {
-  if (run.isSaved || hasAlerted || await letTroublePass(settings, run)) return;
+  if (run.isSaved || hasAlerted || await waitBrieflyForDatabase(settings, run)) return;
   hasAlerted = true;
   raise(settings, unsavedWaitAlert(job, checkpoint));
   await flushRaised(settings);
@@ -61,20 +65,20 @@ export async function waitUntilWritable(
   checkpoint?: Checkpoint,
 ): Promise<void> {
   using _signals = endAtOnceOnSignal();
-  run.store(() => {});
+  run.store();
   await alertIfWaitIsUnsaved(settings, run, { job: run.read()?.job, checkpoint });
-  while (!run.retry()) await wait(1);
+  while (!run.saveAgain()) await wait(1);
 }
 
 /** For a job that has nothing left to do but to record its run's end. */
 export async function saveBeforeExit(settings: Settings, run: StoredRun): Promise<void> {
   if (run.isSaved) return;
   await flushRaised(settings);
-  if (run.hasRow) await holdsWithin(LAST_TRY_SECONDS, () => run.retry());
-  else await letTroublePass(settings, run);
+  if (run.hasRow) await holdsWithin(LAST_TRY_SECONDS, () => run.saveAgain());
+  else await waitBrieflyForDatabase(settings, run);
 }
 
 /** A signal is the one way to tell the job that needs no room on any disk. */
-export function tellJobOfLostFailure({ pid }: RunContext): void {
+export function signalLostFailure({ pid }: RunContext): void {
   if (pid) attempt(() => Deno.kill(pid, LOST_FAILURE));
 }

@@ -20,7 +20,7 @@ interface Answer {
   blocker?: Blocker;
 }
 
-/** What a run or a call brings to its wait. */
+/** What `waitOut` needs to know of the run or call that waits. */
 export interface Waiting<Decision extends Answer> {
   /** The id of that run or call. */
   id: string;
@@ -28,15 +28,16 @@ export interface Waiting<Decision extends Answer> {
   /** When it stops waiting. */
   deadline: number;
   /** Asks the gate again, with any probe that is due. */
-  look(): Promise<Decision>;
+  askAgain(): Promise<Decision>;
   /** Stores what it waits for, so that `status` and the other waiters see it. */
-  show(blocker: Blocker): void;
-  /** The seconds to rest first, even if nothing is in the way. */
+  storeBlocker(blocker: Blocker): void;
+  /** After a passing fault, such as an overloaded API: the seconds to rest before asking again. */
   rest?: number;
-  /** The conversation that it has begun, which a restart would lose if its wait is not saved. */
-  cut?: { job?: string; checkpoint: Checkpoint };
+  /** For a call that an outage has cut short: what to alert of if its wait cannot be saved. */
+  cutShort?: { job?: string; checkpoint: Checkpoint };
 }
 
+/** Whether the blocker can end by itself and there is time left. With no deadline, nobody waits. */
 export function isWorthWaiting(blocker: Blocker | undefined, deadline = 0): blocker is Blocker {
   return blocker?.passes === true && now() < deadline;
 }
@@ -46,19 +47,20 @@ function forPolling<Decision extends Answer>(
   settings: Settings,
   waiting: Waiting<Decision>,
 ): Waiting<Decision> {
-  let shown: string | undefined;
+  let lastStored: string | undefined;
   return {
     ...waiting,
-    show(blocker): void {
-      // The expected end of a lack of quota moves with every look, and is not worth a write.
+    storeBlocker(blocker): void {
+      // With --spare or --yield-at the end is an estimate, which changes at every poll.
       const until = isForQuota(blocker) ? undefined : blocker.until;
       const text = JSON.stringify({ ...blocker, until });
-      if (text !== shown) waiting.show(blocker);
-      shown = text;
+      if (text !== lastStored) waiting.storeBlocker(blocker);
+      lastStored = text;
     },
-    async look(): Promise<Decision> {
-      waiting.run.retry();
-      const decision = await waiting.look();
+    async askAgain(): Promise<Decision> {
+      waiting.run.saveAgain();
+      const decision = await waiting.askAgain();
+      // An alert that the outage is over must not promise that a run goes on in a changed work tree.
       if (hasRaised()) await findChangedTrees(settings);
       await flushRaised(settings);
       return decision;
@@ -68,31 +70,32 @@ function forPolling<Decision extends Answer>(
 
 interface GateWait<Decision> {
   decision: Decision;
-  /** The last blocker that it waited for, and all who waited for that with it. */
-  cleared?: Blocker;
+  /** The last blocker that it waited for, if it had to wait. */
+  lastBlocker?: Blocker;
+  /** All who waited for that blocker, in the order in which they go on. */
   line: Waiter[];
 }
 
 /** Reads the clock each time round, since timers stand still while the machine sleeps. */
 async function waitForGate<Decision extends Answer>(
   settings: Settings,
-  { deadline, show, look }: Waiting<Decision>,
+  { deadline, storeBlocker, askAgain }: Waiting<Decision>,
   first: Decision,
 ): Promise<GateWait<Decision>> {
   let latest: GateWait<Decision> = { decision: first, line: [] };
   while (isWorthWaiting(latest.decision.blocker, deadline)) {
     const { blocker } = latest.decision;
-    show(blocker);
+    storeBlocker(blocker);
     const line = lineFor(settings, blocker);
     await wait(Math.min(POLL_SECONDS, deadline - now()));
-    latest = { decision: await look(), cleared: blocker, line };
+    latest = { decision: await askAgain(), lastBlocker: blocker, line };
   }
   return latest;
 }
 
 async function letEarlierRunsFinish(
   settings: Settings,
-  { run, deadline, show, look }: Waiting<Answer>,
+  { run, deadline, storeBlocker, askAgain }: Waiting<Answer>,
   cleared: Blocker | undefined,
 ): Promise<void> {
   const earlierRuns = new EarlierRuns(settings, cleared);
@@ -102,10 +105,11 @@ async function letEarlierRunsFinish(
     if (!own?.live || own.job === undefined) return;
     const earlier = earlierRuns.blockerFor(own);
     if (!earlier) return;
-    show(earlier);
+    storeBlocker(earlier);
     await wait(POLL_SECONDS);
-    // A new outage stops the earlier run too. Its time starts anew when that outage ends.
-    const { blocker } = await look();
+    // A new outage stops the earlier run too. We then wait for the gate again, and afterwards give
+    // that run its time to finish anew.
+    const { blocker } = await askAgain();
     if (isWorthWaiting(blocker, deadline) && blocker.circuit !== undefined) return;
   }
 }
@@ -119,27 +123,29 @@ export async function waitOut<Decision extends Answer>(
   first: Decision,
   given: Waiting<Decision>,
 ): Promise<Decision> {
+  // No command is running, so a signal need not wait for one to end.
   using _signals = endAtOnceOnSignal();
   const waiting = forPolling(settings, given);
-  const { id, deadline, rest, show, look } = waiting;
-  if (first.blocker) show(first.blocker);
-  else if (rest) show({ reason: RESTING, passes: true });
+  const { id, run, deadline, rest, cutShort, storeBlocker, askAgain } = waiting;
+  if (first.blocker) storeBlocker(first.blocker);
+  else if (rest) storeBlocker({ reason: RESTING, passes: true });
   await flushRaised(settings);
-  if (waiting.cut) await alertIfWaitIsUnsaved(settings, waiting.run, waiting.cut);
+  if (cutShort) await alertIfWaitIsUnsaved(settings, run, cutShort);
 
   let decision = first;
   if (rest) {
     await wait(rest);
-    decision = await look();
+    decision = await askAgain();
+    // A rest holds up only this call, so there are no others to take turns with.
     if (!decision.blocker) return decision;
   }
   while (true) {
     const waited = await waitForGate(settings, waiting, decision);
     if (waited.decision.blocker) return waited.decision;
     await takeTurn(settings, id, waited.line);
-    await letEarlierRunsFinish(settings, waiting, waited.cleared);
-    // One that went before may have met the limit again.
-    decision = await look();
+    await letEarlierRunsFinish(settings, waiting, waited.lastBlocker);
+    // A waiter that went on before us may have met the limit again.
+    decision = await askAgain();
     if (!isWorthWaiting(decision.blocker, deadline)) return decision;
   }
 }

@@ -6,8 +6,9 @@ import { openCalls } from "../db/run_facts.ts";
 import { isCallAlive, isRunAlive, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, UnfinishedRun } from "../db/schema.ts";
 
-/** Starting together gets throttled, so waiters go this far apart, or all within the spread. */
+/** The API throttles calls that start together, so waiters go on this far apart. */
 const GAP_SECONDS = 10;
+/** In a long line the gap shrinks, so that all have gone on within this time. */
 const SPREAD_SECONDS = 60;
 /** A waiter that has not gone on in this time is suspended or stuck, and the next one passes it. */
 const PATIENCE_SECONDS = 45;

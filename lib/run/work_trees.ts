@@ -110,26 +110,26 @@ export async function findChangedTrees(settings: Settings): Promise<void> {
 
 /** Whether a run has left work trees to wait for a circuit that is no longer open. */
 function isOutageOver(settings: Settings, run: UnfinishedRun): boolean {
-  const circuit = run.state === "waiting" && run.live.left_trees && run.wait.blocker.circuit;
+  if (run.state !== "waiting" || !run.live.left_trees) return false;
+  const { circuit } = run.wait.blocker;
   if (!circuit) return false;
   return !openCircuits(circuitStore(settings).read(), now()).map(keyOf).includes(circuit);
 }
 
 /**
  * Whether a waiting run must mark its trees again: after another of its calls has worked, or when a
- * second outage begins before its turn. It lets a neighbour's call come to its end first.
+ * second outage begins before its turn. Not while another run in its folder has a call at work.
  */
 export function needsNewMarks(settings: Settings, own: UnfinishedRun): boolean {
   return !own.live.left_trees &&
     !neighboursOf(settings, own).some((run) => openCalls(run, "running").length > 0);
 }
 
-/** Our output may go to a log in a work tree, and a line of ours there is nobody's change. */
-export function unwatchOurOutput(settings: Settings, runs: UnfinishedRun[]): void {
+/** Our output may go to a log in these runs' work trees. This keeps it from counting as a change. */
+export function ignoreOurOutputInTrees(settings: Settings, runs: UnfinishedRun[]): void {
   for (const { id, live: { left_trees } } of runs) {
-    const files = left_trees
-      ? outputFiles().filter((file) => !left_trees.unwatched.outputs.includes(file))
-      : [];
+    if (!left_trees) continue;
+    const files = outputFiles().filter((file) => !left_trees.unwatched.outputs.includes(file));
     if (files.length > 0) new StoredRun(settings, id).send({ type: "output", files });
   }
 }

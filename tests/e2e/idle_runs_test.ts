@@ -1,7 +1,7 @@
 // A job that polls, and mostly finds nothing to do.
 
 import assert from "node:assert/strict";
-import { MOST_LOGS } from "../../lib/run/log.ts";
+import { MOST_LOGS } from "../../lib/run/old_logs.ts";
 import { viewOf } from "../support/agent.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";

@@ -2,7 +2,8 @@ import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { render, sanitize } from "../../lib/alert/alert.ts";
 import { namesIn } from "../../lib/base/files.ts";
-import { logTail, MOST_LOGS, pruneLogs, RunLog } from "../../lib/run/log.ts";
+import { logTail, RunLog } from "../../lib/run/log.ts";
+import { MOST_LOGS, pruneLogs } from "../../lib/run/old_logs.ts";
 import { dressedSecret, LEAK } from "../base/dresses.ts";
 
 const MIB = 1024 * 1024;

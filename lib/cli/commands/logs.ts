@@ -13,7 +13,7 @@ import { callsOf, findRun, hookEventsOf } from "../../db/runs.ts";
 import type { Run } from "../../db/schema.ts";
 import { type JobFiles, jobFiles, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { asItStands } from "../../run/stored_run.ts";
+import { asItStands } from "../../run/standing.ts";
 import {
   type CommandDefinition,
   fromDatabase,

@@ -10,7 +10,8 @@ import { closeDatabase, database } from "../../../lib/db/database.ts";
 import { readHistory } from "../../../lib/db/history.ts";
 import { CALLS, INCIDENTS, JOBS, newId, newJob, RUNS } from "../../../lib/db/schema.ts";
 import { jobFiles } from "../../../lib/job/state.ts";
-import { MOST_LOGS, RunLog } from "../../../lib/run/log.ts";
+import { RunLog } from "../../../lib/run/log.ts";
+import { MOST_LOGS } from "../../../lib/run/old_logs.ts";
 import { type Home, withEnv } from "../home.ts";
 
 const JOB_COUNT = 150;
