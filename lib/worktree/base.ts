@@ -4,6 +4,7 @@ import { sleep } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
 import { shortPath } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
+import { shellWord } from "../base/text.ts";
 import { commitAt, complaintOf, git, gitOrNone, tryGit } from "./git.ts";
 
 /** The first with `merge-tree --write-tree`, which merges without touching a file. */
@@ -74,6 +75,17 @@ async function defaultBranch(checkout: string): Promise<Base | undefined> {
   }
 }
 
+/** A branch that was made from origin/main follows that until it is first pushed with -u. */
+function requireOwnUpstream(checkout: string, given: string, { name, upstream }: Base): void {
+  if (upstream?.remote !== "origin" || upstream.ref === `refs/heads/${given}`) return;
+  const followed = upstream.ref.replace("refs/heads/", "");
+  throw unusable(
+    checkout,
+    `${given} follows ${name}, so work would land there. Give --base ${shellWord(followed)}, ` +
+      `or run: git push -u origin ${shellWord(given)}`,
+  );
+}
+
 /** Finds the base, which is `given` or the default, and throws if no job could work on it. */
 export async function findBase(checkout: string, given?: string): Promise<Base> {
   await requireGit(checkout);
@@ -90,6 +102,7 @@ export async function findBase(checkout: string, given?: string): Promise<Base> 
       : "it has no default branch";
     throw unusable(checkout, `${missing}. Name a branch, as in --base main`);
   }
+  if (given) requireOwnUpstream(checkout, given, base);
   const submodules = await tryGit(checkout, ["cat-file", "blob", `${base.ref}:.gitmodules`]);
   if (submodules.stdout.includes("[submodule")) {
     throw unusable(
@@ -111,12 +124,16 @@ export async function knownBase(checkout: string, base: Base): Promise<BaseCommi
 }
 
 /** The base as it is now. */
-export async function fetchBase(checkout: string, base: Base): Promise<BaseCommit> {
+export async function fetchBase(
+  checkout: string,
+  base: Base,
+  timeoutSeconds = FETCH_SECONDS,
+): Promise<BaseCommit> {
   if (!base.upstream) return await knownBase(checkout, base);
   const { remote, ref } = base.upstream;
   const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
   const args = ["fetch", ...flags, "--", remote, `+${ref}:${base.ref}`];
-  const options = { timeoutSeconds: FETCH_SECONDS };
+  const options = { timeoutSeconds };
   let fetched = await tryGit(checkout, args, options);
   // Jobs that fire together fetch together, and only one of them gets to move the ref.
   if (fetched.code !== 0 && fetched.stderr.includes(base.ref)) {

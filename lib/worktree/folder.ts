@@ -85,9 +85,14 @@ export async function hasChanges({ path }: Worktree): Promise<boolean> {
   return await git(path, ["status", "--porcelain", "--untracked-files=normal"]) !== "";
 }
 
-/** The files that git neither tracks nor ignores. A repository among them ends in a slash. */
+/** The files that git neither tracks nor ignores. */
 export async function untrackedFiles({ path }: Worktree): Promise<string[]> {
   return records(await git(path, ["ls-files", "-z", "--others", "--exclude-standard"]));
+}
+
+/** git would stage such an untracked file as a mere pointer, or not at all. */
+export function isRepository(untracked: string): boolean {
+  return untracked.endsWith("/");
 }
 
 /** A git that is killed leaves its locks. Only those of the job's own worktree and refs are ours. */
@@ -145,14 +150,22 @@ export async function removeFolder({ checkout, path }: Worktree): Promise<void> 
   await git(checkout, ["worktree", "remove", path]);
 }
 
-/** Copies the ignored files that `.worktreeinclude` names, where they are new or have changed. */
-export async function copyIncluded({ checkout, path }: Worktree): Promise<void> {
+/** The person's untracked files that `.worktreeinclude` names. They often hold secrets. */
+export async function includedFiles({ checkout }: Worktree): Promise<string[]> {
   const list = `${checkout}/.worktreeinclude`;
-  if (!statOf(list)) return;
+  if (!statOf(list)) return [];
   const others = ["ls-files", "-z", "--others", "--ignored", `--exclude-from=${list}`];
-  const named = await git(checkout, others);
+  return records(await git(checkout, others));
+}
+
+/** Copies the ignored files that `.worktreeinclude` names, where they are new or have changed. */
+export async function copyIncluded(worktree: Worktree): Promise<void> {
+  const { checkout, path } = worktree;
+  const named = await includedFiles(worktree);
+  if (named.length === 0) return;
+  const input = named.map((file) => `${file}\0`).join("");
   // By the worktree's own rules, since a file that is not ignored there would be committed.
-  const ignored = await gitOrNone(path, ["check-ignore", "-z", "--stdin"], { input: named });
+  const ignored = await gitOrNone(path, ["check-ignore", "-z", "--stdin"], { input });
   for (const file of records(ignored)) {
     const source = statOf(`${checkout}/${file}`);
     const copiedAt = Number(statOf(`${path}/${file}`)?.mtime ?? 0);

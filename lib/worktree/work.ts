@@ -7,9 +7,10 @@ import type { BaseCommit } from "./base.ts";
 import {
   copyIncluded,
   hasChanges,
+  includedFiles,
+  isRepository,
   makeFolder,
   moveOut,
-  type Position,
   positionOf,
   removeStaleLocks,
   requireBranchFree,
@@ -18,17 +19,19 @@ import {
 import { contains, git, gitOrNone, tryGit } from "./git.ts";
 import { keepOnBranch } from "./kept.ts";
 import { withBase } from "./merge.ts";
+import { whyNotWhole } from "./whole.ts";
 import { goodTip, readRefs, refName, setRef, type Worktree } from "./worktree.ts";
 
-/** git would stage such a repository as a mere pointer, or not at all. */
-async function nestedRepositories(worktree: Worktree): Promise<string[]> {
-  return (await untrackedFiles(worktree)).filter((file) => file.endsWith("/"));
-}
+/** Without --sparse, git refuses a file that lies outside a sparse checkout. */
+const ADD_ALL = ["add", "--all", "--sparse"];
 
 /** Stages every file that is not ignored, and gives their tree. */
 async function treeOfFiles(worktree: Worktree): Promise<string> {
-  const without = (await nestedRepositories(worktree)).map((it) => `:(exclude,literal)${it}`);
-  await git(worktree.path, ["add", "--all", "--", ".", ...without]);
+  const included = new Set(await includedFiles(worktree));
+  const without = (await untrackedFiles(worktree))
+    .filter((file) => isRepository(file) || included.has(file))
+    .map((file) => `:(exclude,literal)${file}`);
+  await git(worktree.path, [...ADD_ALL, "--", ".", ...without]);
   return await git(worktree.path, ["write-tree"]);
 }
 
@@ -116,29 +119,15 @@ export async function begin(worktree: Worktree, base: BaseCommit): Promise<strin
 }
 
 /** Like `begin`, for a run's later work, which stays with the base that the run began on. */
-export function beginAgain(worktree: Worktree): Promise<void> {
-  return setRef(worktree, "start", refName(worktree, "branch"));
+export async function beginAgain(worktree: Worktree): Promise<void> {
+  await setRef(worktree, "start", refName(worktree, "branch"));
+  await copyIncluded(worktree);
 }
 
 /** Whether work that was begun still lies in the worktree. */
 export async function isUnderWay(worktree: Worktree): Promise<boolean> {
   const { start } = await readRefs(worktree);
   return start !== undefined && statOf(worktree.folder) !== undefined;
-}
-
-/** Why the worktree does not simply hold more work on the job's branch, if it does not. */
-async function whyNotWhole(worktree: Worktree, position: Position): Promise<string | undefined> {
-  const { checkout, branch } = worktree;
-  const [operation] = position.operations;
-  if (operation) return `it left an unfinished ${operation.name}`;
-  if (position.branch !== branch) return `it left the branch ${branch}`;
-  const [{ start }, [nested]] = await Promise.all([
-    readRefs(worktree),
-    nestedRepositories(worktree),
-  ]);
-  if (nested) return `it left a repository of its own in ${nested}, which is not ignored`;
-  const isOnTop = start && position.head && await contains(checkout, position.head, start);
-  return isOnTop ? undefined : `it rewrote commits that ${branch} had before it began`;
 }
 
 /**
@@ -151,7 +140,7 @@ export async function gather(worktree: Worktree, message: string): Promise<void>
   if (!position) throw new Error(`its worktree ${shortPath(path)} was removed or broken`);
   const why = await whyNotWhole(worktree, position);
   if (why) throw new Error(why);
-  await git(path, ["add", "--all"]);
+  await git(path, ADD_ALL);
   const isCommitted = await gitOrNone(path, ["diff-index", "--cached", "--quiet", "HEAD"]) === "";
   if (!isCommitted) await git(path, ["commit", "--quiet", "--file=-"], { input: message });
   await setRef(worktree, "good", refName(worktree, "branch"));

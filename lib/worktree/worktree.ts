@@ -25,6 +25,12 @@ export function worktreesFolder(): string {
   return userPath("~/.local/share/claude-quota-guard/worktrees");
 }
 
+/** Whether a folder lies in the worktree of some job. */
+export function isInWorktree(folder: string): boolean {
+  const roots = [worktreesFolder(), realPath(worktreesFolder())];
+  return roots.some((root) => root && folder.startsWith(`${root}/`));
+}
+
 /** The top of the person's checkout, for a job that is started in `jobFolder`. */
 export function checkoutOf(jobFolder: string): string {
   // A git hook that starts us sets these, and they would send all of git to the person's index.
@@ -72,6 +78,13 @@ export async function readRefs(worktree: Worktree): Promise<Refs> {
     refs[kind] = lines.find((line) => line.startsWith(`${refName(worktree, kind)} `))?.split(
       " ",
     )[1];
+  }
+  // Our own branch never comes without one of these.
+  if (refs.branch && !refs.base && !refs.start) {
+    const { branch } = worktree;
+    throw new Error(
+      `the branch ${branch} is not this job's; rename it: git branch -m ${branch} NAME`,
+    );
   }
   return refs;
 }
