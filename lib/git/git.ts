@@ -1,6 +1,6 @@
 // Questions to git. None of them changes the repository, or takes a lock in it.
 
-import { statOf } from "../base/files.ts";
+import { home, realPath, statOf } from "../base/files.ts";
 import { describeExit, runHelper } from "../process/child.ts";
 
 const OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -63,7 +63,9 @@ function toChange(record: string): ChangedFile {
 
 export async function statusOf(root: string): Promise<GitStatus> {
   const format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
-  const records = (await git(root, ["status", ...format, "--untracked-files=all"])).split("\0");
+  // In a home whose dotfiles are kept in git, every program writes untracked files, Claude too.
+  const untracked = `--untracked-files=${realPath(root) === realPath(home()) ? "no" : "all"}`;
+  const records = (await git(root, ["status", ...format, untracked])).split("\0");
   const header = (name: string, none: string): string | undefined => {
     const value = records.find((record) => record.startsWith(`# ${name} `))?.split(" ")[2];
     return value === none ? undefined : value;
