@@ -26,11 +26,11 @@ import {
   pin,
   starterOf,
 } from "./request.ts";
-import { reserveOnPlan, runBlocker, tellRun } from "./reserve.ts";
+import { noteCallState, reserveOnPlan, runBlocker } from "./reserve.ts";
 import { withSameCallMarks } from "./same_call.ts";
 import { waitWatchOf } from "./wait_watch.ts";
 
-/** The run has just asked for quota on behalf of its first call. */
+/** Undefined for an attempt's first call, since the run has just checked the quota for that one. */
 function quotaPolicyOf({ context: { quota }, run }: Call): QuotaPolicy | undefined {
   const live = run?.read()?.live;
   if (!quota || live?.streaks.called_at === undefined) return undefined;
@@ -50,10 +50,11 @@ async function askGateOnce(
   if (blocker) return { blocker };
   const starter = starterOf(call, next);
   const ofPlan = await askGate(settings, starter, quotaPolicyOf(call));
+  // Waiting cannot mend a token that the job's script has given to this call.
   if (ofPlan.blocker?.reason === AUTH && hasScriptsToken(call)) ofPlan.blocker.passes = false;
   const decision = withOverflow(settings, ofPlan, user?.payer);
   if (decision.overflow !== "pay") return decision;
-  // The limit may have ended early, and money is spent only on fresh news.
+  // The limit may have ended early, so no money is spent without a probe from the last minute.
   const eager = { ...settings, probeSeconds: Math.min(settings.probeSeconds, MINUTE) };
   for (const circuit of decision.circuits ?? []) {
     await probeCircuit(eager, { key: keyOf(circuit), account, wait: true });
@@ -73,15 +74,22 @@ async function decide(call: Call, next: NextInvocation, user?: KeyUser): Promise
   return { blocker };
 }
 
-/** This call was to show that the limit is over. A probe does now, so that one alert says both. */
+/**
+ * A limit's end is usually confirmed by the first call that goes on. This call cannot go on, so a
+ * probe confirms it, and one alert says both that Claude is back and that the run waits.
+ */
 async function probeEndedLimits({ settings, account }: Call): Promise<void> {
   const hasEnded = (circuit: Circuit): boolean =>
     circuit.account === account.id && circuit.reason === QUOTA && !isOpen(circuit, now());
   await runDueProbes(settings, account, ({ circuits }) => circuits.filter(hasEnded));
 }
 
-/** A cut call keeps its place in line for as long as the key may be its to use. */
-async function look(call: Call, next: NextInvocation, user?: KeyUser): Promise<GateDecision> {
+/** Decides, and keeps a cut call in line for the overflow key for as long as it may use that. */
+async function decideAndQueue(
+  call: Call,
+  next: NextInvocation,
+  user?: KeyUser,
+): Promise<GateDecision> {
   const decision = await decide(call, next, user);
   if (decision.overflow) user?.place?.take();
   else user?.place?.leave();
@@ -101,7 +109,7 @@ async function waitForClaude(
   const reason = first.blocker?.reason ?? "passing-fault";
   warn(`This call ${what} (reason=${reason}), for ${longest} at most`);
   if (!next.checkpoint) pin(call);
-  // The marks come after those words, since stderr may be a file in the work tree.
+  // The work tree is marked after that warning, since stderr may be a file in it.
   const checkpoint = next.checkpoint && await withSameCallMarks(call, next.checkpoint);
   await waitWatchOf(call).begin(checkpoint, first.blocker !== undefined);
   const { id: accountId } = call.account;
@@ -119,7 +127,7 @@ async function waitForClaude(
       // The person may swap the login meanwhile, and what stopped the old one does not stop the new.
       call.account = (await callerOf(call.args)).account;
       const cutBy = call.account.id === accountId ? next.cutBy : undefined;
-      const decision = await look(call, { ...next, cutBy }, user);
+      const decision = await decideAndQueue(call, { ...next, cutBy }, user);
       if (decision.blocker) await waitWatchOf(call).stillWaiting(checkpoint);
       return decision;
     },
@@ -130,13 +138,13 @@ async function waitForClaude(
 async function passGate(call: Call, next: NextInvocation, user?: KeyUser): Promise<GateDecision> {
   let { rest } = next;
   while (true) {
-    let decision = await look(call, next, user);
+    let decision = await decideAndQueue(call, next, user);
     if (rest || isWorthWaiting(decision.blocker, call.deadline)) {
       decision = await waitForClaude(call, { ...next, rest }, { first: decision, user });
     }
     if (decision.overflow === undefined || decision.overflow === "pay") return decision;
-    // Even a call that may not wait for the plan waits for the calls that have the key's money.
-    if (!next.checkpoint) tellRun(call, { state: "starting" });
+    // Other calls hold the key's money for now. Even a call that may not wait for the plan waits.
+    if (!next.checkpoint) noteCallState(call, { state: "starting" });
     call.run?.saveAgain();
     await wait(1);
     rest = 0;
@@ -178,8 +186,10 @@ export async function admit(
   const { settings } = call;
   let user = keyUserOf(call, next);
   using _place = user?.place;
-  for (let { rest } = next;; rest = 0) {
+  let { rest } = next;
+  while (true) {
     const { blocker, overflow, circuits, fallback } = await passGate(call, { ...next, rest }, user);
+    rest = 0;
     // A probe may just have ended an outage, and what follows may take hours.
     await flushRaised(settings);
     if (blocker) return { blocker };
@@ -187,13 +197,13 @@ export async function admit(
     if (!user || !overflow || !circuits) {
       const onPlan = await admitOnPlan(call, next, { args, fallback });
       if (onPlan !== "unsaved") return onPlan;
-      // That may take long, so the gate is asked again afterwards.
+      // Waiting for the database may take long, so the gate is asked again afterwards.
       if (call.run) await waitUntilWritable(settings, call.run, next.checkpoint);
       continue;
     }
 
     const hasKey = await fetchKey(settings);
-    // The gate turns it away now, unless the key's failure could not be stored.
+    // Once the key's failure is stored, the gate no longer offers the key.
     if (!hasKey && hasKeyFailed(settings)) continue;
     const admitted = hasKey && await admitOnKey(call, next, { args, circuits, payer: user.payer });
     if (admitted === "taken") {

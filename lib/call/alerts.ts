@@ -1,10 +1,11 @@
-// What the person is told of a conversation that no circuit's alert can speak for.
+// The alerts of a call that was cut short or cannot be followed, where no circuit's alert says so.
 
 import type { Alert } from "../alert/alert.ts";
 import { raise, raiseOnce } from "../alert/outbox.ts";
 import { count } from "../base/text.ts";
+import type { Settings } from "../config/settings.ts";
 import { checkpointsOf } from "../db/run_facts.ts";
-import type { Checkpoint } from "../db/schema.ts";
+import { type Checkpoint, jobKey } from "../db/schema.ts";
 import { leftConversationsKey } from "../gate/paying.ts";
 import { byHandLines } from "../gate/paying_alerts.ts";
 import { type Call, payerOf } from "./request.ts";
@@ -26,7 +27,7 @@ export function cutShortAlert(
   };
 }
 
-/** What keeps one call off the overflow key stops all of its run's, so they are one alert. */
+/** With --overflow, all of a run's calls lose the key at once, so one alert names them all. */
 export function alertOfCutCall(call: Call, checkpoint: Checkpoint): void {
   const alert = cutShortAlert(call.job, checkpoint);
   const payer = payerOf(call);
@@ -36,4 +37,18 @@ export function alertOfCutCall(call: Call, checkpoint: Checkpoint): void {
     .filter(({ conversation }) => conversation.id !== checkpoint.conversation.id);
   const lines = [...alert.lines, ...byHandLines(others)];
   raiseOnce(call.settings, leftConversationsKey(payer.job, payer.run), { ...alert, lines });
+}
+
+/** `claude --bg` exits at once, and its conversation goes on where we cannot see it. */
+export function alertOfBackgroundCall(settings: Settings, job: string): void {
+  raiseOnce(settings, jobKey(job, "background"), {
+    headline: `${job} runs Claude in the background, where the guard cannot see it`,
+    needsYou: true,
+    title: `job ${job} calls claude --bg, which the guard CANNOT FOLLOW`,
+    lines: [
+      "Its runs count as ok, and its tasks as done, whatever becomes of that conversation. " +
+      "This is told once.",
+      "Next: use claude -p in its place.",
+    ],
+  });
 }

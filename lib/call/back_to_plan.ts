@@ -13,7 +13,7 @@ import type { TranscriptReader } from "./transcript_reader.ts";
 
 const LOOK_SECONDS = 0.2;
 /** Claude writes its transcripts with a short delay. */
-const SETTLE_SECONDS = 1;
+const TRANSCRIPT_DELAY_SECONDS = 1;
 
 function prefixOf({ settings, id }: Call): string {
   return `${settings.paths.locks}/step-${id}`;
@@ -49,7 +49,7 @@ export async function endWhenPlanIsBack(
       await sleep(LOOK_SECONDS, ended);
       continue;
     }
-    await sleep(SETTLE_SECONDS, ended);
+    await sleep(TRANSCRIPT_DELAY_SECONDS, ended);
     const held = heldAgents(prefix);
     if (held.length > 0 && held.length >= reader.agentsAtWork() && endClaude(held)) return true;
   }

@@ -31,7 +31,7 @@ export interface EndedCall {
   modelIsSure?: boolean;
   /** The model that really ran, if the transcript says. */
   ranOn?: string | null;
-  /** A circuit that an earlier turn met, and that this began after, whatever the clock says. */
+  /** A circuit that an earlier turn met. This turn began after it opened, even in the same second. */
   after?: Circuit;
   /** Its job will try again after a passing fault, which a circuit must not prevent. */
   willRetry?: boolean;
@@ -41,9 +41,9 @@ export interface EndedCall {
   verdict: Verdict;
 }
 
-/** A question for a probe. */
+/** A suspected outage, which a probe must confirm or rule out. */
 export interface Suspicion {
-  /** What to believe if Claude does not answer the probe, yet does not say why. */
+  /** The outage to record if the probe fails too, with no stated cause. */
   suspected?: Outage;
   /** The reason to open with if the probe fails just as the call did. */
   ifShared?: string;
@@ -55,6 +55,7 @@ export interface CallMeaning {
   /** To record now. */
   events: CircuitEvent[];
   suspicion?: Suspicion;
+  /** The login works for others, so its failure is this job's own. */
   loginIsJobs?: boolean;
 }
 
@@ -81,7 +82,8 @@ export function meaningOf(call: EndedCall, situation: CircuitFacts): CallMeaning
 
 function afterSuccess(call: EndedCall, { rules }: CircuitFacts): CallMeaning {
   const { caller, startedAt, inJob, job, ranOn, modelIsSure, verdict } = call;
-  // An answer out of the allowance for wrapping up is no proof that a limit has ended.
+  // At a limit, Claude still answers a few requests so that work can be wrapped up. Such an answer
+  // does not show that the limit is over.
   if (verdict.reachedLimit) return { events: [] };
   const after = call.after && incidentOf(call.after);
   const proof = { caller, startedAt, inJob, job, ranOn, modelIsSure, after };
@@ -95,7 +97,7 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
   const { inJob, job, verdict, code } = call;
   const { kind, needsProbe, structured, interrupted } = verdict;
   const caller = trueCaller(call);
-  const probing = rules.probeSeconds > 0;
+  const mayProbe = rules.probeSeconds > 0;
   const detail = `claude ${describeKind(kind)} (exit ${code})\n${detailOf(verdict)}`;
   const failed = (counts: boolean): CircuitEvent => ({
     type: "failed",
@@ -110,15 +112,15 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
   }
   const stated = outageIn(verdict);
   if (stated) {
-    if (!probing || (kind === "quota" && !needsProbe)) {
+    if (!mayProbe || (kind === "quota" && !needsProbe)) {
       return { events: [outageEvent(call, stated)] };
     }
     if (verdict.wrappedUp) {
-      // The limit is sure, and the probe is for its reset. An answer shows that to have passed.
+      // The limit is certain, and the probe asks for its reset. If it is answered, that has passed.
       const passed = outageEvent(call, { ...stated, resetsAt: now });
       return { events: [], suspicion: { suspected: stated, otherwise: [passed] } };
     }
-    // Such a line may be some other service's, and so may the reset in it.
+    // The message may have come from another service, so the reset time in it is not trusted.
     const suspected = interrupted ? stated : { ...stated, resetsAt: null };
     return { events: [], suspicion: { suspected, otherwise: [failed(false)] } };
   }
@@ -126,11 +128,12 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
   const counts = !isCallersOwn(kind) && (code === 1 || (code === 0 && structured));
   const events = [failed(counts)];
   const excused: CircuitEvent = { type: "excused", caller, detail };
-  const counted = counts && step(state, events, { now, rules }).state;
-  const suspected = counted && thresholdReached(counted, caller.account, rules)
+  const isOneTooMany = counts &&
+    thresholdReached(step(state, events, { now, rules }).state, caller.account, rules);
+  const suspected = isOneTooMany
     ? { reason: REPEATED, model: null, resetsAt: null, detail: detailOf(verdict) }
     : undefined;
-  if (!probing) return { events: suspected ? [...events, outageEvent(call, suspected)] : events };
+  if (!mayProbe) return { events: suspected ? [...events, outageEvent(call, suspected)] : events };
   if (verdict.unplaced) {
     return {
       events: [],
@@ -138,12 +141,13 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
     };
   }
   if (suspected) return { events, suspicion: { suspected, otherwise: [excused] } };
-  // A job's failure is told at once, so it must first be known whose fault that is.
+  // A job's failure is alerted at once, so a probe first checks that it is not everyone's.
   const mayBeShared = job !== undefined && !call.willRetry && isTransient(kind) &&
     kind !== "rate-limited";
   return mayBeShared ? { events, suspicion: { ifShared: REPEATED, otherwise: [] } } : { events };
 }
 
+/** Whether the probe has failed in the same way as the call. */
 function isShared(
   { verdict }: EndedCall,
   { ifShared }: Suspicion,

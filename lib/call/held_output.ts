@@ -12,7 +12,7 @@ import { kindOfLine } from "../claude/wordings.ts";
 /** `json --verbose` prints its whole conversation at the end, with the failure last. */
 const MOST_BYTES = 16 * 1024 * 1024;
 const EVENT_BYTES = 1024 * 1024;
-/** Text and json come as claude ends. What comes long before its end is let through. */
+/** Text and json are printed just before claude exits. If it is still there after this, they pass. */
 const HOLD_SECONDS = 1;
 
 type StreamPart = "failure" | "answer" | "work" | "start" | "empty-turn" | "other";
@@ -22,8 +22,8 @@ type StreamPart = "failure" | "answer" | "work" | "start" | "empty-turn" | "othe
  * background, the good result of an earlier turn comes among them.
  */
 function partOf(line: string): StreamPart {
-  const telling = /"(rejected|error|init)"|"type": ?"result"/.test(line);
-  if (!telling) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
+  const needsParsing = /"(rejected|error|init)"|"type": ?"result"/.test(line);
+  if (!needsParsing) return /"type": ?"(assistant|user)"/.test(line) ? "work" : "other";
   const event = objectOf(attempt(() => JSON.parse(line)));
   switch (event.type) {
     case "system":
@@ -33,7 +33,8 @@ function partOf(line: string): StreamPart {
     case "assistant":
       return event.error ? "failure" : "work";
     case "result":
-      return event.is_error === true ? "failure" : event.num_turns === 0 ? "empty-turn" : "answer";
+      if (event.is_error === true) return "failure";
+      return event.num_turns === 0 ? "empty-turn" : "answer";
     default:
       return "work";
   }
@@ -49,7 +50,7 @@ export class HeldOutput {
   readonly #over = new AbortController();
   #held: Uint8Array[] = [];
   #heldBytes = 0;
-  /** Until a continuation gets to work. It may first end an empty turn, for a lost background task. */
+  /** True until a continuation gets to work. The events of its start-up are not passed on twice. */
   #isResuming: boolean;
   #writing: Promise<void> = Promise.resolve();
 
@@ -101,9 +102,17 @@ export class HeldOutput {
       if (part === "work") this.#isResuming = false;
       const mayBeDropped = part === "failure" || (part === "empty-turn" && this.#isResuming) ||
         (part === "answer" && this.#isCutQuietly());
-      if (part === "start" && this.#isResuming) this.#takeHeld();
-      else if (mayBeDropped || (part !== "work" && this.#heldBytes > 0)) this.#hold(bytes);
-      else passing.push(...this.#heldBytes > 0 ? [this.#takeHeld()] : [], bytes);
+      const isHolding = this.#heldBytes > 0;
+      if (part === "start" && this.#isResuming) {
+        // The caller has seen a start already. This one is dropped, with all that is held.
+        this.#takeHeld();
+      } else if (mayBeDropped || (part !== "work" && isHolding)) {
+        this.#hold(bytes);
+      } else {
+        // The work goes on, so what was held did not end the call.
+        if (isHolding) passing.push(this.#takeHeld());
+        passing.push(bytes);
+      }
     }
     return this.#write(joinBytes(passing));
   }
@@ -115,7 +124,7 @@ export class HeldOutput {
     sleep(HOLD_SECONDS, this.#over.signal).then(() => {
       if (this.#over.signal.aborted || this.#holdsFailure() || this.#isCutQuietly()) return;
       if (this.#format === "json") this.mendable = false;
-      // A write that fails is met again by the next.
+      // If this write fails, so does the next one, which reports it.
       this.release().catch(() => {});
     });
   }
@@ -142,10 +151,10 @@ export class HeldOutput {
   }
 
   #write(bytes: Uint8Array): Promise<void> {
-    return this.#writing = this.#writing.then(async () => {
-      for (let done = 0; done < bytes.length;) {
-        done += await writeSome("stdout", bytes.subarray(done));
-      }
+    this.#writing = this.#writing.then(async () => {
+      let done = 0;
+      while (done < bytes.length) done += await writeSome("stdout", bytes.subarray(done));
     });
+    return this.#writing;
   }
 }

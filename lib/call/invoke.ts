@@ -3,6 +3,7 @@
 import { now, sleep, stopwatch } from "../base/clock.ts";
 import { type Stream, warn, writeSome } from "../base/output.ts";
 import { outageIn } from "../circuit/own_call.ts";
+import type { OutputFormat } from "../claude/arguments.ts";
 import { type CliEvent, EventTap, readEvents } from "../claude/events.ts";
 import { locateClaude } from "../claude/locate.ts";
 import { LIMIT_REPORTING } from "../claude/plugin.ts";
@@ -29,24 +30,25 @@ export async function runClaude(
   const { path, problem } = locateClaude(settings.realBin);
   if (problem) warn(problem);
   if (!path) return { code: 127, signal: null, stdout: "", stderr: problem ?? "" };
-  if (depth() < MOST_LEVELS) {
-    const key = paid ? onKey(options.input) : undefined;
-    const env = { ...options.env, ...key?.env, ...oneLevelDown() };
-    const [command, input] = [[...key?.prefix ?? [], path, ...args], key?.input ?? options.input];
-    return await committing((onSpawn) => runInPlace(command, { ...options, env, input, onSpawn }));
+  if (depth() >= MOST_LEVELS) {
+    warn(
+      `Stopped a loop: ${path} has led back to the guard ${MOST_LEVELS} times. ` +
+        "Set CLAUDE_REAL_BIN to the real claude, not to a wrapper that calls the guard",
+    );
+    return { code: 126, signal: null, stdout: "", stderr: "" };
   }
-  warn(
-    `Stopped a loop: ${path} has led back to the guard ${MOST_LEVELS} times. ` +
-      "Set CLAUDE_REAL_BIN to the real claude, not to a wrapper that calls the guard",
-  );
-  return { code: 126, signal: null, stdout: "", stderr: "" };
+  const key = paid ? onKey(options.input) : undefined;
+  const command = [...key?.prefix ?? [], path, ...args];
+  const env = { ...options.env, ...key?.env, ...oneLevelDown() };
+  const input = key?.input ?? options.input;
+  return await committing((onSpawn) => runInPlace(command, { ...options, env, input, onSpawn }));
 }
 
 /** One start of claude within a call, or one turn of a long-lived process. */
 export interface Invocation extends Admitted, Finished {
   startedAt: number;
   seconds: number;
-  /** Events that its tail does not show. */
+  /** Events from earlier in its output, since `stdout` holds only the end. */
   events?: CliEvent[];
   /** What is being kept from the caller. */
   output?: HeldOutput;
@@ -60,22 +62,46 @@ const LOOK_SECONDS = 1.5;
 
 /**
  * With a shell in the background, claude meets a limit and then sits for ten minutes before it says
- * so. This gives the failure once the transcript has ended in it for two looks.
+ * so. This gives the failure as soon as the transcript ends in it and has stopped growing.
  */
 async function hiddenOutage(
   reader: TranscriptReader,
   ended: AbortSignal,
 ): Promise<CliEvent[] | undefined> {
-  let [seen, judged] = [0, 0];
-  while (await sleep(LOOK_SECONDS, ended), !ended.aborted) {
+  let lastSize = 0;
+  let judgedSize = 0;
+  while (true) {
+    await sleep(LOOK_SECONDS, ended);
+    if (ended.aborted) return undefined;
     const size = reader.size();
-    if (size === seen && size !== judged) {
+    if (size === lastSize && size !== judgedSize) {
       const facts = reader.lastFacts();
       if (facts?.failure && outageIn(judgeTranscript(facts, now()))) return facts.failure;
-      judged = size;
+      judgedSize = size;
     }
-    seen = size;
+    lastSize = size;
   }
+}
+
+/** For a claude that we have ended at a hidden outage: fails it as it would have failed by itself. */
+async function failAsClaudeWould(
+  invocation: Invocation,
+  failure: CliEvent[],
+  { format, print }: { format: OutputFormat; print(bytes: Uint8Array): Promise<number> },
+): Promise<void> {
+  const result = failure.at(-1);
+  const stdout = `${format === "text" ? result?.result : JSON.stringify(result)}\n`;
+  const hasPrinted = format === "text"
+    ? invocation.stdout.includes(stdout)
+    : [...readEvents(invocation.stdout), ...invocation.events ?? []]
+      .some(({ is_error }) => is_error);
+  if (!hasPrinted) await print(new TextEncoder().encode(stdout));
+  invocation.code = 1;
+  invocation.signal = null;
+  // Its own events are the better evidence, if it has printed them.
+  if (hasPrinted && format !== "text") return;
+  invocation.stdout = stdout;
+  invocation.events = failure;
 }
 
 /** `after` is the held output of the invocation that this one continues. */
@@ -96,20 +122,26 @@ export async function invoke(
   const args = [...steps?.flags ?? [], ...reader.naming(admitted.args)];
   const sink = (stream: Stream, bytes: Uint8Array): Promise<number> =>
     output && stream === "stdout" ? output.take(bytes) : writeSome(stream, bytes);
-  const [ended, stop] = [new AbortController(), new AbortController()];
+  const ended = new AbortController();
+  const stop = new AbortController();
   const hidden = followed && !manyTurns ? hiddenOutage(reader, ended.signal) : undefined;
-  hidden?.then((failure) => failure && stop.abort());
+  hidden?.then((failure) => {
+    if (failure) stop.abort();
+  });
   let isPlanBack = false;
   if (paying) {
     endWhenPlanIsBack(call, reader, { starter: paying.starter, ended: ended.signal })
-      .then((hasEnded) => isPlanBack = hasEnded);
+      .then((hasEnded) => {
+        isPlanBack = hasEnded;
+      });
   }
-  const [startedAt, elapsed] = [now(), stopwatch()];
+  const startedAt = now();
+  const elapsed = stopwatch();
   const finished = await runClaude(settings, args, {
     output: "relay",
     paid: paying !== undefined,
     env: { ...reader.env, ...steps?.env, ...followed && LIMIT_REPORTING },
-    // The prompt is in the transcript, and what is left on stdin is not ours to take.
+    // A continuation has its prompt in the transcript, and must not read what is left on stdin.
     input: reader.checkpoint ? "" : call.input.stream(),
     observe(chunk, stream) {
       if (stream === "stderr") {
@@ -124,8 +156,9 @@ export async function invoke(
     stop: stop.signal,
   });
   ended.abort();
-  const [failure, events] = [await hidden, tap?.events()];
-  const invocation = {
+  const failure = await hidden;
+  const events = tap?.events();
+  const invocation: Invocation = {
     ...admitted,
     ...finished,
     args,
@@ -134,16 +167,10 @@ export async function invoke(
     output,
     events,
   };
-  if (failure && !stopSignal() && (finished.signal || finished.code > 128)) {
-    // The caller gets the failure that claude would have printed in the end.
-    const result = failure.at(-1)!;
-    const stdout = `${format === "text" ? result.result : JSON.stringify(result)}\n`;
-    const hasPrinted = format === "text"
-      ? finished.stdout.includes(stdout)
-      : [...readEvents(finished.stdout), ...events ?? []].some(({ is_error }) => is_error);
-    if (!hasPrinted) await sink("stdout", new TextEncoder().encode(stdout));
-    const evidence = hasPrinted && format !== "text" ? {} : { stdout, events: failure };
-    Object.assign(invocation, { code: 1, signal: null, ...evidence });
+  const wasKilled = finished.signal !== null || finished.code > 128;
+  if (failure && wasKilled && !stopSignal()) {
+    const print = (bytes: Uint8Array): Promise<number> => sink("stdout", bytes);
+    await failAsClaudeWould(invocation, failure, { format, print });
   }
   output?.close();
   const hasMoved = isPlanBack && !stopSignal();

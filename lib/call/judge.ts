@@ -20,7 +20,7 @@ import type { Invocation } from "./invoke.ts";
 import { type Call, hasScriptsToken, type NextInvocation, payerOf } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
 
-/** How often a call goes on after a fault that no limit or login explains. */
+/** How often a call goes on after a passing fault, such as an overloaded API. */
 const MOST_FAULTS = 3;
 /** Claude has already retried for minutes, so the first rest is short. */
 export const FIRST_REST_SECONDS = 5;
@@ -43,8 +43,9 @@ export interface Judged {
   checkpoint?: Checkpoint;
   /** Whether its conversation can be taken up, with nothing of the failure printed. */
   resumable?: boolean;
+  /** Whether its cap was only a share of the money, so that it may be given more. */
   hasShare?: boolean;
-  /** What to say of it, should an outage have stopped it. */
+  /** What an outage's alert says of it, should it turn out to have met one. */
   cut?: CutConversation;
   /** The key of a circuit that an earlier turn met, and that this began after. */
   after?: string;
@@ -57,18 +58,29 @@ function canFallBack({ fallbackModel }: Settings, model: string | null): boolean
   return fallbackModel !== undefined && fallbackModel !== model;
 }
 
+/** Whether the call has a way past the outage that it has met: another model, a wait, or the key. */
+function hasWayOn(call: Call, judged: Judged): boolean {
+  const { settings, deadline = 0 } = call;
+  const { kind, model, resetsAt, wrappedUp } = judged.verdict;
+  if (model !== null && canFallBack(settings, judged.model)) return true;
+  const hasTimeToWait = deadline > (resetsAt ?? now());
+  if (hasTimeToWait && !(kind === AUTH && hasScriptsToken(call))) return true;
+  const isPlansLimit = resetsAt !== null || Boolean(wrappedUp);
+  return isPlansLimit && payerOf(call) !== undefined;
+}
+
 function cutOf(call: Call, judged: Judged): CutConversation | undefined {
-  const { settings, job, deadline, continuable, manyTurns } = call;
-  const { verdict: { kind, model, resetsAt, turns, wrappedUp }, checkpoint, resumable } = judged;
+  const { job, deadline, continuable, manyTurns } = call;
+  const { verdict: { turns }, checkpoint, resumable } = judged;
   if (checkpoint) {
-    const goesOn = (model !== null && canFallBack(settings, judged.model)) ||
-      ((deadline ?? 0) > (resetsAt ?? now()) && !(kind === AUTH && hasScriptsToken(call))) ||
-      ((resetsAt !== null || wrappedUp) && payerOf(call) !== undefined);
     const { conversation: { steps }, by_hand } = checkpoint;
-    return { job, steps, by_hand, fate: resumable && goesOn ? "continues" : "left" };
+    const goesOn = resumable && hasWayOn(call, judged);
+    return { job, steps, by_hand, fate: goesOn ? "continues" : "left" };
   }
-  // With no transcript, a job that could have gone on is still named. Each step starts a turn.
-  if (job === undefined || ((continuable || manyTurns) && !deadline)) return undefined;
+  // With no transcript, the alert still names a job, unless its call was never going to wait.
+  const wasNotToWait = (continuable || manyTurns) && !deadline;
+  if (job === undefined || wasNotToWait) return undefined;
+  // Each step starts a turn, and so does the prompt.
   return { job, steps: Math.max(0, (turns ?? 0) - 1), by_hand: "", fate: "left" };
 }
 
@@ -82,7 +94,10 @@ function goalOf(
   return checkpoint?.goal ?? (setsGoal(args) ? "unseen" : undefined);
 }
 
-/** Whether a job's call could have been told to wrap up with nothing to show it. A stream would. */
+/**
+ * Whether a job's call may have been told to wrap up at a limit without our seeing it. Only a
+ * transcript or stream-json shows that, and a call of one turn cannot have been told.
+ */
 function couldHideWrapUp({ jobRun, account, args, format }: Call, { turns }: Verdict): boolean {
   if (jobRun === undefined || !isLoginName(account.name)) return false;
   const keepsNoTranscript = hasFlag(split(args), "--no-session-persistence") ||
@@ -116,19 +131,32 @@ export function judgeInvocation(
   });
   if (verdict.kind === "ok" && couldHideWrapUp(call, verdict)) verdict.needsProbe = true;
   if (lostOutput === "reader-gone" && verdict.kind === "unknown") {
-    Object.assign(verdict, { kind: "killed", cause: describeKind("killed") });
+    verdict.kind = "killed";
+    verdict.cause = describeKind("killed");
   }
   const wasStopped = stopSignal() !== undefined || signal !== null || code > 128;
   const hasPrompt = facts !== undefined && (facts.prompted || facts.turns > 0 || wasContinued);
-  let resumable = hasPrompt && verdict.kind !== "ok" && Boolean(output?.mendable) && !wasStopped &&
-    !lostOutput;
-  if (resumable && hasGap(transcriptLines(checkpoint!.transcript))) {
+  const isOutputIntact = Boolean(output?.mendable) && !lostOutput;
+  let resumable = hasPrompt && verdict.kind !== "ok" && isOutputIntact && !wasStopped;
+  if (resumable && checkpoint && hasGap(transcriptLines(checkpoint.transcript))) {
     warn("This call cannot be continued: its transcript has a gap, as a full disk leaves");
     resumable = false;
   }
-  const judged = {
-    ...{ account, model, modelIsSure, job, jobRun, startedAt, seconds, exit: code },
-    ...{ verdict, facts, checkpoint, resumable, hasShare, spend: reader.count(facts, verdict) },
+  const judged: Judged = {
+    account,
+    model,
+    modelIsSure,
+    job,
+    jobRun,
+    startedAt,
+    seconds,
+    exit: code,
+    verdict,
+    facts,
+    checkpoint,
+    resumable,
+    hasShare,
+    spend: reader.count(facts, verdict),
   };
   return { ...judged, cut: cutOf(call, judged) };
 }
@@ -169,14 +197,13 @@ export function nextInvocation(
   if (!ended.resumable || kind === "refused") return undefined;
   if (kind === "max-budget" && ended.hasShare) return { faults };
   if (circuit?.model && canFallBack(settings, model)) return { cutBy, faults };
-  if (circuit?.reason === QUOTA && context.overflow && deadline === undefined) {
-    return { cutBy, faults };
-  }
+  const mayOnlyPay = circuit?.reason === QUOTA && context.overflow && deadline === undefined;
+  if (mayOnlyPay) return { cutBy, faults };
   // With no circuit, a probe has found that the login works again, as after its token's renewal.
-  const loggedIn = kind === "auth" && !cutBy && !login_is_jobs && faults === 0;
-  const passing = isTransient(kind) || loggedIn;
-  if (deadline === undefined || !(passing || cutBy)) return undefined;
-  if (circuit && !passing) return { cutBy, faults };
+  const isLoggedInAgain = kind === "auth" && !cutBy && !login_is_jobs && faults === 0;
+  const isPassingFault = isTransient(kind) || isLoggedInAgain;
+  if (deadline === undefined || !(isPassingFault || cutBy)) return undefined;
+  if (circuit && !isPassingFault) return { cutBy, faults };
   if (faults >= MOST_FAULTS || (!circuit && deadline <= now())) return undefined;
   const rest = Math.min(FIRST_REST_SECONDS * 2 ** faults, context.retryDelay ?? Infinity);
   return { cutBy, faults: faults + 1, rest: circuit ? 0 : Math.min(rest, deadline - now()) };

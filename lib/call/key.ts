@@ -13,7 +13,7 @@ import type { Environment } from "../process/inherited.ts";
 import { which } from "../process/programs.ts";
 
 const KEY_COMMAND_SECONDS = 30;
-/** Every process of ours redacts this shape, and no other secret is sent to the API by mistake. */
+/** Only an API key is accepted: all our processes redact that shape, and no other secret is sent. */
 const API_KEY = /^sk-ant-(?!o[ar]t)[\w-]+$/;
 const DESCRIPTOR = "9";
 

@@ -22,7 +22,7 @@ function ranWithoutKey({ facts, verdict }: Judged): boolean {
 function isKeysFault({ verdict, facts, willRetry }: Judged): boolean {
   const { kind, unplaced } = verdict;
   if (isTransient(kind)) return !willRetry;
-  // As for a model that the key's organisation may not use.
+  // This happens if the key's organisation may not use the model.
   const isRefusedAtOnce = kind === "bad-request" && !facts?.turns;
   return ["auth", "billing", "quota"].includes(kind) || unplaced || isRefusedAtOnce;
 }
@@ -64,7 +64,7 @@ export function recordPaid(
     noteKeyWorked(settings, payment);
   }
   const keyFailed = fault !== undefined;
-  // It is then the plan's limit that keeps the work from being done, and no fault of the job.
+  // Without the key, the plan's limit is what stops the work, so the job is deferred and not failed.
   const wasCutByKey = keyFailed && verdict.kind !== "ok";
   const wasStoppedByUs = metItsShare(judged) || verdict.kind === "plan-back";
   const isCut = wasCutByKey || (wasStoppedByUs && !resumable);

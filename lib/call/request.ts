@@ -13,7 +13,7 @@ import type { Settings } from "../config/settings.ts";
 import { CALL, JOB, OWN_CALL, RUN, SECRETS } from "../config/variables.ts";
 import { openCalls } from "../db/run_facts.ts";
 import { callLock, callsOf } from "../db/runs.ts";
-import { type Checkpoint, newId, type Payment } from "../db/schema.ts";
+import { type Checkpoint, type LiveRun, newId, type Payment } from "../db/schema.ts";
 import { thisMachine } from "../db/this_machine.ts";
 import type { Starter } from "../gate/gate.ts";
 import { missingForOverflow, type PayingCall } from "../gate/paying.ts";
@@ -26,7 +26,7 @@ import { CallInput } from "./input.ts";
 
 export interface Call extends AccountAndModel, Manner {
   settings: Settings;
-  /** Empty unless it is followed. It names the conversation, where that is for us to choose. */
+  /** Empty unless it is followed. It is also the conversation's id, if the caller has named none. */
   id: string;
   /** Its arguments as they were given, and with its conversation pinned. */
   given: string[];
@@ -45,7 +45,7 @@ export interface Call extends AccountAndModel, Manner {
   nested: boolean;
   /** Whether we could start claude again for it, and so must hold back a failure's output. */
   mayContinue: boolean;
-  /** What shows others that it is alive. */
+  /** The locks that show other processes that it is alive, by their paths. */
   locks: Map<string, Lock | undefined>;
   /** Set once it has ended, or a turn of it has, in a way that its job must not take for success. */
   hasFailed?: boolean;
@@ -121,27 +121,47 @@ function beginOwnRun(call: Call): void {
   call.context = { run: id, database: settings.paths.database };
 }
 
-export async function beginCall(settings: Settings, args: string[]): Promise<Call> {
-  const [job, jobRun, inherited] = [Deno.env.get(JOB), Deno.env.get(RUN), runContext()];
-  const [context, nested, manner] = [inherited ?? {}, Deno.env.has(CALL), mannerOf(args)];
-  const run = context.run ? new StoredRun(settings, context.run) : undefined;
-  const waitsAlone = !inherited && !jobRun && settings.waitSeconds > 0;
-  const live = run?.read()?.live;
+/** Without --catch-up, a run's calls wait only once its script has been spinning on refusals. */
+function deadlineInRun(context: RunContext, live: LiveRun | undefined): number | undefined {
   const isLooping = live && (live.streaks.loops || live.streaks.refusals >= MOST_REFUSALS);
-  const ofRun = context.deadline ?? (isLooping ? context.loopDeadline : undefined);
+  return context.deadline ?? (isLooping ? context.loopDeadline : undefined);
+}
+
+export async function beginCall(settings: Settings, args: string[]): Promise<Call> {
+  const job = Deno.env.get(JOB);
+  const jobRun = Deno.env.get(RUN);
+  const nested = Deno.env.has(CALL);
+  const inherited = runContext();
+  const context = inherited ?? {};
+  const manner = mannerOf(args);
+  const run = context.run ? new StoredRun(settings, context.run) : undefined;
+  const live = run?.read()?.live;
+
+  const waitsAlone = !inherited && !jobRun && settings.waitSeconds > 0;
+  const mayWaitUntil = waitsAlone ? now() + settings.waitSeconds : deadlineInRun(context, live);
   // A call from an agent's tool would only outwait the tool's timeout. The agent itself can wait.
-  const deadline = nested ? undefined : waitsAlone ? now() + settings.waitSeconds : ofRun;
+  const deadline = nested ? undefined : mayWaitUntil;
   const followed = inherited !== undefined || waitsAlone;
-  const goesOn = deadline !== undefined || (context.overflow !== undefined && !nested);
-  const hasCause = goesOn || settings.fallbackModel !== undefined ||
-    (context.budget !== undefined && context.sideBySide === true);
+  const mayWaitOrPay = deadline !== undefined || (context.overflow !== undefined && !nested);
+  const sharesBudget = context.budget !== undefined && context.sideBySide === true;
+  const mayNeedToContinue = mayWaitOrPay || sharesBudget || settings.fallbackModel !== undefined;
   const call: Call = {
     ...await callerOf(args),
-    ...{ ...manner, settings, given: args, args, job, jobRun, run, context, deadline },
-    ...{ followed, nested, locks: new Map() },
+    ...manner,
+    settings,
     id: followed ? crypto.randomUUID() : "",
-    input: new CallInput(goesOn && manner.continuable),
-    mayContinue: followed && !nested && manner.continuable && hasCause,
+    given: args,
+    args,
+    input: new CallInput(mayWaitOrPay && manner.continuable),
+    job,
+    jobRun,
+    run,
+    context,
+    deadline,
+    followed,
+    nested,
+    mayContinue: followed && !nested && manner.continuable && mayNeedToContinue,
+    locks: new Map(),
   };
   if (waitsAlone && !nested) beginOwnRun(call);
   const lock = callLock(settings, call.id);
@@ -164,7 +184,8 @@ export async function endCall(call: Call, { code }: Exit): Promise<void> {
   const { settings, run, jobRun, locks, hasFailed } = call;
   const own = jobRun === undefined ? run?.read() : undefined;
   if (run && own?.live?.process.pid === Deno.pid) {
-    const state = openCalls(own, "left").length > 0 ? "deferred" : code === 0 ? "ok" : "failed";
+    const byExit = code === 0 ? "ok" : "failed";
+    const state = openCalls(own, "left").length > 0 ? "deferred" : byExit;
     run.send({ type: "ended", outcome: { state, exit: code } });
   }
   if (run && !run.isSaved) {
@@ -185,7 +206,7 @@ export async function endCall(call: Call, { code }: Exit): Promise<void> {
 /** Only a call that can be continued may pay, since a cap may stop it anywhere. */
 export function payerOf(call: Call): PayingCall | undefined {
   const { settings, id, run, job, deadline, mayContinue, context: { overflow } } = call;
-  // Its lock is what shows others that its reservation may yet come back.
+  // Without its lock, other processes would take it for dead, and its reservation for spent.
   const isKnown = job !== undefined && run !== undefined && call.locks.get(callLock(settings, id));
   if (!overflow || !mayContinue || !isKnown || missingForOverflow(settings).length > 0) return;
   return { job, dollars: overflow, run: run.id, call: id, deadline };

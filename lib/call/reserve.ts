@@ -1,4 +1,4 @@
-// Tells a call's run that an invocation starts, and sets aside what it may spend: its part of the
+// Notes on a call's run that an invocation starts, and sets aside what it may spend: its part of the
 // run's --budget, and of the money for the overflow key.
 
 import { MINUTE, now, sleep, wait } from "../base/clock.ts";
@@ -93,11 +93,11 @@ function eventFor(call: Call, state: CallState): RunEvent {
   return { type: "call", id: call.id, call: { ...state, conversation, below: Deno.env.get(CALL) } };
 }
 
-export function tellRun(call: Call, state: CallState): void {
+export function noteCallState(call: Call, state: CallState): void {
   call.run?.send(eventFor(call, state));
 }
 
-/** Has the call start only if that is saved, and says whether it was. */
+/** Marks the call as running, unless that cannot be saved. Says whether it was. */
 function startOnRecord(call: Call, checkpoint?: Checkpoint, reserved?: number): boolean {
   return call.run?.sendOrDrop(eventFor(call, { state: "running", checkpoint, reserved })) ?? false;
 }
@@ -162,12 +162,12 @@ export async function reserveOnPlan(
   const { nested, context: { budget, sideBySide } } = call;
   const { checkpoint } = starting;
   if (budget === undefined) {
-    if (!isOnRecordAtRest(call)) tellRun(call, { state: "running", checkpoint });
+    if (!isOnRecordAtRest(call)) noteCallState(call, { state: "running", checkpoint });
     else if (!startOnRecord(call, checkpoint)) return { outcome: "unsaved" };
     return { outcome: "reserved" };
   }
   if (sideBySide || nested) {
-    tellRun(call, { state: "starting", checkpoint });
+    noteCallState(call, { state: "starting", checkpoint });
     await sleep(GATHER_SECONDS);
   }
   let giveUpAt: number | undefined;

@@ -31,11 +31,12 @@ function treeOf({ settings, context }: Call): Promise<string | undefined> {
 
 /** The checkpoint, with what the same call will be known by. */
 export async function withSameCallMarks(call: Call, checkpoint: Checkpoint): Promise<Checkpoint> {
-  const [line, input] = [await fingerprint(lineOf(call)), await call.input.mark()];
+  const line = await fingerprint(lineOf(call));
+  const input = await call.input.mark();
   return { ...checkpoint, same: { line, input, tree: await treeOf(call) } };
 }
 
-/** `tick` does this too, where it is installed. */
+/** Ends a parked run whose time to wait is over. `tick` does that too, but may not be installed. */
 function endIfTooLate(settings: Settings, run: Run): Run {
   if (run.state !== "parked" || now() <= deadlineOf(run)) return run;
   return new StoredRun(settings, run.id).send({ type: "tick", canWork: false }).run ?? run;
@@ -43,26 +44,37 @@ function endIfTooLate(settings: Settings, run: Run): Run {
 
 /** The parked runs that this call might continue. */
 function parkedRuns({ settings, context, jobRun }: Call): Run[] {
-  const runs = jobRun === undefined
-    ? unfinishedRuns(settings).filter(({ job }) => job === undefined)
-      .map((run) => noteIfGone(settings, run)).map((run) => endIfTooLate(settings, run))
-    : context.parked && findRun(settings, context.parked.id) || [];
-  return [runs].flat().filter(({ state }) => state === "parked");
+  if (jobRun !== undefined) {
+    const run = context.parked && findRun(settings, context.parked.id);
+    return run?.state === "parked" ? [run] : [];
+  }
+  return unfinishedRuns(settings)
+    .filter(({ job }) => job === undefined)
+    .map((run) => noteIfGone(settings, run))
+    .map((run) => endIfTooLate(settings, run))
+    .filter(({ state }) => state === "parked");
 }
 
 /** Takes the place of a call that was left, unless another process has just done so. */
-async function takePlace(call: Call, of: Run, id: string): Promise<Checkpoint | undefined> {
-  const { settings, run } = call;
+async function takePlace(
+  call: Call,
+  run: StoredRun,
+  { owner, id }: { owner: Run; id: string },
+): Promise<Checkpoint | undefined> {
+  const { settings } = call;
   const path = callLock(settings, id);
   const lock = await waitForLock(path, 1).catch(() => undefined);
   const { result: checkpoint } = database(settings).write(() => {
-    run!.takeOver(of.id);
-    const left = run!.read()?.live?.calls[id];
+    run.takeOver(owner.id);
+    const left = run.read()?.live?.calls[id];
     if (left?.state !== "left") return undefined;
-    run!.send({ type: "call", id, call: { ...left, state: "starting" } });
+    run.send({ type: "call", id, call: { ...left, state: "starting" } });
     return left.checkpoint;
   });
-  if (!checkpoint) return void lock?.[Symbol.dispose]();
+  if (!checkpoint) {
+    lock?.[Symbol.dispose]();
+    return undefined;
+  }
   call.id = id;
   call.locks.set(path, lock);
   return checkpoint;
@@ -74,7 +86,10 @@ export async function findSameCall(
 ): Promise<{ checkpoint?: Checkpoint; blocker?: Blocker }> {
   const { settings, run, context: { parked } } = call;
   if (!run || call.nested) return {};
-  for (const owner of [...parkedRuns(call), run.reapCalls() ?? []].flat()) {
+  const owners = parkedRuns(call);
+  const ownRun = run.reapCalls();
+  if (ownRun) owners.push(ownRun);
+  for (const owner of owners) {
     for (const [id, { state, checkpoint }] of Object.entries(owner.live?.calls ?? {})) {
       if (state !== "left" || !checkpoint?.same) continue;
       const { same, transcript, size } = checkpoint;
@@ -83,16 +98,17 @@ export async function findSameCall(
       if (same.input !== await call.input.mark({ toEnd: true })) continue;
       const isAsLeft = statOf(transcript)?.size === size &&
         !hasGap(transcriptLines(transcript)) && same.tree === await treeOf(call);
-      if (isAsLeft && await takePlace(call, owner, id)) return { checkpoint };
+      if (isAsLeft && await takePlace(call, run, { owner, id })) return { checkpoint };
       if (!isAsLeft && owner.id === run.id) run.send({ type: "call-dropped", id });
     }
   }
-  // Its row is gone once a call of this run has continued it.
+  // The parked run's row is gone once an earlier call of this run has continued it.
   if (!parked || !findRun(settings, parked.id)) return {};
   const notTheSame = { reason: NOT_THE_SAME, why: "it is not the call that was to be continued" };
   // The job ends that run itself, once it has set its work aside.
   if (parked.only === "in-worktree") return { blocker: notTheSame };
-  const [restarted, held] = [parked.only === "restarted", parked.only === "half-done"];
+  const restarted = parked.only === "restarted";
+  const held = parked.only === "half-done";
   new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
   if (held) return { blocker: { reason: "held", why: "its earlier run left work half applied" } };
   return restarted ? { blocker: notTheSame } : {};

@@ -1,14 +1,14 @@
 // The folder through which everything below a job finds us: our two names, and the plugin.
 
-import { ensureLink } from "../process/programs.ts";
-import type { Settings } from "../config/settings.ts";
-import { makeScratch } from "../config/paths.ts";
-import { executablePath } from "../config/executable.ts";
-import { pluginVariable, writePlugin } from "../claude/plugin.ts";
-import { fingerprint } from "../base/text.ts";
-import { warnUnwritable } from "../base/output.ts";
-import { discard, namesIn, statOf } from "../base/files.ts";
 import { attempt } from "../base/errors.ts";
+import { discard, namesIn, statOf } from "../base/files.ts";
+import { warnUnwritable } from "../base/output.ts";
+import { fingerprint } from "../base/text.ts";
+import { pluginVariable, writePlugin } from "../claude/plugin.ts";
+import { executablePath } from "../config/executable.ts";
+import { makeScratch } from "../config/paths.ts";
+import type { Settings } from "../config/settings.ts";
+import { ensureLink } from "../process/programs.ts";
 
 export const OUR_NAMES = ["claude", "claude-quota-guard"];
 
@@ -26,7 +26,7 @@ function targetIn(folder: string): string | undefined {
 /** In the state folder or else the temporary one. A full disk may take links, and yet no plugin. */
 export async function makeStandIns({ paths }: Settings): Promise<StandIns> {
   const self = executablePath();
-  // Looking is quicker than the first fingerprint, which starts a thread.
+  // Finding an existing folder is quicker than a process's first fingerprint, which starts a thread.
   const name = namesIn(paths.links).find((name) => targetIn(`${paths.links}/${name}`) === self) ??
     await fingerprint(self);
   let links: string | undefined;

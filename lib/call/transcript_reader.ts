@@ -42,7 +42,10 @@ export function checkpointAfter(
   });
   const grants = facts.grants ? joinGrants(before?.grants, facts.grants) : before?.grants;
   return {
-    ...{ conversation, transcript, grants, at: now() },
+    conversation,
+    transcript,
+    grants,
+    at: now(),
     goal: facts.goal ?? before?.goal,
     size: statOf(transcript)?.size ?? 0,
     turns: (before?.turns ?? 0) + facts.turns,
@@ -96,7 +99,8 @@ export class TranscriptReader {
 
   size(): number {
     const mark = this.#mark ?? this.#discover();
-    return mark && statOf(mark.transcript)?.size || 0;
+    if (!mark) return 0;
+    return statOf(mark.transcript)?.size ?? 0;
   }
 
   /** The facts in the transcript's last rows, while claude is still running. */
@@ -115,7 +119,8 @@ export class TranscriptReader {
   /** How many of its agents are in a request or a tool, or between the two. */
   agentsAtWork(): number {
     const mark = this.#mark ?? this.#discover();
-    return mark && factsSince(mark)?.agentsAtWork || 0;
+    if (!mark) return 0;
+    return factsSince(mark)?.agentsAtWork ?? 0;
   }
 
   /** The facts that are new since the last reading. */
@@ -133,8 +138,11 @@ export class TranscriptReader {
   /** What has been spent since the last count. The CLI's totals run on over turns and resumes. */
   count(facts: CallSpend | undefined, { costUsd, tokens }: Verdict): CallSpend {
     const counted = this.#counted;
-    const rise = (total: number | null, before: number): number | undefined =>
-      total === null ? undefined : exactCost(total >= before ? total - before : total);
+    function rise(total: number | null, before: number): number | undefined {
+      if (total === null) return undefined;
+      // A total that has fallen has started again from zero.
+      return exactCost(total >= before ? total - before : total);
+    }
     const spend = {
       cost: facts?.cost ?? rise(costUsd, counted.cost),
       tokens: facts?.tokens ?? rise(tokens, counted.tokens),
@@ -154,15 +162,17 @@ export class TranscriptReader {
 
   #startAt(mark: Mark): Mark {
     this.#counted = { cost: mark.cost, tokens: mark.tokens };
-    return this.#mark = mark;
+    this.#mark = mark;
+    return mark;
   }
 
   #discover(): Mark | undefined {
     const { settings, id, followed, unnamed, conversationId, run } = this.#call;
     if (!followed) return undefined;
     const named = this.#find(unnamed ? id : conversationId);
-    if (named || unnamed) return named ? this.#startAt(startOf(named)) : undefined;
-    // The hook of any claude that its tools start comes later.
+    if (named) return this.#startAt(startOf(named));
+    if (unnamed) return undefined;
+    // The first hook event with this call's id is its own. Later ones are of claudes that it starts.
     const own = run && hookEventsOf(settings, run.id).find(({ call }) => call === id);
     return own && this.#startAt(own.mark);
   }

@@ -8,7 +8,8 @@ import { warn } from "../base/output.ts";
 import { type CliEvent, readEvents } from "../claude/events.ts";
 import { type Invocation, invoke } from "./invoke.ts";
 import { judgeInvocation } from "./judge.ts";
-import { recordInvocation, recordOutage } from "./record.ts";
+import { recordOutage } from "./outage.ts";
+import { recordInvocation } from "./record.ts";
 import type { Admitted, Call } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
 
@@ -23,13 +24,14 @@ interface OpenTurn {
   events: CliEvent[];
 }
 
-/** Runs claude and records each turn. What it gives is left to be judged unless it is `recorded`. */
+/** Runs claude and records each turn. Unless the result is `recorded`, its last turn had no end. */
 export async function invokeTurns(
   call: Call,
   reader: TranscriptReader,
   admitted: Admitted,
 ): Promise<Invocation> {
-  const [lines, decoder] = [new LineSplitter(EVENT_BYTES), new TextDecoder()];
+  const lines = new LineSplitter(EVENT_BYTES);
+  const decoder = new TextDecoder();
   const begin = (): OpenTurn => ({ startedAt: now(), elapsed: stopwatch(), events: [] });
   let turn: OpenTurn | undefined = begin();
   let recording: Promise<void> | undefined;
@@ -47,7 +49,8 @@ export async function invokeTurns(
     if (!turn && !AT_WORK.test(line)) return;
     turn ??= begin();
     const { startedAt, elapsed } = turn;
-    const events = turn.events = [...turn.events, ...readEvents(line)].slice(-MOST_EVENTS);
+    const events = [...turn.events, ...readEvents(line)].slice(-MOST_EVENTS);
+    turn.events = events;
     const result = events.at(-1);
     if (result?.type !== "result") return;
     turn = undefined;
@@ -62,9 +65,8 @@ export async function invokeTurns(
   });
   await recording;
   if (!recording) return invocation;
-  // Its tail holds the results of turns that are recorded.
-  const open = turn as OpenTurn | undefined;
-  if (open) return { ...invocation, startedAt: open.startedAt, stdout: "" };
+  // Its stdout holds the results of turns that are recorded, which must not be judged again.
+  if (turn) return { ...invocation, startedAt: turn.startedAt, stdout: "" };
   call.run?.send({ type: "call", id: call.id });
   return { ...invocation, recorded: true };
 }

@@ -8,9 +8,9 @@ import { type Account, currentAccount, storedLogin } from "../claude/account.ts"
 import { describeKind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import type { CallRecord, HookEvent } from "../db/schema.ts";
-import { topicOf } from "./record.ts";
+import { topicOf } from "./outage.ts";
 
-/** Its script may have given it a token, which claude keeps from its hooks and so from us. */
+/** The call may have had a token from its script. Hooks cannot see that, so the probe lacks it. */
 function lacksCredential({ detail }: Probe): boolean {
   return detail.startsWith("Not logged in");
 }
@@ -43,7 +43,7 @@ async function probeAccount(
   return { ...call, kind, cause: `ended unseen, and then a probe ${describeKind(kind)}` };
 }
 
-/** How such calls are taken to have ended, unless Claude answers for each account that they used. */
+/** Probes each account that these calls used. Gives a failure for them if Claude does not answer. */
 export async function probeUnseenEnds(
   settings: Settings,
   calls: HookEvent[],

@@ -38,10 +38,10 @@ function rootsOf(call: Call, checkpoint: Checkpoint | undefined): string[] {
 
 class WaitWatch {
   readonly #call: Call;
-  /** For a call with no job's run to keep them, where nobody could say `resume` either. */
+  /** The marks of a call outside a job. It is refused at a change, since `resume` needs a job. */
   #ownTrees: LeftTrees | undefined;
   #hasWaited = false;
-  /** Whether its last wait has ended with a look at the trees, and not by giving up. */
+  /** Whether its last wait ended with the trees found unchanged, and not by giving up. */
   #hasPassed = false;
   #rewrittenScripts: (() => ShellScript[]) | undefined;
 
@@ -77,7 +77,7 @@ class WaitWatch {
     const roots = rootsOf(call, checkpoint);
     if (roots.length === 0 || this.#ownTrees) return;
     const { ours = [call.settings.stateDir], isSingleCall } = call.context;
-    // Nothing of the run's is there yet, and no script follows that could commit a person's work.
+    // If the call has written nothing and no script follows it, only a switch of branch matters.
     const onlyBranch = (isSingleCall || call.job === undefined) && !checkpoint?.may_have_written;
     const trees = await markTrees(roots, { ours, onlyBranch });
     if (run) call.run?.send({ type: "trees-left", trees });
@@ -116,16 +116,16 @@ class WaitWatch {
     const scripts = this.#rewrittenScripts?.() ?? [];
     const trees = context.sideBySide && !this.#hasPassed ? live.left_trees : undefined;
     const change = trees && await changeIn(trees);
-    const what = scripts.length > 0
-      ? `${shortPath(scripts[0].path)} was rewritten`
-      : change && `${shortPath(change.root)} was changed`;
-    if (!what) return;
+    let what: string;
+    if (scripts.length > 0) what = `${shortPath(scripts[0].path)} was rewritten`;
+    else if (change) what = `${shortPath(change.root)} was changed`;
+    else return;
 
     // A shell that traps the job's SIGTERM would go on as soon as we had gone.
     using _signals = catchStop();
     const why = `${what} while the run waited, so what follows its call of claude was not run`;
-    const isTold = run?.send({ type: "unsafe", why }).saved;
-    if (!isTold) attempt(() => Deno.kill(live.process.pid, "SIGTERM"));
+    const isSaved = run?.send({ type: "unsafe", why }).saved;
+    if (!isSaved) attempt(() => Deno.kill(live.process.pid, "SIGTERM"));
     const shells = [Deno.ppid, ...scripts.map(({ pid }) => pid)];
     for (let left = ENDING_SECONDS; left > 0 && shells.some(isAlive); left -= LOOK_SECONDS) {
       await sleep(LOOK_SECONDS);

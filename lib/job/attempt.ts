@@ -3,9 +3,10 @@
 
 import { formatDuration, now, wait } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
-import { probeOutput } from "../call/record.ts";
+import { probeOutput } from "../call/outage.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { covers, keyOf, openCircuits } from "../circuit/state.ts";
+import { openCalls } from "../db/run_facts.ts";
 import type { OpenCall } from "../db/schema.ts";
 import { REFUSED } from "../gate/gate.ts";
 import { leftoversSince, type Snapshot, takeSnapshot } from "../git/leftovers.ts";
@@ -13,12 +14,11 @@ import { describeExit, type Finished } from "../process/child.ts";
 import type { Environment } from "../process/inherited.ts";
 import type { Exit } from "../process/signals.ts";
 import { MOST_REFUSALS } from "../run/machine.ts";
-import { openCalls } from "../db/run_facts.ts";
 import { checkCommand, describeFailedCheck } from "./check.ts";
 import { isOneCall } from "./environment.ts";
+import { repoBefore } from "./half_applied.ts";
 import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
 import { ourFiles } from "./options.ts";
-import { repoBefore } from "./half_applied.ts";
 import { waitToRepeat } from "./repeat.ts";
 import { type AttemptResult, resultOf } from "./result.ts";
 import {

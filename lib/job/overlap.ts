@@ -3,7 +3,7 @@
 import { now } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { type Lock, tryLockOrDoWithout, waitForLock } from "../base/lock.ts";
-import { storedCircuit } from "../call/record.ts";
+import { storedCircuit } from "../call/outage.ts";
 import { readJob } from "../db/jobs.ts";
 import type { UnfinishedRun } from "../db/schema.ts";
 import { askGate } from "../gate/gate.ts";

@@ -1,9 +1,10 @@
 import { dirname } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
+import { alertOfBackgroundCall } from "../../call/alerts.ts";
 import { guardedCall } from "../../call/call.ts";
+import { noteHookEvent } from "../../call/hook.ts";
 import { runClaude } from "../../call/invoke.ts";
 import { isGuarded } from "../../call/request.ts";
-import { alertOfBackgroundCall, noteHookEvent } from "../../call/unguarded.ts";
 import { readArguments } from "../../claude/arguments.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
