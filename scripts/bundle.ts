@@ -35,12 +35,16 @@ const MINIFY = { format: "esm", minifyIdentifiers: true, minifyWhitespace: true 
  */
 const UNUSED_MODULES = ["node:child_process", "node:fs", "node:path", "node:process"];
 
+/** plist's XML parser takes 8 ms to set up this table, which only an HTML document would use. */
+const HTML_ENTITIES = /(?<=exports\.HTML_ENTITIES = freeze\()\{\n[^]*?\n *\}(?=\);)/;
+
 const leaveOutUnused: Plugin = {
-  name: "leave out unused modules",
+  name: "leave out what is unused",
   resolveId: (id) => UNUSED_MODULES.includes(id) ? "empty" : null,
   // Our own code loads them only on demand, and gets the real ones.
   resolveDynamicImport: (id) => UNUSED_MODULES.includes(String(id)) ? false : null,
   load: (id) => id === "empty" ? "export default {};" : null,
+  transform: (code) => code.replace(HTML_ENTITIES, "{}"),
 };
 
 /** Writes main.mjs, which holds all that a call needs, and the other chunks into `folder`. */
