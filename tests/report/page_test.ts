@@ -37,8 +37,9 @@ const AWKWARD = [
   { ...like(`<b>"label"`, 4), words: MARKUP, commits: [MARKUP], asks: MARKUP },
 ];
 
-/** One serves all the tests, since it takes longer to start than a page to check. */
+/** One of each serves all the tests, since they take longer to open than a report to check. */
 let browser;
+let page;
 Deno.test.afterAll(() => browser?.close());
 
 /** Runs in the page: the elements that stick out of the screen or their card, or cut their text. */
@@ -69,8 +70,10 @@ for (
       if (jobs.length > 0) await writeSample(box.home, { jobs, days: days + 1, now: MORNING });
       assert.equal((await box.run(["report", "--since", `${days}d`, "--html", "r.html"])).code, 0);
       browser ??= await openBrowser();
+      page ??= await browser.newPage();
       for (const screen of SCREENS) {
-        await using page = await browser.newPage(screen);
+        await page.setViewportSize(screen.viewport);
+        await page.emulateMedia({ colorScheme: screen.colorScheme });
         const requests = [];
         page.on("request", (request) => requests.push(request.url()));
         await page.setContent(box.read("r.html"));
