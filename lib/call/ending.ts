@@ -7,6 +7,7 @@ import type { Blocker, CallRecord } from "../db/schema.ts";
 import { refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
+import { canContinueByHand } from "../db/run_facts.ts";
 import { alertOfCutCall } from "./alerts.ts";
 import type { Invocation } from "./invoke.ts";
 import { storedCircuit } from "./outage.ts";
@@ -45,7 +46,8 @@ export async function refuse(call: Call, blocker: Blocker, cut?: CutInvocation):
   const gaveUp = blocker.passes && deadline !== undefined;
   const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
   const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
-  if (checkpoint) {
+  // A job with --worktree tells of the work that it sets aside.
+  if (checkpoint && canContinueByHand(checkpoint)) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedByJob = ["held", "budget"].includes(blocker.reason) ||
       (gaveUp && job !== undefined);

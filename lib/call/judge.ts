@@ -16,6 +16,7 @@ import type { Settings } from "../config/settings.ts";
 import type { CutConversation } from "../db/runs.ts";
 import type { CallRecord, Checkpoint } from "../db/schema.ts";
 import { stopSignal } from "../process/signals.ts";
+import { isInWorktree } from "../worktree/worktree.ts";
 import type { Invocation } from "./invoke.ts";
 import { type Call, hasScriptsToken, type NextInvocation, payerOf } from "./request.ts";
 import type { TranscriptReader } from "./transcript_reader.ts";
@@ -75,7 +76,8 @@ function cutOf(call: Call, judged: Judged): CutConversation | undefined {
   if (checkpoint) {
     const { conversation: { steps }, by_hand } = checkpoint;
     const goesOn = resumable && hasWayOn(call, judged);
-    return { job, steps, by_hand, fate: goesOn ? "continues" : "left" };
+    const inWorktree = isInWorktree(checkpoint.conversation.folder);
+    return { job, steps, by_hand, inWorktree, fate: goesOn ? "continues" : "left" };
   }
   // With no transcript, the alert still names a job, unless its call was never going to wait.
   const wasNotToWait = (continuable || manyTurns) && !deadline;

@@ -15,6 +15,7 @@ import { blockerOf } from "../gate/gate.ts";
 import { isAlive } from "../process/reaper.ts";
 import { noteReadings } from "../quota/readings.ts";
 import { StoredRun } from "../run/stored_run.ts";
+import { isInWorktree } from "../worktree/worktree.ts";
 import { adviceOnCommand } from "./around_shim.ts";
 import { recordOutage, storedCircuit } from "./outage.ts";
 import { checkpointAfter } from "./transcript_reader.ts";
@@ -155,6 +156,7 @@ export class UnguardedRecorder {
         job,
         steps: facts.steps,
         by_hand: checkpoint.by_hand,
+        inWorktree: isInWorktree(checkpoint.conversation.folder),
         fate: "left",
         advice: this.#advice,
       },

@@ -138,13 +138,14 @@ function heading(change: string, circuit: Circuit): Pick<Alert, "title" | "topic
 const MOST_CUTS = 12;
 
 function cutShortLines(cuts: CutConversation[], continued: string): string[] {
-  const line = ({ job, steps, by_hand, fate, checksTree }: CutConversation): string => {
+  const line = ({ job, steps, by_hand, fate, checksTree, inWorktree }: CutConversation): string => {
     const what = `${job === undefined ? "A call" : `The job ${job}`} was cut short`;
     const after = ` after ${count(steps, "step")}`;
     if (!by_hand) return `${what}${steps > 0 ? after : ""}, with no transcript to continue from.`;
     const how = checksTree ? "it continues by itself, unless its work tree has changed" : continued;
     if (fate === "continues") return `${what}${after}; ${how}.`;
     const later = fate === "kept" ? "the same call continues it if that comes again; " : "";
+    if (inWorktree) return `${what}${after}; ${later}work that is not continued is set aside.`;
     return `${what}${after}; ${later}to continue it by hand: ${by_hand}`;
   };
   // One that never got going has nothing to continue by hand. Those that go on need nobody.

@@ -1,6 +1,7 @@
 // What can be read off a run. Pure.
 
 import { isPaused } from "./jobs.ts";
+import { isInWorktree } from "../worktree/worktree.ts";
 import {
   type Blocker,
   type Checkpoint,
@@ -75,4 +76,9 @@ export function willRestart(run: UnfinishedRun, job: Job | undefined, now: numbe
   if (run.state === "parked" && run.restart.stranded) return false;
   if (run.live.tree_change) return false;
   return run.live.command.scheduled && isSafeToRestart(run) && now <= deadlineOf(run);
+}
+
+/** In a job's worktree, a conversation would find its steps set aside, or have its next ones be. */
+export function canContinueByHand({ conversation }: Pick<Checkpoint, "conversation">): boolean {
+  return !isInWorktree(conversation.folder);
 }

@@ -4,6 +4,7 @@ import { now } from "../base/clock.ts";
 import { dirname } from "../base/files.ts";
 import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
+import { isInWorktree } from "../worktree/worktree.ts";
 import { database, reading } from "./database.ts";
 import { findJob } from "./jobs.ts";
 import { willRestart } from "./run_facts.ts";
@@ -109,6 +110,8 @@ export interface CutConversation {
   fate: "continues" | "kept" | "left";
   /** Whether it goes on only if its work tree has not changed. */
   checksTree?: boolean;
+  /** Whether its job has --worktree, where nobody can continue it by hand. */
+  inWorktree?: boolean;
   /** For a call that went around the shim: what to change, so that it can wait. */
   advice?: string;
 }
@@ -137,7 +140,8 @@ export function cutConversations(
   return [...latest.values()].flatMap((row) => {
     const fate = fateOf(row);
     const checksTree = runs.some(({ id, live }) => id === row.run && live.left_trees);
-    return row.cut && fate ? [{ job: row.job, ...row.cut, fate, checksTree }] : [];
+    const inWorktree = row.conversation && isInWorktree(row.conversation.folder);
+    return row.cut && fate ? [{ job: row.job, ...row.cut, fate, checksTree, inWorktree }] : [];
   });
 }
 

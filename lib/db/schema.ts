@@ -64,8 +64,15 @@ export interface Job {
   paused?: { at: number; until?: number };
   /** Its last run's folder, and the words after its label, redacted and cut unless `exact`. */
   line?: { folder: string; words: string[]; exact: boolean };
-  /** Since it first ran with --worktree: its folder, its --base, and the commits not landed. */
-  worktree?: { folder: string; base?: string; to_review?: number };
+  /** Since it first ran with --worktree. */
+  worktree?: {
+    folder: string;
+    base?: string;
+    /** The fingerprint of the --check that its good work has passed. */
+    check?: string;
+    /** How many commits have not landed. */
+    to_review?: number;
+  };
   /** Its command line could not be used. */
   broken?: { at: number; message: string };
   /** The accounts that its calls have used, while the job itself had the account `under`. */

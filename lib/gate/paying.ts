@@ -10,7 +10,7 @@ import { alertedAt, forgetAlerted } from "../db/alerted.ts";
 import { database, reading, startedAnewAt, Stored } from "../db/database.ts";
 import { findJob, isPaused } from "../db/jobs.ts";
 import { isUnderWay, monthStart, paymentsOfRun, paymentsSince, totalPaid } from "../db/payments.ts";
-import { checkpointsOf } from "../db/run_facts.ts";
+import { canContinueByHand, checkpointsOf } from "../db/run_facts.ts";
 import { findRun } from "../db/runs.ts";
 import { CALLS, jobKey, newId, type Payment, PAYMENTS } from "../db/schema.ts";
 import { isCutCallInLine } from "./key_line.ts";
@@ -203,7 +203,7 @@ function alertOfRunsCap(settings: Settings, payer: Payer, circuit: Circuit): voi
   const { job, dollars: cap, deadline = 0 } = payer;
   const mayWait = deadline > now();
   const run = payer.run === undefined ? undefined : findRun(settings, payer.run);
-  const left = run && !mayWait ? checkpointsOf(run) : [];
+  const left = run && !mayWait ? checkpointsOf(run).filter(canContinueByHand) : [];
   // The run's later calls find no conversation left, and have no news either.
   if (run && alertedAt(settings, leftConversationsKey(job, run.id)) !== undefined) return;
   const key = run && left.length > 0

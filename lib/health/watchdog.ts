@@ -23,6 +23,7 @@ import { pruneNeeds } from "../db/needs.ts";
 import { watchStore } from "../db/watch.ts";
 import { alertIfHung } from "../job/alerts.ts";
 import { recoverRuns } from "../job/recovery.ts";
+import { tendWorktrees } from "../job/worktree/upkeep.ts";
 import { watchQuota } from "../quota/readings.ts";
 import { hasExpiredLogs, pruneLogs } from "../run/old_logs.ts";
 import { findChangedTrees } from "../run/work_trees.ts";
@@ -68,6 +69,7 @@ export async function tick(settings: Settings): Promise<void> {
   }
   if (pruneDue) prune(settings);
   await flush(settings, { unhurried: true });
+  if (pruneDue) await tendWorktrees(settings);
   await beat(settings, facts);
 }
 

@@ -74,7 +74,7 @@ async function runAttempts(job: RunningJob): Promise<Work> {
   if (tasks) return await runTasks(job, tasks);
   const ran = await runWithRetry(job);
   const saysNotDone = ran.lastWords?.say === "not-done";
-  const unfinished = saysNotDone ? "its agent said that it was not done" : undefined;
+  const unfinished = saysNotDone ? "was not done, by its agent's last words" : undefined;
   const attempt = await endAttempt(job, ran, { title: `Work of job ${label}`, unfinished });
   return { ...attempt, progressed: attempt.result === "ok" };
 }

@@ -4,7 +4,7 @@ import type { Alert } from "../alert/alert.ts";
 import { zonedTime } from "../base/clock.ts";
 import { shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
-import { checkpointsOf, waitOf } from "../db/run_facts.ts";
+import { canContinueByHand, checkpointsOf, waitOf } from "../db/run_facts.ts";
 import type { Checkpoint, Run, UnfinishedRun } from "../db/schema.ts";
 import type { RunNews } from "./events.ts";
 import { logTail } from "./log.ts";
@@ -45,6 +45,10 @@ export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): str
   const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
   // Its work is no longer in the worktree, so continuing its conversation would make no sense.
   if (run.kept) return [...keptLines(run), anew];
+  if (!checkpoints.every(canContinueByHand)) {
+    const review = commandFor("review", run.job ?? "LABEL");
+    return [`Work that is not continued is set aside. For its branch, run: ${review}`, anew];
+  }
   return lines.length > 0 ? lines : [anew];
 }
 
@@ -190,7 +194,8 @@ export function thenAlert(label: string, cause: string, log: string | undefined)
 }
 
 export function unsavedWaitAlert(job: string | undefined, checkpoint?: Checkpoint): Alert {
-  const byHand = checkpoint && `If it is ended first, continue it by hand: ${checkpoint.by_hand}`;
+  const byHand = checkpoint && canContinueByHand(checkpoint) &&
+    `If it is ended first, continue it by hand: ${checkpoint.by_hand}`;
   return {
     headline: `${job ?? "A call"} waits, and the guard's database cannot be written`,
     needsYou: true,
@@ -198,7 +203,7 @@ export function unsavedWaitAlert(job: string | undefined, checkpoint?: Checkpoin
     lines: [
       "It may have to wait until that can be written again, so that no work is done twice.",
       "Next: make room on the disk, or close the program that has state.db open.",
-      byHand ?? "",
+      byHand || "",
     ],
     topic: checkpoint?.conversation.id ?? job,
   };

@@ -8,6 +8,7 @@ export const KEPT_DAYS = 30;
 
 /** The author of a kept branch's last commit. Keeping must not fail for want of a name or a key. */
 const KEEPER = "claude-quota-guard";
+const SUBJECT_START = "Set aside: ";
 
 function prefixOf({ name }: Worktree): string {
   return `guard-kept/${name}/`;
@@ -26,7 +27,7 @@ export async function keepOnBranch(
   }
   const parentFlags = [...new Set(parents)].flatMap((parent) => ["-p", parent]);
   const args = ["commit-tree", "--no-gpg-sign", ...parentFlags, tree];
-  const commit = await git(worktree.checkout, args, { env, input: `Set aside: ${why}\n` });
+  const commit = await git(worktree.checkout, args, { env, input: `${SUBJECT_START}${why}\n` });
   const branch = `${prefixOf(worktree)}${localDay(now())}-${commit.slice(0, 7)}`;
   await git(worktree.checkout, ["update-ref", `refs/heads/${branch}`, commit]);
   return branch;
@@ -35,17 +36,21 @@ export async function keepOnBranch(
 export interface KeptBranch {
   name: string;
   at: number;
+  /** Why it was set aside, or the subject of a person's later commit. */
+  why: string;
   /** Whether its last commit is still the one that we made. */
   isUntouched: boolean;
 }
 
 /** Oldest first. */
 export async function keptBranches(worktree: Worktree): Promise<KeptBranch[]> {
-  const format = "--format=%(refname:lstrip=2) %(committerdate:unix) %(committername)";
+  const fields = ["refname:lstrip=2", "committerdate:unix", "committername", "subject"];
+  const format = `--format=${fields.map((field) => `%(${field})`).join("%00")}`;
   const args = ["for-each-ref", "--sort=committerdate", format, `refs/heads/${prefixOf(worktree)}`];
   return (await git(worktree.checkout, args)).split("\n").filter(Boolean).map((line) => {
-    const [name, at, committer] = line.split(" ");
-    return { name, at: Number(at), isUntouched: committer === KEEPER };
+    const [name, at, committer, subject] = line.split("\0");
+    const why = subject.replace(SUBJECT_START, "");
+    return { name, at: Number(at), why, isUntouched: committer === KEEPER };
   });
 }
 

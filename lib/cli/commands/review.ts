@@ -7,8 +7,14 @@ import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { allJobs } from "../../db/jobs.ts";
 import { runCheck } from "../../job/check.ts";
-import { JOB_OPTIONS, splitJobLine } from "../../job/options.ts";
-import { noteUnlanded, takeIfIdle, worktreeOf } from "../../job/worktree/state.ts";
+import { JOB_OPTIONS, type JobOptionName, splitJobLine } from "../../job/options.ts";
+import {
+  isNewCheck,
+  noteCheck,
+  noteUnlanded,
+  takeIfIdle,
+  worktreeOf,
+} from "../../job/worktree/state.ts";
 import { runInPlace } from "../../process/child.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { type BaseCommit, fetchBase, findBase, knownBase } from "../../worktree/base.ts";
@@ -16,7 +22,7 @@ import { type Unlanded, unlandedWork } from "../../worktree/gathered.ts";
 import { KEPT_DAYS, keptBranches } from "../../worktree/kept.ts";
 import { discard, land } from "../../worktree/land.ts";
 import { setAside } from "../../worktree/work.ts";
-import { setRef, type Worktree } from "../../worktree/worktree.ts";
+import type { Worktree } from "../../worktree/worktree.ts";
 import {
   type CommandDefinition,
   fromDatabase,
@@ -63,15 +69,12 @@ interface Review {
   base: BaseCommit;
   work: Unlanded;
   check?: string;
-  isNewCheck: boolean;
 }
 
-/** The job's check, which may have been given or changed since its last run. */
-function checkOf({ job, entry }: KnownJob): Pick<Review, "check" | "isNewCheck"> {
-  const checkIn = (words: string[] = []): string | undefined =>
-    attempt(() => splitJobLine([job.label, ...words], JOB_OPTIONS))?.options.check;
-  const check = checkIn((entry?.line ?? job.line)?.words);
-  return { check, isNewCheck: check !== checkIn(job.line?.words) };
+/** The job's options, which may have been changed since its last run. */
+function optionsOf({ job, entry }: KnownJob): Partial<Record<JobOptionName, string>> {
+  const words = (entry?.line ?? job.line)?.words ?? [];
+  return attempt(() => splitJobLine([job.label, ...words], JOB_OPTIONS))?.options ?? {};
 }
 
 /** By the base as it was last fetched, so that a list needs no network. */
@@ -144,7 +147,7 @@ async function passCheck({ worktree, check }: Review): Promise<void> {
 async function accept(review: Review, yes: boolean): Promise<number> {
   const { settings, worktree, base } = review;
   using _lock = await takeTurn(review, `Land this on ${base.name}?`, yes);
-  if (review.isNewCheck) await setRef(worktree, "good");
+  await noteCheck(settings, worktree, review.check);
   try {
     // The base may have moved while the person was reading.
     await land(worktree, await fetchBase(worktree.checkout, base), () => passCheck(review));
@@ -157,13 +160,19 @@ async function accept(review: Review, yes: boolean): Promise<number> {
   return 0;
 }
 
-async function drop(review: Review, yes: boolean): Promise<number> {
+async function drop(review: Review, known: KnownJob, yes: boolean): Promise<number> {
   const { settings, worktree, base } = review;
   using _lock = await takeTurn(review, "Discard this?", yes);
   const kept = await discard(worktree, base);
   await noteUnlanded(settings, worktree, base);
-  say(`Discarded. It is kept for ${KEPT_DAYS} days. To get it back, run:`);
-  say(`  git -C ${shellWord(worktree.path)} merge ${kept}`);
+  // A job that fires once is now removed, with its worktree.
+  const { where, folder } = known.job.one_off
+    ? { where: "into your checkout", folder: worktree.checkout }
+    : { where: "onto the job's branch", folder: worktree.path };
+  say(`Discarded. It is kept for ${KEPT_DAYS} days. To get it back ${where}, run:`);
+  say(`  git -C ${shellWord(folder)} merge ${kept}`);
+  if (optionsOf(known).tasks) say("Its tasks stay ticked. Untick those that are to be done again.");
+  if (known.job.hold) say(`The job is still held. Run: ${commandFor("resume", worktree.label)}`);
   return 0;
 }
 
@@ -177,7 +186,9 @@ async function reviewJob(
     throw new UsageError(`${label} has no work to review: it has not run with --worktree`);
   }
   const worktree = await worktreeOf(label, stored.folder);
-  const found = await findBase(worktree.checkout, stored.base);
+  const current = optionsOf(known);
+  const baseName = "worktree" in current ? current.base : stored.base;
+  const found = await findBase(worktree.checkout, baseName);
   const base = await fetchBase(worktree.checkout, found).catch((error) => {
     warn(messageOf(error));
     return knownBase(worktree.checkout, found);
@@ -189,10 +200,11 @@ async function reviewJob(
     return 0;
   }
 
-  const review = { settings, worktree, base, work, ...checkOf(known) };
+  const review = { settings, worktree, base, work, check: current.check };
+  const hasPassed = work.hasPassed && !await isNewCheck(settings, worktree, review.check);
   const verdict = work.kind === "conflict"
     ? conflictLines(worktree, work.conflict)
-    : [checkLine(review.check, work.hasPassed && !review.isNewCheck)];
+    : [checkLine(review.check, hasPassed)];
   say([`${workHeading(worktree, work, base.name)}:`, ...commitLines(work), ...verdict].join("\n"));
   if (!("accept" in options || "discard" in options)) {
     const next = `To land it, run: ${commandFor("review", label)} --accept (or --discard)`;
@@ -201,7 +213,7 @@ async function reviewJob(
     return 0;
   }
   await showDiff(review, { isSummary: true });
-  if ("discard" in options) return await drop(review, "yes" in options);
+  if ("discard" in options) return await drop(review, known, "yes" in options);
   if (work.kind === "conflict") throw new UsageError("It cannot land until that is mended", 1);
   return await accept(review, "yes" in options);
 }

@@ -14,7 +14,7 @@ import { conditionsOf, wordingOf } from "../../job/condition.ts";
 import { oneOffKey } from "../../job/one_off.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { checkpointsOf } from "../../db/run_facts.ts";
+import { canContinueByHand, checkpointsOf } from "../../db/run_facts.ts";
 import type { Change } from "../../schedule/change.ts";
 import { differences, droppedFlags, flagWords, type JobFlags } from "../../schedule/compose.ts";
 import type { Entry, Scheduler } from "../../schedule/entry.ts";
@@ -202,7 +202,7 @@ function parkedNotes(run: Run, removed: boolean): string[] {
   }
   return [
     "The job has a parked run, and that run is stopped.",
-    ...left.map(({ conversation: { steps }, by_hand }) =>
+    ...left.filter(canContinueByHand).map(({ conversation: { steps }, by_hand }) =>
       `Its conversation is left after ${count(steps, "step")}. To continue it, run: ${by_hand}`
     ),
   ];

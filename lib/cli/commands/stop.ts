@@ -11,7 +11,7 @@ import { holdIfHalfDone, repoBefore } from "../../job/half_applied.ts";
 import { stopRuns } from "../../job/control.ts";
 import { setAsideAfter } from "../../job/worktree/state.ts";
 import { commandFor, keptLines } from "../../run/alerts.ts";
-import { checkpointsOf } from "../../db/run_facts.ts";
+import { canContinueByHand, checkpointsOf } from "../../db/run_facts.ts";
 import { callOffRestart } from "../../schedule/job_entries.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
@@ -32,7 +32,7 @@ claude-quota-guard claude stop`;
 
 /** The conversations that were waiting, and those that were at work. */
 function halfDoneLines(settings: Settings, run: UnfinishedRun): string[] {
-  const waiting = checkpointsOf(run);
+  const waiting = checkpointsOf(run).filter(canContinueByHand);
   const atWork = (callsOf(settings, run.id) ?? []).filter(({ call = "", kind }) =>
     kind === "killed" && run.live.calls[call]?.state === "running"
   ).flatMap(({ conversation }) => conversation ?? []);

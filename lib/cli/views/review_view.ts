@@ -40,6 +40,6 @@ export function keptLines(kept: KeptBranch[]): string[] {
   if (kept.length === 0) return [];
   return [
     `Work that was set aside or discarded is kept for ${KEPT_DAYS} days, on:`,
-    ...kept.map(({ name }) => `  ${name}`),
+    ...kept.map(({ name, why }) => `  ${name} (${safeLine(why, 160)})`),
   ];
 }

@@ -109,7 +109,7 @@ async function take(
   const lastWords = hasAsked ? undefined : await readLastWords(run, told, ran.lastCall);
   const saysNotDone = lastWords?.say === "not-done";
   const asked = hasAsked || saysNotDone;
-  const unfinished = asked ? "its task waits for an answer" : undefined;
+  const unfinished = asked ? "waits for an answer" : undefined;
   const attempt = await endAttempt(run, ran, { title: shownTitle(item.text), unfinished });
   if (saysNotDone) {
     await askAboutLastWords(run, list, { item, attempt, lastWords: lastWords.quote });

@@ -33,7 +33,7 @@ function hasCalledInCheckout({ tally }: RunningJob, { checkout }: Worktree): boo
 export interface Ending {
   /** What a commit of its loose changes is called. */
   title: string;
-  /** Why its work is not whole, though the attempt is ok. */
+  /** Why its work is not whole, though the attempt is ok. It follows the attempt's name. */
   unfinished?: string;
 }
 
@@ -68,7 +68,9 @@ export async function endAttempt(
   }
   const isWhole = attempt.result === "ok" && !unfinished;
   const ended = isWhole ? await gathered(worktree, attempt, title) : attempt;
-  const why = ended.result === "ok" ? unfinished : `it did not end well (${ended.cause})`;
+  const what = job.options.tasks ? `the task "${title}"` : "it";
+  const how = ended.result === "ok" ? unfinished : `did not end well (${ended.cause})`;
+  const why = how && `${what} ${how}`;
   const branch = why && await setAsideIn(job, worktree, why);
   return branch ? { ...ended, kept: branch } : ended;
 }

@@ -30,7 +30,7 @@ import type { Work } from "../tasks/run_tasks.ts";
 import { cannotLandAlert, setAsideAlert } from "./alerts.ts";
 import { isOverOthersWork, willPark } from "./attempts.ts";
 import { setAsideIn } from "./set_aside.ts";
-import { noteUnlanded, worktreeLock } from "./state.ts";
+import { noteCheck, noteUnlanded, worktreeLock } from "./state.ts";
 
 /** `review --accept` may be running the check. */
 const LOCK_SECONDS = HOUR;
@@ -177,6 +177,7 @@ export async function workInWorktree(
     using lock = await waitForLock(worktreeLock(settings, worktree), LOCK_SECONDS);
     if (!lock) throw new Error("its worktree has been in use by a review for an hour");
     job.save((was) => ({ ...was, worktree: { ...was.worktree, folder, base: job.options.base } }));
+    await noteCheck(settings, worktree, job.options.check);
     const work = await continueOrBegin(job, worktree, { base, doWork }).catch(failing);
     return await afterWork(job, worktree, base, work);
   } catch (error) {

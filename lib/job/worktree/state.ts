@@ -3,6 +3,7 @@
 import { messageOf } from "../../base/errors.ts";
 import { type Lock, tryLock } from "../../base/lock.ts";
 import { warn } from "../../base/output.ts";
+import { fingerprint } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { forgetAlerted } from "../../db/alerted.ts";
 import { findJob, updateJob } from "../../db/jobs.ts";
@@ -11,10 +12,10 @@ import { type Job, jobKey, type Run } from "../../db/schema.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { asItStands, standingRuns } from "../../run/standing.ts";
 import { StoredRun } from "../../run/stored_run.ts";
-import type { BaseCommit } from "../../worktree/base.ts";
+import { type BaseCommit, findBase, knownBase } from "../../worktree/base.ts";
 import { type Unlanded, unlandedWork } from "../../worktree/gathered.ts";
 import { setAside } from "../../worktree/work.ts";
-import { readRefs, type Worktree, worktreeFor } from "../../worktree/worktree.ts";
+import { readRefs, setRef, type Worktree, worktreeFor } from "../../worktree/worktree.ts";
 import { fileNameOf } from "../options.ts";
 
 /** Throws if `folder` is in no repository. */
@@ -53,6 +54,30 @@ export async function takeIfIdle(
   lock?.[Symbol.dispose]();
 }
 
+/** Whether the job's good work was judged by another --check than this one, or by none. */
+export async function isNewCheck(
+  settings: Settings,
+  { label }: Worktree,
+  check: string | undefined,
+): Promise<boolean> {
+  return check !== undefined &&
+    findJob(settings, label)?.worktree?.check !== await fingerprint(check);
+}
+
+/** Call it before `check` judges any work. What has passed another check has to pass again. */
+export async function noteCheck(
+  settings: Settings,
+  worktree: Worktree,
+  check: string | undefined,
+): Promise<void> {
+  if (await isNewCheck(settings, worktree, check)) await setRef(worktree, "good");
+  const noted = check && await fingerprint(check);
+  if (findJob(settings, worktree.label)?.worktree?.check === noted) return;
+  updateJob(settings, worktree.label, (job) => (
+    { ...job, worktree: job.worktree && { ...job.worktree, check: noted } }
+  ));
+}
+
 /** Looks at what waits for review, and notes that for `status`, which starts no git. */
 export async function noteUnlanded(
   settings: Settings,
@@ -80,9 +105,12 @@ export async function setAsideAfter(settings: Settings, run: Run, why: string): 
   try {
     const worktree = await worktreeOf(job.label, job.worktree.folder);
     using lock = await takeIfIdle(settings, worktree, run);
-    if (!lock || !(await readRefs(worktree)).start) return;
-    const branch = await setAside(worktree, why);
+    if (!lock) return;
+    const branch = (await readRefs(worktree)).start && await setAside(worktree, why);
     if (branch) new StoredRun(settings, run.id).send({ type: "set-aside", branch });
+    // The tasks that it had finished are ticked, and their work waits for review.
+    const base = await findBase(worktree.checkout, job.worktree.base);
+    await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
   } catch (error) {
     warn(`The work of job ${job.label} stays in its worktree for now: ${messageOf(error)}`);
   }

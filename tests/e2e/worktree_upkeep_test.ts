@@ -1,0 +1,118 @@
+// What a person is told of a job's worktree stays true between its runs, and after a cut.
+
+import assert from "node:assert/strict";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { schedule } from "../schedule/scheduling.ts";
+import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { useClock } from "../support/limit.ts";
+import { DAY, OK } from "../support/replies.ts";
+import {
+  changedAt,
+  keptBranches,
+  landed,
+  makeRepository,
+  pushFromElsewhere,
+  sh,
+} from "../support/repository.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+
+const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
+const needs = async (box) => (await viewOf(box, "status")).needs_you.map(({ kind }) => kind);
+
+async function limitedRepository(box) {
+  await makeRepository(box);
+  box.claude(AGENT.replace("[ -f limit ]", "true"), OK);
+}
+
+e2e("the watchdog sees a merged pull request, and removes old kept work", async (box) => {
+  await makeRepository(box);
+  await fire(box, "echo bad > a; exit 1");
+  await fire(box, "echo good > b");
+  await pushFromElsewhere(box, "echo good > b");
+  box.now += 31 * DAY;
+  assert.ok((await needs(box)).includes("review"));
+  await box.run(["tick"]);
+  assert.ok(!(await needs(box)).includes("review"));
+  assert.deepEqual(await keptBranches(box), []);
+});
+
+e2e(
+  "the tasks that a killed run had finished wait for review, and the rest are named",
+  async (box) => {
+    await makeRepository(box);
+    box.write("TODO.md", "- [ ] done\n- [ ] fails\n- [ ] dies\n");
+    const code = `echo x > "$CLAUDE_GUARD_TASK"
+    case $CLAUDE_GUARD_TASK in fails) exit 1 ;; dies) kill -9 $PPID ;; esac`;
+    await box.run(["tick"]);
+    await fire(box, code, ["--tasks", "TODO.md"]);
+    await box.run(["tick"]);
+    assert.ok((await needs(box)).includes("review"));
+    const { stdout } = await box.run(["review", "deps"]);
+    const [, kept] = /(guard-kept\S+) \(the task "fails" did not end well/.exec(stdout);
+    assert.deepEqual(await changedAt(box, kept), { done: "x", fails: "x" });
+    assertHas((await box.run(["review", "deps", "--discard", "--yes"])).stdout, "stay ticked");
+  },
+);
+
+e2e("work does not land on the word of a check that it never passed", async (box) => {
+  await makeRepository(box);
+  await fire(box, "echo good > b", ["--check", "true"]);
+  await fire(box, ":", ["--check", "false"]);
+  const { stdout, stderr } = await box.run(["review", "deps", "--accept", "--yes"]);
+  assertHas(stdout + stderr, "has not passed on exactly this", "its --check failed");
+  box.write("TODO.md", "- [x] done\n");
+  await fire(box, ":", ["--check", "exit 2", "--land", "--tasks", "TODO.md"]);
+  assert.deepEqual(await landed(box), {});
+});
+
+e2e("review lands on the --base that was given after the run", async (box) => {
+  fakeCrontab(box);
+  await makeRepository(box);
+  await sh(box, "git push -q origin main:next");
+  await fire(box, "echo good > b");
+  const flags = ["--every", "1h", "--worktree", "--base", "next"];
+  await schedule(box, "cron", { label: "deps", flags });
+  await box.run(["review", "deps", "--accept", "--yes"]);
+  assert.deepEqual([await landed(box), await changedAt(box, "origin/next")], [{}, { b: "good" }]);
+});
+
+e2e(
+  "the discarded work of a job that fires once comes back after the job has gone",
+  async (box) => {
+    fakeCrontab(box);
+    await makeRepository(box);
+    const flags = ["--at", "23:00", "--worktree"];
+    await schedule(box, "cron", { label: "deps", flags, command: ["sh", "-c", "echo good > b"] });
+    await box.run(["run", "deps"]);
+    const { stdout } = await box.run(["review", "deps", "--discard", "--yes"]);
+    await box.run(["tick"]);
+    await sh(box, /git -C .*/.exec(stdout)[0]);
+    assert.equal(box.read("b"), "good\n");
+  },
+);
+
+e2e("no one is told to continue by hand in a worktree, at a limit or by stop", async (box) => {
+  await limitedRepository(box);
+  const cut = await fire(box, "claude -p Work");
+  await box.run(["--reset"]);
+  const waiting = fire(box, "claude -p Work", ["--catch-up"]);
+  await untilState(box, "waiting");
+  const stopped = await box.run(["stop", "deps"]);
+  await waiting;
+  assertHas(box.alerts[0], "work that is not continued is set aside");
+  assertHas(stopped.stdout, "guard-kept/deps/");
+  assert.doesNotMatch([cut.stderr, stopped.stdout, ...box.alerts].join("\n"), /by hand/);
+});
+
+e2e("a run that gives up has its branch named, and is not to be continued", async (box) => {
+  await limitedRepository(box);
+  const clock = useClock(box);
+  const waiting = fire(box, "claude -p Work", ["--catch-up", "--give-up-after", "1d"]);
+  await untilState(box, "waiting");
+  await box.run(["pause"]);
+  clock.advance(2 * DAY);
+  await waiting;
+  const [kept] = await keptBranches(box);
+  assertHas(box.alerts.join("\n"), "GAVE UP", kept);
+  assert.doesNotMatch(box.alerts.join("\n"), /continue it by hand/);
+});
