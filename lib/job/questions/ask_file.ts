@@ -207,8 +207,12 @@ function brokenEntry(record: QuestionRecord, start: number): AskEntry {
 }
 
 /** Whether a line is what an edit has left of a recorded entry's first line. */
-function isTraceOf({ stamp, text }: QuestionRecord, line: string): boolean {
-  return line.includes(`${stamp} `) || (line.includes(text) && !STAMP.test(line));
+function isTraceOf(record: QuestionRecord, line: string): boolean {
+  const { stamp, text } = record;
+  const hasWording = line.includes(text) || line.includes(firstWording(record));
+  // An earlier edit may have taken its stamp.
+  if (!stamp) return hasWording;
+  return line.includes(`${stamp} `) || (hasWording && !STAMP.test(line));
 }
 
 /** The entries of one file, given its records. `text` is undefined if it cannot be read. */
@@ -239,7 +243,7 @@ export function entriesIn(
   }
   for (const record of missing.values()) {
     const stopsWork = record.tasks.length > 0 || kindOf(firstWording(record)) === "hold";
-    if (!stopsWork || !record.stamp) continue;
+    if (!stopsWork) continue;
     const start = lines.findIndex((line, at) => !taken.has(at) && isTraceOf(record, line));
     if (start < 0) continue;
     taken.add(start);

@@ -11,7 +11,8 @@ import { askAboutTask } from "./task_questions.ts";
 export async function bringBackMovedTasks(job: RunningJob, list: TaskList): Promise<void> {
   const { settings, options: { label, askFile } } = job;
   const ownFiles = [askFile, settings.paths.spareAsk].map(realPath);
-  for (const entry of allEntries(settings, askFile)) {
+  const inFileOrder = allEntries(settings, askFile).sort((one, other) => one.start - other.start);
+  for (const entry of inFileOrder) {
     const isMoved = entry.kind === "moved" && isOfJob(entry, label) && entry.quote !== "";
     // One that was ticked with no reply has been dealt with.
     const isWanted = isOpen(entry) || entry.reply !== "";
