@@ -6,9 +6,10 @@ import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
 import { allJobs, isPaused, updateJob } from "../db/jobs.ts";
 import type { Job, OneOff } from "../db/schema.ts";
-import { oneOffKey, onlyRun, removeOneOff, settleOneOff } from "../job/one_off.ts";
+import { onlyRun, removeOneOff, settleOneOff } from "../job/one_off.ts";
 import { jobFiles } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
+import { oneOffKey } from "../run/only_run.ts";
 import { startNow } from "../schedule/job_entries.ts";
 
 /** A job that was started has a run on record long before this. */

@@ -237,7 +237,7 @@ async function startJobs(settings: Settings): Promise<void> {
       raise(settings, {
         headline: `${label} could not be started for your reply`,
         lines: [
-          "It runs at its next firing.",
+          `It runs ${whenItRuns(settings, job)}`,
           `Next: to see why, run: ${commandFor("run", label)}`,
         ],
         title: "reply FAILED",

@@ -7,14 +7,15 @@ import { warn } from "../base/output.ts";
 import { isTakenFurther } from "../claude/taken_further.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import { forgetAlerted } from "../db/alerted.ts";
+import { forgetAlerted, noteAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { findJob, lastRunWith, updateJob } from "../db/jobs.ts";
 import { lastingNeeds } from "../db/needs.ts";
 import { runsAfter } from "../db/runs.ts";
 import { type Blocker, type EndedRun, type Job, jobKey, newId, type Run } from "../db/schema.ts";
-import { commandFor, logsLine } from "../run/alerts.ts";
+import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
+import { oneOffKey } from "../run/only_run.ts";
 import { afterOnlyFiring } from "./alerts.ts";
 import { plainReason, TAKEN_FURTHER } from "./condition.ts";
 import { isOfJob, openEntries } from "./questions/questions.ts";
@@ -25,11 +26,6 @@ import { hasOpenTask } from "./tasks/task_list.ts";
 /** After these skips it is still to run, and `tick` starts it when it can. */
 const POSTPONING = ["paused", "held", "already-running"];
 const RESULTS = ["ok", "failed", "deferred", "vanished", "stopped"];
-
-/** The key of what a one-off job has last told: that it could not start, finish or be removed. */
-export function oneOffKey(label: string): string {
-  return jobKey(label, "one-off");
-}
 
 /** The run that has used up a one-off job's firing, if one has. */
 export function onlyRun(settings: Settings, { label, one_off }: Job): Run | undefined {
@@ -61,7 +57,8 @@ export function mayFire(firing: Firing, before: Recovered): boolean {
   const isScheduled = isScheduledOneOff(firing);
   if (isScheduled && !isDue(firing, at, before)) return false;
   const { saved } = updateJob(settings, label, (job) => {
-    forgetAlerted(settings, oneOffKey(label));
+    // However its last run ended, the end of this one is news.
+    forgetAlerted(settings, oneOffKey(label), jobKey(label, "vanished"));
     return { ...job, one_off: job.one_off ?? { at, after: newId() } };
   });
   if (saved || !isScheduled) return true;
@@ -114,7 +111,7 @@ function unfinishedAlert(label: string, run: EndedRun): Alert {
     title: `job ${label} did NOT FINISH`,
     needsYou: !isOwnDoing,
     listing: { kind: "unfinished", command: commandFor("run", label) },
-    lines: [next, run.log ? logsLine(label) : ""],
+    lines: [next, ...keptLines(run), run.log ? logsLine(label) : ""],
     commands,
     quote: logTail(run.log),
   };
@@ -128,9 +125,9 @@ async function settle(settings: Settings, job: Job, run: EndedRun): Promise<bool
   const { label } = job;
   const tasks = lastOption(job, "tasks");
   const isDone = run.state === "ok" && !(tasks && await hasOpenTask(tasks));
-  const needsPerson = job.hold !== undefined ||
-    lastingNeeds(settings, jobKey(label, "")).some(({ key }) => key !== oneOffKey(label)) ||
-    openEntries(settings).some((entry) => isOfJob(entry, label));
+  const hasAsked = openEntries(settings).some((entry) => isOfJob(entry, label));
+  const needsPerson = job.hold !== undefined || hasAsked ||
+    lastingNeeds(settings, jobKey(label, "")).some(({ key }) => key !== oneOffKey(label));
   // `review` needs the job, so the tick after that removes it.
   if (isDone && !needsPerson && lastOption(job, "at")) return job.worktree?.to_review === undefined;
 
@@ -139,7 +136,10 @@ async function settle(settings: Settings, job: Job, run: EndedRun): Promise<bool
     const { one_off } = findJob(settings, label) ?? {};
     if (!one_off || one_off.after > run.id || one_off.stays_after === run.id) return;
     updateJob(settings, label, (job) => ({ ...job, one_off: { ...one_off, stays_after: run.id } }));
-    if (!isTold) raiseOnce(settings, oneOffKey(label), unfinishedAlert(label, run));
+    if (isTold) return;
+    // Its question has been alerted, but the job must stay listed once that is answered.
+    if (hasAsked && run.state === "ok") noteAlerted(settings, oneOffKey(label));
+    raiseOnce(settings, oneOffKey(label), unfinishedAlert(label, run));
   });
   return false;
 }

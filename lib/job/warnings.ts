@@ -63,7 +63,7 @@ function warningsOf(
   }
   for (const cause of undone) {
     const lines = [
-      "The task stays open, and starts anew at the next firing. This is told once.",
+      "The task stays open, and starts anew in the job's next run. This is told once.",
       logsLine(label),
       "Next: mend the cause.",
     ];
@@ -104,7 +104,7 @@ function warningsOf(
       headline: `${label} has spent its budget of ${dollars(options.budget ?? 0)}`,
       title: `${name} has spent its budget of ${dollars(options.budget ?? 0)}`,
       lines: [
-        "The rest of its work is left for its next firing.",
+        "The rest of its work is left for its next run.",
         "Next: raise --budget, or nothing.",
       ],
     });

@@ -82,8 +82,8 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         title: `${name} was CUT OFF after ${MOST_REFUSALS} refusals in a row`,
         lines: [
           `Its script went on calling claude, though ${after.live?.cut_off}.`,
-          "Next: nothing, since it runs at its next firing. To have it wait, call claude by name, " +
-          "and give the job no --catch-up=0.",
+          "A job that repeats runs again as usual.",
+          "Next: to have it wait, call claude by name, and give the job no --catch-up=0.",
         ],
         topic: name,
         cause: "cut-off",
@@ -115,7 +115,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         needsYou: true,
         title: `${name} was ENDED while it waited for Claude`,
         lines: [
-          "It is continued only if the same call comes again, in this run or at the next firing.",
+          "It is continued only if the same call comes again, in this run or the next.",
           "If its script has a timeout, give the job --timeout instead, which counts no wait.",
           ...unfinishedLines(run),
         ],

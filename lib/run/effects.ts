@@ -9,6 +9,7 @@ import { callLock, forgetHookEvents } from "../db/runs.ts";
 import { jobKey, type Run, type UnfinishedRun } from "../db/schema.ts";
 import { runAlert } from "./alerts.ts";
 import type { Advance, RunNews } from "./events.ts";
+import { withEndOfJob } from "./only_run.ts";
 
 /** News of work that was left undone. It stays under "Needs you" until a later run goes well. */
 const WORK_LEFT_UNDONE: RunNews[] = ["left-unfinished", "gave-up", "too-late", "not-the-same"];
@@ -30,7 +31,9 @@ export function actOn(settings: Settings, before: UnfinishedRun, { run, effects 
 }
 
 function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
-  const alert = runAlert(news, before, after);
+  const told = runAlert(news, before, after);
+  const isEnd = after.live === undefined || news === "gave-up";
+  const alert = isEnd && after.job !== undefined ? withEndOfJob(settings, after.job, told) : told;
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
   else raise(settings, alert);

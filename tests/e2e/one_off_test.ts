@@ -11,10 +11,11 @@ import {
   jobTitles,
   meetLimit,
   useClock,
+  useFastClock,
 } from "../support/limit.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, NOW, SESSION_RESET, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 import { answering } from "../support/speaking.ts";
 
 /** Schedules `j` with cron. `fire` runs its line as cron would, even after that is removed. */
@@ -139,6 +140,43 @@ e2e("one that an outage outlasts says that it did not run", async (box) => {
   assertHas((await needsIn(box)).join(), "j did not run, because of");
 });
 
+e2e("one that is killed is alerted once, each time that it happens", async (box) => {
+  const { line } = await oneOff(box, "+1m", PAUSE);
+  for (const times of [1, 2]) {
+    box.now += 60;
+    const job = fireLine(box, line);
+    await untilCommandRuns(box);
+    job.kill("SIGKILL");
+    await job.done;
+    Deno.removeSync(box.path("started"));
+    await untilState(box, "idle");
+    await box.run(["tick"]);
+    assert.deepEqual(jobTitles(box), Array(times).fill("job j VANISHED"));
+    assertHas(box.alerts.at(-1), "It does not fire again", "claude-quota-guard run j");
+    await box.run(["schedule", "j", "--at", "+1m", "--yes"]);
+  }
+});
+
+e2e("one that gives up in mid-run is alerted once, and listed once", async (box) => {
+  meetLimit(box);
+  const { fire } = await oneOff(box, "+1m", ["claude", "-p", "hi"], ["--give-up-after", "1s"]);
+  box.now += 60;
+  await fire();
+  assert.deepEqual(jobTitles(box), ["job j GAVE UP waiting for Claude"]);
+  assertHas(box.alerts.at(-1), "It does not fire again");
+  assert.equal((await needsIn(box)).length, 1);
+});
+
+e2e("one whose task asks sends only that, and is listed after the answer", async (box) => {
+  box.write("TODO.md", "- [ ] Ask\n");
+  const { fire } = await oneOff(box, "+1m", "claude-quota-guard ask Sure?", ["--tasks", "TODO.md"]);
+  box.now += 60;
+  await fire();
+  assert.deepEqual(box.titles, ["QUESTION from job j"]);
+  await box.run(["answer", "1", "Yes"]);
+  assertHas((await needsIn(box)).join(), "its list still has open tasks");
+});
+
 e2e("-c is the conversation of now, and is not run once that has gone further", async (box) => {
   const command = ["claude", "-c", "-p", "Go on"];
   assertHas((await oneOff(box, "+1h", command)).stderr, "no conversation in this folder");
@@ -215,6 +253,7 @@ e2e("one whose run could not be recorded is put off, and then runs once", async 
   {
     using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
     db.exec("BEGIN IMMEDIATE");
+    using _clock = useFastClock(box);
     await fire();
     assert.deepEqual([box.read("starts"), box.titles], [undefined, ["job j is PUT OFF"]]);
   }

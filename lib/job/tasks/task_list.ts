@@ -70,7 +70,7 @@ export function changedTaskAlert(label: string, path: string, { text }: Item): A
     title: `job ${label}: a task changed while it ran`,
     lines: [
       `Task: ${shownTitle(text)}`,
-      "Its command succeeded, but had the earlier text. It stays open, and runs again at the next firing.",
+      "Its command succeeded, but had the earlier text. It stays open for the job's next run.",
       `Next: if it is done, tick it in ${path}.`,
     ],
   };

@@ -37,7 +37,9 @@ export async function askAboutTask(
 }
 
 function nextSteps(list: TaskList, { path, number }: Asked): string[] {
-  if (!path) return ["The question could not be filed, so the task runs again at the next firing."];
+  if (!path) {
+    return ["The question could not be filed, so the job's next run tries the task again."];
+  }
   const reply = number
     ? `run: claude-quota-guard answer ${number} "your reply"`
     : `add a line that starts with "Answer:" under it in ${path}`;

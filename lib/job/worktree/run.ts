@@ -143,8 +143,9 @@ async function afterWork(
     await setAsideIn(job, worktree, `its run did not end well (${work.cause})`);
   }
   const { live, kept } = run.read();
-  // A failure has an alert that names the branch.
-  if (work.result === "deferred" && work.kept && live && !live.hold) {
+  // A failure has an alert that names the branch, and so has the end of a job that fires once.
+  const isRepeating = options.at === undefined;
+  if (work.result === "deferred" && work.kept && live && !live.hold && isRepeating) {
     raise(settings, setAsideAlert(worktree, work.cause, kept));
   }
   const commits = await gatheredSince(worktree, live?.repository.reflog_mark);
