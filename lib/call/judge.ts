@@ -13,7 +13,7 @@ import type { TranscriptFacts } from "../claude/transcript_facts.ts";
 import { type CallEvidence, judge, type Verdict } from "../claude/verdict.ts";
 import { describeKind, isTransient } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { CutConversation } from "../db/runs.ts";
+import type { CutConversation } from "../db/cut_conversations.ts";
 import type { CallRecord, Checkpoint } from "../db/schema.ts";
 import { stopSignal } from "../process/signals.ts";
 import { isInWorktree } from "../worktree/worktree.ts";

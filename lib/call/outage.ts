@@ -17,7 +17,7 @@ import { anotherModel, familyOf } from "../claude/usage.ts";
 import { suspectedLimitIn, type Verdict } from "../claude/verdict.ts";
 import { isCallersOwn, type Kind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { CutConversation } from "../db/runs.ts";
+import type { CutConversation } from "../db/cut_conversations.ts";
 import type { CallRecord } from "../db/schema.ts";
 import {
   type CallMeaning,

@@ -4,8 +4,8 @@ import { capitalized, count } from "../base/text.ts";
 import { type Window, WINDOW_NAMES } from "../claude/usage.ts";
 import { limitName, needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { RunCount } from "../db/history.ts";
-import type { CutConversation } from "../db/runs.ts";
+import type { CutConversation } from "../db/cut_conversations.ts";
+import type { RunCount } from "../db/totals.ts";
 import { accountName } from "./file.ts";
 import {
   API_ERROR,

@@ -8,7 +8,7 @@ import { familyOf } from "../claude/usage.ts";
 import type { Verdict } from "../claude/verdict.ts";
 import { describeKind } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { CutConversation } from "../db/runs.ts";
+import type { CutConversation } from "../db/cut_conversations.ts";
 import { accountName, circuitStore } from "./file.ts";
 import { callForOurselves, detailOf, emptyFolder, observations, outageIn } from "./own_call.ts";
 import { record } from "./record.ts";

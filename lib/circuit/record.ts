@@ -3,8 +3,8 @@
 import { raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
+import { type CutConversation, cutConversations, forgetCuts } from "../db/cut_conversations.ts";
 import { database } from "../db/database.ts";
-import { countSkips } from "../db/history.ts";
 import {
   afterCutOff,
   describePaid,
@@ -12,8 +12,8 @@ import {
   paymentsForIncident,
   perJob,
 } from "../db/payments.ts";
-import { type CutConversation, cutConversations, forgetCuts } from "../db/runs.ts";
 import { type IncidentRecord, INCIDENTS } from "../db/schema.ts";
+import { countSkips } from "../db/totals.ts";
 import { alertFor } from "./alerts.ts";
 import { circuitStore } from "./file.ts";
 import { step } from "./machine.ts";

@@ -19,7 +19,7 @@ export function alertedKeys(settings: Settings, prefix: string): string[] {
   return reading(settings).all<{ key: string }>(sql, prefix).map(({ key }) => key);
 }
 
-/** Their cause is over: they need nobody, and are news again if it comes back. */
+/** For alerts whose cause is over: they leave "Needs you", and are sent again if it comes back. */
 export function forgetAlerted(settings: Settings, ...keys: string[]): void {
   for (const key of keys.filter((key) => alertedAt(settings, key) !== undefined)) {
     database(settings).run("DELETE FROM alerted WHERE key = ?", key);

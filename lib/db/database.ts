@@ -13,7 +13,7 @@ import { SCHEMA } from "./schema.ts";
 const connections = new Map<string, Connection>();
 let empty: Connection | undefined;
 
-/** A file that takes the place of an earlier one notes that, so that it is alerted. */
+/** Makes the tables. If there has been a database before, it notes that, for an alert of the loss. */
 function create(db: Connection, paths: StatePaths): void {
   const { saved } = db.write(() => {
     if (db.isFailing || db.format() > 0) return;
@@ -77,8 +77,10 @@ function open(paths: StatePaths): Connection {
     }
   } catch (error) {
     warn(`Cannot use ${path} (${messageOf(error)}); going on without it`, "unwritable");
-    const why = messageOf(error);
-    return Object.assign(inMemory(paths), { problem: `${path}: ${why}`, unreadable: why });
+    const standIn = inMemory(paths);
+    standIn.unreadable = messageOf(error);
+    standIn.problem = `${path}: ${standIn.unreadable}`;
+    return standIn;
   }
 }
 
@@ -90,7 +92,7 @@ export function database({ paths }: Settings): Connection {
   return db;
 }
 
-/** Differs once the database has started anew. Undefined while it cannot be read. */
+/** A random number, which differs once the database has started anew. Undefined while it cannot be read. */
 export function databaseId(settings: Settings): number | undefined {
   const db = database(settings);
   if (!db.lasting) return undefined;
@@ -102,7 +104,9 @@ export function reading(settings: Settings): Connection {
   const { paths } = settings;
   const isStandIn = connections.get(paths.database)?.lasting === false;
   const isAbsent = !isStandIn && !statOf(paths.database) && !statOf(paths.data);
-  return isAbsent ? empty ??= inMemory(paths) : database(settings);
+  if (!isAbsent) return database(settings);
+  empty ??= inMemory(paths);
+  return empty;
 }
 
 export function closeDatabase({ paths }: Settings): void {

@@ -1,10 +1,10 @@
-// History: the calls, runs and incidents of a period, and their totals.
+// History: saving calls and runs, keeping the file's size bounded, and reading a period back.
 
 import { DAY, now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Connection } from "./connection.ts";
 import { database, reading } from "./database.ts";
-import { IDLE, idleRunsSince } from "./idle.ts";
+import { idleRunsSince } from "./idle.ts";
 import { monthStart } from "./payments.ts";
 import { endedRunsWhere, rowOf, runsWhere } from "./run_rows.ts";
 import {
@@ -24,7 +24,8 @@ const SIZE_CHECKED_EVERY = 128;
 /** Rows are read in parts, so that a slow reader neither fills our memory nor blocks a writer. */
 const PART_SECONDS = DAY;
 
-const ENDED = `job IS NOT NULL AND NOT ${UNFINISHED}`;
+/** A condition on `runs`: those of a job that have ended. */
+export const ENDED = `job IS NOT NULL AND NOT ${UNFINISHED}`;
 
 /** Drops the oldest sixteenth of history when the file is full. Call it with each new rowid. */
 export function keepHistoryBounded(db: Connection, rowid: number): void {
@@ -34,13 +35,14 @@ export function keepHistoryBounded(db: Connection, rowid: number): void {
      FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
   );
   if (!size || size.bytes <= MOST_BYTES) return;
-  const [{ at } = { at: 0 }] = db.all<{ at: number }>(
+  const [oldestKept] = db.all<{ at: number }>(
     `SELECT at FROM calls UNION ALL SELECT at FROM runs ORDER BY at
      LIMIT 1 OFFSET ((SELECT count(*) FROM calls) + (SELECT count(*) FROM runs)) / 16`,
   );
+  const at = oldestKept?.at ?? 0;
   db.run("DELETE FROM calls WHERE at < ?", at);
   db.run("DELETE FROM incidents WHERE at < ?", at);
-  // No cap may lose a payment that still counts towards it.
+  // Payments stay while they count towards the month's cap or that of an unfinished run.
   db.run(
     `DELETE FROM payments WHERE at < ? AND run NOT IN (SELECT id FROM runs WHERE ${UNFINISHED})`,
     Math.min(at, monthStart(now())),
@@ -73,7 +75,7 @@ export function saveCall(settings: Settings, record: CallRecord): void {
   db.write(() => keepHistoryBounded(db, CALLS.save(db, record)));
 }
 
-/** The callers' calls on one account that were let through, from `since` on and oldest first. */
+/** The calls that used an account's quota from `since` on, oldest first. Our own are left out. */
 export function callsSince(
   settings: Settings,
   account: string,
@@ -89,10 +91,25 @@ export function callsSince(
 }
 
 const SHOWN = [
-  ...["type", "at", "kind", "account", "model", "job", "run", "exit", "seconds", "cost"] as const,
-  ...["tokens", "circuit", "conversation", "models", "credential", "turns", "denied"] as const,
-  "paid" as const,
-];
+  "type",
+  "at",
+  "kind",
+  "account",
+  "model",
+  "job",
+  "run",
+  "exit",
+  "seconds",
+  "cost",
+  "tokens",
+  "circuit",
+  "conversation",
+  "models",
+  "credential",
+  "turns",
+  "denied",
+  "paid",
+] as const;
 
 function shown(record: CallRecord): HistoryRecord {
   return Object.fromEntries(SHOWN.map((key) => [key, record[key]])) as HistoryRecord;
@@ -137,7 +154,9 @@ export function* readHistory(
     )[0]?.at ?? null;
   for (let from = nextFrom(since); from !== null; from = nextFrom(from + PART_SECONDS)) {
     const span = [from, from + PART_SECONDS];
-    const [when, whose] = ["at >= ?1 AND at < ?2", "(?3 IS NULL OR +job = ?3)"];
+    const when = "at >= ?1 AND at < ?2";
+    // The plus keeps SQLite from using the index by job, where the one by time is the quicker.
+    const whose = "(?3 IS NULL OR +job = ?3)";
     const idle = idleRunsSince(settings, from, from + PART_SECONDS);
     const records: HistoryRecord[] = [
       ...INCIDENTS.where(db, when, ...span).map((row) => ({ type: "incident" as const, ...row })),
@@ -153,164 +172,6 @@ export function* readHistory(
 
 export function hasHistory(settings: Settings, job: string): boolean {
   return reading(settings).all("SELECT 1 FROM runs WHERE job = ? LIMIT 1", job).length > 0;
-}
-
-export interface RunCount {
-  job: string;
-  result: RunResult;
-  runs: number;
-}
-
-/** With how many of them were idle. */
-export type RunCountWithIdle = RunCount & { idle: number };
-
-export function idleAmong(counts: RunCountWithIdle[]): number {
-  return counts.reduce((sum, { idle }) => sum + idle, 0);
-}
-
-export function runsWith(counts: RunCount[], results: RunResult[]): number {
-  return counts.reduce((sum, { result, runs }) => results.includes(result) ? sum + runs : sum, 0);
-}
-
-/**
- * How many runs of each job that fired in a period came to each result. With `sinceScheduled`, those
- * of an earlier job with the same label are left out.
- */
-export function countRuns(
-  settings: Settings,
-  since: number,
-  until = Infinity,
-  { sinceScheduled = false } = {},
-): RunCountWithIdle[] {
-  const own = "AND rowid > coalesce((SELECT more ->> 'after_row' FROM jobs WHERE label = job), 0)";
-  return reading(settings).all(
-    `SELECT job, state AS result, count(*) AS runs, sum(${IDLE}) AS idle
-     FROM runs INDEXED BY runs_by_time
-     WHERE at >= ? AND at < ? AND ${ENDED} ${sinceScheduled ? own : ""} GROUP BY job, state`,
-    since,
-    until,
-  );
-}
-
-/** How often each job was skipped for an incident, the most first. */
-export function countSkips(settings: Settings, incident: string): RunCount[] {
-  return reading(settings).all(
-    `SELECT job, state AS result, count(*) AS runs FROM runs
-     WHERE incident = ? AND ${ENDED} GROUP BY job ORDER BY runs DESC`,
-    incident,
-  );
-}
-
-export interface JobSpend {
-  /** Null for the calls made outside any job. */
-  label: string | null;
-  runs: number;
-  calls: number;
-  cost_usd: number;
-  tokens: number;
-  calls_without_cost: number;
-}
-
-/** What each job used, dearest first. A diagnosis counts towards its job, and a probe to none. */
-export function spendByJob(
-  settings: Settings,
-  { since, until = Infinity, account }: { since: number; until?: number; account?: string },
-): JobSpend[] {
-  const spent = reading(settings).all<JobSpend>(
-    `SELECT job AS label, 0 AS runs, sum(type = 'call') AS calls,
-       round(total(cost), 6) AS cost_usd, total(tokens) AS tokens,
-       sum(type = 'call' AND cost IS NULL) AS calls_without_cost
-     FROM calls WHERE at >= ?1 AND at < ?2 AND type != 'probe' AND kind != 'refused'
-       AND (?3 IS NULL OR account = ?3) GROUP BY job`,
-    since,
-    until,
-    account ?? null,
-  );
-  const jobs = new Map(spent.map((job) => [job.label, { ...job }]));
-  for (const { job: label, result, runs } of countRuns(settings, since, until)) {
-    if (result === "skipped") continue;
-    const unused = { label, runs: 0, calls: 0, cost_usd: 0, tokens: 0, calls_without_cost: 0 };
-    const job = jobs.get(label) ?? unused;
-    jobs.set(label, { ...job, runs: job.runs + runs });
-  }
-  return [...jobs.values()]
-    .sort((a, b) => b.cost_usd - a.cost_usd || b.tokens - a.tokens || b.calls - a.calls);
-}
-
-/** The last word on each incident from `since` on. `current` are those that are not closed yet. */
-export function incidentsSince(
-  settings: Settings,
-  since: number,
-  current: IncidentRecord[],
-): IncidentRecord[] {
-  const all = [
-    ...INCIDENTS.where(reading(settings), "at >= ? ORDER BY rowid", since),
-    ...current.filter(({ until }) => until >= since),
-  ];
-  return [...new Map(all.map((record) => [record.incident, record])).values()]
-    .sort((a, b) => a.opened_at - b.opened_at);
-}
-
-/** The time from `since` to `now` during which any of these was open. They come oldest first. */
-export function secondsDown(
-  incidents: Pick<IncidentRecord, "opened_at" | "until">[],
-  since: number,
-  now: number,
-): number {
-  let down = 0;
-  let counted = since;
-  for (const { opened_at, until } of incidents) {
-    down += Math.max(0, Math.min(until, now) - Math.max(opened_at, counted));
-    counted = Math.max(counted, until);
-  }
-  return down;
-}
-
-export interface Totals {
-  incidents: number;
-  /** Time during which any circuit was open. */
-  down_seconds: number;
-  runs: number;
-  runs_idle: number;
-  runs_failed: number;
-  runs_deferred: number;
-  runs_skipped: number;
-  calls: number;
-  calls_failed: number;
-  calls_refused: number;
-  calls_without_cost: number;
-  probes: number;
-  spend_usd: number;
-}
-
-export function totalsSince(
-  settings: Settings,
-  { since, job, current }: { since: number; job?: string; current: IncidentRecord[] },
-): Totals {
-  const incidents = incidentsSince(settings, since, current);
-  const counts = countRuns(settings, since).filter((count) => !job || count.job === job);
-  const runs = (...results: RunResult[]): number => runsWith(counts, results);
-  const ran = "type = 'call' AND kind != 'refused'";
-  // A run's cost is that of its calls, so only the calls count.
-  const [calls] = reading(settings).all<Totals>(
-    `SELECT total(${ran}) AS calls, total(${ran} AND kind NOT IN ('ok', 'plan-back')) AS calls_failed,
-       total(kind = 'refused') AS calls_refused,
-       total(${ran} AND cost IS NULL) AS calls_without_cost,
-       total(type = 'probe') AS probes, round(total(cost), 6) AS spend_usd
-     FROM calls WHERE at >= ?1 AND (?2 IS NULL OR job = ?2)`,
-    since,
-    job ?? null,
-  );
-  return {
-    ...calls,
-    incidents: incidents.length,
-    down_seconds: secondsDown(incidents, since, now()),
-    runs: runs("ok", "failed", "deferred", "vanished", "stopped"),
-    runs_idle: idleAmong(counts),
-    runs_failed: runs("failed", "vanished"),
-    runs_deferred: runs("deferred"),
-    runs_skipped: runs("skipped"),
-  };
 }
 
 /** The runs of jobs that were under way at any time from `since` on, oldest first. */

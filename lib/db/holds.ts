@@ -3,7 +3,7 @@
 
 import * as v from "valibot";
 import { attempt } from "../base/errors.ts";
-import { readText, replaceFile } from "../base/files.ts";
+import { replaceFile } from "../base/files.ts";
 import type { StatePaths } from "../config/paths.ts";
 import type { Job } from "./schema.ts";
 
@@ -19,15 +19,21 @@ type CopiedJob = Pick<Job, "label" | "hold" | "paused">;
 type Copy = v.InferOutput<typeof COPY>;
 
 export function readCopy(paths: StatePaths): Copy {
-  return attempt(() => v.parse(COPY, JSON.parse(readText(paths.holds)!))) ?? { jobs: [] };
+  const copy = attempt(() => v.parse(COPY, JSON.parse(Deno.readTextFileSync(paths.holds))));
+  return copy ?? { jobs: [] };
 }
 
 /** Says whether the file now holds the change. */
 function changeCopy(paths: StatePaths, change: (copy: Copy) => Copy): boolean {
   const before = readCopy(paths);
   const text = JSON.stringify(change(before));
-  return text === JSON.stringify(before) ||
-    attempt(() => (replaceFile(paths.holds, text), true)) === true;
+  if (text === JSON.stringify(before)) return true;
+  try {
+    replaceFile(paths.holds, text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** With no `job`, the label is forgotten. */

@@ -44,8 +44,9 @@ export function updateJob(
   label: string,
   change: (job: Job) => Job,
 ): { result: Job; saved: boolean } {
-  const [db, { paths }] = [database(settings), settings];
-  const { result: [job, lingers], saved } = db.write(() => {
+  const { paths } = settings;
+  const db = database(settings);
+  const { result: { job, isCopyStale }, saved } = db.write(() => {
     const before = readJob(settings, label);
     const job = change({ ...before });
     JOBS.save(db, job);
@@ -53,10 +54,11 @@ export function updateJob(
     const isNewlyHeld = job.hold && !before.hold;
     const isCopied = (db.lasting || isNewlyHeld) && copyJob(paths, label, job);
     if (isCopied && !isNewlyHeld) db.ifUnsaved(() => copyJob(paths, label, before));
+    // A hold or a pause is not over until the copy says so too.
     const isLifted = (before.hold && !job.hold) || (before.paused && !job.paused);
-    return [job, isLifted && !isCopied] as const;
+    return { job, isCopyStale: isLifted && !isCopied };
   });
-  return { result: job, saved: saved && !lingers };
+  return { result: job, saved: saved && !isCopyStale };
 }
 
 /** Forgets all but a job's history. Says whether that was saved. */

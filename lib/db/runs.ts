@@ -4,10 +4,8 @@ import { now } from "../base/clock.ts";
 import { dirname } from "../base/files.ts";
 import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
-import { isInWorktree } from "../worktree/worktree.ts";
 import { database, reading } from "./database.ts";
 import { findJob } from "./jobs.ts";
-import { willRestart } from "./run_facts.ts";
 import { runOf, runsWhere } from "./run_rows.ts";
 import {
   type CallRecord,
@@ -22,7 +20,7 @@ import {
 } from "./schema.ts";
 import { isOtherMachine } from "./this_machine.ts";
 
-/** Whoever has a run's id is on its machine, so a call need not ask a Mac which one that is. */
+/** It does not check the run's machine, which is slow on a Mac: whoever has the id is on that one. */
 export function findRun(settings: Settings, id: string): Run | undefined {
   return RUNS.where(reading(settings), "id = ?", id).map(runOf).at(0);
 }
@@ -51,7 +49,7 @@ export function jobOf(settings: Settings, { job }: Run): Job | undefined {
   return job === undefined ? undefined : findJob(settings, job);
 }
 
-/** A call's lock lies beside its database, which may be a spare one. */
+/** A call's lock lies beside its job's database, even if a script has changed its state folder. */
 export function callLock({ paths }: Settings, id: string): string {
   return `${dirname(paths.database)}/locks/call-${id}.lock`;
 }
@@ -79,7 +77,7 @@ export function hookEventsOf(settings: Settings, run: string): HookEvent[] {
   return HOOK_EVENTS.where(reading(settings), "run = ? ORDER BY rowid", run);
 }
 
-/** A guarded call has found its own transcript, so that hook event is of no unguarded one. */
+/** Marks the hook event of a guarded call, so that it is not taken for an unguarded call's. */
 export function markGuarded(
   settings: Settings,
   run: string,
@@ -93,60 +91,9 @@ export function markGuarded(
   db.run(sql, run, call, transcript);
 }
 
-/** All of a run's, or those of one process in one conversation. */
+/** Forgets all of a run's hook events, or those of one process in one conversation. */
 export function forgetHookEvents(settings: Settings, run: string, of?: HookEvent): void {
   const its = "more ->> 'pid' = ?2 AND more ->> '$.mark.transcript' = ?3";
   const sql = `DELETE FROM hook_events WHERE run = ?1 AND (?2 IS NULL OR (${its}))`;
   database(settings).run(sql, run, of?.pid ?? null, of?.mark.transcript ?? null);
-}
-
-/** A conversation that an outage stopped part of the way. */
-export interface CutConversation {
-  job?: string;
-  steps: number;
-  /** Empty if there is no transcript. */
-  by_hand: string;
-  /** Whether it goes on by itself, with the same call of a later firing, or only by hand. */
-  fate: "continues" | "kept" | "left";
-  /** Whether it goes on only if its work tree has not changed. */
-  checksTree?: boolean;
-  /** Whether its job has --worktree, where nobody can continue it by hand. */
-  inWorktree?: boolean;
-  /** For a call that went around the shim: what to change, so that it can wait. */
-  advice?: string;
-}
-
-/** The conversations that a circuit has cut since a time, and how each stands now. */
-export function cutConversations(
-  settings: Settings,
-  circuit: string,
-  since: number,
-): CutConversation[] {
-  const db = reading(settings);
-  const cuts = CALLS.where(db, "at >= ? AND circuit = ? AND kind != 'refused'", since, circuit);
-  const latest = new Map(cuts.filter(({ cut }) => cut).map((row) => [row.call ?? row, row]));
-  const runs = unfinishedRuns(settings);
-  function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] | undefined {
-    // One in the background may have outlived its run.
-    if (call && isCallAlive(settings, call)) return "continues";
-    const owner = runs.find(({ live }) => live.calls[call]);
-    if (owner) return willRestart(owner, jobOf(settings, owner), now()) ? "continues" : "kept";
-    const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
-    const [last] = CALLS.where(db, clause, run, call);
-    if (!last || last.circuit || last.kind === "refused") return "left";
-    // One that has come to its end on the overflow key has nothing left to continue.
-    return last.paid === undefined ? "continues" : undefined;
-  }
-  return [...latest.values()].flatMap((row) => {
-    const fate = fateOf(row);
-    const checksTree = runs.some(({ id, live }) => id === row.run && live.left_trees);
-    const inWorktree = row.conversation && isInWorktree(row.conversation.folder);
-    return row.cut && fate ? [{ job: row.job, ...row.cut, fate, checksTree, inWorktree }] : [];
-  });
-}
-
-/** Forgets those conversations, once the alert of the circuit's end has named them. */
-export function forgetCuts(settings: Settings, circuit: string, since: number): void {
-  const sql = "UPDATE calls SET more = json_remove(more, '$.cut') WHERE at >= ? AND circuit = ?";
-  database(settings).run(sql, since, circuit);
 }

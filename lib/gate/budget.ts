@@ -12,7 +12,7 @@ export interface SpendingRules {
   runaway?: { dollars: number; over: string };
 }
 
-/** What a killed call had been given counts as spent, since nobody knows better. */
+/** A killed call's cost is not known, so all that it had been given counts as spent. */
 export function spentBy(run: Run | undefined): number {
   return (run?.cost ?? 0) + (run?.live?.spending.forfeited ?? 0);
 }
@@ -47,7 +47,7 @@ interface Spender {
   below?: string;
 }
 
-/** An agent's calls share only with each other: the agent is at rest, and gives nothing back. */
+/** The calls that share with this one. An agent's calls share only with each other, while it waits. */
 function othersBeside(run: Run | undefined, { id, below }: Spender): OpenCall[] {
   return Object.entries(run?.live?.calls ?? {})
     .filter(([other, call]) => other !== id && call.below === below)

@@ -75,13 +75,16 @@ export function decideByCircuits(
 
   const due = worthProbing(circuits).filter(isDue);
   if (due.length > 0 && !probed) return { action: "probe", circuits: due };
+  // Work that met this circuit on the fallback model would only meet it there again.
   const wasNoHelp = starter.cutOn === rules.fallbackModel &&
     circuits.some((circuit) => keyOf(circuit) === starter.cutBy);
-  const model = !wasNoHelp && circuits.every(({ model }) => model !== null) &&
+  const stopsOnlyModels = circuits.every(({ model }) => model !== null);
+  const model = !wasNoHelp && stopsOnlyModels &&
     usableFallback(state, { account: circuit.account, model: rules.fallbackModel }, now);
   return model ? { action: "fall-back", circuit, model } : { action: "refuse", circuit, circuits };
 }
 
+/** The exit status of a refused call, which is EX_TEMPFAIL. */
 export const REFUSED = 75;
 
 export interface GateDecision {

@@ -47,7 +47,7 @@ export function afterOnlyFiring(label: string): { next: string; commands: string
   };
 }
 
-/** What follows a failure that is told. */
+/** The next step that a failure's alert gives. */
 function afterFailure(news: PolicyNews, job: Job): { next: string; commands: string[] } {
   if (job.one_off) return afterOnlyFiring(job.label);
   if (news === "failed") {
@@ -64,9 +64,9 @@ function resumeLine({ label }: Job): string {
 
 export function leftoverList(leftovers: string[]): string {
   const more = leftovers.length - LEFTOVERS_SHOWN;
-  return [...leftovers.slice(0, LEFTOVERS_SHOWN), ...more > 0 ? [`and ${more} more`] : []].join(
-    "\n",
-  );
+  const lines = leftovers.slice(0, LEFTOVERS_SHOWN);
+  if (more > 0) lines.push(`and ${more} more`);
+  return lines.join("\n");
 }
 
 export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string[]): Alert {
@@ -74,7 +74,7 @@ export function heldAlert(job: Job, run: EndedRun | undefined, leftovers: string
     headline: `${job.label} is held: ${job.hold?.reason}`,
     needsYou: true,
     title: `job ${job.label} HELD`,
-    subject: { kind: "hold", job: job.label, at: job.hold!.at },
+    subject: job.hold && { kind: "hold", job: job.label, at: job.hold.at },
     lines: [
       `It will not run, because ${job.hold?.reason}.`,
       job.hold?.repo
@@ -134,7 +134,7 @@ export function policyAlert(news: PolicyNews, subject: PolicySubject): Alert {
   };
 }
 
-/** The alert of a firing that explains. Without a diagnosis, it has the plain facts. */
+/** The alert of a job that keeps failing, with Claude's diagnosis or else its last output. */
 export function degradedAlert(
   { job, runs }: StoredJob,
   diagnosis: { text?: string; problem?: string },
@@ -161,13 +161,17 @@ export function degradedAlert(
   };
 }
 
-function startLimitAlert({ label, maxStarts }: JobOptions, until: number): Alert {
+function startLimitAlert(
+  label: string,
+  maxStarts: NonNullable<JobOptions["maxStarts"]>,
+  until: number,
+): Alert {
   return {
     headline: `${label} starts too often`,
     needsYou: true,
     title: `job ${label} is starting too often (start-limit)`,
     lines: [
-      `It has started ${count(maxStarts!.count, "time")} in ${formatDuration(maxStarts!.seconds)}.`,
+      `It has started ${count(maxStarts.count, "time")} in ${formatDuration(maxStarts.seconds)}.`,
       `Firings beyond that rate are skipped. It can start again at ${zonedTime(until)}.`,
       "Next: check its schedule. With launchd, look for KeepAlive.",
     ],
@@ -183,14 +187,19 @@ function brokenAlert(label: string, message: string): Alert {
   };
 }
 
-/** Alerts of the brake only if it has not been needed for a good while. */
-export function alertOfStartLimit(settings: Settings, options: JobOptions, until: number): void {
-  const key = jobKey(options.label, "start-limit");
+/** Alerts of a skip for --max-starts, unless the job has had another such skip lately. */
+export function alertOfStartLimit(
+  settings: Settings,
+  { label, maxStarts }: JobOptions,
+  until: number,
+): void {
+  if (!maxStarts) return;
+  const key = jobKey(label, "start-limit");
   const quiet = Math.abs(now() - (alertedAt(settings, key) ?? 0));
-  const goodWhile = Math.max(HOUR, 2 * options.maxStarts!.seconds);
-  const alert = startLimitAlert(options, until);
+  const goodWhile = Math.max(HOUR, 2 * maxStarts.seconds);
+  const alert = startLimitAlert(label, maxStarts, until);
   if (quiet > goodWhile) raise(settings, alert);
-  const listing = { command: commandFor("jobs", options.label), until: now() + goodWhile };
+  const listing = { command: commandFor("jobs", label), until: now() + goodWhile };
   noteNeed(settings, key, { ...alert, listing });
   noteAlerted(settings, key);
 }
@@ -200,14 +209,13 @@ export function alertIfHung(settings: Settings, stored: StoredJob, asleep: Aslee
   if (current?.state !== "running" || !looksHung(current, runs, now(), asleep)) return;
   const usual = usualSeconds(runs);
   const usually = usual === undefined ? "" : `, and usually takes ${formatDuration(usual)}`;
+  const soFar = formatDuration(now() - current.began_at);
   raiseOnce(settings, jobKey(label, "hung"), {
     headline: `${label} has probably hung`,
     needsYou: true,
     title: `job ${label} has probably HUNG`,
     lines: [
-      `It has been running for ${
-        formatDuration(now() - current.began_at)
-      }${usually}. Its other firings are skipped.`,
+      `It has been running for ${soFar}${usually}. Its other firings are skipped.`,
       logsLine(label),
       `Next: if so, end it with: ${commandFor("stop", label)}`,
     ],

@@ -2,9 +2,9 @@
 
 import { DAY, HOUR, MINUTE } from "../base/clock.ts";
 import { median } from "../base/text.ts";
+import { secondsWaited } from "../db/run_facts.ts";
 import type { EndedRun, Job, RunningRun } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
-import { secondsWaited } from "../db/run_facts.ts";
 
 function isWeekend(at: number): boolean {
   return [0, 6].includes(new Date(at * 1000).getDay());
@@ -13,7 +13,7 @@ function isWeekend(at: number): boolean {
 /** The job after a scheduler has fired it. */
 export function afterFiring(job: Job, now: number): Job {
   const gap = job.firings > 0 ? now - job.fired_at : 0;
-  // One freak gap must not blind us for ever, so each is forgotten in time.
+  // Each gap is forgotten in time, or one freak gap would hide an overdue job for ever.
   const gaps = job.gaps.filter(([at, seconds]) =>
     seconds > gap && now - at < Math.max(35 * DAY, 5 * seconds)
   );
@@ -33,6 +33,7 @@ export function afterWait(job: Job, now: number): Job {
 
 const FIRINGS_TO_LEARN_FROM = 5;
 
+/** The seconds between two times in which the machine was awake. */
 function awake(from: number, to: number, asleep: Asleep): number {
   return asleep.reduce(
     (seconds, [start, end]) => seconds - Math.max(0, Math.min(to, end) - Math.max(from, start)),
@@ -72,7 +73,8 @@ function shouldHaveFired(job: Job, every: number, { since, now, asleep }: Silenc
   // Until we have seen one weekend pass, a job that has only fired on weekdays may be resting.
   const mayRest = !job.expect_every && !job.fires_at_weekends && every < 2 * DAY;
   const grace = Math.max(10 * MINUTE, every / (job.expect_every ? 4 : 2));
-  return (mayRest ? awakeOnWeekdays : awake)(since, now, asleep) > every + grace;
+  const silent = mayRest ? awakeOnWeekdays(since, now, asleep) : awake(since, now, asleep);
+  return silent > every + grace;
 }
 
 /** Whether a job that is neither running nor waiting has stopped firing. */
@@ -98,15 +100,18 @@ export function overdue(
 export function isLongSilence(jobs: Job[], silence: Silence): boolean {
   const { since, now, asleep } = silence;
   if (jobs.length === 0 || !jobs.every(cadenceOf)) return now - since >= DAY;
-  return awake(since, now, asleep) >= DAY &&
-    jobs.some((job) => shouldHaveFired(job, cadenceOf(job)!, silence));
+  if (awake(since, now, asleep) < DAY) return false;
+  return jobs.some((job) => {
+    const every = cadenceOf(job);
+    return every !== undefined && shouldHaveFired(job, every, silence);
+  });
 }
 
 export function usualSeconds(runs: EndedRun[]): number | undefined {
   return median(runs.flatMap(({ state, seconds }) => state === "ok" ? seconds ?? [] : []));
 }
 
-/** How soon a job fires again. Its expected gap is its longest, such as a weekend. */
+/** How soon a job usually fires again. That may be less than its longest gap, such as a weekend. */
 export function usualGap(
   job: Job,
   expectEvery: number | undefined,

@@ -19,11 +19,13 @@ const STOP_SECONDS = 15;
 export function dismissNeeds(settings: Settings, label: string): AlertedNeed[] {
   const needs = lastingNeeds(settings, jobKey(label, ""));
   for (const need of needs) {
-    // A warning may be of something that the person wants. A failure is news each time.
+    // A failure is alerted again if it recurs. A warning stays dismissed, since it may be intended.
     if (need.kind === "failed" || need.kind === "unfinished") {
       endNeed(settings, need.key);
       forgetAlerted(settings, need.key);
-    } else saveNeed(settings, { ...need, dismissed: true });
+    } else {
+      saveNeed(settings, { ...need, dismissed: true });
+    }
   }
   return needs;
 }

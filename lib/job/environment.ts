@@ -23,12 +23,13 @@ export function findProgram(name: string): string {
   if (given.includes("/") && statOf(given)) {
     throw new UsageError(`Cannot run ${given}: it is not an executable file; chmod +x it`, 126);
   }
-  const fix = /\s/.test(name)
-    ? "give each word as its own argument, or use sh -c '…'"
-    : given.includes("/")
-    ? "check the path"
-    : `give its full path, since PATH is ${pathFolders().join(":")}`;
-  throw new UsageError(`Command not found: ${given}; ${fix}`, 127);
+  throw new UsageError(`Command not found: ${given}; ${howToFind(name)}`, 127);
+}
+
+function howToFind(name: string): string {
+  if (/\s/.test(name)) return "give each word as its own argument, or use sh -c '…'";
+  if (name.includes("/")) return "check the path";
+  return `give its full path, since PATH is ${pathFolders().join(":")}`;
 }
 
 /** Whether running this program would call claude around the guard. */
@@ -70,7 +71,8 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
   const { links, plugin } = await makeStandIns(settings);
   const path = Deno.env.get("PATH") ?? "/usr/bin:/bin";
   const env: Environment = {
-    // With nowhere to put links, the installed ones may serve. Ours goes last: claude may be there.
+    // With no links of our own, the installed shim may serve. The executable's folder goes last,
+    // since the real claude may lie beside it.
     PATH: (links ? [links, path] : [dirname(installedShim()), path, dirname(self)]).join(":"),
     ...plugin,
     ...LIMIT_REPORTING,
@@ -86,12 +88,14 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
   if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
   if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;
 
-  const [program, ...args] = [findProgram(options.command[0]), ...options.command.slice(1)];
+  const [name, ...args] = options.command;
+  const program = findProgram(name);
   const guard = links ? `${links}/claude-quota-guard` : self;
-  const named = !OUR_NAMES.includes(program) && basename(program) === "claude" && !isGuard(program);
-  if (named) env.CLAUDE_REAL_BIN = program;
-  const isClaude = program === "claude" || named || isRealClaude(settings, program);
-  const start = isClaude ? [guard, "claude"] : [program === "claude-quota-guard" ? guard : program];
-  const command = [...start, ...args];
+  const namesItsOwnClaude = !OUR_NAMES.includes(program) && basename(program) === "claude" &&
+    !isGuard(program);
+  if (namesItsOwnClaude) env.CLAUDE_REAL_BIN = program;
+  const isClaude = program === "claude" || namesItsOwnClaude || isRealClaude(settings, program);
+  const executable = program === "claude-quota-guard" ? guard : program;
+  const command = isClaude ? [guard, "claude", ...args] : [executable, ...args];
   return { env, command, hasPlugin: plugin !== undefined };
 }

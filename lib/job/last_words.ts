@@ -76,7 +76,7 @@ export async function readLastWords(
   return { say: answer ?? "unknown", quote: bothEnds(message, QUOTE_LENGTH) };
 }
 
-/** With no task to tick, they are worth a call only if something has gone wrong on the way. */
+/** A job without tasks has its last words read only if a tool has failed, which saves a call. */
 export async function readLastWordsOfJob(
   job: RunningJob,
   lastCall: LastCall | undefined,

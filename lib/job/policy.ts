@@ -51,8 +51,9 @@ export function decideByPolicy(job: Job, policy: Policy, now: number): PolicyDec
     }
   }
   const starts = recentStarts(job, policy, now);
-  if (policy.maxStarts && starts.length >= policy.maxStarts.count) {
-    const until = starts.at(-policy.maxStarts.count)! + policy.maxStarts.seconds;
+  const { maxStarts } = policy;
+  if (maxStarts && starts.length >= maxStarts.count) {
+    const until = starts[starts.length - maxStarts.count] + maxStarts.seconds;
     return { action: "skip", blocker: { reason: "start-limit", until } };
   }
   return { action: "run" };
@@ -71,7 +72,7 @@ export function afterStart(job: Job, policy: Policy, now: number): Job {
 
 const RUNS_TO_JUDGE_SPEND = 5;
 
-/** What the person must be told of a run. `streak` is a first failure that is one too many. */
+/** The alerts that a run can lead to. `streak` is `failed` for a job that is degraded by it. */
 export type PolicyNews = "failed" | "streak" | "recovered" | "held";
 
 /** A long task list is no runaway, so a run with tasks is judged by its cost for each. */
@@ -93,22 +94,26 @@ export function quotaPolicyFor(
   return { label, yieldAt, spare, usualCost: median(costsOf(runs)) };
 }
 
-/** What the job has learnt under one credential says nothing once it is given another. */
+/** The accounts that a job's calls have used count only while the job has the same credential. */
 export function starterOf({ account }: { account: Account }, { accounts }: Job): Starter {
   return { account, uses: accounts?.under === account.id ? accounts.ids : undefined };
 }
 
 /** The cost past which a run, or a task, is a runaway. */
 export function runawayCost(runs: EndedRun[], { spendFactor }: Policy): RunContext["runaway"] {
-  if (spendFactor === 0 || costsOf(runs).length < RUNS_TO_JUDGE_SPEND) return undefined;
-  const usual = median(costsOf(runs))!;
+  const costs = costsOf(runs);
+  const usual = median(costs);
+  if (spendFactor === 0 || usual === undefined || costs.length < RUNS_TO_JUDGE_SPEND) {
+    return undefined;
+  }
   const over = `over ${spendFactor} times its usual ${dollars(usual)}`;
   // Less than a dollar more is no runaway, however many times the usual it is.
   return { dollars: Math.max(spendFactor * usual, usual + 0.999999), over };
 }
 
 function overspend(runs: EndedRun[], run: EndedRun, policy: Policy): string | undefined {
-  const [cost = 0, runaway] = [unitCost(run), runawayCost(runs, policy)];
+  const cost = unitCost(run) ?? 0;
+  const runaway = runawayCost(runs, policy);
   return runaway && cost > runaway.dollars
     ? `it cost ${dollars(cost)}, ${runaway.over}`
     : undefined;
@@ -133,32 +138,44 @@ interface RunFacts {
   hold?: string;
 }
 
+/** Why a job must be held after this run, if it must. `job` has the run counted in its streak. */
+function whyHeld(job: Job, run: EndedRun, facts: RunFacts, blamed: boolean): string | undefined {
+  const { policy, runs, leftovers = [], hold } = facts;
+  if (hold !== undefined) return hold;
+  if (leftovers.length > 0) return halfApplied(run.reason);
+  const runaway = overspend(runs, run, policy);
+  if (runaway) return runaway;
+  const isStreakTooLong = blamed && isDegraded(job, policy) && policy.onStreak === "hold";
+  if (isStreakTooLong) return `it failed ${count(job.streak, "time")} in a row (${run.reason})`;
+}
+
 export function afterRun(
   before: Job,
   run: EndedRun,
   facts: RunFacts,
 ): { job: Job; news: PolicyNews[] } {
-  const { policy, now, runs, blameless, progressed, leftovers = [], hold } = facts;
+  const { policy, now, blameless, progressed, leftovers = [] } = facts;
   const job: Job = { ...before, broken: undefined };
   const blamed = run.state === "failed" && !blameless;
   const wasInTrouble = before.streak > 0 || before.broken || before.login_fails || before.awaited;
   const recovered = wasInTrouble && !blamed &&
     (progressed || run.state === "ok");
-  if (recovered) Object.assign(job, { streak: 0, explained: false, backoff_until: 0 });
+  if (recovered) {
+    job.streak = 0;
+    job.explained = false;
+    job.backoff_until = 0;
+  }
   if (recovered || blamed) job.awaited = undefined;
   if (blamed) job.streak++;
   if (blamed && job.explained) job.backoff_until = now + backoff(job, policy);
-  const streakTooLong = blamed && isDegraded(job, policy) && policy.onStreak === "hold";
-  const reason = hold ?? (leftovers.length > 0 ? halfApplied(run.reason) : undefined) ??
-    overspend(runs, run, policy) ??
-    (streakTooLong ? `it failed ${count(job.streak, "time")} in a row (${run.reason})` : undefined);
+  const reason = whyHeld(job, run, facts, blamed);
   if (reason) {
     const repo = leftovers.length > 0 ? policy.repo : undefined;
     const hold = { at: now, reason, ask_file: policy.askFile, unwritten: true, repo };
     return { job: { ...job, hold }, news: ["held"] };
   }
   const news: PolicyNews[] = recovered ? ["recovered"] : [];
-  // The failure that completes a streak is told with its diagnosis, by the next firing.
+  // Only a streak's first failure is alerted here. The next alert comes with the diagnosis.
   const isNews = job.streak === 1 || job.one_off;
   if (blamed && isNews) news.push(isDegraded(job, policy) ? "streak" : "failed");
   return { job, news };

@@ -12,8 +12,8 @@ import { leftoversOf, repoBefore, storeHold } from "./half_applied.ts";
 import { isHoldTicked } from "./questions/questions.ts";
 
 /**
- * A job's own next firing would find what a killed run has left, or a parked one that nothing
- * restarts. Another job may come first, and then looks in its place.
+ * Holds a job whose run was killed, or is parked for good, and has left changes behind. Its own next
+ * firing would do that, but another job may come to the repository first.
  */
 async function holdIfAbandoned(settings: Settings, job: Job): Promise<void> {
   const { label } = job;

@@ -1,5 +1,5 @@
 // Looks at a run once a second while its command runs: it keeps the time for --timeout, records
-// calls that have ended without a word, and says when the command must be ended.
+// calls that have exited without recording their end, and says when the command must be ended.
 
 import { flushRaised } from "../alert/outbox.ts";
 import { now, simulatedTime, sleep, stopwatch } from "../base/clock.ts";
@@ -60,7 +60,8 @@ export class RunWatch implements Disposable {
   /** The real seconds in which the run has waited during this command. They are no work. */
   secondsWaited(): number {
     this.#look();
-    // One poll more during a wait, or a timeout that is nearly due would be checked without pause.
+    // During a wait this runs one poll ahead. Otherwise the timer of a timeout that is nearly due
+    // would fire again and again, each time to find a moment left.
     const margin = this.#wasWaiting ? POLL_SECONDS : 0;
     return this.#job.tally.waited - this.#waitedBefore + margin;
   }

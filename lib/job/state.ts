@@ -14,10 +14,10 @@ import {
   type EndedRun,
   type Job,
   jobKey,
-  ParkedRun,
-  Run,
-  RunningRun,
-  WaitingRun,
+  type ParkedRun,
+  type Run,
+  type RunningRun,
+  type WaitingRun,
 } from "../db/schema.ts";
 import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/standing.ts";
@@ -51,7 +51,7 @@ export interface StoredJob {
   parked: ParkedRun[];
   /** What has been alerted of it, and still needs a person. */
   needs: AlertedNeed[];
-  /** Why the database could not tell all this. */
+  /** Why some of this could not be read from the database. */
   unreadable?: string;
 }
 
@@ -103,7 +103,7 @@ export function hasOverflow({ job }: StoredJob): boolean {
   return lastOption(job, "overflow") !== undefined;
 }
 
-/** What every firing has to hand, even one that is skipped. */
+/** What a job's process knows from its start, whether it goes on to run or is skipped. */
 export interface Firing {
   settings: Settings;
   options: JobOptions;
@@ -149,7 +149,8 @@ export async function beginFiring(
     if (saved) lastSaved = result;
     return result;
   }
-  // Before the job's lock is taken, which an import would take for a run of the earlier version.
+  // Opened before the job's lock is taken, or the import of format 1 would see that lock and take
+  // it for a run of the first release.
   database(settings);
   function noteFired(): void {
     save((job) => job);

@@ -45,7 +45,7 @@ export interface Tally {
   waited: number;
 }
 
-/** All that a run has to hand. */
+/** A job whose run has begun: all that its attempts need. */
 export interface RunningJob extends Firing {
   run: OwnRun;
   /** The job's recent runs before this one. */
@@ -72,7 +72,8 @@ export function contextOf(
     pid: Deno.pid,
     run: run.id,
     database: settings.paths.database,
-    // With --catch-up its calls wait, and with --catch-up=0 never. Otherwise only a loop's do.
+    // With --catch-up its calls wait, and with --catch-up=0 they never do. With neither, they wait
+    // only once the script keeps calling in spite of refusals.
     deadline: catchUp ? giveUpAt : undefined,
     loopDeadline: catchUp === undefined ? giveUpAt : undefined,
     retryDelay,
@@ -192,7 +193,9 @@ export async function supervise(
   const unguarded = new UnguardedRecorder(settings, run, command);
   using watch = new RunWatch(job, unguarded, (options.timeout ?? Infinity) - timeUsed);
   let group: number | undefined;
-  const finished = await runCommand(job, command, supervision, watch, (pid) => group = pid);
+  const finished = await runCommand(job, command, supervision, watch, (pid) => {
+    group = pid;
+  });
 
   // A task is ticked, and --check or --then is run, only for work that is known to be over.
   const needsTheirEnd = !isThen && hasLaterSteps(options);

@@ -5,7 +5,7 @@ import { comingTime, formatDuration, now, zonedTime } from "../base/clock.ts";
 import { count, dollars } from "../base/text.ts";
 import { accountLine, windowTopic } from "../circuit/alerts.ts";
 import type { State } from "../circuit/state.ts";
-import type { JobSpend } from "../db/history.ts";
+import type { JobSpend } from "../db/totals.ts";
 import type { Gauge } from "./forecast.ts";
 import { percent } from "./series.ts";
 

@@ -4,8 +4,8 @@ import { MINUTE } from "../base/clock.ts";
 import { accountName } from "../circuit/file.ts";
 import { AUTH, EVERY_ACCOUNT, incidentOf, isOpen, type State } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
-import { incidentsSince } from "../db/history.ts";
 import type { EndedRun, IncidentRecord, Run, RunResult, WaitCause } from "../db/schema.ts";
+import { incidentsSince } from "../db/totals.ts";
 
 /** A shorter wait is a turn in a queue, and no news. */
 export const LATE_AFTER = 5 * MINUTE;

@@ -3,9 +3,10 @@
 import { attempt } from "../base/errors.ts";
 import { lastWordsIn } from "../claude/last_words.ts";
 import type { Settings } from "../config/settings.ts";
-import { countRuns, idleAmong, type JobSpend, lastConversations, runsWith } from "../db/history.ts";
+import { lastConversations } from "../db/history.ts";
 import { paidByJob } from "../db/payments.ts";
 import type { EndedRun, Run, RunResult } from "../db/schema.ts";
+import { countRuns, idleAmong, type JobSpend, runsWith } from "../db/totals.ts";
 import type { Commit } from "../git/commits.ts";
 
 export interface Failure {

@@ -2,9 +2,10 @@
 
 import { EVERY_ACCOUNT } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
-import { firstSkipFor, incidentsSince } from "../db/history.ts";
+import { firstSkipFor } from "../db/history.ts";
 import { waitOf } from "../db/run_facts.ts";
 import type { IncidentRecord } from "../db/schema.ts";
+import { incidentsSince } from "../db/totals.ts";
 import type { StoredJob } from "../job/state.ts";
 
 type Outage = Pick<IncidentRecord, "opened_at" | "until">;

@@ -12,13 +12,8 @@ import { circuitStore } from "../../circuit/file.ts";
 import { incidentRecord } from "../../circuit/record.ts";
 import { conversationLines } from "../../claude/continuation.ts";
 import type { Settings } from "../../config/settings.ts";
-import {
-  hasHistory,
-  type HistoryRecord,
-  readHistory,
-  type Totals,
-  totalsSince,
-} from "../../db/history.ts";
+import { hasHistory, type HistoryRecord, readHistory } from "../../db/history.ts";
+import { type Totals, totalsSince } from "../../db/totals.ts";
 import {
   type CommandDefinition,
   fromDatabase,

@@ -1,8 +1,8 @@
 import { now, requireDuration } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { spendByJob } from "../../db/history.ts";
 import { paidByJob } from "../../db/payments.ts";
+import { spendByJob } from "../../db/totals.ts";
 import { readQuotas } from "../../quota/file.ts";
 import { accountGauges } from "../../quota/forecast.ts";
 import {

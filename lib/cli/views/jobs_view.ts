@@ -7,10 +7,11 @@ import { dollars, keepStart, oneLine, printable } from "../../base/text.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { openCircuits, type State } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
-import { countRuns, idleAmong, runsWith } from "../../db/history.ts";
 import { isIdle } from "../../db/idle.ts";
 import { isPaused } from "../../db/jobs.ts";
+import { isForQuota } from "../../db/run_facts.ts";
 import type { EndedRun, RunResult } from "../../db/schema.ts";
+import { countRuns, idleAmong, runsWith } from "../../db/totals.ts";
 import type { Asleep } from "../../db/watch.ts";
 import {
   type Condition,
@@ -24,7 +25,6 @@ import {
 import type { StoredJob } from "../../job/state.ts";
 import type { Quota } from "../../quota/file.ts";
 import { commandFor } from "../../run/alerts.ts";
-import { isForQuota } from "../../db/run_facts.ts";
 import { typed } from "../../schedule/compose.ts";
 import type { SchedulerName } from "../../schedule/entry.ts";
 import { nextFiring } from "../../schedule/timing.ts";

@@ -3,8 +3,8 @@
 import { formatDuration, HOUR, localTime } from "../../base/clock.ts";
 import { count, dollars, oneLine } from "../../base/text.ts";
 import { WINDOW_NAMES, WINDOW_SECONDS } from "../../claude/usage.ts";
-import type { JobSpend } from "../../db/history.ts";
 import { describePaid, type JobPaid } from "../../db/payments.ts";
+import type { JobSpend } from "../../db/totals.ts";
 import type { Quota } from "../../quota/file.ts";
 import { type Gauge, gaugesOf, meanPace, weeklyUseAt } from "../../quota/forecast.ts";
 import { currentSamples, percent, type Series } from "../../quota/series.ts";

@@ -1,129 +1,8 @@
-// The items of a Markdown checklist, as a tree, by CommonMark. Where people mean something that
-// CommonMark does not, a copy of the text is mended line for line, so that the parser's line numbers
-// hold for the original. Pure.
+// The items of a Markdown checklist, as a tree. Pure.
 
-import MarkdownIt, { type Token } from "markdown-it";
-import { BOX, endOfText, indentOf, linesOf, type LineSpan, outdent } from "./checklist_file.ts";
-
-/** One mending can uncover the need for another. This bounds the work on any input. */
-const MOST_ROUNDS = 12;
-
-const parser = new MarkdownIt("commonmark", { maxNesting: 100 });
-
-/** An HTML comment that runs over several lines. */
-interface Comment extends LineSpan {
-  /** How much of its first line it takes, counted from the end. */
-  tail: number;
-}
-
-interface Blocks {
-  tokens: Token[];
-  comments: Comment[];
-}
-
-/** `-[ ]`, `• [ ]` and `12. [ ]` become `- [ ]`, which may follow any line and nests by two spaces. */
-function regular(line: string): string {
-  const text = line.trim().replace(BOX, "- [$3]");
-  return text && " ".repeat(indentOf(line)) + text;
-}
-
-function tokensOf(lines: string[]): Token[] {
-  const tokens: Token[] = [];
-  parser.block.parse(`${lines.join("\n")}\n`, parser, {}, tokens);
-  return tokens;
-}
-
-/** An escape, a code span, a whole comment, or one that is left open. */
-const INLINE = /\\.|(?<!`)(`+)(?!`).{1,2000}?\1|<!(?=--).*?-->|(<!--).*/g;
-
-/** A line of prose without the comments that it both opens and closes. */
-function withoutComments(line: string): string {
-  if (!line.includes("-->")) return line;
-  return line.replace(INLINE, (part, _span, open) => part.startsWith("<!") && !open ? "" : part);
-}
-
-/** Where a line opens a comment, outside code spans, that it does not close. */
-function openerIn(line: string): number | undefined {
-  if (!line.includes("<!--")) return undefined;
-  for (const match of line.matchAll(INLINE)) {
-    if (match[2]) return match.index;
-    // With nothing to close one, each further opener would search the rest of the line again.
-    if (!line.includes("<!--", match.index + match[0].length)) return undefined;
-  }
-}
-
-function endsComment(line: string): boolean {
-  return line.includes("-->") && !line.includes("<!--", line.lastIndexOf("-->"));
-}
-
-/** Blanks each comment. CommonMark ends one at the next bullet, unless it starts at the margin. */
-function blankComments(lines: string[], tokens: Token[]): Comment[] {
-  const found: Comment[] = [];
-  for (const { type, map } of tokens) {
-    if (type !== "inline" && type !== "html_block") continue;
-    for (let start = map![0]; start < map![1]; start++) {
-      const column = openerIn(lines[start]);
-      if (column === undefined) continue;
-      let last = start + 1;
-      while (last < lines.length && !endsComment(lines[last])) last++;
-      if (last === lines.length) return found;
-      found.push({ start, end: last + 1, tail: lines[start].length - column });
-      lines[start] = `${lines[start].slice(0, column)}<!-- -->`;
-      lines.fill("", start + 1, last + 1);
-    }
-  }
-  return found;
-}
-
-/** Moves a line to `column`, and with it the lines after it that are indented as far. */
-function pullLeft(lines: string[], first: number, column: number): void {
-  const indent = indentOf(lines[first]);
-  for (let at = first; at < lines.length && (!lines[at] || indentOf(lines[at]) >= indent); at++) {
-    lines[at] = lines[at].slice(indent - column);
-  }
-}
-
-/** Frees the items that are indented so far that CommonMark runs them into the text above. */
-function freeSwallowed(lines: string[], tokens: Token[]): boolean {
-  let freed = false;
-  for (const { type, map, content } of tokens) {
-    if (type !== "inline") continue;
-    const [start, end] = map!;
-    const offset = lines.slice(start + 1, end).findIndex((line) => BOX.test(line));
-    if (offset < 0) continue;
-    const column = Math.max(0, lines[start].length - content.split("\n", 1)[0].length);
-    if (indentOf(lines[start + 1 + offset]) <= column) continue;
-    pullLeft(lines, start + 1 + offset, column);
-    freed = true;
-  }
-  return freed;
-}
-
-/** Frees a list that is indented as a whole. Beside other items, or after prose, it is an example. */
-function freeIndentedList(lines: string[], tokens: Token[]): boolean {
-  const startsWithBox = ({ map }: Token): boolean => BOX.test(lines[map![0]]);
-  if (tokens.some((token) => token.type === "list_item_open" && startsWithBox(token))) return false;
-  const lists = tokens.filter((token, index) =>
-    token.type === "code_block" && token.level === 0 && startsWithBox(token) &&
-    tokens[index - 1]?.type !== "paragraph_close"
-  );
-  for (const { map } of lists) pullLeft(lines, map![0], 0);
-  return lists.length > 0;
-}
-
-function parseBlocks(original: string[]): Blocks {
-  const lines = original.map(regular);
-  let comments: Comment[] = [];
-  for (let round = 1;; round++) {
-    const tokens = tokensOf(lines);
-    if (round === MOST_ROUNDS) return { tokens, comments };
-    const blanked = blankComments(lines, tokens);
-    comments = comments.concat(blanked);
-    const mended = blanked.length > 0 || freeSwallowed(lines, tokens) ||
-      freeIndentedList(lines, tokens);
-    if (!mended) return { tokens, comments };
-  }
-}
+import type { Token } from "markdown-it";
+import { BOX, endOfText, linesOf, type LineSpan, outdent } from "./checklist_file.ts";
+import { type Blocks, parseBlocks, spanOf, textSpans, withoutComments } from "./markdown_blocks.ts";
 
 const BOX_ALONE = /^\[([^\S\r\n]{0,3}|[xX])\](?![(:])/;
 
@@ -158,22 +37,27 @@ interface Bullet extends LineSpan {
 
 /** The outermost bullets that have or hold a box. A quoted list is someone else's. */
 function bulletsOf(lines: string[], tokens: Token[]): Bullet[] {
-  const open: Bullet[] = [{ start: 0, end: lines.length, under: [] }];
+  const outermost: Bullet[] = [];
+  const open: Bullet[] = [];
   let quotes = 0;
-  for (const [index, { type, map, nesting }] of tokens.entries()) {
+  for (const [index, token] of tokens.entries()) {
+    const { type, nesting } = token;
     if (type.startsWith("blockquote")) quotes += nesting;
     if (quotes > 0) continue;
     if (type === "list_item_open") {
+      // An item's first text comes after the token that opens its paragraph.
       const first = tokens[index + 2];
       const box = first?.type === "inline" ? BOX_ALONE.exec(first.content) : null;
-      const span = { start: (box ? first.map! : map!)[0], end: map![1] };
-      open.push({ ...span, end: endOfText(lines, span), mark: box?.[1], under: [] });
+      const { start } = spanOf(box ? first : token);
+      const end = endOfText(lines, { start, end: spanOf(token).end });
+      open.push({ start, end, mark: box?.[1], under: [] });
     } else if (type === "list_item_close") {
-      const bullet = open.pop()!;
-      if (bullet.mark !== undefined || bullet.under.length > 0) open.at(-1)!.under.push(bullet);
+      const bullet = open.pop();
+      const siblings = open.at(-1)?.under ?? outermost;
+      if (bullet && (bullet.mark !== undefined || bullet.under.length > 0)) siblings.push(bullet);
     }
   }
-  return open[0].under;
+  return outermost;
 }
 
 /** The lines without their comments. A line that has gone is null. */
@@ -185,9 +69,8 @@ function shownLines(lines: string[], { comments, tokens }: Blocks): (string | nu
     shown.fill(null, start, end);
     if ((before + after).trim()) shown[start] = before + after.trimStart();
   }
-  for (const { type, map } of tokens) {
-    if (type !== "inline" && type !== "html_block") continue;
-    for (let at = map![0]; at < map![1]; at++) {
+  for (const { start, end } of textSpans(tokens)) {
+    for (let at = start; at < end; at++) {
       const line = shown[at];
       const rest = line && withoutComments(line);
       if (rest !== line) shown[at] = rest?.trim() ? rest : null;

@@ -4,8 +4,8 @@
 import { decodeStrictly } from "../../base/bytes.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { realPath, writeAll } from "../../base/files.ts";
-import type { Settings } from "../../config/settings.ts";
 import { waitForLock } from "../../base/lock.ts";
+import type { Settings } from "../../config/settings.ts";
 
 const MOST_TRIES = 5;
 
@@ -27,7 +27,8 @@ export function linesOf(text: string): string[] {
 /** The columns of white space that a line starts with. */
 export function indentOf(line: string): number {
   let columns = 0;
-  for (const space of /^[^\S\r\n]*/.exec(line)![0].replace("\ufeff", "")) {
+  const indent = line.slice(0, line.search(/[\S\r\n]|$/));
+  for (const space of indent.replace("\ufeff", "")) {
     columns += space === "\t" ? 4 - columns % 4 : 1;
   }
   return columns;
@@ -108,7 +109,8 @@ export function lockChecklists({ paths }: Settings): Promise<Disposable | undefi
 
 function writeAt(file: Deno.FsFile, offset: number, bytes: Uint8Array): void {
   file.seekSync(offset, Deno.SeekMode.Start);
-  for (let written = 0; written < bytes.length;) written += file.writeSync(bytes.subarray(written));
+  let written = 0;
+  while (written < bytes.length) written += file.writeSync(bytes.subarray(written));
 }
 
 /** Appends filler, and says where it starts. What others append from now on lies beyond it. */
@@ -122,12 +124,16 @@ function makeRoom(path: string, length: number): number {
 function overwrite(path: string, before: Uint8Array, after: Uint8Array): void {
   using file = Deno.openSync(path, { write: true });
   const growth = after.length - before.length;
-  let [from, to] = [0, after.length];
+  // Only the bytes from the first difference on are written, and at the same length up to the last.
+  let from = 0;
+  let to = after.length;
   while (from < to && before[from] === after[from]) from++;
   while (growth === 0 && to > from && before[to - 1] === after[to - 1]) to--;
   if (growth === 0) return writeAt(file, from, after.subarray(from, to));
   const room = growth > 0 ? makeRoom(path, growth) : undefined;
-  let [end, appended] = [before.length, Deno.readFileSync(path).subarray(before.length, room)];
+  // What another program has appended moves along with the end of our text.
+  let end = before.length;
+  let appended = Deno.readFileSync(path).subarray(end, room);
   writeAt(file, from, after.subarray(from));
   while (true) {
     writeAt(file, end + growth, appended);
@@ -144,7 +150,8 @@ export function editChecklist(path: string, edit: (text: string) => string): boo
     const text = readChecklist(path);
     const edited = edit(text);
     if (edited === text) return false;
-    const [before, after] = [text, edited].map((whole) => new TextEncoder().encode(whole));
+    const before = new TextEncoder().encode(text);
+    const after = new TextEncoder().encode(edited);
     // Working out an edit is slow, and the file may have been rewritten meanwhile.
     if (!readChecklist(path).startsWith(text)) continue;
     overwrite(realPath(path) ?? path, before, after);
