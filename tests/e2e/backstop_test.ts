@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { WEEKLY_LIMIT } from "../support/replies.ts";
+import { DAY, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isPacked } from "../support/sandbox.ts";
 
 const TOLD = ["has an INTERNAL ERROR"];
@@ -67,6 +67,10 @@ injected("after the start, the command is not run again, and keeps its status", 
   const job = await box.job("j", "echo ran; exit 6");
   assert.deepEqual([job.code, job.stdout, box.titles], [6, "ran\n", TOLD]);
   assertHas(job.stderr, "Internal error");
+  const listed = "The guard has met a fault of its own";
+  assertHas((await box.run(["status"])).stdout, listed);
+  box.now += DAY;
+  assert.ok(!(await box.run(["status"])).stdout.includes(listed));
 });
 
 injected("a refusal stands after an error", async (box) => {

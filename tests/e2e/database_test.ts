@@ -119,11 +119,13 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
     await storeSomething(box);
     using _clock = useFastClock(box);
     const halfDone = ["--repo", "."];
+    // The held job keeps every other out of its own repository.
+    await box.shell("git init -q other");
     {
       using _fault = arrange(box);
       await Promise.all([
         assertStillStopped(box),
-        box.job("new", "touch more; false", halfDone, { cwd: box.path("repo") }),
+        box.job("new", "touch more; false", halfDone, { cwd: box.path("other") }),
       ]);
       await assertWorkGoesOn(box);
     }

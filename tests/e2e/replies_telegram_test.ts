@@ -201,8 +201,10 @@ e2e("a reply that cannot be written is kept, told once, and carried out later", 
   box.write("ASK.md", whole.replace("- [ ] ", ""));
   bot.press("Yes");
   await repeat(2, () => box.run(["tick"]));
+  assertHas((await box.run(["status"])).stdout, "Your reply about question 1");
   box.write("ASK.md", whole);
   await box.run(["tick"]);
+  assert.doesNotMatch((await box.run(["status"])).stdout, /Your reply/);
   assert.deepEqual(headlines(bot).slice(1), [
     "🔴 Your reply about question 1 could not be carried out",
     "Answered question 1: Yes",
