@@ -89,6 +89,10 @@ export class Promises {
     const parked = this.#world.runs(UNFINISHED)
       .findLast((run) => run.job === job.label && run.live!.restarted_at !== undefined);
     const turn = this.#turns.get(parked?.live?.pid ?? 0);
+    const isScript = job.shape !== "call" && job.shape !== "tasks";
+    if (isScript && !job.retry && parked?.began_at !== undefined) {
+      this.#world.broke("no step is done twice", `the script of ${job.label} starts from its top`);
+    }
     // It also makes up for the time of a one-off job, which needs a wish only to work again.
     if (!parked && !job.isOneOff && !this.#phone.grant(job.label, "Run again")) {
       this.#world.broke("tick starts only what is parked or asked for", job.label);
