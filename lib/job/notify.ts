@@ -25,7 +25,7 @@ function answerOf(label: string, call: CallRecord): Partial<Alert> | undefined {
 /** Stands in for an answer that is in no transcript. The log also has what a check has printed. */
 function outputOf(label: string, { lastCall }: Work, log: string | undefined): Partial<Alert> {
   const quote = safeText(inWords(lastCall?.stdout ?? "")).trim() || logTail(log, Infinity);
-  if (!quote) return { caption: "It printed nothing." };
+  if (!quote) return { caption: "Its log shows no output." };
   return { quote, keep: "end", ifCut: `For the rest, run: ${commandFor("logs", label)}` };
 }
 
