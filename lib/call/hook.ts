@@ -2,13 +2,14 @@
 
 import { now } from "../base/clock.ts";
 import { print } from "../base/output.ts";
-import { currentAccount } from "../claude/account.ts";
+import { callerOf, currentAccount } from "../claude/account.ts";
 import { readHookInput, stoppingOutput } from "../claude/plugin.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL, OWN_CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { HOOK_EVENTS } from "../db/schema.ts";
 import { spendingBlocker } from "../gate/budget.ts";
+import { argumentsOf } from "../process/arguments_of.ts";
 import { runContext } from "../run/context.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { signalLostFailure, waitBrieflyForDatabase } from "../run/unsaved.ts";
@@ -39,7 +40,9 @@ export async function noteHookEvent(settings: Settings, pid: number): Promise<vo
   } else {
     const { mark, folder } = input;
     const account = { id, name, configDir };
-    const event = { run: run.id, call, pid, at: now(), mark, folder, account };
+    // If it keeps no transcript, nothing else shows which model's limit it may have met.
+    const model = (await callerOf(await argumentsOf(pid))).model ?? undefined;
+    const event = { run: run.id, call, pid, at: now(), mark, folder, account, model };
     run.store(() => HOOK_EVENTS.save(database(settings), event));
   }
   // A guarded call signals its job by itself if its failure cannot be stored.

@@ -62,7 +62,8 @@ export function invocationRecord(judged: Judged, kind: Kind, circuit?: Circuit):
 function store(call: Call, given: CallRecord, event: RunEvent): void {
   const { settings, run, id } = call;
   if (!run) return saveCall(settings, { ...given, call: id || undefined });
-  const record = { ...given, run: run.id, call: id, ms: Date.now() };
+  const began_ms = call.nested ? undefined : call.beganMs;
+  const record = { ...given, run: run.id, call: id, ms: Date.now(), began_ms };
   const { transcript } = record;
   run.record(record, event, () => {
     if (transcript) markGuarded(settings, run.id, { call: id, transcript });

@@ -45,6 +45,8 @@ export interface Call extends AccountAndModel, Manner {
   nested: boolean;
   /** Whether we could start claude again for it, and so must hold back a failure's output. */
   mayContinue: boolean;
+  /** When it began by the real clock, in milliseconds. */
+  beganMs: number;
   /** The locks that show other processes that it is alive, by their paths. */
   locks: Map<string, Lock | undefined>;
   /** Set once it has ended, or a turn of it has, in a way that its job must not take for success. */
@@ -128,6 +130,7 @@ function deadlineInRun(context: RunContext, live: LiveRun | undefined): number |
 }
 
 export async function beginCall(settings: Settings, args: string[]): Promise<Call> {
+  const beganMs = Date.now();
   const job = Deno.env.get(JOB);
   const jobRun = Deno.env.get(RUN);
   const nested = Deno.env.has(CALL);
@@ -161,6 +164,7 @@ export async function beginCall(settings: Settings, args: string[]): Promise<Cal
     followed,
     nested,
     mayContinue: followed && !nested && manner.continuable && mayNeedToContinue,
+    beganMs,
     locks: new Map(),
   };
   if (waitsAlone && !nested) beginOwnRun(call);

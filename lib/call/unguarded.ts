@@ -161,7 +161,8 @@ export class UnguardedRecorder {
         advice: this.#advice,
       },
     });
-    const record = { ...judged.record, ms };
+    const began_ms = call.call === undefined ? mark.at : undefined;
+    const record = { ...judged.record, ms, began_ms };
     this.#recorded.add(keyOf(call));
     run.record(
       record,

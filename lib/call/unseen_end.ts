@@ -18,9 +18,9 @@ function lacksCredential({ detail }: Probe): boolean {
 async function probeAccount(
   settings: Settings,
   account: Account,
-  job: string,
+  { job, model }: { job: string; model?: string },
 ): Promise<CallRecord | undefined> {
-  const caller = { account: account.id, model: account.model ?? null };
+  const caller = { account: account.id, model: model ?? account.model ?? null };
   // A pause stops no claude that goes around the shim.
   const outageIn = (state: State): Circuit | undefined =>
     blocking(state, caller, now()).find(({ manual }) => !manual);
@@ -43,17 +43,17 @@ async function probeAccount(
   return { ...call, kind, cause: `ended unseen, and then a probe ${describeKind(kind)}` };
 }
 
-/** Probes each account that these calls used. Gives a failure for them if Claude does not answer. */
+/** Probes each account and model that these calls used. Gives a failure if Claude does not answer. */
 export async function probeUnseenEnds(
   settings: Settings,
   calls: HookEvent[],
   job: string,
 ): Promise<CallRecord | undefined> {
-  const used = new Map(calls.map(({ account }) => [account.id, account]));
-  for (const { id, name, configDir } of used.values()) {
+  const used = new Map(calls.map((call) => [`${call.account.id} ${call.model}`, call]));
+  for (const { account: { id, name, configDir }, model } of used.values()) {
     const own = await currentAccount();
     const account = id === own.id ? own : storedLogin(id, name, configDir);
-    const failure = account && await probeAccount(settings, account, job);
+    const failure = account && await probeAccount(settings, account, { job, model });
     if (failure) return failure;
   }
 }

@@ -346,6 +346,8 @@ export interface LeftTrees {
   id: string;
   marks: TreeMark[];
   unwatched: Unwatched;
+  /** The runs that have gone to work there since the trees were found unchanged, and from when. */
+  shared?: { runs: string[]; since: number };
 }
 
 export interface TreeChange {
@@ -442,6 +444,8 @@ export interface CallRecord extends ToolUse {
   circuit?: string;
   /** In a run: when it ended by the real clock, in milliseconds, as transcripts have it. */
   ms?: number;
+  /** By the same clock, when its call began. Absent for a call that an agent's tool has made. */
+  began_ms?: number;
   /** From its verdict. */
   cause?: string;
   warnings?: CallWarning[];
@@ -470,6 +474,8 @@ export interface HookEvent {
   mark: Mark;
   folder: string;
   account: { id: string; name: string; configDir?: string };
+  /** The model that its arguments, variables or settings name. */
+  model?: string;
 }
 
 export interface IncidentRecord {

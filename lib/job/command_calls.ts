@@ -22,6 +22,20 @@ function inOrder(records: CallRecord[]): CallRecord[] {
   return records.toSorted((a, b) => placeOf(a) - placeOf(b) || 0);
 }
 
+/**
+ * The last call decides the result, since a script may make up for a failure by calling again. A
+ * call that was already under way cannot have done that, so one that an outage cut goes after it.
+ * An agent's own calls are the agent's to make up for.
+ */
+function withUnmendedCutLast(endings: CallRecord[]): CallRecord[] {
+  if (endings.at(-1)?.kind !== "ok") return endings;
+  const goodStarts = endings.flatMap(({ kind, began_ms }) => kind === "ok" ? began_ms ?? [] : []);
+  const cut = endings.findLast(({ circuit, began_ms, ms = 0 }) =>
+    circuit !== undefined && began_ms !== undefined && goodStarts.every((start) => start < ms)
+  );
+  return cut ? [...endings.filter((ending) => ending !== cut), cut] : endings;
+}
+
 /** Each call's last record. `isLoop` says that we have ended the command for spinning on an outage. */
 export function endingsIn(stored: CallRecord[], isLoop: boolean): CallRecord[] {
   const lastOf = new Map(stored.map((record) => [record.call ?? record, record]));
@@ -29,7 +43,7 @@ export function endingsIn(stored: CallRecord[], isLoop: boolean): CallRecord[] {
   // A call around the shim that died with its loop would only have met the outage again.
   const diedWithLoop = ({ call, kind }: CallRecord): boolean =>
     isLoop && call === undefined && kind === "killed";
-  return inOrder(lasts.filter((record) => !diedWithLoop(record)));
+  return withUnmendedCutLast(inOrder(lasts.filter((record) => !diedWithLoop(record))));
 }
 
 export interface CallsMade {

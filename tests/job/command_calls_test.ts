@@ -4,6 +4,8 @@ import { endingsIn } from "../../lib/job/command_calls.ts";
 const seen = (call, kind, ms = 1) => ({ call, kind, ms });
 const unseen = (call, kind) => ({ call, kind });
 const around = (kind, ms) => ({ kind, ms });
+const cut = (began_ms, ms) => ({ call: "cut", kind: "quota", circuit: "c", began_ms, ms });
+const good = (began_ms, ms) => ({ call: `good-${ms}`, kind: "ok", began_ms, ms });
 
 const CASES = [
   ["a call that was continued ends as its last invocation", [seen("a", "quota"), seen("a", "ok")], [
@@ -26,6 +28,9 @@ const CASES = [
     "quota",
     "ok",
   ]],
+  ["a call that was under way makes up for no cut", [cut(1, 5), good(2, 9)], ["ok", "quota"]],
+  ["one that began afterwards does", [cut(1, 5), good(6, 7), good(2, 9)], ["quota", "ok", "ok"]],
+  ["and an agent does for its own call", [cut(undefined, 5), good(2, 9)], ["quota", "ok"]],
 ];
 
 for (const [name, records, kinds] of CASES) {
