@@ -119,6 +119,7 @@ async function waitForClaude(
     deadline,
     rest: next.rest,
     cutShort: checkpoint && steps ? { job: call.job, checkpoint } : undefined,
+    beforeDying: () => waitWatchOf(call).endRunIfUnsafe({ isSignalled: true }),
     storeBlocker(blocker) {
       const waiting = { state: "waiting", blocker, checkpoint } as const;
       run.send({ type: "call", id, call: waiting });

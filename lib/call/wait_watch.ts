@@ -4,7 +4,7 @@ import { sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import { shortPath, workingFolder } from "../base/files.ts";
 import { openCalls } from "../db/run_facts.ts";
-import type { Blocker, Checkpoint, LeftTrees, UnfinishedRun } from "../db/schema.ts";
+import type { Blocker, Checkpoint, LeftTrees, RunProcess, UnfinishedRun } from "../db/schema.ts";
 import { isAlive } from "../process/reaper.ts";
 import { type ShellScript, watchScripts } from "../process/shell_scripts.ts";
 import { catchStop } from "../process/signals.ts";
@@ -23,6 +23,7 @@ import type { Call } from "./request.ts";
 /** A job notices within a second that it must end its command, and kills it 5 s later. */
 const ENDING_SECONDS = 30;
 const LOOK_SECONDS = 0.1;
+const DYING_SECONDS = 0.5;
 
 /** Its job's run, unless it has no job or has outlived that run. */
 function jobRunOf({ run }: Call): UnfinishedRun | undefined {
@@ -34,6 +35,12 @@ function rootsOf(call: Call, checkpoint: Checkpoint | undefined): string[] {
   const folders = [workingFolder(), checkpoint?.conversation.folder];
   // A job with --worktree never works in the person's checkout.
   return workTreesOf(jobRunOf(call), folders).filter((root) => root !== call.context.checkout);
+}
+
+/** Whether the job's command dies by the signal that has come to its call. */
+async function isEndingToo({ group }: RunProcess): Promise<boolean> {
+  await sleep(DYING_SECONDS);
+  return group !== undefined && !isAlive(group);
 }
 
 class WaitWatch {
@@ -95,11 +102,11 @@ class WaitWatch {
     const { settings } = this.#call;
     const run = jobRunOf(this.#call);
     if (!run) {
-      const change = this.#ownTrees && await changeIn(this.#ownTrees);
+      const change = this.#ownTrees && await changeIn(settings, this.#ownTrees);
       this.#ownTrees = undefined;
       return change && { ...changeBlocker(change), passes: false };
     }
-    const change = this.#call.run && await checkTrees(this.#call.run);
+    const change = this.#call.run && await checkTrees(settings, this.#call.run);
     if (change) return changeBlocker(change);
     this.#hasPassed = true;
     if (this.#hasWaited) await checkNeighbours(settings, run);
@@ -107,20 +114,24 @@ class WaitWatch {
 
   /**
    * The call's last step. If the script that made the call must not go on, this has the job end its
-   * command, and holds the script up until then.
+   * command, and holds the script up until then. `isSignalled` is for a wait that a signal ends,
+   * as the script's own `timeout` does.
    */
-  async endRunIfUnsafe(): Promise<void> {
-    const { run, context } = this.#call;
+  async endRunIfUnsafe({ isSignalled = false } = {}): Promise<void> {
+    const { settings, run, context } = this.#call;
     const live = this.#hasWaited && jobRunOf(this.#call)?.live;
     if (!live) return;
     const scripts = this.#rewrittenScripts?.() ?? [];
-    const trees = context.sideBySide && !this.#hasPassed ? live.left_trees : undefined;
-    const change = trees && await changeIn(trees);
+    const isUnchecked = isSignalled || !this.#hasPassed;
+    const trees = context.sideBySide && isUnchecked ? live.left_trees : undefined;
+    const change = trees && await changeIn(settings, trees);
     let what: string;
     if (scripts.length > 0) what = `${shortPath(scripts[0].path)} was rewritten`;
     else if (change) what = `${shortPath(change.root)} was changed`;
     else return;
 
+    // After a shutdown nothing follows the call anyway, and the run must stay free to be parked.
+    if (isSignalled && await isEndingToo(live.process)) return;
     // A shell that traps the job's SIGTERM would go on as soon as we had gone.
     using _signals = catchStop();
     const why = `${what} while the run waited, so what follows its call of claude was not run`;

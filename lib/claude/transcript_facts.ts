@@ -434,7 +434,7 @@ function mayWrite({ name, writes }: { name: string; writes: boolean }): boolean 
 }
 
 /** Whether this use of a tool may change files. */
-function isWriting(tool: string, input: CliEvent): boolean {
+export function isWriting(tool: string, input: CliEvent): boolean {
   if (tool !== "Bash") return EDITORS.includes(tool);
   const command = String(input.command).slice(0, 2000).replace(/\d?> ?(&\d|\/dev\/null)/g, "");
   return /[>`]|\$\(/.test(command) ||

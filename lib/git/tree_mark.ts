@@ -2,7 +2,7 @@
 
 import { statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
-import { fileIdentity } from "../process/inherited.ts";
+import { fileIdentity } from "../process/output_files.ts";
 import { statusOf, unfinishedOperations } from "./git.ts";
 import { contentMark, isNotAmong } from "./leftovers.ts";
 
@@ -78,14 +78,40 @@ function workChanges(was: TreeWork, now: TreeWork, isWatched: (path: string) => 
   return changes;
 }
 
-/** Each difference in a few words. It throws if the tree cannot be read. */
-export async function changesSince(was: TreeMark, unwatched: Unwatched): Promise<string[]> {
+/**
+ * Where other runs have worked, commits prove nothing. What counts is an uncommitted change that is
+ * new, in a file that `isWatched`.
+ */
+function uncommittedChanges(
+  was: TreeWork,
+  now: TreeWork,
+  isWatched: (path: string) => boolean,
+): string[] {
+  const stillChanged = new Set(now.files.map(([path]) => path));
+  const mayBeCommitted = (path: string): boolean =>
+    was.commit !== now.commit && !stillChanged.has(path);
+  const files = was.files.filter(([path]) => !mayBeCommitted(path));
+  return workChanges({ ...now, files }, now, isWatched);
+}
+
+/**
+ * Each difference in a few words. It throws if the tree cannot be read. `isOtherRuns` is for a tree
+ * in which other runs have worked, and says whether a file is their work.
+ */
+export async function changesSince(
+  was: TreeMark,
+  unwatched: Unwatched,
+  isOtherRuns?: (path: string) => boolean,
+): Promise<string[]> {
   const { root } = was;
   if (!statOf(`${root}/.git`)) throw new Error("it is gone");
   const now = await markTree(root, unwatched);
   const moved = `it was on ${was.branch}, and is now on ${now.branch}`;
-  return [
-    ...was.branch === now.branch ? [] : [moved],
-    ...was.work ? workChanges(was.work, now.work, watches(root, unwatched)) : [],
-  ];
+  const ofBranch = was.branch === now.branch ? [] : [moved];
+  if (!was.work) return ofBranch;
+  const isWatched = watches(root, unwatched);
+  const ofWork = isOtherRuns
+    ? uncommittedChanges(was.work, now.work, (path) => isWatched(path) && !isOtherRuns(path))
+    : workChanges(was.work, now.work, isWatched);
+  return [...ofBranch, ...ofWork];
 }

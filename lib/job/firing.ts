@@ -21,7 +21,12 @@ import { newRun } from "../run/machine.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
 import { waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { isWorthWaiting } from "../run/wait.ts";
-import { checkNeighbours, checkTrees, ignoreOurOutputInTrees } from "../run/work_trees.ts";
+import {
+  checkNeighbours,
+  checkTrees,
+  checkTreesAtTurn,
+  ignoreOurOutputInTrees,
+} from "../run/work_trees.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
 import { usualGap, usualSeconds } from "./cadence.ts";
@@ -61,12 +66,20 @@ export async function fire(firing: Firing): Promise<Exit> {
   if (wasHeldBack(options, before.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
   }
-  // Without --retry, a restart does no work unless it is the same call, in the same work tree.
-  const repeated = options.retry ? before.restarted : undefined;
-  if (repeated && await checkTrees(new StoredRun(settings, repeated.id))) {
+  if (await findsChangedTree(firing, before, checkTrees)) {
     return skip(firing, newJobRun(firing), { reason: TREE_CHANGED });
   }
   return await admitAndRun(firing, newJobRun(firing, before), before);
+}
+
+/** Without --retry, a restart does no work unless it is the same call, in the same work tree. */
+async function findsChangedTree(
+  { settings, options }: Firing,
+  { restarted }: Recovered,
+  check: typeof checkTrees,
+): Promise<boolean> {
+  if (!restarted || !options.retry) return false;
+  return await check(settings, new StoredRun(settings, restarted.id)) !== undefined;
 }
 
 function whyNoOverflow({ settings, options }: Firing): string | undefined {
@@ -139,6 +152,9 @@ async function admitAndRun(
     }
     const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
     if (blocker) return skip(firing, run, blocker);
+    if (await findsChangedTree(firing, before, checkTreesAtTurn)) {
+      return skip(firing, run, { reason: TREE_CHANGED });
+    }
     const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
     if (repoLock && !lock) {
       decision = { blocker: repoBusy(firing) };

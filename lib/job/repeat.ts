@@ -72,7 +72,7 @@ async function lookAgain(job: RunningJob, circuit: string | undefined): Promise<
     if (needsNewMarks(settings, stored)) await leaveTrees(job, stored);
     return decision;
   }
-  const change = await checkTrees(run);
+  const change = await checkTrees(settings, run);
   if (change) return { blocker: changeBlocker(change) };
   await checkNeighbours(settings, stored);
   return decision;

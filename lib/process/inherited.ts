@@ -70,18 +70,6 @@ export function streamsInto(folder: string): Stream[] {
   });
 }
 
-/** Tells a file from others, even from a later one that is given the same inode. */
-export function fileIdentity({ ino, birthtime }: Pick<Deno.FileInfo, "ino" | "birthtime">): string {
-  return `${ino} ${Math.floor(Number(birthtime) / 1000)}`;
-}
-
-/** The identities of the files that our stdout and stderr go to. */
-export function outputFiles(): string[] {
-  const { fstatSync } = process.getBuiltinModule("node:fs");
-  const open = Object.values(DESCRIPTORS).map((number) => attempt(() => fstatSync(number)));
-  return [...new Set(open.flatMap((file) => file?.isFile() ? fileIdentity(file) : []))];
-}
-
 // The caller's variables, exactly, though Deno and the shell each cannot hold some of them.
 
 /** Variables to add to the inherited environment. Undefined removes one. */

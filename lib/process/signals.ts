@@ -106,9 +106,12 @@ export async function exitLike({ code, signal }: Exit): Promise<never> {
 }
 
 /** Has a stop end the process at once, even in a probe. Others see that by its free lock. */
-export function endAtOnceOnSignal(): Disposable {
+export function endAtOnceOnSignal(lastStep?: () => Promise<void>): Disposable {
   const stop = catchStop();
-  const end = (): Promise<never> => exitLike(deathBy(stop.signal.reason));
+  async function end(): Promise<never> {
+    await lastStep?.().catch(() => {});
+    return exitLike(deathBy(stop.signal.reason));
+  }
   if (stop.signal.aborted) end();
   stop.signal.addEventListener("abort", end);
   return stop;

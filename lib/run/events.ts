@@ -39,8 +39,13 @@ export type RunEvent =
   | { type: "trees-left"; trees: LeftTrees }
   /** The guard writes to these files while the run waits. */
   | { type: "output"; files: string[] }
-  /** The marks with this id were compared with the trees. With no `change`, all is as it was. */
-  | { type: "trees-checked"; marks: string; change?: TreeChange }
+  /**
+   * The marks with this id were compared with the trees. With no `change`, all is as it was. With
+   * `shared`, the comparison has allowed for the work of other runs.
+   */
+  | { type: "trees-checked"; marks: string; change?: TreeChange; shared?: boolean }
+  /** Its trees are unchanged, and these other runs go to work in them while it waits for its turn. */
+  | { type: "trees-shared"; runs: string[] }
   /** A person has run `resume`. */
   | { type: "resume" }
   /** The script that made a call must not go on. */

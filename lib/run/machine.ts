@@ -78,6 +78,7 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
     const outcome = run.live.outcome ?? { state: "stopped", reason: "by the stop command" };
     return result(finished(run, outcome, now));
   }
+  if (event.type === "trees-shared") return treesShared(run, event, now);
   if (event.type === "trees-checked") return treesChecked(run, event);
   if (event.type === "output") run.live.left_trees?.unwatched.outputs.push(...event.files);
   if (event.type === "resume" && run.live.tree_change) forgetTrees(run);
@@ -171,10 +172,21 @@ function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   return result(run);
 }
 
-function treesChecked(run: UnfinishedRun, { marks, change }: EventOf<"trees-checked">): Advance {
+function treesShared(run: UnfinishedRun, { runs }: EventOf<"trees-shared">, now: number): Advance {
+  const left = run.live.left_trees;
+  if (!left || run.live.tree_change) return result(run);
+  const { runs: known = [], since = now } = left.shared ?? {};
+  left.shared = { runs: [...new Set([...known, ...runs])], since };
+  return result(run);
+}
+
+function treesChecked(run: UnfinishedRun, event: EventOf<"trees-checked">): Advance {
+  const { marks, change, shared } = event;
   const { live } = run;
   // Several processes may look at once, and the first finding stands.
   if (live.left_trees?.id !== marks || live.tree_change) return result(run);
+  // Another run went to work during the look, and what differs may be its work.
+  if (change && live.left_trees.shared && !shared) return result(run);
   if (!change) {
     forgetTrees(run);
     return result(run);

@@ -11,7 +11,7 @@ import { EarlierRuns, RESTING } from "./earlier_runs.ts";
 import type { StoredRun } from "./stored_run.ts";
 import { alertIfWaitIsUnsaved } from "./unsaved.ts";
 import { lineFor, takeTurn, type Waiter } from "./waiters.ts";
-import { findChangedTrees } from "./work_trees.ts";
+import { checkTreesAtTurn, findChangedTrees, letNeighboursWork } from "./work_trees.ts";
 
 const POLL_SECONDS = 2;
 
@@ -35,6 +35,8 @@ export interface Waiting<Decision extends Answer> {
   rest?: number;
   /** For a call that an outage has cut short: what to alert of if its wait cannot be saved. */
   cutShort?: { job?: string; checkpoint: Checkpoint };
+  /** What to do if a signal ends the wait, before the process dies by it. */
+  beforeDying?(): Promise<void>;
 }
 
 /** Whether the blocker can end by itself and there is time left. With no deadline, nobody waits. */
@@ -60,6 +62,10 @@ function forPolling<Decision extends Answer>(
     async askAgain(): Promise<Decision> {
       waiting.run.saveAgain();
       const decision = await waiting.askAgain();
+      // A second outage has ended the line. Once these marks are dropped, exact ones are made.
+      if (decision.blocker?.circuit && waiting.run.read()?.live?.left_trees?.shared) {
+        await checkTreesAtTurn(settings, waiting.run);
+      }
       // An alert that the outage is over must not promise that a run goes on in a changed work tree.
       if (hasRaised()) await findChangedTrees(settings);
       await flushRaised(settings);
@@ -106,6 +112,7 @@ async function letEarlierRunsFinish(
     const earlier = earlierRuns.blockerFor(own);
     if (!earlier) return;
     storeBlocker(earlier);
+    letNeighboursWork(settings, run);
     await wait(POLL_SECONDS);
     // A new outage stops the earlier run too. We then wait for the gate again, and afterwards give
     // that run its time to finish anew.
@@ -124,7 +131,7 @@ export async function waitOut<Decision extends Answer>(
   given: Waiting<Decision>,
 ): Promise<Decision> {
   // No command is running, so a signal need not wait for one to end.
-  using _signals = endAtOnceOnSignal();
+  using _signals = endAtOnceOnSignal(given.beforeDying);
   const waiting = forPolling(settings, given);
   const { id, run, deadline, rest, cutShort, storeBlocker, askAgain } = waiting;
   if (first.blocker) storeBlocker(first.blocker);
@@ -146,6 +153,8 @@ export async function waitOut<Decision extends Answer>(
     await letEarlierRunsFinish(settings, waiting, waited.lastBlocker);
     // A waiter that went on before us may have met the limit again.
     decision = await askAgain();
+    // The line may have taken hours. A change that is found now is the next answer's blocker.
+    if (!decision.blocker && await checkTreesAtTurn(settings, run)) decision = await askAgain();
     if (!isWorthWaiting(decision.blocker, deadline)) return decision;
   }
 }

@@ -19,8 +19,9 @@ import {
 } from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { changesSince, markTree, type TreeMark } from "../git/tree_mark.ts";
-import { outputFiles } from "../process/inherited.ts";
+import { outputFiles } from "../process/output_files.ts";
 import { sharesFolder } from "./earlier_runs.ts";
+import { workOfOtherRuns } from "./other_runs_work.ts";
 import { StoredRun } from "./stored_run.ts";
 
 const CHANGES_KEPT = 20;
@@ -57,11 +58,13 @@ export function changeBlocker({ root }: TreeChange): Blocker {
 
 /** A tree that cannot be read counts as changed, unless `ifReadable` is set. */
 export async function changeIn(
-  { marks, unwatched }: LeftTrees,
+  settings: Settings,
+  { marks, unwatched, shared }: LeftTrees,
   { ifReadable = false } = {},
 ): Promise<TreeChange | undefined> {
+  const isOtherRuns = shared && workOfOtherRuns(settings, shared);
   for (const mark of marks) {
-    const changes = await changesSince(mark, unwatched)
+    const changes = await changesSince(mark, unwatched, isOtherRuns)
       .catch((error) => ifReadable ? [] : [`it cannot be checked: ${messageOf(error)}`]);
     const more = changes.splice(CHANGES_KEPT).length;
     if (more > 0) changes.push(`and ${more} more`);
@@ -69,14 +72,45 @@ export async function changeIn(
   }
 }
 
-/** Compares a run's trees with how it left them, and records the result. Gives what differs. */
-export async function checkTrees(stored: StoredRun): Promise<TreeChange | undefined> {
+/**
+ * Compares a run's trees with how it left them, and records and gives what differs. Trees in which
+ * other runs are at work are left for `checkTreesAtTurn`.
+ */
+export async function checkTrees(
+  settings: Settings,
+  stored: StoredRun,
+): Promise<TreeChange | undefined> {
   const { left_trees, tree_change } = stored.read()?.live ?? {};
-  if (tree_change || !left_trees) return tree_change;
-  const change = await changeIn(left_trees);
-  stored.send({ type: "trees-checked", marks: left_trees.id, change });
+  if (tree_change || !left_trees || left_trees.shared) return tree_change;
+  const change = await changeIn(settings, left_trees);
+  if (change) stored.send({ type: "trees-checked", marks: left_trees.id, change });
   // Another process may have looked first and gone to work, and then its finding counts.
   return stored.read()?.live?.tree_change;
+}
+
+/** The last look, as a run leaves the line. If it finds no change, the marks are dropped. */
+export async function checkTreesAtTurn(
+  settings: Settings,
+  stored: StoredRun,
+): Promise<TreeChange | undefined> {
+  const { left_trees, tree_change } = stored.read()?.live ?? {};
+  if (tree_change || !left_trees) return tree_change;
+  const change = await changeIn(settings, left_trees);
+  const shared = left_trees.shared !== undefined;
+  stored.send({ type: "trees-checked", marks: left_trees.id, change, shared });
+  return stored.read()?.live?.tree_change;
+}
+
+function shareTrees(stored: StoredRun, others: UnfinishedRun[]): void {
+  const left = stored.read()?.live?.left_trees;
+  const runs = others.map(({ id }) => id).filter((id) => !left?.shared?.runs.includes(id));
+  if (left && runs.length > 0) stored.send({ type: "trees-shared", runs });
+}
+
+/** For a run that stands in line behind the others in its folder. */
+export function letNeighboursWork(settings: Settings, stored: StoredRun): void {
+  const own = stored.read();
+  if (own?.live?.left_trees) shareTrees(stored, neighboursOf(settings, own));
 }
 
 function neighboursOf(settings: Settings, own: UnfinishedRun): UnfinishedRun[] {
@@ -89,7 +123,9 @@ function neighboursOf(settings: Settings, own: UnfinishedRun): UnfinishedRun[] {
  */
 export async function checkNeighbours(settings: Settings, own: UnfinishedRun): Promise<void> {
   for (const run of neighboursOf(settings, own)) {
-    if (isOutageOver(settings, run)) await checkTrees(new StoredRun(settings, run.id));
+    if (!isOutageOver(settings, run)) continue;
+    const stored = new StoredRun(settings, run.id);
+    if (!await checkTrees(settings, stored)) shareTrees(stored, [own]);
   }
 }
 
@@ -100,9 +136,9 @@ export async function checkNeighbours(settings: Settings, own: UnfinishedRun): P
 export async function findChangedTrees(settings: Settings): Promise<void> {
   for (const run of unfinishedRuns(settings)) {
     const { left_trees, tree_change } = run.live;
-    if (!left_trees || tree_change || !isOutageOver(settings, run)) continue;
+    if (!left_trees || left_trees.shared || tree_change || !isOutageOver(settings, run)) continue;
     // On a Mac, this process may be kept out of a folder that the run itself can read.
-    const change = await changeIn(left_trees, { ifReadable: true });
+    const change = await changeIn(settings, left_trees, { ifReadable: true });
     if (!change) continue;
     new StoredRun(settings, run.id).send({ type: "trees-checked", marks: left_trees.id, change });
   }
@@ -110,7 +146,8 @@ export async function findChangedTrees(settings: Settings): Promise<void> {
 
 /** Whether a run has left work trees to wait for a circuit that is no longer open. */
 function isOutageOver(settings: Settings, run: UnfinishedRun): boolean {
-  if (run.state !== "waiting" || !run.live.left_trees) return false;
+  const willBeRepeated = run.state === "parked" && run.live.command.retry;
+  if ((run.state !== "waiting" && !willBeRepeated) || !run.live.left_trees) return false;
   const { circuit } = run.wait.blocker;
   if (!circuit) return false;
   return !openCircuits(circuitStore(settings).read(), now()).map(keyOf).includes(circuit);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
 import { treeMark } from "../../lib/git/leftovers.ts";
 import { changesSince, markTree } from "../../lib/git/tree_mark.ts";
-import { fileIdentity } from "../../lib/process/inherited.ts";
+import { fileIdentity } from "../../lib/process/output_files.ts";
 import { changeIn, markTrees } from "../../lib/run/work_trees.ts";
 import { e2e } from "../support/sandbox.ts";
 
@@ -43,8 +43,8 @@ e2e("a tree that cannot be read any more counts as changed, for its own run", as
   const left = await markTrees([box.work], { ours: [] });
   for (const damage of ["echo > .git/HEAD", "rm -rf .git"]) {
     await box.shell(damage);
-    assert.match((await changeIn(left)).changes[0], /cannot be checked/);
-    assert.equal(await changeIn(left, { ifReadable: true }), undefined);
+    assert.match((await changeIn(box, left)).changes[0], /cannot be checked/);
+    assert.equal(await changeIn(box, left, { ifReadable: true }), undefined);
   }
 });
 
