@@ -3,8 +3,8 @@ import { dirname, relative, resolve } from "node:path";
 import { ROOT } from "../scripts/run.ts";
 
 const LAYERS = (
-  "cli report health install schedule job call run gate quota circuit alert db worktree git " +
-  "claude config process base"
+  "cli tick report health install schedule job call run gate quota circuit alert db worktree " +
+  "git claude config process base"
 ).split(" ");
 
 function filesIn(folder) {
@@ -69,7 +69,7 @@ Deno.test("calls and jobs load nothing from behind the lazy boundary", () => {
   }
   assert.ok(eager.has("job/firing.ts"));
   assert.deepEqual(
-    [...eager].filter((file) => /^(report|health|install|schedule)\//.test(file)),
+    [...eager].filter((file) => /^(tick|report|health|install|schedule)\//.test(file)),
     [],
   );
 });

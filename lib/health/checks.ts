@@ -2,7 +2,6 @@ import type { Alert } from "../alert/alert.ts";
 import { capitalized, keepStart } from "../base/text.ts";
 import type { Check, Facts, Finding, Level } from "./facts.ts";
 import { heartbeat } from "./heartbeat.ts";
-import { replies } from "./replies.ts";
 import * as scheduler from "./scheduler_checks.ts";
 import * as setup from "./setup_checks.ts";
 import * as work from "./work_checks.ts";
@@ -10,7 +9,7 @@ import * as work from "./work_checks.ts";
 const CHECKS: Record<string, Check> = {
   "alerts": setup.alertChannel,
   "outbox": setup.outbox,
-  "replies": replies,
+  "replies": setup.replies,
   "claude": setup.realClaude,
   "path": setup.path,
   "state": setup.stateFolder,

@@ -1,7 +1,8 @@
 // Checks of the guard's own set-up.
 
-import { kindOfUrl } from "../alert/send.ts";
 import { type QueuedAlert, readyAlerts } from "../alert/queue.ts";
+import { whyNoReplies } from "../alert/replies.ts";
+import { kindOfUrl } from "../alert/send.ts";
 import { formatDuration } from "../base/clock.ts";
 import { dirname, installedShim, shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
@@ -136,4 +137,17 @@ export function tick({ watch, now, databaseProblem }: Facts): Finding[] {
     `tick is not running (it ${last}), so a job that stops firing goes unnoticed`,
     "claude-quota-guard install schedules it; it then runs within five minutes",
   )];
+}
+
+/** Says nothing while replies are off. */
+export function replies({ settings, replyTrouble }: Facts): Finding[] {
+  if (!settings.replies) return [];
+  const trouble = whyNoReplies(settings) ?? replyTrouble;
+  if (!trouble) return [ok("buttons are sent, and each tick looks for a press")];
+  const { problem, fix, passes } = trouble;
+  return [
+    passes
+      ? warning(problem, fix)
+      : red(problem, `${fix}; then run: claude-quota-guard test-alert`, problem),
+  ];
 }

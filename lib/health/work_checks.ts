@@ -10,8 +10,9 @@ import { isPaused } from "../db/jobs.ts";
 import type { Job } from "../db/schema.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { isLongSilence } from "../job/cadence.ts";
-import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
+import { type Condition, conditionsOf } from "../job/condition.ts";
 import { hasOverflow, type StoredJob } from "../job/state.ts";
+import { wordingOf } from "../job/wording.ts";
 import { type Facts, type Finding, ok, orOk, red, unchecked, warning } from "./facts.ts";
 import { commentedOutFinding } from "./scheduler_checks.ts";
 

@@ -17,11 +17,11 @@ import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import { oneOffKey } from "../run/only_run.ts";
 import { afterOnlyFiring } from "./alerts.ts";
-import { plainReason, TAKEN_FURTHER } from "./condition.ts";
 import { isOfJob, openEntries } from "./questions/questions.ts";
 import type { Recovered } from "./recovery.ts";
 import { atTerminal, type Firing, lastOption } from "./state.ts";
 import { hasOpenTask } from "./tasks/task_list.ts";
+import { plainReason, TAKEN_FURTHER } from "./wording.ts";
 
 /** After these skips it is still to run, and `tick` starts it when it can. */
 const POSTPONING = ["paused", "held", "already-running"];
@@ -118,10 +118,10 @@ function unfinishedAlert(label: string, run: EndedRun): Alert {
 }
 
 /**
- * Tells how a one-off job's run has ended, unless another alert has. Says whether the job is
- * finished. One that has left something for the person stays, or that would be forgotten with it.
+ * Alerts of how a one-off job's run has ended, unless another alert has. Says whether the job can be
+ * removed. It stays while it has a hold, a question or a warning, which would be removed with it.
  */
-async function settle(settings: Settings, job: Job, run: EndedRun): Promise<boolean> {
+async function finishAfter(settings: Settings, job: Job, run: EndedRun): Promise<boolean> {
   const { label } = job;
   const tasks = lastOption(job, "tasks");
   const isDone = run.state === "ok" && !(tasks && await hasOpenTask(tasks));
@@ -131,12 +131,12 @@ async function settle(settings: Settings, job: Job, run: EndedRun): Promise<bool
   // `review` needs the job, so the tick after that removes it.
   if (isDone && !needsPerson && lastOption(job, "at")) return job.worktree?.to_review === undefined;
 
-  const isTold = isDone || job.hold !== undefined || (run.state === "failed" && job.streak > 0);
+  const isAlerted = isDone || job.hold !== undefined || (run.state === "failed" && job.streak > 0);
   database(settings).write(() => {
     const { one_off } = findJob(settings, label) ?? {};
     if (!one_off || one_off.after > run.id || one_off.stays_after === run.id) return;
     updateJob(settings, label, (job) => ({ ...job, one_off: { ...one_off, stays_after: run.id } }));
-    if (isTold) return;
+    if (isAlerted) return;
     // Its question has been alerted, but the job must stay listed once that is answered.
     if (hasAsked && run.state === "ok") noteAlerted(settings, oneOffKey(label));
     raiseOnce(settings, oneOffKey(label), unfinishedAlert(label, run));
@@ -145,11 +145,11 @@ async function settle(settings: Settings, job: Job, run: EndedRun): Promise<bool
 }
 
 /** For the end of a firing, and for `tick`. Says whether the job is now to be removed. */
-export async function settleOneOff(settings: Settings, label: string): Promise<boolean> {
+export async function finishOneOff(settings: Settings, label: string): Promise<boolean> {
   const job = findJob(settings, label);
   const run = job && onlyRun(settings, job);
   if (!run || run.live || job.one_off?.stays_after === run.id) return false;
-  return await settle(settings, job, run);
+  return await finishAfter(settings, job, run);
 }
 
 /**

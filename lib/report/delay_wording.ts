@@ -4,7 +4,7 @@ import { formatDuration, localTime } from "../base/clock.ts";
 import { count } from "../base/text.ts";
 import { QUOTA } from "../circuit/state.ts";
 import { secondsDown } from "../db/totals.ts";
-import { describeBlocker, plainReason } from "../job/condition.ts";
+import { describeBlocker, plainReason } from "../job/wording.ts";
 import { percent } from "../quota/series.ts";
 import { type Cause, LATE_AFTER, type ReportedOutage, stoppedAll } from "./delays.ts";
 import type { Report } from "./report.ts";

@@ -17,9 +17,10 @@ import { keyFailedAt, missingForOverflow } from "../gate/paying.ts";
 import { runChecks } from "../health/checks.ts";
 import { type Facts, gatherFacts } from "../health/facts.ts";
 import { stuckAlerts } from "../health/setup_checks.ts";
-import { type Condition, conditionsOf, wordingOf } from "../job/condition.ts";
+import { type Condition, conditionsOf } from "../job/condition.ts";
 import { isHoldOf, isOfJob, openEntries } from "../job/questions/questions.ts";
 import type { StoredJob } from "../job/state.ts";
+import { wordingOf } from "../job/wording.ts";
 import { commandFor } from "../run/alerts.ts";
 import { starvedSeconds } from "./starved.ts";
 

@@ -99,7 +99,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "raiseResult",
   },
   "a button works again": {
-    file: "lib/health/replies.ts",
+    file: "lib/tick/replies.ts",
     from: "forget(settings, [offer]);",
     to: "",
   },

@@ -6,7 +6,7 @@ import type { Settings } from "../../config/settings.ts";
 import { type Asleep, watchStore } from "../../db/watch.ts";
 import { alertOfBrokenJob } from "../../job/alerts.ts";
 import { fire } from "../../job/firing.ts";
-import { removeOneOff, settleOneOff } from "../../job/one_off.ts";
+import { finishOneOff, removeOneOff } from "../../job/one_off.ts";
 import {
   isLabel,
   JOB_OPTIONS,
@@ -45,7 +45,7 @@ async function run(settings: Settings, options: JobOptions): Promise<Exit> {
   if (options.tasks) await import("../../job/tasks/checklist.ts");
   const asleep = (): Asleep => watchStore(settings).read().asleep;
   const exit = await fire(await beginFiring(settings, options, asleep));
-  const isOver = options.at !== undefined && await settleOneOff(settings, options.label);
+  const isOver = options.at !== undefined && await finishOneOff(settings, options.label);
   // With the lock let go, a slow alert cannot make the next firing look like an overlap.
   await flush(settings);
   // This comes last, since launchd ends the job whose entry is removed.

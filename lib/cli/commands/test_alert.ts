@@ -7,8 +7,8 @@ import { shortPath } from "../../base/files.ts";
 import { waitForLock } from "../../base/lock.ts";
 import { print, warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { forgetStaleOffers } from "../../health/replies.ts";
 import { proxyNotes } from "../../schedule/environment.ts";
+import { forgetStaleOffers } from "../../tick/replies.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 
 export const definition = {

@@ -1,7 +1,7 @@
 import type { Settings } from "../../config/settings.ts";
-import { filesForReplies } from "../../health/replies.ts";
-import { tick } from "../../health/watchdog.ts";
 import { sendDailyReport } from "../../report/message.ts";
+import { filesForReplies } from "../../tick/replies.ts";
+import { tick } from "../../tick/watchdog.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 
 export const definition = {

@@ -13,16 +13,9 @@ import { isForQuota } from "../../db/run_facts.ts";
 import type { EndedRun, RunResult } from "../../db/schema.ts";
 import { countRuns, idleAmong, runsWith } from "../../db/totals.ts";
 import type { Asleep } from "../../db/watch.ts";
-import {
-  type Condition,
-  conditionsOf,
-  type JobState,
-  plainReason,
-  stateOf,
-  type Wording,
-  wordingOf,
-} from "../../job/condition.ts";
+import { type Condition, conditionsOf, type JobState, stateOf } from "../../job/condition.ts";
 import type { StoredJob } from "../../job/state.ts";
+import { plainReason, type Wording, wordingOf } from "../../job/wording.ts";
 import type { Quota } from "../../quota/file.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { typed } from "../../schedule/compose.ts";

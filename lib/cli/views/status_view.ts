@@ -5,11 +5,12 @@ import { count, dollars, oneLine, printable } from "../../base/text.ts";
 import { nextStep } from "../../circuit/alerts.ts";
 import { describeScope } from "../../circuit/file.ts";
 import { type Circuit, nextProbe, openCircuits, type State } from "../../circuit/state.ts";
-import { conditionsOf, describeBlocker, plainReason, wordingOf } from "../../job/condition.ts";
+import { deadlineOf } from "../../db/run_facts.ts";
+import { conditionsOf } from "../../job/condition.ts";
 import type { StoredJob } from "../../job/state.ts";
+import { describeBlocker, plainReason, wordingOf } from "../../job/wording.ts";
 import type { Quota } from "../../quota/file.ts";
 import { type Need, needsHeadline } from "../../report/needs.ts";
-import { deadlineOf } from "../../db/run_facts.ts";
 import { awaited, type Waiter } from "../../run/waiters.ts";
 import {
   ageOf,

@@ -120,14 +120,16 @@ function kindOf(text: string): AskEntry["kind"] {
 
 /** Each `Answer:` line, with the lines after it that are indented beyond it and beyond a note. */
 function replyIn(first: string, lines: string[]): Pick<AskEntry, "reply" | "afterReply"> {
-  const [replies, after]: string[][] = [[], []];
+  const replies: string[] = [];
+  const after: string[] = [];
   for (let at = 0; at < lines.length; at++) {
     if (!ANSWER.test(lines[at])) {
       const isOurs = TASK_LINE.test(lines[at]) || CHOICE_LINE.test(lines[at]);
       if (replies.length > 0 && !isOurs) after.push(lines[at]);
       continue;
     }
-    const [start, margin] = [at, Math.max(indentOf(lines[at]), indentOf(first) + 2)];
+    const start = at;
+    const margin = Math.max(indentOf(lines[at]), indentOf(first) + 2);
     while (at + 1 < lines.length && (!lines[at + 1].trim() || indentOf(lines[at + 1]) > margin)) {
       at++;
     }
@@ -143,14 +145,24 @@ function quoteIn(lines: string[]): string {
     .map((line) => line.replace(QUOTED, "").trimEnd()).join("\n");
 }
 
-function toEntry(path: string, lines: string[], span: LineSpan): AskEntry {
+/** An entry's lines, with what `BOX` has found in the first. */
+interface EntrySpan extends LineSpan {
+  box: RegExpExecArray;
+}
+
+function toEntry(path: string, lines: string[], span: EntrySpan): AskEntry {
   const end = endOfText(lines, span);
   const [first, ...rest] = lines.slice(span.start, end);
-  const [box, , , mark] = BOX.exec(first)!;
+  const [box, _indent, _bullet, mark] = span.box;
   const headline = first.slice(box.length).trim();
-  const [stamp, text] = [STAMP.exec(headline)?.[1] ?? "", headline.replace(STAMP, "")];
+  const text = headline.replace(STAMP, "");
   return {
-    ...{ path, start: span.start, end, stamp, text, twin: 0 },
+    path,
+    start: span.start,
+    end,
+    stamp: STAMP.exec(headline)?.[1] ?? "",
+    text,
+    twin: 0,
     kind: kindOf(text),
     ticked: /x/i.test(mark),
     tasks: rest.flatMap((line) => TASK_LINE.exec(line)?.[1] ?? []),
@@ -170,17 +182,22 @@ function endOfHidden(lines: string[], start: number): number | undefined {
   }
 }
 
-function spansIn(lines: string[]): LineSpan[] {
-  const spans: LineSpan[] = [];
-  let current: LineSpan | undefined;
+function spansIn(lines: string[]): EntrySpan[] {
+  const spans: EntrySpan[] = [];
+  let current: EntrySpan | undefined;
   for (let at = 0; at < lines.length; at++) {
     const line = lines[at];
-    // A box further in is part of a note, unless it has our stamp.
-    const box = BOX.exec(line)?.[0];
-    const isEntry = box && line.slice(box.length).trim() &&
-      (!current || indentOf(line) < indentOf(lines[current.start]) + 2 || STAMP.test(line));
-    if (isEntry) spans.push(current = { start: at, end: at + 1 });
-    else if (OTHER_BLOCK.test(line)) current = undefined;
+    const box = BOX.exec(line);
+    const hasText = box !== null && line.slice(box[0].length).trim() !== "";
+    // A box that is indented under an entry is part of a note, unless it has our stamp.
+    const isInNote = current !== undefined &&
+      indentOf(line) >= indentOf(lines[current.start]) + 2 && !STAMP.test(line);
+    if (hasText && !isInNote) {
+      current = { start: at, end: at + 1, box };
+      spans.push(current);
+    } else if (OTHER_BLOCK.test(line)) {
+      current = undefined;
+    }
     at = endOfHidden(lines, at) ?? at;
     if (current) current.end = at + 1;
   }
@@ -191,7 +208,7 @@ function keyOf({ twin, stamp, text }: Pick<AskEntry, "twin" | "stamp" | "text">)
   return `${twin} ${stamp} ${text}`;
 }
 
-/** Once an entry is closed, its record alone says which tasks are told of that. */
+/** A closed entry has only the tasks in its record, so an edit cannot give its answer to another. */
 function applyRecord(entry: AskEntry, record: QuestionRecord): void {
   const asked = firstWording(record);
   entry.asked = entry.number ? record.asked : asked;
@@ -201,8 +218,16 @@ function applyRecord(entry: AskEntry, record: QuestionRecord): void {
 
 function brokenEntry(record: QuestionRecord, start: number): AskEntry {
   return {
-    ...{ ...record, start, end: start + 1, kind: kindOf(firstWording(record)), isBroken: true },
-    ...{ ticked: false, choices: [], quote: "", reply: "", afterReply: "" },
+    ...record,
+    start,
+    end: start + 1,
+    kind: kindOf(firstWording(record)),
+    isBroken: true,
+    ticked: false,
+    choices: [],
+    quote: "",
+    reply: "",
+    afterReply: "",
   };
 }
 

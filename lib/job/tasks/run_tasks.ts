@@ -22,41 +22,42 @@ import { endAttempt } from "../worktree/attempts.ts";
 import { failedChecksIn } from "./check_output.ts";
 import { bringBackMovedTasks } from "./moved_tasks.ts";
 import { changedTaskAlert, findAgain, shownTitle, type Task, TaskList } from "./task_list.ts";
-import { askAboutFailures, askAboutLastWords, closeSettledQuestions } from "./task_questions.ts";
+import { askAboutFailures, askAboutLastWords, closeNeedlessQuestions } from "./task_questions.ts";
 import { type NextTry, TASK_LENGTH, textFor } from "./task_text.ts";
 
-export async function runTasks(run: RunningJob, path: string): Promise<Work> {
-  const list = await TaskList.open(run.settings, path, run.options.askFile);
+export async function runTasks(job: RunningJob, path: string): Promise<Work> {
+  const list = await TaskList.open(job.settings, path, job.options.askFile);
   list.warnOfHiddenItems();
-  const failedChecks = failedChecksIn(run.options.check ? run.runs : []);
+  const failedChecks = failedChecksIn(job.options.check ? job.runs : []);
   const pass: Pass = { tried: [], waiting: 0, failedChecks };
   try {
-    await bringBackMovedTasks(run, list);
-    if (await closeSettledQuestions(run, list)) oweThen(run);
+    await bringBackMovedTasks(job, list);
+    if (await closeNeedlessQuestions(job, list)) oweThen(job);
     await list.tickFinishedParents();
-    for (const task of await inOrder(run, list.openTasks())) {
-      if (await take(run, list, task, pass) === "stop") break;
+    for (const task of await inOrder(job, list.openTasks())) {
+      if (await take(job, list, task, pass) === "stop") break;
     }
     if (pass.waiting > 0) {
       const note = `${count(pass.waiting, "task")} left open until you answer`;
-      run.log.note(note);
-      warn(`job ${run.options.label}: ${note}; see claude-quota-guard answer`);
+      job.log.note(note);
+      warn(`job ${job.options.label}: ${note}; see claude-quota-guard answer`);
     }
-    pass.isThenOwed = readJob(run.settings, run.options.label).then_owed;
-    const work = sumUp(pass, run.stop.aborted);
-    await blame(run, list, itemFailures(pass, work, run.stop.aborted));
+    pass.isThenOwed = readJob(job.settings, job.options.label).then_owed;
+    const work = sumUp(pass, job.stop.aborted);
+    await countFailures(job, list, itemFailures(pass, work, job.stop.aborted));
     return work;
   } catch (error) {
     // Going on without ticking would do the same work again at every firing.
-    const { result, exit, cause } = ownFailure(`cannot go on with ${path}: ${messageOf(error)}`, 1);
-    warn(cause!);
+    const cause = `cannot go on with ${path}: ${messageOf(error)}`;
+    warn(cause);
+    const { result, exit } = ownFailure(cause, 1);
     return { ...sumUp(pass, false), result, exit, cause, blameless: false };
   }
 }
 
 /** This run may not come to its --then, and the list may have no task left by the next one. */
 function oweThen({ options, save }: RunningJob): void {
-  if (options.then) save((job) => ({ ...job, then_owed: true }));
+  if (options.then) save((stored) => ({ ...stored, then_owed: true }));
 }
 
 /** The task that a parked run was at goes first, since any other call would end its conversation. */
@@ -66,10 +67,11 @@ async function inOrder({ settings, parked }: RunningJob, tasks: Task[]): Promise
   return index < 0 ? tasks : [tasks[index], ...tasks.toSpliced(index, 1)];
 }
 
-/** A circuit is left for the task's calls to meet, and to wait out. */
+/** An open circuit is no such reason: the task's own calls meet that, and can wait it out. */
 async function whyNoFurtherTask(running: RunningJob): Promise<string | undefined> {
   const { settings, options, run, runs } = running;
-  const [job, policy] = [readJob(settings, options.label), quotaPolicyFor(options, runs)];
+  const job = readJob(settings, options.label);
+  const policy = quotaPolicyFor(options, runs);
   if (isPaused(job, now())) return "paused";
   if (isSpent(remainingBudget(run.read(), options.budget ?? Infinity))) return "budget";
   const { blocker } = policy ? await askGate(settings, starterOf(running, job), policy) : {};
@@ -78,41 +80,44 @@ async function whyNoFurtherTask(running: RunningJob): Promise<string | undefined
 
 /** Runs one task if it is still to be done, ticks it if it then is, and notes that in `pass`. */
 async function take(
-  run: RunningJob,
+  job: RunningJob,
   list: TaskList,
   task: Task,
   pass: Pass,
 ): Promise<"stop" | undefined> {
   const { tried } = pass;
-  // It may have just failed under its twin, or someone may have ticked or removed it.
+  // An item of the same name may have just failed, or someone may have ticked or removed this one.
   if (tried.some((it) => it.task.name === task.name && it.attempt.result !== "ok")) return;
   const before = list.itemsOf(task);
   const [item] = before.open;
   if (!item) return;
   const earlier = await list.entriesFor(item);
-  if (earlier.some(isOpen)) return void pass.waiting++;
-  if (tried.length > 0) pass.heldBack = await whyNoFurtherTask(run);
+  if (earlier.some(isOpen)) {
+    pass.waiting++;
+    return;
+  }
+  if (tried.length > 0) pass.heldBack = await whyNoFurtherTask(job);
   if (pass.heldBack) return "stop";
 
   const afterFailure = tried.some(({ attempt }) => attempt.result === "failed");
   const key = await fingerprint(task.name);
-  run.run.send({ type: "task", key, afterFailure });
+  job.run.send({ type: "task", key, afterFailure });
   const id = await list.idOf(item);
-  const lastAsked = lastAskedBy(run.settings, id);
+  const lastAsked = lastAskedBy(job.settings, id);
   const next = { item, asked: earlier, failedCheck: pass.failedChecks.get(key) };
-  const ran = await runItem(run, list, next, key);
+  const ran = await runItem(job, list, next, key);
   // An answer may have come before the command ended, too late for it to have acted on.
   const later = await list.entriesFor(item);
   const hasAsked = later.length > earlier.length || later.some(isOpen) ||
-    lastAskedBy(run.settings, id) > lastAsked;
-  const told = textFor({ item, asked: earlier }) ?? item.text;
-  const lastWords = hasAsked ? undefined : await readLastWords(run, told, ran.lastCall);
+    lastAskedBy(job.settings, id) > lastAsked;
+  const taskText = textFor({ item, asked: earlier }) ?? item.text;
+  const lastWords = hasAsked ? undefined : await readLastWords(job, taskText, ran.lastCall);
   const saysNotDone = lastWords?.say === "not-done";
   const asked = hasAsked || saysNotDone;
   const unfinished = asked ? "waits for an answer" : undefined;
-  const attempt = await endAttempt(run, ran, { title: shownTitle(item.text), unfinished });
+  const attempt = await endAttempt(job, ran, { title: shownTitle(item.text), unfinished });
   if (saysNotDone) {
-    await askAboutLastWords(run, list, { item, attempt, lastWords: lastWords.quote });
+    await askAboutLastWords(job, list, { item, attempt, lastWords: lastWords.quote });
   }
   tried.push({ task, text: item.text, attempt, asked });
 
@@ -120,30 +125,31 @@ async function take(
   // If the command has ticked or removed its own item, what still goes by its name is another.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
   const hasTickedItself = open.length < before.open.length && ticked > before.ticked;
-  const isDisproved = saysNotDone || (attempt.result === "failed" && !run.stop.aborted);
+  const isDisproved = saysNotDone || (attempt.result === "failed" && !job.stop.aborted);
   if (hasTickedItself && isDisproved) await list.reopen(item);
-  if (asked) pass.waiting++;
-  else if (attempt.result === "ok") {
-    oweThen(run);
+  if (asked) {
+    pass.waiting++;
+  } else if (attempt.result === "ok") {
+    oweThen(job);
     if (isUntouched && !await list.tick(item)) {
       pass.changed = true;
-      raise(run.settings, changedTaskAlert(run.options.label, list.path, item));
+      raise(job.settings, changedTaskAlert(job.options.label, list.path, item));
     }
     await list.tickFinishedParents();
   }
-  const stopped = run.stop.aborted && attempt.result !== "ok";
-  if (run.run.read().live?.unsafe) return "stop";
+  const stopped = job.stop.aborted && attempt.result !== "ok";
+  if (job.run.read().live?.unsafe) return "stop";
   if (stopped || attempt.result === "deferred" || attempt.leftovers.length > 0) return "stop";
 }
 
 async function runItem(
-  run: RunningJob,
+  job: RunningJob,
   list: TaskList,
   next: NextTry,
   taskKey: string,
 ): Promise<Attempt> {
   const title = shownTitle(next.item.text);
-  run.log.note(`task: ${title}`);
+  job.log.note(`task: ${title}`);
   const text = textFor(next);
   if (text === undefined) {
     const cause = `it is over the limit of ${TASK_LENGTH} characters; shorten it`;
@@ -151,11 +157,14 @@ async function runItem(
     return ownFailure(cause, 2);
   }
   const asker = `${await list.idOf(next.item)} ${title}`;
-  return await runWithRetry(run, { env: { [TASK]: text, [ASKING_TASK]: asker }, taskKey });
+  return await runWithRetry(job, { env: { [TASK]: text, [ASKING_TASK]: asker }, taskKey });
 }
 
+/** What all the attempts of a run have come to. */
 export interface Work extends Attempt {
+  /** How many tasks were run, with --tasks. */
   tasks?: number;
+  /** It has failed through single tasks, which does not count against the job. */
   blameless?: boolean;
   /** Some work succeeded. An `ok` run that had to leave tasks for later does not count. */
   progressed: boolean;
@@ -176,6 +185,7 @@ interface Tried {
   asked: boolean;
 }
 
+/** How far one run has come through its list. */
 interface Pass {
   tried: Tried[];
   /** How many tasks wait for an answer. */
@@ -245,29 +255,29 @@ function keysOf(tasks: Task[]): Promise<string[]> {
 }
 
 /** Counts failures against their items, and hands to a person each that has failed too often. */
-async function blame(run: RunningJob, list: TaskList, failed: Tried[]): Promise<void> {
+async function countFailures(job: RunningJob, list: TaskList, failed: Tried[]): Promise<void> {
   const stillOpen = new Set(await keysOf(list.openTasks()));
   const keys = await keysOf(failed.map(({ task }) => task));
-  const { task_failures } = run.save((job) => {
-    const kept = Object.entries(job.task_failures).filter(([key]) => stillOpen.has(key));
-    const counted = keys.map((key) => [key, (job.task_failures[key] ?? 0) + 1]);
-    return { ...job, task_failures: Object.fromEntries([...kept, ...counted]) };
+  const { task_failures } = job.save((stored) => {
+    const kept = Object.entries(stored.task_failures).filter(([key]) => stillOpen.has(key));
+    const counted = keys.map((key) => [key, (stored.task_failures[key] ?? 0) + 1]);
+    return { ...stored, task_failures: Object.fromEntries([...kept, ...counted]) };
   });
 
-  const { degradeAfter, label } = run.options;
+  const { degradeAfter, label } = job.options;
   for (const [index, { task, text, attempt }] of failed.entries()) {
     const failures = task_failures[keys[index]];
     const item = findAgain(list.itemsOf(task).open, text);
     if (item && degradeAfter > 0 && failures >= degradeAfter) {
-      await askAboutFailures(run, list, { item, failures, attempt });
-      // After its answer, it has as many tries again.
-      run.save((job) => {
-        const { [keys[index]]: _asked, ...others } = job.task_failures;
-        return { ...job, task_failures: others };
+      await askAboutFailures(job, list, { item, failures, attempt });
+      // Its count starts again, so that after the answer it has as many tries as before.
+      job.save((stored) => {
+        const { [keys[index]]: _asked, ...others } = stored.task_failures;
+        return { ...stored, task_failures: others };
       });
     } else if (degradeAfter === 0 && failures === 1) {
-      // An item that never comes to wait would otherwise fail for ever untold.
-      raise(run.settings, {
+      // With --degrade-after 0 no question is ever asked, so the first failure is alerted.
+      raise(job.settings, {
         headline: `${label} cannot do a task: ${shownTitle(text)}`,
         needsYou: true,
         title: `job ${label}: a task needs you`,

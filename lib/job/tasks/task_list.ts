@@ -24,6 +24,7 @@ import {
 const MOST_MEBIBYTES = 1;
 
 export interface Task {
+  /** Its first line, and those of its parents. */
   titles: string;
   /** Its titles if no other item has those, so that notes may be added under it; else all its text. */
   name: string;
@@ -82,14 +83,19 @@ interface ParsedList extends Checklist {
   namesakes: Map<string, Item[]>;
 }
 
-/** Each method reads the file afresh, and parses it only if someone else has changed it. */
-/** A list that cannot be read may have one. */
+/** Whether an item is run itself, as a parent is not, and is still to be done. */
+function isOpenTask({ done, children }: Item): boolean {
+  return !done && children.length === 0;
+}
+
+/** True also for a list that cannot be read, since that may have one. */
 export async function hasOpenTask(path: string): Promise<boolean> {
   const { parseChecklist } = await import("./checklist.ts");
   const items = attempt(() => parseChecklist(readChecklist(path, MOST_MEBIBYTES)).items);
-  return items?.some(({ done, children }) => !done && children.length === 0) ?? true;
+  return items?.some(isOpenTask) ?? true;
 }
 
+/** Each method reads the file afresh, and parses it only if someone else has changed it. */
 export class TaskList {
   readonly path: string;
   /** The same by whichever link the list is reached. */
@@ -144,13 +150,12 @@ export class TaskList {
     }
   }
 
-  /** The open items that are run themselves, as a parent is not. */
   openTasks(): Task[] {
-    const open = this.#read().items.filter(({ done, children }) => !done && !children.length);
+    const open = this.#read().items.filter(isOpenTask);
     const namesakes = Map.groupBy(open, titlesOf);
     return open.map((item) => {
       const titles = titlesOf(item);
-      const nameOf = namesakes.get(titles)!.length === 1 ? titlesOf : fullText;
+      const nameOf = namesakes.get(titles)?.length === 1 ? titlesOf : fullText;
       const name = nameOf(item);
       return { titles, name, matches: (other) => nameOf(other) === name };
     });
@@ -159,7 +164,7 @@ export class TaskList {
   /** The items that go by a task's name now. */
   itemsOf({ titles, matches }: Task): { open: Item[]; ticked: number } {
     const all = this.#read().namesakes.get(titles)?.filter(matches) ?? [];
-    const open = all.filter(({ done, children }) => !done && children.length === 0);
+    const open = all.filter(isOpenTask);
     return { open, ticked: all.filter(({ done }) => done).length };
   }
 
@@ -192,7 +197,7 @@ export class TaskList {
 
   /** Those of `entries` for which no task that is still to be run waits. */
   async withNoOpenTask(entries: AskEntry[]): Promise<AskEntry[]> {
-    const open = this.#read().items.filter(({ done, children }) => !done && !children.length);
+    const open = this.#read().items.filter(isOpenTask);
     const waiting = new Set((await this.#idsAmong(entries, open)).flat());
     return entries.filter(({ tasks }) => !tasks.some((id) => waiting.has(id)));
   }
@@ -259,14 +264,16 @@ export class TaskList {
 
   async #tick(choose: (list: ParsedList) => Item[]): Promise<boolean> {
     using _lock = await lockChecklists(this.#settings);
-    let [items, ticked]: [Item[], string] = [[], ""];
+    let items: Item[] = [];
+    let ticked = "";
     const changed = editChecklist(this.path, (text) => {
       items = choose(this.#read(text));
-      return ticked = tickItems(text, items);
+      ticked = tickItems(text, items);
+      return ticked;
     });
     // We know what has changed, and parsing again after each tick would take quadratic time.
     for (const item of items) item.done = true;
-    this.#parsed!.text = ticked;
+    if (this.#parsed) this.#parsed.text = ticked;
     return changed;
   }
 }
@@ -274,9 +281,10 @@ export class TaskList {
 /** The open item that has this one's text, by preference in its place. None if it has changed. */
 function sameItem({ namesakes }: ParsedList, item: Item): Item[] {
   const same = (namesakes.get(titlesOf(item)) ?? []).filter((other) =>
-    !other.done && other.children.length === 0 && wholeText(other) === wholeText(item)
+    isOpenTask(other) && wholeText(other) === wholeText(item)
   );
-  return [same.find(({ start }) => start === item.start) ?? same[0] ?? []].flat();
+  const found = same.find(({ start }) => start === item.start) ?? same.at(0);
+  return found ? [found] : [];
 }
 
 /** The open parents with nothing left under them, of those that `mayTick` allows. */

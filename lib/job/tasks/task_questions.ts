@@ -111,20 +111,20 @@ export async function askAboutLastWords(
 }
 
 /** Closes those whose task the person has ticked, reworded or removed. Says whether there were any. */
-export async function closeSettledQuestions(
+export async function closeNeedlessQuestions(
   { settings, options: { label, askFile } }: RunningJob,
   list: TaskList,
 ): Promise<boolean> {
   const isOurs = (entry: AskEntry): boolean =>
     entry.kind === "task" && isOpen(entry) && !entry.isBroken && isOfJob(entry, label);
-  const settled = await list.withNoOpenTask(allEntries(settings, askFile).filter(isOurs));
+  const needless = await list.withNoOpenTask(allEntries(settings, askFile).filter(isOurs));
   let closed = false;
-  for (const entry of settled) {
+  for (const entry of needless) {
     // It may lie in a file that this job may not write, and the tasks must go on.
     if (await closeEntry(settings, entry).catch(() => false)) closed = true;
   }
   if (!closed) return false;
-  const ids = settled.flatMap(({ tasks }) => tasks);
+  const ids = needless.flatMap(({ tasks }) => tasks);
   recordEntries(settings, { alsoIn: askFile, isDone: (id) => ids.includes(id) });
   return true;
 }

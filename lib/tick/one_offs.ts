@@ -6,7 +6,7 @@ import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
 import { allJobs, isPaused, updateJob } from "../db/jobs.ts";
 import type { Job, OneOff } from "../db/schema.ts";
-import { onlyRun, removeOneOff, settleOneOff } from "../job/one_off.ts";
+import { finishOneOff, onlyRun, removeOneOff } from "../job/one_off.ts";
 import { jobFiles } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import { oneOffKey } from "../run/only_run.ts";
@@ -46,7 +46,7 @@ export async function watchOneOffs(settings: Settings): Promise<void> {
     if (isLocked(settings.paths.lock((await jobFiles(settings, label)).lock))) continue;
     const isStopped = isPaused(job, now()) || job.hold || job.broken;
     if (onlyRun(settings, job)) {
-      if (await settleOneOff(settings, label)) await removeOneOff(settings, label);
+      if (await finishOneOff(settings, label)) await removeOneOff(settings, label);
     } else if (now() >= one_off.at && !isStopped) await start(settings, job, one_off);
   }
 }

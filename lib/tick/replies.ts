@@ -1,4 +1,4 @@
-// What a tick does with replies from the phone, and the check of whether they can come.
+// What a tick does with replies from the phone.
 
 import { outboxStore, raise, raiseOnce } from "../alert/outbox.ts";
 import {
@@ -13,7 +13,6 @@ import {
   STOP,
   subjectName,
   takesReplies,
-  whyNoReplies,
 } from "../alert/replies.ts";
 import { DAY, now } from "../base/clock.ts";
 import { attempt, messageOf } from "../base/errors.ts";
@@ -28,6 +27,8 @@ import { database } from "../db/database.ts";
 import { isPaused, readJob, updateJob } from "../db/jobs.ts";
 import { willRestart } from "../db/run_facts.ts";
 import { type Job, newId } from "../db/schema.ts";
+import { changedRunOf, pauseJob, resumeJob, stopRuns } from "../job/control.ts";
+import { fireAgain, whenItRuns } from "../job/one_off.ts";
 import { type AskEntry, escapeReply, isOpen } from "../job/questions/ask_file.ts";
 import {
   allEntries,
@@ -35,8 +36,6 @@ import {
   openEntries,
   openHoldEntries,
 } from "../job/questions/questions.ts";
-import { changedRunOf, pauseJob, resumeJob, stopRuns } from "../job/control.ts";
-import { fireAgain, whenItRuns } from "../job/one_off.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import {
@@ -46,7 +45,6 @@ import {
   startLike,
   startNow,
 } from "../schedule/job_entries.ts";
-import { type Facts, type Finding, ok, red, warning } from "./facts.ts";
 
 function entryOfQuestion(settings: Settings, number: number): AskEntry | undefined {
   return allEntries(settings).find((entry) => entry.number === number);
@@ -300,17 +298,4 @@ export async function handleReplies(settings: Settings): Promise<void> {
   await actOnReplies(settings);
   forgetStaleOffers(settings);
   if (isRead) askAgain(settings);
-}
-
-/** Says nothing while replies are off. */
-export function replies({ settings, replyTrouble }: Facts): Finding[] {
-  if (!settings.replies) return [];
-  const trouble = whyNoReplies(settings) ?? replyTrouble;
-  if (!trouble) return [ok("buttons are sent, and each tick looks for a press")];
-  const { problem, fix, passes } = trouble;
-  return [
-    passes
-      ? warning(problem, fix)
-      : red(problem, `${fix}; then run: claude-quota-guard test-alert`, problem),
-  ];
 }

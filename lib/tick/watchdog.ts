@@ -21,6 +21,9 @@ import {
 import { isPaused } from "../db/jobs.ts";
 import { pruneNeeds } from "../db/needs.ts";
 import { watchStore } from "../db/watch.ts";
+import { type CheckResult, healthAlert, runChecks } from "../health/checks.ts";
+import { afterTick, type Facts, gatherFacts } from "../health/facts.ts";
+import { ping } from "../health/heartbeat.ts";
 import { alertIfHung } from "../job/alerts.ts";
 import { recoverRuns } from "../job/recovery.ts";
 import { tendWorktrees } from "../job/worktree/upkeep.ts";
@@ -28,9 +31,6 @@ import { watchQuota } from "../quota/readings.ts";
 import { hasExpiredLogs, pruneLogs } from "../run/old_logs.ts";
 import { findChangedTrees } from "../run/work_trees.ts";
 import { startNow } from "../schedule/job_entries.ts";
-import { type CheckResult, healthAlert, runChecks } from "./checks.ts";
-import { afterTick, type Facts, gatherFacts } from "./facts.ts";
-import { ping } from "./heartbeat.ts";
 import { watchOneOffs } from "./one_offs.ts";
 import { handleReplies } from "./replies.ts";
 
