@@ -6,7 +6,7 @@ import { keepSecret } from "../base/redact.ts";
 import { locateClaude } from "../claude/locate.ts";
 import type { Settings } from "../config/settings.ts";
 import { KEY_DESCRIPTOR } from "../config/variables.ts";
-import { noteKeyFailed } from "../gate/paying.ts";
+import { noteKeyFailed } from "../gate/key_state.ts";
 import type { KeyFault } from "../gate/paying_alerts.ts";
 import { type ChildOptions, describeExit, runHelper } from "../process/child.ts";
 import type { Environment } from "../process/inherited.ts";

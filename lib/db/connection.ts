@@ -1,4 +1,4 @@
-// One connection to SQLite. Trouble with it is told and never thrown, so that the work goes on.
+// One connection to SQLite. A failed statement is warned of and not thrown, so that work goes on.
 
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { attempt, messageOf } from "../base/errors.ts";
@@ -9,10 +9,10 @@ export const FORMAT = 2;
 
 /** How long SQLite itself waits for a lock, before we look whether its holder makes progress. */
 const BUSY_MS = 100;
-/** Three seconds of those. Counting them, and not the time, lets a loaded machine take longer. */
+/** About three seconds. Counting tries, and not the time, lets a loaded machine take longer. */
 const STUCK_AFTER_TRIES = 30;
 
-/** Set while a holder of the lock is known to be stuck, so that it costs us our patience only once. */
+/** Set while a holder of the lock is known to be stuck, so that later statements do not wait too. */
 let isHolderStuck = false;
 
 // Deno gives SQLite's result code for a prepared statement only, so these go by its messages.
@@ -51,7 +51,7 @@ export class Connection {
   readonly #sql: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   readonly #inode: number | null | undefined;
-  #write: Transaction | undefined;
+  #transaction: Transaction | undefined;
 
   /** Throws if the file cannot be opened. */
   constructor(path: string, { lasting = false, readOnly = false } = {}) {
@@ -64,14 +64,14 @@ export class Connection {
 
   /** Whether the file has been set aside, removed or emptied since it was opened. */
   get isReplaced(): boolean {
-    if (!this.lasting || this.#write) return false;
+    if (!this.lasting || this.#transaction) return false;
     const file = statOf(this.path);
     return !file || file.ino !== this.#inode || file.size === 0;
   }
 
   /** Whether the transaction under way is lost already. */
   get isFailing(): boolean {
-    return this.#write?.failed ?? false;
+    return this.#transaction?.failed ?? false;
   }
 
   /** 0 if it has no tables yet. Throws if it cannot be read, or is of a later format. */
@@ -112,28 +112,31 @@ export class Connection {
    * cannot be saved it still runs, on what can be read. It must not wait: it blocks all writers.
    */
   write<T>(change: () => T): { result: T; saved: boolean } {
-    if (this.#write) return { result: change(), saved: !this.#write.failed && this.lasting };
-    const write: Transaction = { failed: false, undo: [] };
-    this.#write = write;
+    const outer = this.#transaction;
+    if (outer) return { result: change(), saved: !outer.failed && this.lasting };
+    const transaction: Transaction = { failed: false, undo: [] };
+    this.#transaction = transaction;
     try {
       // Exclusive, so that a reader in the way is met now, and not at the commit.
       this.#guarded(() => this.#sql.exec("BEGIN EXCLUSIVE"));
-      if (!write.failed) isHolderStuck = false;
-      // An upgrade may have come while this process waited.
-      if (!write.failed) this.#guarded(() => this.format());
+      if (!transaction.failed) {
+        isHolderStuck = false;
+        // A later release may have changed the format since this process opened the file.
+        this.#guarded(() => this.format());
+      }
       const result = change();
-      if (!write.failed) this.#guarded(() => this.#sql.exec("COMMIT"));
-      return { result, saved: !write.failed && this.lasting };
+      if (!transaction.failed) this.#guarded(() => this.#sql.exec("COMMIT"));
+      return { result, saved: !transaction.failed && this.lasting };
     } finally {
-      this.#write = undefined;
+      this.#transaction = undefined;
       if (this.#sql.isTransaction) attempt(() => this.#sql.exec("ROLLBACK"));
-      if (write.failed) write.undo.toReversed().forEach((undo) => undo());
+      if (transaction.failed) transaction.undo.toReversed().forEach((undo) => undo());
     }
   }
 
   /** Has `undo` called if the transaction under way is not saved, the latest first. */
   ifUnsaved(undo: () => void): void {
-    this.#write?.undo.push(undo);
+    this.#transaction?.undo.push(undo);
   }
 
   /** A column's JSON. SQLite has no checksums, so this is how damage inside a row shows. */
@@ -156,6 +159,7 @@ export class Connection {
     return statement;
   }
 
+  /** Tries again while the database is locked, for as long as the lock's holder is changing it. */
   #patiently<T>(statement: () => T): T {
     let lastChange: number | undefined;
     let tries = 0;
@@ -173,6 +177,7 @@ export class Connection {
     }
   }
 
+  /** Gives undefined in place of SQLite's error, and marks the transaction as failed. */
   #guarded<T>(statement: () => T): T | undefined {
     try {
       return this.#patiently(statement);
@@ -183,63 +188,9 @@ export class Connection {
   }
 
   #fail(error: unknown): void {
-    if (this.#write) this.#write.failed = true;
+    if (this.#transaction) this.#transaction.failed = true;
     this.problem = messageOf(error);
     if (isDamage(error)) setAside(this.path, this.#inode);
     else warnUnwritable(this.path, error);
-  }
-}
-
-/** Rows whose `columns` can be queried. Their other fields lie in the column `more`, as JSON. */
-export class Table<Row extends object> {
-  readonly #name: string;
-  readonly #columns: (keyof Row & string)[];
-
-  constructor(name: string, columns: (keyof Row & string)[]) {
-    this.#name = name;
-    this.#columns = columns;
-  }
-
-  /** A row that is saved again gets a new rowid, so rowids are in the order of change. */
-  save(db: Connection, row: Row): number {
-    const { names, marks, values } = this.#cellsOf(row);
-    return db.run(`REPLACE INTO ${this.#name} (${names}) VALUES (${marks})`, ...values);
-  }
-
-  /** Changes the row that has the same value in its first column, and leaves it its rowid. */
-  saveInPlace(db: Connection, row: Row): void {
-    const { names, marks, values } = this.#cellsOf(row);
-    const sql = `UPDATE ${this.#name} SET (${names}) = (${marks}) WHERE ${this.#columns[0]} = ?`;
-    db.run(sql, ...values, values[0]);
-  }
-
-  #cellsOf(row: Row): { names: string; marks: string; values: SQLInputValue[] } {
-    const more: Partial<Row> = { ...row };
-    for (const column of this.#columns) delete more[column];
-    const inColumns = this.#columns.map((column) => (row[column] ?? null) as SQLInputValue);
-    const values = [...inColumns, JSON.stringify(more)];
-    const names = [...this.#columns, "more"].join(", ");
-    return { names, marks: values.map(() => "?").join(", "), values };
-  }
-
-  /** The rows for `WHERE clause`. Undefined if they cannot be read. */
-  tryWhere(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] | undefined {
-    const sql = `SELECT * FROM ${this.#name} WHERE ${clause}`;
-    const found = db.tryAll<Row & { more: string }>(sql, ...values);
-    const rows: Row[] = [];
-    for (const stored of found ?? []) {
-      const more = db.parse(stored.more);
-      if (!more) return undefined;
-      const row = {} as Row;
-      for (const column of this.#columns) {
-        if (stored[column] !== null) row[column] = stored[column];
-      }
-      rows.push(Object.assign(row, more));
-    }
-    return found && rows;
-  }
-
-  where(db: Connection, clause: string, ...values: SQLInputValue[]): Row[] {
-    return this.tryWhere(db, clause, ...values) ?? [];
   }
 }

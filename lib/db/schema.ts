@@ -8,7 +8,8 @@ import type { CallWarning } from "../claude/undone_work.ts";
 import type { Kind } from "../claude/wordings.ts";
 import type { Commit } from "../git/commits.ts";
 import type { TreeMark, Unwatched } from "../git/tree_mark.ts";
-import { FORMAT, Table } from "./connection.ts";
+import { FORMAT } from "./connection.ts";
+import { Table } from "./table.ts";
 
 export const UNFINISHED = "state IN ('waiting', 'running', 'parked')";
 
@@ -43,15 +44,17 @@ CREATE TABLE documents (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 PRAGMA user_version = ${FORMAT};
 `;
 
+// Jobs
+
 export interface Job {
   label: string;
   /** Runs up to this rowid are those of an earlier job with the same label. */
   after_row: number;
   streak: number;
-  /** Whether this streak has had its diagnosis. */
+  /** Whether this streak of failures has had its diagnosis. */
   explained: boolean;
   backoff_until: number;
-  /** While it is `unwritten`, ASK.md lacks its entry, though nobody has deleted that. */
+  /** `unwritten` until its entry is in ASK.md, so that a missing entry is not taken for deleted. */
   hold?: {
     at: number;
     reason: string;
@@ -94,11 +97,11 @@ export interface Job {
   firings: number;
   fired_at: number;
   fires_at_weekends: boolean;
-  /** Gaps between firings as [when it ended, seconds], each longer than all that came later. */
+  /** The longest recent gaps between firings, as [when it ended, seconds], the longest first. */
   gaps: [number, number][];
 }
 
-/** What is known of a job that fires once. Whether it has done so is told by its runs. */
+/** What is known of a job that fires once. Its runs show whether it has done so. */
 export interface OneOff {
   at: number;
   /** The runs with a smaller id are from before it was scheduled. */
@@ -107,15 +110,27 @@ export interface OneOff {
   conversation?: { transcript: string; size: number };
   /** When `tick` first had it started. */
   started_at?: number;
-  /** The id of the run that has left it for `run` or `unschedule`. */
+  /** The id of a run after which the job was kept, for a person to run again or unschedule. */
   stays_after?: string;
 }
 
 export function newJob(label: string): Job {
-  const failures = { streak: 0, explained: false, backoff_until: 0, task_failures: {} };
-  const cadence = { firings: 0, fired_at: 0, fires_at_weekends: false, gaps: [], starts: [] };
-  return { label, after_row: 0, ...failures, ...cadence };
+  return {
+    label,
+    after_row: 0,
+    streak: 0,
+    explained: false,
+    backoff_until: 0,
+    task_failures: {},
+    firings: 0,
+    fired_at: 0,
+    fires_at_weekends: false,
+    gaps: [],
+    starts: [],
+  };
 }
+
+// Runs
 
 /** What prevents work from starting. */
 export interface Blocker {
@@ -128,7 +143,7 @@ export interface Blocker {
   incident?: string;
   /** The figures or the job behind it, in a line. */
   why?: string;
-  /** Whether waiting can see it end. */
+  /** Whether it can end by itself, so that work may wait for that. */
   passes?: boolean;
 }
 
@@ -271,7 +286,7 @@ export interface ParkedRun extends RunFacts {
 export interface Restart {
   /** When `tick` asked the scheduler to start the job again. */
   restarted_at?: number;
-  /** It cannot be started again, and the person has been told so. */
+  /** It cannot be started again, and that has been alerted. */
   stranded?: boolean;
 }
 
@@ -376,17 +391,17 @@ export interface RunProgress {
   task_failed?: boolean;
   /** The folder of its job's latest conversation, since a script may change folder. */
   works_in?: string;
-  /** The id of the latest conversation in its folder before it waited to start, or "" for none. */
+  /** What --continue means: the folder's latest conversation before the run waited, or "" for none. */
   latest?: string;
-  /** If it may continue a parked run: when that one fired. Late runs go on in this order. */
+  /** Its place among late runs, if it may continue a parked run: the time when that one fired. */
   place?: number;
   /** The seconds between its job's firings, and that a run of it usually takes, if known. */
   cadence?: { every: number; takes?: number };
   /** The person has been told that its script ended a call which was waiting. */
   told_of_ended_call?: boolean;
-  /** Why its command must be ended. */
+  /** Why its command must be ended: it keeps calling in spite of refusals, or in the wrong folder. */
   cut_off?: string;
-  /** Why its command must be ended, though a call has only just finished. */
+  /** Why its script must not go on after a call: the script or its tree changed during a wait. */
   unsafe?: string;
   /** How it left its work trees when it began to wait, until they are found to be the same. */
   left_trees?: LeftTrees;
@@ -421,9 +436,11 @@ export interface UnfinishedRow extends RunFacts {
     & { blocker?: Blocker; waiting_since?: number };
 }
 
+// Calls, incidents and payments
+
 /** One invocation of claude, or one refusal. */
 export interface CallRecord extends ToolUse {
-  /** All but `call` are calls of our own. */
+  /** A `call` is the user's. The guard itself makes the others. */
   type: "call" | "probe" | "diagnosis" | "last-words";
   at: number;
   kind: Kind | "refused";
@@ -446,7 +463,7 @@ export interface CallRecord extends ToolUse {
   ms?: number;
   /** By the same clock, when its call began. Absent for a call that an agent's tool has made. */
   began_ms?: number;
-  /** From its verdict. */
+  /** Why it failed, in words. */
   cause?: string;
   warnings?: CallWarning[];
   /** Why it was refused, where that is no circuit. */
@@ -507,6 +524,8 @@ export interface Payment {
   /** Its claude was cut off, and `dollars` is only the most that it can have spent. */
   at_most?: boolean;
 }
+
+// The tables, and their keys
 
 export const JOBS = new Table<Job>("jobs", ["label"]);
 export const RUNS = new Table<RunRow>(

@@ -1,36 +1,28 @@
-// Paying on the overflow key: gathering what the decision needs, reserving, and the key's state.
+// Paying on the overflow key: gathering what the decision needs, and reserving the money.
 
-import { raise, raiseOnce } from "../alert/outbox.ts";
+import { raiseOnce } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { type Circuit, incidentOf } from "../circuit/state.ts";
 import { loadSettings, type Settings } from "../config/settings.ts";
-import { alertedAt, forgetAlerted } from "../db/alerted.ts";
-import { database, reading, startedAnewAt, Stored } from "../db/database.ts";
+import { alertedAt } from "../db/alerted.ts";
+import { database, reading, startedAnewAt } from "../db/database.ts";
 import { findJob, isPaused } from "../db/jobs.ts";
 import { isUnderWay, monthStart, paymentsOfRun, paymentsSince, totalPaid } from "../db/payments.ts";
 import { canContinueByHand, checkpointsOf } from "../db/run_facts.ts";
 import { findRun } from "../db/runs.ts";
 import { CALLS, jobKey, newId, type Payment, PAYMENTS } from "../db/schema.ts";
 import { isCutCallInLine } from "./key_line.ts";
+import { keyFailedAt } from "./key_state.ts";
 import {
   type Cap,
   decideOnOverflow,
   isCapReached,
-  isKeyAtRest,
   type OverflowDecision,
   type OverflowFacts,
 } from "./overflow.ts";
-import {
-  connectorAlert,
-  KEY_WORKS_ALERT,
-  keyFailedAlert,
-  type KeyFault,
-  monthsCapAlert,
-  payingAlert,
-  runsCapAlert,
-} from "./paying_alerts.ts";
+import { connectorAlert, monthsCapAlert, payingAlert, runsCapAlert } from "./paying_alerts.ts";
 
 /** Work that has --overflow: a run that is yet to begin, or a `PayingCall`. */
 export interface Payer {
@@ -51,17 +43,15 @@ export interface PayingCall extends Payer {
   call: string;
 }
 
-const KEY_FAILED = "overflow key";
-
 /** The settings that --overflow needs and that are not set. */
 export function missingForOverflow(settings: Settings): string[] {
-  return [
-    ...settings.overflowKeyCommand === undefined ? ["overflow_key_command"] : [],
-    ...settings.overflowMonthlyUsd === undefined ? ["overflow_monthly_usd"] : [],
-  ];
+  const missing: string[] = [];
+  if (settings.overflowKeyCommand === undefined) missing.push("overflow_key_command");
+  if (settings.overflowMonthlyUsd === undefined) missing.push("overflow_monthly_usd");
+  return missing;
 }
 
-/** What a call that is gone had reserved counts as spent, as far as it is not known to be less. */
+/** Money is only `reserved` while its call is alive. After that it counts as spent. */
 function capOf(settings: Settings, dollars: number, payments: Payment[]): Cap {
   const reserved = totalPaid(payments.filter((payment) => isUnderWay(settings, payment)));
   return { dollars, spent: totalPaid(payments) - reserved, reserved };
@@ -103,7 +93,8 @@ function connectorOfLastGoodRun(settings: Settings, job: string): string | undef
 export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]): OverflowDecision {
   // Work may wait for days, and what counts is what the person allows now.
   const { overflowKeyCommand, overflowMonthlyUsd } = loadSettings();
-  Object.assign(settings, { overflowKeyCommand, overflowMonthlyUsd });
+  settings.overflowKeyCommand = overflowKeyCommand;
+  settings.overflowMonthlyUsd = overflowMonthlyUsd;
   if (missingForOverflow(settings).length > 0) return { action: "refuse", why: "not-set" };
   const job = findJob(settings, payer.job);
   const connector = payer.connector ?? connectorOfLastGoodRun(settings, payer.job);
@@ -204,7 +195,7 @@ function alertOfRunsCap(settings: Settings, payer: Payer, circuit: Circuit): voi
   const mayWait = deadline > now();
   const run = payer.run === undefined ? undefined : findRun(settings, payer.run);
   const left = run && !mayWait ? checkpointsOf(run).filter(canContinueByHand) : [];
-  // The run's later calls find no conversation left, and have no news either.
+  // One alert has named the run's conversations already, and its later calls add nothing to that.
   if (run && alertedAt(settings, leftConversationsKey(job, run.id)) !== undefined) return;
   const key = run && left.length > 0
     ? leftConversationsKey(job, run.id)
@@ -215,41 +206,4 @@ function alertOfRunsCap(settings: Settings, payer: Payer, circuit: Circuit): voi
 function alertOfMonthsCap(settings: Settings): void {
   const cap = settings.overflowMonthlyUsd ?? 0;
   raiseOnce(settings, `overflow month ${monthStart(now())} ${cap}`, monthsCapAlert(cap));
-}
-
-function keyState(settings: Settings): Stored<{ failed_at?: number }> {
-  return new Stored<{ failed_at?: number }>(settings, "overflow-key", () => ({}));
-}
-
-export function keyFailedAt(settings: Settings): number | undefined {
-  return keyState(settings).read().failed_at;
-}
-
-export function hasKeyFailed(settings: Settings): boolean {
-  return isKeyAtRest(keyFailedAt(settings), now());
-}
-
-/** Stops the key for a while. */
-export function noteKeyFailed(settings: Settings, fault: KeyFault): void {
-  warn(`The overflow key cannot be used: ${fault.cause}`);
-  keyState(settings).update((key) => {
-    key.failed_at = now();
-    raiseOnce(settings, KEY_FAILED, keyFailedAlert(fault));
-  });
-}
-
-/** Lets the next call try the key. */
-export function retryKey(settings: Settings): void {
-  if (keyFailedAt(settings) !== undefined) keyState(settings).remove();
-}
-
-export function noteKeyWorked(settings: Settings, { at }: Payment): void {
-  // A call that began before the key failed shows nothing.
-  const failedAt = keyFailedAt(settings) ?? -Infinity;
-  if (failedAt >= at || alertedAt(settings, KEY_FAILED) === undefined) return;
-  database(settings).write(() => {
-    retryKey(settings);
-    forgetAlerted(settings, KEY_FAILED);
-    raise(settings, KEY_WORKS_ALERT);
-  });
 }

@@ -15,7 +15,7 @@ import { configValue, type Settings } from "../config/settings.ts";
 import { database, reading } from "../db/database.ts";
 import { countRunsElsewhere } from "../db/runs.ts";
 import { type Asleep, type Watch, watchStore } from "../db/watch.ts";
-import { keyFailedAt } from "../gate/paying.ts";
+import { keyFailedAt } from "../gate/key_state.ts";
 import { conditionsOf } from "../job/condition.ts";
 import { openQuestions } from "../job/questions/questions.ts";
 import { listJobs, type StoredJob } from "../job/state.ts";

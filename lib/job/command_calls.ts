@@ -69,7 +69,9 @@ export class CommandCalls implements Disposable {
     this.#run = run;
     this.#lastRowBefore = lastCallRow(settings);
     this.#databaseId = databaseId(settings);
-    this.#listening = listen([LOST_FAILURE], () => this.#hasLostFailure = true);
+    this.#listening = listen([LOST_FAILURE], () => {
+      this.#hasLostFailure = true;
+    });
   }
 
   async read(): Promise<CallsMade> {

@@ -34,7 +34,7 @@ function isToBeRepeated(
   const wasCutByOutage = attempt.result === "deferred" && attempt.circuit !== undefined;
   const mayWait = Boolean(options.catchUp) && now() < deadlineOf(stored) && !stop.aborted;
   const willBeHeld = attempt.leftovers.length > 0 || stored.live.hold !== undefined;
-  // Its conversation is kept for the same call to continue.
+  // A call that was ended while it waited keeps its conversation, for the same call to continue.
   const willBeParked = openCalls(stored, "left").length > 0;
   return wasCutByOutage && options.retry && mayWait && !willBeHeld && !willBeParked;
 }

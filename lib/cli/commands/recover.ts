@@ -6,7 +6,7 @@ import { credentialFor, probeCircuit } from "../../circuit/probe.ts";
 import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
 import type { Settings } from "../../config/settings.ts";
-import { retryKey } from "../../gate/paying.ts";
+import { retryKey } from "../../gate/key_state.ts";
 import { findChangedTrees } from "../../run/work_trees.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { checkHealth } from "./health.ts";
