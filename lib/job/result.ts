@@ -4,9 +4,10 @@ import { NOT_THE_SAME } from "../call/same_call.ts";
 import { describeKind, isTransient } from "../claude/wordings.ts";
 import type { CallRecord, OpenCall } from "../db/schema.ts";
 
-interface AttemptEvidence {
-  /** How the command ended, in words, and whether that was by itself and with exit 0. */
+export interface AttemptEvidence {
+  /** How the command ended, in words. */
   ending: string;
+  /** Whether it exited 0 by itself. */
   succeeded: boolean;
   /** Whether a timeout or a signal made us end it. */
   endedByUs: boolean;
@@ -45,6 +46,17 @@ export function metBudget(call: CallRecord | undefined): boolean {
   return call?.kind === "max-budget" || call?.blocker?.reason === "budget";
 }
 
+/** Why a task is not done, though its command and its last call have succeeded. */
+function whyTaskIsUndone(calls: CallRecord[]): string | undefined {
+  const warning = calls.at(-1)?.warnings?.find(({ failsTask }) => failsTask);
+  if (warning) return `claude ${warning.text}`;
+  const couldNotWrite = calls.some(({ write_denied }) => write_denied) &&
+    !calls.some(({ wrote }) => wrote);
+  if (!couldNotWrite) return undefined;
+  const tools = [...new Set(calls.flatMap(({ denied = [] }) => denied))].join(", ");
+  return `claude was denied ${tools}, and wrote nothing`;
+}
+
 export function resultOf(evidence: AttemptEvidence): AttemptResult {
   const { ending, succeeded, endedByUs, calls, unrecorded, suspected, isTask, spentBefore } =
     evidence;
@@ -64,21 +76,17 @@ export function resultOf(evidence: AttemptEvidence): AttemptResult {
   }
   const lastFailed = last !== undefined && last.kind !== "ok";
   if (succeeded && !lastFailed && !suspected) {
-    const warning = isTask && last?.warnings?.find(({ failsTask }) => failsTask);
-    if (warning) return { result: "failed", cause: `claude ${warning.text}`, transient: false };
-    const blocked = isTask && calls.some(({ write_denied }) => write_denied) &&
-      !calls.some(({ wrote }) => wrote);
-    if (!blocked) return { result: "ok", transient: false };
-    const tools = [...new Set(calls.flatMap(({ denied = [] }) => denied))].join(", ");
-    const cause = `claude was denied ${tools}, and wrote nothing`;
-    return { result: "failed", cause, transient: false };
+    const cause = isTask ? whyTaskIsUndone(calls) : undefined;
+    if (cause) return { result: "failed", cause, transient: false };
+    return { result: "ok", transient: false };
   }
 
   const cause = lastFailed && !endedByUs ? `claude ${whatHappened(last)} (${ending})` : ending;
   const circuit = last ? last.circuit : suspected;
-  // A task that got only the last of the budget has not had its chance.
   const gaveWay = last?.blocker?.passes || last?.blocker?.reason === NOT_THE_SAME;
-  if (circuit || gaveWay || (metBudget(last) && spentBefore)) {
+  // A task that got only the last of the budget has not had its chance.
+  const hadTooLittle = metBudget(last) && spentBefore;
+  if (circuit || gaveWay || hadTooLittle) {
     return { result: "deferred", cause, circuit, transient: false };
   }
   const transient = lastFailed && !endedByUs &&

@@ -59,8 +59,8 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "-Infinity",
   },
   "a check is not heeded": {
-    file: "lib/job/attempt.ts",
-    from: "resultOf({ ...evidence, unsafe, spentBefore, isTask: false })",
+    file: "lib/job/steps.ts",
+    from: "resultOf({ ...evidenceOf(job, ran), ending, spentBefore, isTask: false })",
     to: '{ result: "ok", transient: false }',
   },
   "last words are not heeded": {
