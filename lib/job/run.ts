@@ -17,7 +17,7 @@ import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
 import { refreshReading } from "../quota/readings.ts";
-import { thenAlert } from "../run/alerts.ts";
+import { keptLines, thenAlert } from "../run/alerts.ts";
 import { RunLog } from "../run/log.ts";
 import { advance } from "../run/machine.ts";
 import { MOST_ALERTED_LOGS, pruneLogs } from "../run/old_logs.ts";
@@ -39,6 +39,7 @@ import { runTasks, type Work } from "./tasks/run_tasks.ts";
 import { untriedFailure, warnOfCalls } from "./warnings.ts";
 import { endAttempt } from "./worktree/attempts.ts";
 import { markBranch, workInWorktree } from "./worktree/run.ts";
+import { beginThen, endThen } from "./worktree/then.ts";
 
 const WORKING_LOGS = 5;
 
@@ -229,15 +230,23 @@ async function runThen(job: RunningJob, then: string, outcome: Outcome): Promise
   log.note("--then");
   const context = { ...contextOf(job), parked: undefined, sideBySide: true };
   const command = ["/bin/sh", "-c", then];
+  await beginThen(job);
   const { finished } = await supervise(job, command, { env: {}, context, isThen: true });
+  const succeeded = finished.code === 0 && !finished.endedBy;
+  const kept = await endThen(job, succeeded);
   log.sync();
   const changes = await changesOf(job);
   const key = jobKey(options.label, "then");
   database(settings).write(() => {
     // It has been ended by `stop`, and the person who did that needs no alert.
     if (!run.read().live) return;
-    if (finished.code === 0 && !finished.endedBy) forgetAlerted(settings, key);
-    else raiseOnce(settings, key, thenAlert(options.label, describeExit(finished), log.path));
+    if (succeeded) {
+      forgetAlerted(settings, key);
+    } else {
+      const alert = thenAlert(options.label, describeExit(finished), log.path);
+      const lines = [...alert.lines, ...keptLines({ kept: kept ? [kept] : [] })];
+      raiseOnce(settings, key, { ...alert, lines });
+    }
     run.send({ type: "ended", outcome: { ...outcome, ...changes } });
   });
 }

@@ -116,3 +116,52 @@ e2e("a run that gives up has its branch named, and is not to be continued", asyn
   assertHas(box.alerts.join("\n"), "GAVE UP", kept);
   assert.doesNotMatch(box.alerts.join("\n"), /continue it by hand/);
 });
+
+e2e("what --then commits waits for review, and is set aside if it fails", async (box) => {
+  await makeRepository(box);
+  const commit = (text) => `echo ${text} > b; git commit -qam Then`;
+  await fire(box, "echo good > a", ["--land", "--then", `${commit("half")}; exit 1`]);
+  const [kept] = await keptBranches(box);
+  assertHas(box.alerts[0], "--then command failed", kept);
+  assert.deepEqual(await changedAt(box, kept), { a: "good", b: "half" });
+
+  await fire(box, ":", ["--land", "--then", commit("whole")]);
+  assert.deepEqual([await landed(box), await needs(box)], [{ a: "good" }, ["review"]]);
+  assert.deepEqual(await changedAt(box, "guard/deps"), { a: "good", b: "whole" });
+});
+
+e2e("review finds the work of a parked run whose job has lost its --worktree", async (box) => {
+  await limitedRepository(box);
+  const job = box.start([
+    "--job",
+    "deps",
+    "--worktree",
+    "--catch-up",
+    "--",
+    "claude",
+    "-p",
+    "Work",
+  ]);
+  await untilState(box, "waiting");
+  job.kill("SIGKILL");
+  await job.done;
+  await box.run(["--reset"]);
+  await box.job("deps", ":");
+  const [kept] = /guard-kept\S+/.exec((await box.run(["review", "deps"])).stdout);
+  assert.deepEqual(Object.keys(await changedAt(box, kept)), ["steps"]);
+});
+
+e2e("a job that moves to another repository says where its earlier work is", async (box) => {
+  await makeRepository(box);
+  await fire(box, "echo good > b");
+  await sh(
+    box,
+    `git worktree add -q ../linked; git clone -q ../remote ../second; cd ../second
+    git config user.name Test; git config user.email test@example.com`,
+  );
+  for (const folder of ["linked", "second"]) {
+    await box.job("deps", ":", ["--worktree"], { cwd: `${box.root}/${folder}` });
+  }
+  assert.deepEqual(box.titles, ["job deps: its work was LEFT BEHIND"]);
+  assertHas(box.alerts[0], `${box.root}/linked`, "guard/deps");
+});

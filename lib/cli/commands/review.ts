@@ -12,6 +12,7 @@ import {
   isNewCheck,
   noteCheck,
   noteUnlanded,
+  setAsideAbandoned,
   takeIfIdle,
   worktreeOf,
 } from "../../job/worktree/state.ts";
@@ -97,7 +98,8 @@ async function list(settings: Settings): Promise<number> {
     }
   }
   const next = "To see a job's work, run: claude-quota-guard review LABEL";
-  say(headings.length > 0 ? [...headings, next].join("\n") : "No job has work to review.");
+  if (headings.length > 0) say([...headings, next].join("\n"));
+  else if (status === 0) say("No job has work to review.");
   return status;
 }
 
@@ -186,6 +188,7 @@ async function reviewJob(
     throw new UsageError(`${label} has no work to review: it has not run with --worktree`);
   }
   const worktree = await worktreeOf(label, stored.folder);
+  await setAsideAbandoned(settings, worktree);
   const current = optionsOf(known);
   const baseName = "worktree" in current ? current.base : stored.base;
   const found = await findBase(worktree.checkout, baseName);

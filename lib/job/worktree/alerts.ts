@@ -1,6 +1,7 @@
 // What the person is told of a job's worktree.
 
 import type { Alert } from "../../alert/alert.ts";
+import { shortPath } from "../../base/files.ts";
 import { commandFor, keptLines } from "../../run/alerts.ts";
 import type { Worktree } from "../../worktree/worktree.ts";
 
@@ -27,6 +28,18 @@ export function cannotLandAlert({ label, branch }: Worktree, cause: string): Ale
       `Cause: ${cause}.`,
       `The work stays on ${branch}, and each good run tries again.`,
       `Next: mend that, and run: ${command} --accept`,
+    ],
+  };
+}
+
+export function leftBehindAlert({ label, branch }: Worktree, earlierCheckout: string): Alert {
+  const where = shortPath(earlierCheckout);
+  return {
+    headline: `${label} now runs in another checkout, and has work to review in ${where}`,
+    title: `job ${label}: its work was LEFT BEHIND`,
+    lines: [
+      `That work stays on the branch ${branch} there, and review no longer looks in that folder.`,
+      "Next: merge or delete that branch. If these are two jobs, give each its own label.",
     ],
   };
 }

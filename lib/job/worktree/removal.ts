@@ -39,7 +39,10 @@ export async function removeWorktree(settings: Settings, job: Job): Promise<stri
     const worktree = await storedWorktree(job);
     if (!worktree) return undefined;
     using lock = await takeIfIdle(settings, worktree);
-    if (!lock) return `${job.label} is at work, so its worktree stays: ${shortPath(worktree.path)}`;
+    if (!lock) {
+      return `${job.label} is at work, so its worktree stays: ${shortPath(worktree.path)}\n` +
+        `Work that does not land will be on the branch ${worktree.branch}`;
+    }
     const branches = await remove(worktree, job.worktree?.base);
     if (branches.length === 0) return undefined;
     const heading = `Work of ${job.label} that has not landed is kept in ${

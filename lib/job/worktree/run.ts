@@ -6,8 +6,10 @@ import { messageOf, UsageError } from "../../base/errors.ts";
 import { waitForLock } from "../../base/lock.ts";
 import { warn } from "../../base/output.ts";
 import { NOT_THE_SAME } from "../../call/same_call.ts";
+import { findJob } from "../../db/jobs.ts";
 import { jobKey } from "../../db/schema.ts";
 import { REFUSED } from "../../gate/gate.ts";
+import { workTreeOf } from "../../git/leftovers.ts";
 import { commandFor } from "../../run/alerts.ts";
 import { StoredRun } from "../../run/stored_run.ts";
 import {
@@ -19,15 +21,16 @@ import {
   knownBase,
 } from "../../worktree/base.ts";
 import { gatheredSince } from "../../worktree/gathered.ts";
+import { commitAt } from "../../worktree/git.ts";
 import { removeOldKept } from "../../worktree/kept.ts";
 import { land } from "../../worktree/land.ts";
 import { Conflict } from "../../worktree/merge.ts";
 import { begin, isUnderWay, setAside } from "../../worktree/work.ts";
-import { goodTip, readRefs, type Worktree } from "../../worktree/worktree.ts";
+import { goodTip, readRefs, refName, type Worktree } from "../../worktree/worktree.ts";
 import { checkCommand, describeFailedCheck } from "../check.ts";
 import { contextOf, type RunningJob, supervise } from "../supervise.ts";
 import type { Work } from "../tasks/run_tasks.ts";
-import { cannotLandAlert, setAsideAlert } from "./alerts.ts";
+import { cannotLandAlert, leftBehindAlert, setAsideAlert } from "./alerts.ts";
 import { isOverOthersWork, willPark } from "./attempts.ts";
 import { setAsideIn } from "./set_aside.ts";
 import { noteCheck, noteUnlanded, worktreeLock } from "./state.ts";
@@ -162,6 +165,22 @@ async function afterWork(
   return { ...work, progressed };
 }
 
+/** A job has one worktree, so its move to another repository takes the earlier work out of sight. */
+async function alertIfWorkIsLeftBehind(
+  { settings }: RunningJob,
+  worktree: Worktree,
+): Promise<void> {
+  const earlier = findJob(settings, worktree.label)?.worktree;
+  const checkout = earlier?.to_review !== undefined && workTreeOf(earlier.folder);
+  if (!checkout || checkout === worktree.checkout) return;
+  const branch = refName(worktree, "branch");
+  const there = await commitAt(checkout, branch).catch(() => undefined);
+  // The work trees of one repository share their branches.
+  if (there && there !== await commitAt(worktree.checkout, branch)) {
+    raise(settings, leftBehindAlert(worktree, checkout));
+  }
+}
+
 /** Has `doWork` done in the job's worktree. */
 export async function workInWorktree(
   job: RunningJob,
@@ -177,6 +196,7 @@ export async function workInWorktree(
   try {
     using lock = await waitForLock(worktreeLock(settings, worktree), LOCK_SECONDS);
     if (!lock) throw new Error("its worktree has been in use by a review for an hour");
+    await alertIfWorkIsLeftBehind(job, worktree);
     job.save((was) => ({ ...was, worktree: { ...was.worktree, folder, base: job.options.base } }));
     await noteCheck(settings, worktree, job.options.check);
     const work = await continueOrBegin(job, worktree, { base, doWork }).catch(failing);

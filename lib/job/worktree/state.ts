@@ -115,3 +115,11 @@ export async function setAsideAfter(settings: Settings, run: Run, why: string): 
     warn(`The work of job ${job.label} stays in its worktree for now: ${messageOf(error)}`);
   }
 }
+
+/** Sets aside work that no run will come back for, as after --worktree was taken off its job. */
+export async function setAsideAbandoned(settings: Settings, worktree: Worktree): Promise<void> {
+  using lock = tryLock(worktreeLock(settings, worktree));
+  const hasRun = unfinishedRuns(settings).some(({ job }) => job === worktree.label);
+  if (!lock || hasRun || !(await readRefs(worktree)).start) return;
+  await setAside(worktree, "its run was not continued");
+}

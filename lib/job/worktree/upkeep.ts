@@ -6,7 +6,7 @@ import { allJobs } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
 import { fetchBase, findBase, knownBase } from "../../worktree/base.ts";
 import { removeOldKept } from "../../worktree/kept.ts";
-import { noteUnlanded, storedWorktree, worktreeLock } from "./state.ts";
+import { noteUnlanded, setAsideAbandoned, storedWorktree, worktreeLock } from "./state.ts";
 
 /** The next tick must not be kept waiting. */
 const FETCH_SECONDS = 20;
@@ -14,6 +14,7 @@ const FETCH_SECONDS = 20;
 async function tend(settings: Settings, job: Job): Promise<void> {
   const worktree = await storedWorktree(job);
   if (!worktree) return;
+  await setAsideAbandoned(settings, worktree);
   await removeOldKept(worktree);
   const base = await findBase(worktree.checkout, job.worktree?.base);
   // The work may have been merged elsewhere, as a pull request is.
