@@ -127,8 +127,14 @@ export function totalLines(totals: Totals, since: number): string[] {
     `  Calls      ${calls} (${calls_failed} failed), ${calls_refused} refused, and ${
       count(probes, "probe")
     }`,
-    `  Spend      ${dollars(totals.spend_usd)}${
-      unpriced > 0 ? `, not counting ${count(unpriced, "call")} of unknown cost` : ""
-    }`,
+    `  Spend      ${describeSpend(totals.spend_usd, unpriced)}`,
   ];
+}
+
+function describeSpend(known: number, unpriced: number): string {
+  if (unpriced === 0) return dollars(known);
+  const calls = count(unpriced, "call");
+  return known > 0
+    ? `${dollars(known)}, not counting ${calls} of unknown cost`
+    : `unknown, for ${calls}`;
 }
