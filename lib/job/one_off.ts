@@ -99,6 +99,7 @@ export function fireAgain(settings: Settings, { label, one_off }: Job): void {
 function whatHappened({ state, reason = "" }: EndedRun): string {
   if (reason === TAKEN_FURTHER) return "did not run: you have taken its conversation further";
   if (state === "skipped") return `did not run, because of ${plainReason(reason)}`;
+  if (state === "stopped") return "was stopped";
   if (state === "ok") return "has run, and its list still has open tasks";
   return `did not finish: ${reason || state}`;
 }
@@ -152,11 +153,18 @@ export async function finishOneOff(settings: Settings, label: string): Promise<b
   return await finishAfter(settings, job, run);
 }
 
+function hasHadItsRun(settings: Settings, label: string): boolean {
+  const job = findJob(settings, label);
+  return job !== undefined && onlyRun(settings, job) !== undefined;
+}
+
 /**
  * Neither a job nor `tick` may write a scheduler's files, so `unschedule` does. It gets a session of
  * its own, since launchd ends the job whose entry is removed.
  */
 export async function removeOneOff(settings: Settings, label: string): Promise<void> {
+  // The person may have scheduled it anew while its result was being sent.
+  if (!hasHadItsRun(settings, label)) return;
   const args = ["unschedule", label, "--yes"];
   const streams = { stdin: "null", stdout: "null", stderr: "null" } as const;
   try {
@@ -165,7 +173,7 @@ export async function removeOneOff(settings: Settings, label: string): Promise<v
   } catch {
     // The alert below says so.
   }
-  if (!findJob(settings, label)?.one_off) return;
+  if (!hasHadItsRun(settings, label)) return;
   raiseOnce(settings, oneOffKey(label), {
     headline: `${label} has finished, but its entry could not be removed`,
     title: `job ${label} was NOT REMOVED`,

@@ -140,6 +140,18 @@ e2e("one that an outage outlasts says that it did not run", async (box) => {
   assertHas((await needsIn(box)).join(), "j did not run, because of");
 });
 
+e2e("one that is scheduled anew while its result is on its way is not removed", async (box) => {
+  const { fire } = await oneOff(box, "+1m", "true");
+  box.webhook.answer = async () => {
+    await box.run(["schedule", "j", "--at", "22:00", "--yes"]);
+    return new Response("ok");
+  };
+  box.now += 60;
+  await fire();
+  await until(() => box.alerts.length > 0);
+  assert.deepEqual((await jobsIn(box)).map(({ next_at }) => next_at), [NOW + 10 * HOUR]);
+});
+
 e2e("one that is killed is alerted once, each time that it happens", async (box) => {
   const { line } = await oneOff(box, "+1m", PAUSE);
   for (const times of [1, 2]) {
