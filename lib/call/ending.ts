@@ -3,11 +3,11 @@
 import { flush } from "../alert/outbox.ts";
 import { sleep } from "../base/clock.ts";
 import { printError, warn, warnOutputLost } from "../base/output.ts";
+import { canContinueByHand } from "../db/run_facts.ts";
 import type { Blocker, CallRecord } from "../db/schema.ts";
 import { refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
-import { canContinueByHand } from "../db/run_facts.ts";
 import { alertOfCutCall } from "./alerts.ts";
 import type { Invocation } from "./invoke.ts";
 import { storedCircuit } from "./outage.ts";
@@ -46,7 +46,7 @@ export async function refuse(call: Call, blocker: Blocker, cut?: CutInvocation):
   const gaveUp = blocker.passes && deadline !== undefined;
   const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
   const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
-  // A job with --worktree tells of the work that it sets aside.
+  // With --worktree the work is set aside, and the job alerts of that itself.
   if (checkpoint && canContinueByHand(checkpoint)) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedByJob = ["held", "budget"].includes(blocker.reason) ||

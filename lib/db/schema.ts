@@ -317,7 +317,7 @@ export interface RunProcess {
   lock: string;
   /** The process group of the job's command. */
   group?: number;
-  /** The machine that it runs on, if that could be told. */
+  /** The machine that it runs on, if that is known. */
   machine?: string;
 }
 
@@ -379,7 +379,7 @@ export interface CallStreaks {
   called_at?: number;
   /** Its script has spun on refusals, so its calls now wait as if it had --catch-up. */
   loops?: boolean;
-  /** A call has waited until --give-up-after, and the person has been told. */
+  /** A call has waited until --give-up-after, and that has been alerted. */
   gave_up?: boolean;
 }
 
@@ -397,7 +397,7 @@ export interface RunProgress {
   place?: number;
   /** The seconds between its job's firings, and that a run of it usually takes, if known. */
   cadence?: { every: number; takes?: number };
-  /** The person has been told that its script ended a call which was waiting. */
+  /** Set once it has been alerted that its script ended a call which was waiting. */
   told_of_ended_call?: boolean;
   /** Why its command must be ended: it keeps calling in spite of refusals, or in the wrong folder. */
   cut_off?: string;

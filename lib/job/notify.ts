@@ -44,7 +44,7 @@ export function raiseResult(
 ): void {
   const { label, notify, at } = options;
   const call = tally.answered;
-  // The end of a job that fires once is always told: with tasks left, by another alert.
+  // A job that fires once always sends its result. If it has tasks left, another alert says so.
   const isWanted = (at !== undefined && !work.hasTasksLeft) || (notify && call);
   if (!isWanted) return;
   raise(settings, {

@@ -31,9 +31,9 @@ export function actOn(settings: Settings, before: UnfinishedRun, { run, effects 
 }
 
 function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
-  const told = runAlert(news, before, after);
+  const ofRun = runAlert(news, before, after);
   const isEnd = after.live === undefined || news === "gave-up";
-  const alert = isEnd && after.job !== undefined ? withEndOfJob(settings, after.job, told) : told;
+  const alert = isEnd && after.job !== undefined ? withEndOfJob(settings, after.job, ofRun) : ofRun;
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
   else raise(settings, alert);

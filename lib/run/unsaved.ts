@@ -78,7 +78,7 @@ export async function saveBeforeExit(settings: Settings, run: StoredRun): Promis
   else await waitBrieflyForDatabase(settings, run);
 }
 
-/** A signal is the one way to tell the job that needs no room on any disk. */
+/** Lets the job know of a failure that could not be stored. A signal needs no room on any disk. */
 export function signalLostFailure({ pid }: RunContext): void {
   if (pid) attempt(() => Deno.kill(pid, LOST_FAILURE));
 }

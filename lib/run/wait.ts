@@ -62,7 +62,8 @@ function forPolling<Decision extends Answer>(
     async askAgain(): Promise<Decision> {
       waiting.run.saveAgain();
       const decision = await waiting.askAgain();
-      // A second outage has ended the line. Once these marks are dropped, exact ones are made.
+      // A second outage has stopped the runs ahead of us in the same tree. It is checked now, with
+      // their work allowed for, so that it can be marked anew for this wait.
       if (decision.blocker?.circuit && waiting.run.read()?.live?.left_trees?.shared) {
         await checkTreesAtTurn(settings, waiting.run);
       }

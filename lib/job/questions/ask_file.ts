@@ -41,7 +41,7 @@ export interface QuestionRecord {
   /** The text that it had at first, if it has been reworded since. */
   asked?: string;
   tasks: string[];
-  /** What it takes to write it again, while it is open or a task has yet to hear its reply. */
+  /** What it takes to restore it if its file is deleted, while it is open or its reply is unused. */
   copy?: { choices: string[]; reply: string };
 }
 

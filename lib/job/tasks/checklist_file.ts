@@ -73,9 +73,10 @@ export function addToItem(text: string, { start, end }: LineSpan, added: string)
   const lines = linesOf(text);
   const indent = " ".repeat(indentOf(lines[start]) + 2);
   const last = lines[end - 1];
+  const lineEnd = /[\r\n]$/.test(last) ? "" : "\n";
   // Without a blank line, Markdown would take the new text for more of a quotation.
-  const gap = (/[\r\n]$/.test(last) ? "" : "\n") + (/^\s*>/.test(last) ? "\n" : "");
-  const block = `${gap}${added.replace(/^(?=.)/gm, indent)}\n`;
+  const gap = /^\s*>/.test(last) ? "\n" : "";
+  const block = `${lineEnd}${gap}${added.replace(/^(?=.)/gm, indent)}\n`;
   return lines.toSpliced(end, 0, withEndingsOf(text, block)).join("");
 }
 
