@@ -3,7 +3,7 @@
 import { runHelper } from "./child.ts";
 
 /** Prints each word of the process $0 with a NUL after it. `ps` does not show where a word ends. */
-const WORDS_SCRIPT = `
+export const WORDS_SCRIPT = `
 PATH=$PATH:/usr/bin:/bin
 cat "/proc/$0/cmdline" 2> /dev/null || ps -ww -o args= -p "$0" | tr ' \\n' '\\000\\000'`;
 

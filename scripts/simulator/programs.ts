@@ -4,6 +4,7 @@
 import { HOUR, MINUTE } from "../../lib/base/clock.ts";
 import { attempt } from "../../lib/base/errors.ts";
 import { JOB, RUN } from "../../lib/config/variables.ts";
+import { WORDS_SCRIPT } from "../../lib/process/arguments_of.ts";
 import { OPEN_FILES_SCRIPT } from "../../lib/process/shell_scripts.ts";
 import { readLine } from "../../lib/schedule/cron.ts";
 import { inputOf } from "./claude.ts";
@@ -73,6 +74,11 @@ function shell(world: Simulation, process: Process): ReturnType<Program> {
   }
   // Its scripts are functions, and have no file that could be rewritten.
   if (code === OPEN_FILES_SCRIPT) return 0;
+  if (code === WORDS_SCRIPT) {
+    const words = ["claude", ...world.computer.processes.get(Number(target))?.args ?? []];
+    process.print("stdout", words.map((word) => `${word}\0`).join(""));
+    return 0;
+  }
   if (code === "show-key") return world.chance(0.05) ? 1 : (process.print("stdout", KEY), 0);
   if (code === "publish") return world.promises.published(process), 0;
   if (code === "verify") return world.checks.check(process);
