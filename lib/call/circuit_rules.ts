@@ -93,9 +93,31 @@ function afterSuccess(call: EndedCall, { rules }: CircuitFacts): CallMeaning {
     : { events };
 }
 
-function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): CallMeaning {
+/** For a failure that names an outage. `asOwnFailure` is what to record if a probe disproves that. */
+function afterStatedOutage(
+  call: EndedCall,
+  { now, rules }: CircuitFacts,
+  { stated, asOwnFailure }: { stated: Outage; asOwnFailure: CircuitEvent },
+): CallMeaning {
+  const { kind, needsProbe, interrupted, wrappedUp } = call.verdict;
+  const mayProbe = rules.probeSeconds > 0;
+  if (!mayProbe || (kind === "quota" && !needsProbe)) {
+    return { events: [outageEvent(call, stated)] };
+  }
+  if (wrappedUp) {
+    // The limit is certain, and the probe asks for its reset. If it is answered, that has passed.
+    const passed = outageEvent(call, { ...stated, resetsAt: now });
+    return { events: [], suspicion: { suspected: stated, otherwise: [passed] } };
+  }
+  // The message may have come from another service, so the reset time in it is not trusted.
+  const suspected = interrupted ? stated : { ...stated, resetsAt: null };
+  return { events: [], suspicion: { suspected, otherwise: [asOwnFailure] } };
+}
+
+function afterFailure(call: EndedCall, situation: CircuitFacts): CallMeaning {
+  const { state, now, rules } = situation;
   const { inJob, job, verdict, code } = call;
-  const { kind, needsProbe, structured, interrupted } = verdict;
+  const { kind, structured } = verdict;
   const caller = trueCaller(call);
   const mayProbe = rules.probeSeconds > 0;
   const detail = `claude ${describeKind(kind)} (exit ${code})\n${detailOf(verdict)}`;
@@ -111,19 +133,7 @@ function afterFailure(call: EndedCall, { state, now, rules }: CircuitFacts): Cal
     return { events: [failed(false)], loginIsJobs: true };
   }
   const stated = outageIn(verdict);
-  if (stated) {
-    if (!mayProbe || (kind === "quota" && !needsProbe)) {
-      return { events: [outageEvent(call, stated)] };
-    }
-    if (verdict.wrappedUp) {
-      // The limit is certain, and the probe asks for its reset. If it is answered, that has passed.
-      const passed = outageEvent(call, { ...stated, resetsAt: now });
-      return { events: [], suspicion: { suspected: stated, otherwise: [passed] } };
-    }
-    // The message may have come from another service, so the reset time in it is not trusted.
-    const suspected = interrupted ? stated : { ...stated, resetsAt: null };
-    return { events: [], suspicion: { suspected, otherwise: [failed(false)] } };
-  }
+  if (stated) return afterStatedOutage(call, situation, { stated, asOwnFailure: failed(false) });
 
   const counts = !isCallersOwn(kind) && (code === 1 || (code === 0 && structured));
   const events = [failed(counts)];

@@ -8,10 +8,10 @@ import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
 import type { OneOff } from "../db/schema.ts";
 import { missingForOverflow } from "../gate/paying.ts";
+import { requireLabel } from "../job/label.ts";
 import {
   JOB_OPTIONS,
   type JobOptionName,
-  requireLabel,
   requireNoClash,
   splitJobLine,
   toJobOptions,

@@ -1,7 +1,7 @@
 // What can be read off a run. Pure.
 
-import { isPaused } from "./jobs.ts";
 import { isInWorktree } from "../worktree/worktree.ts";
+import { isPaused } from "./jobs.ts";
 import {
   type Blocker,
   type Checkpoint,

@@ -23,7 +23,7 @@ import { hasOpenTask } from "./tasks/task_list.ts";
 export interface JobDecision {
   blocker?: Blocker;
   /** It has failed so often that it is diagnosed instead of run. */
-  explains?: boolean;
+  diagnoses?: boolean;
 }
 
 /** The key of the circuit that stopped the job's last run, if that was on the same account. */
@@ -70,13 +70,13 @@ export async function decideOnJob(
   }
 
   if (await isRepoTaken(firing)) return { blocker: repoBusy(firing) };
-  return { explains: byPolicy.action === "explain" };
+  return { diagnoses: byPolicy.action === "explain" };
 }
 
 /** `first` is the decision that has made it wait, and the result is the one that ends the wait. */
 export async function waitToStart(
   firing: Firing,
-  { run, before, first }: { run: OwnRun; before: Recovered; first: JobDecision },
+  { run, recovered, first }: { run: OwnRun; recovered: Recovered; first: JobDecision },
 ): Promise<JobDecision> {
   const { settings, options } = firing;
   const deadline = deadlineOf(run.initial);
@@ -97,13 +97,13 @@ export async function waitToStart(
       database(settings).write(() => {
         firing.noteFired();
         run.send({ type: "blocked", blocker, latest });
-        takePlaceOfParked(settings, run, before);
+        takePlaceOfParked(settings, run, recovered);
       });
     },
     async askAgain(): Promise<JobDecision> {
       // The person may log in to another account while it waits.
       firing.account = await accountOfJob(options);
-      return await decideOnJob(firing, before, deadline);
+      return await decideOnJob(firing, recovered, deadline);
     },
   });
   firing.save((job) => afterWait(job, now()));

@@ -1,4 +1,5 @@
-// One firing, which is one start of `--job`: it is skipped, waits, explains a streak, or runs.
+// What happens when a job fires, which is one start of `--job`. It runs, at once or after a wait, or
+// is skipped. A job that keeps failing has Claude diagnose that in place of a run.
 
 import { flushRaised, raise } from "../alert/outbox.ts";
 import { now } from "../base/clock.ts";
@@ -12,12 +13,9 @@ import { importFormat1 } from "../db/format_1.ts";
 import { deadlineOf, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, TREE_CHANGED } from "../db/schema.ts";
-import { thisMachine } from "../db/this_machine.ts";
-import { spentBy } from "../gate/budget.ts";
 import { refusalFields } from "../gate/gate.ts";
 import { missingForOverflow } from "../gate/paying.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
-import { newRun } from "../run/machine.ts";
 import { OwnRun, StoredRun } from "../run/stored_run.ts";
 import { waitBrieflyForDatabase } from "../run/unsaved.ts";
 import { isWorthWaiting } from "../run/wait.ts";
@@ -29,9 +27,9 @@ import {
 } from "../run/work_trees.ts";
 import { decideOnJob, waitToStart } from "./admit.ts";
 import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
-import { usualGap, usualSeconds } from "./cadence.ts";
 import { diagnose } from "./diagnosis.ts";
-import { findProgram, isOneCall, modelOf } from "./environment.ts";
+import { findProgram } from "./environment.ts";
+import { newJobRun } from "./new_run.ts";
 import { isScheduledOneOff, mayFire } from "./one_off.ts";
 import { takeJobLock, wasHeldBack } from "./overlap.ts";
 import { afterExplaining } from "./policy.ts";
@@ -39,7 +37,7 @@ import { recover, type Recovered } from "./recovery.ts";
 import { repoHoldFor } from "./repo_hold.ts";
 import { repoBusy, repoLockOf, waitForKilledRuns } from "./repo_lock.ts";
 import { runJob } from "./run.ts";
-import { atTerminal, type Firing, storedJob } from "./state.ts";
+import { type Firing, storedJob } from "./state.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 
@@ -50,6 +48,7 @@ export async function fire(firing: Firing): Promise<Exit> {
   ignoreOurOutputInTrees(settings, unfinished);
   const underWay = unfinished
     .find(({ job, state }) => job === options.label && state !== "parked");
+  // A job that fires once is having its one run, so another start is not even recorded as a skip.
   if (underWay && isScheduledOneOff(firing)) return SKIPPED;
   using lock = await takeJobLock(firing, underWay);
   if (!lock) {
@@ -58,21 +57,25 @@ export async function fire(firing: Firing): Promise<Exit> {
     return skip(firing, newJobRun(firing), { reason: "already-running", incident });
   }
   dropUnusableOverflow(firing);
-  // A run of the first release may have held the lock until just now, and left its files.
+  // A run of the first release, which kept its state in JSON files, may have ended only just now.
   importFormat1(database(settings), settings.paths);
 
-  const before = await recover(firing);
-  if (!mayFire(firing, before)) return SKIPPED;
-  if (wasHeldBack(options, before.stored)) {
+  const recovered = await recover(firing);
+  if (!mayFire(firing, recovered)) return SKIPPED;
+  // The scheduler has kept this firing until the last run ended, so it is skipped like any overlap.
+  if (wasHeldBack(options, recovered.stored)) {
     return skip(firing, newJobRun(firing), { reason: "already-running" });
   }
-  if (await findsChangedTree(firing, before, checkTrees)) {
+  if (await findsChangedTree(firing, recovered, checkTrees)) {
     return skip(firing, newJobRun(firing), { reason: TREE_CHANGED });
   }
-  return await admitAndRun(firing, newJobRun(firing, before), before);
+  return await admitAndRun(firing, newJobRun(firing, recovered), recovered);
 }
 
-/** Without --retry, a restart does no work unless it is the same call, in the same work tree. */
+/**
+ * With --retry, a parked run's restart begins its command anew, so its work tree is checked here.
+ * Without --retry, only the same call may go on, and that call checks the tree itself.
+ */
 async function findsChangedTree(
   { settings, options }: Firing,
   { restarted }: Recovered,
@@ -98,61 +101,31 @@ function dropUnusableOverflow(firing: Firing): void {
   firing.options = { ...options, overflow: undefined };
 }
 
-/** This firing's run. A restart has the time of the parked run, and what is left of its budget. */
-function newJobRun(
-  { settings, options, account, files, worktree }: Firing,
-  before?: Recovered,
-): OwnRun {
-  const earlier = before?.restarted;
-  const { label, folder, repo, catchUp, giveUpAfter, retry, command } = options;
-  const at = earlier?.at ?? now();
-  // --catch-up bounds only a first start. A job without it waits only for its --repo.
-  const latestStart = earlier?.began_at === undefined ? catchUp ?? giveUpAfter : giveUpAfter;
-  const lastConversation = before?.stored.runs.findLast((run) => run.conversation)?.conversation;
-  const continuable = before?.stored.parked.find(({ id }) => id === before.parked?.id);
-  const every = before && usualGap(before.stored.job, options.expectEvery, before.stored.runs);
-  const run = newRun({ job: label, at, account: account.id }, {
-    process: { pid: Deno.pid, lock: files.lock, machine: thisMachine() },
-    command: {
-      folder: worktree?.folder ?? folder,
-      model: modelOf(command),
-      scheduled: !atTerminal(),
-      one_call: isOneCall(command),
-      retry,
-    },
-    deadlines: { start_by: at + latestStart, give_up_at: at + giveUpAfter },
-    repository: { repo },
-    spending: { forfeited: earlier && spentBy(earlier) },
-    works_in: lastConversation?.folder,
-    place: continuable?.at,
-    cadence: every ? { every, takes: usualSeconds(before.stored.runs) } : undefined,
-  });
-  return new OwnRun(settings, run);
-}
-
 /** Waits as long as the run may, and then runs or skips it. */
 async function admitAndRun(
   firing: Firing,
   run: OwnRun,
-  before: Recovered,
+  recovered: Recovered,
 ): Promise<Exit> {
   const deadline = deadlineOf(run.initial);
   const repoLock = await repoLockOf(firing);
-  let decision = await decideOnJob(firing, before, deadline);
+  let decision = await decideOnJob(firing, recovered, deadline);
   // A probe on the way here may have ended an outage. That news must not wait for the run's end.
   await flushRaised(firing.settings);
   // A restart is late, and takes its turn among the other late runs even if nothing blocks it.
-  if (before.restarted && !decision.blocker) {
-    decision = await waitToStart(firing, { run, before, first: decision });
+  if (recovered.restarted && !decision.blocker) {
+    decision = await waitToStart(firing, { run, recovered, first: decision });
   }
   // This goes round again only if another job takes the repository just before we do.
   while (true) {
     if (isWorthWaiting(decision.blocker, deadline)) {
-      decision = await waitToStart(firing, { run, before, first: decision });
+      decision = await waitToStart(firing, { run, recovered, first: decision });
     }
-    const blocker = decision.explains ? await explain(firing, before) : decision.blocker;
+    const blocker = decision.diagnoses
+      ? await diagnoseFailures(firing, recovered)
+      : decision.blocker;
     if (blocker) return skip(firing, run, blocker);
-    if (await findsChangedTree(firing, before, checkTreesAtTurn)) {
+    if (await findsChangedTree(firing, recovered, checkTreesAtTurn)) {
       return skip(firing, run, { reason: TREE_CHANGED });
     }
     const lock = repoLock ? tryLockOrDoWithout(repoLock) : undefined;
@@ -161,23 +134,25 @@ async function admitAndRun(
       continue;
     }
     if (lock) await waitForKilledRuns(firing);
+    // Runs that wait in the same folder check their trees now, before our work changes those.
     await checkNeighbours(firing.settings, run.initial);
     const hold = await repoHoldFor(firing.settings, run.initial);
-    if (!hold) return await runJob(firing, { run, before, repoLock: lock });
+    if (!hold) return await runJob(firing, { run, recovered, repoLock: lock });
     lock?.[Symbol.dispose]();
     return skip(firing, run, hold);
   }
 }
 
 /** Diagnoses a streak of failures in place of a run, and gives the reason for skipping that run. */
-async function explain(firing: Firing, before: Recovered): Promise<Blocker> {
+async function diagnoseFailures(firing: Firing, recovered: Recovered): Promise<Blocker> {
   const { settings, options, account } = firing;
-  const { stored } = before;
+  const { stored } = recovered;
+  // This throws if the command does not exist, which needs no diagnosis.
   findProgram(options.command[0]);
   const diagnosis = await diagnose(settings, { options, account, stored });
   if (!diagnosis.text) {
-    // If an outage is why there is no diagnosis, a later firing makes it.
-    const { blocker } = await decideOnJob(firing, before);
+    // If the diagnosis has met an outage, it is left to a later firing.
+    const { blocker } = await decideOnJob(firing, recovered);
     if (blocker?.circuit) return blocker;
   }
   const { backoff_until } = firing.save((was) => {
@@ -200,7 +175,7 @@ function skip(firing: Firing, run: OwnRun, blocker: Blocker): Exit {
     if (blocker.reason === "already-running") {
       alertIfHung(settings, storedJob(settings, options.label), firing.asleep());
     }
-    // A blocker that does not pass ends the run as skipped.
+    // With `passes` false the run cannot wait for the blocker to end, and so is skipped.
     run.send({ type: "blocked", blocker: { ...blocker, passes: false } });
   });
   return SKIPPED;

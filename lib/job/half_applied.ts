@@ -9,7 +9,7 @@ import type { EndedRun, Job } from "../db/schema.ts";
 import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
 import { heldAlert, leftoverList } from "./alerts.ts";
 import { halfApplied } from "./policy.ts";
-import { askAboutHold } from "./questions/questions.ts";
+import { askAboutHold } from "./questions/holds.ts";
 
 /** The repository as it was before the attempt that has not been judged yet. */
 interface RepoBefore {

@@ -1,12 +1,12 @@
-// A job's command line: its label, and the one table of its options.
+// A job's command line, and the one table of its options.
 
 import { DAY, requireDuration } from "../base/clock.ts";
 import { UsageError } from "../base/errors.ts";
 import { realPath, userPath, workingFolder } from "../base/files.ts";
 import { type OptionKind, type Parsed, parseOptions } from "../base/options.ts";
 import { safeLine } from "../base/redact.ts";
-import { fingerprint } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
+import { requireLabel } from "./label.ts";
 
 function bad(flag: string, text: string, fix: string): never {
   throw new UsageError(`Cannot read ${flag} "${text}": use ${fix}`);
@@ -60,7 +60,7 @@ function factor(text: string, flag: string): number {
   return bad(flag, text, "a number from 1, or 0 for off");
 }
 
-/** An empty one, as from a variable that is not set, would pass all work. */
+/** An empty --check, as from a variable that is not set, would pass all work. */
 function checkText(text: string, flag: string): string {
   return text.trim() ? text : bad(flag, text, "a shell command, such as 'npm test'");
 }
@@ -359,7 +359,7 @@ export function toJobOptions(
   return { ...values, label, command, words: [...flags, "--", ...command], folder, askFile };
 }
 
-/** The ASK.md of work done in `folder`. launchd starts jobs in `/`, where none belongs, and a folder may be gone. */
+/** The ASK.md of work in `folder`, or our own if that is gone or is `/`, where launchd starts jobs. */
 export function askFileIn(settings: Settings, folder: string): string {
   return folder === "/" || !realPath(folder) ? settings.paths.spareAsk : `${folder}/ASK.md`;
 }
@@ -367,45 +367,4 @@ export function askFileIn(settings: Settings, folder: string): string {
 /** The files that we ourselves change, which are no half-applied work. */
 export function ourFiles({ stateDir }: Settings, { askFile, tasks }: JobOptions): string[] {
   return [stateDir, askFile, ...tasks ? [tasks] : []];
-}
-
-const LABEL_LENGTH = 128;
-
-export function isLabel(text = ""): boolean {
-  const isOneLine = text !== "" && text.trim() === text && !/\p{Cc}/u.test(text);
-  return isOneLine && !text.startsWith("-") && text.length <= LABEL_LENGTH;
-}
-
-export function requireLabel(text = ""): string {
-  if (isLabel(text)) return text;
-  if (!text || text.startsWith("-")) {
-    throw new UsageError("The job's label is missing: put a name such as nightly-report first");
-  }
-  throw new UsageError(
-    `Cannot use the label "${safeLine(text, 40)}": write one line of at most ${LABEL_LENGTH} ` +
-      "characters, with no space at either end",
-  );
-}
-
-interface Spelling {
-  joint: string;
-  stem(label: string): string;
-}
-
-/** Users have files in both spellings. launchd and systemd allow no `~` in a name. */
-const SPELLINGS = {
-  state: { joint: "~", stem: (label) => label.replace(/[^\w-]+/g, "_") },
-  scheduler: { joint: "__", stem: (label) => label.match(/[a-z0-9]+/gi)?.join("-") ?? "job" },
-} satisfies Record<string, Spelling>;
-
-/** A file name for any label. Two labels never share one, even where the disk ignores case. */
-export async function fileNameOf(
-  label: string,
-  where: keyof typeof SPELLINGS,
-  reserved?: string,
-): Promise<string> {
-  const { joint, stem } = SPELLINGS[where];
-  const plain = /^[a-z0-9][a-z0-9._-]*$/.test(label) && !label.includes(joint);
-  if (plain && label !== reserved) return label;
-  return `${stem(label).slice(0, 40)}${joint}${await fingerprint(label)}`;
 }

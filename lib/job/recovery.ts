@@ -16,17 +16,18 @@ import { asItStands, noteIfGone } from "../run/standing.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "./half_applied.ts";
 import { afterRelease } from "./policy.ts";
-import { askAboutHold, isHoldTicked } from "./questions/questions.ts";
+import { askAboutHold, isHoldTicked } from "./questions/holds.ts";
 import { type Firing, type StoredJob, storedJob } from "./state.ts";
 import { setAsideAfter } from "./worktree/state.ts";
 
 /** What a firing that holds its job's lock has found left by earlier ones. */
 export interface Recovered {
+  /** The job and its runs, once those that had lost their process are recorded as such. */
   stored: StoredJob;
   /** The parked run that `tick` has started this firing for. */
   restarted?: ParkedRun;
   /** The parked run whose conversations this firing's calls may continue. */
-  parked?: RunContext["parked"];
+  toContinue?: RunContext["parked"];
 }
 
 function wasRestarted({ restart }: ParkedRun): boolean {
@@ -97,9 +98,9 @@ export async function recover(firing: Firing): Promise<Recovered> {
   }
 
   const stored = storedJob(settings, label);
-  const parked = continuable &&
+  const toContinue = continuable &&
     { id: continuable.id, only: onlyToContinue(firing, continuable, isHalfApplied) };
-  return { stored, restarted: stored.parked.find(wasRestarted), parked };
+  return { stored, restarted: stored.parked.find(wasRestarted), toContinue };
 }
 
 /** Whether a new firing does all that a parked run was to do, with no conversation to continue. */
@@ -113,12 +114,12 @@ function isMadeUpFor(run: ParkedRun): boolean {
  * Once a firing waits or runs, the job's parked runs become part of its run, or end. Only the one
  * whose conversation may be continued stays parked, until a call shows whether it is the same call.
  */
-export function takePlaceOfParked(settings: Settings, run: StoredRun, before: Recovered): void {
-  for (const { id } of before.stored.parked) {
+export function takePlaceOfParked(settings: Settings, run: StoredRun, recovered: Recovered): void {
+  for (const { id } of recovered.stored.parked) {
     const parked = findRun(settings, id);
     if (parked?.state !== "parked") continue;
     const stored = new StoredRun(settings, id);
-    if (id === before.parked?.id) {
+    if (id === recovered.toContinue?.id) {
       if (wasRestarted(parked)) stored.send({ type: "restart", succeeded: true });
     } else if (isMadeUpFor(parked)) {
       run.takeOver(id);
@@ -136,7 +137,7 @@ function canWork(settings: Settings, run: ParkedRun): boolean {
     .some((circuit) => circuit.manual || keyOf(circuit) === run.wait.blocker.circuit);
 }
 
-/** The watchdog's part. `start` has a job's scheduler start it, and says whether it did. */
+/** For `tick`: records vanished runs and restarts parked ones. `start` asks a job's scheduler. */
 export async function recoverRuns(
   settings: Settings,
   start: (label: string) => Promise<boolean>,

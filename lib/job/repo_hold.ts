@@ -9,7 +9,7 @@ import { type Blocker, type Job, REPO_HELD, type UnfinishedRun } from "../db/sch
 import { workTreeOf } from "../git/leftovers.ts";
 import { standingRuns } from "../run/standing.ts";
 import { leftoversOf, repoBefore, storeHold } from "./half_applied.ts";
-import { isHoldTicked } from "./questions/questions.ts";
+import { isHoldTicked } from "./questions/holds.ts";
 
 /**
  * Holds a job whose run was killed, or is parked for good, and has left changes behind. Its own next

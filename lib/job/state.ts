@@ -23,9 +23,10 @@ import type { Asleep } from "../db/watch.ts";
 import { asItStands } from "../run/standing.ts";
 import type { Worktree } from "../worktree/worktree.ts";
 import { afterFiring } from "./cadence.ts";
-import { fileNameOf, type JobOptionName, type JobOptions } from "./options.ts";
+import { fileNameOf } from "./label.ts";
+import type { JobOptionName, JobOptions } from "./options.ts";
 import { afterRelease } from "./policy.ts";
-import { isHoldTicked } from "./questions/questions.ts";
+import { isHoldTicked } from "./questions/holds.ts";
 import { worktreeOf } from "./worktree/state.ts";
 
 /** Where one job's things are kept outside the database. */

@@ -5,7 +5,7 @@ import { attempt } from "../base/errors.ts";
 import { basename, dirname, namesIn, readText } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import type { Settings } from "../config/settings.ts";
-import { fileNameOf } from "../job/options.ts";
+import { fileNameOf } from "../job/label.ts";
 import { describeExit, type Finished } from "../process/child.ts";
 import type { Timing } from "./timing.ts";
 

@@ -14,7 +14,8 @@ import {
 import { redactWords, safeLine } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Settings } from "../config/settings.ts";
-import { clashIn, isLabel, OPTION_ROWS, type OptionRow } from "../job/options.ts";
+import { isLabel } from "../job/label.ts";
+import { clashIn, OPTION_ROWS, type OptionRow } from "../job/options.ts";
 import { pathFolders, which } from "../process/programs.ts";
 import {
   defaultFlags,

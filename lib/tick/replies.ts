@@ -30,12 +30,8 @@ import { type Job, newId } from "../db/schema.ts";
 import { changedRunOf, pauseJob, resumeJob, stopRuns } from "../job/control.ts";
 import { fireAgain, whenItRuns } from "../job/one_off.ts";
 import { type AskEntry, escapeReply, isOpen } from "../job/questions/ask_file.ts";
-import {
-  allEntries,
-  closeEntry,
-  openEntries,
-  openHoldEntries,
-} from "../job/questions/questions.ts";
+import { openHoldEntries } from "../job/questions/holds.ts";
+import { allEntries, closeEntry, openEntries } from "../job/questions/questions.ts";
 import { hasOverflow, type StoredJob, storedJob } from "../job/state.ts";
 import { commandFor } from "../run/alerts.ts";
 import {

@@ -39,8 +39,8 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "remaining",
   },
   "a restart gets a new budget": {
-    file: "lib/job/firing.ts",
-    from: "earlier && spentBy(earlier)",
+    file: "lib/job/new_run.ts",
+    from: "restarted && spentBy(restarted)",
     to: "undefined",
   },
   "the month's payments are forgotten": {
@@ -94,7 +94,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "",
   },
   "a bad run's answer is sent": {
-    file: "lib/job/run.ts",
+    file: "lib/job/finish.ts",
     from: 'if (ended.state === "ok") raiseResult',
     to: "raiseResult",
   },

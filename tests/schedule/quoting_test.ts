@@ -1,6 +1,6 @@
-import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { isLabel } from "../../lib/job/options.ts";
+import assert from "node:assert/strict";
+import { isLabel } from "../../lib/job/label.ts";
 import { cronDefinition } from "../../lib/schedule/cron.ts";
 import { entryId, markedLabel, WATCHDOG } from "../../lib/schedule/entry.ts";
 import { agentPlist } from "../../lib/schedule/launchd.ts";

@@ -6,17 +6,11 @@ import { count, printable } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { ASK_FILE, JOB } from "../../config/variables.ts";
 import { allJobs, updateJob } from "../../db/jobs.ts";
-import type { AskEntry } from "../../job/questions/ask_file.ts";
-import {
-  closeEntry,
-  isHoldOf,
-  isHoldTicked,
-  isOfJob,
-  openEntries,
-  recordEntries,
-} from "../../job/questions/questions.ts";
 import { whenItRuns } from "../../job/one_off.ts";
 import { afterRelease } from "../../job/policy.ts";
+import type { AskEntry } from "../../job/questions/ask_file.ts";
+import { isHoldOf, isHoldTicked } from "../../job/questions/holds.ts";
+import { closeEntry, isOfJob, openEntries, recordEntries } from "../../job/questions/questions.ts";
 import {
   type CommandDefinition,
   fromDatabase,

@@ -6,9 +6,9 @@ import type { Settings } from "../../config/settings.ts";
 import { type Asleep, watchStore } from "../../db/watch.ts";
 import { alertOfBrokenJob } from "../../job/alerts.ts";
 import { fire } from "../../job/firing.ts";
+import { isLabel } from "../../job/label.ts";
 import { finishOneOff, removeOneOff } from "../../job/one_off.ts";
 import {
-  isLabel,
   JOB_OPTIONS,
   type JobOptions,
   requireNoClash,

@@ -7,9 +7,10 @@ import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { isPaused } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
-import { whenItRuns } from "../../job/one_off.ts";
-import { closeEntry, openHoldEntries } from "../../job/questions/questions.ts";
 import { changedRunOf, dismissNeeds, resumeJob } from "../../job/control.ts";
+import { whenItRuns } from "../../job/one_off.ts";
+import { openHoldEntries } from "../../job/questions/holds.ts";
+import { closeEntry } from "../../job/questions/questions.ts";
 import { type CommandDefinition, type Input, type Plan, stateScope } from "../command.ts";
 import { knownJob } from "../known_jobs.ts";
 

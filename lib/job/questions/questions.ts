@@ -1,4 +1,4 @@
-// What waits for a person: asking, numbering and closing the entries of every ASK.md, and holds.
+// What waits for a person: asking, numbering and closing the entries of every ASK.md.
 
 import { localClock, localDay, now } from "../../base/clock.ts";
 import { attempt, messageOf, UsageError } from "../../base/errors.ts";
@@ -16,10 +16,7 @@ import { safeLine, safeText } from "../../base/redact.ts";
 import type { Settings } from "../../config/settings.ts";
 import { database, Stored } from "../../db/database.ts";
 import { copyQuestions, readCopy } from "../../db/holds.ts";
-import { updateJob } from "../../db/jobs.ts";
-import type { Job } from "../../db/schema.ts";
 import { keepOutOfGit } from "../../git/exclude.ts";
-import { commandFor } from "../../run/alerts.ts";
 import {
   addToItem,
   editChecklist,
@@ -35,7 +32,6 @@ import {
   entriesIn,
   firstWording,
   HEADING,
-  HELD,
   isOpen,
   type QuestionRecord,
   taskLine,
@@ -46,10 +42,10 @@ import {
 export const ASKING_TASK = "CLAUDE_GUARD_ASKING_TASK";
 
 const MOST_FILES = 500;
-/** Entries that are older than our count may have been alerted by their place in a list. */
+/** An earlier release numbered questions by their place. We start above any number that it gave. */
 const NUMBERS_SKIPPED = 100;
 
-/** All that we store about questions. Only the next three functions know where. */
+/** All that we store about questions. */
 interface StoredQuestions {
   /** Every ASK.md that we have written to. */
   paths: string[];
@@ -58,7 +54,7 @@ interface StoredQuestions {
   records: QuestionRecord[];
 }
 
-function storedQuestions(settings: Settings): Stored<StoredQuestions> {
+export function storedQuestions(settings: Settings): Stored<StoredQuestions> {
   return new Stored<StoredQuestions>(
     settings,
     "questions",
@@ -67,12 +63,12 @@ function storedQuestions(settings: Settings): Stored<StoredQuestions> {
 }
 
 /** Empty if the file has gone, and undefined if it cannot be read. */
-function textAt(path: string): string | undefined {
+export function textAt(path: string): string | undefined {
   const text = attempt(() => readText(path) ?? "");
   return text?.includes("\0") ? undefined : text;
 }
 
-/** A file's path by whichever link it is reached, even once it has gone, unless its folder has too. */
+/** A file's real path, even if the file has gone. Undefined if its folder has gone too. */
 function placeOf(given: string): string | undefined {
   const path = realPath(given);
   if (path) return path;
@@ -85,14 +81,14 @@ function recordsAt({ records }: StoredQuestions, path: string): QuestionRecord[]
 }
 
 /** A file that has gone is read from its records, so that its questions stay open. */
-function entriesAt(stored: StoredQuestions, given: string, text?: string): AskEntry[] {
+export function entriesAt(stored: StoredQuestions, given: string, text?: string): AskEntry[] {
   const path = placeOf(given) ?? given;
   const records = recordsAt(stored, path);
   return entriesIn(path, text ?? (statOf(path) ? textAt(path) : textFromRecords(records)), records);
 }
 
 /** Each file once. */
-function filesOf({ paths }: Settings, listed: string[]): string[] {
+export function filesOf({ paths }: Settings, listed: string[]): string[] {
   return [...new Set([...listed, paths.spareAsk].flatMap((path) => placeOf(path) ?? []))];
 }
 
@@ -136,7 +132,7 @@ interface Recording {
   /** A file that may be new to us, and whether we have just written to it. */
   alsoIn?: string;
   wrote?: boolean;
-  /** Tells the id of a task that is done. Its answers are not for a later one of the same name. */
+  /** Whether the task with this id is done. Its answers are not for a later one of the same name. */
   isDone?(id: string): boolean;
 }
 
@@ -159,7 +155,9 @@ export function recordEntries(
     stored.records = entries
       .filter((entry) => entry.number || entry.tasks.length > 0 || isOpen(entry))
       .map((entry) => {
-        const { path, stamp, twin, asked, number = ++last } = entry;
+        const { path, stamp, twin, asked } = entry;
+        if (entry.number === undefined) last++;
+        const number = entry.number ?? last;
         const tasks = entry.tasks.filter((id) => isOpen(entry) || !isDone?.(id));
         const text = safeLine(entry.text, Infinity);
         return { number, path, stamp, twin, asked, tasks, text, copy: copyOf({ ...entry, tasks }) };
@@ -184,7 +182,7 @@ export interface Question {
 }
 
 /** The text of a question's entry. */
-function headline({ text, job }: Question): string {
+export function headline({ text, job }: Question): string {
   return safeLine(`${job ? `(${job}) ` : ""}${text}`, Infinity);
 }
 
@@ -213,8 +211,9 @@ function writeQuestion(settings: Settings, path: string, question: Question): bo
     return false;
   }
   const quoted = safeText(details).trim();
+  const lineEnd = /[\r\n]$/.test(existing) ? "" : "\n";
   const entry = [
-    existing === "" ? HEADING : /[\r\n]$/.test(existing) ? "" : "\n",
+    existing === "" ? HEADING : lineEnd,
     `- [ ] ${localDay(now())} ${localClock(now())} ${headline(question)}\n`,
     ...choices.map((choice) => `  Choice: ${safeLine(choice, Infinity)}\n`),
     task && `  ${taskLine(task)}\n`,
@@ -301,7 +300,7 @@ export async function closeEntry(
     if (!entry) return text;
     return tickItems(reply ? addToItem(text, entry, answerLines(reply)) : text, [entry]);
   });
-  // Otherwise it would be asked again if the file went.
+  // Its record must say that it is closed, or it would come back if the file were deleted.
   recordEntries(settings, { alsoIn: path });
   return wasOpen;
 }
@@ -320,45 +319,8 @@ export async function removeEntry(settings: Settings, gone: AskEntry): Promise<v
 /** Whether an entry is a job's: by its label or, if it names no job, by its file. */
 export function isOfJob(entry: AskEntry, job: string, askFile?: string): boolean {
   const text = firstWording(entry);
-  return text.startsWith(`${headline({ job, text: "" })} `) ||
-    (!(entry.stamp && text.startsWith("(")) && Boolean(askFile) &&
-      realPath(askFile!) === entry.path);
-}
-
-export function isHoldOf({ label }: Job, entry: AskEntry): boolean {
-  return firstWording(entry).startsWith(headline({ job: label, text: HELD }));
-}
-
-function holdEntries(settings: Settings, job: Job): AskEntry[] {
-  const stored = storedQuestions(settings).read();
-  return (job.hold ? filesOf(settings, [job.hold.ask_file]) : [])
-    .flatMap((path) => entriesAt(stored, path)).filter((entry) => isHoldOf(job, entry));
-}
-
-export function openHoldEntries(settings: Settings, job: Job): AskEntry[] {
-  return holdEntries(settings, job).filter(isOpen);
-}
-
-/**
- * Whether the person has ticked the entry of a job's hold, or deleted it. A file that has gone or
- * been emptied says nothing, since `git clean` does that too.
- */
-export function isHoldTicked(settings: Settings, job: Job): boolean {
-  if (job.hold?.unwritten) return false;
-  const [entries, path] = [holdEntries(settings, job), job.hold?.ask_file];
-  if (entries.length > 0) return !entries.some(isOpen);
-  return path !== undefined && Boolean(textAt(path)?.trim()) &&
-    storedQuestions(settings).read().paths.includes(path);
-}
-
-export async function askAboutHold(settings: Settings, job: Job, details: string): Promise<void> {
-  const { reason, ask_file } = job.hold!;
-  const next = `Check its work, then tick this or run: ${commandFor("resume", job.label)}`;
-  const text = `${HELD}, because ${reason}. ${next}`;
-  await ask(settings, ask_file, { job: job.label, text, details });
-  updateJob(
-    settings,
-    job.label,
-    ({ hold, ...rest }) => ({ ...rest, hold: hold && { ...hold, unwritten: undefined } }),
-  );
+  if (text.startsWith(`${headline({ job, text: "" })} `)) return true;
+  const namesAnotherJob = entry.stamp !== "" && text.startsWith("(");
+  if (namesAnotherJob || !askFile) return false;
+  return realPath(askFile) === entry.path;
 }

@@ -78,6 +78,33 @@ async function whyNoFurtherTask(running: RunningJob): Promise<string | undefined
   return blocker?.circuit ? undefined : blocker?.reason;
 }
 
+/** Runs an item's command, and finds out whether that has ended in a question for a person. */
+async function tryItem(
+  job: RunningJob,
+  list: TaskList,
+  next: NextTry,
+  key: string,
+): Promise<{ attempt: Attempt; asked: boolean; saysNotDone: boolean }> {
+  const { item, asked: earlier } = next;
+  const id = await list.idOf(item);
+  const lastAsked = lastAskedBy(job.settings, id);
+  const ran = await runItem(job, list, next, key);
+  // A question counts even if it is answered already, since the command may not have seen that.
+  const later = await list.entriesFor(item);
+  const hasAsked = later.length > earlier.length || later.some(isOpen) ||
+    lastAskedBy(job.settings, id) > lastAsked;
+  const taskText = textFor({ item, asked: earlier }) ?? item.text;
+  const lastWords = hasAsked ? undefined : await readLastWords(job, taskText, ran.lastCall);
+  const saysNotDone = lastWords?.say === "not-done";
+  const asked = hasAsked || saysNotDone;
+  const unfinished = asked ? "waits for an answer" : undefined;
+  const attempt = await endAttempt(job, ran, { title: shownTitle(item.text), unfinished });
+  if (saysNotDone) {
+    await askAboutLastWords(job, list, { item, attempt, lastWords: lastWords.quote });
+  }
+  return { attempt, asked, saysNotDone };
+}
+
 /** Runs one task if it is still to be done, ticks it if it then is, and notes that in `pass`. */
 async function take(
   job: RunningJob,
@@ -102,27 +129,12 @@ async function take(
   const afterFailure = tried.some(({ attempt }) => attempt.result === "failed");
   const key = await fingerprint(task.name);
   job.run.send({ type: "task", key, afterFailure });
-  const id = await list.idOf(item);
-  const lastAsked = lastAskedBy(job.settings, id);
   const next = { item, asked: earlier, failedCheck: pass.failedChecks.get(key) };
-  const ran = await runItem(job, list, next, key);
-  // An answer may have come before the command ended, too late for it to have acted on.
-  const later = await list.entriesFor(item);
-  const hasAsked = later.length > earlier.length || later.some(isOpen) ||
-    lastAskedBy(job.settings, id) > lastAsked;
-  const taskText = textFor({ item, asked: earlier }) ?? item.text;
-  const lastWords = hasAsked ? undefined : await readLastWords(job, taskText, ran.lastCall);
-  const saysNotDone = lastWords?.say === "not-done";
-  const asked = hasAsked || saysNotDone;
-  const unfinished = asked ? "waits for an answer" : undefined;
-  const attempt = await endAttempt(job, ran, { title: shownTitle(item.text), unfinished });
-  if (saysNotDone) {
-    await askAboutLastWords(job, list, { item, attempt, lastWords: lastWords.quote });
-  }
+  const { attempt, asked, saysNotDone } = await tryItem(job, list, next, key);
   tried.push({ task, text: item.text, attempt, asked });
 
   const { open, ticked } = list.itemsOf(task);
-  // If the command has ticked or removed its own item, what still goes by its name is another.
+  // If the command has ticked or removed its own item, an open item of that name is another task.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
   const hasTickedItself = open.length < before.open.length && ticked > before.ticked;
   const isDisproved = saysNotDone || (attempt.result === "failed" && !job.stop.aborted);

@@ -12,7 +12,7 @@ import { setAside } from "../../worktree/work.ts";
 import { readRefs, REF_KINDS, setRef, type Worktree } from "../../worktree/worktree.ts";
 import { storedWorktree, takeIfIdle } from "./state.ts";
 
-/** In doubt, there is some. */
+/** True also if that cannot be found out, so that no work is deleted on a guess. */
 async function hasUnlandedWork(worktree: Worktree, baseName?: string): Promise<boolean> {
   try {
     const base = await knownBase(worktree.checkout, await findBase(worktree.checkout, baseName));

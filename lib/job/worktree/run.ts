@@ -58,7 +58,7 @@ async function fetchPatiently(job: RunningJob, checkout: string, base: Base): Pr
   }
 }
 
-/** Does the work over that of a parked run. Gives nothing if it is to start afresh instead. */
+/** Does the work on top of what a parked run has left. Gives nothing if it must start afresh. */
 async function continueParked(
   job: RunningJob,
   worktree: Worktree,
@@ -74,7 +74,7 @@ async function continueParked(
   const restarted = parked.only === "restarted";
   earlier.send({ type: "superseded", restarted });
   job.parked = undefined;
-  // Only a command whose call was refused has done nothing that would be done twice.
+  // The command starts afresh only if its call was refused. Otherwise it might do its work twice.
   const wasRefused = job.tally.records.some(({ blocker }) => blocker?.reason === NOT_THE_SAME);
   if (restarted || !wasRefused || job.stop.aborted) return work;
   job.tally = { ...job.tally, attempts: 0, records: [] };
@@ -95,7 +95,7 @@ async function continueOrBegin(
   return await doWork();
 }
 
-/** What it comes to if the worktree cannot be readied, or the work cannot go on in it. */
+/** The run's result if the worktree cannot be readied, or the work cannot go on in it. */
 function workAfter(error: unknown, label: string): Work {
   const cause = messageOf(error);
   warn(`job ${label}: ${cause}`);
@@ -181,7 +181,7 @@ async function alertIfWorkIsLeftBehind(
   }
 }
 
-/** Has `doWork` done in the job's worktree. */
+/** Readies the job's worktree, runs `doWork` there, and then lands the work or notes it for review. */
 export async function workInWorktree(
   job: RunningJob,
   worktree: Worktree,

@@ -16,7 +16,7 @@ import { type BaseCommit, findBase, knownBase } from "../../worktree/base.ts";
 import { type Unlanded, unlandedWork } from "../../worktree/gathered.ts";
 import { setAside } from "../../worktree/work.ts";
 import { readRefs, setRef, type Worktree, worktreeFor } from "../../worktree/worktree.ts";
-import { fileNameOf } from "../options.ts";
+import { fileNameOf } from "../label.ts";
 
 /** Throws if `folder` is in no repository. */
 export async function worktreeOf(label: string, folder: string): Promise<Worktree> {

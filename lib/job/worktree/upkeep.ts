@@ -25,7 +25,7 @@ async function tend(settings: Settings, job: Job): Promise<void> {
   if (lock) await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
 }
 
-/** Never throws: a repository that cannot be used is told of by its job's next run. */
+/** Never throws. If a repository cannot be used, its job's next run alerts of that. */
 export async function tendWorktrees(settings: Settings): Promise<void> {
   for (const job of allJobs(settings)) await tend(settings, job).catch(() => {});
 }
