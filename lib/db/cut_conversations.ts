@@ -34,7 +34,7 @@ export function cutConversations(
   const cuts = CALLS.where(db, "at >= ? AND circuit = ? AND kind != 'refused'", since, circuit);
   const latest = new Map(cuts.filter(({ cut }) => cut).map((row) => [row.call ?? row, row]));
   const runs = unfinishedRuns(settings);
-  function fateOf({ call = "", run = "" }: CallRecord): CutConversation["fate"] | undefined {
+  function fateOf({ call = "", run = "", model }: CallRecord): CutConversation["fate"] | undefined {
     // A call in the background may have outlived its run.
     if (call && isCallAlive(settings, call)) return "continues";
     const owner = runs.find(({ live }) => live.calls[call]);
@@ -42,8 +42,9 @@ export function cutConversations(
     const clause = "run = ? AND more ->> 'call' = ? ORDER BY rowid DESC LIMIT 1";
     const [last] = CALLS.where(db, clause, run, call);
     if (!last || last.circuit || last.kind === "refused") return "left";
-    // One that has come to its end on the overflow key has nothing left to continue.
-    return last.paid === undefined ? "continues" : undefined;
+    // One that has ended on the overflow key or the fallback model has nothing left to continue.
+    const hasEndedElsewhere = last.paid !== undefined || last.model !== model;
+    return hasEndedElsewhere ? undefined : "continues";
   }
   return [...latest.values()].flatMap((row) => {
     const fate = fateOf(row);

@@ -75,13 +75,13 @@ e2e("with time to wait, it waits for that limit instead", async (box) => {
   assert.equal((await job.done).stdout, "Done\n");
 });
 
-e2e("a call that ended well on the fallback model is said to have gone on", async (box) => {
+e2e("a call that ended well on the fallback model is not said to be cut short", async (box) => {
   const limited = `case "$*" in *opus*) echo "${OPUS_LIMIT.stdout.trim()}"; exit 1 ;; esac`;
   box.claude(agentThen(limited), OK);
   box.env.CLAUDE_GUARD_FALLBACK_MODEL = "sonnet";
   assert.equal((await box.job("j", "claude -p hi --model opus")).stdout, "Done\n");
   await box.run(["--reset"]);
-  assert.doesNotMatch(closing(box), /by hand/);
+  assert.doesNotMatch(closing(box), /cut short/);
 });
 
 e2e("a script that is killed while its call goes on after a limit has failed", async (box) => {
