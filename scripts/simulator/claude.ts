@@ -128,6 +128,7 @@ class Agent {
       if (wrapUp) {
         world.note(`${talk.id.slice(0, 8)} wraps up`);
         world.count("wrap-ups");
+        world.promises.waiting.wrappedUp(talk);
         this.#reply({ type: "text", text: wrapUp.text });
         return wrapUp;
       }

@@ -1,6 +1,7 @@
 // The promises about waiting: no run waits once it could work, none goes on over the person's
 // changes, spare work leaves a scarce quota alone, and a passing lock changes no result.
 
+import { MINUTE } from "../../lib/base/clock.ts";
 import { RUN } from "../../lib/config/variables.ts";
 import {
   EARLIER_RUN,
@@ -10,8 +11,9 @@ import {
   UNFINISHED,
   type UnfinishedRow,
 } from "../../lib/db/schema.ts";
+import { hasOpenCircuit } from "../bench/replay/agent/setup.ts";
 import { LONGEST_STRIDE, type Process } from "./computer.ts";
-import type { Conversation, SimulatedJob, World } from "./world.ts";
+import { type Conversation, PATHS, type SimulatedJob, type World } from "./world.ts";
 
 /** A waiter needs a few looks to go on, and each may come late. */
 const PATIENCE = 5 * LONGEST_STRIDE;
@@ -32,6 +34,7 @@ export class WaitingPromises {
   /** Since when each unfinished run has done nothing, with no cause. */
   readonly #idleSince = new Map<string, number>();
   #edits: Edit[] = [];
+  #stirs = 0;
   /** Most events are polls, which change no run. */
   #read?: { news: number; runs: UnfinishedRow[] };
 
@@ -51,6 +54,23 @@ export class WaitingPromises {
   /** Something has happened to the computer or to Claude, which every run may need time to notice. */
   stirred(): void {
     this.#idleSince.clear();
+    this.#stirs++;
+  }
+
+  /** Claude exits 0 after it, and the guard must still know of the limit a minute later. */
+  wrappedUp({ job }: Conversation): void {
+    const world = this.#world;
+    const { computer } = world;
+    const stirs = this.#stirs;
+    // A call around the shim is judged only when its script ends.
+    if (job.goesAround) return;
+    computer.after(MINUTE, () => {
+      const isLimited = (world.outageOf(job)?.reset ?? 0) > computer.now;
+      if (!isLimited || stirs !== this.#stirs || world.wasUnwritable) return;
+      const circuits = computer.disk.find(PATHS.circuit) && computer.disk.text(PATHS.circuit);
+      if (circuits && hasOpenCircuit(circuits, computer.now)) return;
+      world.broke("a wrap-up counts as a limit", job.label);
+    });
   }
 
   /** Only a run's own work shows that it is not stuck. */
