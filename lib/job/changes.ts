@@ -5,8 +5,8 @@ import { waitsOf } from "../db/run_facts.ts";
 import type { CallRecord, Outcome } from "../db/schema.ts";
 import { commitsSince } from "../git/commits.ts";
 import { countUncommitted } from "../git/uncommitted.ts";
+import type { RunningJob } from "./attempts/supervise.ts";
 import { ourFiles } from "./options.ts";
-import type { RunningJob } from "./supervise.ts";
 
 /** When its calls were at work, by the real clock, if their transcripts show that all only read. */
 function timesOfReading(records: CallRecord[]): [from: number, to: number][] {

@@ -8,15 +8,15 @@ import { secondsWaited } from "../db/run_facts.ts";
 import type { EndedRun, Job, Outcome } from "../db/schema.ts";
 import { advance } from "../run/machine.ts";
 import { StoredRun } from "../run/stored_run.ts";
-import { leftoverList, policyAlert } from "./alerts.ts";
+import { leftoverList, policyAlert } from "./alerts/alerts.ts";
+import { raiseResult } from "./alerts/notify.ts";
+import { untriedFailure, warnOfCalls } from "./alerts/warnings.ts";
+import type { RunningJob, Tally } from "./attempts/supervise.ts";
 import { afterWait } from "./cadence.ts";
 import { repoBefore } from "./half_applied.ts";
-import { raiseResult } from "./notify.ts";
 import { afterRun } from "./policy.ts";
 import { askAboutHold } from "./questions/holds.ts";
-import type { RunningJob, Tally } from "./supervise.ts";
 import type { Work } from "./tasks/run_tasks.ts";
-import { untriedFailure, warnOfCalls } from "./warnings.ts";
 
 /** The conversation to look into: the last one or, if a task list did not end well, the last bad one. */
 function conversationOf({ records }: Tally, { result, tasks }: Work): Conversation | undefined {

@@ -25,18 +25,18 @@ import {
   checkTreesAtTurn,
   ignoreOurOutputInTrees,
 } from "../run/work_trees.ts";
-import { decideOnJob, waitToStart } from "./admit.ts";
-import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts.ts";
-import { diagnose } from "./diagnosis.ts";
+import { alertIfHung, alertOfStartLimit, degradedAlert } from "./alerts/alerts.ts";
 import { findProgram } from "./environment.ts";
-import { newJobRun } from "./new_run.ts";
 import { isScheduledOneOff, mayFire } from "./one_off.ts";
-import { takeJobLock, wasHeldBack } from "./overlap.ts";
 import { afterExplaining } from "./policy.ts";
-import { recover, type Recovered } from "./recovery.ts";
-import { repoHoldFor } from "./repo_hold.ts";
-import { repoBusy, repoLockOf, waitForKilledRuns } from "./repo_lock.ts";
 import { runJob } from "./run.ts";
+import { decideOnJob, waitToStart } from "./start/admit.ts";
+import { diagnose } from "./start/diagnosis.ts";
+import { newJobRun } from "./start/new_run.ts";
+import { takeJobLock, wasHeldBack } from "./start/overlap.ts";
+import { recover, type Recovered } from "./start/recovery.ts";
+import { repoHoldFor } from "./start/repo_hold.ts";
+import { repoBusy, repoLockOf, waitForKilledRuns } from "./start/repo_lock.ts";
 import { type Firing, storedJob } from "./state.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };

@@ -7,7 +7,7 @@ import { Stored } from "../db/database.ts";
 import { updateJob } from "../db/jobs.ts";
 import type { EndedRun, Job } from "../db/schema.ts";
 import { leftoversSince, type Snapshot } from "../git/leftovers.ts";
-import { heldAlert, leftoverList } from "./alerts.ts";
+import { heldAlert, leftoverList } from "./alerts/alerts.ts";
 import { halfApplied } from "./policy.ts";
 import { askAboutHold } from "./questions/holds.ts";
 

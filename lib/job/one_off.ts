@@ -16,9 +16,9 @@ import { type Blocker, type EndedRun, type Job, jobKey, newId, type Run } from "
 import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import { oneOffKey } from "../run/only_run.ts";
-import { afterOnlyFiring } from "./alerts.ts";
+import { afterOnlyFiring } from "./alerts/alerts.ts";
 import { isOfJob, openEntries } from "./questions/questions.ts";
-import type { Recovered } from "./recovery.ts";
+import type { Recovered } from "./start/recovery.ts";
 import { atTerminal, type Firing, lastOption } from "./state.ts";
 import { hasOpenTask } from "./tasks/task_list.ts";
 import { plainReason, TAKEN_FURTHER } from "./wording.ts";

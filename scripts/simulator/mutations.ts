@@ -19,7 +19,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "if (true) {",
   },
   "a script that exits 0 is ok": {
-    file: "lib/job/result.ts",
+    file: "lib/job/attempts/result.ts",
     from: "succeeded && !lastFailed",
     to: "succeeded",
   },
@@ -39,7 +39,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "remaining",
   },
   "a restart gets a new budget": {
-    file: "lib/job/new_run.ts",
+    file: "lib/job/start/new_run.ts",
     from: "restarted && spentBy(restarted)",
     to: "undefined",
   },
@@ -59,7 +59,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     to: "-Infinity",
   },
   "a check is not heeded": {
-    file: "lib/job/steps.ts",
+    file: "lib/job/attempts/steps.ts",
     from: "resultOf({ ...evidenceOf(job, ran), ending, spentBefore, isTask: false })",
     to: '{ result: "ok", transient: false }',
   },

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { runCheck } from "../../lib/job/check.ts";
+import { runCheck } from "../../lib/job/attempts/check.ts";
 import { jobsOf } from "../support/agent.ts";
 import { useClock } from "../support/limit.ts";
 import { WEEKLY_LIMIT } from "../support/replies.ts";

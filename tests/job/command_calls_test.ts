@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { endingsIn } from "../../lib/job/command_calls.ts";
+import { endingsIn } from "../../lib/job/attempts/command_calls.ts";
 
 const seen = (call, kind, ms = 1) => ({ call, kind, ms });
 const unseen = (call, kind) => ({ call, kind });

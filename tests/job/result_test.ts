@@ -1,5 +1,5 @@
-import { resultOf } from "../../lib/job/result.ts";
 import assert from "node:assert/strict";
+import { resultOf } from "../../lib/job/attempts/result.ts";
 
 const OK = { kind: "ok" };
 const LIMIT = { kind: "quota", circuit: "default/all" };

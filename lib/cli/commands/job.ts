@@ -4,7 +4,7 @@ import { dirname, realPath } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type Asleep, watchStore } from "../../db/watch.ts";
-import { alertOfBrokenJob } from "../../job/alerts.ts";
+import { alertOfBrokenJob } from "../../job/alerts/alerts.ts";
 import { fire } from "../../job/firing.ts";
 import { isLabel } from "../../job/label.ts";
 import { finishOneOff, removeOneOff } from "../../job/one_off.ts";

@@ -6,7 +6,7 @@ import { shellWord } from "../../base/text.ts";
 import type { Settings } from "../../config/settings.ts";
 import { JOB } from "../../config/variables.ts";
 import { allJobs } from "../../db/jobs.ts";
-import { runCheck } from "../../job/check.ts";
+import { runCheck } from "../../job/attempts/check.ts";
 import { JOB_OPTIONS, type JobOptionName, splitJobLine } from "../../job/options.ts";
 import {
   isNewCheck,

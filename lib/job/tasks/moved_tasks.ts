@@ -2,9 +2,9 @@
 // puts each back, with a question like the one that it would get today.
 
 import { realPath } from "../../base/files.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import { type AskEntry, firstWording, HAS_FAILED, isOpen, MOVED } from "../questions/ask_file.ts";
 import { allEntries, closeEntry, isOfJob, removeEntry } from "../questions/questions.ts";
-import type { RunningJob } from "../supervise.ts";
 import type { TaskList } from "./task_list.ts";
 import { askAboutTask } from "./task_questions.ts";
 

@@ -4,7 +4,8 @@ import { raise } from "../../alert/outbox.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count } from "../../base/text.ts";
 import { keptLines } from "../../run/alerts.ts";
-import type { Attempt } from "../attempt.ts";
+import type { Attempt } from "../attempts/attempt.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import { type AskEntry, HAS_FAILED, isOpen, SEEMS_NOT_DONE } from "../questions/ask_file.ts";
 import {
   allEntries,
@@ -14,7 +15,6 @@ import {
   isOfJob,
   recordEntries,
 } from "../questions/questions.ts";
-import type { RunningJob } from "../supervise.ts";
 import type { Item } from "./checklist.ts";
 import { shownTitle, type TaskList } from "./task_list.ts";
 

@@ -7,8 +7,8 @@ import { IN_CHECKOUT } from "../../db/schema.ts";
 import { workTreeOf } from "../../git/leftovers.ts";
 import { gather } from "../../worktree/work.ts";
 import type { Worktree } from "../../worktree/worktree.ts";
-import type { Attempt } from "../attempt.ts";
-import type { RunningJob } from "../supervise.ts";
+import type { Attempt } from "../attempts/attempt.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import { setAsideIn } from "./set_aside.ts";
 
 /** Whether the worktree holds a parked run's work, and no call has continued that run. */

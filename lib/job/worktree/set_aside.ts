@@ -3,7 +3,7 @@
 import { warn } from "../../base/output.ts";
 import { beginAgain, setAside } from "../../worktree/work.ts";
 import type { Worktree } from "../../worktree/worktree.ts";
-import type { RunningJob } from "../supervise.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 
 /** Sets aside what is in the worktree, and notes the branch on the run and in its log. */
 export async function setAsideIn(

@@ -5,7 +5,7 @@ import { warn } from "../../base/output.ts";
 import { findBase, knownBase } from "../../worktree/base.ts";
 import { beginAgain } from "../../worktree/work.ts";
 import { setRef } from "../../worktree/worktree.ts";
-import type { RunningJob } from "../supervise.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import { setAsideIn } from "./set_aside.ts";
 import { noteUnlanded } from "./state.ts";
 

@@ -1,14 +1,14 @@
 // Makes the run of a firing, from the job's options and from what its earlier runs have left.
 
-import { now } from "../base/clock.ts";
-import { thisMachine } from "../db/this_machine.ts";
-import { spentBy } from "../gate/budget.ts";
-import { newRun } from "../run/machine.ts";
-import { OwnRun } from "../run/stored_run.ts";
-import { usualGap, usualSeconds } from "./cadence.ts";
-import { isOneCall, modelOf } from "./environment.ts";
+import { now } from "../../base/clock.ts";
+import { thisMachine } from "../../db/this_machine.ts";
+import { spentBy } from "../../gate/budget.ts";
+import { newRun } from "../../run/machine.ts";
+import { OwnRun } from "../../run/stored_run.ts";
+import { usualGap, usualSeconds } from "../cadence.ts";
+import { isOneCall, modelOf } from "../environment.ts";
+import { atTerminal, type Firing } from "../state.ts";
 import type { Recovered } from "./recovery.ts";
-import { atTerminal, type Firing } from "./state.ts";
 
 /** This firing's run. A restart keeps the parked run's time, and what that has spent still counts. */
 export function newJobRun(

@@ -1,24 +1,24 @@
 // Whether a job's run may begin, and its wait until it may.
 
-import { formatDuration, now } from "../base/clock.ts";
-import { warn } from "../base/output.ts";
-import { latestConversationHere } from "../claude/continuation.ts";
-import { database } from "../db/database.ts";
-import { readJob } from "../db/jobs.ts";
-import { deadlineOf } from "../db/run_facts.ts";
-import type { Blocker } from "../db/schema.ts";
-import { askGate, withOverflow } from "../gate/gate.ts";
-import type { OwnRun } from "../run/stored_run.ts";
-import { waitOut } from "../run/wait.ts";
-import { afterWait } from "./cadence.ts";
-import { findProgram } from "./environment.ts";
-import { whyNotContinued } from "./one_off.ts";
-import type { JobOptions } from "./options.ts";
-import { decideByPolicy, quotaPolicyFor, starterOf } from "./policy.ts";
+import { formatDuration, now } from "../../base/clock.ts";
+import { warn } from "../../base/output.ts";
+import { latestConversationHere } from "../../claude/continuation.ts";
+import { database } from "../../db/database.ts";
+import { readJob } from "../../db/jobs.ts";
+import { deadlineOf } from "../../db/run_facts.ts";
+import type { Blocker } from "../../db/schema.ts";
+import { askGate, withOverflow } from "../../gate/gate.ts";
+import type { OwnRun } from "../../run/stored_run.ts";
+import { waitOut } from "../../run/wait.ts";
+import { afterWait } from "../cadence.ts";
+import { findProgram } from "../environment.ts";
+import { whyNotContinued } from "../one_off.ts";
+import type { JobOptions } from "../options.ts";
+import { decideByPolicy, quotaPolicyFor, starterOf } from "../policy.ts";
+import { accountOfJob, atTerminal, type Firing, type StoredJob } from "../state.ts";
+import { hasOpenTask } from "../tasks/task_list.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { isRepoTaken, repoBusy } from "./repo_lock.ts";
-import { accountOfJob, atTerminal, type Firing, type StoredJob } from "./state.ts";
-import { hasOpenTask } from "./tasks/task_list.ts";
 
 export interface JobDecision {
   blocker?: Blocker;

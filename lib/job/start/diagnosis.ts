@@ -1,17 +1,17 @@
 // The read-only call that asks Claude why a job keeps failing.
 
-import { home, realPath } from "../base/files.ts";
-import { safeText } from "../base/redact.ts";
-import { keepEnd, keepStart, shellWord } from "../base/text.ts";
-import { callForOurselves } from "../circuit/own_call.ts";
-import type { Account } from "../claude/account.ts";
-import { readEvents } from "../claude/events.ts";
-import { readOnlyArguments } from "../claude/own_calls.ts";
-import { describeKind } from "../claude/wordings.ts";
-import type { Settings } from "../config/settings.ts";
-import { logTail } from "../run/log.ts";
-import type { JobOptions } from "./options.ts";
-import type { StoredJob } from "./state.ts";
+import { home, realPath } from "../../base/files.ts";
+import { safeText } from "../../base/redact.ts";
+import { keepEnd, keepStart, shellWord } from "../../base/text.ts";
+import { callForOurselves } from "../../circuit/own_call.ts";
+import type { Account } from "../../claude/account.ts";
+import { readEvents } from "../../claude/events.ts";
+import { readOnlyArguments } from "../../claude/own_calls.ts";
+import { describeKind } from "../../claude/wordings.ts";
+import type { Settings } from "../../config/settings.ts";
+import { logTail } from "../../run/log.ts";
+import type { JobOptions } from "../options.ts";
+import type { StoredJob } from "../state.ts";
 
 const TIMEOUT_SECONDS = 180;
 

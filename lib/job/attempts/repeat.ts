@@ -1,14 +1,14 @@
 // With --retry and --catch-up, an attempt that an outage has cut, and whose calls could not wait,
 // is made again once Claude works. It stays in the same run, and so has the same budget.
 
-import { formatDuration, now, stopwatch } from "../base/clock.ts";
-import { warn } from "../base/output.ts";
-import { isPaused, readJob } from "../db/jobs.ts";
-import { deadlineOf, openCalls } from "../db/run_facts.ts";
-import type { UnfinishedRun } from "../db/schema.ts";
-import { askGate, type GateDecision } from "../gate/gate.ts";
-import { waitUntilWritable } from "../run/unsaved.ts";
-import { isWorthWaiting, waitOut } from "../run/wait.ts";
+import { formatDuration, now, stopwatch } from "../../base/clock.ts";
+import { warn } from "../../base/output.ts";
+import { isPaused, readJob } from "../../db/jobs.ts";
+import { deadlineOf, openCalls } from "../../db/run_facts.ts";
+import type { UnfinishedRun } from "../../db/schema.ts";
+import { askGate, type GateDecision } from "../../gate/gate.ts";
+import { waitUntilWritable } from "../../run/unsaved.ts";
+import { isWorthWaiting, waitOut } from "../../run/wait.ts";
 import {
   changeBlocker,
   checkNeighbours,
@@ -16,12 +16,12 @@ import {
   markTrees,
   needsNewMarks,
   workTreesOf,
-} from "../run/work_trees.ts";
-import { repoBefore } from "./half_applied.ts";
-import { ourFiles } from "./options.ts";
-import { quotaPolicyFor, starterOf } from "./policy.ts";
+} from "../../run/work_trees.ts";
+import { repoBefore } from "../half_applied.ts";
+import { ourFiles } from "../options.ts";
+import { quotaPolicyFor, starterOf } from "../policy.ts";
+import { accountOfJob } from "../state.ts";
 import type { AttemptResult } from "./result.ts";
-import { accountOfJob } from "./state.ts";
 import type { RunningJob } from "./supervise.ts";
 
 type Ended = AttemptResult & { leftovers: string[] };

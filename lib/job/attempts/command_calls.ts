@@ -1,12 +1,12 @@
 // The calls that one command of a job has made, and how each of them ended.
 
-import type { Settings } from "../config/settings.ts";
-import { databaseId } from "../db/database.ts";
-import { callsOf, lastCallRow } from "../db/runs.ts";
-import type { CallRecord } from "../db/schema.ts";
-import { handlePendingSignals, listen } from "../process/signals.ts";
-import type { OwnRun } from "../run/stored_run.ts";
-import { LOST_FAILURE } from "../run/unsaved.ts";
+import type { Settings } from "../../config/settings.ts";
+import { databaseId } from "../../db/database.ts";
+import { callsOf, lastCallRow } from "../../db/runs.ts";
+import type { CallRecord } from "../../db/schema.ts";
+import { handlePendingSignals, listen } from "../../process/signals.ts";
+import type { OwnRun } from "../../run/stored_run.ts";
+import { LOST_FAILURE } from "../../run/unsaved.ts";
 
 /**
  * Puts records in the order in which their invocations ended. That is the order in which they were

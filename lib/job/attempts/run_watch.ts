@@ -1,14 +1,14 @@
 // Looks at a run once a second while its command runs: it keeps the time for --timeout, records
 // calls that have exited without recording their end, and says when the command must be ended.
 
-import { flushRaised } from "../alert/outbox.ts";
-import { now, simulatedTime, sleep, stopwatch } from "../base/clock.ts";
-import type { UnguardedRecorder } from "../call/unguarded.ts";
-import type { Settings } from "../config/settings.ts";
-import { secondsWaited } from "../db/run_facts.ts";
-import type { Run } from "../db/schema.ts";
-import type { OwnRun } from "../run/stored_run.ts";
-import { ignoreOurOutputInTrees } from "../run/work_trees.ts";
+import { flushRaised } from "../../alert/outbox.ts";
+import { now, simulatedTime, sleep, stopwatch } from "../../base/clock.ts";
+import type { UnguardedRecorder } from "../../call/unguarded.ts";
+import type { Settings } from "../../config/settings.ts";
+import { secondsWaited } from "../../db/run_facts.ts";
+import type { Run } from "../../db/schema.ts";
+import type { OwnRun } from "../../run/stored_run.ts";
+import { ignoreOurOutputInTrees } from "../../run/work_trees.ts";
 
 const POLL_SECONDS = 1;
 const TIMED_OUT = "timeout";

@@ -1,19 +1,20 @@
 // The two steps of an attempt, the job's command and its --check: running each, and judging it.
 
-import { formatDuration, now } from "../base/clock.ts";
-import { warn } from "../base/output.ts";
-import { probeOutput } from "../call/outage.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { type Circuit, covers, keyOf, openCircuits } from "../circuit/state.ts";
-import { openCalls } from "../db/run_facts.ts";
-import type { OpenCall } from "../db/schema.ts";
-import { REFUSED } from "../gate/gate.ts";
-import { describeExit, type Finished } from "../process/child.ts";
-import type { Environment } from "../process/inherited.ts";
-import type { Exit } from "../process/signals.ts";
-import { MOST_REFUSALS } from "../run/machine.ts";
+import { formatDuration, now } from "../../base/clock.ts";
+import { warn } from "../../base/output.ts";
+import { probeOutput } from "../../call/outage.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import { type Circuit, covers, keyOf, openCircuits } from "../../circuit/state.ts";
+import { openCalls } from "../../db/run_facts.ts";
+import type { OpenCall } from "../../db/schema.ts";
+import { REFUSED } from "../../gate/gate.ts";
+import { describeExit, type Finished } from "../../process/child.ts";
+import type { Environment } from "../../process/inherited.ts";
+import type { Exit } from "../../process/signals.ts";
+import { MOST_REFUSALS } from "../../run/machine.ts";
+import { isOneCall } from "../environment.ts";
+import { CHECK_BEGINS, checkEnds } from "../tasks/check_output.ts";
 import { checkCommand, describeFailedCheck } from "./check.ts";
-import { isOneCall } from "./environment.ts";
 import type { LastCall } from "./last_words.ts";
 import { type AttemptEvidence, type AttemptResult, resultOf } from "./result.ts";
 import {
@@ -23,7 +24,6 @@ import {
   type Supervised,
   type Supervision,
 } from "./supervise.ts";
-import { CHECK_BEGINS, checkEnds } from "./tasks/check_output.ts";
 
 const TIMED_OUT = 124;
 

@@ -1,17 +1,17 @@
 // A firing that comes while a run of its job is under way, or just as one has ended.
 
-import { now } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
-import { type Lock, tryLockOrDoWithout, waitForLock } from "../base/lock.ts";
-import { storedCircuit } from "../call/outage.ts";
-import { readJob } from "../db/jobs.ts";
-import type { UnfinishedRun } from "../db/schema.ts";
-import { askGate } from "../gate/gate.ts";
-import { isAlive } from "../process/reaper.ts";
-import { modelOf } from "./environment.ts";
-import type { JobOptions } from "./options.ts";
-import { decideByPolicy, starterOf } from "./policy.ts";
-import { atTerminal, type Firing, lineOf, type StoredJob } from "./state.ts";
+import { now } from "../../base/clock.ts";
+import { attempt } from "../../base/errors.ts";
+import { type Lock, tryLockOrDoWithout, waitForLock } from "../../base/lock.ts";
+import { storedCircuit } from "../../call/outage.ts";
+import { readJob } from "../../db/jobs.ts";
+import type { UnfinishedRun } from "../../db/schema.ts";
+import { askGate } from "../../gate/gate.ts";
+import { isAlive } from "../../process/reaper.ts";
+import { modelOf } from "../environment.ts";
+import type { JobOptions } from "../options.ts";
+import { decideByPolicy, starterOf } from "../policy.ts";
+import { atTerminal, type Firing, lineOf, type StoredJob } from "../state.ts";
 
 /** A run that is told to end is killed within 5 s. */
 const GIVE_WAY_SECONDS = 15;

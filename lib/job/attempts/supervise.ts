@@ -1,30 +1,30 @@
 // Runs one command of a job, watches its calls meanwhile, and gathers what they did.
 
-import { now, sleep } from "../base/clock.ts";
-import { attempt } from "../base/errors.ts";
-import { userPath } from "../base/files.ts";
-import { unguardedCalls, UnguardedRecorder } from "../call/unguarded.ts";
-import { probeUnseenEnds } from "../call/unseen_end.ts";
-import { DEFAULT_STATE_DIR, statePaths } from "../config/paths.ts";
-import type { Settings } from "../config/settings.ts";
-import { CALL, CONTEXT, RUN } from "../config/variables.ts";
-import { openCalls } from "../db/run_facts.ts";
-import type { CallRecord, EndedRun, OpenCall } from "../db/schema.ts";
-import type { Commit } from "../git/commits.ts";
-import { type Finished, runSupervised } from "../process/child.ts";
-import { type Environment, inherited, streamsInto } from "../process/inherited.ts";
-import { isAlive } from "../process/reaper.ts";
-import { committing, listen, USER_SIGNALS } from "../process/signals.ts";
-import type { RunContext } from "../run/context.ts";
-import type { RunLog } from "../run/log.ts";
-import type { OwnRun } from "../run/stored_run.ts";
-import { waitBrieflyForDatabase } from "../run/unsaved.ts";
+import { now, sleep } from "../../base/clock.ts";
+import { attempt } from "../../base/errors.ts";
+import { userPath } from "../../base/files.ts";
+import { unguardedCalls, UnguardedRecorder } from "../../call/unguarded.ts";
+import { probeUnseenEnds } from "../../call/unseen_end.ts";
+import { DEFAULT_STATE_DIR, statePaths } from "../../config/paths.ts";
+import type { Settings } from "../../config/settings.ts";
+import { CALL, CONTEXT, RUN } from "../../config/variables.ts";
+import { openCalls } from "../../db/run_facts.ts";
+import type { CallRecord, EndedRun, OpenCall } from "../../db/schema.ts";
+import type { Commit } from "../../git/commits.ts";
+import { type Finished, runSupervised } from "../../process/child.ts";
+import { type Environment, inherited, streamsInto } from "../../process/inherited.ts";
+import { isAlive } from "../../process/reaper.ts";
+import { committing, listen, USER_SIGNALS } from "../../process/signals.ts";
+import type { RunContext } from "../../run/context.ts";
+import type { RunLog } from "../../run/log.ts";
+import type { OwnRun } from "../../run/stored_run.ts";
+import { waitBrieflyForDatabase } from "../../run/unsaved.ts";
+import { isOneCall, type JobCommand } from "../environment.ts";
+import { type JobOptions, ourFiles } from "../options.ts";
+import { quotaPolicyFor, runawayCost } from "../policy.ts";
+import type { Firing } from "../state.ts";
 import { CommandCalls } from "./command_calls.ts";
-import { isOneCall, type JobCommand } from "./environment.ts";
-import { type JobOptions, ourFiles } from "./options.ts";
-import { quotaPolicyFor, runawayCost } from "./policy.ts";
 import { RunWatch } from "./run_watch.ts";
-import type { Firing } from "./state.ts";
 
 const BACKGROUND_POLL_SECONDS = 0.2;
 

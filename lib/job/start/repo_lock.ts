@@ -1,16 +1,16 @@
 // Lets one run at a time work in a repository that --repo names.
 
-import { now } from "../base/clock.ts";
-import { isLocked } from "../base/lock.ts";
-import { fingerprint } from "../base/text.ts";
-import { willRestart } from "../db/run_facts.ts";
-import { isRunAlive, jobOf, unfinishedRuns } from "../db/runs.ts";
-import { type Blocker, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
-import { workTreeOf } from "../git/leftovers.ts";
-import { waitUntilReaped } from "../process/reaper.ts";
-import { runContext } from "../run/context.ts";
-import { standingRuns } from "../run/standing.ts";
-import type { Firing } from "./state.ts";
+import { now } from "../../base/clock.ts";
+import { isLocked } from "../../base/lock.ts";
+import { fingerprint } from "../../base/text.ts";
+import { willRestart } from "../../db/run_facts.ts";
+import { isRunAlive, jobOf, unfinishedRuns } from "../../db/runs.ts";
+import { type Blocker, REPO_BUSY, type UnfinishedRun } from "../../db/schema.ts";
+import { workTreeOf } from "../../git/leftovers.ts";
+import { waitUntilReaped } from "../../process/reaper.ts";
+import { runContext } from "../../run/context.ts";
+import { standingRuns } from "../../run/standing.ts";
+import type { Firing } from "../state.ts";
 
 /** The path of the lock that this firing needs for its repository, if it needs one. */
 export async function repoLockOf({ settings, options }: Firing): Promise<string | undefined> {

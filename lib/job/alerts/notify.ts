@@ -1,16 +1,16 @@
 // `--notify`: sends the answer of a good run.
 
-import type { Alert } from "../alert/alert.ts";
-import { raise } from "../alert/outbox.ts";
-import { safeText } from "../base/redact.ts";
-import { count } from "../base/text.ts";
-import { commandIn } from "../claude/continuation.ts";
-import { inWords, lastMessageIn } from "../claude/last_words.ts";
-import type { CallRecord, Job } from "../db/schema.ts";
-import { commandFor } from "../run/alerts.ts";
-import { logTail } from "../run/log.ts";
-import type { RunningJob } from "./supervise.ts";
-import type { Work } from "./tasks/run_tasks.ts";
+import type { Alert } from "../../alert/alert.ts";
+import { raise } from "../../alert/outbox.ts";
+import { safeText } from "../../base/redact.ts";
+import { count } from "../../base/text.ts";
+import { commandIn } from "../../claude/continuation.ts";
+import { inWords, lastMessageIn } from "../../claude/last_words.ts";
+import type { CallRecord, Job } from "../../db/schema.ts";
+import { commandFor } from "../../run/alerts.ts";
+import { logTail } from "../../run/log.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
+import type { Work } from "../tasks/run_tasks.ts";
 
 function answerOf(label: string, call: CallRecord): Partial<Alert> | undefined {
   const { transcript, conversation, ms } = call;

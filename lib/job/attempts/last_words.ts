@@ -1,16 +1,21 @@
 // Has a small model read an agent's last words, in case they say that its work is not done.
 
-import { now } from "../base/clock.ts";
-import { safeText } from "../base/redact.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { callForOurselves, emptyFolder } from "../circuit/own_call.ts";
-import { blocking } from "../circuit/state.ts";
-import { bothEnds, type DoneOrNot, doneOrNotPrompt, readDoneOrNot } from "../claude/done_or_not.ts";
-import { readEvents } from "../claude/events.ts";
-import { firstPromptIn, hasFailedTool, inWords, lastMessageIn } from "../claude/last_words.ts";
-import { toollessArguments, withoutMentions } from "../claude/own_calls.ts";
-import { describeKind } from "../claude/wordings.ts";
-import type { CallRecord } from "../db/schema.ts";
+import { now } from "../../base/clock.ts";
+import { safeText } from "../../base/redact.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import { callForOurselves, emptyFolder } from "../../circuit/own_call.ts";
+import { blocking } from "../../circuit/state.ts";
+import {
+  bothEnds,
+  type DoneOrNot,
+  doneOrNotPrompt,
+  readDoneOrNot,
+} from "../../claude/done_or_not.ts";
+import { readEvents } from "../../claude/events.ts";
+import { firstPromptIn, hasFailedTool, inWords, lastMessageIn } from "../../claude/last_words.ts";
+import { toollessArguments, withoutMentions } from "../../claude/own_calls.ts";
+import { describeKind } from "../../claude/wordings.ts";
+import type { CallRecord } from "../../db/schema.ts";
 import type { RunningJob } from "./supervise.ts";
 
 const TIMEOUT_SECONDS = 60;

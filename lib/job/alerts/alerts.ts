@@ -1,25 +1,25 @@
 // What the person is told of a job.
 
-import type { Alert } from "../alert/alert.ts";
-import { noteNeed } from "../alert/needs.ts";
-import { raise, raiseOnce } from "../alert/outbox.ts";
-import { formatDuration, HOUR, now, zonedTime } from "../base/clock.ts";
-import { shortPath } from "../base/files.ts";
-import { redact } from "../base/redact.ts";
-import { count } from "../base/text.ts";
-import { conversationLines } from "../claude/continuation.ts";
-import type { Settings } from "../config/settings.ts";
-import { alertedAt, noteAlerted } from "../db/alerted.ts";
-import { updateJob } from "../db/jobs.ts";
-import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
-import type { Asleep } from "../db/watch.ts";
-import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
-import { logTail } from "../run/log.ts";
-import { looksHung, usualSeconds } from "./cadence.ts";
-import { lastFailure } from "./condition.ts";
-import type { JobOptions } from "./options.ts";
-import type { PolicyNews } from "./policy.ts";
-import { atTerminal, type StoredJob } from "./state.ts";
+import type { Alert } from "../../alert/alert.ts";
+import { noteNeed } from "../../alert/needs.ts";
+import { raise, raiseOnce } from "../../alert/outbox.ts";
+import { formatDuration, HOUR, now, zonedTime } from "../../base/clock.ts";
+import { shortPath } from "../../base/files.ts";
+import { redact } from "../../base/redact.ts";
+import { count } from "../../base/text.ts";
+import { conversationLines } from "../../claude/continuation.ts";
+import type { Settings } from "../../config/settings.ts";
+import { alertedAt, noteAlerted } from "../../db/alerted.ts";
+import { updateJob } from "../../db/jobs.ts";
+import { type EndedRun, type Job, jobKey } from "../../db/schema.ts";
+import type { Asleep } from "../../db/watch.ts";
+import { commandFor, keptLines, logsLine } from "../../run/alerts.ts";
+import { logTail } from "../../run/log.ts";
+import { looksHung, usualSeconds } from "../cadence.ts";
+import { lastFailure } from "../condition.ts";
+import type { JobOptions } from "../options.ts";
+import type { PolicyNews } from "../policy.ts";
+import { atTerminal, type StoredJob } from "../state.ts";
 
 const LEFTOVERS_SHOWN = 20;
 

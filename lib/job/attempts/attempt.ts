@@ -1,19 +1,19 @@
 // An attempt: one start of the job's command, and then its check. A run makes one for each task, and
 // one for a retry.
 
-import { formatDuration, wait } from "../base/clock.ts";
-import { warn } from "../base/output.ts";
-import { openCalls } from "../db/run_facts.ts";
-import { leftoversSince, type Snapshot, takeSnapshot } from "../git/leftovers.ts";
-import type { Exit } from "../process/signals.ts";
-import { repoBefore } from "./half_applied.ts";
+import { formatDuration, wait } from "../../base/clock.ts";
+import { warn } from "../../base/output.ts";
+import { openCalls } from "../../db/run_facts.ts";
+import { leftoversSince, type Snapshot, takeSnapshot } from "../../git/leftovers.ts";
+import type { Exit } from "../../process/signals.ts";
+import { repoBefore } from "../half_applied.ts";
+import { ourFiles } from "../options.ts";
+import { beginAttempt } from "../worktree/set_aside.ts";
 import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
-import { ourFiles } from "./options.ts";
 import { waitToRepeat } from "./repeat.ts";
 import type { AttemptResult } from "./result.ts";
 import { type AttemptInput, runCommand, runJobsCheck } from "./steps.ts";
 import type { RunningJob } from "./supervise.ts";
-import { beginAttempt } from "./worktree/set_aside.ts";
 
 export interface Attempt extends AttemptResult {
   exit: Exit;

@@ -1,13 +1,13 @@
 // The words of a job's warnings. `warnings.ts` decides which of them hold.
 
-import type { Alert } from "../alert/alert.ts";
-import { localTime } from "../base/clock.ts";
-import { count, dollars } from "../base/text.ts";
-import type { CallWarning } from "../claude/undone_work.ts";
-import { describeKind } from "../claude/wordings.ts";
-import type { EndedRun } from "../db/schema.ts";
-import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
-import type { Tally } from "./supervise.ts";
+import type { Alert } from "../../alert/alert.ts";
+import { localTime } from "../../base/clock.ts";
+import { count, dollars } from "../../base/text.ts";
+import type { CallWarning } from "../../claude/undone_work.ts";
+import { describeKind } from "../../claude/wordings.ts";
+import type { EndedRun } from "../../db/schema.ts";
+import { commandFor, keptLines, logsLine } from "../../run/alerts.ts";
+import type { Tally } from "../attempts/supervise.ts";
 
 /** For calls that failed in a run whose script went on and ended well. */
 export function swallowedAlert(label: string, { swallowed, records }: Tally): Alert {

@@ -1,8 +1,8 @@
 // `--check`: the shell command that says whether a job's work is right.
 
-import { formatDuration } from "../base/clock.ts";
-import { describeExit, type Finished, runSupervised } from "../process/child.ts";
-import type { Environment } from "../process/inherited.ts";
+import { formatDuration } from "../../base/clock.ts";
+import { describeExit, type Finished, runSupervised } from "../../process/child.ts";
+import type { Environment } from "../../process/inherited.ts";
 
 /** What `sh` exits with when it cannot execute a program, and when it cannot find one. */
 const CANNOT_START = [126, 127];

@@ -1,24 +1,24 @@
 // Deals with runs whose process went before they ended: they have vanished, or are parked.
 
-import { now } from "../base/clock.ts";
-import { isLocked } from "../base/lock.ts";
-import { circuitStore } from "../circuit/file.ts";
-import { keyOf, openCircuits } from "../circuit/state.ts";
-import type { Settings } from "../config/settings.ts";
-import { isPaused, readJob, recentRuns } from "../db/jobs.ts";
-import { checkpointsOf, deadlineOf } from "../db/run_facts.ts";
-import { findRun, jobOf, unfinishedRuns } from "../db/runs.ts";
-import type { ParkedRun, Run, UnfinishedRun } from "../db/schema.ts";
-import { waitUntilReaped } from "../process/reaper.ts";
-import type { RunContext } from "../run/context.ts";
-import { advance } from "../run/machine.ts";
-import { asItStands, noteIfGone } from "../run/standing.ts";
-import { StoredRun } from "../run/stored_run.ts";
-import { holdForLeftovers, leftoversOf, repoBefore } from "./half_applied.ts";
-import { afterRelease } from "./policy.ts";
-import { askAboutHold, isHoldTicked } from "./questions/holds.ts";
-import { type Firing, type StoredJob, storedJob } from "./state.ts";
-import { setAsideAfter } from "./worktree/state.ts";
+import { now } from "../../base/clock.ts";
+import { isLocked } from "../../base/lock.ts";
+import { circuitStore } from "../../circuit/file.ts";
+import { keyOf, openCircuits } from "../../circuit/state.ts";
+import type { Settings } from "../../config/settings.ts";
+import { isPaused, readJob, recentRuns } from "../../db/jobs.ts";
+import { checkpointsOf, deadlineOf } from "../../db/run_facts.ts";
+import { findRun, jobOf, unfinishedRuns } from "../../db/runs.ts";
+import type { ParkedRun, Run, UnfinishedRun } from "../../db/schema.ts";
+import { waitUntilReaped } from "../../process/reaper.ts";
+import type { RunContext } from "../../run/context.ts";
+import { advance } from "../../run/machine.ts";
+import { asItStands, noteIfGone } from "../../run/standing.ts";
+import { StoredRun } from "../../run/stored_run.ts";
+import { holdForLeftovers, leftoversOf, repoBefore } from "../half_applied.ts";
+import { afterRelease } from "../policy.ts";
+import { askAboutHold, isHoldTicked } from "../questions/holds.ts";
+import { type Firing, type StoredJob, storedJob } from "../state.ts";
+import { setAsideAfter } from "../worktree/state.ts";
 
 /** What a firing that holds its job's lock has found left by earlier ones. */
 export interface Recovered {

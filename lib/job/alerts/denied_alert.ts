@@ -1,11 +1,17 @@
 // What the person is told when Claude was denied a tool.
 
-import type { Alert } from "../alert/alert.ts";
-import { count, shellWord } from "../base/text.ts";
-import { type Denial, denialsIn, describeDenial, programOf, remedyFor } from "../claude/denials.ts";
-import { NOT_TRUSTED } from "../claude/undone_work.ts";
-import type { CallRecord } from "../db/schema.ts";
-import { logsLine } from "../run/alerts.ts";
+import type { Alert } from "../../alert/alert.ts";
+import { count, shellWord } from "../../base/text.ts";
+import {
+  type Denial,
+  denialsIn,
+  describeDenial,
+  programOf,
+  remedyFor,
+} from "../../claude/denials.ts";
+import { NOT_TRUSTED } from "../../claude/undone_work.ts";
+import type { CallRecord } from "../../db/schema.ts";
+import { logsLine } from "../../run/alerts.ts";
 
 /** An agent that is denied tries other ways, and the first is the one that it wanted. */
 const MOST_DENIALS = 5;

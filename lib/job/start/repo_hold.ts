@@ -1,15 +1,15 @@
 // A repository that one job has left half changed is held for all jobs, or the next one would
 // commit those changes with its own.
 
-import { now } from "../base/clock.ts";
-import type { Settings } from "../config/settings.ts";
-import { allJobs, readJob, recentRuns } from "../db/jobs.ts";
-import { willRestart } from "../db/run_facts.ts";
-import { type Blocker, type Job, REPO_HELD, type UnfinishedRun } from "../db/schema.ts";
-import { workTreeOf } from "../git/leftovers.ts";
-import { standingRuns } from "../run/standing.ts";
-import { leftoversOf, repoBefore, storeHold } from "./half_applied.ts";
-import { isHoldTicked } from "./questions/holds.ts";
+import { now } from "../../base/clock.ts";
+import type { Settings } from "../../config/settings.ts";
+import { allJobs, readJob, recentRuns } from "../../db/jobs.ts";
+import { willRestart } from "../../db/run_facts.ts";
+import { type Blocker, type Job, REPO_HELD, type UnfinishedRun } from "../../db/schema.ts";
+import { workTreeOf } from "../../git/leftovers.ts";
+import { standingRuns } from "../../run/standing.ts";
+import { leftoversOf, repoBefore, storeHold } from "../half_applied.ts";
+import { isHoldTicked } from "../questions/holds.ts";
 
 /**
  * Holds a job whose run was killed, or is parked for good, and has left changes behind. Its own next

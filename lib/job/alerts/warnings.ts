@@ -1,18 +1,18 @@
 // What a run's calls show about its job, and what of that is alerted once though nothing failed.
 
-import type { Alert } from "../alert/alert.ts";
-import { noteNeed } from "../alert/needs.ts";
-import { raise, raiseOnce } from "../alert/outbox.ts";
-import { now } from "../base/clock.ts";
-import { NOT_TRUSTED } from "../claude/undone_work.ts";
-import { alertedAt, alertedKeys, forgetAlerted, noteAlerted } from "../db/alerted.ts";
-import { lastWorkingRuns } from "../db/idle.ts";
-import { endNeed, storedNeeds } from "../db/needs.ts";
-import { type EndedRun, type Job, jobKey } from "../db/schema.ts";
+import type { Alert } from "../../alert/alert.ts";
+import { noteNeed } from "../../alert/needs.ts";
+import { raise, raiseOnce } from "../../alert/outbox.ts";
+import { now } from "../../base/clock.ts";
+import { NOT_TRUSTED } from "../../claude/undone_work.ts";
+import { alertedAt, alertedKeys, forgetAlerted, noteAlerted } from "../../db/alerted.ts";
+import { lastWorkingRuns } from "../../db/idle.ts";
+import { endNeed, storedNeeds } from "../../db/needs.ts";
+import { type EndedRun, type Job, jobKey } from "../../db/schema.ts";
+import { metBudget } from "../attempts/result.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
+import type { Work } from "../tasks/run_tasks.ts";
 import { deniedAlert, deniedPrograms, deniedTools } from "./denied_alert.ts";
-import { metBudget } from "./result.ts";
-import type { RunningJob } from "./supervise.ts";
-import type { Work } from "./tasks/run_tasks.ts";
 import {
   billedToKey,
   budgetSpentAlert,
