@@ -165,3 +165,18 @@ e2e("a job that moves to another repository says where its earlier work is", asy
   assert.deepEqual(box.titles, ["job deps: its work was LEFT BEHIND"]);
   assertHas(box.alerts[0], `${box.root}/linked`, "guard/deps");
 });
+
+e2e(
+  "putting back an adopted entry removes its worktree, and says where its work is",
+  async (box) => {
+    fakeCrontab(box);
+    await makeRepository(box);
+    await sh(box, `echo "0 2 * * * cd $PWD && claude -p Work" | crontab -`);
+    await box.run(["adopt", "--yes"]);
+    await box.job("work", "echo good > b", ["--worktree"]);
+    const { stdout } = await box.run(["adopt", "--undo", "--yes"]);
+    assertHas(stdout, "has not landed is kept", "guard/work");
+    assert.equal((await sh(box, "git worktree list")).split("\n").length, 1);
+    assert.deepEqual(await changedAt(box, "guard/work"), { b: "good" });
+  },
+);

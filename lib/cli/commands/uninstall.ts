@@ -60,7 +60,9 @@ export async function plan(
     return { scope: READ_ONLY, run: () => (say("The guard is not installed: nothing to do."), 0) };
   }
 
-  const withWorktree = allJobs(settings).filter(({ worktree }) => worktree);
+  // An adopted job's worktree goes as its entry is put back.
+  const withWorktree = allJobs(settings)
+    .filter(({ label, worktree }) => worktree && !undo.labels.includes(label));
   changes.unshift(...withWorktree.map((job) => worktreeRemoval(settings, job)));
 
   async function run(): Promise<number> {

@@ -4,7 +4,7 @@ import { findJob } from "../../db/jobs.ts";
 import type { Job } from "../../db/schema.ts";
 import { retire } from "../../job/control.ts";
 import { storedJob } from "../../job/state.ts";
-import { removeWorktree } from "../../job/worktree/removal.ts";
+import { removeWorktree, WORKTREE_GOES } from "../../job/worktree/removal.ts";
 import type { Change } from "../../schedule/change.ts";
 import { entryId } from "../../schedule/entry.ts";
 import { entryOf } from "../../schedule/job_entries.ts";
@@ -28,8 +28,6 @@ export const help = `Example:
 Removes the entry that "schedule" made, and forgets the job's state, so that it
 is never overdue. Its logs stay for their usual time. It also forgets a job that
 you scheduled yourself. To stop a job only for a while, use "pause".`;
-
-const WORKTREE_GOES = "with its ignored files. Work that has not landed stays on its branch";
 
 async function sayWhatStays(settings: Settings, job: Job | undefined): Promise<void> {
   const note = job && await removeWorktree(settings, job);

@@ -12,6 +12,8 @@ import { setAside } from "../../worktree/work.ts";
 import { readRefs, REF_KINDS, setRef, type Worktree } from "../../worktree/worktree.ts";
 import { storedWorktree, takeIfIdle } from "./state.ts";
 
+export const WORKTREE_GOES = "with its ignored files. Work that has not landed stays on its branch";
+
 /** True also if that cannot be found out, so that no work is deleted on a guess. */
 async function hasUnlandedWork(worktree: Worktree, baseName?: string): Promise<boolean> {
   try {

@@ -13,9 +13,12 @@ import {
   shortPath,
   statOf,
 } from "../../base/files.ts";
-import { warn } from "../../base/output.ts";
+import { print, warn } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
+import { findJob } from "../../db/jobs.ts";
 import { retire } from "../../job/control.ts";
+import { removeWorktree, WORKTREE_GOES } from "../../job/worktree/removal.ts";
+import { worktreesFolder } from "../../worktree/worktree.ts";
 import { type Change, toReplace } from "../change.ts";
 import { readCrontab, writeCrontabBytes } from "../cron.ts";
 import { SCHEDULER_NAMES, type SchedulerName } from "../entry.ts";
@@ -235,14 +238,17 @@ async function undoOf(settings: Settings, record: AdoptionRecord): Promise<Chang
   const reason = now !== then && await whyNotWritable(record);
   if (reason) throw new Error(reason);
 
+  const job = findJob(settings, label);
+  const summary = now === then
+    ? `Forget the job ${label}, which is no longer in ${whereOf(record)}`
+    : `Put back the entry of the job ${label} in ${whereOf(record)}, and forget the job`;
   return {
-    summary: now === then
-      ? `Forget the job ${label}, which is no longer in ${whereOf(record)}`
-      : `Put back the entry of the job ${label} in ${whereOf(record)}, and forget the job`,
+    summary: job?.worktree ? `${summary}. Its worktree goes, ${WORKTREE_GOES}` : summary,
     details: difference(now, then),
     writes: [
       settings.paths.adopted,
       settings.paths.data,
+      worktreesFolder(),
       ...writesOf(record),
     ],
     async apply() {
@@ -251,6 +257,8 @@ async function undoOf(settings: Settings, record: AdoptionRecord): Promise<Chang
       // Otherwise the watchdog would report it overdue.
       await retire(settings, label);
       dropRecord(settings, record);
+      const whatStays = job && await removeWorktree(settings, job);
+      if (whatStays) print(whatStays);
     },
   };
 }
