@@ -22,7 +22,9 @@ os.write(terminal, b"y\\n" * sys.argv[1].count("guard schedule"))
 try:
     while data := os.read(terminal, 4096): os.write(1, data)
 except OSError: pass
-sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
+# bash, which is a Mac's sh, becomes its last command, and so dies by the same signal.
+code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+sys.exit(128 - code if code < 0 else code)`;
 
 const PROJECT = `git config --global user.name Me; git config --global user.email me@example.com
 git init -q --bare -b main ../origin; git clone -q ../origin .; git checkout -qB main

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { AGENT, untilState } from "../support/agent.ts";
 import { conversations, endLimit, jobTitles, meetLimit } from "../support/limit.ts";
 import { makeRepository } from "../support/repository.ts";
-import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
+import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 
 const REPO = ["--repo", "."];
 
@@ -29,7 +29,7 @@ e2e("no other job starts in a half-changed repository until its job is resumed",
 e2e("another job finds what a killed run has left, before that job fires again", async (box) => {
   await makeRepository(box);
   const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", PAUSE]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   job.kill("SIGKILL");
   await until(() => !isAlive(box.read("started")));
   await assertSkipped(box, REPO);
