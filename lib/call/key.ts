@@ -3,6 +3,7 @@
 
 import { shortPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
+import { unseal } from "../base/sealed.ts";
 import { locateClaude } from "../claude/locate.ts";
 import type { Settings } from "../config/settings.ts";
 import { KEY_DESCRIPTOR } from "../config/variables.ts";
@@ -23,7 +24,7 @@ let fetched: string | undefined;
 
 /** Runs the key's command, once in this process. Says whether that gave a key. */
 export async function fetchKey(settings: Settings): Promise<boolean> {
-  const command = settings.overflowKeyCommand;
+  const command = settings.overflowKeyCommand && unseal(settings.overflowKeyCommand);
   if (fetched !== undefined || command === undefined) return fetched !== undefined;
   const ran = await runHelper(["/bin/sh", "-c", command], { timeoutSeconds: KEY_COMMAND_SECONDS });
   // A password store keeps its notes on the later lines.

@@ -2,6 +2,8 @@
 
 import { UsageError } from "../base/errors.ts";
 import { basename, dirname, installedShim, realPath, statOf, userPath } from "../base/files.ts";
+import { seal } from "../base/sealed.ts";
+import { fingerprint } from "../base/text.ts";
 import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
 import { readArguments } from "../claude/arguments.ts";
 import { isGuard, locateClaude } from "../claude/locate.ts";
@@ -66,6 +68,18 @@ export interface JobCommand {
   hasPlugin: boolean;
 }
 
+/**
+ * Only calls that may pay need the key's command. It may have the key in it, and a claude that goes
+ * around the guard would inherit it.
+ */
+async function keyCommandFor(
+  { overflowKeyCommand, paths }: Settings,
+  { overflow, label }: JobOptions,
+): Promise<string | undefined> {
+  if (overflow === undefined || overflowKeyCommand === undefined) return undefined;
+  return seal(overflowKeyCommand, `${paths.locks}/pad-${await fingerprint(label)}`);
+}
+
 export async function prepare(settings: Settings, options: JobOptions): Promise<JobCommand> {
   const self = executablePath();
   const { links, plugin } = await makeStandIns(settings);
@@ -82,8 +96,7 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
     [JOB]: options.label,
     [ASK_FILE]: options.askFile,
   };
-  // Only calls that may pay need it, and a claude that goes around the guard would inherit it.
-  if (options.overflow === undefined) env[KEY_COMMAND] = undefined;
+  if (Deno.env.has(KEY_COMMAND)) env[KEY_COMMAND] = await keyCommandFor(settings, options);
   // These may be relative, and the job may change folder before it calls us.
   if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
   if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;

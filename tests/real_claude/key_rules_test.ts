@@ -120,8 +120,9 @@ withKey("the key's command reaches no agent, on the key or on the plan", async (
   api.answer = look;
   await box.run(AGENT.slice(1));
   await box.job("around", `true; ${PINNED_CLAUDE} -p Go ${TOOLS.join(" ")}`);
+  await box.job("may-pay", `true; ${PINNED_CLAUDE} -p Go ${TOOLS.join(" ")}`, OVERFLOW);
   api.answer = onlyOnKey(look);
   await box.run(job(OVERFLOW));
-  assert.equal(box.read("seen").match(/^CLAUDECODE=/gm).length, 3);
+  assert.equal(box.read("seen").match(/^CLAUDECODE=/gm).length, 4);
   assert.ok(!box.read("seen").includes(FAKE_KEY));
 });
