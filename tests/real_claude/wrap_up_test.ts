@@ -178,7 +178,8 @@ withClaude("a note that a later release has lifted cuts nothing", async (box, ap
     return { ...subagent(request), headers: "a" in request.results ? AFTER_RESET : {} };
   }, { headers: allowance(), background: true });
   assert.deepEqual(await runTask(box, `claude ${CALL}`), ["ok", true, true]);
-  assertHas(api.requests.at(-1).text, "[Usage limit reached", "notes no longer apply");
+  // The very last request is the one that reads the agent's last words.
+  assertHas(api.requests.at(-2).text, "[Usage limit reached", "notes no longer apply");
 });
 
 withClaude("a call that ends within the allowance, untold, is done", async (box, api) => {
