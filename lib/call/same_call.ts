@@ -12,7 +12,8 @@ import { database } from "../db/database.ts";
 import { deadlineOf } from "../db/run_facts.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
 import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
-import { treeMark } from "../git/leftovers.ts";
+import { treeMark, workTreeOf } from "../git/leftovers.ts";
+import { filesOpenIn, outputFiles } from "../process/output_files.ts";
 import { noteIfGone } from "../run/standing.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import type { Call } from "./request.ts";
@@ -25,15 +26,22 @@ function lineOf({ given }: Call): string {
   return JSON.stringify([workingFolder(), given, ...task === undefined ? [] : [task]]);
 }
 
-function treeOf({ settings, context }: Call): Promise<string | undefined> {
-  return treeMark(workingFolder(), context.ours ?? [settings.stateDir]);
+function treeOf({ settings, context }: Call, outputs?: string[]): Promise<string | undefined> {
+  return treeMark(workingFolder(), context.ours ?? [settings.stateDir], outputs);
+}
+
+/** The logs of the call and of its job may lie in the work tree, and a restart writes to them. */
+function outputsOf({ context: { pid } }: Call): string[] | undefined {
+  if (!workTreeOf(workingFolder())) return undefined;
+  return [...outputFiles(), ...filesOpenIn(pid === undefined ? [] : [pid])];
 }
 
 /** The checkpoint, with what the same call will be known by. */
 export async function withSameCallMarks(call: Call, checkpoint: Checkpoint): Promise<Checkpoint> {
   const line = await fingerprint(lineOf(call));
   const input = await call.input.mark();
-  return { ...checkpoint, same: { line, input, tree: await treeOf(call) } };
+  const outputs = outputsOf(call);
+  return { ...checkpoint, same: { line, input, outputs, tree: await treeOf(call, outputs) } };
 }
 
 /** Ends a parked run whose time to wait is over. `tick` does that too, but may not be installed. */
@@ -97,7 +105,7 @@ export async function findSameCall(
       if (![lineOf(call), await fingerprint(lineOf(call))].includes(same.line)) continue;
       if (same.input !== await call.input.mark({ toEnd: true })) continue;
       const isAsLeft = statOf(transcript)?.size === size &&
-        !hasGap(transcriptLines(transcript)) && same.tree === await treeOf(call);
+        !hasGap(transcriptLines(transcript)) && same.tree === await treeOf(call, same.outputs);
       if (isAsLeft && await takePlace(call, run, { owner, id })) return { checkpoint };
       if (!isAsLeft && owner.id === run.id) run.send({ type: "call-dropped", id });
     }

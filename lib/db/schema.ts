@@ -187,8 +187,11 @@ export interface Checkpoint extends ToolUse {
   at: number;
   /** The command with which a person continues it. */
   by_hand: string;
-  /** Fingerprints by which the same call is known. `input` and `tree` are absent if it had none. */
-  same?: { line: string; input?: string; tree?: string };
+  /**
+   * Fingerprints by which the same call is known. `input` and `tree` are absent if it had none.
+   * `outputs` are the files that `tree` leaves out, by `fileIdentity`.
+   */
+  same?: { line: string; input?: string; tree?: string; outputs?: string[] };
 }
 
 interface OpenCallFacts {

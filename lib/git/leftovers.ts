@@ -3,6 +3,7 @@
 import { attempt, messageOf, UsageError } from "../base/errors.ts";
 import { basename, dirname, realPath, statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
+import { fileIdentity } from "../process/output_files.ts";
 import {
   gitLog,
   type GitStatus,
@@ -119,10 +120,27 @@ export function workTreeOf(folder: string): string | undefined {
   }
 }
 
-/** A fingerprint of the whole state of a folder's work tree, if it has one. `ours` do not count. */
-export async function treeMark(folder: string, ours: string[]): Promise<string | undefined> {
-  return workTreeOf(folder) &&
-    await readSnapshot(folder, isNotAmong(ours)).then(markOf).catch(() => "unreadable");
+/** A test for the files that are neither among `ours` nor, by `fileIdentity`, among `outputs`. */
+export function isNeitherOursNorOutput(
+  ours: string[],
+  outputs: string[],
+): (file: string) => boolean {
+  const isTheirs = isNotAmong(ours);
+  return (file) => {
+    const info = statOf(file);
+    return isTheirs(file) && !(info && outputs.includes(fileIdentity(info)));
+  };
+}
+
+/** A fingerprint of the state of a folder's work tree, if it has one, without `ours` and `outputs`. */
+export async function treeMark(
+  folder: string,
+  ours: string[],
+  outputs: string[] = [],
+): Promise<string | undefined> {
+  if (!workTreeOf(folder)) return undefined;
+  const counts = isNeitherOursNorOutput(ours, outputs);
+  return await readSnapshot(folder, counts).then(markOf).catch(() => "unreadable");
 }
 
 /** The files in the commits that were made here since `before`, as against those pulled in. */

@@ -2,9 +2,8 @@
 
 import { statOf } from "../base/files.ts";
 import { fingerprint } from "../base/text.ts";
-import { fileIdentity } from "../process/output_files.ts";
 import { statusOf, unfinishedOperations } from "./git.ts";
-import { contentMark, isNotAmong } from "./leftovers.ts";
+import { contentMark, isNeitherOursNorOutput } from "./leftovers.ts";
 
 /** A mark is stored with its run, so the files past these share one entry. */
 const MOST_FILES = 200;
@@ -34,12 +33,8 @@ export interface Unwatched {
 }
 
 function watches(root: string, { paths, outputs }: Unwatched): (path: string) => boolean {
-  const isTheirs = isNotAmong(paths);
-  return (path) => {
-    const file = statOf(`${root}/${path}`);
-    const isOutput = file !== undefined && outputs.includes(fileIdentity(file));
-    return isTheirs(`${root}/${path}`) && !isOutput;
-  };
+  const counts = isNeitherOursNorOutput(paths, outputs);
+  return (path) => counts(`${root}/${path}`);
 }
 
 function shortName(commit = "none"): string {

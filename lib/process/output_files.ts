@@ -44,13 +44,17 @@ export function teesBeside(own: number, table: string): number[] {
     .map(({ pid }) => pid);
 }
 
-function findTeedFiles(): string[] {
-  const tees = teesBeside(Deno.pid, outputOf("ps -A -o pid= -o ppid= -o comm="));
-  if (tees.length === 0) return [];
-  return outputOf(OPEN_FILES_SCRIPT, tees.map(String)).split("\n").flatMap((line) => {
+/** The identities of the files that these processes have open, other than as their input. */
+export function filesOpenIn(pids: number[]): string[] {
+  if (pids.length === 0) return [];
+  return outputOf(OPEN_FILES_SCRIPT, pids.map(String)).split("\n").flatMap((line) => {
     const file = line.startsWith("n/") ? statOf(line.slice(1)) : undefined;
     return file?.isFile ? fileIdentity(file) : [];
   });
+}
+
+function findTeedFiles(): string[] {
+  return filesOpenIn(teesBeside(Deno.pid, outputOf("ps -A -o pid= -o ppid= -o comm=")));
 }
 
 /** A pipeline stays the same for as long as we live. */

@@ -105,7 +105,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         needsYou: true,
         title: `${name} left a conversation UNFINISHED`,
         lines: [
-          "A call was ended while it waited for Claude, and the run went on without continuing it.",
+          "A call was ended while it waited for Claude, and the run has not continued it.",
           ...unfinishedLines(run, droppedCheckpoints(run, after)),
         ],
       };

@@ -44,3 +44,19 @@ e2e("the logs that tee writes, in the script and around the job, are no change",
   await assertGoesOn(box, clock);
   await clock.during(job);
 });
+
+e2e("after a reboot, the logs of a job and its call leave it the same call", async (box) => {
+  await makeRepository(box);
+  box.write(".git/info/exclude", "limit\nsteps\n");
+  meetLimit(box);
+  const code = "echo $$ > ../call; exec claude -p hi 2> call.log";
+  const line = `echo $$ > ../job; exec "$GUARD" --job j --catch-up -- sh -c '${code}' >> job.log`;
+  const first = box.shell(line);
+  await untilState(box, "waiting");
+  Deno.kill(Number(box.read("../job")), "SIGTERM");
+  await first;
+  await sh(box, "echo skipped >> job.log");
+  await endLimit(box);
+  await box.shell(line);
+  assert.deepEqual([conversations(box), jobTitles(box)], ["aa", []]);
+});
