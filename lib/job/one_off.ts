@@ -1,7 +1,7 @@
 // A job that fires once. Its entry would fire every year, so its runs decide whether a firing counts.
 
 import type { Alert } from "../alert/alert.ts";
-import { raise, raiseOnce } from "../alert/outbox.ts";
+import { flushRaised, raise, raiseOnce } from "../alert/outbox.ts";
 import { MINUTE, now } from "../base/clock.ts";
 import { warn } from "../base/output.ts";
 import { isTakenFurther } from "../claude/taken_further.ts";
@@ -9,7 +9,7 @@ import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
 import { forgetAlerted, noteAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
-import { findJob, lastRunWith, updateJob } from "../db/jobs.ts";
+import { findJob, lastRunWith, readJob, updateJob } from "../db/jobs.ts";
 import { lastingNeeds } from "../db/needs.ts";
 import { runsAfter } from "../db/runs.ts";
 import { type Blocker, type EndedRun, type Job, jobKey, newId, type Run } from "../db/schema.ts";
@@ -22,6 +22,7 @@ import type { Recovered } from "./start/recovery.ts";
 import { atTerminal, type Firing, lastOption } from "./state.ts";
 import { hasOpenTask } from "./tasks/task_list.ts";
 import { plainReason, TAKEN_FURTHER } from "./wording.ts";
+import { keepIgnoredFiles } from "./worktree/removal.ts";
 
 /** After these skips it is still to run, and `tick` starts it when it can. */
 const POSTPONING = ["paused", "held", "already-running"];
@@ -168,6 +169,9 @@ export async function removeOneOff(settings: Settings, label: string): Promise<v
   const args = ["unschedule", label, "--yes"];
   const streams = { stdin: "null", stdout: "null", stderr: "null" } as const;
   try {
+    await keepIgnoredFiles(settings, readJob(settings, label));
+    // Under launchd, this process does not outlive the removal.
+    await flushRaised(settings);
     const command = new Deno.Command(executablePath(), { args, detached: true, ...streams });
     await command.spawn().status;
   } catch {

@@ -4,6 +4,7 @@ import { localDay, now, sleep } from "../base/clock.ts";
 import { attempt } from "../base/errors.ts";
 import {
   dirname,
+  discard,
   makePrivateFolder,
   namesIn,
   readText,
@@ -109,7 +110,7 @@ export async function removeStaleLocks(worktree: Worktree): Promise<void> {
 }
 
 /** Moves what git cannot keep out of the worktree. With no `files`, that is the whole folder. */
-export function moveOut({ path }: Worktree, files: string[] = [""]): void {
+export function moveOut({ path }: Worktree, files: string[] = [""]): string {
   const kept = `${path}~kept/${localDay(now())}-${crypto.randomUUID().slice(0, 8)}`;
   for (const file of files) {
     const within = `/${file}`.replace(/\/$/, "");
@@ -117,6 +118,29 @@ export function moveOut({ path }: Worktree, files: string[] = [""]): void {
     Deno.renameSync(path + within, kept + within);
   }
   warn(`What git could not keep of ${shortPath(path)} has been moved to ${shortPath(kept)}`);
+  return kept;
+}
+
+/** The ignored files and folders that runs have made. The copies of the person's are left out. */
+export async function ownIgnoredFiles(worktree: Worktree): Promise<string[]> {
+  if (!intactFolders(worktree)) return [];
+  const included = new Set(await includedFiles(worktree));
+  const status = await git(worktree.path, ["status", "--porcelain", "-z", "--ignored=matching"]);
+  return records(status).filter((entry) => entry.startsWith("!! "))
+    .map((entry) => entry.slice("!! ".length))
+    .filter((file) => !included.has(file));
+}
+
+/** Gives a copy of the worktree's index, in which files can be staged unseen. */
+export function copyIndex(worktree: Worktree): string {
+  const index = `${intactFolders(worktree)?.own}/index`;
+  const copy = `${worktree.path}~index`;
+  const { mtime } = Deno.statSync(index);
+  Deno.copyFileSync(index, copy);
+  // git reads anew the files that are as young as the index, so the copy must be no younger.
+  if (mtime) Deno.utimeSync(copy, mtime, mtime);
+  discard(`${copy}.lock`);
+  return copy;
 }
 
 /** The path as git lists it, though the folder may be gone. */

@@ -2,10 +2,11 @@
 // Each step saves before it removes, and the `start` ref goes last. So a step that was cut off at
 // any point is made good by `setAside`, with which the next piece of work begins.
 
-import { shortPath, statOf } from "../base/files.ts";
+import { discard, shortPath, statOf } from "../base/files.ts";
 import type { BaseCommit } from "./base.ts";
 import {
   copyIncluded,
+  copyIndex,
   hasChanges,
   includedFiles,
   isRepository,
@@ -16,7 +17,7 @@ import {
   requireBranchFree,
   untrackedFiles,
 } from "./folder.ts";
-import { contains, git, gitOrNone, tryGit } from "./git.ts";
+import { contains, git, type GitOptions, gitOrNone, tryGit } from "./git.ts";
 import { keepOnBranch } from "./kept.ts";
 import { withBase } from "./merge.ts";
 import { whyNotWhole } from "./whole.ts";
@@ -26,13 +27,23 @@ import { goodTip, readRefs, refName, setRef, type Worktree } from "./worktree.ts
 const ADD_ALL = ["add", "--all", "--sparse"];
 
 /** Stages every file that is not ignored, and gives their tree. */
-async function treeOfFiles(worktree: Worktree): Promise<string> {
+async function treeOfFiles(worktree: Worktree, options?: GitOptions): Promise<string> {
   const included = new Set(await includedFiles(worktree));
   const without = (await untrackedFiles(worktree))
     .filter((file) => isRepository(file) || included.has(file))
     .map((file) => `:(exclude,literal)${file}`);
-  await git(worktree.path, [...ADD_ALL, "--", ".", ...without]);
-  return await git(worktree.path, ["write-tree"]);
+  await git(worktree.path, [...ADD_ALL, "--", ".", ...without], options);
+  return await git(worktree.path, ["write-tree"], options);
+}
+
+/** The tree of the files as they are now. Nothing is staged, since a check may look at the index. */
+export async function snapshot(worktree: Worktree): Promise<string> {
+  const index = copyIndex(worktree);
+  try {
+    return await treeOfFiles(worktree, { env: { GIT_INDEX_FILE: index } });
+  } finally {
+    discard(index);
+  }
 }
 
 /** Puts the worktree on the job's branch, and both at `commit`. All else must have been saved. */
@@ -130,19 +141,39 @@ export async function isUnderWay(worktree: Worktree): Promise<boolean> {
   return start !== undefined && statOf(worktree.folder) !== undefined;
 }
 
+/** Takes the staged files back to `checkedTree`. Gives the branch that keeps the rest, if any. */
+async function setAsideChecksOutput(
+  worktree: Worktree,
+  checkedTree: string,
+): Promise<string | undefined> {
+  const tree = await git(worktree.path, ["write-tree"]);
+  if (tree === checkedTree) return undefined;
+  const parents = [refName(worktree, "branch")];
+  const kept = await keepOnBranch(worktree, { tree, parents, why: "its --check wrote it" });
+  await git(worktree.path, ["read-tree", "--reset", "-u", checkedTree]);
+  return kept;
+}
+
 /**
  * Adds the work that was begun to the job's good work, and commits what it left uncommitted, with
  * the person's hooks and signature. If this throws, the work is still to be set aside.
+ * `checkedTree` is what its check was given. Gives the branch that keeps what the check wrote.
  */
-export async function gather(worktree: Worktree, message: string): Promise<void> {
+export async function gather(
+  worktree: Worktree,
+  message: string,
+  checkedTree?: string,
+): Promise<string | undefined> {
   const { path } = worktree;
   const position = await positionOf(worktree);
   if (!position) throw new Error(`its worktree ${shortPath(path)} was removed or broken`);
   const why = await whyNotWhole(worktree, position);
   if (why) throw new Error(why);
   await git(path, ADD_ALL);
+  const kept = checkedTree && await setAsideChecksOutput(worktree, checkedTree);
   const isCommitted = await gitOrNone(path, ["diff-index", "--cached", "--quiet", "HEAD"]) === "";
   if (!isCommitted) await git(path, ["commit", "--quiet", "--file=-"], { input: message });
   await setRef(worktree, "good", refName(worktree, "branch"));
   await setRef(worktree, "start");
+  return kept;
 }

@@ -180,3 +180,29 @@ e2e(
     assert.deepEqual(await changedAt(box, "guard/work"), { b: "good" });
   },
 );
+
+e2e("what a check writes does not land, and is kept", async (box) => {
+  await makeRepository(box);
+  const check = "git diff --cached --quiet && echo report > coverage && echo touched >> b";
+  const flags = ["--land", "--check", check, "--then", "git status -s; ls"];
+  const { stdout } = await fire(box, "echo two > a; echo new > new; rm sub/c", flags);
+  const work = { a: "two", new: "new", "sub/c": "" };
+  assert.deepEqual([await landed(box), stdout, box.alerts], [work, "a\nb\nnew\nsub\n", []]);
+  const [kept] = await keptBranches(box);
+  assert.deepEqual(await changedAt(box, kept), { ...work, b: "one,touched", coverage: "report" });
+});
+
+e2e("a job that fires once keeps a result that git ignores, and says where", async (box) => {
+  fakeCrontab(box);
+  await makeRepository(box);
+  await sh(box, "echo key > .env; echo .env > .worktreeinclude");
+  const flags = ["--at", "23:00", "--worktree"];
+  const command = ["sh", "-c", "mkdir ignored; echo result > ignored/report"];
+  await schedule(box, "cron", { label: "deps", flags, command });
+  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+  await box.run(["run", "deps"]);
+  await box.run(["tick"]);
+  const [, folder] = /They are now in ~(\S+)/.exec(box.alerts.join("\n"));
+  assert.equal(box.everythingIn(box.home + folder), "result\n");
+  assert.equal((await sh(box, "git worktree list")).split("\n").length, 1);
+});

@@ -8,7 +8,7 @@ import { leftoversSince, type Snapshot, takeSnapshot } from "../../git/leftovers
 import type { Exit } from "../../process/signals.ts";
 import { repoBefore } from "../half_applied.ts";
 import { ourFiles } from "../options.ts";
-import { beginAttempt } from "../worktree/set_aside.ts";
+import { beginAttempt, treeBeforeCheck } from "../worktree/set_aside.ts";
 import { type LastCall, type LastWords, readLastWordsOfJob } from "./last_words.ts";
 import { waitToRepeat } from "./repeat.ts";
 import type { AttemptResult } from "./result.ts";
@@ -26,6 +26,8 @@ export interface Attempt extends AttemptResult {
   lastWords?: LastWords;
   /** With --worktree, the branch on which its work was set aside. */
   kept?: string;
+  /** With --worktree, the tree of the files that its check was given. */
+  checkedTree?: string;
 }
 
 /** The repository before the work began. A run that continues a parked one uses that one's snapshot. */
@@ -49,8 +51,10 @@ async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false):
   }
   const before = options.repo && await snapshotBefore(job, options.repo);
   const command = await runCommand(job, input.env, willRetry);
-  const { result, exit, mark } = options.check && command.result.result === "ok"
-    ? await runJobsCheck(job, options.check, { ...input, timeUsed: command.worked })
+  const check = command.result.result === "ok" ? options.check : undefined;
+  const checkedTree = check && await treeBeforeCheck(job);
+  const { result, exit, mark } = check
+    ? await runJobsCheck(job, check, { ...input, timeUsed: command.worked })
     : command;
   const isOk = result.result === "ok";
   // The work of a run that will be parked is not half applied yet.
@@ -61,6 +65,7 @@ async function runOnce(job: RunningJob, input: AttemptInput, willRetry = false):
     ...result,
     exit,
     lastCall,
+    checkedTree,
     // A task's last words are read later, and only if it has asked no question.
     lastWords: options.tasks ? undefined : await readLastWordsOfJob(job, lastCall),
     leftovers: before && !isOk && !parks

@@ -43,3 +43,16 @@ export function leftBehindAlert({ label, branch }: Worktree, earlierCheckout: st
     ],
   };
 }
+
+export function ignoredFilesAlert({ label }: Worktree, files: string[], folder: string): Alert {
+  return {
+    headline: `${label} has finished, and left files that git ignores`,
+    title: `job ${label}: its ignored files were KEPT`,
+    lines: [
+      `They are now in ${shortPath(folder)}`,
+      "Next: take what you want, and delete that folder.",
+    ],
+    quote: files.join("\n"),
+    keep: "start",
+  };
+}

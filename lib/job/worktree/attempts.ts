@@ -38,9 +38,15 @@ export interface Ending {
 }
 
 /** Gives the attempt, which has failed after all if its work cannot be gathered. */
-async function gathered(worktree: Worktree, attempt: Attempt, title: string): Promise<Attempt> {
+async function gathered(
+  { log }: RunningJob,
+  worktree: Worktree,
+  attempt: Attempt,
+  title: string,
+): Promise<Attempt> {
   try {
-    await gather(worktree, title);
+    const kept = await gather(worktree, title, attempt.checkedTree);
+    if (kept) log.note(`what the check wrote is not ignored, and was set aside on ${kept}`);
     return attempt;
   } catch (error) {
     return {
@@ -67,7 +73,7 @@ export async function endAttempt(
     return { ...attempt, result: "deferred", cause: "it did not continue its parked run" };
   }
   const isWhole = attempt.result === "ok" && !unfinished;
-  const ended = isWhole ? await gathered(worktree, attempt, title) : attempt;
+  const ended = isWhole ? await gathered(job, worktree, attempt, title) : attempt;
   const what = job.options.tasks ? `the task "${title}"` : "it";
   const how = ended.result === "ok" ? unfinished : `did not end well (${ended.cause})`;
   const why = how && `${what} ${how}`;

@@ -1,15 +1,17 @@
 // Removing a job's worktree, for `unschedule` and `uninstall`. Work that has not landed stays.
 
+import { raise } from "../../alert/outbox.ts";
 import { messageOf } from "../../base/errors.ts";
 import { shortPath } from "../../base/files.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Job } from "../../db/schema.ts";
 import { findBase, knownBase } from "../../worktree/base.ts";
-import { removeFolder } from "../../worktree/folder.ts";
+import { moveOut, ownIgnoredFiles, removeFolder } from "../../worktree/folder.ts";
 import { unlandedWork } from "../../worktree/gathered.ts";
 import { keptBranches } from "../../worktree/kept.ts";
 import { setAside } from "../../worktree/work.ts";
 import { readRefs, REF_KINDS, setRef, type Worktree } from "../../worktree/worktree.ts";
+import { ignoredFilesAlert } from "./alerts.ts";
 import { storedWorktree, takeIfIdle } from "./state.ts";
 
 export const WORKTREE_GOES = "with its ignored files. Work that has not landed stays on its branch";
@@ -54,4 +56,15 @@ export async function removeWorktree(settings: Settings, job: Job): Promise<stri
   } catch (error) {
     return `The worktree and the branches of ${job.label} stay: ${messageOf(error)}`;
   }
+}
+
+/** For a job that is about to be removed unasked: its result may lie in an ignored file. */
+export async function keepIgnoredFiles(settings: Settings, job: Job): Promise<void> {
+  const worktree = await storedWorktree(job);
+  if (!worktree) return;
+  using lock = await takeIfIdle(settings, worktree);
+  if (!lock) throw new Error(`${job.label} is at work`);
+  const files = await ownIgnoredFiles(worktree);
+  if (files.length === 0) return;
+  raise(settings, ignoredFilesAlert(worktree, files, moveOut(worktree, files)));
 }

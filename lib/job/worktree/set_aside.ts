@@ -1,7 +1,7 @@
 // Setting work aside in the course of a run.
 
 import { warn } from "../../base/output.ts";
-import { beginAgain, setAside } from "../../worktree/work.ts";
+import { beginAgain, setAside, snapshot } from "../../worktree/work.ts";
 import type { Worktree } from "../../worktree/worktree.ts";
 import type { RunningJob } from "../attempts/supervise.ts";
 
@@ -25,4 +25,9 @@ export async function beginAttempt(job: RunningJob): Promise<void> {
   if (!job.worktree) return;
   await setAsideIn(job, job.worktree, "the attempt before had left it");
   await beginAgain(job.worktree);
+}
+
+/** The work as it is before its check. If git cannot read that, gathering it will fail and say why. */
+export async function treeBeforeCheck({ worktree }: RunningJob): Promise<string | undefined> {
+  return worktree && await snapshot(worktree).catch(() => undefined);
 }
