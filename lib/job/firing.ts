@@ -37,11 +37,11 @@ import { takeJobLock, wasHeldBack } from "./start/overlap.ts";
 import { recover, type Recovered } from "./start/recovery.ts";
 import { repoHoldFor } from "./start/repo_hold.ts";
 import { repoBusy, repoLockOf, waitForKilledRuns } from "./start/repo_lock.ts";
-import { type Firing, storedJob } from "./state.ts";
+import { type FiredJob, storedJob } from "./state.ts";
 
 const SKIPPED: Exit = { code: 0, signal: null };
 
-export async function fire(firing: Firing): Promise<Exit> {
+export async function fire(firing: FiredJob): Promise<Exit> {
   const { settings, options } = firing;
   await waitBrieflyForDatabase(settings);
   const unfinished = unfinishedRuns(settings);
@@ -77,7 +77,7 @@ export async function fire(firing: Firing): Promise<Exit> {
  * Without --retry, only the same call may go on, and that call checks the tree itself.
  */
 async function findsChangedTree(
-  { settings, options }: Firing,
+  { settings, options }: FiredJob,
   { restarted }: Recovered,
   check: typeof checkTrees,
 ): Promise<boolean> {
@@ -85,7 +85,7 @@ async function findsChangedTree(
   return await check(settings, new StoredRun(settings, restarted.id)) !== undefined;
 }
 
-function whyNoOverflow({ settings, options }: Firing): string | undefined {
+function whyNoOverflow({ settings, options }: FiredJob): string | undefined {
   const missing = missingForOverflow(settings);
   if (missing.length > 0) return `set ${missing.join(" and ")} in ${settings.configPath}`;
   if (Deno.env.has(CALL)) return "an agent has started it, and only a person spends money";
@@ -93,7 +93,7 @@ function whyNoOverflow({ settings, options }: Firing): string | undefined {
   if (call && !mannerOf(call.args).continuable) return "its call could not be continued at a cap";
 }
 
-function dropUnusableOverflow(firing: Firing): void {
+function dropUnusableOverflow(firing: FiredJob): void {
   const { options } = firing;
   const whyNot = options.overflow && whyNoOverflow(firing);
   if (!whyNot) return;
@@ -103,7 +103,7 @@ function dropUnusableOverflow(firing: Firing): void {
 
 /** Waits as long as the run may, and then runs or skips it. */
 async function admitAndRun(
-  firing: Firing,
+  firing: FiredJob,
   run: OwnRun,
   recovered: Recovered,
 ): Promise<Exit> {
@@ -144,7 +144,7 @@ async function admitAndRun(
 }
 
 /** Diagnoses a streak of failures in place of a run, and gives the reason for skipping that run. */
-async function diagnoseFailures(firing: Firing, recovered: Recovered): Promise<Blocker> {
+async function diagnoseFailures(firing: FiredJob, recovered: Recovered): Promise<Blocker> {
   const { settings, options, account } = firing;
   const { stored } = recovered;
   // This throws if the command does not exist, which needs no diagnosis.
@@ -163,7 +163,7 @@ async function diagnoseFailures(firing: Firing, recovered: Recovered): Promise<B
   return { reason: "degraded", until: backoff_until };
 }
 
-function skip(firing: Firing, run: OwnRun, blocker: Blocker): Exit {
+function skip(firing: FiredJob, run: OwnRun, blocker: Blocker): Exit {
   const { settings, options } = firing;
   commitTo(() => SKIPPED);
   printError(`CLAUDE_QUOTA_JOB_SKIPPED job=${options.label} ${refusalFields(blocker)}`);

@@ -19,7 +19,7 @@ import { oneOffKey } from "../run/only_run.ts";
 import { afterOnlyFiring } from "./alerts/alerts.ts";
 import { isOfJob, openEntries } from "./questions/questions.ts";
 import type { Recovered } from "./start/recovery.ts";
-import { atTerminal, type Firing, lastOption } from "./state.ts";
+import { atTerminal, type FiredJob, lastOption } from "./state.ts";
 import { hasOpenTask } from "./tasks/task_list.ts";
 import { plainReason, TAKEN_FURTHER } from "./wording.ts";
 import { keepIgnoredFiles } from "./worktree/removal.ts";
@@ -36,11 +36,11 @@ export function onlyRun(settings: Settings, { label, one_off }: Job): Run | unde
 }
 
 /** A person's `run` always fires. A scheduler's firing has to be the one that is due. */
-export function isScheduledOneOff({ options }: Firing): boolean {
+export function isScheduledOneOff({ options }: FiredJob): boolean {
   return options.at !== undefined && !atTerminal();
 }
 
-function isDue({ settings, options }: Firing, at: number, before: Recovered): boolean {
+function isDue({ settings, options }: FiredJob, at: number, before: Recovered): boolean {
   const job = findJob(settings, options.label);
   if (!job?.one_off) {
     // Its state has been forgotten, after a good run or with the database.
@@ -52,7 +52,7 @@ function isDue({ settings, options }: Firing, at: number, before: Recovered): bo
 }
 
 /** Whether this firing goes ahead. Call it with the job's lock held. */
-export function mayFire(firing: Firing, before: Recovered): boolean {
+export function mayFire(firing: FiredJob, before: Recovered): boolean {
   const { settings, options: { label, at } } = firing;
   if (at === undefined) return true;
   const isScheduled = isScheduledOneOff(firing);
@@ -75,7 +75,7 @@ export function mayFire(firing: Firing, before: Recovered): boolean {
 }
 
 /** Keeps a scheduled `-c` off a conversation that the person has gone on with. */
-export function whyNotContinued(firing: Firing, { one_off }: Job): Blocker | undefined {
+export function whyNotContinued(firing: FiredJob, { one_off }: Job): Blocker | undefined {
   const conversation = isScheduledOneOff(firing) ? one_off?.conversation : undefined;
   if (!conversation || !isTakenFurther(conversation.transcript, conversation.size)) {
     return undefined;

@@ -25,7 +25,7 @@ import { finishRun, outcomeOf } from "./finish.ts";
 import { afterStart, quotaPolicyFor } from "./policy.ts";
 import { tendAskFile } from "./questions/questions.ts";
 import { type Recovered, takePlaceOfParked } from "./start/recovery.ts";
-import { type Firing, lineOf } from "./state.ts";
+import { type FiredJob, lineOf } from "./state.ts";
 import { runTasks, type Work } from "./tasks/run_tasks.ts";
 import { wantedLogs } from "./wanted_logs.ts";
 import { endAttempt } from "./worktree/attempts.ts";
@@ -40,7 +40,7 @@ interface Admission {
 
 /** Records that the run begins. After a wait it must be saved first, or a restart would repeat it. */
 async function begin(
-  firing: Firing,
+  firing: FiredJob,
   { run, recovered }: Admission,
   begun: { log?: string; reflogMark?: string },
 ): Promise<void> {
@@ -84,7 +84,7 @@ async function doWork(job: RunningJob): Promise<Work> {
 }
 
 export async function runJob(
-  firing: Firing,
+  firing: FiredJob,
   admission: Admission,
 ): Promise<Exit> {
   const { settings, options, files, account } = firing;

@@ -104,8 +104,8 @@ export function hasOverflow({ job }: StoredJob): boolean {
   return lastOption(job, "overflow") !== undefined;
 }
 
-/** What a job's process knows from its start, whether it goes on to run or is skipped. */
-export interface Firing {
+/** A job that has fired: what its process knows from the start, whether it runs or is skipped. */
+export interface FiredJob {
   settings: Settings;
   options: JobOptions;
   /** The account that its command line uses, as far as that shows. */
@@ -134,7 +134,7 @@ export async function beginFiring(
   settings: Settings,
   options: JobOptions,
   asleep: () => Asleep,
-): Promise<Firing> {
+): Promise<FiredJob> {
   const { label, expectEvery } = options;
   // The firing is noted with the first save, so that a skip costs one write.
   let noted = atTerminal();

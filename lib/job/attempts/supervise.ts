@@ -22,7 +22,7 @@ import { waitBrieflyForDatabase } from "../../run/unsaved.ts";
 import { isOneCall, type JobCommand } from "../environment.ts";
 import { type JobOptions, ourFiles } from "../options.ts";
 import { quotaPolicyFor, runawayCost } from "../policy.ts";
-import type { Firing } from "../state.ts";
+import type { FiredJob } from "../state.ts";
 import { CommandCalls } from "./command_calls.ts";
 import { RunWatch } from "./run_watch.ts";
 
@@ -46,7 +46,7 @@ export interface Tally {
 }
 
 /** A job whose run has begun: all that its attempts need. */
-export interface RunningJob extends Firing {
+export interface RunningJob extends FiredJob {
   run: OwnRun;
   /** The job's recent runs before this one. */
   runs: EndedRun[];

@@ -15,7 +15,7 @@ import { findProgram } from "../environment.ts";
 import { whyNotContinued } from "../one_off.ts";
 import type { JobOptions } from "../options.ts";
 import { decideByPolicy, quotaPolicyFor, starterOf } from "../policy.ts";
-import { accountOfJob, atTerminal, type Firing, type StoredJob } from "../state.ts";
+import { accountOfJob, atTerminal, type FiredJob, type StoredJob } from "../state.ts";
 import { hasOpenTask } from "../tasks/task_list.ts";
 import { type Recovered, takePlaceOfParked } from "./recovery.ts";
 import { isRepoTaken, repoBusy } from "./repo_lock.ts";
@@ -44,7 +44,7 @@ function waitsFor({ reason }: Blocker, { expectEvery, catchUp = 0 }: JobOptions)
 
 /** Asks the failure policy, then the gate, and then whether the job's --repo is free. */
 export async function decideOnJob(
-  firing: Firing,
+  firing: FiredJob,
   { stored }: Recovered,
   startBy = 0,
 ): Promise<JobDecision> {
@@ -75,7 +75,7 @@ export async function decideOnJob(
 
 /** `first` is the decision that has made it wait, and the result is the one that ends the wait. */
 export async function waitToStart(
-  firing: Firing,
+  firing: FiredJob,
   { run, recovered, first }: { run: OwnRun; recovered: Recovered; first: JobDecision },
 ): Promise<JobDecision> {
   const { settings, options } = firing;

@@ -7,12 +7,12 @@ import { newRun } from "../../run/machine.ts";
 import { OwnRun } from "../../run/stored_run.ts";
 import { usualGap, usualSeconds } from "../cadence.ts";
 import { isOneCall, modelOf } from "../environment.ts";
-import { atTerminal, type Firing } from "../state.ts";
+import { atTerminal, type FiredJob } from "../state.ts";
 import type { Recovered } from "./recovery.ts";
 
 /** This firing's run. A restart keeps the parked run's time, and what that has spent still counts. */
 export function newJobRun(
-  { settings, options, account, files, worktree }: Firing,
+  { settings, options, account, files, worktree }: FiredJob,
   recovered?: Recovered,
 ): OwnRun {
   const restarted = recovered?.restarted;

@@ -11,7 +11,7 @@ import { isAlive } from "../../process/reaper.ts";
 import { modelOf } from "../environment.ts";
 import type { JobOptions } from "../options.ts";
 import { decideByPolicy, starterOf } from "../policy.ts";
-import { atTerminal, type Firing, lineOf, type StoredJob } from "../state.ts";
+import { atTerminal, type FiredJob, lineOf, type StoredJob } from "../state.ts";
 
 /** A run that is told to end is killed within 5 s. */
 const GIVE_WAY_SECONDS = 15;
@@ -25,7 +25,7 @@ const HELD_BACK_SECONDS = 20;
  * waits, for an outage that does not stop this firing, is ended to make way for it.
  */
 export async function takeJobLock(
-  firing: Firing,
+  firing: FiredJob,
   underWay: UnfinishedRun | undefined,
 ): Promise<Lock | undefined> {
   const path = firing.settings.paths.lock(firing.files.lock);
@@ -40,7 +40,7 @@ export async function takeJobLock(
 }
 
 /** Whether this firing is free of the outage that a run waits for, as with a new token or model. */
-async function canWorkInstead(firing: Firing, waiter: UnfinishedRun): Promise<boolean> {
+async function canWorkInstead(firing: FiredJob, waiter: UnfinishedRun): Promise<boolean> {
   const { settings, options, account } = firing;
   const circuit = waiter.state === "waiting" ? waiter.wait.blocker.circuit : undefined;
   const job = readJob(settings, options.label);

@@ -17,7 +17,7 @@ import { StoredRun } from "../../run/stored_run.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "../half_applied.ts";
 import { afterRelease } from "../policy.ts";
 import { askAboutHold, isHoldTicked } from "../questions/holds.ts";
-import { type Firing, type StoredJob, storedJob } from "../state.ts";
+import { type FiredJob, type StoredJob, storedJob } from "../state.ts";
 import { setAsideAfter } from "../worktree/state.ts";
 
 /** What a firing that holds its job's lock has found left by earlier ones. */
@@ -35,7 +35,7 @@ function wasRestarted({ restart }: ParkedRun): boolean {
 }
 
 /** Lifts a hold that a person has ticked in ASK.md, or writes its entry if a crash prevented that. */
-async function syncHold({ settings, options, save }: Firing): Promise<void> {
+async function syncHold({ settings, options, save }: FiredJob): Promise<void> {
   const job = readJob(settings, options.label);
   if (job.hold && isHoldTicked(settings, job)) save(afterRelease);
   if (job.hold?.unwritten) await askAboutHold(settings, job, "");
@@ -61,7 +61,7 @@ function recordGone(settings: Settings, found: UnfinishedRun, held: boolean): vo
 
 /** Why this firing may do no other work than to continue that run, if that is so. */
 function onlyToContinue(
-  { options }: Firing,
+  { options }: FiredJob,
   run: ParkedRun,
   isHalfApplied: boolean,
 ): "half-done" | "restarted" | undefined {
@@ -70,7 +70,7 @@ function onlyToContinue(
 }
 
 /** A firing's first step. It holds the job's lock, so any other unfinished run has lost its process. */
-export async function recover(firing: Firing): Promise<Recovered> {
+export async function recover(firing: FiredJob): Promise<Recovered> {
   const { settings, options: { label } } = firing;
   await syncHold(firing);
   const earlier = unfinishedRuns(settings).filter(({ job }) => job === label);

@@ -10,10 +10,10 @@ import { workTreeOf } from "../../git/leftovers.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { runContext } from "../../run/context.ts";
 import { standingRuns } from "../../run/standing.ts";
-import type { Firing } from "../state.ts";
+import type { FiredJob } from "../state.ts";
 
 /** The path of the lock that this firing needs for its repository, if it needs one. */
-export async function repoLockOf({ settings, options }: Firing): Promise<string | undefined> {
+export async function repoLockOf({ settings, options }: FiredJob): Promise<string | undefined> {
   if (!options.repo) return undefined;
   const root = workTreeOf(options.repo) ?? options.repo;
   // A job that another job starts in the same repository works under that one's lock.
@@ -22,14 +22,14 @@ export async function repoLockOf({ settings, options }: Firing): Promise<string 
   return settings.paths.lock(`repo-${await fingerprint(root)}`);
 }
 
-function sharesRepo({ options }: Firing, run: UnfinishedRun): boolean {
+function sharesRepo({ options }: FiredJob, run: UnfinishedRun): boolean {
   const { repo } = run.live.repository;
   if (repo === undefined || options.repo === undefined) return false;
   return workTreeOf(repo) === workTreeOf(options.repo);
 }
 
 /** Another job's run that has unfinished work in this firing's repository. */
-function otherRunInRepo(firing: Firing): UnfinishedRun | undefined {
+function otherRunInRepo(firing: FiredJob): UnfinishedRun | undefined {
   const { settings, options } = firing;
   return standingRuns(settings).find((run) => {
     if (run.job === options.label || !sharesRepo(firing, run)) return false;
@@ -40,19 +40,19 @@ function otherRunInRepo(firing: Firing): UnfinishedRun | undefined {
 }
 
 /** A parked run has no process to hold the lock, but keeps its repository all the same. */
-export async function isRepoTaken(firing: Firing): Promise<boolean> {
+export async function isRepoTaken(firing: FiredJob): Promise<boolean> {
   const lock = await repoLockOf(firing);
   if (!lock) return false;
   return otherRunInRepo(firing)?.state === "parked" || isLocked(lock);
 }
 
-export function repoBusy(firing: Firing): Blocker {
+export function repoBusy(firing: FiredJob): Blocker {
   const other = otherRunInRepo(firing);
   return { reason: REPO_BUSY, why: other && `job ${other.job}`, passes: true };
 }
 
 /** When a guard is killed, its lock is free at once, but its command runs on for a few seconds. */
-export async function waitForKilledRuns(firing: Firing): Promise<void> {
+export async function waitForKilledRuns(firing: FiredJob): Promise<void> {
   for (const run of unfinishedRuns(firing.settings)) {
     const { group } = run.live.process;
     const wasKilled = run.state !== "parked" && !isRunAlive(firing.settings, run);
