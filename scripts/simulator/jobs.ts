@@ -63,6 +63,16 @@ export function randomJob(world: World, label: string): SimulatedJob {
     notify: world.chance(0.25),
     isOneOff: shape !== "endless" && world.chance(0.2),
   };
+  if (world.theme) {
+    job.steps = 3;
+    job.stepMinutes = 40;
+    job.spare = false;
+  }
+  if (world.theme === "key") job.overflow ??= 1.5;
+  if (world.theme === "budget") {
+    job.budget ??= random.pick([1, 2.1]);
+    job.retry = true;
+  }
   // The manual promises no cap for a call around the shim, and an endless job would outrun any.
   const hasNoCap = job.goesAround || shape === "endless";
   if (hasNoCap) job.budget = undefined;
@@ -71,7 +81,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
   // A call with two prompts cannot be continued, so after a limit --retry starts it anew.
   if (job.retry && world.chance(0.5)) job.callFlags.push("and more");
   const options = {
-    "catch-up": random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
+    "catch-up": world.theme ? "7d" : random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
     "give-up-after": random.pick([undefined, undefined, undefined, "10h"]),
     timeout: shape !== "endless" && world.chance(0.25) ? "1h" : undefined,
     budget: job.budget,

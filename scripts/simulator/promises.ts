@@ -133,6 +133,7 @@ export class Promises {
     const run = process.env[RUN];
     this.waiting.worked(process);
     this.#world.note(`${process.pid} claude ${id.slice(0, 8)} after ${steps}: ${titleOf(talk)}`);
+    this.waiting.invoked(process);
     this.#oneOffs.invoked(job, this.#turnOf(process));
     if (process.args.includes("--resume")) this.#world.count("continuations");
     if (talk.finishedIn) {

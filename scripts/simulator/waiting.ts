@@ -2,6 +2,7 @@
 // changes, spare work leaves a scarce quota alone, and a passing lock changes no result.
 
 import { MINUTE } from "../../lib/base/clock.ts";
+import { QUOTA } from "../../lib/circuit/state.ts";
 import { RUN } from "../../lib/config/variables.ts";
 import {
   EARLIER_RUN,
@@ -35,6 +36,8 @@ export class WaitingPromises {
   readonly #idleSince = new Map<string, number>();
   #edits: Edit[] = [];
   #stirs = 0;
+  /** The config folders of the accounts that have had an outage. */
+  readonly #troubled = new Set<string | undefined>();
   /** Most events are polls, which change no run. */
   #read?: { news: number; runs: UnfinishedRow[] };
 
@@ -55,6 +58,7 @@ export class WaitingPromises {
   stirred(): void {
     this.#idleSince.clear();
     this.#stirs++;
+    if (this.#world.outage) this.#troubled.add(this.#world.outage.configDir);
   }
 
   /** Claude exits 0 after it, and the guard must still know of the limit a minute later. */
@@ -76,6 +80,13 @@ export class WaitingPromises {
   /** Only a run's own work shows that it is not stuck. */
   worked({ env }: Process): void {
     this.#idleSince.delete(env[RUN]);
+  }
+
+  /** Without its row, `stop` would find nothing. */
+  invoked({ env }: Process): void {
+    const world = this.#world;
+    if (world.wasUnwritable || world.runs("id = ?", env[RUN]).length > 0) return;
+    world.broke("a passing lock changes no result", `run ${env[RUN]} works with no record`);
   }
 
   edited(folder: string, path: string): void {
@@ -113,6 +124,10 @@ export class WaitingPromises {
     if (hasBegun && job.spare && world.quota.isKnownToBeScarce(job) && !world.hasCrashed) {
       world.broke("spare work leaves a scarce quota alone", job.label);
     }
+    const isLimited = (run.live?.blocker?.reason ?? run.reason) === QUOTA;
+    if (isLimited && !this.#troubled.has(job.configDir)) {
+      world.broke("a limit stops only its own account", job.label);
+    }
     const hasCause = world.hasCrashed || world.wasUnwritable;
     if (run.state === "vanished" && !hasCause) {
       world.broke("a passing lock changes no result", `run ${run.id} has vanished`);
@@ -141,7 +156,8 @@ export class WaitingPromises {
     // Its script sleeps for hours between two calls, and also after one that was refused.
     if (run.state === "running" && job.shape === "endless") return true;
     const neighbours = others.filter((other) => world.job(other.job ?? "").folder === job.folder);
-    switch (blocker?.reason) {
+    // A parked run keeps the blocker of its outage when its work tree changes.
+    switch (run.live.tree_change ? TREE_CHANGED : blocker?.reason) {
       case "no-spare":
         return !world.quota.isAmple();
       case REPO_BUSY:

@@ -26,6 +26,12 @@ const OUTAGES: [Trouble, number, number][] = [
   ["expired login", 10 * MINUTE, 12 * HOUR],
   ["network blip", 5, 20 * MINUTE],
 ];
+/** Too short to pay for, over while a call pays, and long enough for several firings to pay. */
+const LIMITS_FOR_KEY: typeof OUTAGES = [
+  ["5-hour limit", 5 * MINUTE, 30 * MINUTE],
+  ["5-hour limit", 30 * MINUTE, HOUR],
+  ["weekly limit", DAY, 3 * DAY],
+];
 
 function install(world: Simulation, guard: Program): void {
   const { computer: { disk, programs }, random } = world;
@@ -90,6 +96,9 @@ class Week {
       const seconds = this.#planOutage(start, job);
       if (this.#world.chance(0.3)) {
         computer.after(start + random.between(0, seconds), () => this.#edit(job));
+      }
+      if (this.#world.theme === "budget") {
+        computer.after(start + random.between(seconds / 2, seconds), () => this.#reboot());
       }
       for (let mishaps = random.pick([0, 1, 1, 2, 3]); mishaps > 0; mishaps--) {
         const when = random.pick([
@@ -192,7 +201,9 @@ class Week {
   /** Gives how long it lasts. */
   #planOutage(start: number, near: SimulatedJob): number {
     const { random, computer } = this.#world;
-    const [trouble, least, most] = random.pick(OUTAGES);
+    const [trouble, least, most] = random.pick(
+      this.#world.theme === "key" ? LIMITS_FOR_KEY : OUTAGES,
+    );
     const seconds = random.between(least, most);
     // It may end early, as when credits are bought, or late.
     const stated = seconds + random.pick([0, 0, 0, seconds, -Math.min(seconds, 10 * MINUTE)]);

@@ -113,6 +113,8 @@ export class World {
   outage?: Outage;
   readonly quota: WeeklyQuota;
   readonly monthlyCap: number;
+  /** Some weeks lean towards what chance seldom brings together: paying, or a budget and a reboot. */
+  readonly theme?: "key" | "budget";
   /** The jobs that the person has paused. */
   readonly paused = new Set<string>();
   /** Whether a process has been killed, and whether the guard's state has been unwritable for long. */
@@ -130,6 +132,7 @@ export class World {
     this.computer = new Computer(this.random, START);
     this.quota = new WeeklyQuota(this.computer);
     this.monthlyCap = this.random.pick([1, 2.6, 20]);
+    if (this.chance(0.3)) this.theme = this.random.pick(["key", "key", "budget"] as const);
   }
 
   chance(probability: number): boolean {
@@ -178,10 +181,9 @@ export class World {
 
   /** The guard's own rows. */
   rows<Row>(query: string, ...values: (number | string)[]): Row[] {
-    const file = this.computer.disk.find(PATHS.database);
-    // The file has a size once it has tables.
-    if (!file?.database || file.bytes.length === 0) return [];
-    return file.database.prepare(query).all(...values)
+    const database = this.computer.disk.find(PATHS.database)?.database;
+    if (!database?.prepare("SELECT 1 FROM sqlite_master").get()) return [];
+    return database.prepare(query).all(...values)
       .map((columns) => Object.assign(JSON.parse(columns.more as string), columns));
   }
 
