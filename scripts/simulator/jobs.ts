@@ -64,7 +64,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
     isOneOff: shape !== "endless" && world.chance(0.2),
   };
   if (world.theme) {
-    job.steps = 3;
+    job.steps = world.theme === "key" ? 5 : 3;
     job.stepMinutes = 40;
     job.spare = false;
   }
