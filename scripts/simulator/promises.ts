@@ -26,7 +26,7 @@ const FRESH_SECONDS = 2 * MINUTE;
 const MOST_PROCESSES = 6000;
 /** The alerts that say that a job's work was not done. */
 const BAD_NEWS =
-  /FAILED|VANISHED|ENDED|GAVE UP|HELD|CHANGED|UNFINISHED|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
+  /FAILED|VANISHED|ENDED|GAVE UP|HELD|CHANGED|UNFINISHED|NOT FINISH|CUT|NOT DONE|CANNOT LOG IN|budget|needs you|DEGRADED/;
 
 /** One firing by the scheduler, with the restarts that `tick` makes of it. */
 interface Turn {
