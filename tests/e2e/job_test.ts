@@ -162,6 +162,8 @@ e2e("a stop that cuts off output still waiting for its reader is no success", as
 e2e("after kill -9 the job ends too, and the next firing reports that and runs", async (box) => {
   const job = startJob(box, TREE);
   const pids = await treeOf(box);
+  // On a Mac, a kill in the command's first instant comes before the reaper knows of it.
+  await until(() => hasCommand(box));
   job.kill("SIGKILL");
   await until(() => !pids.some(isAlive));
   await repeat(2, async () => assert.equal((await box.job("j", "echo ran")).stdout, "ran\n"));

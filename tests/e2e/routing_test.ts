@@ -40,7 +40,9 @@ e2e("a mistyped command is a usage error with a suggestion, never a prompt", asy
 });
 
 e2e("--version names the form", async (box) => {
-  const form = Deno.env.get("CLAUDE_GUARD_BUILD") || "(compiled|packed)";
+  // The stand-in for a Mac is the compiled form, whichever form the build is asked for.
+  const asked = Deno.build.standalone ? "compiled" : Deno.env.get("CLAUDE_GUARD_BUILD");
+  const form = asked || "(compiled|packed)";
   assert.match(
     (await box.run(["--version"])).stdout,
     RegExp(`^claude-quota-guard [\\d.]+ \\(${form}\\)`),
