@@ -71,7 +71,10 @@ export function randomJob(world: World, label: string): SimulatedJob {
   if (world.theme === "key") job.overflow ??= 1.5;
   if (world.theme === "budget") {
     job.budget ??= random.pick([1, 2.1]);
+    // Its restart is then not the same call, and has only what is left of the budget.
     job.retry = true;
+    job.hasFreshInput = isScript;
+    job.goesAround = false;
   }
   // The manual promises no cap for a call around the shim, and an endless job would outrun any.
   const hasNoCap = job.goesAround || shape === "endless";
@@ -79,7 +82,7 @@ export function randomJob(world: World, label: string): SimulatedJob {
   if (hasNoCap || job.spare) job.overflow = undefined;
   if (shape === "endless") job.repo = false;
   // A call with two prompts cannot be continued, so after a limit --retry starts it anew.
-  if (job.retry && world.chance(0.5)) job.callFlags.push("and more");
+  if (job.retry && !world.theme && world.chance(0.5)) job.callFlags.push("and more");
   const options = {
     "catch-up": world.theme ? "7d" : random.pick([undefined, "0", "6h", "7d", "7d", "7d"]),
     "give-up-after": random.pick([undefined, undefined, undefined, "10h"]),
