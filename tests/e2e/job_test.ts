@@ -1,9 +1,17 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "node:sqlite";
 import { namesIn } from "../../lib/base/files.ts";
 import { jobsOf } from "../support/agent.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, repeat, until } from "../support/sandbox.ts";
+import {
+  assertHas,
+  e2e,
+  EXECUTABLE,
+  hasCommand,
+  isAlive,
+  PAUSE,
+  repeat,
+  until,
+} from "../support/sandbox.ts";
 
 const firstLog = (box) => `${box.paths.logs}/j/${namesIn(`${box.paths.logs}/j`).sort()[0]}`;
 const startJob = (box, code, options = []) =>
@@ -17,13 +25,6 @@ function addOldLogs(box, count) {
 }
 
 /** Whether the run has noted its command's process group. */
-function hasCommand(box) {
-  if (!box.read(box.paths.database)?.includes('"group"')) return false;
-  // The file's bytes may be those of a transaction that a kill would still undo.
-  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
-  return db.prepare("SELECT 1 FROM runs WHERE more ->> '$.live.group'").get() !== undefined;
-}
-
 e2e("a good job passes its streams through, and every way to claude is guarded", async (box) => {
   const code = `cat; echo $CLAUDE_AUTOMATION_GUARD >&2; cd /
     for claude in claude "$CLAUDE" "$CLAUDE_BIN"; do "$claude" -p hi; done

@@ -2,6 +2,7 @@
 // webhook and a simulated clock.
 
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { dirname, namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { statePaths } from "../../lib/config/paths.ts";
@@ -306,9 +307,17 @@ export function isAlive(pid) {
   return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
 }
 
+/** Whether a job's guard has recorded that its command has started. */
+export function hasCommand(box) {
+  if (!box.read(box.paths.database)?.includes('"group"')) return false;
+  // The file's bytes may be those of a transaction that a kill would still undo.
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+  return db.prepare("SELECT 1 FROM runs WHERE more ->> '$.live.group'").get() !== undefined;
+}
+
 /** Waits until a job's command is at its PAUSE, and its guard has noted that and can be killed. */
 export function untilCommandRuns(box) {
-  return until(() => box.read("started") && box.read(box.paths.database)?.includes('"group"'));
+  return until(() => box.read("started") && hasCommand(box));
 }
 
 export async function repeat(times, action) {
