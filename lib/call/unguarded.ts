@@ -162,7 +162,7 @@ export class UnguardedRecorder {
       },
     });
     const began_ms = call.call === undefined ? mark.at : undefined;
-    const record = { ...judged.record, ms, began_ms };
+    const record = { ...judged.record, ms, began_ms, looked_done: verdict.wrappedUp || undefined };
     this.#recorded.add(keyOf(call));
     run.record(
       record,

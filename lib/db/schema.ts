@@ -479,6 +479,8 @@ export interface CallRecord extends ToolUse {
   credential?: string;
   turns?: number;
   billed_to?: "login" | "key";
+  /** A limit cut it short, but its script saw exit 0, since it went around the shim. */
+  looked_done?: boolean;
   /** The login works for others, and not for this job. */
   login_is_jobs?: boolean;
 }

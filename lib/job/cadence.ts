@@ -123,10 +123,11 @@ export function usualGap(
   return known.length > 0 ? Math.min(...known) : undefined;
 }
 
-/** Whether a run is far older than the job's recent `runs`, and no call of it has ended lately. */
+/** Whether a run is far older than the job's recent `runs`, and has shown no sign of life lately. */
 export function looksHung(run: RunningRun, runs: EndedRun[], now: number, asleep: Asleep): boolean {
-  const { called_at } = run.live.streaks;
-  if (called_at !== undefined && awake(called_at, now, asleep) <= HOUR) return false;
+  // A run that has been restarted after a wait has yet to make its first call.
+  const signsOfLife = [run.live.streaks.called_at, run.waits?.at(-1)?.[1]];
+  if (signsOfLife.some((at) => at !== undefined && awake(at, now, asleep) <= HOUR)) return false;
   const worked = awake(run.at, now, asleep) - secondsWaited(run, now);
   return Math.min(worked, awake(run.began_at, now, asleep)) >
     Math.max(HOUR, 3 * (usualSeconds(runs) ?? 0));

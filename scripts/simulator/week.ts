@@ -122,6 +122,8 @@ class Week {
         );
       Promise.all(calls.map(({ status }) => status)).then(() => this.#guard(["tick"]));
     });
+    // That tick may act on an old press, and start one once more.
+    computer.after(WEEK + 20.5 * DAY, () => this.#stopEndlessJobs());
     computer.after(WEEK + 21 * DAY, () => this.#world.promises.checkAtEnd());
   }
 

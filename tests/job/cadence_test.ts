@@ -43,4 +43,7 @@ Deno.test("a run looks hung past an hour and three times its median, not countin
   assert.equal(looksHung(run, runs, MONDAY + 4 * HOUR, [[MONDAY, MONDAY + 2 * HOUR]]), false);
   const looping = { ...run, live: { streaks: { called_at: MONDAY + 9 * HOUR } } };
   assert.equal(looksHung(looping, runs, MONDAY + 9.5 * HOUR, []), false);
+  const restarted = { ...run, waited: HOUR, waits: [[MONDAY + 8 * HOUR, MONDAY + 9 * HOUR]] };
+  assert.equal(looksHung(restarted, runs, MONDAY + 9.5 * HOUR, []), false);
+  assert.equal(looksHung(restarted, runs, MONDAY + 11 * HOUR, []), true);
 });

@@ -16,6 +16,9 @@ const TABLE = [
   ["exit 1 after a good call", { ...FAILING, calls: [OK] }, "failed"],
   ["a swallowed failure", { calls: [OK, { kind: "max-turns" }] }, "failed"],
   ["a failure and then a good call", { calls: [{ kind: "unknown" }, OK] }, "ok"],
+  ["a wrap-up that looked done, and then a good call", {
+    calls: [{ ...LIMIT, looked_done: true }, OK],
+  }, "deferred"],
   ["a swallowed limit", { calls: [OK, LIMIT] }, "deferred"],
   ["a limit and then a timeout", { ...FAILING, endedByUs: true, calls: [LIMIT] }, "deferred"],
   ["a refusal", { ...FAILING, calls: [{ ...LIMIT, kind: "refused" }] }, "deferred"],

@@ -127,6 +127,20 @@ for (const [how, script] of Object.entries(CANNOT_WAIT)) {
   });
 }
 
+withClaude(
+  "a wrap-up around the shim is not made up for by a later good call",
+  async (box, api) => {
+    limitAtStepTwo(box, api);
+    const during = api.answer;
+    api.answer = (request) =>
+      (request.text.includes("Sum it up") ? say("Summed up.") : during)(request);
+    const script = `${PINNED_CLAUDE} ${CALL}
+    until grep -qs quota-message ${box.stateFile}; do sleep 0.2; done
+    claude-quota-guard --reset; claude -p "Sum it up"`;
+    assert.deepEqual(await runTask(box, script), ["deferred", false, false]);
+  },
+);
+
 withClaude("a wrap-up defers the run if a variable turns transcripts off", async (box, api) => {
   limitAtStepTwo(box, api);
   const script = `CLAUDE_CODE_SKIP_PROMPT_HISTORY=1 claude ${CALL}`;

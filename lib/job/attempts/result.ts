@@ -57,11 +57,21 @@ function whyTaskIsUndone(calls: CallRecord[]): string | undefined {
   return `claude was denied ${tools}, and wrote nothing`;
 }
 
+/**
+ * A script that goes on after a failed call is taken at its word, so the last call decides. But a
+ * script cannot have allowed for a cut that looked like success.
+ */
+function decidingCall(calls: CallRecord[]): CallRecord | undefined {
+  const last = calls.at(-1);
+  if (last?.kind !== "ok") return last;
+  return calls.find(({ looked_done }) => looked_done) ?? last;
+}
+
 export function resultOf(evidence: AttemptEvidence): AttemptResult {
   const { ending, succeeded, endedByUs, calls, unrecorded, suspected, isTask, spentBefore } =
     evidence;
   if (evidence.unsafe) return { result: "failed", cause: evidence.unsafe, transient: false };
-  const last = calls.at(-1);
+  const last = decidingCall(calls);
   const hold = calls.find(({ blocker }) => blocker?.reason === "held")?.blocker?.why;
   if (hold) return { result: "deferred", cause: hold, transient: false };
   if (unrecorded && !suspected) {
