@@ -29,6 +29,8 @@ export class OneOffs {
     const { jobs, alerts } = this.#world;
     for (const { label, isOneOff } of jobs) {
       if (!isOneOff || wasStopped(label) || alerts.some(({ job }) => job === label)) continue;
+      // A `resume` that met a locked database has failed, and has said so.
+      if (this.#world.isStopped(label)) continue;
       this.#world.broke("the end of a one-off job is told", label);
     }
   }
