@@ -151,9 +151,9 @@ export class WaitingPromises {
     const { blocker, stranded, pid } = run.live;
     if (world.outageOf(job) || computer.disk.isTroubled) return true;
     if (run.state === "parked" && (stranded || world.isStopped(job.label))) return true;
-    // A later run of its job is at work, and any of that run's calls may still continue it.
-    const isJobAtWork = others.some((other) => other.job === run.job && other.state === "running");
-    if (run.state === "parked" && isJobAtWork) return true;
+    // A later run of its job works or waits, and any of that run's calls may still continue it.
+    const hasSuccessor = others.some((other) => other.job === run.job && other.state !== "parked");
+    if (run.state === "parked" && hasSuccessor) return true;
     // Its process has gone, and the next tick finds that.
     if (run.state !== "parked" && !computer.processes.has(pid)) return true;
     // Its script sleeps for hours between two calls, and also after one that was refused.
