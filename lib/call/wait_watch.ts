@@ -73,8 +73,18 @@ class WaitWatch {
   async stillWaiting(checkpoint: Checkpoint | undefined): Promise<void> {
     this.#hasPassed = false;
     if (rootsOf(this.#call, checkpoint).length === 0) return;
+    this.#handOverTrees();
     const run = jobRunOf(this.#call);
     if (!run || needsNewMarks(this.#call.settings, run)) await this.#mark(checkpoint);
+  }
+
+  /** A run that began while the database was unwritable gets its row late, and then keeps the marks. */
+  #handOverTrees(): void {
+    if (!this.#ownTrees) return;
+    this.#call.run?.saveAgain();
+    if (!jobRunOf(this.#call)) return;
+    this.#call.run?.send({ type: "trees-left", trees: this.#ownTrees });
+    this.#ownTrees = undefined;
   }
 
   async #mark(checkpoint: Checkpoint | undefined): Promise<void> {
@@ -100,6 +110,7 @@ class WaitWatch {
   /** Call it when the gate is open, before any work. */
   async findChange(): Promise<Blocker | undefined> {
     const { settings } = this.#call;
+    this.#handOverTrees();
     const run = jobRunOf(this.#call);
     if (!run) {
       const change = this.#ownTrees && await changeIn(settings, this.#ownTrees);

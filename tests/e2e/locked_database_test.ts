@@ -166,3 +166,25 @@ e2e("a cut conversation whose wait cannot be saved is named, in case it is ended
   await endLimit(box);
   assert.equal((await job).stdout, "Done\n");
 });
+
+e2e("a run that began to wait under a lock still stops for a person's change", async (box) => {
+  await box.shell("git init -q .");
+  box.write(".gitignore", "limit\n");
+  await box.job("j", "true");
+  box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
+  using _clock = useFastClock(box);
+  meetLimit(box);
+  let job;
+  {
+    using _lock = lock(box);
+    job = box.job("j", "claude -p one; touch published", ["--catch-up"]);
+    await until(() => box.titles.includes("job j waits UNSAVED"));
+  }
+  await until(async () => await waitingCount(box) === 1);
+  box.write("mine.txt", "An idea");
+  await endLimit(box);
+  await until(() => box.titles.at(-1).endsWith("CHANGED") || box.read("published") !== undefined);
+  assert.deepEqual([conversations(box), box.read("published")], ["a", undefined]);
+  await box.run(["stop", "j"]);
+  await job;
+});
