@@ -8,7 +8,16 @@ import { DEFAULT_ACCOUNT } from "../../lib/claude/account.ts";
 import { WINDOWS } from "../../lib/claude/usage.ts";
 import { loadSettings, type Settings } from "../../lib/config/settings.ts";
 import { closeDatabase, database } from "../../lib/db/database.ts";
-import { CALLS, type EndedRun, INCIDENTS, JOBS, newId, newJob, RUNS } from "../../lib/db/schema.ts";
+import {
+  CALLS,
+  type EndedRun,
+  type IncidentRecord,
+  INCIDENTS,
+  JOBS,
+  newId,
+  newJob,
+  RUNS,
+} from "../../lib/db/schema.ts";
 import { ask } from "../../lib/job/questions/questions.ts";
 import { updateQuota } from "../../lib/quota/file.ts";
 import { type Series, withSample } from "../../lib/quota/series.ts";
@@ -23,14 +32,7 @@ export interface SampleHistory {
   now: number;
 }
 
-interface Outage {
-  incident: string;
-  reason: string;
-  account: string;
-  model?: string;
-  opened_at: number;
-  until: number;
-}
+type Outage = Omit<IncidentRecord, "at" | "event">;
 
 function outage(opened_at: number, until: number, reason: string, model?: string): Outage {
   const incident = `${DEFAULT_ACCOUNT}/${model ?? "all"}@${opened_at}`;
