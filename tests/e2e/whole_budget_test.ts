@@ -103,7 +103,8 @@ e2e(
     await until(() => box.read("started"));
     const reader = readerOf(box);
     box.write("go", "");
-    await until(() => box.read("said")?.includes("state.db"));
+    await until(() => box.read("said")?.includes("This call is waiting after 1 step"));
+    assertHas(box.read("said"), "state.db");
     Deno.removeSync(box.path("limit"));
     clock.advance(86400);
     await clock.during(until(() => box.read("said").includes("the run has a --budget")));
