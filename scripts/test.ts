@@ -12,6 +12,9 @@ const FILES_TO_A_CORE = 4;
 /** It starts 200 processes at once, and any test beside it would run out of time. */
 const RUNS_ALONE = `${ROOT}/tests/e2e/crowd_test.ts`;
 
+/** These take far longer than their size suggests. */
+const START_FIRST = /\/(weeks|packed|build|waiting|locked_database)_test\.ts$/;
+
 interface Tested {
   file: string;
   success: boolean;
@@ -36,10 +39,16 @@ async function testFile(file: string, flags: string[]): Promise<Tested> {
   return { file, success, output };
 }
 
+/** The longest start first, so that none is left to run alone at the end. */
+function inStartingOrder(files: string[]): string[] {
+  const bySize = files.toSorted((a, b) => Deno.statSync(b).size - Deno.statSync(a).size);
+  const first = bySize.filter((file) => START_FIRST.test(file));
+  return [...first, ...bySize.filter((file) => !first.includes(file))];
+}
+
 /** Prints what each file that passes has said, as it ends. */
 async function testAll(files: string[], flags: string[]): Promise<Tested[]> {
-  // The largest start first, so that no long one is left to run alone at the end.
-  const queue = files.toSorted((a, b) => Deno.statSync(b).size - Deno.statSync(a).size).values();
+  const queue = inStartingOrder(files).values();
   const results: Tested[] = [];
   async function work(): Promise<void> {
     for (const file of queue) {
@@ -74,8 +83,9 @@ async function main(): Promise<number> {
 
   const elapsed = stopwatch();
   const results = [
-    ...await testAll(files.filter((file) => file === RUNS_ALONE), flags),
     ...await testAll(files.filter((file) => file !== RUNS_ALONE), flags),
+    // Last, or its 200 processes would each wait for the packed form to be unpacked.
+    ...await testAll(files.filter((file) => file === RUNS_ALONE), flags),
   ];
   const failures = results.filter(({ success }) => !success);
   for (const { output } of failures) console.log(output.trim());

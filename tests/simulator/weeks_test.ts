@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { ON_STAND_IN } from "../../scripts/run.ts";
+import { transform } from "esbuild";
+import { ON_STAND_IN, ROOT } from "../../scripts/run.ts";
 import { loadGuard } from "../../scripts/simulator/guard.ts";
 import { MUTATIONS } from "../../scripts/simulator/mutations.ts";
 import { playWeek } from "../../scripts/simulator/week.ts";
@@ -35,5 +36,10 @@ Deno.test("a seed plays the same week every time", OPTIONS, async () => {
 });
 
 Deno.test("each rule that --mutate breaks is still in the code", OPTIONS, async () => {
-  for (const mutation of Object.values(MUTATIONS)) await assert.doesNotReject(loadGuard(mutation));
+  for (const [rule, { file, from, to }] of Object.entries(MUTATIONS)) {
+    const source = Deno.readTextFileSync(`${ROOT}/${file}`);
+    assert.ok(source.includes(from), `${file} lacks the code for: ${rule}`);
+    await assert.doesNotReject(transform(source.replace(from, to), { loader: "ts" }), rule);
+  }
+  await assert.doesNotReject(loadGuard(Object.values(MUTATIONS)[0]));
 });

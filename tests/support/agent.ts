@@ -1,6 +1,9 @@
 // A scripted claude that keeps a transcript, and so can be continued.
 
+import { DatabaseSync } from "node:sqlite";
+import { statOf } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { UNFINISHED } from "../../lib/db/schema.ts";
 import { SESSION_LIMIT } from "./replies.ts";
 import { until } from "./sandbox.ts";
 
@@ -37,14 +40,31 @@ export async function callsIn(box) {
   return (await viewOf(box, "history")).records.filter(({ type }) => type === "call");
 }
 
+const WAITING_JOBS = `SELECT job FROM runs
+  WHERE ${UNFINISHED} AND (state = 'waiting' OR more LIKE '%"state":"waiting"%')`;
+
+/** False if the database shows that nothing waits, which spares a poll its start of `status`. */
+function mayBeWaiting(box, label) {
+  if (!statOf(box.paths.database)) return false;
+  try {
+    using db = new DatabaseSync(box.paths.database, { readOnly: true });
+    return db.prepare(WAITING_JOBS).all().some(({ job }) => (label ?? job) === job);
+  } catch {
+    return true;
+  }
+}
+
 export async function untilState(box, state, label) {
-  await until(async () =>
-    (await jobsOf(box)).some((job) => job.state === state && (label ?? job.label) === job.label)
-  );
+  await until(async () => {
+    if (state === "waiting" && !mayBeWaiting(box, label)) return false;
+    const jobs = await jobsOf(box);
+    return jobs.some((job) => job.state === state && (label ?? job.label) === job.label);
+  });
 }
 
 /** How many calls and runs `status` lists as waiting. */
 export async function waitingCount(box) {
+  if (!mayBeWaiting(box)) return 0;
   const lines = (await box.run(["status"])).stdout.match(/^ {2}(a call|job) .*waits .*/gm) ?? [];
   return lines.reduce((sum, line) => sum + Number(/\((\d+) calls\)/.exec(line)?.[1] ?? 1), 0);
 }

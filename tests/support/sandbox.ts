@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
-import { dirname, namesIn, readText } from "../../lib/base/files.ts";
+import { dirname, discard, namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { statePaths } from "../../lib/config/paths.ts";
 import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
@@ -24,7 +24,7 @@ elif [ -n "$CLAUDE_GUARD_OWN_CALL" ]; then
   kind=own
   [ -f "$script-own" ] && script=$script-own
 fi
-printf '%s\\037' "$kind" "$PWD" "$@" "$(printf '\\036')" >> "\${0%/*}/calls"
+printf '%s\\037' "$kind" "$PWD" "$@" '\x1e' >> "\${0%/*}/calls"
 . "$script"
 `;
 
@@ -262,7 +262,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))`;
     }
     await Promise.all(this.#started.map((child) => child.status));
     await this.webhook.close();
-    await new Deno.Command("/bin/rm", { args: ["-rf", this.root] }).output();
+    discard(this.root);
   }
 }
 
