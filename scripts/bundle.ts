@@ -47,6 +47,12 @@ const leaveOutUnused: Plugin = {
   transform: (code) => code.replace(HTML_ENTITIES, "{}"),
 };
 
+/** Esbuild leaves some in regular expressions, and then V8 holds all of the code in two bytes each. */
+function escapeNonAscii(code: string): string {
+  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return code.replace(/[\u0080-\uffff]/g, escape);
+}
+
 /** Writes main.mjs, which holds all that a call needs, and the other chunks into `folder`. */
 export async function bundle(folder: string): Promise<void> {
   const pieces = `${folder}-pieces`;
@@ -60,7 +66,7 @@ export async function bundle(folder: string): Promise<void> {
     treeshake: false,
     plugins: [leaveOutUnused, {
       name: "shape",
-      renderChunk: async (code) => (await transform(code, MINIFY)).code,
+      renderChunk: async (code) => escapeNonAscii((await transform(code, MINIFY)).code),
       // Deno reads ahead every module that it can see being imported.
       renderDynamicImport: () => ({ left: "import(String(", right: "))" }),
     }],
