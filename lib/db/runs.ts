@@ -30,6 +30,13 @@ export function runsAfter(settings: Settings, job: string, id: string): Run[] {
   return runsWhere(reading(settings), "job = ? AND id > ? ORDER BY id", job, id);
 }
 
+/** The parked run that this one fired to continue, as it is now. If the two are one, there is none. */
+export function formerRunOf(settings: Settings, { id, job, live }: UnfinishedRun): Run | undefined {
+  if (job === undefined || live.place === undefined) return undefined;
+  const isFormer = "at = ? AND job = ? AND id != ? AND state != 'skipped' ORDER BY id";
+  return runsWhere(reading(settings), isFormer, live.place, job, id).at(-1);
+}
+
 /** The runs that have not ended, in the order of their firings. */
 export function unfinishedRuns(settings: Settings): UnfinishedRun[] {
   return runsWhere(reading(settings), UNFINISHED)

@@ -3,9 +3,15 @@
 
 import { now } from "../base/clock.ts";
 import type { Settings } from "../config/settings.ts";
-import { waitOf, waitsOf, willRestart } from "../db/run_facts.ts";
-import { jobOf } from "../db/runs.ts";
-import { type Blocker, EARLIER_RUN, REPO_BUSY, type UnfinishedRun } from "../db/schema.ts";
+import { secondsWaited, waitOf, waitsOf, willRestart } from "../db/run_facts.ts";
+import { formerRunOf, jobOf } from "../db/runs.ts";
+import {
+  type Blocker,
+  EARLIER_RUN,
+  REPO_BUSY,
+  type Run,
+  type UnfinishedRun,
+} from "../db/schema.ts";
 import { workTreeOf } from "../git/leftovers.ts";
 import { standingRuns } from "./standing.ts";
 import { awaited } from "./waiters.ts";
@@ -16,20 +22,29 @@ export const RESTING = "passing-fault";
 /** A late run keeps at least this part of the time between two firings for its own work. */
 const OWN_PART = 1 / 4;
 
-function firedAt({ live, at }: UnfinishedRun): number {
-  return live.place ?? at;
+/** When a run's work fell due, and how long it has waited since. */
+export interface Delay {
+  firedAt: number;
+  waited: number;
+}
+
+/** `former` is the run that was parked when this one fired, unless the two have become one. */
+export function delayOf(run: UnfinishedRun, former: Run | undefined, now: number): Delay {
+  // The firing has that run's place for as long as it may still continue it.
+  if (former?.state === "parked") return { firedAt: former.at, waited: secondsWaited(former, now) };
+  if (former?.at !== run.at) return { firedAt: run.at, waited: secondsWaited(run, now) };
+  // A restart that works anew. Until it began, its wait was also that of the run that it restarts.
+  const sinceBegun = (waitsOf(run, now) ?? []).reduce((sum, [start, end]) => sum + end - start, 0);
+  return { firedAt: run.at, waited: secondsWaited(former, now) + sinceBegun };
 }
 
 /**
- * How long the later run lets the earlier one work first. With no outage, the earlier one would have
- * had all the time between their two firings. It is owed the part of that which it spent waiting.
+ * How much longer the later run lets the earlier one work first. With no outage, the earlier one
+ * would have had all the time between their two firings. It is owed what it has not had of that.
  */
-export function secondsOwed(earlier: UnfinishedRun, later: UnfinishedRun, now: number): number {
-  const from = firedAt(earlier);
-  const to = firedAt(later);
-  const waits = [[from, earlier.began_at ?? now], ...waitsOf(earlier, now) ?? []];
-  const overlaps = waits.map(([start, end]) => Math.min(end, to) - Math.max(start, from));
-  return overlaps.reduce((sum, seconds) => sum + Math.max(0, seconds), 0);
+export function secondsOwed(earlier: Delay, later: Delay, now: number): number {
+  const worked = Math.max(0, now - earlier.firedAt - earlier.waited);
+  return Math.max(0, later.firedAt - earlier.firedAt - worked);
 }
 
 /** When a late run must go on, so as to be over before its job fires again, even with a delay. */
@@ -57,8 +72,8 @@ export class EarlierRuns {
   readonly #settings: Settings;
   /** The blocker whose end has let the late run go on. */
   readonly #cleared: Blocker | undefined;
-  /** When each other run's turn came or will come, by its id. */
-  readonly #turns = new Map<string, number>();
+  /** When each other run will have had its time, by its id. */
+  readonly #ends = new Map<string, number>();
   #latestStart = Infinity;
 
   constructor(settings: Settings, cleared: Blocker | undefined) {
@@ -71,28 +86,36 @@ export class EarlierRuns {
    * when it can start, but the late run does not wait beyond its own latest start.
    */
   blockerFor(own: UnfinishedRun): Blocker | undefined {
+    const time = now();
     // This time never moves later, or a machine that slept past it would wait a whole period more.
-    this.#latestStart = Math.min(this.#latestStart, latestStart(own, now()));
+    this.#latestStart = Math.min(this.#latestStart, latestStart(own, time));
+    const ownDelay = this.#delayOf(own, time);
     const others = standingRuns(this.#settings)
       .filter((other) => other.job !== undefined && other.job !== own.job);
     const candidates = others.map((other) => {
-      const owed = secondsOwed(other, own, now());
-      return { other, owed, until: Math.min(this.#turnOf(other) + owed, this.#latestStart) };
+      const owed = secondsOwed(this.#delayOf(other, time), ownDelay, time);
+      return { other, owed, until: Math.min(this.#endOf(other, owed, time), this.#latestStart) };
     });
     const found = candidates.findLast(({ other, owed, until }) =>
-      owed > 0 && now() < until && this.#isAboutToWork(other, own) && sharesFolder(own, other)
+      owed > 0 && time < until && this.#isAboutToWork(other, own) && sharesFolder(own, other)
     );
     if (!found) return undefined;
     return { reason: EARLIER_RUN, why: `job ${found.other.job}`, until: found.until, passes: true };
   }
 
-  /** When another run can start: when we first saw it, or when its own wait for a run ends. */
-  #turnOf(other: UnfinishedRun): number {
+  #delayOf(run: UnfinishedRun, time: number): Delay {
+    return delayOf(run, formerRunOf(this.#settings, run), time);
+  }
+
+  /** Another run's time counts from when we first saw it, or when its own wait for a run ends. */
+  #endOf(other: UnfinishedRun, owed: number, time: number): number {
     const blocker = other.state === "waiting" ? other.wait.blocker : undefined;
     const behindUntil = blocker?.reason === EARLIER_RUN ? blocker.until : undefined;
-    const turn = behindUntil ?? Math.min(this.#turns.get(other.id) ?? now(), now());
-    this.#turns.set(other.id, turn);
-    return turn;
+    const end = behindUntil === undefined
+      ? Math.min(this.#ends.get(other.id) ?? Infinity, time + owed)
+      : behindUntil + owed;
+    this.#ends.set(other.id, end);
+    return end;
   }
 
   /** Whether a run is at work, or will be soon. One that waits for another outage will not. */

@@ -1,24 +1,36 @@
 import assert from "node:assert/strict";
 import { usualGap } from "../../lib/job/cadence.ts";
-import { latestStart, secondsOwed } from "../../lib/run/earlier_runs.ts";
+import { delayOf, latestStart, secondsOwed } from "../../lib/run/earlier_runs.ts";
 
 const run = (at, more = {}) => ({ at, state: "running", live: {}, ...more });
 const waitingSince = (since) => ({ state: "waiting", wait: { since } });
+const parked = (at, since) => run(at, { began_at: at, state: "parked", wait: { since } });
+const deferred = (at, waited) => ({ at, state: "deferred", waited });
 
-Deno.test("an earlier run is owed only the time that it lost before the later one fired", () => {
-  const later = run(100);
+Deno.test("an earlier run is owed only what it has not had of the time between the firings", () => {
+  const later = delayOf(run(100), undefined, 105);
   for (
-    const [what, earlier, hours] of [
+    const [what, earlier, hours, former] of [
       ["one that has not begun", run(97, waitingSince(97)), 3],
-      ["one that began late", run(97, { began_at: 104 }), 3],
-      ["a loop of four days", run(4, { began_at: 4, waits: [[99, 101]] }), 1],
+      ["one that began late", run(97, { began_at: 104, waited: 7 }), 2],
+      ["a loop of four days", run(4, { began_at: 4, waited: 6 }), 1],
       ["one that still waits", run(4, { began_at: 4, ...waitingSince(98) }), 2],
-      ["one that was cut twice", run(90, { began_at: 90, waits: [[91, 93], [99, 105]] }), 3],
-      ["one that was cut after that firing", run(90, { began_at: 90, waits: [[101, 105]] }), 0],
-      ["one that stands in for a parked run", run(103, { live: { place: 95 } }), 5],
+      ["one that was cut twice", run(90, { began_at: 90, waited: 2, ...waitingSince(99) }), 3],
+      ["one that was cut after that firing", run(90, { began_at: 90, ...waitingSince(101) }), 0],
+      ["one that has made up for its wait", run(4, { began_at: 4, waited: 3, waits: [[5, 8]] }), 0],
+      ["one that took over a loop", run(4, { began_at: 105, waited: 7 }), 2],
+      ["one that may continue a parked run", run(103, { live: { place: 95 } }), 5, parked(95, 95)],
+      ["one that may continue a loop", run(103, { live: { place: 4 } }), 2, parked(4, 98)],
+      ["one that did not continue it", run(103, { live: { place: 4 } }), 0, deferred(4, 7)],
+      [
+        "a restart that works anew",
+        run(4, { live: { place: 4 }, began_at: 103, waited: 4, waits: [[104, 105]] }),
+        1,
+        deferred(4, 5),
+      ],
       ["a later one", run(101, waitingSince(101)), 0],
     ]
-  ) assert.equal(secondsOwed(earlier, later, 105), hours, what);
+  ) assert.equal(secondsOwed(delayOf(earlier, former, 105), later, 105), hours, what);
 });
 
 Deno.test("a late run leaves the line in time for its job's next firing", () => {
