@@ -44,8 +44,8 @@ export type RunEvent =
    * `shared`, the comparison has allowed for the work of other runs.
    */
   | { type: "trees-checked"; marks: string; change?: TreeChange; shared?: boolean }
-  /** Its trees are unchanged, and these other runs go to work in them while it waits for its turn. */
-  | { type: "trees-shared"; runs: string[] }
+  /** Its trees are as these marks say, and other runs go to work in them while it waits for its turn. */
+  | { type: "trees-shared"; marks: string; runs: string[] }
   /** A person has run `resume`. */
   | { type: "resume" }
   /** The script that made a call must not go on. */

@@ -172,9 +172,11 @@ function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   return result(run);
 }
 
-function treesShared(run: UnfinishedRun, { runs }: EventOf<"trees-shared">, now: number): Advance {
+function treesShared(run: UnfinishedRun, event: EventOf<"trees-shared">, now: number): Advance {
+  const { marks, runs } = event;
   const left = run.live.left_trees;
-  if (!left || run.live.tree_change) return result(run);
+  // An event that was saved late may be about the marks of an earlier wait.
+  if (left?.id !== marks || run.live.tree_change) return result(run);
   const { runs: known = [], since = now } = left.shared ?? {};
   left.shared = { runs: [...new Set([...known, ...runs])], since };
   return result(run);

@@ -7,7 +7,7 @@ import { home, realPath, shortPath } from "../base/files.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { keyOf, openCircuits } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
-import { openCalls } from "../db/run_facts.ts";
+import { openCalls, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import {
   type Blocker,
@@ -25,6 +25,19 @@ import { workOfOtherRuns } from "./other_runs_work.ts";
 import { StoredRun } from "./stored_run.ts";
 
 const CHANGES_KEPT = 20;
+
+/** This process's handles on the runs whose trees it has checked for them, by their ids. */
+const checkedRuns = new Map<string, StoredRun>();
+/** The marks that `findChangedTrees` has compared, each with the outage after which it did so. */
+const comparedMarks = new Set<string>();
+
+/** A handle keeps what cannot be saved yet. With a new one, every poll would ask git again. */
+function keptHandleOn(settings: Settings, { id }: UnfinishedRun): StoredRun {
+  const stored = checkedRuns.get(id) ?? new StoredRun(settings, id);
+  checkedRuns.set(id, stored);
+  stored.saveAgain();
+  return stored;
+}
 
 /** The work trees of a run and of these folders. */
 export function workTreesOf(
@@ -104,7 +117,7 @@ export async function checkTreesAtTurn(
 function shareTrees(stored: StoredRun, others: UnfinishedRun[]): void {
   const left = stored.read()?.live?.left_trees;
   const runs = others.map(({ id }) => id).filter((id) => !left?.shared?.runs.includes(id));
-  if (left && runs.length > 0) stored.send({ type: "trees-shared", runs });
+  if (left && runs.length > 0) stored.send({ type: "trees-shared", marks: left.id, runs });
 }
 
 /** For a run that stands in line behind the others in its folder. */
@@ -124,7 +137,7 @@ function neighboursOf(settings: Settings, own: UnfinishedRun): UnfinishedRun[] {
 export async function checkNeighbours(settings: Settings, own: UnfinishedRun): Promise<void> {
   for (const run of neighboursOf(settings, own)) {
     if (!isOutageOver(settings, run)) continue;
-    const stored = new StoredRun(settings, run.id);
+    const stored = keptHandleOn(settings, run);
     if (!await checkTrees(settings, stored)) shareTrees(stored, [own]);
   }
 }
@@ -135,12 +148,17 @@ export async function checkNeighbours(settings: Settings, own: UnfinishedRun): P
  */
 export async function findChangedTrees(settings: Settings): Promise<void> {
   for (const run of unfinishedRuns(settings)) {
-    const { left_trees, tree_change } = run.live;
-    if (!left_trees || left_trees.shared || tree_change || !isOutageOver(settings, run)) continue;
+    if (!isOutageOver(settings, run)) continue;
+    const stored = keptHandleOn(settings, run);
+    const { left_trees, tree_change } = stored.read()?.live ?? {};
+    if (!left_trees || left_trees.shared || tree_change) continue;
+    // Once is enough. An alert that cannot be stored is raised again at every poll, and leads here.
+    const comparison = `${left_trees.id} ${waitOf(run)?.blocker.incident}`;
+    if (comparedMarks.has(comparison)) continue;
+    comparedMarks.add(comparison);
     // On a Mac, this process may be kept out of a folder that the run itself can read.
     const change = await changeIn(settings, left_trees, { ifReadable: true });
-    if (!change) continue;
-    new StoredRun(settings, run.id).send({ type: "trees-checked", marks: left_trees.id, change });
+    if (change) stored.send({ type: "trees-checked", marks: left_trees.id, change });
   }
 }
 
