@@ -116,7 +116,7 @@ async function letEarlierRunsFinish(
     letNeighboursWork(settings, run);
     await wait(POLL_SECONDS);
     // A new outage stops the earlier run too. We then wait for the gate again, and afterwards give
-    // that run its time to finish anew.
+    // that run the rest of its time.
     const { blocker } = await askAgain();
     if (isWorthWaiting(blocker, deadline) && blocker.circuit !== undefined) return;
   }

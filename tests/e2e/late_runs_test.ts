@@ -23,11 +23,11 @@ function fire(box, label, code, options = [], more) {
 }
 
 /** `build` meets a limit, `review` fires an hour later, and the limit ends. */
-async function fireLate(box, options, catchUp = "--catch-up") {
+async function fireLate(box, options, catchUp = "--catch-up", then = "echo build >> order") {
   const clock = useClock(box);
   meetLimit(box);
   box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
-  const build = fire(box, "build", `claude -p hi; ${PAUSE}; echo build >> order`, ["--catch-up"]);
+  const build = fire(box, "build", `claude -p hi; ${PAUSE}; ${then}`, ["--catch-up"]);
   await untilState(box, "waiting", "build");
   clock.advance(HOUR);
   const review = fire(box, "review", `echo review >> ${box.work}/order`, [catchUp], options);
@@ -83,9 +83,12 @@ e2e("in a chain, the gap counts from when the earlier run's turn has come", asyn
 });
 
 e2e("a second outage does not use up the gap", async (box) => {
-  const { clock, review } = await fireLate(box);
+  const callsAgain = `rm go; claude -p again; ${PAUSE}`;
+  const { clock, review } = await fireLate(box, undefined, undefined, callsAgain);
   await clock.during(untilBehindBuild(box));
   await box.run(["--open", "86400", "pause"]);
+  box.write("go", "");
+  await untilState(box, "waiting", "build");
   await clock.pass(60, () => review.pid);
   await clock.pass(2 * HOUR, () => review.pid);
   await box.run(["--reset"]);
