@@ -10,7 +10,7 @@ import { here, userFolder } from "../claude/surroundings.ts";
 import { findTranscript } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
 import { CALL } from "../config/variables.ts";
-import { database, isDatabaseFree } from "../db/database.ts";
+import { database, reopenDatabase } from "../db/database.ts";
 import { findRun } from "../db/runs.ts";
 import { type Blocker, type Checkpoint, IN_CHECKOUT, type Payment } from "../db/schema.ts";
 import { freeBudget, remainingBudget, shareOf, spendingBlocker } from "../gate/budget.ts";
@@ -182,8 +182,7 @@ export async function reserveOnPlan(
     if (now() >= giveUpAt) return { outcome: "blocked", blocker: UNCOUNTED };
     warn(`This call is waiting: ${UNCOUNTED.why}`, "uncounted");
     await wait(1);
-    // This opens the database again, if one in memory has had to stand in for it.
-    isDatabaseFree(call.settings);
+    reopenDatabase(call.settings);
   }
 }
 

@@ -114,15 +114,19 @@ export function closeDatabase({ paths }: Settings): void {
   connections.delete(paths.database);
 }
 
+/** Opens the state's file again, if a database in memory stands in for it. Says whether it is open. */
+export function reopenDatabase(settings: Settings): boolean {
+  if (database(settings).lasting) return true;
+  const { paths } = settings;
+  const reopened = attempt(() => connect(paths.database, paths));
+  if (!reopened?.lasting) return false;
+  connections.set(paths.database, reopened);
+  return true;
+}
+
 /** Whether the state's file can be used, and nobody holds it locked. A full disk does not show here. */
 export function isDatabaseFree(settings: Settings): boolean {
-  const { paths } = settings;
-  if (!database(settings).lasting) {
-    const reopened = attempt(() => connect(paths.database, paths));
-    if (!reopened?.lasting) return false;
-    connections.set(paths.database, reopened);
-  }
-  return database(settings).write(() => {}).saved;
+  return reopenDatabase(settings) && database(settings).write(() => {}).saved;
 }
 
 /** The databases that were found damaged and set aside, the latest last. */
