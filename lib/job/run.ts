@@ -18,6 +18,7 @@ import { pruneLogs } from "../run/old_logs.ts";
 import type { OwnRun } from "../run/stored_run.ts";
 import { saveBeforeExit, waitUntilWritable } from "../run/unsaved.ts";
 import { runWithRetry } from "./attempts/attempt.ts";
+import { repeatableInput } from "./attempts/input.ts";
 import { contextOf, type RunningJob, supervise } from "./attempts/supervise.ts";
 import { changesOf } from "./changes.ts";
 import { prepare } from "./environment.ts";
@@ -106,6 +107,7 @@ export async function runJob(
     ...firing,
     run,
     launch,
+    input: repeatableInput(options, recovered.toContinue !== undefined),
     log,
     stop: stop.signal,
     runs: recovered.stored.runs,

@@ -146,7 +146,7 @@ export async function runCommand(
   const mark = log.mark();
   const startedAt = now();
   const context = { ...contextOf(job), willRetry };
-  const ran = await runStep(job, launch.command, { env, context });
+  const ran = await runStep(job, launch.command, { env, context, input: job.input?.fromStart() });
   const { finished, succeeded, calls, left, worked } = ran;
   const { ending, exit } = endingOf(job, finished);
   const mayProbe = !succeeded || !launch.hasPlugin || ran.unread;

@@ -24,6 +24,7 @@ import { type JobOptions, ourFiles } from "../options.ts";
 import { quotaPolicyFor, runawayCost } from "../policy.ts";
 import type { FiredJob } from "../state.ts";
 import { CommandCalls } from "./command_calls.ts";
+import type { RepeatableInput } from "./input.ts";
 import { RunWatch } from "./run_watch.ts";
 
 const BACKGROUND_POLL_SECONDS = 0.2;
@@ -52,6 +53,7 @@ export interface RunningJob extends FiredJob {
   runs: EndedRun[];
   parked?: RunContext["parked"];
   launch: JobCommand;
+  input?: RepeatableInput;
   log: RunLog;
   tally: Tally;
   /** Aborts, with the signal's name, when we are asked to stop. */
@@ -112,6 +114,8 @@ export interface Supervision {
   env: Environment;
   context: RunContext;
   isThen?: boolean;
+  /** Its stdin, if that is not our own. */
+  input?: ReadableStream<Uint8Array>;
   /** Where it starts, if not in our own folder. */
   cwd?: string;
   /** The seconds of the job's --timeout that an earlier command has used. */
@@ -122,7 +126,7 @@ export interface Supervision {
 async function runCommand(
   job: RunningJob,
   command: string[],
-  { env, context, isThen, cwd }: Supervision,
+  { env, context, isThen, input, cwd }: Supervision,
   watch: RunWatch,
   onStart: (group: number) => void,
 ): Promise<Finished> {
@@ -132,6 +136,7 @@ async function runCommand(
     runSupervised(command, {
       env: { ...job.launch.env, ...worktree && { PWD: worktree.folder }, ...env, ...markers },
       cwd: worktree?.folder ?? cwd,
+      input,
       asUsers: true,
       joined: inherited().joined,
       output: "relay",
