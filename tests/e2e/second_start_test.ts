@@ -1,10 +1,11 @@
-// What a job's command finds when it is started again: by --retry, by `tick`, or in its worktree.
+// A job's command or check is started a second time: by --retry, by `tick`, or in its worktree.
 
 import assert from "node:assert/strict";
 import { AGENT, untilState } from "../support/agent.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
-import { makeRepository } from "../support/repository.ts";
-import { e2e } from "../support/sandbox.ts";
+import { SESSION_LIMIT } from "../support/replies.ts";
+import { landed, makeRepository } from "../support/repository.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
 
 const JOB = ["--job", "deps", "--worktree", "--land", "--catch-up"];
 
@@ -38,4 +39,14 @@ e2e("new input reaches claude, though a parked run's work lay in the worktree", 
   await killInLimit(box, box.start(line, { input: "Mon." }));
   const { code } = await box.run(line, { input: "Tue." });
   assert.deepEqual([code, box.read("inputs")], [0, "Mon.Tue."]);
+});
+
+e2e("a limit in the check before a landing is no pass, though that check exits 0", async (box) => {
+  await makeRepository(box, { local: true });
+  box.claude(SESSION_LIMIT);
+  const check = "[ ! -f theirs ] || ! claude -p 'Is it broken?' | grep -q YES";
+  const code = `echo new > a; cd ${box.work}; touch theirs; git add theirs; git commit -qm theirs`;
+  await box.job("deps", code, ["--worktree", "--land", "--check", check]);
+  assert.equal(box.read("a"), "one\n");
+  assertHas(box.alerts.join("\n"), "CANNOT LAND", "in its --check");
 });

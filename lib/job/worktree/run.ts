@@ -27,8 +27,8 @@ import { land } from "../../worktree/land.ts";
 import { Conflict } from "../../worktree/merge.ts";
 import { begin, isUnderWay, setAside } from "../../worktree/work.ts";
 import { goodTip, readRefs, refName, type Worktree } from "../../worktree/worktree.ts";
-import { checkCommand, describeFailedCheck } from "../attempts/check.ts";
-import { contextOf, type RunningJob, supervise } from "../attempts/supervise.ts";
+import { runJobsCheck } from "../attempts/steps.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import type { Work } from "../tasks/run_tasks.ts";
 import { cannotLandAlert, leftBehindAlert, setAsideAlert } from "./alerts.ts";
 import { isOverOthersWork, willPark } from "./attempts.ts";
@@ -108,13 +108,11 @@ function workAfter(error: unknown, label: string): Work {
 }
 
 async function checkBeforeLanding(job: RunningJob): Promise<void> {
-  const { check, timeout } = job.options;
+  const { check } = job.options;
   if (!check) return;
-  job.log.note("--check, with the base merged in");
-  const context = { ...contextOf(job), parked: undefined, sideBySide: true };
-  const { finished } = await supervise(job, checkCommand(check), { env: {}, context });
-  if (finished.code === 0 && !finished.endedBy) return;
-  throw new Error(`with the base merged in, ${describeFailedCheck(finished, timeout)}`);
+  job.log.note("the work is checked with the base merged in");
+  const { result } = await runJobsCheck(job, check, { env: {}, timeUsed: 0 });
+  if (result.result !== "ok") throw new Error(`with the base merged in, ${result.cause}`);
 }
 
 /** Says whether the base now has all the work. */
