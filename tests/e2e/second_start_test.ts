@@ -1,7 +1,7 @@
 // A job's command or check is started a second time: by --retry, by `tick`, or in its worktree.
 
 import assert from "node:assert/strict";
-import { AGENT, untilState } from "../support/agent.ts";
+import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { SESSION_LIMIT } from "../support/replies.ts";
 import { landed, makeRepository } from "../support/repository.ts";
@@ -49,4 +49,16 @@ e2e("a limit in the check before a landing is no pass, though that check exits 0
   await box.job("deps", code, ["--worktree", "--land", "--check", check]);
   assert.equal(box.read("a"), "one\n");
   assertHas(box.alerts.join("\n"), "CANNOT LAND", "in its --check");
+});
+
+e2e("a task from before a restart lands and is reported, though the next fails", async (box) => {
+  await limitedRepository(box, '[ "$2" = one ] && { echo done > one; exit; }');
+  box.write("TODO.md", "- [ ] one\n- [ ] two\n");
+  const flags = ["--tasks", "TODO.md", "--check", "[ ! -f steps ]"];
+  const line = [...JOB, ...flags, "--", "sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
+  await killInLimit(box, box.start(line));
+  await box.run(line);
+  assert.deepEqual(await landed(box), { one: "done" });
+  const [{ commits }] = (await viewOf(box, "report")).jobs;
+  assert.deepEqual(commits.map(({ subject }) => subject), ["one"]);
 });

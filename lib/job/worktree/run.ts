@@ -40,9 +40,12 @@ const LOCK_SECONDS = HOUR;
 /** A run's row keeps no more than these. */
 const MOST_COMMITS = 100;
 
-/** Where the job's good work ends before a run. The run's commits come after that. */
+/**
+ * Where the job's good work ends before a run. The run's commits come after that. With no work yet
+ * it is "", since a run with no mark would take that of its restart.
+ */
 export async function markBranch(worktree: Worktree): Promise<string | undefined> {
-  return await readRefs(worktree).then(goodTip, () => undefined);
+  return await readRefs(worktree).then((refs) => goodTip(refs) ?? "", () => undefined);
 }
 
 /** Nothing has been done yet, so a job that may be late or repeated can try once more. */
@@ -151,8 +154,8 @@ async function afterWork(
   }
   const commits = await gatheredSince(worktree, live?.repository.reflog_mark);
   if (commits.length > 0) job.tally.commits = commits.slice(-MOST_COMMITS);
-  // The tasks that are done land, though others have failed.
-  const isGood = work.result === "ok" || work.progressed;
+  // The tasks that are done land, though others have failed. Some may be from before a restart.
+  const isGood = work.result === "ok" || work.progressed || commits.length > 0;
   const lands = options.land && isGood && !parks && !stop.aborted && !live?.hold;
   const cannotLand = lands && !await landWork(job, worktree, base);
   await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
