@@ -66,6 +66,8 @@ export type RunEvent =
   | { type: "restart"; succeeded: boolean }
   /** Work in its worktree has been set aside on this branch. */
   | { type: "set-aside"; branch: string }
+  /** We have taken the work tree at `root` back to its good work, which is no person's change. */
+  | { type: "tree-reset"; root: string }
   /** A person has run `stop`. */
   | { type: "stop" };
 

@@ -80,6 +80,7 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   }
   if (event.type === "trees-shared") return treesShared(run, event, now);
   if (event.type === "trees-checked") return treesChecked(run, event);
+  if (event.type === "tree-reset") return treeReset(run, event);
   if (event.type === "output") run.live.left_trees?.unwatched.outputs.push(...event.files);
   if (event.type === "resume" && run.live.tree_change) forgetTrees(run);
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
@@ -169,6 +170,12 @@ function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   run.live.left_trees = left;
   const known = left.marks.map(({ root }) => root);
   left.marks.push(...trees.marks.filter(({ root }) => !known.includes(root)));
+  return result(run);
+}
+
+function treeReset(run: UnfinishedRun, { root }: EventOf<"tree-reset">): Advance {
+  const left = run.live.left_trees;
+  if (left) left.marks = left.marks.filter((mark) => mark.root !== root);
   return result(run);
 }
 

@@ -1,11 +1,13 @@
 // A job's command or check is started a second time: by --retry, by `tick`, or in its worktree.
 
 import assert from "node:assert/strict";
-import { AGENT, untilState, viewOf } from "../support/agent.ts";
-import { endLimit, meetLimit } from "../support/limit.ts";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { schedule } from "../schedule/scheduling.ts";
+import { AGENT, jobsOf, untilState, viewOf } from "../support/agent.ts";
+import { endLimit, fireLine, meetLimit } from "../support/limit.ts";
 import { SESSION_LIMIT } from "../support/replies.ts";
 import { landed, makeRepository } from "../support/repository.ts";
-import { assertHas, e2e } from "../support/sandbox.ts";
+import { assertHas, e2e, until } from "../support/sandbox.ts";
 
 const JOB = ["--job", "deps", "--worktree", "--land", "--catch-up"];
 
@@ -61,4 +63,17 @@ e2e("a task from before a restart lands and is reported, though the next fails",
   assert.deepEqual(await landed(box), { one: "done" });
   const [{ commits }] = (await viewOf(box, "report")).jobs;
   assert.deepEqual(commits.map(({ subject }) => subject), ["one"]);
+});
+
+e2e("a restart under --retry takes no setting aside for a person's change", async (box) => {
+  const crontab = fakeCrontab(box);
+  await limitedRepository(box);
+  const flags = ["--every", "1d", "--worktree", "--retry"];
+  const command = ["claude", "-p", "hi", "--no-session-persistence"];
+  await schedule(box, "cron", { label: "deps", flags, command });
+  await killInLimit(box, fireLine(box, crontab.text()));
+  await box.run(["tick"]);
+  const lastResult = async () => (await jobsOf(box))[0].last_result;
+  await until(lastResult);
+  assert.equal(await lastResult(), "ok");
 });

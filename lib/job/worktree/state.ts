@@ -9,6 +9,7 @@ import { forgetAlerted } from "../../db/alerted.ts";
 import { findJob, updateJob } from "../../db/jobs.ts";
 import { unfinishedRuns } from "../../db/runs.ts";
 import { type Job, jobKey, type Run } from "../../db/schema.ts";
+import { workTreeOf } from "../../git/leftovers.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
 import { asItStands, standingRuns } from "../../run/standing.ts";
 import { StoredRun } from "../../run/stored_run.ts";
@@ -107,7 +108,10 @@ export async function setAsideAfter(settings: Settings, run: Run, why: string): 
     using lock = await takeIfIdle(settings, worktree, run);
     if (!lock) return;
     const branch = (await readRefs(worktree)).start && await setAside(worktree, why);
-    if (branch) new StoredRun(settings, run.id).send({ type: "set-aside", branch });
+    const stored = new StoredRun(settings, run.id);
+    if (branch) stored.send({ type: "set-aside", branch });
+    // With --retry the run starts again, and first compares its trees with how it left them.
+    stored.send({ type: "tree-reset", root: workTreeOf(worktree.path) ?? worktree.path });
     // The tasks that it had finished are ticked, and their work waits for review.
     const base = await findBase(worktree.checkout, job.worktree.base);
     await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
