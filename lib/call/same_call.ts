@@ -11,14 +11,12 @@ import { TASK } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { deadlineOf } from "../db/run_facts.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
-import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
+import { type Blocker, type Checkpoint, NOT_THE_SAME, type Run } from "../db/schema.ts";
 import { treeMark, workTreeOf } from "../git/leftovers.ts";
 import { filesOpenIn, outputFiles } from "../process/output_files.ts";
 import { noteIfGone } from "../run/standing.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import type { Call } from "./request.ts";
-
-export const NOT_THE_SAME = "not-the-same-call";
 
 function lineOf({ given }: Call): string {
   // An agent may read its task from there, and then every task has the same arguments.

@@ -21,6 +21,8 @@ export type RunEvent =
   | { type: "task"; key: string; afterFailure: boolean }
   /** Another attempt is about to start its command. */
   | { type: "attempt" }
+  /** Its command could not continue a parked run, and starts again without that run's work. */
+  | { type: "afresh" }
   /** Says whether a restart would repeat nothing. During a --check, it would repeat the command. */
   | { type: "one-call"; oneCall: boolean }
   /** A command has started, in this process group. */

@@ -22,6 +22,7 @@ import {
   type LiveRun,
   newId,
   type NewRun,
+  NOT_THE_SAME,
   type OpenCall,
   type Outcome,
   type ParkedRun,
@@ -226,6 +227,9 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
       live.streaks.called_at = undefined;
       // It may have waited for an outage to end before this attempt.
       return result(followingCalls(run, now));
+    case "afresh":
+      live.cut_off = undefined;
+      return result(run);
     case "one-call":
       live.command = { ...live.command, one_call: event.oneCall };
       return result(run);
@@ -353,6 +357,8 @@ function callRefused(run: AliveRun, event: EventOf<"refused">, now: number): Adv
   }
   if (blocker.reason === "held") live.hold ??= blocker.why;
   if (blocker.reason === IN_CHECKOUT) live.cut_off ??= blocker.why;
+  // The rest of a script would take the parked run's half-done work for this call's, and publish it.
+  if (blocker.reason === NOT_THE_SAME && !live.command.one_call) live.cut_off ??= blocker.why;
 
   streaks.refusals++;
   const isSpinning = streaks.refusals > MOST_REFUSALS && !couldWait;

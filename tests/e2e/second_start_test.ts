@@ -77,3 +77,11 @@ e2e("a restart under --retry takes no setting aside for a person's change", asyn
   await until(lastResult);
   assert.equal(await lastResult(), "ok");
 });
+
+e2e("a script that cannot continue a parked run does not publish that run's work", async (box) => {
+  await limitedRepository(box);
+  const script = (prompt) => `claude -p ${prompt}; cat steps >> ${box.work}/published`;
+  await killInLimit(box, box.start([...JOB, "--", "sh", "-c", script("Monday")]));
+  const { code } = await box.run([...JOB, "--", "sh", "-c", script("Tuesday")]);
+  assert.deepEqual([code, box.read("published")], [0, `${(await landed(box)).steps}\n`]);
+});

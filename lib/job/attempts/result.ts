@@ -1,8 +1,7 @@
 // Whether one start of a job's command was ok, failed or was deferred. Pure.
 
-import { NOT_THE_SAME } from "../../call/same_call.ts";
 import { describeKind, isTransient } from "../../claude/wordings.ts";
-import type { CallRecord, OpenCall } from "../../db/schema.ts";
+import { type CallRecord, NOT_THE_SAME, type OpenCall } from "../../db/schema.ts";
 
 export interface AttemptEvidence {
   /** How the command ended, in words. */

@@ -5,9 +5,8 @@ import { formatDuration, HOUR, wait } from "../../base/clock.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { waitForLock } from "../../base/lock.ts";
 import { warn } from "../../base/output.ts";
-import { NOT_THE_SAME } from "../../call/same_call.ts";
 import { findJob } from "../../db/jobs.ts";
-import { jobKey } from "../../db/schema.ts";
+import { jobKey, NOT_THE_SAME } from "../../db/schema.ts";
 import { REFUSED } from "../../gate/gate.ts";
 import { workTreeOf } from "../../git/leftovers.ts";
 import { commandFor } from "../../run/alerts.ts";
@@ -80,6 +79,7 @@ async function continueParked(
   // The command starts afresh only if its call was refused. Otherwise it might do its work twice.
   const wasRefused = job.tally.records.some(({ blocker }) => blocker?.reason === NOT_THE_SAME);
   if (restarted || !wasRefused || job.stop.aborted) return work;
+  job.run.send({ type: "afresh" });
   job.tally = { ...job.tally, attempts: 0, records: [] };
 }
 
