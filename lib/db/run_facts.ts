@@ -70,6 +70,11 @@ export function isSafeToRestart({ began_at, live }: UnfinishedRun): boolean {
   return live.command.one_call && !live.task_failed;
 }
 
+/** Whether its restart would do new work, where no same call vouches for its work tree. */
+export function restartsAnew(run: UnfinishedRun): boolean {
+  return run.live.command.retry || (isSafeToRestart(run) && checkpointsOf(run).length === 0);
+}
+
 /** Whether `tick` will start a run's job again once Claude works, should the run be parked. */
 export function willRestart(run: UnfinishedRun, job: Job | undefined, now: number): boolean {
   if (!job || job.hold || isPaused(job, now)) return false;

@@ -10,7 +10,7 @@ import { plainCall } from "../claude/surroundings.ts";
 import { CALL } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { importFormat1 } from "../db/format_1.ts";
-import { deadlineOf, waitOf } from "../db/run_facts.ts";
+import { deadlineOf, restartsAnew, waitOf } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import { type Blocker, TREE_CHANGED } from "../db/schema.ts";
 import { refusalFields } from "../gate/gate.ts";
@@ -73,15 +73,15 @@ export async function fire(firing: FiredJob): Promise<Exit> {
 }
 
 /**
- * With --retry, a parked run's restart begins its command anew, so its work tree is checked here.
- * Without --retry, only the same call may go on, and that call checks the tree itself.
+ * With --retry, or with no conversation to continue, a restart begins its command anew, so its work
+ * tree is checked here. Otherwise only the same call may go on, which checks the tree itself.
  */
 async function findsChangedTree(
   { settings, options }: FiredJob,
   { restarted }: Recovered,
   check: typeof checkTrees,
 ): Promise<boolean> {
-  if (!restarted || !options.retry) return false;
+  if (!restarted || !(options.retry || restartsAnew(restarted))) return false;
   return await check(settings, new StoredRun(settings, restarted.id)) !== undefined;
 }
 

@@ -7,7 +7,7 @@ import { home, realPath, shortPath } from "../base/files.ts";
 import { circuitStore } from "../circuit/file.ts";
 import { keyOf, openCircuits } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
-import { openCalls } from "../db/run_facts.ts";
+import { openCalls, restartsAnew } from "../db/run_facts.ts";
 import { unfinishedRuns } from "../db/runs.ts";
 import {
   type Blocker,
@@ -146,8 +146,8 @@ export async function findChangedTrees(settings: Settings): Promise<void> {
 
 /** Whether a run has left work trees to wait for a circuit that is no longer open. */
 function isOutageOver(settings: Settings, run: UnfinishedRun): boolean {
-  const willBeRepeated = run.state === "parked" && run.live.command.retry;
-  if ((run.state !== "waiting" && !willBeRepeated) || !run.live.left_trees) return false;
+  const willStartAnew = run.state === "parked" && restartsAnew(run);
+  if ((run.state !== "waiting" && !willStartAnew) || !run.live.left_trees) return false;
   const { circuit } = run.wait.blocker;
   if (!circuit) return false;
   return !openCircuits(circuitStore(settings).read(), now()).map(keyOf).includes(circuit);
