@@ -11,7 +11,7 @@ import { TASK } from "../config/variables.ts";
 import { database } from "../db/database.ts";
 import { deadlineOf } from "../db/run_facts.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
-import { type Blocker, type Checkpoint, NOT_THE_SAME, type Run } from "../db/schema.ts";
+import { ANY_TREE, type Blocker, type Checkpoint, NOT_THE_SAME, type Run } from "../db/schema.ts";
 import { treeMark, workTreeOf } from "../git/leftovers.ts";
 import { filesOpenIn, outputFiles } from "../process/output_files.ts";
 import { noteIfGone } from "../run/standing.ts";
@@ -103,7 +103,8 @@ export async function findSameCall(
       if (![lineOf(call), await fingerprint(lineOf(call))].includes(same.line)) continue;
       if (same.input !== await call.input.mark({ toEnd: true })) continue;
       const isAsLeft = statOf(transcript)?.size === size &&
-        !hasGap(transcriptLines(transcript)) && same.tree === await treeOf(call, same.outputs);
+        !hasGap(transcriptLines(transcript)) &&
+        [ANY_TREE, await treeOf(call, same.outputs)].includes(same.tree);
       if (isAsLeft && await takePlace(call, run, { owner, id })) return { checkpoint };
       if (!isAsLeft && owner.id === run.id) run.send({ type: "call-dropped", id });
     }

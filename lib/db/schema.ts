@@ -196,6 +196,9 @@ export interface Checkpoint extends ToolUse {
   same?: { line: string; input?: string; tree?: string; outputs?: string[] };
 }
 
+/** Stands for a checkpoint's `tree` once a person has let its run go on in a changed one. */
+export const ANY_TREE = "any";
+
 interface OpenCallFacts {
   checkpoint?: Checkpoint;
   /** The call whose agent has made it, if one has. */

@@ -14,6 +14,7 @@ import {
   waitsOf,
 } from "../db/run_facts.ts";
 import {
+  ANY_TREE,
   type Blocker,
   type CallRecord,
   EARLIER_RUN,
@@ -83,7 +84,7 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   if (event.type === "trees-checked") return treesChecked(run, event);
   if (event.type === "tree-reset") return treeReset(run, event);
   if (event.type === "output") run.live.left_trees?.unwatched.outputs.push(...event.files);
-  if (event.type === "resume" && run.live.tree_change) forgetTrees(run);
+  if (event.type === "resume" && run.live.tree_change) acceptTrees(run);
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
 }
 
@@ -162,6 +163,12 @@ function deferred(run: ParkedRun, now: number): EndedRun {
 function forgetTrees({ live }: UnfinishedRun): void {
   live.left_trees = undefined;
   live.tree_change = undefined;
+}
+
+/** If the run has lost its process, the same call must not be refused for that change either. */
+function acceptTrees(run: UnfinishedRun): void {
+  forgetTrees(run);
+  for (const { same } of checkpointsOf(run)) if (same) same.tree = ANY_TREE;
 }
 
 /** The first mark of a tree stands, since a later one might include a person's change. */

@@ -92,6 +92,10 @@ async function continueOrBegin(
   if (parked && await isUnderWay(worktree)) {
     const work = await continueParked(job, worktree, { parked, doWork });
     if (work) return work;
+  } else if (parked) {
+    // Its conversation would go on without the work that it has done.
+    const restarted = parked.only === "restarted";
+    new StoredRun(job.settings, parked.id).send({ type: "superseded", restarted });
   }
   await setAsideIn(job, worktree, "it lay in the worktree as this run began");
   await begin(worktree, await fetchPatiently(job, worktree.checkout, base));
