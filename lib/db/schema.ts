@@ -156,6 +156,8 @@ export const REPO_BUSY = "repo-busy";
 export const REPO_HELD = "repo-held";
 /** The reason for refusing a call that a job with --worktree makes in the person's checkout. */
 export const IN_CHECKOUT = "in-checkout";
+/** The reason for refusing a call in a run that may only continue a parked one. */
+export const NOT_THE_SAME = "not-the-same-call";
 /** The reason of a run whose work tree was changed while it waited. */
 export const TREE_CHANGED = "tree-changed";
 
@@ -193,6 +195,9 @@ export interface Checkpoint extends ToolUse {
    */
   same?: { line: string; input?: string; tree?: string; outputs?: string[] };
 }
+
+/** Stands for a checkpoint's `tree` once a person has let its run go on in a changed one. */
+export const ANY_TREE = "any";
 
 interface OpenCallFacts {
   checkpoint?: Checkpoint;

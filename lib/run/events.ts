@@ -21,6 +21,8 @@ export type RunEvent =
   | { type: "task"; key: string; afterFailure: boolean }
   /** Another attempt is about to start its command. */
   | { type: "attempt" }
+  /** Its command could not continue a parked run, and starts again without that run's work. */
+  | { type: "afresh" }
   /** Says whether a restart would repeat nothing. During a --check, it would repeat the command. */
   | { type: "one-call"; oneCall: boolean }
   /** A command has started, in this process group. */
@@ -66,6 +68,8 @@ export type RunEvent =
   | { type: "restart"; succeeded: boolean }
   /** Work in its worktree has been set aside on this branch. */
   | { type: "set-aside"; branch: string }
+  /** We have taken the work tree at `root` back to its good work, which is no person's change. */
+  | { type: "tree-reset"; root: string }
   /** A person has run `stop`. */
   | { type: "stop" };
 

@@ -14,6 +14,7 @@ import {
   waitsOf,
 } from "../db/run_facts.ts";
 import {
+  ANY_TREE,
   type Blocker,
   type CallRecord,
   EARLIER_RUN,
@@ -22,6 +23,7 @@ import {
   type LiveRun,
   newId,
   type NewRun,
+  NOT_THE_SAME,
   type OpenCall,
   type Outcome,
   type ParkedRun,
@@ -80,8 +82,9 @@ export function advance(before: Run, event: RunEvent, now: number): Advance {
   }
   if (event.type === "trees-shared") return treesShared(run, event, now);
   if (event.type === "trees-checked") return treesChecked(run, event);
+  if (event.type === "tree-reset") return treeReset(run, event);
   if (event.type === "output") run.live.left_trees?.unwatched.outputs.push(...event.files);
-  if (event.type === "resume" && run.live.tree_change) forgetTrees(run);
+  if (event.type === "resume" && run.live.tree_change) acceptTrees(run);
   return run.state === "parked" ? whileParked(run, event, now) : whileAlive(run, event, now);
 }
 
@@ -162,6 +165,12 @@ function forgetTrees({ live }: UnfinishedRun): void {
   live.tree_change = undefined;
 }
 
+/** If the run has lost its process, the same call must not be refused for that change either. */
+function acceptTrees(run: UnfinishedRun): void {
+  forgetTrees(run);
+  for (const { same } of checkpointsOf(run)) if (same) same.tree = ANY_TREE;
+}
+
 /** The first mark of a tree stands, since a later one might include a person's change. */
 function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   if (openCalls(run, "running").length > 0) return result(run);
@@ -169,6 +178,12 @@ function treesLeft(run: AliveRun, { trees }: EventOf<"trees-left">): Advance {
   run.live.left_trees = left;
   const known = left.marks.map(({ root }) => root);
   left.marks.push(...trees.marks.filter(({ root }) => !known.includes(root)));
+  return result(run);
+}
+
+function treeReset(run: UnfinishedRun, { root }: EventOf<"tree-reset">): Advance {
+  const left = run.live.left_trees;
+  if (left) left.marks = left.marks.filter((mark) => mark.root !== root);
   return result(run);
 }
 
@@ -221,6 +236,9 @@ function whileAlive(run: AliveRun, event: RunEvent, now: number): Advance {
       live.streaks.called_at = undefined;
       // It may have waited for an outage to end before this attempt.
       return result(followingCalls(run, now));
+    case "afresh":
+      live.cut_off = undefined;
+      return result(run);
     case "one-call":
       live.command = { ...live.command, one_call: event.oneCall };
       return result(run);
@@ -348,6 +366,8 @@ function callRefused(run: AliveRun, event: EventOf<"refused">, now: number): Adv
   }
   if (blocker.reason === "held") live.hold ??= blocker.why;
   if (blocker.reason === IN_CHECKOUT) live.cut_off ??= blocker.why;
+  // The rest of a script would take the parked run's half-done work for this call's, and publish it.
+  if (blocker.reason === NOT_THE_SAME && !live.command.one_call) live.cut_off ??= blocker.why;
 
   streaks.refusals++;
   const isSpinning = streaks.refusals > MOST_REFUSALS && !couldWait;

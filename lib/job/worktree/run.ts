@@ -5,9 +5,8 @@ import { formatDuration, HOUR, wait } from "../../base/clock.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { waitForLock } from "../../base/lock.ts";
 import { warn } from "../../base/output.ts";
-import { NOT_THE_SAME } from "../../call/same_call.ts";
 import { findJob } from "../../db/jobs.ts";
-import { jobKey } from "../../db/schema.ts";
+import { jobKey, NOT_THE_SAME } from "../../db/schema.ts";
 import { REFUSED } from "../../gate/gate.ts";
 import { workTreeOf } from "../../git/leftovers.ts";
 import { commandFor } from "../../run/alerts.ts";
@@ -27,8 +26,8 @@ import { land } from "../../worktree/land.ts";
 import { Conflict } from "../../worktree/merge.ts";
 import { begin, isUnderWay, setAside } from "../../worktree/work.ts";
 import { goodTip, readRefs, refName, type Worktree } from "../../worktree/worktree.ts";
-import { checkCommand, describeFailedCheck } from "../attempts/check.ts";
-import { contextOf, type RunningJob, supervise } from "../attempts/supervise.ts";
+import { runJobsCheck } from "../attempts/steps.ts";
+import type { RunningJob } from "../attempts/supervise.ts";
 import type { Work } from "../tasks/run_tasks.ts";
 import { cannotLandAlert, leftBehindAlert, setAsideAlert } from "./alerts.ts";
 import { isOverOthersWork, willPark } from "./attempts.ts";
@@ -40,9 +39,12 @@ const LOCK_SECONDS = HOUR;
 /** A run's row keeps no more than these. */
 const MOST_COMMITS = 100;
 
-/** Where the job's good work ends before a run. The run's commits come after that. */
+/**
+ * Where the job's good work ends before a run. The run's commits come after that. With no work yet
+ * it is "", since a run with no mark would take that of its restart.
+ */
 export async function markBranch(worktree: Worktree): Promise<string | undefined> {
-  return await readRefs(worktree).then(goodTip, () => undefined);
+  return await readRefs(worktree).then((refs) => goodTip(refs) ?? "", () => undefined);
 }
 
 /** Nothing has been done yet, so a job that may be late or repeated can try once more. */
@@ -77,6 +79,7 @@ async function continueParked(
   // The command starts afresh only if its call was refused. Otherwise it might do its work twice.
   const wasRefused = job.tally.records.some(({ blocker }) => blocker?.reason === NOT_THE_SAME);
   if (restarted || !wasRefused || job.stop.aborted) return work;
+  job.run.send({ type: "afresh" });
   job.tally = { ...job.tally, attempts: 0, records: [] };
 }
 
@@ -89,6 +92,10 @@ async function continueOrBegin(
   if (parked && await isUnderWay(worktree)) {
     const work = await continueParked(job, worktree, { parked, doWork });
     if (work) return work;
+  } else if (parked) {
+    // Its conversation would go on without the work that it has done.
+    const restarted = parked.only === "restarted";
+    new StoredRun(job.settings, parked.id).send({ type: "superseded", restarted });
   }
   await setAsideIn(job, worktree, "it lay in the worktree as this run began");
   await begin(worktree, await fetchPatiently(job, worktree.checkout, base));
@@ -108,13 +115,11 @@ function workAfter(error: unknown, label: string): Work {
 }
 
 async function checkBeforeLanding(job: RunningJob): Promise<void> {
-  const { check, timeout } = job.options;
+  const { check } = job.options;
   if (!check) return;
-  job.log.note("--check, with the base merged in");
-  const context = { ...contextOf(job), parked: undefined, sideBySide: true };
-  const { finished } = await supervise(job, checkCommand(check), { env: {}, context });
-  if (finished.code === 0 && !finished.endedBy) return;
-  throw new Error(`with the base merged in, ${describeFailedCheck(finished, timeout)}`);
+  job.log.note("the work is checked with the base merged in");
+  const { result } = await runJobsCheck(job, check, { env: {}, timeUsed: 0 });
+  if (result.result !== "ok") throw new Error(`with the base merged in, ${result.cause}`);
 }
 
 /** Says whether the base now has all the work. */
@@ -153,8 +158,8 @@ async function afterWork(
   }
   const commits = await gatheredSince(worktree, live?.repository.reflog_mark);
   if (commits.length > 0) job.tally.commits = commits.slice(-MOST_COMMITS);
-  // The tasks that are done land, though others have failed.
-  const isGood = work.result === "ok" || work.progressed;
+  // The tasks that are done land, though others have failed. Some may be from before a restart.
+  const isGood = work.result === "ok" || work.progressed || commits.length > 0;
   const lands = options.land && isGood && !parks && !stop.aborted && !live?.hold;
   const cannotLand = lands && !await landWork(job, worktree, base);
   await noteUnlanded(settings, worktree, await knownBase(worktree.checkout, base));
