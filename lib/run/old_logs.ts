@@ -1,4 +1,4 @@
-// Removes a job's old logs.
+// Lists a job's logs, and removes the old ones.
 
 import { DAY, now } from "../base/clock.ts";
 import { discard, namesIn, statOf } from "../base/files.ts";
@@ -13,6 +13,14 @@ const LOG_DAYS = 30;
 function startOf(name: string): number {
   const iso = name.replace(/^(\d{4})(\d\d)(\d\dT\d\d)(\d\d)(\d\dZ).*/, "$1-$2-$3:$4:$5");
   return Date.parse(iso) / 1000;
+}
+
+/** Oldest first. No run names them all, since one that was restarted has a log for each start. */
+export function logsIn(folder: string): string[] {
+  return namesIn(folder).filter((name) => name.endsWith(".log")).map((name) => {
+    const path = `${folder}/${name}`;
+    return { path, at: startOf(name), written: Number(statOf(path)?.mtime) };
+  }).sort((a, b) => a.at - b.at || a.written - b.written).map(({ path }) => path);
 }
 
 /**

@@ -5,7 +5,6 @@ import { attempt } from "../../base/errors.ts";
 import { readText } from "../../base/files.ts";
 import { safeTail } from "../../base/redact.ts";
 import { keepEnd } from "../../base/text.ts";
-import type { Run } from "../../db/schema.ts";
 
 const LINES_KEPT = 60;
 const LENGTH_KEPT = 4000;
@@ -18,11 +17,11 @@ export function checkEnds(key: string, passed: boolean): string {
   return `--check ${passed ? "passed" : "failed"} for task ${key}`;
 }
 
-/** By the key of each task whose latest check failed: the end of that output. Oldest run first. */
-export function failedChecksIn(runs: Run[]): Map<string, string> {
+/** By the key of each task whose latest check failed: the end of that output. Oldest log first. */
+export function failedChecksIn(logs: string[]): Map<string, string> {
   const outputs = new Map<string, string>();
-  for (const { log } of runs) {
-    const text = (log && attempt(() => readText(log))) || "";
+  for (const log of logs) {
+    const text = attempt(() => readText(log)) ?? "";
     for (const { 1: result, 2: key, index: end } of text.matchAll(ENDING)) {
       if (result === "passed") outputs.delete(key);
       else outputs.set(key, outputBefore(text, end));

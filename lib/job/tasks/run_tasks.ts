@@ -3,15 +3,18 @@
 import { raise } from "../../alert/outbox.ts";
 import { now } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
+import { statOf } from "../../base/files.ts";
 import { warn } from "../../base/output.ts";
 import { safeLine } from "../../base/redact.ts";
 import { count, fingerprint } from "../../base/text.ts";
 import { TASK } from "../../config/variables.ts";
 import { isPaused, readJob } from "../../db/jobs.ts";
+import { checkpointsOf } from "../../db/run_facts.ts";
 import { findRun } from "../../db/runs.ts";
 import { isSpent, remainingBudget } from "../../gate/budget.ts";
 import { askGate } from "../../gate/gate.ts";
 import { keptLines } from "../../run/alerts.ts";
+import { logsIn } from "../../run/old_logs.ts";
 import { type Attempt, runWithRetry } from "../attempts/attempt.ts";
 import { readLastWords } from "../attempts/last_words.ts";
 import type { RunningJob } from "../attempts/supervise.ts";
@@ -28,11 +31,12 @@ import { type NextTry, TASK_LENGTH, textFor } from "./task_text.ts";
 export async function runTasks(job: RunningJob, path: string): Promise<Work> {
   const list = await TaskList.open(job.settings, path, job.options.askFile);
   list.warnOfHiddenItems();
-  const failedChecks = failedChecksIn(job.options.check ? job.runs : []);
+  const failedChecks = failedChecksIn(job.options.check ? logsIn(job.files.logs) : []);
   const pass: Pass = { tried: [], waiting: 0, failedChecks };
   try {
     await bringBackMovedTasks(job, list);
     if (await closeNeedlessQuestions(job, list)) oweThen(job);
+    await reopenCutTask(job, list);
     await list.tickFinishedParents();
     for (const task of await inOrder(job, list.openTasks())) {
       if (await take(job, list, task, pass) === "stop") break;
@@ -58,6 +62,23 @@ export async function runTasks(job: RunningJob, path: string): Promise<Work> {
 /** This run may not come to its --then, and the list may have no task left by the next one. */
 function oweThen({ options, save }: RunningJob): void {
   if (options.then) save((stored) => ({ ...stored, then_owed: true }));
+}
+
+/**
+ * An agent may tick its task before a limit cuts it short, and it must still be continued and
+ * checked. A tick that may have been made since the cut is the person's, and stands.
+ */
+async function reopenCutTask({ settings, parked }: RunningJob, list: TaskList): Promise<void> {
+  const run = parked && findRun(settings, parked.id);
+  const key = run?.live?.task;
+  if (!key || (await keysOf(list.openTasks())).includes(key)) return;
+  const savedAt = Number(statOf(list.path)?.mtime);
+  const isSavedBeforeCut = checkpointsOf(run).some(({ transcript, size }) => {
+    const file = statOf(transcript);
+    return file?.size === size && savedAt <= Number(file.mtime);
+  });
+  const item = isSavedBeforeCut && await list.tickedItemWith(key);
+  if (item) await list.reopen(item);
 }
 
 /** The task that a parked run was at goes first, since any other call would end its conversation. */
@@ -137,7 +158,7 @@ async function take(
   // If the command has ticked or removed its own item, an open item of that name is another task.
   const isUntouched = open.length >= before.open.length && ticked <= before.ticked;
   const hasTickedItself = open.length < before.open.length && ticked > before.ticked;
-  const isDisproved = saysNotDone || (attempt.result === "failed" && !job.stop.aborted);
+  const isDisproved = saysNotDone || (attempt.result !== "ok" && !job.stop.aborted);
   if (hasTickedItself && isDisproved) await list.reopen(item);
   if (asked) {
     pass.waiting++;

@@ -168,6 +168,14 @@ export class TaskList {
     return { open, ticked: all.filter(({ done }) => done).length };
   }
 
+  /** The ticked item whose name, as a task, had this fingerprint. */
+  async tickedItemWith(key: string): Promise<Item | undefined> {
+    for (const item of this.#read().items.filter(({ done }) => done).reverse()) {
+      const keys = await Promise.all([titlesOf(item), fullText(item)].map(fingerprint));
+      if (keys.includes(key)) return item;
+    }
+  }
+
   /** What ASK.md knows an item by: one part for its list and titles, and one for its whole text. */
   async idOf(item: Item): Promise<string> {
     const parts = [`${this.#realPath}\0${titlesOf(item)}`, item.text].map(fingerprint);
