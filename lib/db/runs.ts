@@ -68,6 +68,11 @@ export function callsOf(settings: Settings, run: string, afterRow = 0): CallReco
   return CALLS.tryWhere(reading(settings), "run = ? AND rowid > ? ORDER BY rowid", run, afterRow);
 }
 
+/** A run's invocations and refusals up to a rowid, in order. */
+export function callsUpTo(settings: Settings, run: string, lastRow: number): CallRecord[] {
+  return CALLS.where(reading(settings), "run = ? AND rowid <= ? ORDER BY rowid", run, lastRow);
+}
+
 export function lastCallRow(settings: Settings): number {
   const sql = "SELECT max(rowid) AS last FROM calls";
   return reading(settings).all<{ last: number }>(sql)[0]?.last ?? 0;

@@ -7,6 +7,7 @@ import type { Lock } from "../base/lock.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { database } from "../db/database.ts";
 import { movePayments } from "../db/payments.ts";
+import { callsUpTo, lastCallRow } from "../db/runs.ts";
 import { jobKey, type Outcome } from "../db/schema.ts";
 import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
@@ -83,6 +84,11 @@ async function doWork(job: RunningJob): Promise<Work> {
   }
 }
 
+/** The calls of a parked run that this one has continued count too, as for a tool that was denied. */
+function addEarlierCalls({ settings, run, tally }: RunningJob, lastRowBefore: number): void {
+  tally.records = callsUpTo(settings, run.id, lastRowBefore).concat(tally.records);
+}
+
 export async function runJob(
   firing: FiredJob,
   admission: Admission,
@@ -113,8 +119,10 @@ export async function runJob(
     tally: { attempts: 0, records: [], swallowed: [], undone: [], waited: 0 },
   };
   await tendAskFile(settings, options.askFile);
+  const lastRowBefore = recovered.stored.parked.length > 0 ? lastCallRow(settings) : 0;
   const work = await doWork(job);
   commitTo(() => work.exit);
+  if (lastRowBefore > 0) addEarlierCalls(job, lastRowBefore);
   await tendAskFile(settings, options.askFile);
   log.sync();
   const outcome = { ...outcomeOf(job, work, elapsed()), ...await changesOf(job, reflogMark) };
