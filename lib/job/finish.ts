@@ -5,6 +5,7 @@ import { now } from "../base/clock.ts";
 import type { Conversation } from "../claude/continuation.ts";
 import { database } from "../db/database.ts";
 import { secondsWaited } from "../db/run_facts.ts";
+import { findRun } from "../db/runs.ts";
 import type { EndedRun, Job, Outcome } from "../db/schema.ts";
 import { advance } from "../run/machine.ts";
 import { StoredRun } from "../run/stored_run.ts";
@@ -81,7 +82,10 @@ export async function finishRun(
       if (ended.live || ended.state === "stopped") return job;
       return applyPolicy(running, job, ended, work);
     });
-    const goesOn = Boolean(options.then) && ended.state === "ok" && work.progressed && !job.hold;
+    // A restart that has found nothing to continue has left that work undone, and says so below.
+    const isInVain = parked?.only === "restarted" && findRun(settings, parked.id) !== undefined;
+    const isGood = ended.state === "ok" && !isInVain;
+    const goesOn = Boolean(options.then) && isGood && work.progressed && !job.hold;
     if (goesOn && job.then_owed) running.save((was) => ({ ...was, then_owed: undefined }));
     // No call has continued the parked run. It ends first, so that ours is the job's latest.
     if (parked && ended.state !== "parked") {
@@ -90,7 +94,7 @@ export async function finishRun(
       new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
     }
     run.send({ type: "ended", outcome, goesOn, signalled: running.stop.aborted });
-    if (ended.state === "ok") raiseResult(running, job, work);
+    if (isGood) raiseResult(running, job, work);
     return { job, goesOn };
   });
   // The alerts are sent even if that write failed, so only the job's new state is tried again.

@@ -32,7 +32,8 @@ export function actOn(settings: Settings, before: UnfinishedRun, { run, effects 
 
 function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
   const ofRun = runAlert(news, before, after);
-  const isEnd = after.live === undefined || news === "gave-up";
+  // A run that is superseded has a later one at work in its place.
+  const isEnd = (after.live === undefined && news !== "superseded") || news === "gave-up";
   const alert = isEnd && after.job !== undefined ? withEndOfJob(settings, after.job, ofRun) : ofRun;
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);

@@ -95,7 +95,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   "a bad run's answer is sent": {
     file: "lib/job/finish.ts",
-    from: 'if (ended.state === "ok") raiseResult',
+    from: "if (isGood) raiseResult",
     to: "raiseResult",
   },
   "a button works again": {
