@@ -28,7 +28,7 @@ import {
   starterOf,
 } from "./request.ts";
 import { noteCallState, reserveOnPlan, runBlocker } from "./reserve.ts";
-import { withSameCallMarks } from "./same_call.ts";
+import { takenFurther, withSameCallMarks } from "./same_call.ts";
 import { waitWatchOf } from "./wait_watch.ts";
 
 /** Undefined for an attempt's first call, since the run has just checked the quota for that one. */
@@ -63,13 +63,14 @@ async function askGateOnce(
   return withOverflow(settings, await askGate(settings, starter), user?.payer);
 }
 
-/** The gate's decision and, where that is to go on, whether the work tree still allows it. */
+/** The gate's decision and, where that is to go on, whether what a person did meanwhile allows it. */
 async function decide(call: Call, next: NextInvocation, user?: KeyUser): Promise<GateDecision> {
   const watch = waitWatchOf(call);
   const known = watch.knownChange();
   if (known) return { blocker: known };
   const decision = await askGateOnce(call, next, user);
-  const blocker = decision.blocker ? undefined : await watch.findChange();
+  if (decision.blocker) return decision;
+  const blocker = takenFurther(call, next.checkpoint) ?? await watch.findChange();
   if (!blocker) return decision;
   await probeEndedLimits(call);
   return { blocker };

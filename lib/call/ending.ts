@@ -4,7 +4,7 @@ import { flush } from "../alert/outbox.ts";
 import { sleep } from "../base/clock.ts";
 import { printError, warn, warnOutputLost } from "../base/output.ts";
 import { canContinueByHand } from "../db/run_facts.ts";
-import type { Blocker, CallRecord } from "../db/schema.ts";
+import { type Blocker, type CallRecord, TAKEN_FURTHER } from "../db/schema.ts";
 import { refusalFields, REFUSED } from "../gate/gate.ts";
 import { isReaderGone } from "../process/relay.ts";
 import { commitTo, type Exit } from "../process/signals.ts";
@@ -47,7 +47,7 @@ export async function refuse(call: Call, blocker: Blocker, cut?: CutInvocation):
   const checkpoint = call.run?.read()?.live?.calls[call.id]?.checkpoint;
   const isOnRecord = blocker.circuit !== undefined && blocker.circuit === cut?.record.circuit;
   // With --worktree the work is set aside, and the job alerts of that itself.
-  if (checkpoint && canContinueByHand(checkpoint)) {
+  if (checkpoint && canContinueByHand(checkpoint) && blocker.reason !== TAKEN_FURTHER) {
     warn(`This call was cut short. To continue it by hand: ${checkpoint.by_hand}`);
     const isAlertedByJob = ["held", "budget"].includes(blocker.reason) ||
       (gaveUp && job !== undefined);

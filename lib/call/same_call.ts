@@ -5,13 +5,14 @@ import { now } from "../base/clock.ts";
 import { statOf, workingFolder } from "../base/files.ts";
 import { waitForLock } from "../base/lock.ts";
 import { fingerprint } from "../base/text.ts";
+import { isTakenFurther } from "../claude/taken_further.ts";
 import { hasGap, transcriptLines } from "../claude/transcript.ts";
 import type { Settings } from "../config/settings.ts";
 import { TASK } from "../config/variables.ts";
 import { database } from "../db/database.ts";
-import { deadlineOf } from "../db/run_facts.ts";
+import { checkpointsOf, deadlineOf } from "../db/run_facts.ts";
 import { callLock, findRun, unfinishedRuns } from "../db/runs.ts";
-import type { Blocker, Checkpoint, Run } from "../db/schema.ts";
+import { type Blocker, type Checkpoint, type Run, TAKEN_FURTHER } from "../db/schema.ts";
 import { treeMark, workTreeOf } from "../git/leftovers.ts";
 import { filesOpenIn, outputFiles } from "../process/output_files.ts";
 import { noteIfGone } from "../run/standing.ts";
@@ -42,6 +43,16 @@ export async function withSameCallMarks(call: Call, checkpoint: Checkpoint): Pro
   const input = await call.input.mark();
   const outputs = outputsOf(call);
   return { ...checkpoint, same: { line, input, outputs, tree: await treeOf(call, outputs) } };
+}
+
+/**
+ * Keeps a scheduled `-c` off a conversation that the person has gone on with since it was cut. Its
+ * job looks only before it starts, and a limit that was met at the desk does not keep it from starting.
+ */
+export function takenFurther({ context }: Call, checkpoint?: Checkpoint): Blocker | undefined {
+  if (!context.isInPersonsConversation || !checkpoint) return undefined;
+  if (!isTakenFurther(checkpoint.transcript, checkpoint.size)) return undefined;
+  return { reason: TAKEN_FURTHER, why: "you have taken its conversation further" };
 }
 
 /** Ends a parked run whose time to wait is over. `tick` does that too, but may not be installed. */
@@ -111,10 +122,17 @@ export async function findSameCall(
     }
   }
   // The parked run's row is gone once an earlier call of this run has continued it.
-  if (!parked || !findRun(settings, parked.id)) return {};
+  const parkedRun = parked && findRun(settings, parked.id);
+  if (!parkedRun) return {};
   const notTheSame = { reason: NOT_THE_SAME, why: "it is not the call that was to be continued" };
   // The job ends that run itself, once it has set its work aside.
   if (parked.only === "in-worktree") return { blocker: notTheSame };
+  const taken = takenFurther(call, checkpointsOf(parkedRun).at(0));
+  if (taken) {
+    // As with a hold, the job itself alerts of why.
+    new StoredRun(settings, parked.id).send({ type: "superseded", held: true });
+    return { blocker: taken };
+  }
   const restarted = parked.only === "restarted";
   const held = parked.only === "half-done";
   new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });

@@ -156,6 +156,8 @@ export const REPO_BUSY = "repo-busy";
 export const REPO_HELD = "repo-held";
 /** The reason for refusing a call that a job with --worktree makes in the person's checkout. */
 export const IN_CHECKOUT = "in-checkout";
+/** The reason of a scheduled `-c` whose conversation the person has gone on with. */
+export const TAKEN_FURTHER = "taken-further";
 /** The reason of a run whose work tree was changed while it waited. */
 export const TREE_CHANGED = "tree-changed";
 

@@ -5,7 +5,7 @@ import { basename, dirname, installedShim, realPath, statOf, userPath } from "..
 import { seal } from "../base/sealed.ts";
 import { fingerprint } from "../base/text.ts";
 import { makeStandIns, OUR_NAMES } from "../call/stand_ins.ts";
-import { readArguments } from "../claude/arguments.ts";
+import { hasFlag, readArguments, split } from "../claude/arguments.ts";
 import { isGuard, locateClaude } from "../claude/locate.ts";
 import { LIMIT_REPORTING } from "../claude/plugin.ts";
 import { plainCall } from "../claude/surroundings.ts";
@@ -53,6 +53,12 @@ export function isOneCall(command: string[]): boolean {
   if (/^(ba|da|z)?sh$/.test(basename(program))) return flag === "-c" && isPlainCode(code);
   return (basename(program) === "claude-quota-guard" && flag === "-p") ||
     plainCall(command) !== undefined;
+}
+
+/** Whether a command is a plain call of claude in a conversation that is there already. */
+export function resumesConversation(command: string[]): boolean {
+  const call = plainCall(command);
+  return call !== undefined && hasFlag(split(call.args), "--resume");
 }
 
 /** The model that a command names, if it is a plain call of claude. */

@@ -12,7 +12,15 @@ import { database } from "../db/database.ts";
 import { findJob, lastRunWith, readJob, updateJob } from "../db/jobs.ts";
 import { lastingNeeds } from "../db/needs.ts";
 import { runsAfter } from "../db/runs.ts";
-import { type Blocker, type EndedRun, type Job, jobKey, newId, type Run } from "../db/schema.ts";
+import {
+  type Blocker,
+  type EndedRun,
+  type Job,
+  jobKey,
+  newId,
+  type Run,
+  TAKEN_FURTHER,
+} from "../db/schema.ts";
 import { commandFor, keptLines, logsLine } from "../run/alerts.ts";
 import { logTail } from "../run/log.ts";
 import { oneOffKey } from "../run/only_run.ts";
@@ -21,7 +29,7 @@ import { isOfJob, openEntries } from "./questions/questions.ts";
 import type { Recovered } from "./start/recovery.ts";
 import { atTerminal, type FiredJob, lastOption } from "./state.ts";
 import { hasOpenTask } from "./tasks/task_list.ts";
-import { plainReason, TAKEN_FURTHER } from "./wording.ts";
+import { plainReason } from "./wording.ts";
 import { keepIgnoredFiles } from "./worktree/removal.ts";
 
 /** After these skips it is still to run, and `tick` starts it when it can. */
@@ -98,7 +106,11 @@ export function fireAgain(settings: Settings, { label, one_off }: Job): void {
 }
 
 function whatHappened({ state, reason = "" }: EndedRun): string {
-  if (reason === TAKEN_FURTHER) return "did not run: you have taken its conversation further";
+  if (reason === TAKEN_FURTHER) {
+    return `did not ${
+      state === "skipped" ? "run" : "go on"
+    }: you have taken its conversation further`;
+  }
   if (state === "skipped") return `did not run, because of ${plainReason(reason)}`;
   if (state === "stopped") return "was stopped";
   if (state === "ok") return "has run, and its list still has open tasks";

@@ -5,11 +5,16 @@ import { shortPath } from "../base/files.ts";
 import { safeLine } from "../base/redact.ts";
 import { count } from "../base/text.ts";
 import { API_ERROR, AUTH, BILLING, QUOTA, REPEATED } from "../circuit/state.ts";
-import { type Blocker, EARLIER_RUN, REPO_BUSY, REPO_HELD, TREE_CHANGED } from "../db/schema.ts";
+import {
+  type Blocker,
+  EARLIER_RUN,
+  REPO_BUSY,
+  REPO_HELD,
+  TAKEN_FURTHER,
+  TREE_CHANGED,
+} from "../db/schema.ts";
 import { commandFor } from "../run/alerts.ts";
 import type { Condition } from "./condition.ts";
-
-export const TAKEN_FURTHER = "taken-further";
 
 const PLAIN_REASONS = new Map([
   [QUOTA, "a usage limit"],

@@ -23,6 +23,8 @@ export interface RunContext {
   sideBySide?: boolean;
   /** Whether one call of claude is all that the run does. */
   isSingleCall?: boolean;
+  /** Whether it is a scheduled `-c`, whose conversation is the person's to go on with. */
+  isInPersonsConversation?: boolean;
   /** The run's --overflow, in dollars. */
   overflow?: number;
   /** The cost past which an attempt is a runaway, and that in words. */

@@ -2,7 +2,7 @@
 
 import { NOT_THE_SAME } from "../../call/same_call.ts";
 import { describeKind, isTransient } from "../../claude/wordings.ts";
-import type { CallRecord, OpenCall } from "../../db/schema.ts";
+import { type CallRecord, type OpenCall, TAKEN_FURTHER } from "../../db/schema.ts";
 
 export interface AttemptEvidence {
   /** How the command ended, in words. */
@@ -74,6 +74,9 @@ export function resultOf(evidence: AttemptEvidence): AttemptResult {
   const last = decidingCall(calls);
   const hold = calls.find(({ blocker }) => blocker?.reason === "held")?.blocker?.why;
   if (hold) return { result: "deferred", cause: hold, transient: false };
+  if (last?.blocker?.reason === TAKEN_FURTHER) {
+    return { result: "deferred", cause: TAKEN_FURTHER, transient: false };
+  }
   if (unrecorded && !suspected) {
     const cause = `a call of claude failed or went unseen, with no room to note it (${ending})`;
     return { result: "failed", cause, transient: true };

@@ -19,7 +19,7 @@ import type { RunContext } from "../../run/context.ts";
 import type { RunLog } from "../../run/log.ts";
 import type { OwnRun } from "../../run/stored_run.ts";
 import { waitBrieflyForDatabase } from "../../run/unsaved.ts";
-import { isOneCall, type JobCommand } from "../environment.ts";
+import { isOneCall, type JobCommand, resumesConversation } from "../environment.ts";
 import { type JobOptions, ourFiles } from "../options.ts";
 import { quotaPolicyFor, runawayCost } from "../policy.ts";
 import type { FiredJob } from "../state.ts";
@@ -68,6 +68,7 @@ export function contextOf(
 ): RunContext {
   const { catchUp, retryDelay, budget, repo } = options;
   const giveUpAt = run.read().live?.deadlines.give_up_at;
+  const isScheduledOneOff = options.at !== undefined && run.initial.live.command.scheduled;
   return {
     pid: Deno.pid,
     run: run.id,
@@ -83,6 +84,7 @@ export function contextOf(
     sideBySide: !isOneCall(options.command),
     checkout: worktree?.checkout,
     isSingleCall: isOneCall(options.command) && !hasLaterSteps(options),
+    isInPersonsConversation: isScheduledOneOff && resumesConversation(options.command),
     overflow: options.overflow,
     quota: quotaPolicyFor(options, runs),
     runaway: runawayCost(runs, options),
