@@ -70,9 +70,14 @@ export function isSafeToRestart({ began_at, live }: UnfinishedRun): boolean {
   return live.command.one_call && !live.task_failed;
 }
 
+/** Whether a one-off job has been given a new time since this run, which is then its next firing. */
+export function isScheduledAnew({ id }: Run, job: Job | undefined): boolean {
+  return job?.one_off !== undefined && job.one_off.after > id;
+}
+
 /** Whether `tick` will start a run's job again once Claude works, should the run be parked. */
 export function willRestart(run: UnfinishedRun, job: Job | undefined, now: number): boolean {
-  if (!job || job.hold || isPaused(job, now)) return false;
+  if (!job || job.hold || isPaused(job, now) || isScheduledAnew(run, job)) return false;
   if (run.state === "parked" && run.restart.stranded) return false;
   if (run.live.tree_change) return false;
   return run.live.command.scheduled && isSafeToRestart(run) && now <= deadlineOf(run);

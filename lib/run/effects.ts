@@ -34,7 +34,7 @@ function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, aft
   const ofRun = runAlert(news, before, after);
   // A run that is superseded has a later one at work in its place.
   const isEnd = (after.live === undefined && news !== "superseded") || news === "gave-up";
-  const alert = isEnd && after.job !== undefined ? withEndOfJob(settings, after.job, ofRun) : ofRun;
+  const alert = isEnd ? withEndOfJob(settings, after, ofRun) : ofRun;
   const key = ALERTED_ONCE[news];
   if (key && after.job !== undefined) raiseOnce(settings, jobKey(after.job, key), alert);
   else raise(settings, alert);

@@ -3,8 +3,9 @@
 import type { Alert } from "../alert/alert.ts";
 import type { Settings } from "../config/settings.ts";
 import { noteAlerted } from "../db/alerted.ts";
-import { findJob } from "../db/jobs.ts";
-import { jobKey } from "../db/schema.ts";
+import { isScheduledAnew } from "../db/run_facts.ts";
+import { jobOf } from "../db/runs.ts";
+import { jobKey, type Run } from "../db/schema.ts";
 import { commandFor } from "./alerts.ts";
 
 /** The key of a one-off job's alert that it could not start, finish or be removed. */
@@ -12,9 +13,11 @@ export function oneOffKey(label: string): string {
   return jobKey(label, "one-off");
 }
 
-/** Adds to an alert that its job will not fire again, if that job fires only once. */
-export function withEndOfJob(settings: Settings, label: string, alert: Alert): Alert {
-  if (!findJob(settings, label)?.one_off) return alert;
+/** Adds to a run's alert that its job will not fire again, if that was the job's only run. */
+export function withEndOfJob(settings: Settings, run: Run, alert: Alert): Alert {
+  const job = jobOf(settings, run);
+  if (!job?.one_off || isScheduledAnew(run, job)) return alert;
+  const { label } = job;
   noteAlerted(settings, oneOffKey(label));
   const end = `It does not fire again. Unschedule it, or run: ${commandFor("run", label)}`;
   return { ...alert, lines: [...alert.lines, end] };

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { shellWord } from "../../lib/base/text.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, untilState } from "../support/agent.ts";
+import { AGENT, jobsOf, untilState } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -13,7 +13,7 @@ import {
   meetLimit,
   useClock,
 } from "../support/limit.ts";
-import { OK } from "../support/replies.ts";
+import { HOUR, OK } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 
 const TASK = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
@@ -35,7 +35,7 @@ async function fireOnce(box, flags, command) {
 async function restart(box, { job }, meanwhile = () => {}) {
   job.kill("SIGKILL");
   await untilState(box, "parked");
-  meanwhile();
+  await meanwhile();
   await endLimit(box);
   await box.run(["tick"]);
 }
@@ -95,6 +95,18 @@ e2e("a one-off job that --retry begins anew does not ask to be run", async (box)
   await until(fired.isRemoved);
   assertHas(box.alerts.join(), "The job has now fired anew");
   assert.doesNotMatch(box.alerts.join(), /It does not fire again/);
+});
+
+e2e("a parked one-off job that is given a new time goes on only then", async (box) => {
+  meetLimit(box);
+  const fired = await fireOnce(box, [], ["claude", "-p", "hi"]);
+  await restart(box, fired, () => box.run(["schedule", "j", "--at", "+2h", "--yes"]));
+  assert.doesNotMatch(box.alerts.at(-1), /now continued/);
+  assert.equal((await jobsOf(box))[0].state, "parked");
+  fired.clock.advance(2 * HOUR);
+  await box.run(["tick"]);
+  await until(fired.isRemoved);
+  assert.deepEqual([conversations(box), jobTitles(box)], ["aa", ["job j RESULT"]]);
 });
 
 /** Has a scheduled `-c` meet a limit that no circuit knew of. `goOn` is the person at their desk. */

@@ -6,7 +6,7 @@ import { circuitStore } from "../../circuit/file.ts";
 import { keyOf, openCircuits } from "../../circuit/state.ts";
 import type { Settings } from "../../config/settings.ts";
 import { isPaused, readJob, recentRuns } from "../../db/jobs.ts";
-import { checkpointsOf, deadlineOf } from "../../db/run_facts.ts";
+import { checkpointsOf, deadlineOf, isScheduledAnew } from "../../db/run_facts.ts";
 import { findRun, jobOf, unfinishedRuns } from "../../db/runs.ts";
 import type { ParkedRun, Run, UnfinishedRun } from "../../db/schema.ts";
 import { waitUntilReaped } from "../../process/reaper.ts";
@@ -129,10 +129,10 @@ export function takePlaceOfParked(settings: Settings, run: StoredRun, recovered:
   }
 }
 
-/** Whether a parked run's outage is over, and its job is neither paused nor held. */
+/** Whether a parked run's outage is over, and its job is not paused, held or scheduled anew. */
 function canWork(settings: Settings, run: ParkedRun): boolean {
   const job = jobOf(settings, run);
-  if (job && (job.hold || isPaused(job, now()))) return false;
+  if (job && (job.hold || isPaused(job, now()) || isScheduledAnew(run, job))) return false;
   return !openCircuits(circuitStore(settings).read(), now())
     .some((circuit) => circuit.manual || keyOf(circuit) === run.wait.blocker.circuit);
 }
