@@ -158,6 +158,8 @@ export const REPO_HELD = "repo-held";
 export const IN_CHECKOUT = "in-checkout";
 /** The reason for refusing a call in a run that may only continue a parked one. */
 export const NOT_THE_SAME = "not-the-same-call";
+/** The reason of a scheduled `-c` whose conversation the person has gone on with. */
+export const TAKEN_FURTHER = "taken-further";
 /** The reason of a run whose work tree was changed while it waited. */
 export const TREE_CHANGED = "tree-changed";
 
