@@ -1,15 +1,11 @@
-import { e2e } from "../support/sandbox.ts";
-import { leftoversSince, takeSnapshot, treeMark } from "../../lib/git/leftovers.ts";
 import assert from "node:assert/strict";
-
-async function sh(box, code) {
-  const { code: status, stderr } = await box.shell(`set -e; ${code}`);
-  assert.equal(status, 0, stderr);
-}
+import { leftoversSince, takeSnapshot, treeMark } from "../../lib/git/leftovers.ts";
+import { gitConfig, sh } from "../support/repository.ts";
+import { e2e } from "../support/sandbox.ts";
 
 /** A pushed repository in which someone has unsaved work of every kind. */
 function makeRepo(box) {
-  box.write(`${box.home}/.gitconfig`, "[user]\nname = Test\nemail = test@example.com\n");
+  box.write(`${box.home}/.gitconfig`, `${gitConfig()}[init]\ntemplateDir =\n`);
   return sh(
     box,
     `git init -q --bare -b main ../remote; git init -q -b main; git remote add origin ../remote

@@ -2,6 +2,19 @@
 
 import assert from "node:assert/strict";
 
+/** Left to itself, git starts one or two more of itself after each commit, fetch and push. */
+export const gitConfig = (name = "Test") =>
+  `[user]
+name = ${name}
+email = ${name.toLowerCase()}@example.com
+[commit]
+gpgSign = false
+[maintenance]
+auto = false
+[receive]
+autoGc = false
+`;
+
 /** Runs shell code that must succeed, and gives what it printed. */
 export async function sh(box, code, cwd = box.work) {
   const { code: status, stdout, stderr } = await box.shell(`set -e; ${code}`, { cwd });
@@ -11,13 +24,20 @@ export async function sh(box, code, cwd = box.work) {
 
 /** Makes the work folder a repository on `main`, which is pushed to `../remote` unless `local`. */
 export function makeRepository(box, { local = false } = {}) {
-  const push = 'git init -q --bare -b main ../remote; git remote add origin "$PWD/../remote"; ' +
-    "git push -qu origin main";
+  const origin = `[remote "origin"]
+url = ${box.work}/../remote
+fetch = +refs/heads/*:refs/remotes/origin/*
+[branch "main"]
+remote = origin
+merge = refs/heads/main`;
+  // What a push would leave, without the processes of one.
+  const push = `cp -R .git ../remote; printf '[core]\\nbare = true\\n' >> ../remote/config
+    echo '${origin}' >> .git/config; git update-ref refs/remotes/origin/main HEAD`;
   return sh(
     box,
-    `git init -q -b main; git config user.name Test; git config user.email test@example.com
-    git config commit.gpgSign false
-    echo one > a; echo one > b; mkdir sub; echo one > sub/c; printf 'ignored\\n.env\\n' > .gitignore
+    `git init -q -b main --template=; echo '${gitConfig()}' >> .git/config
+    mkdir .git/hooks .git/info sub; : > .git/info/exclude
+    echo one > a; echo one > b; echo one > sub/c; printf 'ignored\\n.env\\n' > .gitignore
     git add .; git commit -qm first; ${local ? "" : push}`,
   );
 }
@@ -26,8 +46,8 @@ export function makeRepository(box, { local = false } = {}) {
 export function pushFromElsewhere(box, code) {
   return sh(
     box,
-    `rm -rf ../other; git clone -q ../remote ../other; cd ../other
-    git config user.name Other; git config user.email other@example.com
+    `rm -rf ../other; git clone -q --template= ../remote ../other; cd ../other
+    echo '${gitConfig("Other")}' >> .git/config
     ${code}; git add -A; git commit -q --allow-empty -m theirs; git push -qf origin HEAD:main`,
   );
 }
