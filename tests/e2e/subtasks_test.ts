@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
 
 const TASKS = ["--tasks", "TODO.md"];
 const TITLE = `title=$(echo "$CLAUDE_GUARD_TASK" | head -1); printf '<%s>' "$title"`;
@@ -51,7 +51,7 @@ e2e(
     const label = "PRIVATE KEY-----\n";
     box.write("key", `-----BEGIN ${label}${`${body}\n`.repeat(24)}-----END ${label}`);
     box.write("TODO.md", "- [ ] leak\n");
-    await repeat(3, () => box.job("j", "cat key; exit 1", TASKS));
+    await box.job("j", "cat key; exit 1", [...TASKS, "--degrade-after", "1"]);
     assertHas(box.read("ASK.md"), "leak", "[redacted]");
     assert.ok(![box.read("ASK.md"), ...box.alerts].join().includes(body.slice(0, 16)));
   },

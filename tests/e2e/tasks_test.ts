@@ -3,6 +3,8 @@ import { OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
 const TASKS = ["--tasks", "TODO.md"];
+/** Whatever is blamed for one failure is then handed to a person. */
+const STRICT = [...TASKS, "--degrade-after", "1"];
 const ECHO = `printf '<%s>' "$CLAUDE_GUARD_TASK"`;
 const FAIL_BAD = `${ECHO}; case $CLAUDE_GUARD_TASK in bad*) echo ' it broke'; exit 3; esac`;
 
@@ -35,7 +37,7 @@ e2e("edits made while the job runs are kept and heeded", async (box) => {
 e2e("when two or more run and all fail, the job is blamed and no item", async (box) => {
   const list = "- [ ] bad one\n- [ ] bad two\n";
   box.write("TODO.md", list);
-  await repeat(4, () => box.job("j", FAIL_BAD, TASKS));
+  await repeat(2, () => box.job("j", FAIL_BAD, STRICT));
   assert.deepEqual([box.read("TODO.md"), box.read("ASK.md")], [list, undefined]);
   assert.equal(box.titles.at(-1), "job j DEGRADED");
 });
@@ -44,11 +46,10 @@ for (const [what, reply] of [["a limit", WEEKLY_LIMIT], ["an overload", OVERLOAD
   e2e(`${what} blames neither the item nor the job`, async (box) => {
     box.write("TODO.md", "- [ ] one\n- [ ] two\n");
     box.claude(reply, OK);
-    await repeat(4, async () => {
-      await box.job("j", "claude -p hi", TASKS);
-      await box.run(["--reset"]);
-    });
-    assert.equal(box.calls.length, reply === WEEKLY_LIMIT ? 4 : 8);
+    await box.job("j", "claude -p hi", STRICT);
+    await box.run(["--reset"]);
+    await box.job("j", "claude -p hi", STRICT);
+    assert.equal(box.calls.length, reply === WEEKLY_LIMIT ? 2 : 4);
     assert.equal(box.read("TODO.md"), "- [ ] one\n- [ ] two\n");
     assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
   });
@@ -89,7 +90,8 @@ for (
 for (const mark of [" ", ""]) {
   e2e(`ticking [${mark}] loses no line that another program appends meanwhile`, async (box) => {
     const tasks = Array.from({ length: 12 }, (_, index) => `- [${mark}] task ${index}\n`).join("");
-    const done = `${"- [x] an item that was finished long ago\n".repeat(5000)}\n# Log\n`;
+    // Many bytes make a write slow, and few items keep each new parse cheap.
+    const done = `${`- [x]${" finished long ago".repeat(100)}\n`.repeat(100)}\n# Log\n`;
     using file = Deno.openSync(box.write("TODO.md", tasks + done), { append: true });
     let appended = "";
     const appender = setInterval(() => {
@@ -124,7 +126,7 @@ e2e("a code block that never ends is warned of", async (box) => {
 
 e2e("an item that is never to wait is told of once", async (box) => {
   box.write("TODO.md", "- [ ] bad\n");
-  await repeat(3, () => box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "0"]));
+  await repeat(2, () => box.job("j", FAIL_BAD, [...TASKS, "--degrade-after", "0"]));
   assert.deepEqual([box.titles, box.read("TODO.md")], [["job j: a task needs you"], "- [ ] bad\n"]);
 });
 
