@@ -1,10 +1,24 @@
 import assert from "node:assert/strict";
+import { presentable } from "../../lib/cli/commands/health.ts";
+import { runChecks, worstOf } from "../../lib/health/checks.ts";
+import { gatherFacts } from "../../lib/health/facts.ts";
 import { HOUR, LOGGED_OUT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
-async function health(box, options) {
-  const { code, stdout } = await box.run(["health", "--json"], options);
-  return { code, ...JSON.parse(stdout) };
+function checksIn(box) {
+  return inProcess(
+    box,
+    async (settings) => runChecks(await gatherFacts(settings)).map(presentable),
+  );
+}
+
+/** Asserts that this is among the results, with a fix, and that none is worse. */
+function assertFound(results, level, check, message) {
+  const found = results.find((result) => result.check === check && result.level === level);
+  assertHas(found?.message, message);
+  assert.ok(found.fix);
+  assert.equal(worstOf(results), level);
 }
 
 e2e("when all is well, every line is OK", async (box) => {
@@ -31,7 +45,6 @@ for (
       box.webhook.answer = () => new Response("", { status: 500 });
       return box.run(["ask", "Why?"]);
     }],
-    ["RED", "state", "not writable", (box) => box.write(`${box.home}/.claude/state`, "a file")],
     [
       "RED",
       "config",
@@ -58,17 +71,10 @@ for (
       (box) => box.write(`${box.home}/Library/LaunchAgents/mine.plist`, PLIST),
     ],
     ["WARN", "circuits", "open until Wed Jan 6 05:01", meet(WEEKLY_LIMIT)],
-    ["WARN", "circuits", "could not be checked", (box) => box.write(box.stateFile, "{")],
     ["WARN", "last-success", "for 30 hours", async (box) => {
       await box.call();
       box.now += 30 * HOUR;
     }],
-    [
-      "RED",
-      "state",
-      "the database cannot be used",
-      (box) => box.shell(`rm -f ${box.paths.database}; mkdir -p ${box.paths.database}`),
-    ],
     [
       "WARN",
       "path",
@@ -88,11 +94,28 @@ for (
 ) {
   e2e(`${check} is ${level} for "${message}", with a fix`, async (box) => {
     await arrange(box);
-    const report = await health(box);
-    const found = report.checks.find((result) => result.check === check && result.level === level);
-    assertHas(found?.message, message);
-    assert.ok(found.fix);
-    assert.deepEqual([report.level, report.code], [level, level === "RED" ? 1 : 0]);
+    assertFound(await checksIn(box), level, check, message);
+  });
+}
+
+for (
+  const [level, check, message, arrange] of [
+    ["RED", "state", "not writable", (box) => box.write(`${box.home}/.claude/state`, "a file")],
+    [
+      "RED",
+      "state",
+      "the database cannot be used",
+      (box) => box.shell(`rm -f ${box.paths.database}; mkdir -p ${box.paths.database}`),
+    ],
+    ["WARN", "circuits", "could not be checked", (box) => box.write(box.stateFile, "{")],
+  ]
+) {
+  e2e(`health --json is ${level} for "${message}", and exits 1 only for RED`, async (box) => {
+    await arrange(box);
+    const { code, stdout } = await box.run(["health", "--json"]);
+    const report = JSON.parse(stdout);
+    assertFound(report.checks, level, check, message);
+    assert.deepEqual([report.level, code], [level, level === "RED" ? 1 : 0]);
   });
 }
 
@@ -101,7 +124,7 @@ e2e("an entry of ours is RED if it failed or is not loaded, and WARN if unknown"
     box.script(`${box.root}/bin/launchctl`, `case $1 in list) ${list};; print) exit 113;; esac`);
   const listing = (exit) =>
     launchctl(`printf 'PID\\tStatus\\tLabel\\n-\\t${exit}\\tclaude-quota-guard.j\\n'`);
-  const entry = async () => (await health(box)).checks.find(({ check }) => check === "scheduler");
+  const entry = async () => (await checksIn(box)).find(({ check }) => check === "scheduler");
   listing(0);
   await box.run([
     "schedule",

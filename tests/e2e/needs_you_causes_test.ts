@@ -1,14 +1,16 @@
 // Each cause is listed under "Needs you" from the moment it is known, and until it is over.
 
 import assert from "node:assert/strict";
+import { readNeeds } from "../../lib/report/needs.ts";
 import { adopt, fire, withCrontab } from "../schedule/adopt/support.ts";
 import { viewOf } from "../support/agent.ts";
 import { DAY, HOUR, MAX_TURNS, NOW, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, untilCommandRuns } from "../support/sandbox.ts";
 import { writing } from "../support/speaking.ts";
+import { inProcess } from "./in_process.ts";
 
 async function textsIn(box) {
-  return (await viewOf(box, "status")).needs_you.map(({ text }) => text).join("\n");
+  return (await inProcess(box, readNeeds)).map(({ text }) => text).join("\n");
 }
 
 async function textsAfter(box, command) {
@@ -20,7 +22,7 @@ async function textsAfter(box, command) {
 e2e("a damaged database is listed by the view that finds it, once, for a day", async (box) => {
   await box.job("j", "false");
   box.write(box.paths.database, "garbage".repeat(2000));
-  const found = await textsIn(box);
+  const found = (await viewOf(box, "status")).needs_you.map(({ text }) => text).join("\n");
   assertHas(found, "database was found damaged");
   assert.equal(await textsAfter(box, "true"), found);
   box.now += DAY;

@@ -1,17 +1,17 @@
 // What is alerted once stays under "Needs you" while its cause lasts.
 
 import assert from "node:assert/strict";
+import { readNeeds } from "../../lib/report/needs.ts";
 import { viewOf } from "../support/agent.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
 const DENIED = streamed({ permission_denials: [{ tool_name: "WebFetch", tool_input: {} }] });
 
-async function needsIn(box) {
-  return (await viewOf(box, "status")).needs_you;
-}
+const needsIn = (box) => inProcess(box, readNeeds);
 
 async function textsIn(box) {
   return (await needsIn(box)).map(({ text }) => text).join("\n");
@@ -23,12 +23,13 @@ e2e("a --then that fails needs the person in every view, until it has worked", a
   box.now += 12 * DAY;
   await box.job("j", "true", then);
   assert.equal(box.alerts.length, 1);
-  const [need, ...others] = await needsIn(box);
+  const [need, ...others] = (await viewOf(box, "status")).needs_you;
   assert.deepEqual([need.label, need.command, others], ["j", "claude-quota-guard logs j", []]);
-  for (const view of [["report"], ["health"], ["jobs", "j"]]) {
-    assertHas((await box.run(view)).stdout, "its --then command failed: exit 1");
+  const health = await box.run(["health"]);
+  for (const { stdout } of [await box.run(["report"]), health, await box.run(["jobs", "j"])]) {
+    assertHas(stdout, "its --then command failed: exit 1");
   }
-  assert.equal((await box.run(["health"])).code, 1);
+  assert.equal(health.code, 1);
   await box.run(["pause", "j"]);
   await box.run(["resume", "j"]);
   assert.deepEqual(await needsIn(box), [need]);
