@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { tick } from "../../lib/tick/watchdog.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import * as said from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 for (
   const [reply, headline, needsYou] of [
@@ -38,10 +40,7 @@ e2e("a nightly git push that stays broken is told twice, and its silence never",
   await box.shell("git init -q && git remote add origin /nowhere");
   async function night(code) {
     await box.job("notes", `claude -p hi && ${code}`, ["--expect-every", "1d"]);
-    await repeat(4, async () => {
-      box.now += 6 * said.HOUR;
-      await box.run(["tick"]);
-    });
+    await repeat(4, () => (box.now += 6 * said.HOUR, inProcess(box, tick)));
   }
   await night("true");
   await repeat(5, () => night("git push origin HEAD"));
@@ -60,7 +59,7 @@ e2e("the silence of a held job is not told, neither then nor once it is resumed"
   await repeat(3, async () => {
     await fire();
     box.now += 20 * said.HOUR;
-    await box.run(["tick"]);
+    await inProcess(box, tick);
   });
   await box.run(["resume", "j"]);
   await box.run(["tick"]);

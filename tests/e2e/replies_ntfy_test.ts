@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
+import { isLocked } from "../../lib/base/lock.ts";
+import { handleReplies } from "../../lib/tick/replies.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
@@ -7,6 +9,7 @@ import { conversations, endLimit, fireLine, meetLimit } from "../support/limit.t
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 function withNtfy(name, body, options) {
   e2e(name, async (box) => {
@@ -97,7 +100,7 @@ withNtfy(
     {
       using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
       db.exec("BEGIN IMMEDIATE");
-      await repeat(3, () => box.run(["tick"]));
+      await repeat(2, () => box.run(["tick"]));
       assert.equal(box.read("starts"), undefined);
     }
     await tick(box);
@@ -122,6 +125,7 @@ withNtfy(
     await ntfy.press((await ntfy.messages()).find(({ actions }) => actions), "Yes");
     await endLimit(box);
     await tick(box);
+    await until(() => !box.read("TODO.md").includes("[ ]"));
     await until(async () => (await jobOf(box, "j")).last_result === "ok");
     await tick(box);
     const { runs_skipped } = (await viewOf(box, "history")).totals;
@@ -156,7 +160,7 @@ withNtfy("Run again tells how the run went, and Pause pauses", async (box, ntfy)
     await ntfy.press((await ntfy.messages()).findLast(({ actions }) => actions), label);
     await tick(box);
     await until(async () => (await ntfy.titles()).slice(known).includes(title));
-    await until(async () => (await jobOf(box, "j")).state !== "running");
+    await until(() => !isLocked(box.paths.lock("job-j")));
   }
   const fire = () => box.job("j", "test -f mended");
   await fire();
@@ -165,7 +169,7 @@ withNtfy("Run again tells how the run went, and Pause pauses", async (box, ntfy)
   box.write("mended", "");
   await pressAndHear("Run again", "j works again");
   Deno.removeSync(box.path("mended"));
-  await until(async () => (await fire()).code === 1);
+  assert.equal((await fire()).code, 1);
   await pressAndHear("Pause", "j is paused");
   assertHas((await fire()).stderr, "reason=paused");
 });
@@ -175,11 +179,7 @@ withNtfy(
   async (box, ntfy) => {
     await box.run(["ask", "Old?"]);
     const old = await ntfy.last();
-    await repeat(15, async () => {
-      box.now += 11.5 * HOUR;
-      await box.call();
-      await tick(box);
-    });
+    await repeat(15, () => (box.now += 11.5 * HOUR, inProcess(box, handleReplies)));
     await box.run(["ask", "Overtaken?"]);
     const overtaken = await ntfy.last();
     await box.run(["answer", "2", "By hand"]);

@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
+import { runChecks } from "../../lib/health/checks.ts";
+import { gatherFacts } from "../../lib/health/facts.ts";
+import { tick } from "../../lib/tick/watchdog.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, repeat, until } from "../support/sandbox.ts";
 import { ME, startTelegram } from "../support/telegram.ts";
+import { inProcess } from "./in_process.ts";
 
 const answersIn = (box) => box.read("ASK.md").match(/(?<=^ +Answer: ).*/gm) ?? [];
 const headlines = (bot) => bot.sent.map(({ text }) => text.split("\n")[0]);
 
 async function repliesCheck(box) {
-  const { checks } = JSON.parse((await box.run(["health", "--json"])).stdout);
+  const checks = await inProcess(box, (settings) => gatherFacts(settings).then(runChecks));
   return checks.find(({ check }) => check === "replies");
 }
 
@@ -69,7 +73,7 @@ e2e("only the configured private chat counts", async (box) => {
   }
   await repeat(120, () => bot.type("spam", { chat: { id: 7, type: "private" }, from: { id: 7 } }));
   bot.press("No");
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.deepEqual([answersIn(box), bot.updates], [["No"], []]);
 });
 
@@ -85,7 +89,7 @@ e2e("a group gets buttons only once the config names who may answer", async (box
   bot.press("Yes", { from: { id: 7 }, reply_to_message });
   bot.type(bot.button("Yes").replace(/.{4}$/, "0000"), { reply_to_message });
   bot.press("No", { reply_to_message });
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.deepEqual([answersIn(box), (await repliesCheck(box)).level], [["No"], "OK"]);
 });
 
@@ -99,12 +103,12 @@ for (
   e2e(`a bot that ${problem} is left alone until test-alert finds it free`, async (box) => {
     const bot = Object.assign(startTelegram(box), inUse);
     await box.run(["ask", "Go?"]);
-    await box.run(["tick"]);
+    await inProcess(box, tick);
     const { level, message, fix } = await repliesCheck(box);
     assertHas(`${level} ${message} ${fix}`, "RED", problem, "@BotFather", "test-alert");
     assertHas(bot.sent.at(-1).text, problem);
     bot.calls.length = 0;
-    await box.run(["tick"]);
+    await inProcess(box, tick);
     assert.deepEqual(bot.calls, []);
 
     Object.assign(bot, free);
@@ -113,7 +117,7 @@ for (
     bot.press("Yes");
     bot.press("Press me");
     assertHas((await testing).stdout, "the press came back");
-    await box.run(["tick"]);
+    await inProcess(box, tick);
     assert.deepEqual([answersIn(box), (await repliesCheck(box)).level], [["Yes"], "OK"]);
   });
 }
@@ -124,7 +128,7 @@ e2e("a press for another machine is left in the bot, and health says so", async 
   const start = bot.button("Yes").at(-20) === "0" ? "1" : "0";
   bot.type(`Yes (question 1) ${start.repeat(20)}`);
   bot.press("No");
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.deepEqual([answersIn(box), bot.updates.length], [["No"], 2]);
   assertHas((await repliesCheck(box)).message, "another machine");
 });
@@ -134,7 +138,7 @@ e2e("a reply is read after an idle week, when ids have started anew", async (box
   for (const label of ["Yes", "No"]) {
     await box.run(["ask", `Say ${label}?`]);
     bot.press(label);
-    await box.run(["tick"]);
+    await inProcess(box, tick);
     box.now += 8 * DAY;
   }
   assert.deepEqual(answersIn(box), ["Yes", "No"]);
@@ -147,17 +151,18 @@ for (const arrives of [false, true]) {
     await box.run(["ask", "Go?"]);
     await box.run(["ask", "Stays open?"]);
     bot.reply(bot.sent[0], "After lunch");
-    const tick = box.start(["tick"]);
+    const killed = box.start(["tick"]);
     bot.beforeConfirming = async () => {
       bot.beforeConfirming = () => true;
-      tick.kill("SIGKILL");
-      await tick.done;
+      killed.kill("SIGKILL");
+      await killed.done;
       return arrives;
     };
-    assert.equal((await tick.done).signal, "SIGKILL");
+    assert.equal((await killed.done).signal, "SIGKILL");
     await until(() => bot.updates.length === (arrives ? 0 : 1));
     assert.deepEqual(answersIn(box), []);
-    await repeat(2, () => box.run(["tick"]));
+    await box.run(["tick"]);
+    await inProcess(box, tick);
     assert.deepEqual(answersIn(box), ["After lunch"]);
     assert.deepEqual([headlines(bot).slice(2), bot.updates], [
       ["Answered question 1: After lunch"],
@@ -171,11 +176,11 @@ for (const [written, told] of [["Yes", "Answered question 1"], ["Later", "Nothin
     const bot = startTelegram(box);
     await box.run(["ask", "Go?"]);
     bot.press("Yes");
-    const tick = box.start(["tick"]);
-    bot.beforeConfirming = () => (tick.kill("SIGKILL"), tick.done);
-    await tick.done;
+    const killed = box.start(["tick"]);
+    bot.beforeConfirming = () => (killed.kill("SIGKILL"), killed.done);
+    await killed.done;
     await box.run(["answer", "1", written]);
-    await repeat(2, () => box.run(["tick"]));
+    await repeat(2, () => inProcess(box, tick));
     assert.deepEqual([answersIn(box), bot.sent.length], [[written], 2]);
     assertHas(bot.sent[1].text, told);
   });
@@ -185,11 +190,11 @@ e2e("a stored Pause that finds its job paused after a crash is confirmed", async
   const bot = startTelegram(box);
   await box.job("j", "false");
   bot.press("Pause");
-  const tick = box.start(["tick"]);
-  bot.beforeConfirming = () => (tick.kill("SIGKILL"), tick.done);
-  await tick.done;
+  const killed = box.start(["tick"]);
+  bot.beforeConfirming = () => (killed.kill("SIGKILL"), killed.done);
+  await killed.done;
   await box.run(["pause", "j"]);
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.equal(headlines(bot).at(-1), "j is paused");
 });
 
@@ -218,10 +223,10 @@ e2e("buttons that only the script got are sent again when the webhook is back", 
   const working = box.webhook.answer;
   box.webhook.answer = () => new Response("", { status: 502 });
   await box.run(["ask", "Go?"]);
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.equal((await repliesCheck(box)).level, "WARN");
   box.webhook.answer = working;
-  await repeat(2, () => box.run(["tick"]));
+  await repeat(2, () => inProcess(box, tick));
   assert.deepEqual([headlines(bot), bot.keyboard.length], [["🔴 Someone asks: Go?"], 1]);
 });
 
@@ -229,7 +234,7 @@ e2e("a question that is asked again is shown in full", async (box) => {
   const bot = startTelegram(box);
   await box.run(["ask", `Tidy up? ${"It is old. ".repeat(20)}This drops the orders table.`]);
   box.now += DAY + 60;
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   const asked = bot.sent.find(({ text }) => text.includes("asks again"));
   assertHas(asked.text, "This drops the orders table.");
 });
@@ -239,11 +244,11 @@ e2e("buttons that are sent again last a week from then, and are not sent for eve
   await box.run(["ask", "--choice", "Keep", "--choice", "Archive", "Old orders?"]);
   for (const days of [6, 3]) {
     box.now += days * DAY;
-    await box.run(["tick"]);
+    await inProcess(box, tick);
   }
   assert.equal(bot.sent.filter(({ text }) => text.includes("asks again")).length, 1);
   bot.press("Archive");
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.deepEqual(answersIn(box), ["Archive"]);
 });
 
@@ -251,7 +256,7 @@ e2e("a typed line that looks like an entry of ours stays in the reply", async (b
   const bot = startTelegram(box);
   await box.run(["ask", "Which?"]);
   bot.reply(bot.sent[0], "These:\n- [ ] 2027-01-04 09:00 deploy\nand nothing else");
-  await box.run(["tick"]);
+  await inProcess(box, tick);
   assert.doesNotMatch((await box.run(["answer"])).stdout, /deploy/);
   assertHas(
     box.read("ASK.md"),
@@ -263,7 +268,7 @@ e2e("on another service, an alert shows the command, and health says why", async
   box.env.CLAUDE_GUARD_REPLIES = "true";
   await box.run(["ask", "--choice", "Keep", "Go?"]);
   assertHas(box.alerts[0], "claude-quota-guard answer 1 Keep");
-  assertHas((await repliesCheck(box)).message, "only ntfy and Telegram");
+  assertHas((await box.run(["health"])).stdout, "only ntfy and Telegram");
 });
 
 e2e("install says who could press, and turns replies on only at a yes", async (box) => {

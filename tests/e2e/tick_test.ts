@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
+import { tick as watch } from "../../lib/tick/watchdog.ts";
 import { jobsOf } from "../support/agent.ts";
 import { DAY, HOUR, LOGGED_OUT, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const tick = (box) => box.run(["tick"]);
 
-/** Lets time pass with the machine awake. */
-function tickFor(box, seconds) {
-  return repeat(seconds / 900, () => (box.now += 900, tick(box)));
+/** Lets time pass with the machine awake. The last tick is the executable's. */
+async function tickFor(box, seconds) {
+  await repeat(seconds / 900 - 1, () => (box.now += 900, inProcess(box, watch)));
+  box.now += 900;
+  await tick(box);
 }
 
 e2e("it prints nothing when all is well, and pings the heartbeat", async (box) => {
@@ -57,7 +61,7 @@ e2e("a new RED is told once, again each day, and anew after it has been mended",
   box.write(box.configFile, "colour = 1", 0o600);
   for (const [seconds, alerts] of [[0, 2], [DAY - 1, 2], [1, 3], [300, 3]]) {
     box.now += seconds;
-    await tick(box);
+    await inProcess(box, watch);
     assert.equal(box.alerts.length, alerts);
   }
   assertHas(box.alerts[2], "health RED, still", "colour");
@@ -73,7 +77,7 @@ e2e(
     box.now += 2 * DAY;
     box.claude(LOGGED_OUT);
     await box.call();
-    await tickFor(box, 1800);
+    await repeat(2, () => tickFor(box, 900));
     assert.deepEqual(box.titles, ["job j FAILED", "circuit OPEN (reason=auth)"]);
   },
 );
@@ -81,7 +85,8 @@ e2e(
 e2e("a day with no success is told, with the hours", async (box) => {
   await box.call();
   box.now += 25 * HOUR;
-  await repeat(2, () => tick(box));
+  await tick(box);
+  await inProcess(box, watch);
   assert.deepEqual(box.titles, ["health WARN: no successful call for 25 hours"]);
 });
 
