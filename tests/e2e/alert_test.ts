@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { outboxStore } from "../../lib/alert/outbox.ts";
+import { flush, outboxStore } from "../../lib/alert/outbox.ts";
 import { enqueue } from "../../lib/alert/queue.ts";
-import { closeDatabase } from "../../lib/db/database.ts";
 import { failure, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const down = () => new Response("no", { status: 503 });
 const up = () => new Response("ok");
@@ -102,17 +102,17 @@ e2e("a redirect is no delivery", async (box) => {
 
 e2e("the outbox is bounded, and says how many it dropped", async (box) => {
   box.webhook.answer = down;
-  const settings = { paths: box.paths };
-  outboxStore(settings).update((queue) => {
-    for (let index = 0; index < 50; index++) {
-      const title = `question ${index}?`;
-      enqueue(queue, { headline: title, title, lines: [] }, { id: title, now: box.now });
-    }
-  });
-  closeDatabase(settings);
-  await repeat(5, (index) => box.run(["ask", `question ${50 + index}?`]));
+  await inProcess(box, (settings) =>
+    outboxStore(settings).update((queue) => {
+      for (let index = 0; index < 54; index++) {
+        const title = `question ${index}?`;
+        enqueue(queue, { headline: title, title, lines: [] }, { id: title, now: box.now });
+      }
+    }));
+  await box.run(["ask", "question 54?"]);
   box.webhook.answer = up;
-  await repeat(5, () => box.run(["tick"]));
+  await box.run(["tick"]);
+  await repeat(4, () => inProcess(box, (settings) => flush(settings, { retryNow: true })));
   assert.equal(box.alerts.length, 50);
   assertHas(box.alerts[0], "question 5?", "5 older alerts");
 });

@@ -1,9 +1,12 @@
 // No alert blocks another, and none holds up work for long.
 
 import assert from "node:assert/strict";
+import { outboxStore } from "../../lib/alert/outbox.ts";
+import { enqueue, noteFailure } from "../../lib/alert/queue.ts";
 import { tryLock } from "../../lib/base/lock.ts";
 import { HOUR } from "../support/replies.ts";
-import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const up = () => new Response("ok");
 const refusing = (status, word) => ({ body }) =>
@@ -11,9 +14,16 @@ const refusing = (status, word) => ({ body }) =>
 const after = (seconds) => () => new Promise((done) => setTimeout(done, seconds * 1000)).then(up);
 const questions = (box) => box.alerts.flatMap((text) => text.match(/question \d/) ?? []);
 
+/** Stores alerts that could not leave an hour ago. */
 async function backlog(box, length) {
-  box.webhook.answer = () => new Response("", { status: 503 });
-  await repeat(length, (index) => box.run(["ask", `question ${index}?`]));
+  await inProcess(box, (settings) =>
+    outboxStore(settings).update((queue) => {
+      for (let index = 0; index < length; index++) {
+        const title = `question ${index}?`;
+        enqueue(queue, { headline: title, title, lines: [] }, { id: title, now: box.now });
+      }
+      noteFailure(queue, "HTTP 503", box.now);
+    }));
   box.now += HOUR;
 }
 

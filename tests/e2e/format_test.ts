@@ -3,9 +3,11 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { tryLock } from "../../lib/base/lock.ts";
+import { totalsSince } from "../../lib/db/totals.ts";
 import { AGENT, jobsOf, viewOf } from "../support/agent.ts";
 import { DAY, HOUR, MAX_TURNS, NOW, OK, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 e2e("state in format 1 opens whole", async (box) => {
   const env = { FIXTURE: `${import.meta.dirname}/../fixtures/format_1` };
@@ -172,23 +174,25 @@ e2e("days that a cut history no longer covers keep their tallies", async (box) =
 });
 
 /** Adds this many calls to the old history. */
-function lengthen(box, calls) {
-  const line = `{"v":1,"type":"call","at":${NOW - DAY},"kind":"ok","account":"default"}\n`;
-  box.write(`${box.dataDir}/history/000002.jsonl`, line.repeat(calls));
+function lengthen(box, calls, more = {}) {
+  const call = { v: 1, type: "call", at: NOW - DAY, kind: "ok", account: "default", ...more };
+  box.write(`${box.dataDir}/history/000002.jsonl`, `${JSON.stringify(call)}\n`.repeat(calls));
 }
 
 async function assertWhole(box, views, moreCalls) {
-  const { totals } = await viewOf(box, "history", "--since", "30d");
+  assert.equal((await jobsOf(box)).length, views["status --json"].jobs.length);
+  const period = { since: NOW - 30 * DAY, current: [] };
+  const totals = await inProcess(box, (settings) => totalsSince(settings, period));
   const theirs = views["history --json --since 30d"].totals;
   assert.deepEqual([totals.calls, totals.runs], [theirs.calls + moreCalls, theirs.runs]);
-  assert.equal((await jobsOf(box)).length, views["status --json"].jobs.length);
 }
 
 e2e(
   "kill -9 during the import keeps the old files, and the next start imports them",
   async (box) => {
     const views = await restore(box, "last");
-    lengthen(box, 50_000);
+    // More than SQLite's cache of 2 MB holds, so that some of it is in the file by then.
+    lengthen(box, 4000, { model: "m".repeat(900) });
     // The import stands still when it opens this, with all the history in its transaction.
     const pipe = `${box.dataDir}/jobs/zz.json`;
     await box.shell(`mkfifo ${pipe}`);
@@ -198,7 +202,7 @@ e2e(
     await first.done;
     Deno.removeSync(pipe);
     assert.equal(namesIn(`${box.dataDir}/history`).length, 2);
-    await assertWhole(box, views, 50_000);
+    await assertWhole(box, views, 4000);
   },
 );
 

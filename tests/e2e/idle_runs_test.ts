@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 import { MOST_LOGS } from "../../lib/run/old_logs.ts";
 import { viewOf } from "../support/agent.ts";
 import { DAY } from "../support/replies.ts";
-import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+import { repeatLastRun } from "./in_process.ts";
 
 async function poll(box, code = "echo nothing new") {
   box.now += 600;
@@ -34,7 +35,9 @@ e2e("a run that calls no claude is idle, if its job sometimes does", async (box)
 
 e2e("an idle run's log leads to the last that did work, however many polls ago", async (box) => {
   await poll(box, "claude -p hi; echo reviewed 7");
-  await repeat(MOST_LOGS + 1, () => poll(box));
+  await poll(box);
+  await repeatLastRun(box, "poll", MOST_LOGS - 1);
+  await poll(box);
   const { stdout, stderr } = await box.run(["logs", "poll"]);
   assert.equal(stdout, "nothing new\n");
   assertHas(stderr, "idle", "It last did work on Fri Jan 1 12:10");

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
-import { untilState } from "../support/agent.ts";
+import { database } from "../../lib/db/database.ts";
+import { CALLS } from "../../lib/db/schema.ts";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { inProcess, repeatLastRun } from "./in_process.ts";
 
 const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 
@@ -90,7 +92,10 @@ e2e("logs is ours under our own name only", async (box) => {
 
 e2e("--failed, as its alert says, finds a failure behind over 20 successes", async (box) => {
   await box.job("j", "echo why; false");
-  await repeat(22, () => (box.now += 60, box.job("j", "echo fine")));
+  const succeed = () => (box.now += 60, box.job("j", "echo fine"));
+  await succeed();
+  await repeatLastRun(box, "j", 20);
+  await succeed();
   assert.equal((await box.run(["logs", "j", "--failed"])).stdout, "why\n");
   const command = /Log: claude-quota-guard (.+)/.exec(box.alerts[0])[1].split(" ");
   assertHas((await box.run(command)).stdout, "why");
@@ -98,7 +103,14 @@ e2e("--failed, as its alert says, finds a failure behind over 20 successes", asy
 
 e2e("logs shows every conversation of a run", async (box) => {
   agent(box, "echo Done.");
-  await box.job("j", "for i in $(seq 30); do claude -p hi; done");
+  await box.job("j", "claude -p hi; claude -p hi");
+  await inProcess(box, (settings) => {
+    const [call] = CALLS.where(database(settings), "type = 'call'");
+    for (let index = 0; index < 28; index++) {
+      const transcript = box.write(`${crypto.randomUUID()}.jsonl`, box.read("rows"));
+      CALLS.save(database(settings), { ...call, transcript });
+    }
+  });
   const { stdout } = await box.run(["logs", "j"]);
   assert.equal(new Set(stdout.match(/^Steps of conversation .*/gm)).size, 30);
 });
@@ -107,12 +119,14 @@ e2e("the recovery alert counts every skip, also those behind a run that waits", 
   const clock = box.now = box.write(`${box.home}/.claude/state/now`, `${NOW}`);
   box.claude(SESSION_LIMIT);
   await box.call();
-  const waiter = box.job("j", "claude -p hi", ["--catch-up"]);
-  await untilState(box, "waiting");
-  await repeat(22, () => box.job("j", "true", ["--catch-up"]));
-  await repeat(3, () => box.job("other", "true"));
+  const waiter = box.start(["--job", "j", "--catch-up", "--", "sh", "-c", "claude -p hi"]);
+  await until(() => box.read(`${clock}.${waiter.pid}`));
+  await repeat(2, () => box.job("j", "true", ["--catch-up"]));
+  await repeatLastRun(box, "j", 20);
+  await box.job("other", "true");
+  await repeatLastRun(box, "other", 2);
   box.claude(OK);
   box.write(clock, `${SESSION_RESET + HOUR}`);
-  await waiter;
+  await waiter.done;
   assertHas(box.alerts.at(-1), "j: 22 times", "other: 3 times");
 });

@@ -14,7 +14,7 @@ import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 const PRICED = `claude -p "a private prompt" ${STREAM_JSON.join(" ")}`;
 
 /** Three days: a good run, a failure, and a limit that skips a firing for two hours. */
-async function live(box) {
+async function threeDays(box) {
   box.now = NOW - 2 * DAY;
   box.claude(streamed({ total_cost_usd: 0.25, result: "a private answer" }));
   await box.job("digest", PRICED);
@@ -27,6 +27,16 @@ async function live(box) {
   box.claude(WEEKLY_LIMIT);
   await box.call();
   await box.job("digest", PRICED);
+  return [box.paths.database, box.stateFile].map((path) => Deno.readFileSync(path));
+}
+
+/** The first test lives through those days for all. */
+let stored;
+
+async function live(box) {
+  const [database, circuits] = stored ??= await threeDays(box);
+  box.write(box.paths.database, database, 0o600);
+  box.write(box.stateFile, circuits, 0o600);
 }
 
 e2e("status shows circuits, gauges and jobs, aligned within 80 columns", async (box) => {
