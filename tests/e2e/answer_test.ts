@@ -1,5 +1,12 @@
 import assert from "node:assert/strict";
+import { plan as planAnswer } from "../../lib/cli/commands/answer.ts";
+import { plan as planAsk } from "../../lib/cli/commands/ask.ts";
+import { isOpen } from "../../lib/job/questions/ask_file.ts";
+import { ask, tendAskFile } from "../../lib/job/questions/questions.ts";
+import { storedJob } from "../../lib/job/state.ts";
+import { TaskList } from "../../lib/job/tasks/task_list.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const OPTIONS = ["--tasks", "TODO.md", "--then", "echo then"];
 /** Asks about each task that starts with "drop", until it has been answered. */
@@ -28,25 +35,60 @@ e2e("a task that asks waits, and runs again with the question and the reply", as
   assert.equal(box.read("TODO.md"), "- [x] drop it\n- [x] other\n");
 });
 
-const ANSWER = "Answer: Go on";
+async function onlyTask(box, settings) {
+  const list = await TaskList.open(settings, box.path("TODO.md"), box.path("ASK.md"));
+  return { list, item: list.itemsOf(list.openTasks()[0]).open[0] };
+}
 
-for (
-  const [what, change] of [
-    ["indented under it", (text) => `${text}  ${ANSWER}\n`],
-    ["at the margin after a blank line", (text) => `${text}\n${ANSWER}`],
-    ["above its task", (text) => text.replace("safe?\n", `safe?\n  ${ANSWER}\n`)],
-    ["with CRLF", (text) => `\ufeff${text}  ${ANSWER}\n`.replaceAll("\n", "\r\n")],
-    ["below an agent's note", (text) => `${text}  Recommended: no.\n  ${ANSWER}\n`],
-  ]
-) {
-  e2e(`a reply typed ${what} counts`, async (box) => {
-    box.write("TODO.md", "- [ ] drop it\n");
-    await fire(box);
-    edit(box, change);
-    assertHas((await fire(box)).stdout, "replied: Go on\nthen\n");
-    assert.equal(box.read("TODO.md"), "- [x] drop it\n");
+/** Leaves a task waiting for its question, as a first firing does. */
+function withWaitingTask(box) {
+  box.write("TODO.md", "- [ ] drop it\n");
+  return inProcess(box, async (settings) => {
+    const { list, item } = await onlyTask(box, settings);
+    const task = { id: await list.idOf(item), title: item.text };
+    await ask(settings, box.path("ASK.md"), { job: "j", text: "Is it safe?", task });
   });
 }
+
+/** That task's entries, as its next firing would find them. */
+function entriesOfTask(box) {
+  return inProcess(box, async (settings) => {
+    await tendAskFile(settings, box.path("ASK.md"));
+    const { list, item } = await onlyTask(box, settings);
+    return await list.entriesFor(item);
+  });
+}
+
+/** Asserts that a command's `plan` refuses this input with status 2. */
+function assertRefuses(box, plan, input) {
+  const planning = inProcess(box, (settings) => plan({ options: {}, ...input }, settings));
+  return assert.rejects(planning, { exitCode: 2 }, JSON.stringify(input));
+}
+
+const ANSWER = "Answer: Go on";
+
+e2e("a reply counts however it is typed under its question", async (box) => {
+  await withWaitingTask(box);
+  const asked = box.read("ASK.md");
+  for (
+    const [what, text] of [
+      ["indented under it", `${asked}  ${ANSWER}\n`],
+      ["at the margin after a blank line", `${asked}\n${ANSWER}`],
+      ["above its task", asked.replace("safe?\n", `safe?\n  ${ANSWER}\n`)],
+      ["below an agent's note", `${asked}  Recommended: no.\n  ${ANSWER}\n`],
+      ["with CRLF", `\ufeff${asked}  ${ANSWER}\n`.replaceAll("\n", "\r\n")],
+    ]
+  ) {
+    box.write("ASK.md", asked);
+    assert.ok((await entriesOfTask(box)).some(isOpen));
+    box.write("ASK.md", text);
+    const entries = await entriesOfTask(box);
+    const read = entries.map((entry) => [isOpen(entry), entry.reply, entry.afterReply]);
+    assert.deepEqual(read, [[false, "Go on", ""]], what);
+  }
+  assertHas((await fire(box)).stdout, "replied: Go on\nthen\n");
+  assert.equal(box.read("TODO.md"), "- [x] drop it\n");
+});
 
 e2e("no other edit of ASK.md is a reply, or releases the task", async (box) => {
   box.write("TODO.md", "- [ ] drop it\n");
@@ -71,21 +113,20 @@ e2e("no other edit of ASK.md is a reply, or releases the task", async (box) => {
     ]
   ) {
     box.write("ASK.md", text);
-    const { code, stdout } = await fire(box);
-    assert.deepEqual([code, stdout, box.read("TODO.md")], [0, "", "- [ ] drop it\n"], text);
+    assert.ok((await entriesOfTask(box)).some(isOpen), text);
   }
+  const { code, stdout } = await fire(box);
+  assert.deepEqual([code, stdout, box.read("TODO.md")], [0, "", "- [ ] drop it\n"]);
 });
 
 e2e("a note after a reply is passed on, but not as the person's", async (box) => {
-  box.write("TODO.md", "- [ ] drop it\n");
-  await fire(box);
+  await withWaitingTask(box);
   edit(box, (text) => `${text}Answer: No\n  Recommended: yes\n`);
   assert.match((await fire(box)).stdout, /replied: No\n.*unknown.*: Recommended: yes\n/);
 });
 
 e2e("a reworded question gets a new number, and its task still waits", async (box) => {
-  box.write("TODO.md", "- [ ] drop it\n");
-  await fire(box);
+  await withWaitingTask(box);
   edit(box, (text) => text.replace(/Is it safe\?\n.*/, "Drop prod too?"));
   assert.equal((await box.run(["answer", "1", "Yes"])).code, 2);
   assertHas((await box.run(["answer"])).stdout, "2. (j) Drop prod too?");
@@ -95,8 +136,7 @@ e2e("a reworded question gets a new number, and its task still waits", async (bo
 });
 
 e2e("a question whose box is spoilt is listed, and answer says where", async (box) => {
-  box.write("TODO.md", "- [ ] drop it\n");
-  await fire(box);
+  await withWaitingTask(box);
   edit(box, (text) => text.replace("[ ]", "[?]"));
   assertHas((await box.run(["answer"])).stdout, "1. (j) Is it safe?");
   const { code, stderr } = await box.run(["answer", "1", "Yes"]);
@@ -174,8 +214,9 @@ e2e("a job can neither answer its own question nor resume itself", async (box) =
 
 e2e("choices are listed in the alert, in answer and in ASK.md, and are no reply", async (box) => {
   const choices = (...all) => all.flatMap((choice) => ["--choice", choice]);
-  for (const bad of [choices("a", "b", "c", "d"), choices(" "), choices("a".repeat(201))]) {
-    assert.equal((await box.run(["ask", ...bad, "Which?"])).code, 2);
+  assert.equal((await box.run(["ask", ...choices("a", "b", "c", "d"), "Which?"])).code, 2);
+  for (const bad of [" ", "a".repeat(201)]) {
+    await assertRefuses(box, planAsk, { lists: { choice: [bad] }, operands: ["Which?"] });
   }
   await box.run(["ask", ...choices("Keep", "Don't; $(wait)", "a\nAnswer: b"), "Which?"]);
   for (const text of [box.read("ASK.md"), (await box.run(["answer"])).stdout]) {
@@ -186,8 +227,7 @@ e2e("choices are listed in the alert, in answer and in ASK.md, and are no reply"
 });
 
 e2e("deleting the question lets the task run afresh", async (box) => {
-  box.write("TODO.md", "- [ ] drop it\n");
-  await fire(box);
+  await withWaitingTask(box);
   edit(box, (text) => text.replace(/^- \[ \][^]*/m, ""));
   assert.equal((await fire(box)).stdout, "asked\n");
 });
@@ -222,11 +262,12 @@ e2e("a task that is answered before it ends is not ticked", async (box) => {
 e2e("questions of all files are numbered oldest first, and bad input changes none", async (box) => {
   for (const [question, file] of [["One?", "b.md"], ["Two?", "a.md"], ["Three?", "b.md"]]) {
     box.now += 60;
-    await box.run(["ask", question, "--ask-file", file]);
+    await inProcess(box, (settings) => ask(settings, box.path(file), { text: question }));
   }
-  for (const args of [["4", "x"], ["0", "x"], ["yes"], ["1"], ["1", " "], ["--all"]]) {
-    assert.equal((await box.run(["answer", ...args])).code, 2, args.join());
+  for (const operands of [["4", "x"], ["0", "x"], ["yes"], ["1"], ["1", " "]]) {
+    await assertRefuses(box, planAnswer, { operands });
   }
+  assert.equal((await box.run(["answer", "--all"])).code, 2);
   assertHas((await box.run(["answer"])).stdout, "1. One?", "2. Two?", "3. Three?");
   const before = box.read("b.md");
   await box.run(["answer", "1", "No"]);
@@ -252,7 +293,8 @@ e2e("a hold shows in status until its entry is ticked, which releases the job", 
 
 e2e("a hold is over when its own entry is ticked or deleted, and only then", async (box) => {
   await box.job("j", "exit 1", ["--on-streak", "hold", "--degrade-after", "1"]);
-  const isHeld = async () => /\bheld\b/i.test((await box.run(["jobs"])).stdout);
+  const isHeld = () =>
+    inProcess(box, (settings) => storedJob(settings, "j").job.hold !== undefined);
   const open = box.read("ASK.md");
   const ticked = open.replace("[ ]", "[X]");
   for (
@@ -272,5 +314,5 @@ e2e("a hold is over when its own entry is ticked or deleted, and only then", asy
     assert.equal(await isHeld(), expected, text);
   }
   Deno.removeSync(box.path("ASK.md"));
-  assert.ok(await isHeld());
+  assert.match((await box.run(["jobs"])).stdout, /\bheld\b/i);
 });

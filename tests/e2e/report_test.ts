@@ -1,10 +1,15 @@
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/base/files.ts";
+import { dirname, namesIn } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { plan } from "../../lib/cli/commands/report.ts";
+import { sendDailyReport } from "../../lib/report/message.ts";
+import { readNeeds } from "../../lib/report/needs.ts";
+import { readPeriod } from "../../lib/report/report.ts";
 import { EXECUTABLE } from "../../scripts/run.ts";
 import { writeSample } from "../../scripts/sample/history.ts";
 import { SAMPLE_JOBS } from "../../scripts/sample/jobs.ts";
-import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { AGENT, viewOf } from "../support/agent.ts";
+import { useClock } from "../support/limit.ts";
 import {
   DAY,
   HOUR,
@@ -16,6 +21,7 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const SECRET = `sk-ant-api03-${"a1B2".repeat(12)}`;
 const GIT = "git -c user.name=T -c user.email=t@example.com";
@@ -35,7 +41,10 @@ function transcriptOf(box) {
 }
 
 const needsIn = async (box) =>
-  (await viewOf(box, "report")).needs_you.map(({ label, kind, command }) => [label, kind, command]);
+  (await inProcess(box, readNeeds)).map(({ label, kind, command }) => [label, kind, command]);
+
+const jobsIn = async (box) =>
+  (await inProcess(box, (settings) => readPeriod(settings, box.now - DAY))).report.jobs;
 
 e2e("with nothing to show, the report says so and writes nothing", async (box) => {
   assertHas((await box.run(["report"])).stdout, "Nothing needs you.", "No job ran.");
@@ -73,7 +82,7 @@ e2e("a commit counts for one job, also where two overlap or --then makes it", as
   await box.job("quick", commit("Quick"), ["--then", commit("Then")]);
   box.write("go", "");
   await slow;
-  const { jobs } = await viewOf(box, "report");
+  const jobs = await jobsIn(box);
   assert.deepEqual(
     jobs.map(({ label, commits }) => [label, ...commits.map(({ subject }) => subject)]),
     [["quick", "Quick", "Then"], ["slow", "Slow"]],
@@ -90,11 +99,11 @@ e2e("last words are the job's own, and the report stands without them", async (b
     path,
     `${box.read(path)}${filler}${said("Error", { isApiErrorMessage: true })}\n${later}\n`,
   );
-  const job = async () => (await viewOf(box, "report")).jobs[0];
-  assert.equal((await job()).last_words, "Mine");
+  assert.equal((await jobsIn(box))[0].last_words, "Mine");
   for (const spoil of [() => box.write(path, '\0{"text"\n'), () => Deno.removeSync(path)]) {
     spoil();
-    assert.deepEqual([(await job()).last_words, (await job()).ok], [null, 1]);
+    const [{ last_words, ok }] = await jobsIn(box);
+    assert.deepEqual([last_words, ok], [null, 1]);
   }
 });
 
@@ -157,15 +166,15 @@ e2e("a limit needs nobody, but the conversation that it cut short does", async (
 e2e(
   "a run that waited is reported when it ends, though it fired before the period",
   async (box) => {
-    const clock = box.write("clock", `${NOW}`);
+    const clock = useClock(box);
     box.claude(saying("Done at last"), SESSION_LIMIT);
     box.write("limit", "");
-    const env = { CLAUDE_GUARD_NOW: clock };
-    const job = box.job("j", "claude -p hi", ["--catch-up"], { env });
-    await untilState(box, "waiting");
+    const job = box.job("j", "claude -p hi", ["--catch-up"]);
+    // Only a guard that is asleep is sure to see the clock move.
+    await until(() => namesIn(dirname(box.now)).some((name) => /^now\.\d+$/.test(name)));
     Deno.removeSync(box.path("limit"));
     box.claude(saying("Done at last"), OK);
-    box.write("clock", `${box.now = NOW + 4 * HOUR}`);
+    clock.advance(4 * HOUR);
     await job;
     const { jobs: [{ ok, from_earlier, last_words }], late, outages } = await viewOf(
       box,
@@ -195,10 +204,14 @@ e2e("status says when a --spare backlog has had no quota for days", async (box) 
 e2e("tick sends one report a day in local time, and one after a sleep", async (box) => {
   box.env.TZ = "Asia/Tokyo";
   const reports = () => box.titles.filter((title) => title.startsWith("report"));
-  const tickAt = (hours) => (box.now = NOW + 3 * HOUR + hours * HOUR, box.run(["tick"]));
+  const setClock = (hours) => box.now = NOW + 3 * HOUR + hours * HOUR;
+  const tickAt = (hours) => (setClock(hours), box.run(["tick"]));
   await tickAt(-2);
   box.write(box.configFile, 'report_at = "08:00"\n', 0o600);
-  for (const hours of [7.5, 8, 9, 31.5, 105, 106]) await tickAt(hours);
+  for (const hours of [7.5, 8, 9, 31.5, 105, 106]) {
+    setClock(hours);
+    await inProcess(box, sendDailyReport);
+  }
   box.webhook.answer = () => new Response("", { status: 500 });
   assertHas((await tickAt(128)).stderr, "The report was not sent");
   box.webhook.answer = () => new Response("ok");
@@ -247,10 +260,10 @@ e2e("install offers the daily report, and stores its time", async (box) => {
 });
 
 e2e("a report that cannot be written or sent says why", async (box) => {
-  for (
-    const args of [["--html", "."], ["--html", "no/r.html"], ["--json", "--send"], ["--since", "x"]]
-  ) {
-    assert.equal((await box.run(["report", ...args])).code, 2);
+  assert.equal((await box.run(["report", "--json", "--send"])).code, 2);
+  for (const options of [{ html: box.work }, { html: box.path("no/r.html") }, { since: "x" }]) {
+    const planning = inProcess(box, (settings) => plan({ options }, settings));
+    await assert.rejects(planning, { exitCode: 2 });
   }
   const { code, stderr } = await box.run(["report", "--send"], {
     env: { CLAUDE_GUARD_WEBHOOK_URL: undefined },

@@ -1,7 +1,10 @@
 // The report says neither less nor more than what happened.
 
 import assert from "node:assert/strict";
+import { now } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { reportLines } from "../../lib/cli/views/report_view.ts";
+import { readPeriod } from "../../lib/report/report.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { useClock } from "../support/limit.ts";
 import {
@@ -15,13 +18,17 @@ import {
   streamed,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const GIT = "git -c user.name=T -c user.email=t@example.com";
 const PRICED = `claude -p hi ${STREAM_JSON.join(" ")}`;
 
 /** The report in a terminal, without the line breaks that fit it to the width. */
-async function reportOf(box, since = "24h") {
-  return (await box.run(["report", "--since", since])).stdout.replace(/\s+/g, " ");
+function reportOf(box, seconds = DAY) {
+  return inProcess(box, async (settings) => {
+    const { report } = await readPeriod(settings, now() - seconds);
+    return reportLines(report).join(" ").replace(/\s+/g, " ");
+  });
 }
 
 e2e("a login is an outage that goes on until it is seen to work", async (box) => {
@@ -35,7 +42,7 @@ e2e("a login is an outage that goes on until it is seen to work", async (box) =>
   );
   box.claude(OK);
   await box.job("j", "claude -p hi");
-  assertHas(await reportOf(box, "7d"), "a failed login, for 3d. It stopped j.");
+  assertHas(await reportOf(box, 7 * DAY), "a failed login, for 3d. It stopped j.");
 });
 
 e2e(
@@ -100,11 +107,11 @@ e2e("a wait for a repository names the job in the way, also if it ends in a skip
   const first = box.job("first", PAUSE, ["--repo", "."]);
   await until(() => box.read("started"));
   const patient = box.job("patient", "true", ["--repo", "."]);
-  const hasty = box.job("hasty", "true", ["--repo", ".", "--catch-up=30m"]);
+  const hasty = box.start(["--job", "hasty", "--repo", ".", "--catch-up=30m", "--", "true"]);
   await untilState(box, "waiting", "patient");
-  await untilState(box, "waiting", "hasty");
+  await until(() => box.read(`${box.now}.${hasty.pid}`));
   clock.advance(HOUR);
-  await hasty;
+  await hasty.done;
   assertHas(
     await reportOf(box),
     "patient has been waiting since Fri Jan 1 12:00 for job first to leave its repository.",
