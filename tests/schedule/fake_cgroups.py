@@ -9,11 +9,15 @@ import os
 import time
 
 ROOT = "/sys/fs/cgroup/systemd"
+UNITS = os.environ["HOME"] + "/.config/systemd/user"
+lists = []
 
 
 def make(group):
     os.makedirs(f"{ROOT}/{group}", exist_ok=True)
     open(f"{ROOT}/{group}/cgroup.procs", "a").close()
+    if ".slice/" in group:
+        lists.append(f"{ROOT}/{group}/cgroup.procs")
 
 
 def read(path):
@@ -37,11 +41,14 @@ def living():
 for group in ("", "app.slice", "session.slice", "session.slice/dbus.service", "init.scope"):
     make(group)
 
-unit_of, started, wrote, last, seen = {}, set(), {}, None, set()
+unit_of, started, wrote, last, seen, services = {}, set(), {}, None, set(), set()
 while True:
-    for service in glob.glob(os.environ["HOME"] + "/.config/systemd/user/*.service"):
+    for service in set(glob.glob(f"{UNITS}/*.service")) - services:
         make(f"app.slice/{os.path.basename(service)}")
-    files, parents = glob.glob(f"{ROOT}/*.slice/*/cgroup.procs"), living()
+        services.add(service)
+    # One that nobody has written to is empty, and stays so.
+    files = [path for path in lists if path in wrote or os.path.getsize(path)]
+    parents = living()
     manager = read(f"{ROOT}/init.scope/cgroup.procs").strip()
     for path in files:
         text = read(path)

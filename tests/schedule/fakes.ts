@@ -26,9 +26,9 @@ export function fakeCrontab(box) {
     `case $1 in
   -l) [ -s $S.list ] && . $S.list
       [ -f $S/tab ] || { echo "no crontab for me" >&2; exit 1; }
-      cat $S/tab ;;
+      exec cat $S/tab ;;
   -) [ -s $S.write ] && . $S.write
-     cat > $S/new.$$ && mv $S/new.$$ $S/tab ;;
+     cat > $S/new.$$ && exec mv $S/new.$$ $S/tab ;;
   *) exit 2 ;;
 esac`,
   );
@@ -43,13 +43,16 @@ export function fakeLaunchctl(box) {
     "launchctl",
     `[ -s $S.$1 ] && . $S.$1
 case $1 in
-  bootstrap) label=$(basename "$3" .plist)
+  bootstrap) label=\${3##*/}; label=\${label%.plist}
     [ -f "$3" ] && [ ! -f "$S/$label" ] || { echo "Bootstrap failed: 5: Input/output error" >&2; exit 5; }
     echo 0 > "$S/$label" ;;
   bootout) rm "$S/\${2##*/}" 2>/dev/null || { echo "Boot-out failed: 3: No such process" >&2; exit 3; } ;;
   print) [ -f "$S/\${2##*/}" ] || { echo "Could not find service" >&2; exit 113; } ;;
   list) printf 'PID\\tStatus\\tLabel\\n412\\t0\\tcom.apple.Finder\\n'
-    for label in $(ls $S); do printf -- '-\\t%s\\t%s\\n' "$(cat "$S/$label")" "$label"; done ;;
+    for file in $S/*; do
+      [ -f "$file" ] || continue
+      read -r status < "$file"; printf -- '-\\t%s\\t%s\\n' "$status" "\${file##*/}"
+    done ;;
   enable) ;;
   *) exit 64 ;;
 esac`,
@@ -70,17 +73,18 @@ export function fakeSystemctl(box) {
     `[ "$1" = --user ] || exit 1
 shift
 [ -s $S.$1 ] && . $S.$1
-timers=$(printf '%s\\n' "$@" | grep 'timer$')
+timers=
+for unit; do case $unit in *timer) timers="$timers $unit" ;; esac; done
 case $1 in
   start|restart) for unit in $timers; do
       [ -f "$HOME/.config/systemd/user/$unit" ] || { echo "Unit $unit not found." >&2; exit 5; }
-      touch "$S/$unit"
+      : >> "$S/$unit"
     done ;;
   stop|disable) for unit in $timers; do rm -f "$S/$unit"; done ;;
   is-active) [ -f "$S/$2" ] || exit 3 ;;
   show) shift 2
     for unit; do
-      case $unit in *.service) cat "$S/$unit" 2>/dev/null || printf 'ExecMainCode=0\\nExecMainStatus=0\\n' ;; esac
+      case $unit in *.service) [ -f "$S/$unit" ] && cat "$S/$unit" || printf 'ExecMainCode=0\\nExecMainStatus=0\\n' ;; esac
       [ -f "$S/$unit" ] && state=active || state=inactive
       printf 'Id=%s\\nActiveState=%s\\n\\n' "$unit" $state
     done ;;
