@@ -1,10 +1,13 @@
 // Adopted entries under Debian's cron and a real systemd user manager.
 
 import assert from "node:assert/strict";
+import { shareRuntime } from "../schedule/adopt/support.ts";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
+import { untilState } from "../support/agent.ts";
 import { until } from "../support/sandbox.ts";
 
 withSchedulers("cron runs all of an adopted line, or none of it", async (box) => {
+  shareRuntime(box);
   box.claude("cat");
   const line = (name) =>
     `* * * * * cd ${name} && rm steps && ../fetch | ${box.realClaude} -p "it's 100\\%" > report # ${name}`;
@@ -54,7 +57,7 @@ Restart=on-failure\nRestartSec=100ms`,
   await box.guard("--open", "3600", "pause");
 
   await box.sh("systemctl --user start --no-block report");
-  await until(async () => /"waiting"/.test(await box.guard("jobs", "--json")));
+  await untilState(box, "waiting");
   await box.sh("systemctl --user start clock || true");
   assert.deepEqual(
     [

@@ -1,7 +1,7 @@
 // Everyday commands on jobs whose entries are the person's own.
 
 import assert from "node:assert/strict";
-import { adopt, guard, jobResults, withCrontab } from "../schedule/adopt/support.ts";
+import { adopt, guard, jobResults, shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
@@ -30,6 +30,7 @@ e2e("a job that only its entry knows of can be named to any command", async (box
 });
 
 e2e("run says how it went, though the entry sends all output to a file", async (box) => {
+  shareRuntime(box);
   await adoptDigest(box);
   await box.run(["schedule", "digest", "--drop", "catch-up", "--yes"]);
   assertHas((await box.run(["run", "digest"])).stderr, "digest: ok");
@@ -40,7 +41,7 @@ e2e("run says how it went, though the entry sends all output to a file", async (
 
 e2e("an adopted line that is commented out is told once, and not as RED", async (box) => {
   const crontab = await adoptDigest(box);
-  await repeat(6, () => (box.now += HOUR, box.job("digest", "claude -p hi")));
+  await repeat(6, () => (box.now += HOUR, box.job("digest", "true")));
   box.write(crontab.file, `# ${crontab.text()}`);
   box.now += 3 * HOUR;
   await box.run(["tick"]);

@@ -14,6 +14,11 @@ export async function adopt(box, ...args) {
   return stdout;
 }
 
+/** An adopted entry has no XDG_CACHE_HOME, so the packed form would be unpacked anew in the home. */
+export function shareRuntime(box) {
+  Deno.symlinkSync(box.env.XDG_CACHE_HOME, `${box.home}/.cache`);
+}
+
 export function withCrontab(box, content) {
   const crontab = fakeCrontab(box);
   box.write(crontab.file, Array.isArray(content) ? `${content.join("\n")}\n` : content);
