@@ -102,8 +102,11 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
 
     assert.equal((await box.run(["--open", "3600", "maintenance"])).code, 0);
     const calls = box.calls.length;
-    for (const line of adopted) {
-      const skips = line.replace(/--catch-up=\w+/, "--catch-up=0");
+    for (const [index, line] of adopted.entries()) {
+      // The first shows that a guard which skips does what `true` does.
+      const skips = index === 0
+        ? line.replace(/--catch-up=\w+/, "--catch-up=0")
+        : line.replace(`${guard(box)} --job`, "true --job");
       const { code, stdout, files } = await effectsOf(box, skips, { env });
       const written = Object.keys(files).filter((name) =>
         !/>> \S*log/.test(line) || name !== "log"

@@ -51,8 +51,9 @@ e2e("an agent is wrapped in place, runs as a job, and comes back byte for byte",
   box.write(`${launchctl.state}/com.me.direct`, "0");
 
   await adopt(box);
+  const after = readPlists(...files);
   for (const [index, [label, [, command]]] of Object.entries(cases).entries()) {
-    const [{ Program, ProgramArguments, ...rest }] = readPlists(files[index]);
+    const { Program, ProgramArguments, ...rest } = after[index];
     assert.deepEqual(ProgramArguments, [
       guard(box),
       "--job",

@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import { build } from "plist";
-import { adopt, withCrontab } from "../schedule/adopt/support.ts";
+import { adopt, shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
+import { refusalOf } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
@@ -26,6 +27,7 @@ for (const [scheduler, write] of Object.entries(ENTRIES)) {
   e2e(`an adopted ${scheduler} entry gains and loses options, and is still undone`, async (box) => {
     fakeLaunchctl(box);
     fakeSystemctl(box);
+    shareRuntime(box);
     const file = write(box);
     const original = box.read(file);
     await adopt(box);
@@ -54,16 +56,18 @@ e2e(
     await adopt(box);
     box.write(crontab.file, crontab.text().replace("--job mine", '$& --ask-file "$HOME"/ASK.md'));
     const before = crontab.text();
+    const { code, stderr } = await box.run(["schedule", "mine", "--yes", "--timeout", "soon"]);
+    assertHas(stderr, "Cannot read --timeout");
+    assert.deepEqual([code, crontab.text()], [2, before]);
     const refusals = {
-      "Cannot read --timeout": ["--timeout", "soon"],
       "no such option": ["--drop", "budget"],
       "newline": ["--then", "a\nb"],
       "990 bytes": ["--then", "x".repeat(990)],
       "crontab -e": ["--every", "1h"],
     };
     for (const [reason, args] of Object.entries(refusals)) {
-      const { code, stderr } = await box.run(["schedule", "mine", "--yes", ...args]);
-      assertHas(stderr, reason);
+      const { code, message } = await refusalOf(box, ["schedule", "mine", "--yes", ...args]);
+      assertHas(message, reason);
       assert.deepEqual([code, crontab.text()], [2, before]);
     }
     await box.run(["schedule", "mine", "--yes", "--budget", "2"]);

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { readJobsFile } from "../../lib/schedule/jobs_file.ts";
 import { ROOT } from "../../scripts/run.ts";
+import { alreadyScheduled, jobsIn } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
@@ -41,8 +43,7 @@ function apply(box, text, ...args) {
 }
 
 async function listed(box) {
-  const { jobs } = JSON.parse((await box.run(["jobs", "--json"])).stdout);
-  return Object.fromEntries(jobs.map((job) => [job.label, job]));
+  return Object.fromEntries((await jobsIn(box)).map((job) => [job.label, job]));
 }
 
 const labels = async (box) => Object.keys(await listed(box));
@@ -86,19 +87,24 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
     box.script(`${cwd}/report.sh`, "true");
     const daily = ["--cron", "0 6 * * *"];
     const flags = [...daily, "--budget", "2", "--spare", "--repo", ".", "--catch-up=0"];
-    await schedule(box, scheduler, {
+    await alreadyScheduled(box, scheduler, {
       label: "a b",
       cwd,
       flags,
       command: ["./report.sh", `${cwd}/x`],
     });
-    await schedule(box, scheduler, {
+    await alreadyScheduled(box, scheduler, {
       label: "c",
       cwd,
       flags: daily,
       command: ["claude", "-p", "hi"],
     });
-    await schedule(box, scheduler, { label: "d", cwd, flags: daily, command: ["echo", "~/x"] });
+    await alreadyScheduled(box, scheduler, {
+      label: "d",
+      cwd,
+      flags: daily,
+      command: ["echo", "~/x"],
+    });
     const { stdout: text } = await box.run(["jobs", "--toml"]);
     const start = 'cron = "0 6 * * *"\nfolder = "~/notes"\ncommand =';
     assert.equal(
@@ -126,7 +132,7 @@ e2e("jobs --toml names in comments an entry of the user's, and one with a secret
   await box.run(["install", "--yes", "--scheduler", "none"]);
   await box.run(["adopt", "--yes"]);
   const [adopted] = await labels(box);
-  await schedule(box, "cron", { command: ["echo", `ghp_${"a1B2".repeat(9)}`] });
+  await alreadyScheduled(box, "cron", { command: ["echo", `ghp_${"a1B2".repeat(9)}`] });
   const { stdout } = await box.run(["jobs", "--toml"]);
   assertHas(stdout, `# ${adopted} is an entry of your own`, "# job is left out");
   assert.doesNotMatch(stdout, /ghp_a|^[^#\n]/m);
@@ -167,7 +173,8 @@ e2e("a file with a BOM and CRLF gives sh no CR, and one in UTF-16 is refused", a
     '\ufeff[jobs.a]\r\nevery = "1h"\r\ncommand = """\r\necho é\r\necho b\r\n"""\r\n',
   );
   assert.equal((await box.run(["run", "a"])).stdout, "é\nb\n");
-  assertHas((await apply(box, Uint8Array.of(0xff, 0xfe, 0x5b, 0))).stderr, "save it as UTF-8");
+  const wide = box.write("wide.toml", Uint8Array.of(0xff, 0xfe, 0x5b, 0));
+  assertHas(readJobsFile(wide).mistakes.join(), "save it as UTF-8");
 });
 
 e2e("every mistake is listed with its job, and nothing changes", async (box) => {
@@ -202,15 +209,11 @@ e2e("every mistake is listed with its job, and nothing changes", async (box) => 
 e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", async (box) => {
   fakeUsualScheduler(box);
   await apply(box, job("a"));
-  for (
-    const [text, why] of [["", "write the line [jobs]"], ["[defaults]", "no [jobs"], [
-      "\n[jobs.a",
-      "Line 2",
-    ]]
-  ) {
-    const { code, stderr } = await apply(box, text);
-    assert.equal(code, 2);
-    assertHas(stderr, why);
+  const { code, stderr } = await apply(box, "");
+  assert.equal(code, 2);
+  assertHas(stderr, "write the line [jobs]");
+  for (const [text, why] of [["[defaults]", "no [jobs"], ["\n[jobs.a", "Line 2"]]) {
+    assertHas(readJobsFile(box.write("broken.toml", text)).mistakes.join(), why);
   }
   Deno.removeSync(usualFile(box));
   assert.equal((await box.run(["apply", "--yes"])).code, 2);
@@ -360,7 +363,7 @@ e2e("docs/jobs.schema.json is what apply --schema prints", async (box) => {
 });
 
 for (
-  const [scheduler, every, write] of [["cron", "1m", /^crontab -$/gm], [
+  const [scheduler, soon, write] of [["cron", "1m", /^crontab -$/gm], [
     "systemd",
     "2s",
     /daemon-reload/g,
@@ -369,13 +372,14 @@ for (
   withSchedulers(`real ${scheduler} takes 150 jobs in one update, and fires one`, async (box) => {
     const { program, recorded } = recorder(box);
     const writes = () => box.read(`${box.root}/scheduler-calls`).match(write).length;
-    const yearly = (from) =>
+    const notSoon = `0 ${(new Date().getUTCHours() + 12) % 24} * * *`;
+    const daily = (from) =>
       Array.from(
         { length: 149 },
-        (_, index) => `[jobs.j${from + index}]\ncron = "@yearly"\ncommand = "true"\n`,
+        (_, index) => `[jobs.j${from + index}]\ncron = "${notSoon}"\ncommand = "true"\n`,
       ).join("");
     const command = JSON.stringify([program, ...AWKWARD]);
-    const soon =
+    const awkward = (every) =>
       `[jobs."日報 50%"]\nevery = "${every}"\nfolder = "${box.work}"\ncommand = ${command}\n`;
     const loaded = async () =>
       (await box.sh(
@@ -385,15 +389,10 @@ for (
       ))
         .split("\n").filter((line) => line.includes("claude-quota-guard")).length;
 
-    for (
-      const [text, updates, jobs] of [[soon + yearly(0), 1, 150], [soon + yearly(0), 1, 150], [
-        soon + yearly(50),
-        2,
-        150,
-      ]]
-    ) {
+    const [first, second] = [awkward("7d") + daily(0), awkward(soon) + daily(50)];
+    for (const [text, updates] of [[first, 1], [first, 1], [second, 2]]) {
       const { code, stderr } = await apply(box, text, "--scheduler", scheduler);
-      assert.deepEqual([code, stderr, writes(), await loaded()], [0, "", updates, jobs]);
+      assert.deepEqual([code, stderr, writes(), await loaded()], [0, "", updates, 150]);
     }
     if (scheduler === "cron") box.startCron();
     await until(recorded);

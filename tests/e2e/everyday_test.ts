@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { startNow } from "../../lib/schedule/job_entries.ts";
+import { alreadyScheduled, jobsIn, refusalOf } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
@@ -6,12 +8,14 @@ import {
   fakeUsualScheduler,
 } from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
-import { viewOf } from "../support/agent.ts";
+import { untilState, viewOf } from "../support/agent.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 const BY_CRON = ["--scheduler", "cron"];
+const USUAL = Deno.build.os === "darwin" ? "launchd" : "cron";
 /** NOW is noon on a Friday. */
 const MONDAY_AT_SIX = NOW + 2 * DAY + 18 * HOUR;
 
@@ -25,12 +29,20 @@ async function shown(box, label) {
   return JSON.parse((await box.run(["jobs", label, "--json"])).stdout).jobs[0];
 }
 
+async function listed(box, label) {
+  return (await jobsIn(box)).find((job) => job.label === label);
+}
+
 for (const [scheduler, fake] of Object.entries(FAKES)) {
-  const weekdays = ["--scheduler", scheduler, "--cron", "0 6 * * 1-5"];
+  const weekdays = ["--cron", "0 6 * * 1-5"];
 
   e2e(`jobs reads the schedule, command, folder and options from ${scheduler}`, async (box) => {
     fake(box);
-    await schedule(box, "日報 1", [...weekdays, "--retry", "--", "/bin/echo", "100% it's"]);
+    await alreadyScheduled(box, scheduler, {
+      label: "日報 1",
+      flags: [...weekdays, "--retry"],
+      command: ["/bin/echo", "100% it's"],
+    });
     const { schedule: time, next_at, command, folder, state } = await shown(box, "日報 1");
     assert.deepEqual(
       [time, next_at, command, folder, state],
@@ -47,7 +59,9 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
     fake(box);
     const code = 'echo "$PWD ${MINE-unset} $CLAUDE_CONFIG_DIR"; exit 3';
     const env = { CLAUDE_CONFIG_DIR: "/then" };
-    await schedule(box, "j", [...weekdays, "--", "sh", "-c", code], { env });
+    await schedule(box, "j", ["--scheduler", scheduler, ...weekdays, "--", "sh", "-c", code], {
+      env,
+    });
     const ran = await box.run(["run", "j"], {
       cwd: "/",
       env: { MINE: "1", CLAUDE_CONFIG_DIR: "/" },
@@ -58,13 +72,14 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
 
   e2e(`schedule with no command changes only what is given, in ${scheduler}`, async (box) => {
     fake(box);
-    await schedule(box, "j", [...weekdays, "--timeout", "30m", "--retry", "--", "pwd"]);
-    const before = await shown(box, "j");
+    const flags = [...weekdays, "--timeout", "30m", "--retry"];
+    await alreadyScheduled(box, scheduler, { label: "j", flags, command: ["pwd"] });
+    const before = await listed(box, "j");
     const preview = await schedule(box, "j", ["--cron", "0 7 * * *"], { cwd: "/" });
     assertHas(preview, '- at "0 6 * * 1-5"', '+ at "0 7 * * *"', "+ --expect-every 1d");
     assert.doesNotMatch(preview, /timeout|by hand/);
     await schedule(box, "j", ["--drop", "retry", "--budget", "2"], { cwd: "/" });
-    assert.deepEqual(await shown(box, "j"), {
+    assert.deepEqual(await listed(box, "j"), {
       ...before,
       schedule: "0 7 * * *",
       next_at: NOW + 19 * HOUR,
@@ -83,10 +98,10 @@ e2e("a crontab line wrapped by hand is listed, run, paused and started again", a
   assert.equal(box.read("ran"), "yes\n");
   assert.equal(await callInside(box, "job_entries", "startNow", "mine"), true);
   await until(async () =>
-    box.read("ran") === "yes\nyes\n" && (await shown(box, "mine")).state === "idle"
+    box.read("ran") === "yes\nyes\n" && (await listed(box, "mine")).state === "idle"
   );
   await box.run(["pause", "mine"]);
-  assert.equal((await shown(box, "mine")).state, "paused");
+  assert.equal((await listed(box, "mine")).state, "paused");
   assertHas((await box.run(["schedule", "mine", "--every", "1h"])).stderr, "edit crontab line 3");
 });
 
@@ -122,9 +137,9 @@ e2e("a new entry waits until its next firing, six hours at least, unless decline
   for (const [every, flag] of [["1h", "6h"], ["1d", "23h59m"], ["7d", "6d23h59m"]]) {
     assertHas(await schedule(box, every, ["--every", every, "--", "true"]), `--catch-up=${flag}:`);
   }
-  await schedule(box, "j", ["--every", "1h", "--catch-up=0", "--", "true"]);
+  await alreadyScheduled(box, USUAL, { label: "j", flags: ["--every", "1h", "--catch-up=0"] });
   await schedule(box, "j", ["--every", "1d"]);
-  assert.deepEqual((await shown(box, "j")).options, ["--catch-up=0", "--expect-every", "1d"]);
+  assert.deepEqual((await listed(box, "j")).options, ["--catch-up=0", "--expect-every", "1d"]);
 });
 
 e2e("a line of the first release, retimed by hand, is read and edited as it is", async (box) => {
@@ -132,7 +147,7 @@ e2e("a line of the first release, retimed by hand, is read and edited as it is",
   const line = `30 5 * * * logs=/l; (umask 077; mkdir -p "$logs"); exec >>"$logs"/old.log 2>&1; ` +
     `cd /tmp && HOME=/h PATH=/bin /g --job old --expect-every 1h -- /bin/date +\\%F`;
   box.write(crontab.file, `${line} # claude-quota-guard job: old\n`);
-  assert.equal((await shown(box, "old")).schedule, "30 5 * * *");
+  assert.equal((await listed(box, "old")).schedule, "30 5 * * *");
   await schedule(box, "old", ["--retry"]);
   assertHas(
     crontab.text(),
@@ -143,16 +158,8 @@ e2e("a line of the first release, retimed by hand, is read and edited as it is",
 
 e2e("replacing an entry names the options that it drops", async (box) => {
   fakeUsualScheduler(box);
-  await schedule(box, "j", [
-    "--every",
-    "1h",
-    "--timeout",
-    "9m",
-    "--retry",
-    "--spare",
-    "--",
-    "true",
-  ]);
+  const flags = ["--every", "1h", "--timeout", "9m", "--retry", "--spare"];
+  await alreadyScheduled(box, USUAL, { label: "j", flags });
   const preview = await schedule(box, "j", ["--every", "2h", "--spare", "--", "true"]);
   assertHas(preview, "This drops --timeout 9m, --retry from");
 });
@@ -170,42 +177,40 @@ e2e("a command that is not UTF-8, or a folder that is gone, is not scheduled", a
 
 e2e("an edit that cannot be made says why, and changes nothing", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "digest", [...BY_CRON, "--every", "1h", "--retry", "--", "true"]);
+  await alreadyScheduled(box, "cron", { label: "digest", flags: ["--every", "1h", "--retry"] });
   const before = crontab.text();
+  const { code, stderr } = await box.run(["schedule", "digets", "--every", "2h", "--yes"]);
+  assertHas(stderr, 'Did you mean "digest"?');
+  assert.deepEqual([code, crontab.text()], [2, before]);
   for (
     const [args, reason] of [
-      [["digets", "--every", "2h"], 'Did you mean "digest"?'],
       [["digest", "--every", "2h", "claude", "-p", "hi"], '"--" is missing'],
       [["digest", "--drop", "retri"], 'Did you mean "retry"?'],
       [["digest", "--timeout", "soon"], '--timeout "soon"'],
     ]
   ) {
-    const { code, stderr } = await box.run(["schedule", ...args, "--yes"]);
-    assertHas(stderr, reason);
+    const { code, message } = await refusalOf(box, ["schedule", ...args, "--yes"]);
+    assertHas(message, reason);
     assert.deepEqual([code, crontab.text()], [2, before]);
   }
 });
 
 e2e("every command that takes a label suggests the one that was meant", async (box) => {
   await box.job("digest", "true");
-  for (const command of ["jobs", "logs", "run", "pause", "resume", "history", "unschedule"]) {
-    const { code, stderr } = await box.run([command, "digets"]);
-    assertHas(stderr, 'Did you mean "digest"?');
+  const { code, stderr } = await box.run(["jobs", "digets"]);
+  assertHas(stderr, 'Did you mean "digest"?');
+  assert.equal(code, 2);
+  for (const command of ["logs", "run", "pause", "resume", "history", "unschedule"]) {
+    const { code, message } = await refusalOf(box, [command, "digets"]);
+    assertHas(message, 'Did you mean "digest"?');
     assert.equal(code, 2);
   }
 });
 
 e2e("jobs says why a job is not running, and shows no secret", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "j", [
-    ...BY_CRON,
-    "--every",
-    "1h",
-    "--",
-    "echo",
-    "--token",
-    "hunter2hunter2",
-  ]);
+  const command = ["echo", "--token", "hunter2hunter2"];
+  await alreadyScheduled(box, "cron", { label: "j", command });
   box.claude(WEEKLY_LIMIT);
   await box.call();
   await box.job("j", "true");
@@ -236,14 +241,14 @@ e2e("a paused job is skipped with no alert, until its time is up or it is resume
   await box.run(["pause", "j"]);
   box.now += 30 * DAY;
   await box.run(["tick"]);
-  assert.deepEqual([box.alerts, (await shown(box, "j")).state], [[], "paused"]);
+  assert.deepEqual([box.alerts, (await listed(box, "j")).state], [[], "paused"]);
   await box.run(["resume", "j"]);
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 });
 
 e2e("commenting out our crontab line sends one alert, which names pause", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "j", [...BY_CRON, "--every", "10m", "--", "true"]);
+  await alreadyScheduled(box, "cron", { label: "j", flags: ["--every", "10m"] });
   box.write(crontab.file, `#${crontab.text()}`);
   await tickFor(box, 1);
   box.now += 2 * DAY;
@@ -264,32 +269,34 @@ e2e("status tells a run cut short from one skipped, and says who waits", async (
   await box.job("cut", "claude -p hi");
   await box.job("unstarted", "claude -p hi");
   box.start(["--job", "waiter", "--catch-up=6h", "--", "true"]);
-  const status = async () => (await box.run(["status"])).stdout;
-  await until(async () => (await status()).includes("job waiter waits"));
-  assert.match(await status(), /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting/m);
-  assert.equal((await shown(box, "waiter")).until, NOW + 6 * HOUR);
+  await untilState(box, "waiting", "waiter");
+  const { stdout } = await box.run(["status"]);
+  assertHas(stdout, "job waiter waits");
+  assert.match(stdout, /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting/m);
+  assert.equal((await listed(box, "waiter")).until, NOW + 6 * HOUR);
 });
 
 e2e("a signal to run ends the job", async (box) => {
   fakeUsualScheduler(box);
-  await schedule(box, "j", ["--every", "1h", "--", "sh", "-c", PAUSE]);
+  await alreadyScheduled(box, USUAL, { label: "j", command: ["sh", "-c", PAUSE] });
   const running = box.start(["run", "j"]);
   await until(() => box.read("started"));
   running.kill("SIGTERM");
   assert.equal((await running.done).signal, "SIGTERM");
-  assert.equal((await shown(box, "j")).state, "idle");
+  assert.equal((await listed(box, "j")).state, "idle");
 });
 
 e2e("an entry is started again by its scheduler, or as cron would", async (box) => {
   const [, launchctl, systemctl] = Object.values(FAKES).map((fake) => fake(box));
   launchctl.set("kickstart", "exit 0");
+  const start = (label) => inProcess(box, (settings) => startNow(settings, label));
   for (const name of Object.keys(FAKES)) {
-    await schedule(box, name, ["--every", "1h", "--scheduler", name, "--", "touch", "ran"]);
-    assert.equal(await callInside(box, "job_entries", "startNow", name), true);
+    await alreadyScheduled(box, name, { label: name, command: ["touch", "ran"] });
+    assert.equal(await start(name), true);
   }
-  await until(async () => (await shown(box, "cron")).last_result === "ok");
+  await until(async () => (await listed(box, "cron")).last_result === "ok");
   assert.equal(box.read("ran"), "");
   assert.ok(launchctl.calls.includes(`kickstart gui/${Deno.uid()}/claude-quota-guard.launchd`));
   assert.ok(systemctl.calls.includes("--user start --no-block claude-quota-guard-systemd.service"));
-  assert.equal(await callInside(box, "job_entries", "startNow", "unknown"), false);
+  assert.equal(await start("unknown"), false);
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn } from "../../lib/base/files.ts";
+import { alreadyScheduled, jobsIn, refusalOf } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl } from "../schedule/fakes.ts";
 import { agents, schedule } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
@@ -19,14 +20,14 @@ import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandb
 import { answering } from "../support/speaking.ts";
 
 /** Schedules `j` with cron. `fire` runs its line as cron would, even after that is removed. */
-async function oneOff(box, time, command, flags = []) {
+async function oneOff(box, time, command, flags = [], by = alreadyScheduled) {
   const crontab = fakeCrontab(box);
   // A job that the guard starts has only the config.
   if (!box.read(box.configFile)) {
     box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
   }
   const words = typeof command === "string" ? ["sh", "-c", command] : command;
-  const done = await schedule(box, "cron", {
+  const done = await by(box, "cron", {
     label: "j",
     flags: ["--at", time, ...flags],
     command: words,
@@ -35,17 +36,23 @@ async function oneOff(box, time, command, flags = []) {
   return { ...done, crontab, line, fire: () => fireLine(box, line).done };
 }
 
-const jobsIn = async (box) => (await viewOf(box, "jobs")).jobs;
+/** The same by the command, with what that has printed. */
+const typedOneOff = (box, time, command) => oneOff(box, time, command, [], schedule);
+
 const needsIn = async (box) => (await viewOf(box, "status")).needs_you.map(({ text }) => text);
 
 e2e(
   "a one-off job runs at its time, tells its answer, and leaves only its history",
   async (box) => {
     box.claude(`echo >> starts\n${answering("All moved.")}`);
-    const { stdout, crontab, line, fire } = await oneOff(box, "22:00", ["claude", "-p", "Move"]);
+    const { stdout, crontab, line, fire } = await typedOneOff(box, "22:00", [
+      "claude",
+      "-p",
+      "Move",
+    ]);
     assertHas(stdout, "Run it once, on Fri Jan 01 2027 at 22:00 (UTC), in 10h");
     assert.match(line, /^0 22 1 1 \* /);
-    const [{ schedule, next_at }] = await jobsIn(box);
+    const [{ schedule, next_at }] = (await viewOf(box, "jobs")).jobs;
     assert.deepEqual([schedule, next_at], ["once", NOW + 10 * HOUR]);
     assertHas((await box.run(["status"])).stdout, "j runs once, at Fri Jan 1 22:00");
     await box.run(["tick"]);
@@ -117,7 +124,7 @@ e2e("one that a limit cuts, and a restart then ends, is continued by tick", asyn
   const job = fireLine(box, line);
   await untilState(box, "waiting");
   job.kill("SIGKILL");
-  await untilState(box, "parked");
+  await until(async () => (await jobsIn(box))[0].state === "parked");
   await endLimit(box);
   await box.run(["tick"]);
   await until(() => crontab.text() === "");
@@ -161,7 +168,7 @@ e2e("one that is killed is alerted once, each time that it happens", async (box)
     job.kill("SIGKILL");
     await job.done;
     Deno.removeSync(box.path("started"));
-    await untilState(box, "idle");
+    await until(async () => (await jobsIn(box))[0].state === "idle");
     await box.run(["tick"]);
     assert.deepEqual(jobTitles(box), Array(times).fill("job j VANISHED"));
     assertHas(box.alerts.at(-1), "It does not fire again", "claude-quota-guard run j");
@@ -191,12 +198,12 @@ e2e("one whose task asks sends only that, and is listed after the answer", async
 
 e2e("-c is the conversation of now, and is not run once that has gone further", async (box) => {
   const command = ["claude", "-c", "-p", "Go on"];
-  assertHas((await oneOff(box, "+1h", command)).stderr, "no conversation in this folder");
+  assertHas((await typedOneOff(box, "+1h", command)).stderr, "no conversation in this folder");
   const folder = `${box.home}/.claude/projects/${box.work.replace(/[^a-z\d]/gi, "-")}`;
   const [id, later] = [crypto.randomUUID(), crypto.randomUUID()];
   const row = `${JSON.stringify({ type: "assistant", message: { content: [] } })}\n`;
   box.write(`${folder}/${id}.jsonl`, row);
-  const { stdout, fire } = await oneOff(box, "+1h", command);
+  const { stdout, fire } = await typedOneOff(box, "+1h", command);
   assertHas(stdout, `It continues the conversation ${id}`);
   box.write(`${folder}/${id}.jsonl`, row + row);
   box.write(`${folder}/${later}.jsonl`, row);
@@ -211,10 +218,10 @@ e2e("-c is the conversation of now, and is not run once that has gone further", 
 
 e2e("reset is the end of the limit, or else of the 5-hour window, or an error", async (box) => {
   async function resetTime() {
-    await oneOff(box, "reset", "true");
+    await typedOneOff(box, "reset", "true");
     return (await jobsIn(box))[0].next_at;
   }
-  assertHas((await oneOff(box, "reset", "true")).stderr, "Use --at now");
+  assertHas((await typedOneOff(box, "reset", "true")).stderr, "Use --at now");
   const rate_limits = { five_hour: { used_percentage: 40, resets_at: SESSION_RESET } };
   await box.run(["statusline"], { input: JSON.stringify({ rate_limits }) });
   assert.equal(await resetTime(), SESSION_RESET + 60);
@@ -232,18 +239,9 @@ e2e("apply and jobs --toml leave it alone, and no edit changes its kind", async 
   };
   assertHas((await apply("j")).stderr, "A job that fires once has this label");
   assert.equal((await apply("hourly")).code, 0);
-  for (
-    const edit of [["j", "--every", "1h"], ["hourly", "--at", "now"], ["j", "--drop", "at"], [
-      "j",
-      "--",
-      "true",
-    ]]
-  ) {
-    assert.equal(
-      (await box.run(["schedule", edit[0], "--yes", ...edit.slice(1)])).code,
-      2,
-      `${edit}`,
-    );
+  assert.equal((await box.run(["schedule", "j", "--yes", "--every", "1h"])).code, 2);
+  for (const edit of ["hourly --at now", "j --drop at", "j -- true"]) {
+    assert.equal((await refusalOf(box, ["schedule", ...edit.split(" ")])).code, 2, edit);
   }
   assertHas(crontab.text(), line);
   await box.run(["schedule", "j", "--at", "23:00", "--yes"]);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule, units } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
+import { untilState } from "../support/agent.ts";
 import { assertHas, PAUSE, until } from "../support/sandbox.ts";
 
 const unit = (name, kind) => `claude-quota-guard-${name}.${kind}`;
@@ -59,7 +60,7 @@ withSchedulers("a cron job that systemd's tick restarts outlives that tick", asy
   await box.sh(
     "crontab -l | cut -d' ' -f6- >line; setsid sh line >/dev/null 2>&1 & echo $! >group",
   );
-  await until(async () => /"waiting"/.test(await box.guard("jobs", "--json")));
+  await untilState(box, "waiting");
   await box.sh("kill -9 -$(cat group)");
   await until(async () => !/"waiting"/.test(await box.guard("jobs", "--json")));
   await box.guard("--reset");

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { helpFor, NAMES } from "../../lib/cli/subcommands.ts";
+import { refusalOf } from "../schedule/direct.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 
 const SEARCHING = { CLAUDE_REAL_BIN: undefined };
@@ -124,8 +125,11 @@ e2e("help leads with the everyday commands, and schedule's with the main options
 });
 
 e2e("a subcommand's bad arguments exit 2, with the cause and the fix", async (box) => {
+  const { code, stdout, stderr } = await box.run(["install", "--webhok=http://127.0.0.1/private"]);
+  assertHas(stderr, 'Did you mean "--webhook"?');
+  assert.deepEqual([code, stdout, stderr.includes("private")], [2, "", false]);
   for (
-    const [args, message] of [
+    const [args, cause] of [
       [["status", "--jsn"], 'Unknown option --jsn. Did you mean "--json"?'],
       [["tick", "-x"], "Unknown option -x. The options are: none"],
       [["status", "--json=1"], "--json takes no value"],
@@ -134,13 +138,12 @@ e2e("a subcommand's bad arguments exit 2, with the cause and the fix", async (bo
       [["usage", "--since", "--json"], "--since needs a value"],
       [["logs"], "An argument is missing. Use: claude-quota-guard logs LABEL"],
       [["jobs", "a", "b"], 'Unexpected "b". Use: claude-quota-guard jobs [LABEL]'],
-      [["install", "--webhok=http://127.0.0.1/private"], 'Did you mean "--webhook"?'],
       [["install", "http://127.0.0.1/private"], "Write --webhook before the URL"],
     ]
   ) {
-    const { code, stdout, stderr } = await box.run(args);
-    assertHas(stderr, message);
-    assert.deepEqual([code, stdout, stderr.includes("private")], [2, "", false]);
+    const { code, message } = await refusalOf(box, args);
+    assertHas(message, cause);
+    assert.deepEqual([code, message.includes("private")], [2, false]);
   }
 });
 

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { agents, fire, schedule, units } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
@@ -17,7 +18,7 @@ e2e("other people's crontab lines stay byte for byte", async (box) => {
   );
   box.write(crontab.file, theirs);
   await schedule(box, "cron");
-  await schedule(box, "cron", { label: "job2" });
+  await alreadyScheduled(box, "cron", { label: "job2" });
   await schedule(box, "cron", { flags: ["--every", "5m"] });
   assert.deepEqual(crontab.text().split("\n").slice(5, -1).map((line) => line.slice(0, 3)), [
     "*/5",
@@ -29,7 +30,7 @@ e2e("other people's crontab lines stay byte for byte", async (box) => {
 
 e2e("a crontab that cannot be read is never replaced", async (box) => {
   const crontab = fakeCrontab(box);
-  await schedule(box, "cron", { label: "old" });
+  await alreadyScheduled(box, "cron", { label: "old" });
   const before = crontab.text();
   crontab.set("list", "echo 'crontab: Input/output error' >&2; exit 1");
   for (const done of [await schedule(box, "cron"), await box.run(["unschedule", "old", "--yes"])]) {
@@ -96,7 +97,7 @@ e2e("scheduling a label again replaces its entry, in any scheduler", async (box)
 
 e2e("an agent is loaded once the old one has gone, and left alone if unchanged", async (box) => {
   const launchctl = fakeLaunchctl(box);
-  await schedule(box, "launchd");
+  await alreadyScheduled(box, "launchd");
   const before = launchctl.calls.length;
   await schedule(box, "launchd");
   assert.deepEqual(launchctl.calls.slice(before), ["list"]);
@@ -118,7 +119,7 @@ e2e("a failed load leaves nothing behind, and keeps the entry that was there", a
     [],
   ]);
 
-  await schedule(box, "launchd");
+  await alreadyScheduled(box, "launchd");
   const before = box.everythingIn(agents(box));
   launchctl.set(
     "bootstrap",

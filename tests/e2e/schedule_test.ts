@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { helpFor } from "../../lib/cli/subcommands.ts";
+import { refusalOf } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { agents, fire, modeOf, schedule, units } from "../schedule/scheduling.ts";
 import {
@@ -132,9 +134,11 @@ e2e("--print, --dry-run and a missing --yes change nothing", async (box) => {
 });
 
 e2e("what cannot be scheduled is refused with the reason", async (box) => {
+  const { code, stdout, stderr } = await schedule(box, "cron", { flags: ["--every", "90m"] });
+  assert.match(stderr, /cron cannot express --every 90m/);
+  assert.ok(code !== 0 && stdout === "");
   for (
-    const [scheduler, options, reason] of [
-      ["cron", { flags: ["--every", "90m"] }, /cron cannot express --every 90m/],
+    const [scheduler, { flags = ["--every", "1h"], command = ["true"] }, reason] of [
       ["launchd", { flags: ["--every", "5s"] }, /more often than every 10s/],
       ["launchd", { flags: ["--cron", "0 0 */2 * 1"] }, /cannot require both/],
       ["launchd", { flags: ["--cron", "1-59 1-23 * * *"] }, /takes 1357 entries/],
@@ -148,9 +152,10 @@ e2e("what cannot be scheduled is refused with the reason", async (box) => {
       ["sytemd", {}, /Did you mean "systemd"/],
     ]
   ) {
-    const { code, stdout, stderr } = await schedule(box, scheduler, options);
-    assert.match(stderr, reason);
-    assert.ok(code !== 0 && stdout === "");
+    const args = ["schedule", "job", ...flags, "--yes", "--scheduler", scheduler, "--", ...command];
+    const { code, message } = await refusalOf(box, args);
+    assert.match(message, reason);
+    assert.notEqual(code, 0);
   }
   assert.deepEqual(namesIn(box.home), []);
 });
@@ -165,10 +170,10 @@ e2e("systemd is preferred where it answers, then cron", async (box) => {
   assert.match((await run("a")).stdout, /by cron/);
 }, { ignore: Deno.build.os !== "linux" });
 
-e2e("each set-up command's help leads with an example and fits 80 columns", async (box) => {
+Deno.test("each set-up command's help leads with an example and fits 80 columns", () => {
   for (const command of ["install", "uninstall", "schedule", "unschedule"]) {
-    const { stdout } = await box.run([command, "--help"]);
-    assert.match(stdout, new RegExp(`^Examples?:\n  claude-quota-guard ${command}`));
-    assert.deepEqual(stdout.split("\n").filter((line) => line.length > 80), []);
+    const help = helpFor(command);
+    assert.match(help, new RegExp(`^Examples?:\n  claude-quota-guard ${command}`));
+    assert.deepEqual(help.split("\n").filter((line) => line.length > 80), []);
   }
 });

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
 import { build } from "plist";
 import { basename } from "../../lib/base/files.ts";
+import { lintAgents } from "../../lib/schedule/agents.ts";
+import { inProcess } from "../e2e/in_process.ts";
 import { e2e } from "../support/sandbox.ts";
 import { fakeLaunchctl } from "./fakes.ts";
 import { callInside } from "./inside.ts";
 import { needs, python } from "./tools.ts";
 
-const lint = (box) => callInside(box, "agents", "lintAgents");
+const lint = (box) => inProcess(box, lintAgents);
 const agentPath = (box, name) => `${box.home}/Library/LaunchAgents/${name}.plist`;
 
 function writeAgent(box, name, ProgramArguments, more = {}) {
@@ -55,7 +57,7 @@ e2e("each known mistake in a user's agent is named once, with a fix", async (box
     "around-by-variable": [/around/, [script], env({ CLAUDE: box.realClaude })],
   };
   for (const [name, [, args, more]] of Object.entries(cases)) writeAgent(box, name, args, more);
-  const findings = await lint(box);
+  const findings = await callInside(box, "agents", "lintAgents");
   for (const [name, [expected]] of Object.entries(cases)) {
     const own = findings.filter(({ file }) => file === agentPath(box, name));
     assert.equal(own.length, 1, `${name}: ${JSON.stringify(own)}`);

@@ -1,17 +1,24 @@
 import assert from "node:assert/strict";
+import { entryStates } from "../../lib/schedule/placement.ts";
+import { inProcess } from "../e2e/in_process.ts";
 import { e2e } from "../support/sandbox.ts";
+import { alreadyScheduled } from "./direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "./fakes.ts";
 import { callInside } from "./inside.ts";
 
-const states = (box) => callInside(box, "placement", "entryStates");
+const states = (box) => inProcess(box, entryStates);
 const brief = async (box) => (await states(box)).map((s) => [s.label, s.loaded, s.lastExit]);
 
 async function schedule(box, scheduler, ...labels) {
-  for (const label of labels) {
-    const flags = ["--every", "1h", "--yes", "--scheduler", scheduler];
-    assert.equal((await box.run(["schedule", label, ...flags, "--", "true"])).code, 0);
-  }
+  for (const label of labels) await alreadyScheduled(box, scheduler, { label });
 }
+
+e2e("the states of all schedulers are read with no right to write", async (box) => {
+  [fakeCrontab, fakeLaunchctl, fakeSystemctl].forEach((fake) => fake(box));
+  for (const name of ["launchd", "systemd", "cron"]) await schedule(box, name, name);
+  const read = await callInside(box, "placement", "entryStates");
+  assert.deepEqual(read.map(({ loaded }) => loaded), [true, true, true]);
+});
 
 e2e("with no entries, no scheduler is asked", async (box) => {
   const fakes = [fakeCrontab(box), fakeLaunchctl(box), fakeSystemctl(box)];

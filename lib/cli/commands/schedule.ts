@@ -118,7 +118,7 @@ function oneOffRegistration(settings: Settings, label: string, one_off: OneOff):
 }
 
 /** An edit of a one-off job's options leaves it as it stands, fired or not. */
-function stateChanges(settings: Settings, { job, oneOff }: ScheduleRequest): Change[] {
+export function stateChanges(settings: Settings, { job, oneOff }: ScheduleRequest): Change[] {
   if (oneOff) return [oneOffRegistration(settings, job.label, oneOff)];
   return job.flags.at ? [] : [registration(settings, job.label, job.flags)];
 }
