@@ -6,6 +6,7 @@ import { endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
 import { HOUR } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { untilBehind } from "./stored_runs.ts";
 
 const CHANGED = "job second: its work tree has CHANGED";
 const TOOL = { type: "tool_use", id: "w", name: "Write", input: { file_path: "/w/notes.md" } };
@@ -35,7 +36,7 @@ async function standInLine(box) {
   const second = await start("second", "claude -p two; git add -A; git commit -qm second");
   await endLimit(box);
   await clock.during(until(() => box.read("started")));
-  await clock.during(until(() => box.read(box.paths.database).includes("earlier-run")));
+  await clock.during(untilBehind(box, "second", "first"));
   clock.advance(HOUR / 2);
   return { clock, second };
 }

@@ -15,6 +15,7 @@ import {
 import { HOUR } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { untilRunsEnd } from "./stored_runs.ts";
 
 const CHANGED = "job j: its work tree has CHANGED";
 const PUBLISH = "git add -A; git commit -qm work; git push -q origin HEAD";
@@ -102,13 +103,15 @@ for (
 
 e2e("the work of a late run that goes first is no change to one that waited too", async (box) => {
   const clock = await furnish(box, `${AGENT}echo more >> a`);
-  const first = await startWaiting(box, "claude -p one; git commit -qam one", { label: "first" });
-  clock.advance(HOUR);
+  const call = "sh -c 'echo $$ > ../first; exec claude -p one'";
+  const first = await startWaiting(box, `${call}; git commit -qam one`, { label: "first" });
+  // The second begins, and meets the limit too, before the first looks again.
+  await clock.pass(HOUR, () => Number(box.read("../first")));
   await box.run(["--reset"]);
-  // Suspended, it cannot look for itself before the other has worked.
   const second = await startWaiting(box, "echo $$ > ../second; exec claude -p two");
   const pid = Number(box.read("../second"));
-  await untilState(box, "waiting", "first");
+  // Suspended, it cannot look for itself before the other has worked. Asleep, it holds no lock.
+  await clock.pass(0, () => pid);
   Deno.kill(pid, "SIGSTOP");
   await endLimit(box);
   await clock.during(first.done).finally(() => Deno.kill(pid, "SIGCONT"));
@@ -166,7 +169,7 @@ e2e("after a reboot, --retry does not start a script again in a changed tree", a
   await sh(box, "rm mine");
   await box.run(["resume", "j"]);
   await box.run(["tick"]);
-  await clock.during(until(() => pushed(box)));
+  await clock.during(untilRunsEnd(box));
   assert.deepEqual([conversations(box), await pushed(box)], ["aa", "done"]);
 });
 
@@ -174,7 +177,8 @@ e2e("a call outside a job, which nobody can resume, ends in a changed tree", asy
   const clock = await furnish(box);
   const env = { CLAUDE_GUARD_WAIT_SECONDS: "30d" };
   const call = box.start(["-p", "hi"], { env });
-  await until(async () => (await box.run(["status"])).stdout.includes("a call (pid"));
+  await clock.pass(0, () => call.pid);
+  assertHas((await box.run(["status"])).stdout, "a call (pid");
   await sh(box, PERSON);
   await endLimit(box);
   assert.equal((await clock.during(call.done)).code, 1);

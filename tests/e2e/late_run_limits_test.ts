@@ -5,8 +5,7 @@ import { untilState } from "../support/agent.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import { DAY, HOUR } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-
-const status = async (box) => (await box.run(["status"])).stdout;
+import { untilBehind } from "./stored_runs.ts";
 
 for (
   const [what, { worked, waited, line }] of Object.entries({
@@ -36,7 +35,7 @@ for (
     ]);
     await untilState(box, "waiting", "daily");
     await box.run(["--reset"]);
-    await clock.during(until(async () => /daily waits for job loop/.test(await status(box))));
+    await clock.during(untilBehind(box, "daily", "loop"));
     await clock.pass(line - HOUR / 2, () => daily.pid);
     clock.advance(HOUR / 2);
     assert.equal((await daily.done).stdout, "ran\n");

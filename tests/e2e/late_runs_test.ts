@@ -14,9 +14,8 @@ import {
   useClock,
 } from "../support/limit.ts";
 import { HOUR, OK, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
-
-const status = async (box) => (await box.run(["status"])).stdout;
+import { assertHas, e2e, PAUSE, repeat, until, untilCommandRuns } from "../support/sandbox.ts";
+import { untilBehind, untilRunsEnd } from "./stored_runs.ts";
 
 function fire(box, label, code, options = [], more) {
   return box.start(["--job", label, ...options, "--", "sh", "-c", code], more);
@@ -36,8 +35,10 @@ async function fireLate(box, options, catchUp = "--catch-up") {
   return { clock, build, review };
 }
 
-const untilBehindBuild = (box) =>
-  until(async () => box.read("started") && /job review waits for.*build/.test(await status(box)));
+async function untilBehindBuild(box) {
+  await until(() => box.read("started"));
+  await untilBehind(box, "review", "build");
+}
 
 e2e("a late run lets an earlier one in its repository finish first", async (box) => {
   await box.shell("git init -q . && mkdir docs && echo limit > .gitignore");
@@ -72,9 +73,8 @@ e2e("in a chain, the gap counts from when the earlier run's turn has come", asyn
     clock.advance(gap);
   }
   await box.run(["--reset"]);
-  for (const inLine of [/job review waits for.*build/, /job deploy waits for.*review/]) {
-    await clock.during(until(async () => inLine.test(await status(box))));
-  }
+  await clock.during(untilBehind(box, "review", "build"));
+  await clock.during(untilBehind(box, "deploy", "review"));
   await clock.pass(HOUR, () => runs.deploy.pid);
   box.write("build.go", "");
   await clock.during(until(() => linesOf(box, "order").length > 1));
@@ -170,10 +170,14 @@ e2e("late runs that tick restarts keep their order, and follow the clock's file"
   await endLimit(box);
   await box.run(["tick"]);
   await untilBehindBuild(box);
-  clock.advance(600);
-  await clock.during(until(() => box.read("order")));
+  // The gap counts from when `review` first sees the restarted run, which may be at its next look.
+  await until(() => {
+    clock.advance(60);
+    return box.read("order");
+  });
   box.write("go", "");
-  await until(async () => (await jobsOf(box)).every(({ last_result }) => last_result === "ok"));
+  await untilRunsEnd(box);
+  assert.deepEqual((await jobsOf(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
   assert.equal(conversations(box), "aa");
 });
 
@@ -193,7 +197,7 @@ for (const [sharing, options] of [["folder", []], ["--repo", ["--repo", "."]]]) 
     const review = fire(box, "review", "echo review >> order", ["--catch-up", ...options]);
     await untilState(box, "waiting", "review");
     await endLimit(box);
-    await clock.during(until(async () => /job review waits for.*build/.test(await status(box))));
+    await clock.during(untilBehind(box, "review", "build"));
     await box.run(["tick"]);
     await clock.during(review.done);
     assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["build", "review"]]);
@@ -217,7 +221,7 @@ e2e("a run waits for the command of a killed one in its --repo to end", async (b
   await box.shell("git init -q repo");
   const lastWords = "trap 'sleep 2.2; echo build >> order; exit 1' TERM; exec > /dev/null 2>&1";
   const build = fire(box, "build", `${lastWords}; ${PAUSE}`, ["--repo", "repo"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   const review = fire(box, "review", "echo review >> order", ["--repo", "repo"]);
   await untilBehindBuild(box);
   build.kill("SIGKILL");
@@ -269,6 +273,7 @@ e2e("a late run does not wait for the parked run of a job that is paused", async
   clock.advance(HOUR);
   const review = fire(box, "review", "echo review", ["--catch-up"]);
   await untilState(box, "waiting", "review");
+  await clock.pass(0, () => review.pid);
   await endLimit(box);
   clock.advance(60);
   assert.equal((await review.done).stdout, "review\n");

@@ -39,7 +39,7 @@ e2e("the logs that tee writes, in the script and around the job, are no change",
   const job = fire("monday.log");
   await untilState(box, "waiting");
   box.write("../speak", "");
-  await until(() => box.read("errors.log").includes("late"));
+  await until(() => box.read("errors.log")?.includes("late"));
   await fire("tuesday.log");
   await assertGoesOn(box, clock);
   await clock.during(job);
