@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
+import { shellWord } from "../../lib/base/text.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import {
   conversations,
@@ -11,10 +12,12 @@ import {
   useClock,
   useFastClock,
 } from "../support/limit.ts";
-import { MAX_TURNS, OK } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { MAX_TURNS, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
+import { assertHas, e2e, hasCommand, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 
 const READER = "BEGIN; SELECT count(*) FROM runs";
+/** On the fast clock, a limit of some hours would end by itself within a minute. */
+const WEEKLY_AGENT = AGENT.replace(shellWord(SESSION_LIMIT.stdout), shellWord(WEEKLY_LIMIT.stdout));
 
 /** Holds the database as `sql` does, until it is disposed of. */
 function lock(box, sql = READER) {
@@ -59,7 +62,8 @@ e2e("a run that began under a lasting lock is found once that is gone", async (b
     job = startJob(box, PAUSE);
     await until(() => box.read("started"));
   }
-  await until(async () => (await jobsOf(box))[0].state === "running");
+  await until(() => hasCommand(box));
+  assert.equal((await jobsOf(box))[0].state, "running");
   assertHas((await box.run(["stop", "j"])).stdout, "Stopped the run of j");
   await job.done;
   assert.deepEqual([await lastResult(box), box.titles], ["stopped", []]);
@@ -69,7 +73,7 @@ e2e("a call and a run that end during a passing lock are recorded as they ended"
   const clock = useClock(box);
   box.claude(`echo $PPID > call; ${PAUSE}; echo OK`, OK);
   const job = startJob(box, "claude -p hi", ["--then", "touch then"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   {
     using _lock = lock(box);
     box.write("go", "");
@@ -87,7 +91,7 @@ e2e("a run that fails during a long lock is alerted at once, and recorded later"
   const clock = useClock(box);
   box.claude(MAX_TURNS);
   const job = startJob(box, `${PAUSE}; claude -p hi; true`, ["--then", "touch then"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   {
     using _lock = lock(box);
     box.write("go", "");
@@ -108,7 +112,7 @@ e2e("a waiter goes on only once that can be recorded, and says why it waits", as
   box.write(".gitignore", "limit\n");
   box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
   using _clock = useFastClock(box);
-  meetLimit(box);
+  meetLimit(box, WEEKLY_AGENT);
   const job = box.job("j", "claude -p one && claude -p two", ["--catch-up", "--repo", "."]);
   await until(async () => await waitingCount(box) === 1);
   {
@@ -125,7 +129,7 @@ e2e("a call whose good end could not be noted is not taken for killed later", as
   box.write("TODO.md", "- [ ] one\n- [ ] two\n");
   box.claude(`[ "$2" = one ] && { ${PAUSE}; }; touch "$2"; echo OK`);
   const job = box.job("j", 'claude -p "$CLAUDE_GUARD_TASK"', ["--tasks", "TODO.md"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   {
     using _lock = lock(box);
     box.write("go", "");
@@ -138,7 +142,7 @@ e2e("a call whose good end could not be noted is not taken for killed later", as
 e2e("a refusal that cannot be counted is slow, so that a loop does not spin", async (box) => {
   const clock = useClock(box);
   const job = box.job("j", `${PAUSE}; claude -p hi & echo $! > call; wait; touch next`);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   await box.run(["--open", "3600", "pause"]);
   {
     using _lock = lock(box);
@@ -154,9 +158,9 @@ e2e("a refusal that cannot be counted is slow, so that a loop does not spin", as
 e2e("a cut conversation whose wait cannot be saved is named, in case it is ended", async (box) => {
   box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
   using _clock = useFastClock(box);
-  meetLimit(box, `${PAUSE}; ${AGENT}`);
+  meetLimit(box, `${PAUSE}; ${WEEKLY_AGENT}`);
   const job = box.job("j", "claude -p hi", ["--catch-up"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   {
     using _lock = lock(box);
     box.write("go", "");
@@ -173,7 +177,7 @@ e2e("a run that began to wait under a lock still stops for a person's change", a
   await box.job("j", "true");
   box.env.CLAUDE_GUARD_PROBE_SECONDS = "0";
   using _clock = useFastClock(box);
-  meetLimit(box);
+  meetLimit(box, WEEKLY_AGENT);
   let job;
   {
     using _lock = lock(box);
@@ -183,7 +187,8 @@ e2e("a run that began to wait under a lock still stops for a person's change", a
   await until(async () => await waitingCount(box) === 1);
   box.write("mine.txt", "An idea");
   await endLimit(box);
-  await until(() => box.titles.at(-1).endsWith("CHANGED") || box.read("published") !== undefined);
+  const isTold = () => box.titles.includes("job j: its work tree has CHANGED");
+  await until(() => isTold() || box.read("published") !== undefined);
   assert.deepEqual([conversations(box), box.read("published")], ["a", undefined]);
   await box.run(["stop", "j"]);
   await job;
