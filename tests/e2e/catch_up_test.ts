@@ -1,15 +1,11 @@
 import assert from "node:assert/strict";
+import { jobsOf, untilState } from "../support/agent.ts";
 import { OK, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
-
-async function stateOf(box, label) {
-  const { jobs } = JSON.parse((await box.run(["status", "--json"])).stdout);
-  return jobs.find((job) => job.label === label)?.state;
-}
+import { assertHas, e2e, until } from "../support/sandbox.ts";
 
 async function startWaiter(box, label, code, options = []) {
   const waiter = box.start(["--job", label, "--catch-up", ...options, "--", "sh", "-c", code]);
-  await until(async () => await stateOf(box, label) === "waiting");
+  await untilState(box, "waiting", label);
   return waiter;
 }
 
@@ -62,7 +58,7 @@ e2e("a waiter that went first and met the limit again keeps the next one waiting
   box.claude(WEEKLY_LIMIT);
   await box.run(["--reset"]);
   await Promise.race(waiters.map(({ done }) => done));
-  assert.deepEqual([await stateOf(box, "a"), await stateOf(box, "b")].sort(), ["idle", "waiting"]);
+  assert.deepEqual((await jobsOf(box)).map(({ state }) => state).sort(), ["idle", "waiting"]);
   assert.equal(box.calls.length, 1);
 
   box.claude(OK);
@@ -84,9 +80,10 @@ e2e("a run that had begun when the limit hit is repeated only with --retry", asy
 });
 
 e2e("a degraded job that is resumed while it waits runs, and does not explain", async (box) => {
-  await repeat(3, () => box.job("j", "false"));
+  const options = ["--degrade-after", "1"];
+  await box.job("j", "false", options);
   await box.run(["--open", "86400", "pause"]);
-  const waiter = await startWaiter(box, "j", "echo ran");
+  const waiter = await startWaiter(box, "j", "echo ran", options);
   await box.run(["resume", "j"]);
   await box.run(["--reset"]);
   assert.deepEqual([(await waiter.done).stdout, box.probes], ["ran\n", []]);

@@ -3,7 +3,8 @@ import { adopt, withCrontab } from "../schedule/adopt/support.ts";
 import { AGENT, jobsOf, untilState } from "../support/agent.ts";
 import { conversations, endLimit, fireLine, linesOf, meetLimit } from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e } from "../support/sandbox.ts";
+import { untilRunsEnd } from "./stored_runs.ts";
 
 /** Adopts a crontab line, gives it options, and gives a function that fires it. */
 async function adopted(box, command, options) {
@@ -38,7 +39,8 @@ e2e("a task that failed its check is the same call after a limit and a restart",
   await endLimit(box);
   box.write("mended", "");
   await box.run(["tick"]);
-  await until(async () => (await jobsOf(box))[0].last_result === "ok");
+  await untilRunsEnd(box);
+  assert.equal((await jobsOf(box))[0].last_result, "ok");
   assertHas(box.calls[1].args.join(" "), "Broken");
   assert.deepEqual([conversations(box), box.read("checks")], ["abb", "\n\n"]);
   assert.equal(box.read("TODO.md"), "- [x] one\n");

@@ -15,12 +15,19 @@ import {
 } from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { untilRunsEnd } from "./stored_runs.ts";
 
 const JOB = ["--job", "j", "--catch-up"];
 const CALL = ["claude", "-p", "hi"];
 const READS = `cat >> inputs; ${AGENT}`;
 
 const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+
+/** The result of the run that is parked or under way, once it has one. */
+async function finalResult(box) {
+  await untilRunsEnd(box);
+  return await lastResult(box);
+}
 
 /** Ends a run that waits, as a restart of the machine would. */
 async function restart(box, job) {
@@ -94,7 +101,7 @@ e2e("after a restart, tick has a task continued, and the list goes on", async (b
   await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
   await endLimit(box);
   await box.run(["tick"]);
-  await until(async () => await lastResult(box) === "ok");
+  assert.equal(await finalResult(box), "ok");
   assert.deepEqual([conversations(box), jobTitles(box)], ["abbc", []]);
   assert.doesNotMatch(box.read("TODO.md"), /\[ \]/);
 });
@@ -107,7 +114,7 @@ e2e("the task that was cut goes first, though another has come before it", async
   box.write("TODO.md", "- [ ] new\n- [ ] cut\n");
   await endLimit(box);
   await box.run(["tick"]);
-  await until(async () => await lastResult(box) !== null);
+  await untilRunsEnd(box);
   assert.deepEqual([conversations(box), jobTitles(box)], ["aab", []]);
   assert.doesNotMatch(box.read("TODO.md"), /\[ \]/);
 });
@@ -154,7 +161,7 @@ e2e("tick does no work for a line whose words have changed", async (box) => {
   await endLimit(box);
   await box.run(["tick"]);
   await until(() => jobTitles(box).length > 0);
-  await until(async () => !["running", "parked"].includes((await jobsOf(box))[0].state));
+  await untilRunsEnd(box);
   await box.run(["tick"]);
   assert.deepEqual([conversations(box), await lastResult(box)], ["a", "deferred"]);
   assert.deepEqual(jobTitles(box), ["job j was ENDED while it waited for Claude"]);
@@ -172,7 +179,8 @@ for (const [prompt, input, steps, alerts] of ADOPTED) {
     await restart(box, fireLine(box, crontab.text(), { input }));
     await endLimit(box);
     await box.run(["tick"]);
-    await until(async () => jobTitles(box).length > 0 || await lastResult(box) === "ok");
+    if (alerts > 0) await until(() => jobTitles(box).length > 0);
+    else assert.equal(await finalResult(box), "ok");
     await box.run(["tick"]);
     assert.deepEqual([conversations(box), jobTitles(box).length], [steps, alerts]);
   });
@@ -225,9 +233,8 @@ e2e("a script does not wait on an expired token that it has read itself", async 
   expireToken(box);
   const fire = () => box.job("j", `${TOKEN}=$(cat token) claude -p hi`, ["--catch-up"]);
   box.write("token", "old");
-  const first = fire();
-  await until(async () => /deferred/.test(await lastResult(box).catch(() => "")));
-  assertHas((await first).stdout, "Not logged in");
+  assertHas((await fire()).stdout, "Not logged in");
+  assert.equal(await lastResult(box), "deferred");
   assertHas(box.alerts[0], "by hand");
   box.write("token", "new");
   box.now += 3600;
@@ -243,7 +250,7 @@ e2e("a -c that waited through a restart still means its own conversation", async
   box.write(`${project}/${other}.jsonl`, "");
   await box.run(["--reset"]);
   await box.run(["tick"]);
-  await until(async () => await lastResult(box) === "ok");
+  assert.equal(await finalResult(box), "ok");
   assert.deepEqual(box.calls[0].args.slice(-2), ["--resume", own]);
 });
 
@@ -261,7 +268,8 @@ e2e("a transcript with a gap is not continued, and the person is told", async (b
 e2e("a call that may wait gives claude its input unchanged", async (box) => {
   const viaJob = '"$GUARD" --job j --catch-up -- claude -p hi';
   box.claude("cksum");
-  await box.shell("head -c 40000000 /dev/urandom > large; head -c 999 large > small");
+  // More than the 16 MiB that a call keeps.
+  await box.shell("head -c 20000000 /dev/urandom > large; head -c 999 large > small");
   for (const source of ["cat small |", "cat large |", "(echo a; sleep 1; echo b) |", "< large"]) {
     const [direct, guarded] = [`${source} cksum`, `${source} ${viaJob}`];
     assert.equal((await box.shell(guarded)).stdout, (await box.shell(direct)).stdout, source);

@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { endLimit, jobTitles } from "../support/limit.ts";
 import { OK, OPUS_LIMIT, SESSION_LIMIT, streamed } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
 
 const CALL = ["claude", "-p", "hi"];
 
@@ -20,11 +21,6 @@ async function startPaused(box, args, { env, claude = AGENT } = {}) {
   const started = box.start(args, { env });
   await until(async () => await waitingCount(box) > 0);
   return { ...started, waiter: Number(box.read("waiter")) };
-}
-
-async function endLimit(box) {
-  Deno.removeSync(box.path("limit"));
-  await box.run(["--reset"]);
 }
 
 e2e("a call that is killed as it waits is not said to be continued", async (box) => {
@@ -107,7 +103,7 @@ e2e("our own note of a pause, in a log in the repository, is nobody's change", a
   const command = ["sh", "-c", "claude -p hi >> log 2>&1"];
   const job = await startPaused(box, ["--job", "j", "--catch-up", "--repo", ".", "--", ...command]);
   await box.run(["--reset"]);
-  await until(async () => steps(box).length === 2 || (await jobsOf(box))[0].state === "held");
+  await until(() => steps(box).length === 2 || jobTitles(box).length > 0);
   job.kill("SIGTERM");
   assert.equal(steps(box).length, 2);
 });
@@ -158,6 +154,7 @@ for (
     const job = await startPaused(box, line);
     job.kill("SIGKILL");
     await job.done;
+    await until(() => !isAlive(job.waiter));
     await endLimit(box);
     await box.shell(change);
     await box.run([...line, ...more]);

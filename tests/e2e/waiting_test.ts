@@ -1,29 +1,20 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { fakeCrontab } from "../schedule/fakes.ts";
-import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { AGENT, jobsOf, untilState, waitingCount } from "../support/agent.ts";
 import { HOUR, OK } from "../support/replies.ts";
-import { useFastClock } from "../support/limit.ts";
+import { endLimit, meetLimit, useFastClock } from "../support/limit.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { untilRunsEnd } from "./stored_runs.ts";
 
 const WAIT = { env: { CLAUDE_GUARD_WAIT_SECONDS: "600" } };
 
 const steps = (box) => box.read("steps").trim().split("\n");
 
-function meetLimit(box) {
-  box.claude(AGENT, OK);
-  box.write("limit", "");
-}
-
-async function endLimit(box) {
-  Deno.removeSync(box.path("limit"));
-  await box.run(["--reset"]);
-}
-
 async function startPaused(box, options, command) {
   meetLimit(box);
   const job = box.start(["--job", "j", "--catch-up", ...options, "--", ...command]);
-  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+  await untilState(box, "waiting");
   return job;
 }
 
@@ -53,12 +44,13 @@ e2e("a waiting call is refused when its time is up, and dies by a signal", async
 });
 
 e2e("a pause is no timeout and no hang, and its cost counts once", async (box) => {
-  const job = await startPaused(box, ["--timeout", "3s"], ["sh", "-c", "claude -p hi; echo next"]);
+  // In real time, with room for a busy machine to do the work before and after the pause.
+  const job = await startPaused(box, ["--timeout", "8s"], ["sh", "-c", "claude -p hi; echo next"]);
   assertHas((await box.run(["status"])).stdout, "job j waits after 1 step", "quota-message");
   await box.run(["tick"], {
     env: { CLAUDE_GUARD_NOW: `${box.now + 2 * HOUR}`, CLAUDE_GUARD_PROBE_SECONDS: "0" },
   });
-  await box.shell("sleep 3");
+  await box.shell("sleep 8");
   await endLimit(box);
   assert.deepEqual([(await job.done).code, (await job.done).stdout], [0, "Done\nnext\n"]);
   const [{ last_result, cost_usd }] = await jobsOf(box);
@@ -82,7 +74,7 @@ e2e("after a restart, tick has the scheduler continue a paused agent", async (bo
   assert.equal((await box.run(["schedule", "j", ...flags, "--", "claude", "-p", "hi"])).code, 0);
   const line = crontab.text().split("\n").find((line) => line.startsWith("0 3"));
   const job = box.launch(["sh", "-c", line.slice(10)], { env });
-  await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+  await untilState(box, "waiting");
   Deno.kill(Number(box.read("job-pid")), "SIGKILL");
   await job.done;
 
@@ -90,8 +82,9 @@ e2e("after a restart, tick has the scheduler continue a paused agent", async (bo
   assert.equal(steps(box).length, 1);
   await endLimit(box);
   await box.run(["tick"]);
-  await until(async () => (await jobsOf(box))[0].last_result === "ok");
+  await untilRunsEnd(box);
 
+  assert.equal((await jobsOf(box))[0].last_result, "ok");
   assert.deepEqual([steps(box).length, new Set(steps(box)).size], [2, 1]);
   assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
 });
@@ -114,7 +107,7 @@ e2e(
     using _clock = useFastClock(box);
     await box.run(["--open", "86400", "pause"]);
     const job = box.job("j", "echo work >> steps", ["--catch-up"]);
-    await until(async () => (await jobsOf(box))[0]?.state === "waiting");
+    await untilState(box, "waiting");
     {
       using writer = new DatabaseSync(box.paths.database, { timeout: 60_000 });
       writer.exec("BEGIN IMMEDIATE");

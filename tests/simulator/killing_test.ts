@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { shellWord } from "../../lib/base/text.ts";
 import { Random } from "../../scripts/bench/random.ts";
-import { jobsOf } from "../support/agent.ts";
+import { jobsOf, waitingCount } from "../support/agent.ts";
 import { SESSION_LIMIT } from "../support/replies.ts";
 import { e2e, isAlive, until } from "../support/sandbox.ts";
 
@@ -52,7 +52,7 @@ async function fireAndKill(box, random) {
   await until(() => job.hasEnded || linesOf(box, "steps").length >= goal);
   if (meetsLimit) {
     box.write("limit", "");
-    await until(async () => job.hasEnded || (await jobsOf(box))[0].state === "waiting");
+    await until(async () => job.hasEnded || await waitingCount(box) > 0);
   }
   await new Promise((resolve) => setTimeout(resolve, delay));
 
