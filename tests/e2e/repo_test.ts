@@ -1,16 +1,17 @@
 import assert from "node:assert/strict";
 import { tryLock } from "../../lib/base/lock.ts";
-import { jobsOf } from "../support/agent.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
+import { gitConfig } from "../support/repository.ts";
 import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
+import { untilRunsEnd } from "./stored_runs.ts";
 
 const REPO = ["--repo", "."];
 
 /** A pushed repository that already has a change, an untracked file and an unpushed commit. */
 async function makeRepo(box) {
-  box.write(`${box.home}/.gitconfig`, "[user]\nname = Test\nemail = test@example.com\n");
+  box.write(`${box.home}/.gitconfig`, gitConfig());
   const { code, stderr } = await box.shell(`set -e
-    git init -q --bare ../remote; git init -q; git remote add origin ../remote
+    git init -q --template= --bare ../remote; git init -q; git remote add origin ../remote
     echo one > kept.txt; echo one > dirty.txt; echo '- [ ] task' > TODO.md
     git add .; git commit -qm first; git push -q origin HEAD
     git commit -q --allow-empty -m earlier; echo two >> dirty.txt; touch untracked.txt`);
@@ -156,9 +157,8 @@ e2e("a hold stands though its run is killed before it can write to ASK.md", asyn
   await box.run(["ask", "Anything else?"]);
   const lock = tryLock(box.paths.lock("checklists"));
   const job = box.start(["--job", "j", ...REPO, "--", "sh", "-c", "touch half.txt; exit 1"]);
-  await until(async () =>
-    (await jobsOf(box))[0]?.state !== "running" && box.read("half.txt") === ""
-  );
+  await until(() => box.read("half.txt") === "");
+  await untilRunsEnd(box);
   await box.shell(`kill -9 ${job.pid}`);
   await job.done;
   lock[Symbol.dispose]();

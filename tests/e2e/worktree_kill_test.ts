@@ -10,7 +10,7 @@ import {
   pushFromElsewhere,
   sh,
 } from "../support/repository.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, hasCommand, until } from "../support/sandbox.ts";
 
 /** Where a run is killed: after the git command that matches, for the first time once it is armed. */
 const STEPS = {
@@ -60,7 +60,7 @@ e2e(
     await makeRepository(box);
     const code = `echo half > a; git commit -qam Half; echo > ${box.root}/started; exec sleep 600`;
     const job = box.start(["--job", "deps", "--worktree", "--", "sh", "-c", code]);
-    await until(() => box.read(`${box.root}/started`));
+    await until(() => box.read(`${box.root}/started`) && hasCommand(box));
     job.kill("SIGKILL");
     await job.done;
     await box.run(["tick"]);

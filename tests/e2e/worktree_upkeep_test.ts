@@ -111,7 +111,7 @@ e2e("a run that gives up has its branch named, and is not to be continued", asyn
   await untilState(box, "waiting");
   await box.run(["pause"]);
   clock.advance(2 * DAY);
-  await waiting;
+  await clock.during(waiting);
   const [kept] = await keptBranches(box);
   assertHas(box.alerts.join("\n"), "GAVE UP", kept);
   assert.doesNotMatch(box.alerts.join("\n"), /continue it by hand/);
