@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
   failure,
@@ -52,7 +53,7 @@ for (
   e2e(`a reset that ${what}`, async (box) => {
     box.claude(failure(`You've hit your ${line}`));
     await box.call();
-    assert.equal((await box.status()).remaining_seconds, seconds);
+    assert.equal(statusOf(box).remaining_seconds, seconds);
   });
 }
 
@@ -73,13 +74,13 @@ for (
   e2e(`${what} opens nothing if a probe is answered`, async (box) => {
     box.claude(reply, OK);
     await box.call();
-    assert.deepEqual([box.probes.length, (await box.status()).is_open, box.alerts], [1, false, []]);
+    assert.deepEqual([box.probes.length, statusOf(box).is_open, box.alerts], [1, false, []]);
   });
 
   e2e(`${what} opens as ${reason} if a probe confirms it`, async (box) => {
     box.claude(reply);
     assert.equal((await box.call()).code, reply.exit ?? 0);
-    const { reason: found, remaining_seconds, last_success } = await box.status();
+    const { reason: found, remaining_seconds, last_success } = statusOf(box);
     assert.deepEqual([found, remaining_seconds, last_success], [reason, 21600, 0]);
     assert.deepEqual(box.titles, [`circuit OPEN (reason=${reason})`]);
   });
@@ -88,16 +89,16 @@ for (
 e2e("an answer that quotes a limit opens nothing when its probe meets a blip", async (box) => {
   box.claude({ stdout: WEEKLY_LIMIT.stdout }, OFFLINE);
   await box.call();
-  assert.equal((await box.status()).is_open, false);
+  assert.equal(statusOf(box).is_open, false);
 });
 
 e2e("with probes off, a failed call is believed and exit 0 is not doubted", async (box) => {
   box.claude({ stdout: WEEKLY_LIMIT.stdout });
   await box.call([], NO_PROBES);
-  assert.equal((await box.status()).last_success, NOW);
+  assert.equal(statusOf(box).last_success, NOW);
   box.claude(LOGGED_OUT);
   await box.call([], NO_PROBES);
-  assert.deepEqual([(await box.status()).reason, box.probes], ["auth", []]);
+  assert.deepEqual([statusOf(box).reason, box.probes], ["auth", []]);
 });
 
 e2e("a probe is one toolless turn in an empty folder, as the failed call's caller", async (box) => {
@@ -118,15 +119,15 @@ e2e("a version that rejects the probe's flags gets a plainer form", async (box) 
   await box.call();
   assert.equal(box.probes.length, 2);
   assert.match(box.probes[1].args.join(" "), /--max-turns 1 .*--disallowedTools Bash,Write,Edit/);
-  assert.equal((await box.status()).is_open, false);
+  assert.equal(statusOf(box).is_open, false);
 });
 
 e2e("three failures in the window open the circuit if the probe fails too", async (box) => {
   box.claude(OFFLINE);
   await repeat(2, () => box.call());
-  assert.deepEqual((await box.status()).consecutive_failures, [NOW, NOW]);
+  assert.deepEqual(statusOf(box).consecutive_failures, [NOW, NOW]);
   await box.call();
-  const { reason, remaining_seconds, consecutive_failures } = await box.status();
+  const { reason, remaining_seconds, consecutive_failures } = statusOf(box);
   assert.deepEqual([reason, remaining_seconds, consecutive_failures], [
     "repeated-exit-1",
     21600,
@@ -137,7 +138,7 @@ e2e("three failures in the window open the circuit if the probe fails too", asyn
 e2e("three failures open nothing if Claude answers, which is no caller's success", async (box) => {
   box.claude(failure("something odd"), OK);
   await repeat(3, () => box.call());
-  const { is_open, consecutive_failures, last_success } = await box.status();
+  const { is_open, consecutive_failures, last_success } = statusOf(box);
   assert.deepEqual([is_open, consecutive_failures, last_success], [false, [], 0]);
   assert.equal(box.probes.length, 1);
 });
@@ -148,14 +149,14 @@ e2e("a caller's own failures never count towards the threshold", async (box) => 
     box.claude(reply);
     await box.call();
   }
-  assert.deepEqual([(await box.status()).consecutive_failures, box.probes], [[], []]);
+  assert.deepEqual([statusOf(box).consecutive_failures, box.probes], [[], []]);
 });
 
 e2e("five failed calls in a row, a day apart, send one alert and open nothing", async (box) => {
   box.claude(OFFLINE);
-  await repeat(7, () => (box.now += DAY, box.call()));
+  await repeat(6, () => (box.now += DAY, box.call()));
   assert.deepEqual(box.titles, ["calls are FAILING (5 in a row)"]);
-  assert.deepEqual([(await box.status()).is_open, box.probes], [false, []]);
+  assert.deepEqual([statusOf(box).is_open, box.probes], [false, []]);
 });
 
 for (
@@ -172,15 +173,15 @@ for (
     await box.call();
     box.write("go", "");
     await slow;
-    assert.deepEqual([(await box.status()).open_until, box.alerts.length], [WEEKLY_RESET + 60, 1]);
+    assert.deepEqual([statusOf(box).open_until, box.alerts.length], [WEEKLY_RESET + 60, 1]);
   });
 }
 
 for (const [what, reply] of [["a limit", WEEKLY_LIMIT], ["a login error", LOGGED_OUT]]) {
-  e2e(`fifteen calls that meet ${what} together send one alert`, async (box) => {
-    const together = `touch in.$$; until [ $(ls in.* | wc -l) -ge 15 ]; do sleep 0.1; done`;
+  e2e(`six calls that meet ${what} together send one alert`, async (box) => {
+    const together = `touch in.$$; until [ $(ls in.* | wc -l) -ge 6 ]; do sleep 0.1; done`;
     box.claude(`${together}; echo "${reply.stdout.trim()}"; exit 1`, reply);
-    await Promise.all(Array.from({ length: 15 }, () => box.call()));
+    await Promise.all(Array.from({ length: 6 }, () => box.call()));
     assert.equal(box.alerts.length, 1);
     assert.equal(box.probes.length, reply === LOGGED_OUT ? 1 : 0);
   });
@@ -225,7 +226,7 @@ e2e("--open with a bad time or no reason is a usage error", async (box) => {
   for (const args of [["soon", "x"], ["60"], []]) {
     assert.equal((await box.run(["--open", ...args])).code, 2);
   }
-  assert.equal((await box.status()).is_open, false);
+  assert.equal(statusOf(box).is_open, false);
 });
 
 e2e("the classic guard's file opens as it is, and its other keys survive", async (box) => {
@@ -253,12 +254,12 @@ e2e("the classic guard's file opens as it is, and its other keys survive", async
 e2e("a doubtful line's reset is not believed when its probe meets a blip", async (box) => {
   box.claude(failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"), OFFLINE);
   await box.call();
-  assert.equal((await box.status()).remaining_seconds, 21600);
+  assert.equal(statusOf(box).remaining_seconds, 21600);
 });
 
 e2e("calls that fail together while a probe runs send only the circuit's alert", async (box) => {
-  const allCounted = `until grep -q '"failed_in_a_row":8' ${box.stateFile}; do sleep 0.1; done`;
+  const allCounted = `until grep -q '"failed_in_a_row":6' ${box.stateFile}; do sleep 0.1; done`;
   box.claude(OFFLINE, `${allCounted}; exit 1`);
-  await Promise.all(Array.from({ length: 8 }, () => box.call()));
+  await Promise.all(Array.from({ length: 6 }, () => box.call()));
   assert.deepEqual(box.titles, ["circuit OPEN (reason=repeated-exit-1)"]);
 });

@@ -3,19 +3,18 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
+import { storeJob } from "../db/stored.ts";
 import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
 import { useFastClock } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 
-/** Stores a held job, a paused one, one that is well, and the questions 1 and 2. */
-async function storeSomething(box) {
+/** Stores a held job with its question 1, a paused job, and one that is well. */
+async function storeJobs(box) {
   await box.shell("git init -q repo");
   await box.job("held", "touch half; false", ["--repo", "."], { cwd: box.path("repo") });
-  for (const label of ["paused", "well"]) await box.job(label, "claude -p hi");
-  await box.run(["pause", "paused"]);
-  await box.run(["ask", "Which region?"]);
-  await box.run(["answer", "2", "North"]);
+  storeJob(box, "paused", { paused: { at: NOW } });
+  storeJob(box, "well");
 }
 
 async function assertStillStopped(box) {
@@ -39,7 +38,7 @@ async function assertWorkGoesOn(box) {
 }
 
 function query(box, sql) {
-  using db = new DatabaseSync(box.paths.database);
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
   return db.prepare(sql).all();
 }
 
@@ -65,7 +64,9 @@ const DAMAGE = {
 
 for (const [what, damage] of Object.entries(DAMAGE)) {
   e2e(`a database with ${what} starts anew, which is told once and lifts no hold`, async (box) => {
-    await storeSomething(box);
+    await storeJobs(box);
+    await box.run(["ask", "Which region?"]);
+    await box.run(["answer", "2", "North"]);
     damage(box);
     await assertStillStopped(box);
     await assertWorkGoesOn(box);
@@ -84,7 +85,7 @@ for (const [what, damage] of Object.entries(DAMAGE)) {
     await box.job("j", "claude -p hi");
     box.claude(MAX_TURNS);
     const job = box.job("j", `claude -p hi; ${PAUSE}`, ["--then", "touch then"]);
-    await until(() => box.read("started"));
+    await untilCommandRuns(box);
     damage(box);
     await box.run(["status"]);
     box.write("go", "");
@@ -116,7 +117,7 @@ const OUT_OF_USE = {
 
 for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
   e2e(`while the database is ${what}, work goes on and holds stand`, async (box) => {
-    await storeSomething(box);
+    await storeJobs(box);
     using _clock = useFastClock(box);
     const halfDone = ["--repo", "."];
     // The held job keeps every other out of its own repository.
@@ -136,7 +137,8 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
   });
 
   e2e(`while the database is ${what}, the views say so and no number is given`, async (box) => {
-    await storeSomething(box);
+    await storeJobs(box);
+    await box.job("well", "claude -p hi");
     using _fault = arrange(box);
     const commands = [
       "status --json",
@@ -170,7 +172,7 @@ for (const [what, arrange] of Object.entries(OUT_OF_USE)) {
 e2e("a run that outlasts an upgrade writes nothing into the later format", async (box) => {
   using _clock = useFastClock(box);
   const job = box.job("j", `${PAUSE}; false`);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
   db.exec("PRAGMA user_version = 3");
   const before = bytesOf(box).toHex();

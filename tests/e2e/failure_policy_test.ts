@@ -1,17 +1,21 @@
 import assert from "node:assert/strict";
+import { statusOf } from "../circuit/stored.ts";
+import { storeGoodRuns, storeJob } from "../db/stored.ts";
 import { OFFLINE, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
 const FAILING = "echo ran; echo 'no such table, token=abc123xyz' >&2; exit 1";
 
-async function degrade(box, options) {
-  await repeat(3, () => box.job("j", FAILING, [], options));
-  return await box.job("j", FAILING, [], options);
+/** A third failure in a row, and the firing that explains it. */
+async function degrade(box) {
+  storeJob(box, "j", { streak: 2 });
+  await repeat(2, () => box.job("j", FAILING));
 }
 
 e2e("after three failures a job explains instead of running", async (box) => {
   box.claude(streamed({ result: "Create the table. The key is sk-ant-oat01-leaked" }));
-  const { code, stdout, stderr } = await degrade(box);
+  await repeat(3, () => box.job("j", FAILING));
+  const { code, stdout, stderr } = await box.job("j", FAILING);
   assert.deepEqual([code, stdout], [0, ""]);
   assert.equal(stderr, "CLAUDE_QUOTA_JOB_SKIPPED job=j reason=degraded remaining=900s\n");
   assertHas(box.alerts[1], "job j DEGRADED", "Create the table. The key is [redacted]");
@@ -26,7 +30,7 @@ e2e("after three failures a job explains instead of running", async (box) => {
     "--max-budget-usd",
   );
   assert.doesNotMatch(args.join(" "), /abc123xyz/);
-  assert.equal((await box.status()).last_success, 0);
+  assert.equal(statusOf(box).last_success, 0);
 });
 
 for (const folder of ["/", "home"]) {
@@ -58,7 +62,7 @@ e2e("the back-off doubles, in silence, and a success clears it", async (box) => 
   box.now += 60 * 60;
   await box.job("j", "true");
   assert.equal((await box.job("j", FAILING)).stdout, "ran\n");
-  assert.deepEqual(box.titles.slice(2), ["job j DEGRADED", "job j RECOVERED", "job j FAILED"]);
+  assert.deepEqual(box.titles.slice(1), ["job j DEGRADED", "job j RECOVERED", "job j FAILED"]);
 });
 
 e2e("--on-streak hold waits for resume, which ticks the entry in ASK.md", async (box) => {
@@ -86,10 +90,7 @@ e2e(
   "a run that costs over five times the median, with all its calls, holds the job",
   async (box) => {
     const call = `claude -p hi ${STREAM_JSON.join(" ")}`;
-    for (const cost of [0.5, 0.4, 9, 0.6, 0.5]) {
-      box.claude(streamed({ total_cost_usd: cost }));
-      await box.job("j", call);
-    }
+    storeGoodRuns(box, "j", [0.5, 0.4, 9, 0.6, 0.5]);
     box.claude(streamed({ total_cost_usd: 1.3 }));
     await box.job("j", `${call}; ${call}`);
     assert.deepEqual([(await box.job("j", "echo ran")).stdout, box.alerts.length], ["", 1]);

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { conversations, linesOf, meetLimit, useFastClock } from "../support/limit.ts";
 import {
   DAY,
@@ -17,18 +18,16 @@ import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/san
 const ONE_LINE = /^claude-quota-guard: [^\n]+\n$/;
 
 /** Stores a circuit that later calls do not meet, so that a test can see whether it survives. */
-async function storeSomething(box) {
-  box.claude(OPUS_LIMIT);
-  await box.call(["--model", "opus"]);
-  box.claude(OK);
+function storeSomething(box) {
+  storeOutage(box, OPUS_LIMIT, "opus");
 }
 
-async function assertStillStored(box) {
-  assertHas((await box.status()).circuits.map(({ model }) => model).join(), "opus");
+function assertStillStored(box) {
+  assertHas(statusOf(box).circuits.map(({ model }) => model).join(), "opus");
 }
 
 e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
-  await storeSomething(box);
+  storeSomething(box);
   box.claude(WEEKLY_LIMIT);
   for (let delay = 0; delay < 150; delay += 3) {
     const env = { ANTHROPIC_API_KEY: `key-number-${delay}` };
@@ -57,8 +56,8 @@ e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (b
     "",
   ]);
   await repeat(5, () => box.run(["tick"]));
-  await assertStillStored(box);
-  const stops = (await box.status()).circuits.filter(({ model }) => !model);
+  assertStillStored(box);
+  const stops = statusOf(box).circuits.filter(({ model }) => !model);
   assert.notEqual(stops.length, 0);
   for (const { account_name } of stops) assertHas(box.alerts.join(), account_name);
   assert.doesNotMatch((await box.run(["health"])).stdout, /damaged|could not be checked/);
@@ -83,7 +82,7 @@ for (
   ]
 ) {
   e2e(`with ${fault}, calls and jobs run, and a limit is still told once`, async (box) => {
-    await storeSomething(box);
+    storeSomething(box);
     const before = box.read(box.stateFile);
     box.claude(`[ "$2" = hi ] && exec echo OK; echo "${WEEKLY_LIMIT.stdout.trim()}"; exit 1`);
     const { code, stdout } = await withMounts(
@@ -96,8 +95,8 @@ for (
     assert.deepEqual([code, stdout, box.read("after")], [0, "OK\nOK\nOK\n", before]);
     assert.match(box.read("said"), ONE_LINE);
     assertHas(box.read("said") + box.read("job-said"), cause);
-    assert.equal(box.alerts.length, 2);
-    assertHas(box.alerts[1], "circuit OPEN", "cannot write");
+    assert.equal(box.alerts.length, 1);
+    assertHas(box.alerts[0], "circuit OPEN", "cannot write");
   }, { ignore: CANNOT_MOUNT });
 }
 
@@ -160,9 +159,9 @@ e2e("a stdout that cannot be written is no silent success", async (box) => {
 }, { ignore: Deno.build.os !== "linux" });
 
 e2e("a lock held by a stopped process does not hold up the call", async (box) => {
-  await storeSomething(box);
+  storeSomething(box);
   const hold = `import fcntl, os, signal
-lock = open("${box.stateFile}.lock"); fcntl.flock(lock, fcntl.LOCK_EX)
+lock = open("${box.stateFile}.lock", "a"); fcntl.flock(lock, fcntl.LOCK_EX)
 open("held", "w").write("yes"); os.kill(os.getpid(), signal.SIGSTOP)`;
   box.launch(["python3", "-c", hold]);
   await until(() => box.read("held"));
@@ -172,8 +171,8 @@ open("held", "w").write("yes"); os.kill(os.getpid(), signal.SIGSTOP)`;
   assertHas(stderr, "stuck holding the lock");
   assert.equal((await box.run(["--reset"])).code, 1);
   await box.run(["tick"]);
-  assert.equal(box.alerts.length, 1);
-  await assertStillStored(box);
+  assert.deepEqual(box.alerts, []);
+  assertStillStored(box);
 });
 
 for (
@@ -192,7 +191,7 @@ for (
     const folder = `${box.home}/.claude/state`;
     const aside = namesIn(folder).find((name) => name.includes(".damaged-"));
     assert.equal(box.read(`${folder}/${aside}`), text);
-    assert.deepEqual([(await box.call()).stderr, (await box.status()).last_success], ["", NOW]);
+    assert.deepEqual([(await box.call()).stderr, statusOf(box).last_success], ["", NOW]);
   });
 }
 
@@ -215,15 +214,17 @@ e2e("a damaged job file or outbox of format 1 stops no job", async (box) => {
 
 for (const [way, jump] of [["forward", 20 * DAY], ["back", -400 * DAY]]) {
   e2e(`after the clock jumps ${way}, work goes on and the outage's end is told`, async (box) => {
-    await repeat(4, () => box.job("j", "false"));
+    const options = ["--degrade-after", "1"];
+    await repeat(2, () => box.job("j", "false", options));
+    const told = box.titles.length;
     box.claude(WEEKLY_LIMIT);
     box.webhook.answer = () => new Response("", { status: 500 });
     await box.call();
     box.webhook.answer = () => new Response("ok");
     box.claude(OK);
     box.now += jump;
-    assert.equal((await box.job("j", "claude -p hi")).stdout, "OK\n");
-    assert.deepEqual(box.titles.slice(3).map((title) => title.split(" (")[0]), [
+    assert.equal((await box.job("j", "claude -p hi", options)).stdout, "OK\n");
+    assert.deepEqual(box.titles.slice(told).map((title) => title.split(" (")[0]), [
       "circuit OPEN",
       "circuit CLOSED",
       "job j RECOVERED",

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { statusOf } from "../circuit/stored.ts";
 import { AGENT } from "../support/agent.ts";
 import { NOW, OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
@@ -32,7 +33,7 @@ e2e("each login in a folder has its own readings", async (box) => {
 e2e("a limit stops its login in any folder, and no other login", async (box) => {
   logInAs(box, "a");
   await spend(box);
-  assert.equal((await box.status()).circuits[0].account, "default");
+  assert.equal(statusOf(box).circuits[0].account, "default");
   const folder = `${box.home}/other`;
   logInAs(box, "a", { folder });
   assert.equal((await box.call([], { env: { CLAUDE_CONFIG_DIR: folder } })).code, 75);
@@ -52,7 +53,7 @@ e2e("a circuit is never probed with the login that took its place", async (box) 
   const probes = box.probes.length;
   box.now += 3 * 3600;
   for (const command of ["tick", "recover"]) await box.run([command]);
-  assert.deepEqual([box.probes.length, (await box.status()).is_open], [probes, true]);
+  assert.deepEqual([box.probes.length, statusOf(box).is_open], [probes, true]);
 });
 
 e2e("a folder's second login is probed by a process that has another credential", async (box) => {
@@ -60,9 +61,9 @@ e2e("a folder's second login is probed by a process that has another credential"
   await box.call();
   logInAs(box, "b");
   await spend(box);
-  assert.match((await box.status()).circuits[0].account_name, /^login \w{6} in ~\/\.claude$/);
+  assert.match(statusOf(box).circuits[0].account_name, /^login \w{6} in ~\/\.claude$/);
   await box.run(["recover"], { env: { ANTHROPIC_API_KEY: "key" } });
-  assert.equal((await box.status()).is_open, false);
+  assert.equal(statusOf(box).is_open, false);
 });
 
 e2e("what was stored for a folder goes to the first login that is seen in it", async (box) => {

@@ -1,6 +1,7 @@
 // Runs that call claude over and over, and `stop`.
 
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { sleep } from "../../lib/base/clock.ts";
 import { AGENT, jobsOf, untilState, viewOf, waitingCount } from "../support/agent.ts";
 import {
@@ -12,7 +13,7 @@ import {
   useClock,
 } from "../support/limit.ts";
 import { MAX_TURNS, OK, SESSION_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
+import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 
 const LOOP = "until claude -p hi; do echo >> pushes; done";
 const ENDLESS = "while :; do claude -p hi; echo >> pushes; done";
@@ -21,6 +22,14 @@ const CALL = ["claude", "-p", "hi"];
 const pushes = (box) => box.read("pushes")?.length;
 const start = (box, options, code) => box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
 const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+
+/** Lets a run go on from its PAUSE as if it had met 19 refusals in a row. */
+async function after19Refusals(box) {
+  await untilCommandRuns(box);
+  using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
+  db.exec("UPDATE runs SET more = json_set(more, '$.live.refusals', 19)");
+  box.write("go", "");
+}
 
 e2e("a loop waits after 20 refusals, and goes on at the reset", async (box) => {
   box.claude(SESSION_LIMIT, OK);
@@ -34,10 +43,10 @@ e2e("a loop waits after 20 refusals, and goes on at the reset", async (box) => {
 });
 
 e2e("calls that are refused side by side do not end a run that could wait", async (box) => {
-  const fanOut = `"$CLAUDE" --open 3600 pause
-    for i in $(seq 19); do claude -p hi; done
+  const fanOut = `"$CLAUDE" --open 3600 pause; ${PAUSE}
     for i in 1 2 3 4; do claude -p hi & done; wait; claude -p last`;
   const job = start(box, [], fanOut);
+  await after19Refusals(box);
   await until(() => box.titles.length > 0);
   let ended = false;
   job.done.then(() => ended = true);
@@ -47,22 +56,30 @@ e2e("calls that are refused side by side do not end a run that could wait", asyn
 });
 
 e2e("an agent whose tool is refused again and again is not ended", async (box) => {
-  box.claude(`"$CLAUDE" --open 60 pause; for i in $(seq 22); do claude -p inner; done; echo Done`);
-  const { code, stdout } = await box.job("j", "claude -p outer", ["--catch-up"]);
+  box.claude(`"$CLAUDE" --open 60 pause; ${PAUSE}
+    for i in 1 2 3; do claude -p inner; done; echo Done`);
+  const job = box.job("j", "claude -p outer", ["--catch-up"]);
+  await after19Refusals(box);
+  const { code, stdout } = await job;
   assert.deepEqual([code, stdout], [0, "Done\n"]);
 });
 
 e2e("with --catch-up=0, a loop is ended as by a timeout, and says why", async (box) => {
   box.claude(SESSION_LIMIT, OK);
-  const { code, stderr } = await box.job("j", ENDLESS, ["--catch-up=0"]);
-  assert.deepEqual([code, pushes(box), await lastResult(box)], [124, 21, "deferred"]);
+  const job = box.job("j", `claude -p hi; ${PAUSE}; ${ENDLESS}`, ["--catch-up=0"]);
+  await after19Refusals(box);
+  const { code, stderr } = await job;
+  assert.deepEqual([code, pushes(box), await lastResult(box)], [124, 1, "deferred"]);
   assertHas(stderr, "20 refusals in a row, since a circuit is open");
   assert.deepEqual(jobTitles(box), ["job j was CUT OFF after 20 refusals in a row"]);
 });
 
 e2e("a loop that has spent its budget is ended, and says why", async (box) => {
   box.claude(AGENT);
-  const { code, stderr } = await box.job("j", ENDLESS, ["--catch-up", "--budget", "2"]);
+  const spend = `claude -p hi; claude -p hi; ${PAUSE}`;
+  const job = box.job("j", `${spend}; ${ENDLESS}`, ["--catch-up", "--budget", "2"]);
+  await after19Refusals(box);
+  const { code, stderr } = await job;
   assert.deepEqual([code, conversations(box), box.alerts.length], [124, "ab", 1]);
   for (const text of [stderr, box.alerts[0]]) assertHas(text, "has spent its --budget");
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { sleep } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, jobsOf, untilState, viewOf } from "../support/agent.ts";
@@ -35,7 +36,7 @@ function atLimit(name, body, limit = WEEKLY_LIMIT) {
     box.script("key", `echo >> ${box.work}/fetched; echo ${KEY}; echo "user: me"`);
     box.env.CLAUDE_GUARD_OVERFLOW_KEY_COMMAND = box.path("key");
     box.env.CLAUDE_GUARD_OVERFLOW_MONTHLY_USD = "5";
-    await box.call();
+    storeOutage(box, limit);
     await body(box);
   });
 }
@@ -57,8 +58,8 @@ atLimit("only a job with --overflow pays, and the circuit stays open for the res
   // One probe is for the limit. This claude names no model, so each run also asks for that.
   assert.deepEqual([budgets(box), box.probes.length], [[3, 3], 1 + 2]);
   assert.equal((await box.call()).code, 75);
-  assert.deepEqual(box.titles.slice(1), [PAYING]);
-  assertHas(box.alerts[1], "$3.00", "$5.00");
+  assert.deepEqual(box.titles, [PAYING]);
+  assertHas(box.alerts[0], "$3.00", "$5.00");
 
   box.claude(reply.OK);
   box.now += 60;
@@ -251,12 +252,12 @@ atLimit(
       assert.doesNotMatch(stderr + box.alerts + box.everythingIn(box.home), /hunter2/);
       box.now += HOUR;
     }
-    assert.deepEqual([box.titles.slice(1), budgets(box)], [[FAILED], []]);
-    assertHas(box.alerts[1], "overflow_key_command", "exit 3");
+    assert.deepEqual([box.titles, budgets(box)], [[FAILED], []]);
+    assertHas(box.alerts[0], "overflow_key_command", "exit 3");
     assertHas((await box.run(["status"])).stdout, "Needs you", "overflow key failed");
     box.script("key", good);
     await fire(box);
-    assert.deepEqual(box.titles.slice(1), [FAILED, PAYING, "overflow key RECOVERED"]);
+    assert.deepEqual(box.titles, [FAILED, PAYING, "overflow key RECOVERED"]);
   },
 );
 
@@ -264,8 +265,8 @@ atLimit("a fault of the key opens no circuit, and blames no job", async (box) =>
   const env = { ON_KEY: `echo "Invalid API key · Fix external API key ${KEY}"; exit 1` };
   await fire(box, { env });
   assertHas((await fire(box, { env })).stderr, "JOB_SKIPPED");
-  assert.deepEqual(box.titles.slice(1), [PAYING, FAILED]);
-  assert.equal((await box.status()).reason, "quota-message");
+  assert.deepEqual(box.titles, [PAYING, FAILED]);
+  assert.equal(statusOf(box).reason, "quota-message");
   assert.equal((await viewOf(box, "history")).totals.runs_failed, 0);
   assert.ok(!(box.everythingIn(box.home) + box.alerts).includes(KEY));
 });

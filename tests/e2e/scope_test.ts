@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { OK, OPUS_LIMIT, streamed, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
@@ -42,12 +43,11 @@ e2e("with a fallback model, such calls run on it, and stderr and the alert say s
     assertHas(stderr, "running on sonnet");
     assert.deepEqual(box.calls.at(-1).args.toSorted(), ["--model", "-p", "hi", "sonnet"]);
   }
-  assert.equal((await box.status()).circuits.length, 1);
+  assert.equal(statusOf(box).circuits.length, 1);
 });
 
 e2e("a probe that finds a weekly limit to be one model's lets the others go", async (box) => {
-  box.claude(WEEKLY_LIMIT);
-  await box.call(["--model", "sonnet"]);
+  storeOutage(box, WEEKLY_LIMIT, "sonnet");
   const info = { status: "rejected", rateLimitType: "seven_day_sonnet", resetsAt: WEEKLY_RESET };
   const result = { is_error: true, api_error_status: 429, result: WEEKLY_LIMIT.stdout };
   box.claude(OK, streamed(result, { type: "rate_limit_event", rate_limit_info: info }));
@@ -76,7 +76,7 @@ e2e("each credential has its own circuit, and no secret is stored or told", asyn
   box.claude(OK);
   assert.equal((await box.call()).code, 0);
 
-  const { circuits, is_open } = await box.status();
+  const { circuits, is_open } = statusOf(box);
   assert.deepEqual([is_open, new Set(circuits.map((c) => c.account_name)).size], [true, 8]);
   assertHas(box.alerts[0], "login in ~/work");
   assert.doesNotMatch(box.everythingIn(`${box.home}/.claude`) + box.alerts, /hush/);
@@ -92,8 +92,7 @@ e2e("a key in a project's own settings is a credential of its own", async (box) 
 });
 
 e2e("a job is skipped for its own account's circuit only", async (box) => {
-  box.claude(WEEKLY_LIMIT);
-  await box.call();
+  storeOutage(box, WEEKLY_LIMIT);
   assertHas((await box.job("a", "echo ran")).stderr, "JOB_SKIPPED job=a reason=quota-message");
   const other = await box.job("b", "echo ran", [], { env: { ANTHROPIC_API_KEY: "another" } });
   assert.equal(other.stdout, "ran\n");

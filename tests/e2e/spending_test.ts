@@ -1,22 +1,25 @@
 import assert from "node:assert/strict";
+import { storeGoodRuns } from "../db/stored.ts";
 import { AGENT, jobsOf } from "../support/agent.ts";
 import { OK, STREAM_JSON, WEEKLY_LIMIT, withUsage } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
-const LOOP = "for i in 1 2 3 4 5 6 7 8 9; do claude -p hi; done";
 const TASKS = ["--tasks", "TODO.md"];
+
+const loop = (times) => `for i in $(seq ${times}); do claude -p hi; done`;
 
 e2e("a run that passes its spend factor has its further calls refused", async (box) => {
   box.claude(AGENT);
-  await repeat(5, () => box.job("j", "claude -p hi"));
-  assertHas((await box.job("j", LOOP)).stderr, "reason=held");
-  assert.deepEqual([box.calls.length, box.titles], [5 + 6, ["job j HELD"]]);
+  storeGoodRuns(box, "j", [1, 1, 1, 1]);
+  await box.job("j", "claude -p hi");
+  assertHas((await box.job("j", loop(8))).stderr, "reason=held");
+  assert.deepEqual([box.calls.length, box.titles], [1 + 6, ["job j HELD"]]);
   assertHas(box.alerts[0], "$6.00, over 5 times its usual $1.00");
 });
 
 e2e("--budget gives each call what is left, and refuses those after it", async (box) => {
   box.claude(AGENT);
-  assertHas((await box.job("j", LOOP, ["--budget", "2.5"])).stderr, "reason=budget");
+  assertHas((await box.job("j", loop(5), ["--budget", "2.5"])).stderr, "reason=budget");
   const caps = box.calls.map(({ args }) => args[args.indexOf("--max-budget-usd") + 1]);
   assert.deepEqual([caps, box.titles], [["2.5", "1.5", "0.5"], ["job j FAILED"]]);
 });
