@@ -168,3 +168,20 @@ Deno.test("a call that has worked since before a limit, and meets it late, opens
   assert.equal(openCircuits(late.state, now).length, 1);
   assert.deepEqual(late.notices, []);
 });
+
+Deno.test("a login error is probed after 60 s, doubling up to 5 minutes, and is told once", () => {
+  const caller = { account: "default", model: null };
+  const outage = { reason: "auth", model: null, resetsAt: null, detail: "" };
+  const met = { type: "outage", caller, outage, startedAt: NOW };
+  let now = NOW;
+  let { state } = step(decodeState({}, now), [met], { now, rules });
+  for (const gap of [60, 120, 240, 300, 300]) {
+    const [circuit] = state.circuits;
+    assert.equal(nextProbe(circuit, now, 900), now + gap);
+    now += gap;
+    const probed = { type: "probed", caller, key: keyOf(circuit), result: outage };
+    const after = step(state, [probed], { now, rules });
+    assert.deepEqual(after.notices, []);
+    state = after.state;
+  }
+});

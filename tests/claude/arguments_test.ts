@@ -4,6 +4,9 @@ import { mannerOf, readArguments, split } from "../../lib/claude/arguments.ts";
 Deno.test("calls that make no model request need no quota", () => {
   for (
     const args of [
+      ["auth", "login"],
+      ["mcp", "list"],
+      ["update"],
       ["daemon", "status"],
       ["project", "purge"],
       ["--model", "opus", "sandbox", "status"],
@@ -21,6 +24,8 @@ Deno.test("calls that make no model request need no quota", () => {
 Deno.test("calls that only resemble those need quota", () => {
   for (
     const args of [
+      ["-p", "update"],
+      ["-p", "--system-prompt", "--help", "x"],
       ["-p", "daemon"],
       ["project status, please"],
       ["auto-mode", "critique"],

@@ -1,6 +1,7 @@
 // Work that outlives a command, and where a job's output goes.
 
 import assert from "node:assert/strict";
+import { useClock } from "../support/limit.ts";
 import { assertHas, e2e, isAlive, until } from "../support/sandbox.ts";
 
 const AFTER_GO = "while [ -d $PWD ] && [ ! -f go ]; do sleep 0.05; done";
@@ -55,11 +56,17 @@ e2e("a scheduler's log gets our own lines, and none of the job's", async (box) =
 e2e("where ps shows no sessions, a timeout still ends an orphan in its own group", async (box) => {
   box.script(
     `${box.root}/bin/ps`,
-    `case "$*" in *sid*) echo "ps: sid: keyword not found" >&2; exit 1 ;; esac; exec /bin/ps "$@"`,
+    `case "$*" in *sid*) echo "ps: sid: keyword not found" >&2; exit 1 ;; esac
+    /bin/ps "$@" | tee -a ${box.path("listed")}`,
   );
   const orphan =
-    "import os, time; os.setpgid(0, 0); print(os.getpid(), flush=True); time.sleep(60)";
-  const code = `(python3 -c '${orphan}' >pid & sleep 1.5); sleep 60`;
-  assert.equal((await box.job("j", code, ["--timeout", "3s"])).code, 124);
+    "import os, time; os.setpgid(0, 0); print(os.getpid(), flush=True); time.sleep(600)";
+  const untilListed = 'until [ -s pid ] && grep -qsw "$(cat pid)" listed; do sleep 0.1; done';
+  const code = `(python3 -c '${orphan}' >pid & ${untilListed}); touch orphaned; sleep 600`;
+  const clock = useClock(box);
+  const job = box.job("j", code, ["--timeout", "1m"]);
+  await until(() => box.read("orphaned") === "");
+  clock.advance(61);
+  assert.equal((await job).code, 124);
   assert.ok(box.read("pid") && !isAlive(box.read("pid")));
 });

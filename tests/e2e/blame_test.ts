@@ -1,10 +1,13 @@
 // Whose fault a failure is: the account's, one model's, one job's, or the caller's own.
 
 import assert from "node:assert/strict";
+import { statusOf } from "../circuit/stored.ts";
+import { useClock } from "../support/limit.ts";
 import {
   failure,
   HOUR,
   LOGGED_OUT,
+  NOW,
   OFFLINE,
   OK,
   OPUS_LIMIT,
@@ -21,22 +24,22 @@ const FRENCH = "API Error: 400 Le solde de votre équipe est épuisé";
 const twoAlerts = (reason) => ["OPEN", "CLOSED"].map((is) => `circuit ${is} (reason=${reason})`);
 
 for (
-  const [what, reply, reason, flags = []] of [
-    ["a 429 in Chinese", failure(CHINESE), "api-error"],
+  const [what, reply, reason, { jobs = 1, flags = [] } = {}] of [
+    ["a 429 in Chinese, for three jobs,", failure(CHINESE), "api-error", { jobs: 3 }],
     ["a 400 in French", failure(FRENCH), "api-error"],
     ["a new wording of the CLI's", failure("Your allowance is used up · try later"), "api-error"],
     [
       "a refusal that only JSON marks",
       streamed({ is_error: true, api_error_status: 451, result: "Kontingent aufgebraucht" }),
       "api-error",
-      STREAM_JSON,
+      { flags: STREAM_JSON },
     ],
     ["a network blip", OFFLINE, "repeated-exit-1"],
     ["an overload", OVERLOADED, "repeated-exit-1"],
   ]
 ) {
-  e2e(`${what} costs three jobs two alerts, and none of them is blamed`, async (box) => {
-    const fireAll = () => repeat(3, (i) => box.job(`j${i}`, `claude -p hi ${flags.join(" ")}`));
+  e2e(`${what} costs two alerts, and no job is blamed`, async (box) => {
+    const fireAll = () => repeat(jobs, (i) => box.job(`j${i}`, `claude -p hi ${flags.join(" ")}`));
     box.claude(reply);
     await fireAll();
     box.now += HOUR;
@@ -45,7 +48,7 @@ for (
     box.claude(streamed());
     box.now += 300;
     await fireAll();
-    assert.deepEqual([box.titles, box.calls.length], [twoAlerts(reason), 4]);
+    assert.deepEqual([box.titles, box.calls.length], [twoAlerts(reason), 1 + jobs]);
   });
 }
 
@@ -60,7 +63,7 @@ for (const [what, own] of [["answered", OK], ["refused in other words", failure(
   e2e(`an unknown refusal is the job's own if the probe is ${what}`, async (box) => {
     box.claude(failure(FRENCH), own);
     await box.job("j", "claude -p hi");
-    assert.deepEqual([box.probes.length, (await box.status()).circuits], [1, []]);
+    assert.deepEqual([box.probes.length, statusOf(box).circuits], [1, []]);
     assert.match(box.titles.join(), /^job j FAILED/);
   });
 }
@@ -113,7 +116,7 @@ for (const [what, own] of [["states it and hangs too", HANGS], ["only hangs", "e
   e2e(`a limit followed by a hang and a signal opens if the probe ${what}`, async (box) => {
     box.claude(HANGS, own);
     assert.equal((await endHungCall(box)).signal, "SIGTERM");
-    assert.equal((await box.status()).open_until, WEEKLY_RESET + 60);
+    assert.equal(statusOf(box).open_until, WEEKLY_RESET + 60);
   });
 }
 
@@ -125,14 +128,18 @@ e2e("a limit followed by a hang and a signal opens nothing if Claude answers", a
 
 e2e("a job that times out after its call has stated a limit opens the circuit", async (box) => {
   box.claude(HANGS);
-  assert.equal((await box.job("j", "claude -p hi", ["--timeout", "2s"])).code, 124);
-  assert.equal((await box.status()).open_until, WEEKLY_RESET + 60);
+  const clock = useClock(box);
+  const job = box.job("j", "claude -p hi", ["--timeout", "1m"]);
+  await until(() => box.read(`${box.home}/printed`) !== undefined);
+  clock.advance(61);
+  assert.equal((await job).code, 124);
+  assert.equal(statusOf(box, NOW + 61).open_until, WEEKLY_RESET + 60);
 });
 
 e2e("a limit that our own diagnosis meets opens the circuit", async (box) => {
   box.claude(WEEKLY_LIMIT);
   await repeat(2, () => box.job("j", "exit 4", ["--degrade-after", "1"]));
-  assert.deepEqual([box.probes.length, (await box.status()).open_until], [1, WEEKLY_RESET + 60]);
+  assert.deepEqual([box.probes.length, statusOf(box).open_until], [1, WEEKLY_RESET + 60]);
 });
 
 e2e("a login that fails again for one job, and works for others, stops nobody", async (box) => {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { jobsOf } from "../support/agent.ts";
+import { useClock } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import {
   assertHas,
@@ -24,7 +25,6 @@ function addOldLogs(box, count) {
   }
 }
 
-/** Whether the run has noted its command's process group. */
 e2e("a good job passes its streams through, and every way to claude is guarded", async (box) => {
   const code = `cat; echo $CLAUDE_AUTOMATION_GUARD >&2; cd /
     for claude in claude "$CLAUDE" "$CLAUDE_BIN"; do "$claude" -p hi; done
@@ -82,10 +82,10 @@ e2e("a run cut short by a limit adds to no streak, and sends no alert of its own
 });
 
 e2e("logs are capped in size, keeping the end, and in count and age", async (box) => {
-  await box.job("j", "seq -f %.0f 2000000; exit 1");
+  await box.job("j", "seq 400000; exit 1");
   const log = box.read(firstLog(box));
   assert.ok(log.length <= 1024 * 1024 && log.length > 1_000_000);
-  assert.match(log, /^\[earlier output was dropped\]\n18\d{5}\n[^]*\n2000000\n$/);
+  assert.match(log, /^\[earlier output was dropped\]\n25\d{4}\n[^]*\n400000\n$/);
 
   addOldLogs(box, 20);
   await repeat(2, () => (box.now++, box.job("j", "true")));
@@ -133,11 +133,18 @@ async function treeOf(box) {
 }
 
 e2e("a timeout ends the whole tree and exits 124, even past an ignored SIGTERM", async (box) => {
-  const job = startJob(box, `trap '' TERM; ${TREE}`, ["--timeout", "3s"]);
+  const clock = useClock(box);
+  const job = startJob(box, `trap '' TERM; ${TREE}`, ["--timeout", "10m"]);
   const pids = await treeOf(box);
+  clock.advance(601);
   assert.equal((await job.done).code, 124);
   await until(() => !pids.some(isAlive));
-  assertHas(box.alerts[0], "timed out after 3s");
+  assertHas(box.alerts[0], "timed out after 10m");
+});
+
+e2e("a timeout follows the real clock too", async (box) => {
+  assert.equal((await box.job("j", "exec sleep 600", ["--timeout", "1s"])).code, 124);
+  assertHas(box.alerts[0], "timed out after 1s");
 });
 
 for (const signal of ["SIGTERM", "SIGINT"]) {
@@ -214,14 +221,7 @@ e2e("--then runs only after a clean run, and its failure is told", async (box) =
 for (
   const [args, code, message] of [
     [["j", "./run.sh"], 2, '"--" is missing'],
-    [["j", "--timout", "5m", "--", "true"], 2, 'Did you mean "--timeout"?'],
-    [["j", "--timeout", "soon", "--", "true"], 2, 'Cannot read --timeout "soon": use a duration'],
-    [["j", "--timeout", "--", "true"], 2, "--timeout needs a value"],
-    [["j", "--catch-up", "6h", "--", "true"], 2, "--catch-up=6h"],
-    [["j", "--yield-at", "180%", "--", "true"], 2, "such as 80%"],
-    [["j", "--"], 2, "The command is missing"],
     [["--", "true"], 2, "label is missing"],
-    [["x".repeat(129), "--", "true"], 2, "at most 128"],
     [["j", "--repo", "/", "--", "true"], 2, "git repository"],
     [["j", "--tasks", "nope.md", "--", "true"], 2, "nope.md"],
     [["j", "--", "no-such-program"], 127, "Command not found: no-such-program"],

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
   failure,
@@ -29,19 +30,19 @@ async function callAt(box, time, options) {
 
 e2e("a limit that lifts early is found by the first caller with a probe due", async (box) => {
   await meet(box, WEEKLY_LIMIT);
-  await repeat(3, () => box.job("digest", "true"));
+  await repeat(2, () => box.job("digest", "true"));
   await box.job("backup", "true");
   box.claude(OK);
   assert.equal(await callAt(box, NOW + 899), 75);
   assert.equal(await callAt(box, NOW + 900), 0);
   assert.deepEqual([box.probes.length, box.titles], [1, [OPENED, CLOSED]]);
-  assertHas(box.alerts[1], "down for 15m", "digest: 3 times", "backup: 1 time");
+  assertHas(box.alerts[1], "down for 15m", "digest: 2 times", "backup: 1 time");
 });
 
-e2e("a login error is probed after 60 s, doubling up to 5 minutes", async (box) => {
+e2e("a login error is probed after 60 s, and then after twice that", async (box) => {
   await meet(box, LOGGED_OUT);
   let at = NOW;
-  for (const [index, gap] of [60, 120, 240, 300, 300].entries()) {
+  for (const [index, gap] of [60, 120].entries()) {
     await callAt(box, at + gap - 1);
     assert.equal(box.probes.length, index + 1);
     await callAt(box, at += gap);
@@ -70,17 +71,17 @@ e2e(
     await meet(box, WEEKLY_LIMIT);
     box.claude(OFFLINE);
     await callAt(box, NOW + 900);
-    const { reason, open_until } = await box.status();
+    const { reason, open_until } = statusOf(box);
     assert.deepEqual([reason, open_until, box.titles], ["quota-message", WEEKLY_RESET + 60, [
       OPENED,
     ]]);
 
     box.claude(LOGGED_OUT);
     await callAt(box, NOW + 1800);
-    assert.equal((await box.status()).reason, "auth");
+    assert.equal(statusOf(box).reason, "auth");
     box.claude(SESSION_LIMIT);
     await callAt(box, NOW + 2100);
-    assert.equal((await box.status()).open_until, SESSION_RESET + 60);
+    assert.equal(statusOf(box).open_until, SESSION_RESET + 60);
     assert.deepEqual(box.titles, [OPENED, "circuit OPEN (reason=auth)", OPENED]);
   },
 );
@@ -89,7 +90,7 @@ e2e("a circuit opened under a clock that has gone back is probed at once", async
   box.now = NOW + 300 * DAY;
   await meet(box, failure("You've hit your limit"));
   assert.equal(await callAt(box, NOW), 75);
-  assert.deepEqual([box.probes.length, (await box.status()).remaining_seconds], [1, 21600]);
+  assert.deepEqual([box.probes.length, statusOf(box).remaining_seconds], [1, 21600]);
 });
 
 e2e("after its end, calls go through unprobed, and the first success is told", async (box) => {
@@ -105,7 +106,7 @@ e2e("a limit that outlasts its reset is the same incident, however late", async 
   await meet(box, failure("You've hit your weekly limit · resets 3pm (UTC)"));
   for (const late of [90, 600, 2 * HOUR]) {
     assert.equal(await callAt(box, SESSION_RESET + late), 1);
-    const { opened_at, remaining_seconds } = await box.status();
+    const { opened_at, remaining_seconds } = statusOf(box);
     assert.deepEqual([opened_at, remaining_seconds], [NOW, 300]);
   }
   assert.deepEqual(box.titles, [OPENED]);
@@ -115,7 +116,7 @@ e2e("a day before its reset, a limit that drops its date has not just passed", a
   await meet(box, WEEKLY_LIMIT);
   box.claude(failure("You've hit your weekly limit · resets 5am (UTC)"));
   await callAt(box, WEEKLY_RESET - DAY + 600);
-  assert.deepEqual([(await box.status()).open_until, box.titles], [WEEKLY_RESET + 60, [OPENED]]);
+  assert.deepEqual([statusOf(box).open_until, box.titles], [WEEKLY_RESET + 60, [OPENED]]);
 });
 
 e2e("an end that moves is told again only if it moves by over an hour", async (box) => {
@@ -130,11 +131,11 @@ e2e("an end that moves is told again only if it moves by over an hour", async (b
 });
 
 e2e("a flapping service sends a few alerts an hour, and how it ended", async (box) => {
-  await repeat(12, async () => {
+  await repeat(3, async () => {
     await meet(box, LOGGED_OUT);
-    box.now += 120;
+    box.now += 480;
     await meet(box, OK);
-    box.now += 120;
+    box.now += 480;
   });
   assert.equal(box.alerts.length, 4);
   await callAt(box, NOW + HOUR);
@@ -158,15 +159,15 @@ e2e("recover closes what answers, says what does not, and ends with health", asy
 
   box.claude(OK);
   const late = await box.run(["recover"], { env: { ANTHROPIC_API_KEY: "another-key" } });
-  assert.deepEqual([late.code, (await box.status()).circuits], [0, []]);
+  assert.deepEqual([late.code, statusOf(box).circuits], [0, []]);
   assert.match(late.stdout, /: closed\n.*: closed\n\nOK +alerts/);
-  assert.equal((await box.status()).last_success, 0);
+  assert.equal(statusOf(box).last_success, 0);
 });
 
 e2e("recover leaves a manual pause alone", async (box) => {
   await box.run(["--open", "600", "pause"]);
   assertHas((await box.run(["recover"])).stdout, "only with --reset");
-  assert.deepEqual([(await box.status()).is_open, box.probes], [true, []]);
+  assert.deepEqual([statusOf(box).is_open, box.probes], [true, []]);
 });
 
 e2e("a circuit that a call with a mistyped model opened still closes", async (box) => {

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { sleep } from "../../lib/base/clock.ts";
+import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { failure, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isAlive, PAUSE, until } from "../support/sandbox.ts";
 
@@ -77,7 +79,7 @@ e2e("a limit after a very long line is seen, whatever floods stderr", async (box
   const flood = "head -c 5000000 /dev/zero | tr '\\0' x";
   box.claude(`${flood}; echo; echo "${WEEKLY_LIMIT.stdout.trim()}"; ${flood} >&2; exit 1`);
   await box.call();
-  assert.deepEqual([(await box.status()).reason, box.probes], ["quota-message", []]);
+  assert.deepEqual([statusOf(box).reason, box.probes], ["quota-message", []]);
 });
 
 for (const name of ["TERM", "INT", "HUP", "USR1"]) {
@@ -102,7 +104,7 @@ e2e("under nohup, a hangup ends neither the call nor a job", async (box) => {
     const guard = box.launch(["nohup", EXECUTABLE, ...args]);
     await started(box);
     guard.kill("SIGHUP");
-    await box.status();
+    await sleep(0.2);
     box.write("go", "");
     const { code, stdout } = await guard.done;
     assert.deepEqual([code, stdout], [0, "done\n"]);
@@ -122,7 +124,7 @@ e2e("a reader that closes early ends the call with a broken pipe", async (box) =
   box.claude("exec yes");
   const { stdout, stderr } = await box.shell('{ "$GUARD" -p hi; echo $? >&2; } | head -n 1');
   assert.deepEqual([stdout, stderr], ["y\n", "141\n"]);
-  assert.deepEqual((await box.status()).consecutive_failures, []);
+  assert.deepEqual(statusOf(box).consecutive_failures, []);
 });
 
 e2e("a grandchild that keeps the pipes, quiet or not, does not hang the call", async (box) => {
@@ -136,15 +138,13 @@ e2e("a grandchild that keeps the pipes, quiet or not, does not hang the call", a
 });
 
 e2e("calls that need no quota pass an open circuit, and prove no recovery", async (box) => {
-  box.claude(WEEKLY_LIMIT);
-  await box.call();
+  storeOutage(box, WEEKLY_LIMIT);
   box.claude({ stdout: "fine\n" });
-  const free = [["--version"], ["auth", "login"], ["mcp", "list"], ["update"], ["-p", "/usage"]];
-  for (const args of free) assert.equal((await box.run(["claude", ...args])).stdout, "fine\n");
-  for (const args of [["hi"], ["-p", "update"], ["-p", "--system-prompt", "--help", "x"]]) {
-    assert.equal((await box.run(["claude", ...args])).code, 75);
+  for (const args of [["--version"], ["-p", "/usage"]]) {
+    assert.equal((await box.run(["claude", ...args])).stdout, "fine\n");
   }
-  const { is_open, last_success } = await box.status();
+  assert.equal((await box.run(["claude", "hi"])).code, 75);
+  const { is_open, last_success } = statusOf(box);
   assert.deepEqual([is_open, last_success], [true, 0]);
 });
 
@@ -154,14 +154,14 @@ e2e("interactive use has the terminal, and is neither blocked nor judged", async
     `[ -t 0 ] && [ -t 1 ] && [ -t 2 ] && echo terminal; echo "You've hit your limit"; exit 1`,
   );
   assertHas((await box.inTerminal([EXECUTABLE, "claude", "hi"])).stdout, "terminal");
-  assert.equal((await box.status()).circuits.length, 1);
+  assert.equal(statusOf(box).circuits.length, 1);
   assertHas((await box.inTerminal([EXECUTABLE, "-p", "hi"])).stdout, "CIRCUIT_OPEN");
 });
 
 e2e("an answer is not judged by what it says", async (box) => {
   box.claude({ stdout: `The log says:\n${failure("You've hit your limit").stdout}rate limit\n` });
   await box.call();
-  assert.deepEqual([(await box.status()).last_success, box.probes, box.alerts], [NOW, [], []]);
+  assert.deepEqual([statusOf(box).last_success, box.probes, box.alerts], [NOW, [], []]);
 });
 
 e2e("under nohup, a job's command ignores a hangup too", async (box) => {
