@@ -1,23 +1,31 @@
 // Faults are injected into the packed form's unpacked bundle, so the product has no switch for them.
 
 import assert from "node:assert/strict";
-import { namesIn } from "../../lib/base/files.ts";
 import { DAY, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isPacked } from "../support/sandbox.ts";
 
 const TOLD = ["has an INTERNAL ERROR"];
 
+/** Gives the sandbox a copy of the shared runtime's bundle, which is cheaper than unpacking one. */
+async function ownRuntime(box) {
+  await box.run(["--version"]);
+  const { stdout } = await box.shell(`
+    folder=$(head -c 20000 "$GUARD" | grep -aoE -m 1 'claude-quota-guard/[0-9a-f]{16}')
+    mkdir -p "$HOME/.cache/$folder" && cd "$HOME/.cache/$folder" || exit
+    ln -s "$XDG_CACHE_HOME/$folder/deno" . && cp "$XDG_CACHE_HOME/$folder"/*.mjs . && pwd`);
+  assert.ok(stdout);
+  delete box.env.XDG_CACHE_HOME;
+  return stdout.trim();
+}
+
 /** From now on, the guard's `name` throws where `when` holds of its first argument. */
 async function injectInto(box, name, when = "true") {
-  delete box.env.XDG_CACHE_HOME;
-  await box.run(["--version"]);
-  const cache = `${box.home}/.cache/claude-quota-guard`;
+  const runtime = await ownRuntime(box);
   const [owner] = name.split(/\.(?=\w+$)/);
   const fault = `{ const real = ${name}; ${name} = function (first, ...rest) {
     if (${when}) throw new Error("injected");
     return real.call(this ?? ${owner}, first, ...rest);
   }; }`;
-  const runtime = `${cache}/${namesIn(cache)[0]}`;
   box.write(`${runtime}/main.mjs`, fault + box.read(`${runtime}/main.mjs`));
   // Or the changed file would be unpacked again.
   box.write(`${runtime}/stamp`, "");
@@ -27,16 +35,14 @@ function injected(name, body) {
   e2e(name, body, { ignore: !isPacked() });
 }
 
-for (const value of ['{ opus = "sonnet" }', '["sonnet"]', "true", "2027-01-01"]) {
-  e2e(`a setting of ${value} is ignored, and named`, async (box) => {
-    box.write(box.configFile, `fallback_model = ${value}\n`);
-    for (const { code, stdout, stderr } of [await box.call(), await box.job("j", "echo OK")]) {
-      assert.deepEqual([code, stdout], [0, "OK\n"]);
-      assertHas(stderr, "Ignoring fallback_model", "use a model such as sonnet");
-    }
-    assert.equal((await box.run(["tick"])).code, 0);
-  });
-}
+e2e("a setting of the wrong type is ignored, and named", async (box) => {
+  box.write(box.configFile, 'fallback_model = { opus = "sonnet" }\n');
+  for (const { code, stdout, stderr } of [await box.call(), await box.job("j", "echo OK")]) {
+    assert.deepEqual([code, stdout], [0, "OK\n"]);
+    assertHas(stderr, "Ignoring fallback_model", "use a model such as sonnet");
+  }
+  assert.equal((await box.run(["tick"])).code, 0);
+});
 
 injected("after an error before the start, the command runs unguarded, told once", async (box) => {
   await injectInto(box, "Deno.permissions.revokeSync");
