@@ -13,7 +13,7 @@ const FILES_TO_A_CORE = 4;
 const RUNS_ALONE = `${ROOT}/tests/e2e/crowd_test.ts`;
 
 /** These take far longer than their size suggests. */
-const START_FIRST = /\/(weeks|packed|build|waiting|locked_database)_test\.ts$/;
+const START_FIRST = /\/(weeks|packed|build|waiting|database|locked_database)_test\.ts$/;
 
 interface Tested {
   file: string;

@@ -7,13 +7,15 @@ import { onlyIf } from "../schedule/tools.ts";
 import { until } from "./sandbox.ts";
 
 const NTFY = `${ROOT}/.cache/ntfy/usr/bin/ntfy`;
+/** On 127.0.0.1, another test's server could take the free port before ntfy does. */
+const HOST = "127.0.0.2";
 
 export const NEEDS_NTFY = onlyIf(statOf(NTFY) !== undefined);
 
 /** Starts a server and has the sandbox alert to it. One that is `guarded` lets only `me` in. */
 export async function startNtfy(box, { guarded = false } = {}) {
-  const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const address = `127.0.0.1:${listener.addr.port}`;
+  const listener = Deno.listen({ hostname: HOST, port: 0 });
+  const address = `${HOST}:${listener.addr.port}`;
   listener.close();
   const env = {
     NTFY_CONFIG_FILE: box.write(`${box.root}/ntfy.yml`, ""),
