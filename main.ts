@@ -4,10 +4,12 @@ import { alertOfFault, backstop } from "./lib/cli/backstop.ts";
 import { route } from "./lib/cli/route.ts";
 import { narrow, start } from "./lib/config/executable.ts";
 import { loadSettings } from "./lib/config/settings.ts";
+import { withholdKeyCommand } from "./lib/config/variables.ts";
 import { type Exit, exitLike } from "./lib/process/signals.ts";
 
 async function main(): Promise<Exit | number> {
   const args = start();
+  withholdKeyCommand();
   try {
     const plan = await route(args, loadSettings());
     narrow(plan.scope);

@@ -7,6 +7,7 @@ import { readText, userPath } from "../base/files.ts";
 import { keepSecret } from "../base/redact.ts";
 import { didYouMean } from "../base/text.ts";
 import { DEFAULT_STATE_DIR, type StatePaths, statePaths } from "./paths.ts";
+import { givenVariable } from "./variables.ts";
 
 const WEBHOOK_KINDS = ["discord", "slack", "telegram", "ntfy", "json"] as const;
 export type WebhookKind = typeof WEBHOOK_KINDS[number];
@@ -258,7 +259,7 @@ export function loadSettings(): Settings {
   function setting({ key, type, unset }: SettingRow): unknown {
     const variable = variableOf(key);
     const [fromEnvironment, fromFile] = [
-      check(variable, Deno.env.get(variable), type),
+      check(variable, givenVariable(variable), type),
       check(`${key} in ${configPath}`, config[key], type),
     ];
     return fromEnvironment ?? fromFile ?? (unset === undefined ? unset : type.read(`${unset}`));

@@ -126,12 +126,25 @@ export const CONTEXT = "CLAUDE_GUARD_TERMS";
 export const CALL = "CLAUDE_GUARD_CALL";
 /** How the names start of the files by which a claude on the overflow key asks to go on. */
 export const STEP_FILES = "CLAUDE_GUARD_STEP_FILES";
-/** The setting `overflow_key_command`. It may hold the key itself, so no claude is given it. */
+/** The setting `overflow_key_command`. It may hold the key itself, so no child inherits it. */
 export const KEY_COMMAND = "CLAUDE_GUARD_OVERFLOW_KEY_COMMAND";
 /** How a job tells `ask` where its ASK.md is. */
 export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
 export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
+
+let keyCommand: string | undefined;
+
+/** Takes the key's command out of our environment, since any child may run an agent's code. */
+export function withholdKeyCommand(): void {
+  keyCommand = Deno.env.get(KEY_COMMAND);
+  Deno.env.delete(KEY_COMMAND);
+}
+
+/** A variable as our caller has set it, even if we withhold it from our children. */
+export function givenVariable(name: string): string | undefined {
+  return (name === KEY_COMMAND ? keyCommand : undefined) ?? Deno.env.get(name);
+}
 
 /** The run context that we were started under. `run/context.ts` says what it holds. */
 export function inheritedContext(): { pid?: number } | undefined {
@@ -144,6 +157,6 @@ export function depth(): number {
 }
 
 /** What we change in the environment of every claude that we start. */
-export function oneLevelDown(): Record<string, string | undefined> {
-  return { [DEPTH]: String(depth() + 1), [KEY_COMMAND]: undefined };
+export function oneLevelDown(): Record<string, string> {
+  return { [DEPTH]: String(depth() + 1) };
 }

@@ -11,7 +11,7 @@ import { LIMIT_REPORTING } from "../claude/plugin.ts";
 import { plainCall } from "../claude/surroundings.ts";
 import { executablePath } from "../config/executable.ts";
 import type { Settings } from "../config/settings.ts";
-import { ASK_FILE, JOB, KEY_COMMAND } from "../config/variables.ts";
+import { ASK_FILE, givenVariable, JOB, KEY_COMMAND } from "../config/variables.ts";
 import type { Environment } from "../process/inherited.ts";
 import { pathFolders, which } from "../process/programs.ts";
 import type { JobOptions } from "./options.ts";
@@ -102,7 +102,7 @@ export async function prepare(settings: Settings, options: JobOptions): Promise<
     [JOB]: options.label,
     [ASK_FILE]: options.askFile,
   };
-  if (Deno.env.has(KEY_COMMAND)) env[KEY_COMMAND] = await keyCommandFor(settings, options);
+  if (givenVariable(KEY_COMMAND)) env[KEY_COMMAND] = await keyCommandFor(settings, options);
   // These may be relative, and the job may change folder before it calls us.
   if (Deno.env.get("CLAUDE_GUARD_STATE_DIR")) env.CLAUDE_GUARD_STATE_DIR = settings.stateDir;
   if (Deno.env.get("CLAUDE_GUARD_CONFIG")) env.CLAUDE_GUARD_CONFIG = settings.configPath;

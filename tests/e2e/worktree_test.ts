@@ -138,3 +138,14 @@ e2e("a run that a limit cuts, and that may not wait, has its work set aside", as
   const [{ command }] = (await viewOf(box, "status")).needs_you;
   assert.equal(command, "claude-quota-guard run deps");
 });
+
+e2e("a hook that the guard's own git runs is not given the key's command", async (box) => {
+  await makeRepository(box);
+  box.env.CLAUDE_GUARD_OVERFLOW_KEY_COMMAND = "echo the-key";
+  for (const hook of ["pre-commit", "pre-push", "reference-transaction"]) {
+    box.script(`.git/hooks/${hook}`, `env >> ${box.root}/seen`);
+  }
+  await fire(box, "echo good > a", ["--land"]);
+  assertHas(box.read(`${box.root}/seen`), "GIT_");
+  assert.ok(!box.read(`${box.root}/seen`).includes("the-key"));
+});
