@@ -286,6 +286,15 @@ e2e("a signal to run ends the job", async (box) => {
   assert.equal((await listed(box, "j")).state, "idle");
 });
 
+e2e("a signal that comes as run starts the entry is passed on too", async (box) => {
+  const crontab = fakeCrontab(box);
+  const signalAtOnce =
+    "trap 'echo > ended; exit' TERM; kill $PPID; while [ -d $HOME ]; do sleep 0.05; done";
+  box.write(crontab.file, `0 * * * * ${signalAtOnce}; ${EXECUTABLE} --job j -- true\n`);
+  await box.run(["run", "j"]);
+  assert.equal(box.read(`${box.home}/ended`), "\n");
+});
+
 e2e("an entry is started again by its scheduler, or as cron would", async (box) => {
   const [, launchctl, systemctl] = Object.values(FAKES).map((fake) => fake(box));
   launchctl.set("kickstart", "exit 0");

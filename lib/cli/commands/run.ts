@@ -62,12 +62,17 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
       `Its folder ${shortPath(folder)} is gone: put it back, or schedule the job anew`,
     );
   }
+  // We listen first, or a stop that came as the job started would end only us.
+  const group = Promise.withResolvers<number>();
+  using _stops = listen(STOPS, (signal) => {
+    // To its group, since a crontab line's shell would not pass a signal on.
+    group.promise.then((pid) => attempt(() => Deno.kill(-pid, signal)));
+  });
   const child = await startLike(scheduler, { ...launch, env: { ...env, [BY_HAND]: "1" } }, "piped")
     .catch((error) => {
       throw new Error(`Cannot run ${program}: ${messageOf(error)}. Schedule the job anew`);
     });
-  // To its group, since a crontab line's shell would not pass a signal on.
-  using _stops = listen(STOPS, (signal) => attempt(() => Deno.kill(-child.pid, signal)));
+  group.resolve(child.pid);
   const relays = (["stdout", "stderr"] as const)
     .map((name) => new Relay(child[name], { sink: (bytes) => writeSome(name, bytes) }));
   const { code, signal } = await child.status;
