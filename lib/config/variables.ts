@@ -132,6 +132,8 @@ export const KEY_COMMAND = "CLAUDE_GUARD_OVERFLOW_KEY_COMMAND";
 export const ASK_FILE = "CLAUDE_GUARD_ASK_FILE";
 /** Set by `run`, whose firing says nothing of the schedule. */
 export const BY_HAND = "CLAUDE_GUARD_BY_HAND";
+/** Set by `run` in a job's script or --then: the id of that job's run. */
+export const STARTED_BY = "CLAUDE_GUARD_STARTED_BY";
 
 let keyCommand: string | undefined;
 

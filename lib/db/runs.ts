@@ -30,6 +30,11 @@ export function runsAfter(settings: Settings, job: string, id: string): Run[] {
   return runsWhere(reading(settings), "job = ? AND id > ? ORDER BY id", job, id);
 }
 
+/** The runs that one has started with `run`, and those that they have started in turn. */
+export function runsStartedBy(settings: Settings, id: string): Run[] {
+  return runsWhere(reading(settings), "id > ?1 AND instr(more ->> 'started_by', ?1)", id);
+}
+
 /** The parked run that this one fired to continue, as it is now. If the two are one, there is none. */
 export function formerRunOf(settings: Settings, { id, job, live }: UnfinishedRun): Run | undefined {
   if (job === undefined || live.place === undefined) return undefined;

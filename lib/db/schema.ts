@@ -260,6 +260,8 @@ export interface RunFacts {
   account?: string;
   /** With --worktree, the branches that keep the work which was set aside. */
   kept?: string[];
+  /** In a chain of jobs, the ids of the runs that have started it with `run`, and wait for its end. */
+  started_by?: string[];
 }
 
 /** It has fired, and the gate has not answered yet. A run is never stored in this state. */

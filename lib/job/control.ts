@@ -7,6 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import { forgetAlerted } from "../db/alerted.ts";
 import { forgetJob, updateJob } from "../db/jobs.ts";
 import { type AlertedNeed, endNeed, lastingNeeds, saveNeed } from "../db/needs.ts";
+import { runsStartedBy } from "../db/runs.ts";
 import { jobKey, type UnfinishedRun } from "../db/schema.ts";
 import { standingRuns } from "../run/standing.ts";
 import { StoredRun } from "../run/stored_run.ts";
@@ -71,6 +72,10 @@ export async function stopRuns(
   for (const run of runs) {
     const { saved } = new StoredRun(settings, run.id).send({ type: "stop" });
     if (!saved) throw new Error(`${label} is not stopped, since its state could not be saved`);
+    // The jobs that it has started end with it, and `tick` must not restart them.
+    for (const { id } of runsStartedBy(settings, run.id)) {
+      new StoredRun(settings, id).send({ type: "stop" });
+    }
     if (run.state !== "parked") await endProcess(settings, run);
   }
   return runs;

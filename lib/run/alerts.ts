@@ -28,13 +28,18 @@ export function commandFor(name: string, label: string): string {
 
 const WHY_NOT_CONTINUED = {
   "not-restartable": "It is not started again by itself, since that could repeat work. With " +
-    "--retry, a scheduler's run would be.",
+    "--retry, it would be.",
   "no-entry": "No scheduler could be made to start it again.",
   "too-late": "Its time to wait has run out, so it is not started again.",
   "superseded": "The job has now fired anew, and cannot go on from there.",
   "not-the-same": "It was started again, but its command line, input or work tree had changed, " +
     "so nothing was done.",
 };
+
+function whyNotContinued(news: keyof typeof WHY_NOT_CONTINUED, { live }: UnfinishedRun): string {
+  if (news !== "not-restartable" || live.command.scheduled) return WHY_NOT_CONTINUED[news];
+  return "It is not started again by itself, since it was started by hand.";
+}
 
 /** How far its conversations had come, and how a person goes on. */
 export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): string[] {
@@ -146,7 +151,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         title: `${name} was ENDED while it waited for Claude`,
         lines: [
           `It had waited since ${zonedTime(waitOf(run)?.since ?? at)}, when it was ended.`,
-          WHY_NOT_CONTINUED[news],
+          whyNotContinued(news, run),
           ...unfinishedLines(run),
         ],
       };

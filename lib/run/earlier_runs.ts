@@ -91,7 +91,9 @@ export class EarlierRuns {
     this.#latestStart = Math.min(this.#latestStart, latestStart(own, time));
     const ownDelay = this.#delayOf(own, time);
     const others = standingRuns(this.#settings)
-      .filter((other) => other.job !== undefined && other.job !== own.job);
+      .filter((other) => other.job !== undefined && other.job !== own.job)
+      // A run that has started ours cannot finish first.
+      .filter(({ id }) => !own.started_by?.includes(id));
     const candidates = others.map((other) => {
       const owed = secondsOwed(this.#delayOf(other, time), ownDelay, time);
       return { other, owed, until: Math.min(this.#endOf(other, owed, time), this.#latestStart) };

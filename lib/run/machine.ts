@@ -48,7 +48,7 @@ const CLAUDE: Blocker = { reason: "claude" };
 type AliveRun = NewRun | RunningRun | WaitingRun;
 
 export function newRun(
-  fired: Pick<RunFacts, "job" | "at" | "account">,
+  fired: Pick<RunFacts, "job" | "at" | "account" | "started_by">,
   live: Omit<LiveRun, "calls" | "spending" | "streaks"> & {
     spending?: Pick<RunSpending, "forfeited">;
   },

@@ -3,7 +3,7 @@ import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath, statOf } from "../../base/files.ts";
 import { warn, writeSome } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { BY_HAND } from "../../config/variables.ts";
+import { BY_HAND, CALL, RUN, STARTED_BY } from "../../config/variables.ts";
 import { conditionsOf } from "../../job/condition.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { wordingOf } from "../../job/wording.ts";
@@ -55,6 +55,12 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
   ];
 }
 
+/** Tells the job who has started it. An agent's `run` is no link of a chain, and is not restarted. */
+function markers(): Launch["env"] {
+  const starter = Deno.env.has(CALL) ? undefined : Deno.env.get(RUN);
+  return { [BY_HAND]: "1", ...starter && { [STARTED_BY]: starter } };
+}
+
 async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
   const { command: [program], folder, env } = launch;
   if (!statOf(folder)?.isDirectory) {
@@ -68,7 +74,7 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
     // To its group, since a crontab line's shell would not pass a signal on.
     group.promise.then((pid) => attempt(() => Deno.kill(-pid, signal)));
   });
-  const child = await startLike(scheduler, { ...launch, env: { ...env, [BY_HAND]: "1" } }, "piped")
+  const child = await startLike(scheduler, { ...launch, env: { ...env, ...markers() } }, "piped")
     .catch((error) => {
       throw new Error(`Cannot run ${program}: ${messageOf(error)}. Schedule the job anew`);
     });

@@ -6,7 +6,9 @@ import { now, simulatedTime, sleep, stopwatch } from "../../base/clock.ts";
 import type { UnguardedRecorder } from "../../call/unguarded.ts";
 import type { Settings } from "../../config/settings.ts";
 import { secondsWaited } from "../../db/run_facts.ts";
+import { runsStartedBy } from "../../db/runs.ts";
 import type { Run } from "../../db/schema.ts";
+import { asItStands } from "../../run/standing.ts";
 import type { OwnRun } from "../../run/stored_run.ts";
 import { ignoreOurOutputInTrees } from "../../run/work_trees.ts";
 
@@ -22,9 +24,11 @@ interface Watched {
   stop: AbortSignal;
 }
 
-/** A clock that stands still while the run waits. */
-function workClock(run: Run): number {
-  return now() - secondsWaited(run, now());
+/** A clock that stands still while the run, or one that it has started, waits. */
+function workClock(settings: Settings, run: Run): number {
+  const time = now();
+  const chain = [run, ...runsStartedBy(settings, run.id)];
+  return chain.reduce((left, link) => left - secondsWaited(link, time), time);
 }
 
 export class RunWatch implements Disposable {
@@ -48,7 +52,9 @@ export class RunWatch implements Disposable {
     this.timeout = timeout;
     this.mustEnd = AbortSignal.any([job.stop, this.#cutOff.signal]);
     this.#waitedBefore = job.tally.waited;
-    this.#simulatedStart = simulatedTime() === undefined ? undefined : workClock(job.run.read());
+    this.#simulatedStart = simulatedTime() === undefined
+      ? undefined
+      : workClock(job.settings, job.run.read());
     this.#polling = this.#poll(unguarded);
   }
 
@@ -87,7 +93,9 @@ export class RunWatch implements Disposable {
   }
 
   #simulatedSecondsWorked(run: Run): number {
-    return this.#simulatedStart === undefined ? 0 : workClock(run) - this.#simulatedStart;
+    return this.#simulatedStart === undefined
+      ? 0
+      : workClock(this.#job.settings, run) - this.#simulatedStart;
   }
 
   async #poll(unguarded: UnguardedRecorder): Promise<void> {
@@ -105,7 +113,10 @@ export class RunWatch implements Disposable {
   #look(): void {
     const { settings, run, tally } = this.#job;
     const stored = run.reapCalls() ?? run.read();
-    const isWaiting = stored.state === "waiting";
+    const isWaiting = stored.state === "waiting" ||
+      runsStartedBy(settings, run.id).some((next) =>
+        asItStands(settings, next).state === "waiting"
+      );
     if (isWaiting || this.#wasWaiting) tally.waited += (performance.now() - this.#lookedAt) / 1000;
     this.#lookedAt = performance.now();
     this.#wasWaiting = isWaiting;

@@ -1,6 +1,8 @@
 // Makes the run of a firing, from the job's options and from what its earlier runs have left.
 
 import { now } from "../../base/clock.ts";
+import { STARTED_BY } from "../../config/variables.ts";
+import { findRun } from "../../db/runs.ts";
 import { thisMachine } from "../../db/this_machine.ts";
 import { spentBy } from "../../gate/budget.ts";
 import { newRun } from "../../run/machine.ts";
@@ -26,12 +28,16 @@ export function newJobRun(
   const continuable = recovered?.stored.parked.find(({ id }) => id === recovered.toContinue?.id);
   const every = recovered &&
     usualGap(recovered.stored.job, options.expectEvery, recovered.stored.runs);
-  const run = newRun({ job: label, at, account: account.id }, {
+  const starterId = Deno.env.get(STARTED_BY);
+  const starter = starterId ? findRun(settings, starterId) : undefined;
+  const started_by = starter && [...starter.started_by ?? [], starter.id];
+  const run = newRun({ job: label, at, account: account.id, started_by }, {
     process: { pid: Deno.pid, lock: files.lock, machine: thisMachine() },
     command: {
       folder: worktree?.folder ?? folder,
       model: modelOf(command),
-      scheduled: !atTerminal(),
+      // Nobody watches a chain that a scheduler has fired.
+      scheduled: starter?.live?.command.scheduled ?? !atTerminal(),
       one_call: isOneCall(command),
       retry,
     },

@@ -1,0 +1,84 @@
+// A job that another starts with `run` meets a limit like any other job.
+
+import assert from "node:assert/strict";
+import { sleep } from "../../lib/base/clock.ts";
+import { alreadyScheduled } from "../schedule/direct.ts";
+import { fakeCrontab } from "../schedule/fakes.ts";
+import { jobsOf, untilState } from "../support/agent.ts";
+import { conversations, endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
+import { HOUR } from "../support/replies.ts";
+import { assertHas, e2e, until } from "../support/sandbox.ts";
+
+const THEN = ["--then", "claude-quota-guard run next"];
+
+/** Starts the job `first`, and gives it once `next` waits for a limit. */
+async function startChain(box, { options = [], command = ["true"], env } = {}) {
+  fakeCrontab(box);
+  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+  const flags = ["--every", "1d", "--catch-up"];
+  await alreadyScheduled(box, "cron", { label: "next", flags, command: ["claude", "-p", "hi"] });
+  meetLimit(box);
+  const first = box.start(["--job", "first", ...options, ...THEN, "--", ...command], { env });
+  await untilState(box, "waiting", "next");
+  return first;
+}
+
+async function jobNamed(box, name) {
+  return (await jobsOf(box)).find(({ label }) => label === name);
+}
+
+async function killChain(box, first) {
+  first.kill("SIGKILL");
+  await first.done;
+  await until(async () => !["waiting", "running"].includes((await jobNamed(box, "next")).state));
+}
+
+e2e("the next job's wait does not count towards the first one's --timeout", async (box) => {
+  const clock = useClock(box);
+  const first = await startChain(box, { options: ["--timeout", "1h"] });
+  clock.advance(2 * HOUR);
+  // The first job looks at the clock once a second. If it is slower, this only proves less.
+  await sleep(1.5);
+  await endLimit(box);
+  await clock.during(first.done);
+  assert.deepEqual([conversations(box), jobTitles(box)], ["aa", []]);
+});
+
+e2e("the next job does not stand in line behind the first, which waits for it", async (box) => {
+  const clock = useClock(box);
+  // The first job has lost two hours, which a later job in its folder would let it make up.
+  await box.run(["pause"]);
+  const command = ["sh", "-c", "true"];
+  const starting = startChain(box, { options: ["--catch-up", "5h"], command });
+  await untilState(box, "waiting", "first");
+  clock.advance(2 * HOUR);
+  await box.run(["resume"]);
+  const first = await clock.during(starting);
+  await endLimit(box);
+  await clock.during(first.done);
+  assert.equal(conversations(box), "aa");
+});
+
+e2e("tick restarts the next job if a scheduler had fired the first", async (box) => {
+  await killChain(box, await startChain(box));
+  await endLimit(box);
+  await box.run(["tick"]);
+  assert.equal(jobTitles(box).length, 1);
+  await until(async () => (await jobNamed(box, "next")).last_result === "ok");
+  assert.equal(conversations(box), "aa");
+});
+
+e2e("a chain that a person started is not restarted, and its alert says why", async (box) => {
+  await killChain(box, await startChain(box, { env: { CLAUDE_GUARD_BY_HAND: "1" } }));
+  await endLimit(box);
+  await box.run(["tick"]);
+  await until(() => jobTitles(box).includes("job next was ENDED while it waited for Claude"));
+  assertHas(box.alerts.join("\n"), "since it was started by hand");
+});
+
+e2e("stop ends a chain for good", async (box) => {
+  const first = await startChain(box);
+  await box.run(["stop", "first"]);
+  await first.done;
+  assert.equal((await jobNamed(box, "next")).last_result, "stopped");
+});
