@@ -13,7 +13,7 @@ import { markReflog } from "../git/commits.ts";
 import { describeExit } from "../process/child.ts";
 import { catchStop, commitTo, type Exit } from "../process/signals.ts";
 import { refreshReading } from "../quota/readings.ts";
-import { keptLines, thenAlert } from "../run/alerts.ts";
+import { thenAlert } from "../run/alerts.ts";
 import { RunLog } from "../run/log.ts";
 import { pruneLogs } from "../run/old_logs.ts";
 import type { OwnRun } from "../run/stored_run.ts";
@@ -156,9 +156,13 @@ async function runThen(job: RunningJob, then: string, outcome: Outcome): Promise
     if (succeeded) {
       forgetAlerted(settings, key);
     } else {
-      const alert = thenAlert(options.label, describeExit(finished), log.path);
-      const lines = [...alert.lines, ...keptLines({ kept: kept ? [kept] : [] })];
-      raiseOnce(settings, key, { ...alert, lines });
+      const alert = thenAlert(options.label, {
+        cause: describeExit(finished),
+        log: log.path,
+        kept: kept ? [kept] : [],
+        wasCutShort: job.stop.aborted,
+      });
+      raiseOnce(settings, key, alert);
     }
     run.send({ type: "ended", outcome: { ...outcome, ...changes } });
   });

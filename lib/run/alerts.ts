@@ -6,6 +6,7 @@ import { shortPath } from "../base/files.ts";
 import { count, shellWord } from "../base/text.ts";
 import { canContinueByHand, checkpointsOf, waitOf } from "../db/run_facts.ts";
 import type { Checkpoint, Run, UnfinishedRun } from "../db/schema.ts";
+import { isInWorktree } from "../worktree/worktree.ts";
 import type { RunNews } from "./events.ts";
 import { logTail } from "./log.ts";
 import { MOST_REFUSALS } from "./machine.ts";
@@ -41,12 +42,25 @@ function whyNotContinued(news: keyof typeof WHY_NOT_CONTINUED, { live }: Unfinis
   return "It is not started again by itself, since it was started by hand.";
 }
 
-/** How far its conversations had come, and how a person goes on. */
-export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): string[] {
-  const lines = checkpoints.slice(0, 8).flatMap(({ conversation, by_hand }) => [
+function byHandLines(checkpoints: Checkpoint[]): string[] {
+  return checkpoints.slice(0, 8).flatMap(({ conversation, by_hand }) => [
     `It was cut short after ${count(conversation.steps, "step")}.`,
     `Next: to continue it by hand, run: ${by_hand}`,
   ]);
+}
+
+/** Neither `run` nor `review` knows a job that was removed, and nothing sets its work aside. */
+function removedJobLines(run: UnfinishedRun): string[] {
+  const { folder } = run.live.command;
+  const next = isInWorktree(folder)
+    ? [`Next: take what you want of its work, which stays in ${shortPath(folder)}`]
+    : byHandLines(checkpointsOf(run));
+  return ["Its job has been removed, so it is not started again.", ...keptLines(run), ...next];
+}
+
+/** How far its conversations had come, and how a person goes on. */
+export function unfinishedLines(run: Run, checkpoints = checkpointsOf(run)): string[] {
+  const lines = byHandLines(checkpoints);
   const anew = `Next: to run it now: ${commandFor("run", run.job ?? "LABEL")}`;
   // Its work is no longer in the worktree, so continuing its conversation would make no sense.
   if (run.kept) return [...keptLines(run), anew];
@@ -65,7 +79,12 @@ function droppedCheckpoints(before: UnfinishedRun, after: Run): Checkpoint[] {
 }
 
 /** `run` is as it was before the event, and `after` as it is now. */
-export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
+export function runAlert(
+  news: RunNews,
+  run: UnfinishedRun,
+  after: Run,
+  { isJobRemoved }: { isJobRemoved: boolean },
+): Alert {
   const { job, at, log } = run;
   const failures = after.live?.streaks.failures;
   const name = job === undefined ? "a call" : `job ${job}`;
@@ -143,7 +162,7 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         log,
       };
     case "then-vanished":
-      return thenAlert(who, "it vanished", log);
+      return thenAlert(who, { cause: "it vanished", log, kept: run.kept, wasCutShort: true });
     default:
       return {
         headline: `${who} was ended while it waited for Claude`,
@@ -151,8 +170,9 @@ export function runAlert(news: RunNews, run: UnfinishedRun, after: Run): Alert {
         title: `${name} was ENDED while it waited for Claude`,
         lines: [
           `It had waited since ${zonedTime(waitOf(run)?.since ?? at)}, when it was ended.`,
-          whyNotContinued(news, run),
-          ...unfinishedLines(run),
+          ...isJobRemoved
+            ? removedJobLines(run)
+            : [whyNotContinued(news, run), ...unfinishedLines(run)],
         ],
       };
   }
@@ -181,16 +201,26 @@ function treeChangedAlert(label: string, run: Run): Alert {
   };
 }
 
-export function thenAlert(label: string, cause: string, log: string | undefined): Alert {
+interface ThenEnding extends Pick<Run, "log" | "kept"> {
+  cause: string;
+  /** The guard itself was ended, so the command may have no fault. */
+  wasCutShort: boolean;
+}
+
+export function thenAlert(label: string, { cause, log, kept, wasCutShort }: ThenEnding): Alert {
+  const ending = wasCutShort ? "was cut short" : "failed";
   return {
-    headline: `${label} ran well, but its --then command failed: ${cause}`,
+    headline: `${label} ran well, but its --then command ${ending}: ${cause}`,
     needsYou: true,
     listing: { kind: "failed" },
     title: `job ${label}: its --then command FAILED`,
     lines: [
       `The job ran well, but the command after it did not: ${cause}.`,
       logsLine(label),
-      "Next: fix that command, which runs again after the job's next work.",
+      ...keptLines({ kept }),
+      wasCutShort
+        ? "Next: check what that command left undone. It runs again after the job's next work."
+        : "Next: fix that command, which runs again after the job's next work.",
       "This is told again only after it has worked once.",
     ],
     quote: logTail(log),

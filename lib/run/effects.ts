@@ -5,7 +5,7 @@ import { raise, raiseOnce } from "../alert/outbox.ts";
 import { discard } from "../base/files.ts";
 import { isLocked } from "../base/lock.ts";
 import type { Settings } from "../config/settings.ts";
-import { callLock, forgetHookEvents } from "../db/runs.ts";
+import { callLock, forgetHookEvents, jobOf } from "../db/runs.ts";
 import { jobKey, type Run, type UnfinishedRun } from "../db/schema.ts";
 import { runAlert } from "./alerts.ts";
 import type { Advance, RunNews } from "./events.ts";
@@ -31,7 +31,8 @@ export function actOn(settings: Settings, before: UnfinishedRun, { run, effects 
 }
 
 function raiseNews(settings: Settings, news: RunNews, before: UnfinishedRun, after: Run): void {
-  const ofRun = runAlert(news, before, after);
+  const isJobRemoved = after.job !== undefined && !jobOf(settings, after);
+  const ofRun = runAlert(news, before, after, { isJobRemoved });
   // A run that is superseded has a later one at work in its place.
   const isEnd = (after.live === undefined && news !== "superseded") || news === "gave-up";
   const alert = isEnd ? withEndOfJob(settings, after, ofRun) : ofRun;

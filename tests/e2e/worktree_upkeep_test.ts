@@ -206,3 +206,41 @@ e2e("a job that fires once keeps a result that git ignores, and says where", asy
   assert.equal(box.everythingIn(box.home + folder), "result\n");
   assert.equal((await sh(box, "git worktree list")).split("\n").length, 1);
 });
+
+e2e(
+  "a --then that is killed while it waits is not blamed, and has its branch named",
+  async (box) => {
+    await limitedRepository(box);
+    const options = ["--worktree", "--catch-up", "--then", "claude -p Work"];
+    const job = box.start(["--job", "deps", ...options, "--", "sh", "-c", "echo good > a"]);
+    await untilState(box, "waiting");
+    job.kill("SIGKILL");
+    await job.done;
+    await box.run(["tick"]);
+    const alert = box.alerts.find((text) => text.includes("--then"));
+    assertHas(alert, "was cut short", (await keptBranches(box))[0]);
+    assert.doesNotMatch(alert, /fix that command/);
+  },
+);
+
+e2e("the alert of a run whose job was removed says where its work is", async (box) => {
+  await limitedRepository(box);
+  const job = box.start([
+    "--job",
+    "deps",
+    "--worktree",
+    "--catch-up",
+    "--",
+    "claude",
+    "-p",
+    "Work",
+  ]);
+  await untilState(box, "waiting");
+  await box.run(["unschedule", "deps", "--yes"]);
+  job.kill("SIGKILL");
+  await job.done;
+  await box.run(["--reset"]);
+  await box.run(["tick"]);
+  assertHas(box.alerts.at(-1), "Its job has been removed", "/worktrees/deps");
+  assert.doesNotMatch(box.alerts.at(-1), /guard (review|run)/);
+});
