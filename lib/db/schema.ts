@@ -421,6 +421,8 @@ export interface RunProgress {
   tree_change?: TreeChange;
   /** Why its job must be held. */
   hold?: string;
+  /** What it had committed when it was parked, in case nothing continues it. */
+  commits?: Commit[];
   /** Its work has ended like this, and its --then is running. */
   outcome?: Outcome;
 }

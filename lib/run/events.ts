@@ -11,6 +11,7 @@ import type {
   TreeChange,
   WaitingRun,
 } from "../db/schema.ts";
+import type { Commit } from "../git/commits.ts";
 
 export type RunEvent =
   /** The gate refuses a run that is to begin or to repeat an attempt. See `RunProgress.latest`. */
@@ -62,6 +63,8 @@ export type RunEvent =
   | { type: "continued"; by: RunningRun | WaitingRun }
   /** For a parked run: a later firing does something else, though it may be this run's restart. */
   | { type: "superseded"; restarted?: boolean; held?: boolean }
+  /** For a parked run that may be about to end: it has made these commits. */
+  | { type: "committed"; commits: Commit[] }
   /** For a parked run: the watchdog looks at it. `canWork` says that nothing is in its way. */
   | { type: "tick"; canWork: boolean }
   /** For a parked run: the restart that `tick` asked for has come, or has failed. */

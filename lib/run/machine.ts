@@ -146,7 +146,8 @@ function parked(run: AliveRun, blocker: Blocker | undefined, now: number): Parke
 
 function finished(run: UnfinishedRun, outcome: Outcome, now: number): EndedRun {
   const conversation = outcome.conversation ?? checkpointsOf(run).at(0)?.conversation;
-  return { ...factsAfterWait(run, now), ...outcome, conversation, ended_at: now };
+  const commits = outcome.commits ?? run.live.commits;
+  return { ...factsAfterWait(run, now), ...outcome, conversation, commits, ended_at: now };
 }
 
 function skipped(run: UnfinishedRun, { reason, why, incident }: Blocker, now: number): EndedRun {
@@ -459,6 +460,9 @@ function whileParked(run: ParkedRun, event: RunEvent, now: number): Advance {
       return result(continuedBy(run, event.by, now));
     case "superseded":
       return superseded(run, event, now);
+    case "committed":
+      run.live.commits = event.commits;
+      return result(run);
     case "tick":
       return ticked(run, event.canWork, now);
     case "restart":

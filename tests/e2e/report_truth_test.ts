@@ -6,7 +6,7 @@ import { shellWord } from "../../lib/base/text.ts";
 import { reportLines } from "../../lib/cli/views/report_view.ts";
 import { readPeriod } from "../../lib/report/report.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
-import { useClock } from "../support/limit.ts";
+import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import {
   DAY,
   HOUR,
@@ -164,3 +164,28 @@ e2e("edits that a run leaves uncommitted are told, until a run commits", async (
   await box.job("j", "claude -p hi", ["--then", `git add steps; ${GIT} commit -qm Steps`]);
   assert.doesNotMatch(await reportOf(box), /uncommitted/);
 });
+
+const commitAt = (time, subject) =>
+  `GIT_COMMITTER_DATE='@${time} +0000' ${GIT} commit -q --allow-empty -m ${subject}`;
+
+for (
+  const [end, next] of [["expires", ["tick"]], ["is superseded", ["--job", "j", "--", "true"]]]
+) {
+  e2e(`the commits of a parked run that ${end} are reported`, async (box) => {
+    await box.shell(`git init -q; ${GIT} commit -q --allow-empty -m First`);
+    meetLimit(box);
+    const code = `${commitAt(box.now, "Half")}; claude -p hi`;
+    const options = ["--catch-up", "--give-up-after", "1d"];
+    const job = box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
+    await untilState(box, "waiting");
+    job.kill("SIGKILL");
+    await job.done;
+    await box.shell(commitAt(box.now + 60, "Mine"));
+    box.now += end === "expires" ? 2 * DAY : HOUR;
+    await endLimit(box);
+    await box.run(next);
+    const text = await reportOf(box, 7 * DAY);
+    assertHas(text, "Half");
+    assert.doesNotMatch(text, /Mine/);
+  });
+}

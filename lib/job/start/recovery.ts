@@ -14,6 +14,7 @@ import type { RunContext } from "../../run/context.ts";
 import { advance } from "../../run/machine.ts";
 import { asItStands, noteIfGone } from "../../run/standing.ts";
 import { StoredRun } from "../../run/stored_run.ts";
+import { noteCommitsIfParked } from "../changes.ts";
 import { holdForLeftovers, leftoversOf, repoBefore } from "../half_applied.ts";
 import { afterRelease } from "../policy.ts";
 import { askAboutHold, isHoldTicked } from "../questions/holds.ts";
@@ -50,9 +51,10 @@ function isContinuable(run: Run, isHalfApplied: boolean): run is ParkedRun {
 }
 
 /** Records that an earlier run's process has gone, and ends it if it cannot stay parked. */
-function recordGone(settings: Settings, found: UnfinishedRun, held: boolean): void {
+async function recordGone(settings: Settings, found: UnfinishedRun, held: boolean): Promise<void> {
   const stored = new StoredRun(settings, found.id);
   if (found.state !== "parked") stored.send({ type: "gone", held });
+  await noteCommitsIfParked(settings, found.id);
   const run = stored.read();
   if (run?.state !== "parked") return;
   if (held && run.began_at !== undefined) stored.send({ type: "superseded", held });
@@ -88,7 +90,7 @@ export async function recover(firing: FiredJob): Promise<Recovered> {
   const held = isHalfApplied && !continuable;
   for (const run of earlier) {
     if (!continuable) await setAsideAfter(settings, run, "its run had no end");
-    recordGone(settings, run, held);
+    await recordGone(settings, run, held);
   }
   if (held) {
     const run = recentRuns(settings, readJob(settings, label)).at(-1);
@@ -151,6 +153,7 @@ export async function recoverRuns(
     if (isOver) await setAsideAfter(settings, found, "its run had no end");
     const run = noteIfGone(settings, found);
     if (run.state !== "parked") continue;
+    if (isOver) await noteCommitsIfParked(settings, run.id);
     const stored = new StoredRun(settings, run.id);
     const { effects, saved } = stored.send({ type: "tick", canWork: canWork(settings, run) });
     // A restart that is not on record would be asked for again at every tick.
