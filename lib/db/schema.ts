@@ -257,6 +257,8 @@ export interface RunFacts {
   waited_for?: WaitCause[];
   cost?: number;
   log?: string;
+  /** The logs of its earlier starts, oldest first, if it was parked and then continued. */
+  earlier_logs?: string[];
   account?: string;
   /** With --worktree, the branches that keep the work which was set aside. */
   kept?: string[];

@@ -480,6 +480,7 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
   run.waits = waitsOf(old, now);
   run.waited_for = old.waited_for;
   run.cost = plus(run.cost, old.cost);
+  if (old.log) run.earlier_logs = [...old.earlier_logs ?? [], old.log];
   if (old.kept) run.kept = [...old.kept, ...run.kept ?? []];
   if (run.began_at !== undefined) run.began_at = old.began_at ?? run.began_at;
   // The time until now has just been counted as the parked run's wait.

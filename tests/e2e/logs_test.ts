@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { database } from "../../lib/db/database.ts";
 import { CALLS } from "../../lib/db/schema.ts";
+import { AGENT, untilState } from "../support/agent.ts";
+import { endLimit, meetLimit } from "../support/limit.ts";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
 import { inProcess, repeatLastRun } from "./in_process.ts";
@@ -129,4 +131,17 @@ e2e("the recovery alert counts every skip, also those behind a run that waits", 
   box.write(clock, `${SESSION_RESET + HOUR}`);
   await waiter.done;
   assertHas(box.alerts.at(-1), "j: 22 times", "other: 3 times");
+});
+
+e2e("a run that was continued after a restart shows its output from before that", async (box) => {
+  meetLimit(box, AGENT);
+  const code = 'echo "$SAID"; claude -p hi';
+  const line = ["--job", "j", "--catch-up", "--", "sh", "-c", code];
+  const job = box.start(line, { env: { SAID: "before" } });
+  await untilState(box, "waiting");
+  job.kill("SIGTERM");
+  await job.done;
+  await endLimit(box);
+  await box.run(line, { env: { SAID: "after" } });
+  assert.match((await box.run(["logs", "j"])).stdout, /^before\n.*^after\nDone$/ms);
 });

@@ -76,9 +76,10 @@ function transcriptsOf(settings: Settings, run: Run): string[] {
   return [...new Set([...transcripts, ...recorded, ...seen, ...found])];
 }
 
-function show(log: string | undefined, transcripts: string[] = [], nextLog?: string): number {
-  const view = new RunView(log, nextLog);
-  view.update(transcripts, { ended: true });
+function show(settings: Settings, run: Run, nextLog?: string): number {
+  const { log } = run;
+  const view = new RunView(run, nextLog);
+  view.update(transcriptsOf(settings, run), { ended: true });
   if (log && statOf(log)) {
     if (view.isEmpty) warn(`Its log, ${shortPath(log)}, is empty`);
     return 0;
@@ -90,11 +91,7 @@ function show(log: string | undefined, transcripts: string[] = [], nextLog?: str
 function showRun(settings: Settings, label: string, files: JobFiles, run: Run): number {
   warn(outcomeOf(settings, run));
   const logs = namesIn(files.logs).map((name) => `${files.logs}/${name}`);
-  const exit = show(
-    run.log,
-    transcriptsOf(settings, run),
-    logs.find((log) => log > (run.log ?? log)),
-  );
+  const exit = show(settings, run, logs.find((log) => log > (run.log ?? log)));
   if (isIdle(settings, run.id)) pointToWork(settings, label);
   return exit;
 }
@@ -119,7 +116,7 @@ function showLast(settings: Settings, label: string, files: JobFiles, failed = f
   if (open && !failed) {
     const state = open === current ? "under way; --follow shows the rest" : "parked";
     warn(`Run of ${localTime(open.at)}: ${state}`);
-    return show(open.log, transcriptsOf(settings, open));
+    return show(settings, open);
   }
   const results = ["failed", "vanished", ...failed ? [] : ["ok", "deferred", "stopped"]];
   const run = runs.findLast(({ state }) => results.includes(state)) ??
@@ -141,7 +138,7 @@ async function follow(settings: Settings, label: string, files: JobFiles): Promi
     warn(`No run of ${label} is under way`);
     return showLast(settings, label, files);
   }
-  const [{ id }, view] = [run, new RunView(run.log)];
+  const [{ id }, view] = [run, new RunView(run)];
   for (; run?.id === id; run = underWay()) {
     view.update(transcriptsOf(settings, run), { ended: false });
     await sleep(POLL_SECONDS);

@@ -7,6 +7,7 @@ import { print } from "../../base/output.ts";
 import { printable } from "../../base/text.ts";
 import { type Step, stepsIn } from "../../claude/last_words.ts";
 import { idOfTranscript } from "../../claude/transcript.ts";
+import type { Run } from "../../db/schema.ts";
 import { paint } from "./layout.ts";
 
 /** How much of what is shown is looked for again in a log that has been cut. */
@@ -24,7 +25,8 @@ function stepLine({ at, what, detail }: Step): string {
 }
 
 export class RunView {
-  readonly #log: string | undefined;
+  /** One for each start of the run, oldest first, without those that were pruned. */
+  readonly #logs: string[];
   readonly #nextLog: string | undefined;
   /** How far each transcript has been shown. */
   readonly #offsets = new Map<string, number>();
@@ -32,8 +34,8 @@ export class RunView {
   #shown = "";
 
   /** `nextLog` is that of the run after this one, if there has been one. */
-  constructor(log: string | undefined, nextLog?: string) {
-    this.#log = log;
+  constructor({ earlier_logs = [], log }: Run, nextLog?: string) {
+    this.#logs = earlier_logs.concat(log ?? []).filter((path) => statOf(path));
     this.#nextLog = nextLog;
   }
 
@@ -44,7 +46,8 @@ export class RunView {
   /** Prints what is new. An unfinished line waits, unless the run has `ended`. */
   update(transcripts: string[], { ended }: { ended: boolean }): void {
     for (const path of transcripts) this.#printSteps(path, ended);
-    const whole = (this.#log && attempt(() => readText(this.#log!))) || "";
+    const whole = this.#logs.map((path) => attempt(() => readText(path)) ?? "")
+      .reduce((all, text) => all === "" || all.endsWith("\n") ? all + text : `${all}\n${text}`, "");
     const text = ended ? whole : whole.slice(0, whole.lastIndexOf("\n") + 1);
     const fresh = text.slice(this.#shownEnd(text)).replace(/\n$/, "");
     if (text === "" || this.#shownEnd(text) === text.length) return;
@@ -65,7 +68,7 @@ export class RunView {
     if (to <= from || (!ended && attempt(() => readFrom(path, to - 1)[0]) !== "\n")) return;
     this.#offsets.set(path, to);
     // With --continue or --resume, one transcript holds the steps of several runs.
-    const [start, end] = [madeAt(this.#log) ?? 0, madeAt(this.#nextLog) ?? Infinity];
+    const [start, end] = [madeAt(this.#logs.at(0)) ?? 0, madeAt(this.#nextLog) ?? Infinity];
     const older = (madeAt(path) ?? start) < start;
     const newer = Number(statOf(path)?.mtime) / 1000 > end;
     for (const step of stepsIn(path, { from, to })) {
