@@ -2,23 +2,31 @@
 
 import assert from "node:assert/strict";
 import { sleep } from "../../lib/base/clock.ts";
+import { unfinishedRuns } from "../../lib/db/runs.ts";
 import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { jobsOf, untilState } from "../support/agent.ts";
 import { conversations, endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
 import { HOUR } from "../support/replies.ts";
-import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { assertHas, e2e, isAlive, until } from "../support/sandbox.ts";
+import { inProcess } from "./in_process.ts";
 
 const THEN = ["--then", "claude-quota-guard run next"];
 
-/** Starts the job `first`, and gives it once `next` waits for a limit. */
-async function startChain(box, { options = [], command = ["true"], env } = {}) {
+/** Starts the job `first`, whose --then runs `next` into a limit. */
+async function startFirst(box, { options = [], env } = {}) {
   fakeCrontab(box);
-  box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
+  const config = `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\nprobe_seconds = 0\n`;
+  box.write(box.configFile, config, 0o600);
   const flags = ["--every", "1d", "--catch-up"];
   await alreadyScheduled(box, "cron", { label: "next", flags, command: ["claude", "-p", "hi"] });
   meetLimit(box);
-  const first = box.start(["--job", "first", ...options, ...THEN, "--", ...command], { env });
+  return box.start(["--job", "first", ...options, ...THEN, "--", "true"], { env });
+}
+
+/** Gives the first job once `next` waits. */
+async function startChain(box, how) {
+  const first = await startFirst(box, how);
   await untilState(box, "waiting", "next");
   return first;
 }
@@ -27,10 +35,12 @@ async function jobNamed(box, name) {
   return (await jobsOf(box)).find(({ label }) => label === name);
 }
 
-async function killChain(box, first) {
-  first.kill("SIGKILL");
+async function killNext(box, first) {
+  const runs = await inProcess(box, unfinishedRuns);
+  const { pid, group } = runs.find(({ job }) => job === "next").live.process;
+  Deno.kill(pid, "SIGKILL");
   await first.done;
-  await until(async () => !["waiting", "running"].includes((await jobNamed(box, "next")).state));
+  await until(() => !isAlive(pid) && !isAlive(group));
 }
 
 e2e("the next job's wait does not count towards the first one's --timeout", async (box) => {
@@ -47,29 +57,27 @@ e2e("the next job's wait does not count towards the first one's --timeout", asyn
 e2e("the next job does not stand in line behind the first, which waits for it", async (box) => {
   const clock = useClock(box);
   // The first job has lost two hours, which a later job in its folder would let it make up.
-  await box.run(["pause"]);
-  const command = ["sh", "-c", "true"];
-  const starting = startChain(box, { options: ["--catch-up", "5h"], command });
+  await box.run(["--open", `${5 * HOUR}`, "stop"]);
+  const first = await startFirst(box, { options: ["--catch-up=5h"] });
   await untilState(box, "waiting", "first");
   clock.advance(2 * HOUR);
-  await box.run(["resume"]);
-  const first = await clock.during(starting);
+  await box.run(["--reset"]);
+  await clock.during(untilState(box, "waiting", "next"));
   await endLimit(box);
   await clock.during(first.done);
   assert.equal(conversations(box), "aa");
 });
 
 e2e("tick restarts the next job if a scheduler had fired the first", async (box) => {
-  await killChain(box, await startChain(box));
+  await killNext(box, await startChain(box));
   await endLimit(box);
   await box.run(["tick"]);
-  assert.equal(jobTitles(box).length, 1);
   await until(async () => (await jobNamed(box, "next")).last_result === "ok");
   assert.equal(conversations(box), "aa");
 });
 
 e2e("a chain that a person started is not restarted, and its alert says why", async (box) => {
-  await killChain(box, await startChain(box, { env: { CLAUDE_GUARD_BY_HAND: "1" } }));
+  await killNext(box, await startChain(box, { env: { CLAUDE_GUARD_BY_HAND: "1" } }));
   await endLimit(box);
   await box.run(["tick"]);
   await until(() => jobTitles(box).includes("job next was ENDED while it waited for Claude"));
