@@ -98,6 +98,17 @@ atLimit(
   },
 );
 
+atLimit("a job does not pay if an agent fires it with run", async (box) => {
+  fakeCrontab(box);
+  const config = `overflow_key_command = "${box.path("key")}"\noverflow_monthly_usd = 20\n`;
+  box.write(box.configFile, config, 0o600);
+  const flags = ["--every", "1d", "--overflow", "3", "--catch-up=0"];
+  await schedule(box, "cron", { label: "inner", flags, command: ["claude", "-p", "hi"] });
+  await fire(box, { env: { ON_KEY: "claude-quota-guard run inner 2> inner" } });
+  assert.deepEqual(budgets(box), [3]);
+  assertHas(box.read("inner"), "an agent has started it");
+});
+
 e2e("--overflow is refused with --spare and --yield-at", async (box) => {
   for (const options of [["--spare"], ["--yield-at", "80%"]]) {
     const { code, stderr } = await fire(box, { options });

@@ -55,9 +55,10 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
   ];
 }
 
-/** Tells the job who has started it. An agent's `run` is no link of a chain, and is not restarted. */
+/** Tells the job who has started it. One that an agent starts must not pay, and is in no chain. */
 function markers(): Launch["env"] {
-  const starter = Deno.env.has(CALL) ? undefined : Deno.env.get(RUN);
+  const [call, starter] = [Deno.env.get(CALL), Deno.env.get(RUN)];
+  if (call !== undefined) return { [BY_HAND]: "1", [CALL]: call };
   return { [BY_HAND]: "1", ...starter && { [STARTED_BY]: starter } };
 }
 
