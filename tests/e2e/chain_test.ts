@@ -2,14 +2,13 @@
 
 import assert from "node:assert/strict";
 import { sleep } from "../../lib/base/clock.ts";
-import { unfinishedRuns } from "../../lib/db/runs.ts";
 import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { jobsOf, untilState } from "../support/agent.ts";
 import { conversations, endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
 import { HOUR } from "../support/replies.ts";
-import { assertHas, e2e, isAlive, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
+import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { killRun } from "./in_process.ts";
 
 const THEN = ["--then", "claude-quota-guard run next"];
 
@@ -36,11 +35,8 @@ async function jobNamed(box, name) {
 }
 
 async function killNext(box, first) {
-  const runs = await inProcess(box, unfinishedRuns);
-  const { pid, group } = runs.find(({ job }) => job === "next").live.process;
-  Deno.kill(pid, "SIGKILL");
+  await killRun(box, "next");
   await first.done;
-  await until(() => !isAlive(pid) && !isAlive(group));
 }
 
 e2e("the next job's wait does not count towards the first one's --timeout", async (box) => {

@@ -2,7 +2,9 @@
 
 import { loadSettings } from "../../lib/config/settings.ts";
 import { closeDatabase, database } from "../../lib/db/database.ts";
+import { unfinishedRuns } from "../../lib/db/runs.ts";
 import { newId, RUNS } from "../../lib/db/schema.ts";
+import { isAlive, until } from "../support/sandbox.ts";
 
 function replaceEnvironment(env) {
   for (const name of Object.keys(Deno.env.toObject())) Deno.env.delete(name);
@@ -37,4 +39,14 @@ export function repeatLastRun(box, label, times) {
       }
     });
   });
+}
+
+/** Kills the guard of a job's run, and waits until its command has gone too. */
+export async function killRun(box, label) {
+  const runningProcess = (settings) =>
+    unfinishedRuns(settings).find(({ job }) => job === label)?.live.process;
+  await until(async () => (await inProcess(box, runningProcess))?.group);
+  const { pid, group } = await inProcess(box, runningProcess);
+  Deno.kill(pid, "SIGKILL");
+  await until(() => !isAlive(pid) && !isAlive(group));
 }

@@ -18,7 +18,7 @@ import {
   streamed,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
+import { inProcess, killRun } from "./in_process.ts";
 
 const GIT = "git -c user.name=T -c user.email=t@example.com";
 const PRICED = `claude -p hi ${STREAM_JSON.join(" ")}`;
@@ -178,7 +178,7 @@ for (
     const options = ["--catch-up", "--give-up-after", "1d"];
     const job = box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
     await untilState(box, "waiting");
-    job.kill("SIGKILL");
+    await killRun(box, "j");
     await job.done;
     await box.shell(commitAt(box.now + 60, "Mine"));
     box.now += end === "expires" ? 2 * DAY : HOUR;

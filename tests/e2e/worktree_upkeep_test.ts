@@ -15,6 +15,7 @@ import {
   sh,
 } from "../support/repository.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { killRun } from "./in_process.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
 const needs = async (box) => (await viewOf(box, "status")).needs_you.map(({ kind }) => kind);
@@ -214,7 +215,7 @@ e2e(
     const options = ["--worktree", "--catch-up", "--then", "claude -p Work"];
     const job = box.start(["--job", "deps", ...options, "--", "sh", "-c", "echo good > a"]);
     await untilState(box, "waiting");
-    job.kill("SIGKILL");
+    await killRun(box, "deps");
     await job.done;
     await box.run(["tick"]);
     const alert = box.alerts.find((text) => text.includes("--then"));
@@ -237,7 +238,7 @@ e2e("the alert of a run whose job was removed says where its work is", async (bo
   ]);
   await untilState(box, "waiting");
   await box.run(["unschedule", "deps", "--yes"]);
-  job.kill("SIGKILL");
+  await killRun(box, "deps");
   await job.done;
   await box.run(["--reset"]);
   await box.run(["tick"]);
