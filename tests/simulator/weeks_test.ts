@@ -10,12 +10,6 @@ const OPTIONS = { sanitizeOps: false, sanitizeResources: false, ignore: ON_STAND
 
 Deno.test("the guard keeps its promises through random weeks", OPTIONS, async () => {
   const guard = await loadGuard();
-  const covered = new Set();
-  for (let seed = 1; seed <= 40; seed++) {
-    const { world, failure } = await playWeek(guard, seed);
-    assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
-    for (const what of Object.keys(world.counts)) covered.add(what);
-  }
   const mishaps = ["crashes", "full disks", "locks", "edits during a wait", "failed checks"];
   const work = [
     "continuations",
@@ -24,9 +18,14 @@ Deno.test("the guard keeps its promises through random weeks", OPTIONS, async ()
     "calls around the shim",
     "endless runs",
   ];
-  for (const what of [...mishaps, ...work]) {
-    assert.ok(covered.has(what), `No week had any ${what}`);
+  const missing = new Set([...mishaps, ...work]);
+  // Any change to the code changes what a seed plays, so a rare event may take a few more weeks.
+  for (let seed = 1; seed <= 40 || (missing.size > 0 && seed <= 150); seed++) {
+    const { world, failure } = await playWeek(guard, seed);
+    assert.equal(failure, undefined, `${failure}. Replay it: deno task simulate --seed ${seed}`);
+    for (const what of Object.keys(world.counts)) missing.delete(what);
   }
+  assert.deepEqual([...missing], [], "No week had any of these");
 });
 
 Deno.test("a seed plays the same week every time", OPTIONS, async () => {
