@@ -257,9 +257,13 @@ export interface RunFacts {
   waited_for?: WaitCause[];
   cost?: number;
   log?: string;
+  /** The logs of its earlier starts, oldest first, if it was parked and then continued. */
+  earlier_logs?: string[];
   account?: string;
   /** With --worktree, the branches that keep the work which was set aside. */
   kept?: string[];
+  /** In a chain of jobs, the ids of the runs that have started it with `run`, and wait for its end. */
+  started_by?: string[];
 }
 
 /** It has fired, and the gate has not answered yet. A run is never stored in this state. */
@@ -419,6 +423,8 @@ export interface RunProgress {
   tree_change?: TreeChange;
   /** Why its job must be held. */
   hold?: string;
+  /** What it had committed when it was parked, in case nothing continues it. */
+  commits?: Commit[];
   /** Its work has ended like this, and its --then is running. */
   outcome?: Outcome;
 }

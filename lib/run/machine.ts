@@ -48,7 +48,7 @@ const CLAUDE: Blocker = { reason: "claude" };
 type AliveRun = NewRun | RunningRun | WaitingRun;
 
 export function newRun(
-  fired: Pick<RunFacts, "job" | "at" | "account">,
+  fired: Pick<RunFacts, "job" | "at" | "account" | "started_by">,
   live: Omit<LiveRun, "calls" | "spending" | "streaks"> & {
     spending?: Pick<RunSpending, "forfeited">;
   },
@@ -146,7 +146,8 @@ function parked(run: AliveRun, blocker: Blocker | undefined, now: number): Parke
 
 function finished(run: UnfinishedRun, outcome: Outcome, now: number): EndedRun {
   const conversation = outcome.conversation ?? checkpointsOf(run).at(0)?.conversation;
-  return { ...factsAfterWait(run, now), ...outcome, conversation, ended_at: now };
+  const commits = outcome.commits ?? run.live.commits;
+  return { ...factsAfterWait(run, now), ...outcome, conversation, commits, ended_at: now };
 }
 
 function skipped(run: UnfinishedRun, { reason, why, incident }: Blocker, now: number): EndedRun {
@@ -459,6 +460,9 @@ function whileParked(run: ParkedRun, event: RunEvent, now: number): Advance {
       return result(continuedBy(run, event.by, now));
     case "superseded":
       return superseded(run, event, now);
+    case "committed":
+      run.live.commits = event.commits;
+      return result(run);
     case "tick":
       return ticked(run, event.canWork, now);
     case "restart":
@@ -476,6 +480,7 @@ function continuedBy(old: ParkedRun, by: RunningRun | WaitingRun, now: number): 
   run.waits = waitsOf(old, now);
   run.waited_for = old.waited_for;
   run.cost = plus(run.cost, old.cost);
+  if (old.log) run.earlier_logs = [...old.earlier_logs ?? [], old.log];
   if (old.kept) run.kept = [...old.kept, ...run.kept ?? []];
   if (run.began_at !== undefined) run.began_at = old.began_at ?? run.began_at;
   // The time until now has just been counted as the parked run's wait.

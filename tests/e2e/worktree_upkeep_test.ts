@@ -15,6 +15,7 @@ import {
   sh,
 } from "../support/repository.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { killRun } from "./in_process.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
 const needs = async (box) => (await viewOf(box, "status")).needs_you.map(({ kind }) => kind);
@@ -205,4 +206,42 @@ e2e("a job that fires once keeps a result that git ignores, and says where", asy
   const [, folder] = /They are now in ~(\S+)/.exec(box.alerts.join("\n"));
   assert.equal(box.everythingIn(box.home + folder), "result\n");
   assert.equal((await sh(box, "git worktree list")).split("\n").length, 1);
+});
+
+e2e(
+  "a --then that is killed while it waits is not blamed, and has its branch named",
+  async (box) => {
+    await limitedRepository(box);
+    const options = ["--worktree", "--catch-up", "--then", "claude -p Work"];
+    const job = box.start(["--job", "deps", ...options, "--", "sh", "-c", "echo good > a"]);
+    await untilState(box, "waiting");
+    await killRun(box, "deps");
+    await job.done;
+    await box.run(["tick"]);
+    const alert = box.alerts.find((text) => text.includes("--then"));
+    assertHas(alert, "was cut short", (await keptBranches(box))[0]);
+    assert.doesNotMatch(alert, /fix that command/);
+  },
+);
+
+e2e("the alert of a run whose job was removed says where its work is", async (box) => {
+  await limitedRepository(box);
+  const job = box.start([
+    "--job",
+    "deps",
+    "--worktree",
+    "--catch-up",
+    "--",
+    "claude",
+    "-p",
+    "Work",
+  ]);
+  await untilState(box, "waiting");
+  await box.run(["unschedule", "deps", "--yes"]);
+  await killRun(box, "deps");
+  await job.done;
+  await box.run(["--reset"]);
+  await box.run(["tick"]);
+  assertHas(box.alerts.at(-1), "Its job has been removed", "/worktrees/deps");
+  assert.doesNotMatch(box.alerts.at(-1), /guard (review|run)/);
 });

@@ -3,7 +3,7 @@ import { attempt, messageOf } from "../../base/errors.ts";
 import { shortPath, statOf } from "../../base/files.ts";
 import { warn, writeSome } from "../../base/output.ts";
 import type { Settings } from "../../config/settings.ts";
-import { BY_HAND } from "../../config/variables.ts";
+import { BY_HAND, CALL, RUN, STARTED_BY } from "../../config/variables.ts";
 import { conditionsOf } from "../../job/condition.ts";
 import { type StoredJob, storedJob } from "../../job/state.ts";
 import { wordingOf } from "../../job/wording.ts";
@@ -55,6 +55,13 @@ function launchOf(settings: Settings, { job, entry }: KnownJob): [Launch, string
   ];
 }
 
+/** Tells the job who has started it. One that an agent starts must not pay, and is in no chain. */
+function markers(): Launch["env"] {
+  const [call, starter] = [Deno.env.get(CALL), Deno.env.get(RUN)];
+  if (call !== undefined) return { [BY_HAND]: "1", [CALL]: call };
+  return { [BY_HAND]: "1", ...starter && { [STARTED_BY]: starter } };
+}
+
 async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
   const { command: [program], folder, env } = launch;
   if (!statOf(folder)?.isDirectory) {
@@ -62,12 +69,17 @@ async function fire(scheduler: SchedulerName, launch: Launch): Promise<Exit> {
       `Its folder ${shortPath(folder)} is gone: put it back, or schedule the job anew`,
     );
   }
-  const child = await startLike(scheduler, { ...launch, env: { ...env, [BY_HAND]: "1" } }, "piped")
+  // We listen first, or a stop that came as the job started would end only us.
+  const group = Promise.withResolvers<number>();
+  using _stops = listen(STOPS, (signal) => {
+    // To its group, since a crontab line's shell would not pass a signal on.
+    group.promise.then((pid) => attempt(() => Deno.kill(-pid, signal)));
+  });
+  const child = await startLike(scheduler, { ...launch, env: { ...env, ...markers() } }, "piped")
     .catch((error) => {
       throw new Error(`Cannot run ${program}: ${messageOf(error)}. Schedule the job anew`);
     });
-  // To its group, since a crontab line's shell would not pass a signal on.
-  using _stops = listen(STOPS, (signal) => attempt(() => Deno.kill(-child.pid, signal)));
+  group.resolve(child.pid);
   const relays = (["stdout", "stderr"] as const)
     .map((name) => new Relay(child[name], { sink: (bytes) => writeSome(name, bytes) }));
   const { code, signal } = await child.status;
