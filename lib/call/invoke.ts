@@ -140,7 +140,7 @@ export async function invoke(
   const finished = await runClaude(settings, args, {
     output: "relay",
     paid: paying !== undefined,
-    env: { ...reader.env, ...steps?.env, ...followed && LIMIT_REPORTING },
+    env: { ...reader.env, ...steps?.env, ...paying?.env, ...followed && LIMIT_REPORTING },
     // A continuation has its prompt in the transcript, and must not read what is left on stdin.
     input: reader.checkpoint ? "" : call.input.stream(),
     observe(chunk, stream) {

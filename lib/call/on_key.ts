@@ -4,16 +4,16 @@ import { flushRaised } from "../alert/outbox.ts";
 import { workingFolder } from "../base/files.ts";
 import { warn } from "../base/output.ts";
 import type { Circuit } from "../circuit/state.ts";
-import { split } from "../claude/arguments.ts";
+import { split, valueOf } from "../claude/arguments.ts";
 import { connectorsNamedIn } from "../claude/connectors.ts";
-import { budgetIn, withBudget, withModel } from "../claude/continuation.ts";
+import { budgetIn, pinConversation, withBudget, withModel } from "../claude/continuation.ts";
 import { here, userFolder } from "../claude/surroundings.ts";
 import { findTranscript, startOf } from "../claude/transcript.ts";
-import { factsSince } from "../claude/transcript_facts.ts";
-import type { Blocker } from "../db/schema.ts";
+import { factsSince, type TranscriptFacts } from "../claude/transcript_facts.ts";
+import type { Blocker, Checkpoint } from "../db/schema.ts";
 import { PlaceInLine } from "../gate/key_line.ts";
 import { alertOfPaying, type PayingCall } from "../gate/paying.ts";
-import { plansDefaultModel } from "./key_model.ts";
+import { modelOnPlan } from "./key_model.ts";
 import {
   type Admitted,
   type Call,
@@ -30,18 +30,18 @@ export interface KeyUser {
   place?: PlaceInLine;
 }
 
-/** A connector that was used in the conversation which the call itself takes up, as by --resume. */
-function connectorOfEarlierCalls({ conversationId }: Call): string | undefined {
-  const transcript = conversationId &&
-    findTranscript(userFolder(here()), workingFolder(), conversationId);
-  return transcript ? factsSince(startOf(transcript))?.connector : undefined;
+/** What has happened in the conversation that the call takes up: its own, or as by --continue. */
+function conversationSoFar({ args }: Call, checkpoint?: Checkpoint): TranscriptFacts | undefined {
+  const id = checkpoint?.conversation.id ?? valueOf(split(pinConversation(args)), "--resume");
+  const transcript = id && findTranscript(userFolder(here()), workingFolder(), id);
+  return transcript ? factsSince(startOf(transcript)) : undefined;
 }
 
 export function keyUserOf(call: Call, { checkpoint }: NextInvocation): KeyUser | undefined {
   const payer = payerOf(call);
   if (!payer) return undefined;
   const connector = connectorsNamedIn(split(call.args)).at(0) ?? checkpoint?.connector ??
-    connectorOfEarlierCalls(call);
+    conversationSoFar(call, checkpoint)?.connector;
   const isCut = checkpoint !== undefined && checkpoint.conversation.steps > 0;
   return {
     payer: { ...payer, connector, isCut },
@@ -57,7 +57,9 @@ export async function admitOnKey(
 ): Promise<Admitted | { blocker: Blocker } | "taken" | "unsaved"> {
   const named = modelOf(call, next);
   const isNamed = named !== null && named !== "default";
-  const model = isNamed ? named : await plansDefaultModel(call);
+  const { name: model, isOnlyDefault } = isNamed
+    ? { name: named, isOnlyDefault: false }
+    : await modelOnPlan(call, conversationSoFar(call, next.checkpoint));
   const starting = { checkpoint: next.checkpoint, ownCap: budgetIn(given) };
   const reservation = reserveOnKey(call, starting, { payer, circuits });
   if (reservation.outcome === "blocked") return { blocker: reservation.blocker };
@@ -66,13 +68,18 @@ export async function admitOnKey(
   const { payment, hasShare } = reservation;
   const [circuit] = circuits;
   warn(`The plan is at its limit; paying up to $${payment.dollars.toFixed(2)} on the overflow key`);
-  alertOfPaying(call.settings, payer, { circuit, model });
+  alertOfPaying(call.settings, payer, { circuit, model, isOnlyDefault });
   await flushRaised(call.settings);
   const args = withBudget(given, payment.dollars);
   return {
-    args: isNamed || model === undefined ? args : withModel(args, model),
+    args: isNamed || isOnlyDefault || model === undefined ? args : withModel(args, model),
     model: named,
     hasShare,
-    paying: { payment, circuit, starter: starterOf(call, next) },
+    paying: {
+      payment,
+      circuit,
+      starter: starterOf(call, next),
+      env: isOnlyDefault && model ? { ANTHROPIC_DEFAULT_MODEL: model } : undefined,
+    },
   };
 }

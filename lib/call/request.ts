@@ -17,6 +17,7 @@ import { type Checkpoint, type LiveRun, newId, type Payment } from "../db/schema
 import { thisMachine } from "../db/this_machine.ts";
 import type { Starter } from "../gate/gate.ts";
 import { missingForOverflow, type PayingCall } from "../gate/paying.ts";
+import type { Environment } from "../process/inherited.ts";
 import { catchStop, type Exit } from "../process/signals.ts";
 import { type RunContext, runContext } from "../run/context.ts";
 import { MOST_REFUSALS, newRun } from "../run/machine.ts";
@@ -79,6 +80,8 @@ export interface Paying {
   circuit: Circuit;
   /** What to ask the gate, in order to learn that the plan would serve it again. */
   starter: Starter;
+  /** What to add to claude's environment. */
+  env?: Environment;
 }
 
 /** The model that the next invocation names, or null. A skill may have chosen another than the call. */

@@ -22,7 +22,13 @@ import {
   type OverflowDecision,
   type OverflowFacts,
 } from "./overflow.ts";
-import { connectorAlert, monthsCapAlert, payingAlert, runsCapAlert } from "./paying_alerts.ts";
+import {
+  connectorAlert,
+  monthsCapAlert,
+  type PaidModel,
+  payingAlert,
+  runsCapAlert,
+} from "./paying_alerts.ts";
 
 /** Work that has --overflow: a run that is yet to begin, or a `PayingCall`. */
 export interface Payer {
@@ -79,14 +85,14 @@ function mustLetAnotherPay(settings: Settings, { run, call, isCut }: Payer): boo
   return isAnotherPaying || (!isCut && isCutCallInLine(settings, run));
 }
 
-/** A connector that was used in the job's last good run, of those that called claude. */
-function connectorOfLastGoodRun(settings: Settings, job: string): string | undefined {
+/** A connector that was used in this run, or in the last good one of those that called claude. */
+function connectorOfRuns(settings: Settings, { job, run = "" }: Payer): string | undefined {
   const lastGoodRun = `SELECT id FROM runs
     WHERE job = ? AND (state = 'skipped') = 0 AND state = 'ok'
       AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
     ORDER BY rowid DESC LIMIT 1`;
-  const clause = `run = (${lastGoodRun}) AND more ->> 'connector' IS NOT NULL LIMIT 1`;
-  return CALLS.where(reading(settings), clause, job)[0]?.connector;
+  const clause = `run IN (?, (${lastGoodRun})) AND more ->> 'connector' IS NOT NULL LIMIT 1`;
+  return CALLS.where(reading(settings), clause, run, job)[0]?.connector;
 }
 
 /** Decides on work that `circuits` stop, and alerts of what keeps it from paying. Reserves nothing. */
@@ -97,7 +103,7 @@ export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]):
   settings.overflowMonthlyUsd = overflowMonthlyUsd;
   if (missingForOverflow(settings).length > 0) return { action: "refuse", why: "not-set" };
   const job = findJob(settings, payer.job);
-  const connector = payer.connector ?? connectorOfLastGoodRun(settings, payer.job);
+  const connector = payer.connector ?? connectorOfRuns(settings, payer);
   const decision = decideOnOverflow({
     now: now(),
     state: circuitStore(settings).read(),
@@ -172,11 +178,11 @@ export function finishPayment(settings: Settings, payment: Payment): void {
 export function alertOfPaying(
   settings: Settings,
   { job, dollars }: Payer,
-  { circuit, model }: { circuit: Circuit; model: string | undefined },
+  { circuit, ...model }: { circuit: Circuit } & PaidModel,
 ): void {
   const alert = payingAlert({
     job,
-    model,
+    ...model,
     runsCap: dollars,
     monthsCap: settings.overflowMonthlyUsd ?? 0,
     paidThisMonth: monthsCap(settings)?.spent ?? 0,

@@ -8,10 +8,14 @@ import type { Checkpoint } from "../db/schema.ts";
 
 const MOST_COMMANDS = 3;
 
-interface PayingFacts {
-  job: string;
+export interface PaidModel {
   /** Undefined if nothing shows which one Claude will choose. */
   model: string | undefined;
+  isOnlyDefault: boolean;
+}
+
+interface PayingFacts extends PaidModel {
+  job: string;
   runsCap: number;
   monthsCap: number;
   paidThisMonth: number;
@@ -20,11 +24,12 @@ interface PayingFacts {
 
 export function payingAlert(facts: PayingFacts): Alert {
   const { job, model = "Claude's default model for a key", runsCap, monthsCap } = facts;
+  const unless = facts.isOnlyDefault ? ", unless its agent or skill names another" : "";
   return {
     headline: `${job} goes on with your API key, for up to ${dollars(runsCap)} a run`,
     title: `job ${job} is PAYING on the overflow key`,
     lines: [
-      `It runs on ${model}.`,
+      `It runs on ${model}${unless}.`,
       `This costs real money until the plan is back, ${zonedTime(facts.planIsBackAt)}.`,
       `Paid so far this month: ${dollars(facts.paidThisMonth)} of ${dollars(monthsCap)}.`,
       `Next: nothing. To end the run: claude-quota-guard stop ${shellWord(job)}`,

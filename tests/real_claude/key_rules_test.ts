@@ -39,6 +39,41 @@ for (const hasRun of [true, false]) {
   });
 }
 
+/** Gives a conversation or an agent another model than the plan's default, which is Opus. */
+async function chooseModels(box) {
+  const cheap = "---\nname: cheap\ndescription: Cheap\nmodel: haiku\n---\nBe brief.\n";
+  box.write(".claude/agents/cheap.md", cheap);
+  box.write(".claude/commands/cheap.md", cheap);
+  await box.job("nightly", "claude -p /cheap; claude -p hi --model sonnet");
+}
+
+for (
+  const [call, family] of [
+    ["-p hi", "opus"],
+    ["-p hi --continue", "sonnet"],
+    ["-p hi --agent cheap", "haiku"],
+    ["-p /cheap", "haiku"],
+  ]
+) {
+  withKey(`claude ${call} keeps the model that it has on the plan`, async (box, api) => {
+    await chooseModels(box);
+    api.answer = onlyOnKey(say("OK"));
+    await box.call(["--no-session-persistence"]);
+    await box.job("nightly", `claude ${call}`, OVERFLOW);
+    assert.deepEqual(api.requests.filter(onKey).map((request) => request.family), [family]);
+  });
+}
+
+withKey("a skill that names no model gets the plan's default on the key", async (box, api) => {
+  logOut(box);
+  box.env.CLAUDE_CODE_OAUTH_TOKEN = FAKE_LOGIN;
+  box.write(".claude/commands/think.md", "Think.\n");
+  api.answer = onlyOnKey(say("OK"));
+  await box.job("nightly", "claude -p /think", OVERFLOW);
+  assert.deepEqual(api.requests.filter(onKey).map((request) => request.family), ["sonnet"]);
+  assertHas(box.alerts.at(-1), `It runs on ${api.requests[0].model}, unless`);
+});
+
 withKey("a fan-out pays for one call at a time, and its cap is one alert", async (box, api) => {
   const price = await priceOfOne(box);
   api.answer = limitedAgent(3, 1).answer;
@@ -71,6 +106,18 @@ withKey("work that uses a connector is not paid for, and that is told once", asy
     ["cut", "earlier", "named"].map((label) => `job ${label} CANNOT PAY on the overflow key`),
   );
   assertHas(box.alerts.join(), "the Gmail connector", "the Google Drive connector");
+});
+
+withKey("a connector counts if an earlier task or conversation has used it", async (box, api) => {
+  const mail = useTools({ mail: ["mcp__claude_ai_Gmail__search_threads", {}] });
+  api.answer = (request) => (request.text.includes("Walrus") ? onlyOnKey(mail) : mail)(request);
+  await box.call();
+  await box.job("continued", "claude -c -p Walrus", OVERFLOW);
+  await box.run(["--reset"]);
+  box.write("TODO.md", "- [ ] Mail\n- [ ] Walrus\n");
+  await box.job("list", 'claude -p "$CLAUDE_GUARD_TASK"', [...OVERFLOW, "--tasks", "TODO.md"]);
+  assert.equal(api.requests.filter(onKey).length, 0);
+  assert.equal(box.read("TODO.md"), "- [x] Mail\n- [ ] Walrus\n");
 });
 
 withKey("after a power cut, the transcript shows what has been paid at most", async (box, api) => {
