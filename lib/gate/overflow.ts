@@ -32,6 +32,8 @@ export interface OverflowFacts {
   caps?: { run: Cap; month: Cap };
   /** The claude.ai connector that the work uses, if it uses one. A key has none. */
   connector?: string;
+  /** Whether it is a run that has yet to begin, and would call claude around the shim. */
+  goesAroundShim: boolean;
   /** Whether another call of its run is on the key, or is to go first. */
   mustLetAnotherPay: boolean;
 }
@@ -42,6 +44,7 @@ export type WhyNotPaid =
   | "job-stopped"
   | "reset-near"
   | "connector"
+  | "around-shim"
   | "unrecorded"
   | "key-failed"
   | CapName;
@@ -90,6 +93,7 @@ export function decideOnOverflow(facts: OverflowFacts): OverflowDecision {
   );
   if (isNear && deadline > circuits[0].open_until) return refuse("reset-near");
   if (facts.connector) return refuse("connector");
+  if (facts.goesAroundShim) return refuse("around-shim");
   if (!caps) return refuse("unrecorded");
   if (isCapReached(caps.month)) return refuse("month");
   if (isCapReached(caps.run)) return refuse("run");

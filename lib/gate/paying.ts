@@ -23,6 +23,7 @@ import {
   type OverflowFacts,
 } from "./overflow.ts";
 import {
+  aroundShimAlert,
   connectorAlert,
   monthsCapAlert,
   type PaidModel,
@@ -95,6 +96,20 @@ function connectorOfRuns(settings: Settings, { job, run = "" }: Payer): string |
   return CALLS.where(reading(settings), clause, run, job)[0]?.connector;
 }
 
+/**
+ * Whether the job went around the shim on this account, in its last run that called claude. Such a
+ * call can neither pay nor wait, so a run that began in the limit would be lost.
+ */
+function wentAroundShim(settings: Settings, job: string, { account }: Circuit): boolean {
+  const lastRun = `SELECT id FROM runs
+    WHERE job = ? AND (state = 'skipped') = 0 AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
+    ORDER BY rowid DESC LIMIT 1`;
+  // A claude that an agent has started has no `began_ms`, and is that agent's to make up for.
+  const clause = `run = (${lastRun}) AND account = ?
+    AND more ->> 'call' IS NULL AND more ->> 'began_ms' IS NOT NULL LIMIT 1`;
+  return CALLS.where(reading(settings), clause, job, account).length > 0;
+}
+
 /** Decides on work that `circuits` stop, and alerts of what keeps it from paying. Reserves nothing. */
 export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]): OverflowDecision {
   // Work may wait for days, and what counts is what the person allows now.
@@ -111,6 +126,8 @@ export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]):
     deadline: payer.deadline,
     isJobStopped: job !== undefined && (job.hold !== undefined || isPaused(job, now())),
     connector,
+    goesAroundShim: payer.call === undefined &&
+      circuits.some((circuit) => wentAroundShim(settings, payer.job, circuit)),
     keyFailedAt: keyFailedAt(settings),
     caps: capsOf(settings, payer),
     mustLetAnotherPay: mustLetAnotherPay(settings, payer),
@@ -122,6 +139,9 @@ export function askToPay(settings: Settings, payer: Payer, circuits: Circuit[]):
   if (why === "connector" && connector) {
     const key = `overflow connector ${payer.job} ${connector}`;
     raiseOnce(settings, key, connectorAlert(payer.job, connector));
+  }
+  if (why === "around-shim") {
+    raiseOnce(settings, `overflow around ${payer.job}`, aroundShimAlert(payer.job));
   }
   return decision;
 }

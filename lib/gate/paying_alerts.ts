@@ -92,6 +92,17 @@ export function connectorAlert(job: string, connector: string): Alert {
   };
 }
 
+export function aroundShimAlert(job: string): Alert {
+  return {
+    headline: `${job} does not use your API key, since it calls claude around the guard`,
+    title: `job ${job} CANNOT PAY on the overflow key`,
+    lines: [
+      "At a limit it does not start until the plan is back, like any other job. This is told once.",
+      'Next: so that it can pay, call claude as "$CLAUDE_BIN".',
+    ],
+  };
+}
+
 /** Why the key cannot be used, and what mends that. Neither holds what its command has printed. */
 export interface KeyFault {
   cause: string;

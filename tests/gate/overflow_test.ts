@@ -58,6 +58,10 @@ Deno.test("nothing else is paid for, even beside a limit of the plan", () => {
   assert.equal(decide({ isJobStopped: true }), "job-stopped");
 });
 
+Deno.test("a run that would go around the shim does not start on the key", () => {
+  assert.equal(decide({ goesAroundShim: true }), "around-shim");
+});
+
 Deno.test("a reset under 15 minutes away is waited for, by work that may wait that long", () => {
   const deadline = NOW + DAY;
   assert.equal(decide({ circuits: [limit(899)], deadline }), "reset-near");

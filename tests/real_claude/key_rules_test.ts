@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { PINNED_CLAUDE } from "../../scripts/pinned_claude.ts";
-import { jobsOf, viewOf } from "../support/agent.ts";
+import { jobsOf, untilState, viewOf } from "../support/agent.ts";
 import { assertHas, PAUSE, until } from "../support/sandbox.ts";
 import { say, useTools } from "./support/answers.ts";
 import {
@@ -118,6 +118,20 @@ withKey("a connector counts if an earlier task or conversation has used it", asy
   await box.job("list", 'claude -p "$CLAUDE_GUARD_TASK"', [...OVERFLOW, "--tasks", "TODO.md"]);
   assert.equal(api.requests.filter(onKey).length, 0);
   assert.equal(box.read("TODO.md"), "- [x] Mail\n- [ ] Walrus\n");
+});
+
+withKey("a job that goes around the shim waits for the plan before it starts", async (box, api) => {
+  const script = `echo >> starts; ${PINNED_CLAUDE} -p hi`;
+  const fire = () => box.job("nightly", script, [...OVERFLOW, "--catch-up"]);
+  await fire();
+  api.answer = onlyOnKey(say("OK"));
+  await box.call();
+  const done = fire();
+  await untilState(box, "waiting");
+  api.answer = say("OK");
+  await box.run(["recover"]);
+  assert.deepEqual([(await done).stdout, box.read("starts")], ["OK\n", "\n\n"]);
+  assertHas(box.alerts.join(), "CANNOT PAY", "around the guard");
 });
 
 withKey("after a power cut, the transcript shows what has been paid at most", async (box, api) => {
