@@ -4,6 +4,7 @@ import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { endLimit, fireLine, meetLimit, useClock } from "../support/limit.ts";
+import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 
 const caps = (box) => box.calls.map(({ args }) => args[args.indexOf("--max-budget-usd") + 1]);
@@ -58,6 +59,23 @@ for (const [what, call] of [["to repeat", ONE_OFF], ["in its second call", "clau
     assert.deepEqual(caps(box), ["9", "8", "7", "6"]);
   });
 }
+
+e2e("a task that gets the last of the budget after a restart has not failed", async (box) => {
+  box.write("TODO.md", "- [ ] a\n- [ ] b\n");
+  const script = `[ "$CLAUDE_GUARD_TASK" = a ] || [ -f met ] || touch met limit; claude -p hi`;
+  const job = ["--job", "j", "--budget", "3", "--catch-up", "--tasks", "TODO.md", "--"];
+  box.claude(AGENT, OK);
+  const first = box.start([...job, "sh", "-c", script]);
+  await untilState(box, "waiting");
+  first.kill("SIGTERM");
+  await first.done;
+  await endLimit(box);
+  box.claude({ stdout: "Error: Exceeded USD budget (1)\n", exit: 1 }, OK);
+  await box.run([...job, "sh", "-c", script]);
+  assert.deepEqual(caps(box), ["3", "2", "1"]);
+  assert.deepEqual((await runsIn(box)).map(({ result }) => result), ["deferred"]);
+  assertHas(box.titles.join(), "has spent its budget");
+});
 
 /** Holds the database as `sqlite3 state.db 'select …' | less` does. */
 function readerOf(box) {

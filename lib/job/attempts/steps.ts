@@ -6,6 +6,7 @@ import { probeOutput } from "../../call/outage.ts";
 import { circuitStore } from "../../circuit/file.ts";
 import { type Circuit, covers, keyOf, openCircuits } from "../../circuit/state.ts";
 import { openCalls } from "../../db/run_facts.ts";
+import { findRun } from "../../db/runs.ts";
 import type { OpenCall } from "../../db/schema.ts";
 import { REFUSED } from "../../gate/gate.ts";
 import { describeExit, type Finished } from "../../process/child.ts";
@@ -97,8 +98,10 @@ async function suspectedOutage(
 }
 
 /** Whether earlier tasks have used some of the budget. Running out is then not this task's fault. */
-function hasSpentBefore({ options, run }: RunningJob): boolean {
-  return options.tasks !== undefined && options.budget !== undefined && Boolean(run.read().cost);
+function hasSpentBefore({ settings, options, run, parked }: RunningJob): boolean {
+  if (options.tasks === undefined || options.budget === undefined) return false;
+  // A parked run's cost joins this run's only once a call has continued it.
+  return Boolean(run.read().cost || (parked && findRun(settings, parked.id)?.cost));
 }
 
 /** Runs a command of the attempt, and notes its calls and any timeout. */
