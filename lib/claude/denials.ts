@@ -74,6 +74,10 @@ export function programOf({ tool, subject = "" }: Denial): string | undefined {
 
 /** A start that may be followed by any code, as `sh -c` and `node -e` may. */
 const RUNS_ANYTHING = /^(\S+ -[a-z]*[ce]\b.*|(ba|z)?sh|sudo|env|xargs|eval|)$/;
+/** A rule for an interpreter that does not name the script allows any code too. */
+const NAMES_NO_SCRIPT = /^(\S*\/)?((ba|z)?sh|sudo|python[\d.]*|node|perl|ruby|php|npx)( -\S*)*$/;
+/** These are no commands, so no rule would match them. */
+const SHELL_KEYWORD = /^(if|for|while|until|case)( |$)/;
 const IN_A_SCRIPT = {
   noFlag: "no narrow rule matches such a command; put it in a script, and allow that",
 };
@@ -86,7 +90,8 @@ function shellRemedy(command: string): Remedy {
   const parts = code.split(/[;&|\n]+/).map((part) => part.trim()).filter(Boolean);
   const acting = parts.filter((part) => !onlyLooks(part));
   const prefixes = (acting.length > 0 ? acting : parts).map(commandPrefix);
-  if (prefixes.some((prefix) => RUNS_ANYTHING.test(prefix))) return IN_A_SCRIPT;
+  const unfit = [RUNS_ANYTHING, NAMES_NO_SCRIPT, SHELL_KEYWORD];
+  if (prefixes.some((prefix) => unfit.some((pattern) => pattern.test(prefix)))) return IN_A_SCRIPT;
   return { rules: prefixes.map((prefix) => `Bash(${prefix}:*)`) };
 }
 
