@@ -69,9 +69,16 @@ function passwordOption(programs: string, option: string, between = ARGUMENTS): 
   return { clues: names, pattern: valueAfter(`${start}(?:${option})(?!-)`, "g", { shortest: 1 }) };
 }
 
+/** A switch of sshpass, or -P with the prompt to look for. */
+const SSHPASS_OPTION = String.raw`-P ?(?:'[^'\n]{1,60}'|"[^"\n]{1,60}"|\S{1,60})|-\w`;
+
 const PASSWORD_OPTIONS: SecretShape[] = [
   // A later -p is the port of the ssh that it starts.
-  passwordOption("sshpass", `-v?p${GAP}?(?!${QUOTE},)`, String.raw`(?:${NEXT_WORD}-\w){0,3}?`),
+  passwordOption(
+    "sshpass",
+    `-v?p${GAP}?(?!${QUOTE},)`,
+    `(?:${NEXT_WORD}(?:${SSHPASS_OPTION})){0,3}?`,
+  ),
   // With a space after it, -p makes these ask for the password.
   passwordOption("mysql mariadb 7z unrar", `-p(?!${QUOTE},)`),
   passwordOption("mongo twine rabbitmqadmin cqlsh", `-p${GAP}`),

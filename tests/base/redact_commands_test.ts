@@ -28,6 +28,7 @@ Deno.test("a password on a command line is hidden, and the rest of the command s
   const commands = [
     "sshpass -p SECRET ssh -p 2222 deploy@host",
     "/usr/bin/sshpass -v -pSECRET scp a host:",
+    "sshpass -P passphrase -p SECRET ssh host",
     "+ sshpass -p 'SECRET' rsync a b",
     "Command '['sshpass', '-p', 'SECRET', 'ssh', 'host']' returned non-zero exit status 5",
     '["mysqldump","-u","root","-pSECRET","shop"]',
