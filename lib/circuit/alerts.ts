@@ -16,6 +16,7 @@ import {
   type Ending,
   EVERY_ACCOUNT,
   keyOf,
+  lastsUntilMended,
   type Notice,
   openCircuits,
   QUOTA,
@@ -48,6 +49,7 @@ const ENDINGS: Record<Ending, string> = {
   recovered: "Claude works again, and work has resumed.",
   reset: "It was closed with --reset, and calls go through again.",
   narrowed: "The limit turns out to be on one model, so calls to the others go through again.",
+  replaced: "The jobs that it stopped now work with another login or key.",
   forgotten: "It ran out a month ago, and no call has been made since.",
 };
 
@@ -220,11 +222,12 @@ function opened(
 
 function closed(circuit: Circuit, ending: Ending, background: Background): Alert {
   const { state, now, skips, cuts } = background;
-  const down = Math.min(now, circuit.open_until) - circuit.opened_at;
+  const end = lastsUntilMended(circuit) ? now : Math.min(now, circuit.open_until);
+  const down = end - circuit.opened_at;
   const runs = skips.reduce((sum, { runs }) => sum + runs, 0);
   const others = openCircuits(state, now).map(({ reason, model }) => `${reason} ${model ?? ""}`);
   return {
-    headline: others.length > 0 || ending === "forgotten"
+    headline: others.length > 0 || ending === "forgotten" || ending === "replaced"
       ? `One stop is over, after ${formatDuration(down)}`
       : `Work has resumed, after ${formatDuration(down)}`,
     ...heading("CLOSED", circuit),

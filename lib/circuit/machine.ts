@@ -68,6 +68,8 @@ function apply(turn: Turn, event: CircuitEvent): void {
     }
     case "pause":
       return pause(turn, event);
+    case "replaced":
+      return close(turn, "replaced", (it) => keyOf(it) === event.key && !isOpen(it, now));
     case "reset":
       for (const account of Object.values(state.accounts)) {
         account.failures = [];

@@ -18,11 +18,11 @@ import { alertFor } from "./alerts.ts";
 import { circuitStore } from "./file.ts";
 import { step } from "./machine.ts";
 import {
-  AUTH,
   type Circuit,
   type CircuitEvent,
   incidentOf,
   keyOf,
+  lastsUntilMended,
   type Notice,
   type State,
 } from "./state.ts";
@@ -106,8 +106,7 @@ export function incidentRecord(
   event: IncidentRecord["event"] = "opened",
 ): IncidentRecord {
   const { reason, account, model, opened_at, open_until } = circuit;
-  // A login that has failed stays so after its circuit's time is over, until it is seen to work.
-  const end = reason === AUTH && !circuit.manual ? Math.max(at, open_until) : open_until;
+  const end = lastsUntilMended(circuit) ? Math.max(at, open_until) : open_until;
   const until = event === "closed" ? Math.min(at, end) : end;
   const incident = incidentOf(circuit);
   return { at, event, incident, reason, account, model: model ?? undefined, opened_at, until };

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { MINUTE } from "../base/clock.ts";
 import type { Reading, Window } from "../claude/usage.ts";
+import { needsAnAdmin } from "../claude/wordings.ts";
 
 /** The account of a circuit that stops every account: one from `--open` or the classic guard. */
 export const EVERY_ACCOUNT = "*";
@@ -115,6 +116,17 @@ export function isOpen(circuit: Circuit, now: number): boolean {
   return circuit.open_until > now;
 }
 
+/** Whether only a person can end its cause, which therefore lasts after the circuit's time is over. */
+export function lastsUntilMended({ manual, reason, detail, resets_at }: Circuit): boolean {
+  if (manual || resets_at !== null) return false;
+  return reason === AUTH || reason === BILLING || (reason === QUOTA && needsAnAdmin(detail));
+}
+
+/** Whether its cause is still there, for all that we know. */
+export function isOngoing(circuit: Circuit, now: number): boolean {
+  return isOpen(circuit, now) || lastsUntilMended(circuit);
+}
+
 export function modelName(model: string | null): string {
   return model?.toLowerCase() ?? DEFAULT_MODEL;
 }
@@ -192,9 +204,11 @@ export type CircuitEvent =
   | { type: "usage"; account: string; readings: Reading[]; limited: boolean; readAt?: number }
   | { type: "seen"; account: string; name: string; configDir?: string }
   | { type: "pause"; seconds: number; reason: string }
+  /** All that used a failed login or key now works with another. */
+  | { type: "replaced"; key: string }
   | { type: "reset" };
 
-export type Ending = "recovered" | "reset" | "narrowed" | "forgotten";
+export type Ending = "recovered" | "reset" | "narrowed" | "replaced" | "forgotten";
 
 /** What the person must be told. */
 export type Notice =

@@ -216,3 +216,19 @@ export function firstSkipFor(
     after,
   )[0]?.at ?? undefined;
 }
+
+/** Whether only jobs have called an account lately, and a later run of each has worked on another. */
+export function haveCallersMovedOn(settings: Settings, account: string, since: number): boolean {
+  const callers = reading(settings).all<{ moved: number }>(
+    `SELECT EXISTS (
+       SELECT 1 FROM calls WHERE rowid > last.row AND job = last.job AND run != last.run
+         AND type = 'call' AND kind = 'ok' AND account != ?1
+     ) AS moved FROM (
+       SELECT job, run, max(rowid) AS row FROM calls
+       WHERE at >= ?2 AND account = ?1 AND type = 'call' GROUP BY job
+     ) AS last`,
+    account,
+    since,
+  );
+  return callers.length > 0 && callers.every(({ moved }) => moved);
+}

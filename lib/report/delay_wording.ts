@@ -19,8 +19,9 @@ export interface Details {
 }
 
 /** Such as ` on opus`. Empty if it stopped all work. */
-function scopeOf({ model, one_account, account_name }: ReportedOutage): string {
-  return (model ? ` on ${model}` : "") + (one_account ? ` of the account ${account_name}` : "");
+function scopeOf({ model, one_account, account_name, on_key }: ReportedOutage): string {
+  const limited = model ?? (on_key && "the plan");
+  return (limited ? ` on ${limited}` : "") + (one_account ? ` of the account ${account_name}` : "");
 }
 
 function namesOf(labels: string[]): string {

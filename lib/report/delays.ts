@@ -2,8 +2,9 @@
 
 import { MINUTE } from "../base/clock.ts";
 import { accountName } from "../circuit/file.ts";
-import { AUTH, EVERY_ACCOUNT, incidentOf, isOpen, type State } from "../circuit/state.ts";
+import { EVERY_ACCOUNT, incidentOf, isOngoing, type State } from "../circuit/state.ts";
 import type { Settings } from "../config/settings.ts";
+import { paymentsForIncident } from "../db/payments.ts";
 import type { EndedRun, IncidentRecord, Run, RunResult, WaitCause } from "../db/schema.ts";
 import { incidentsSince } from "../db/totals.ts";
 
@@ -21,6 +22,8 @@ export interface ReportedOutage {
   ongoing: boolean;
   /** Whether other accounts went on working. */
   one_account: boolean;
+  /** Set if some work went on, paid for on the overflow key. */
+  on_key?: true;
   /** The jobs that it had skipped, cut short or kept waiting. */
   jobs: string[];
 }
@@ -71,14 +74,12 @@ function wasStoppedBy(run: Run, { incident, opened_at, until }: IncidentRecord):
 function outagesIn(settings: Settings, records: Records): ReportedOutage[] {
   const { since, until: now, runs, state, current } = records;
   const accounts = Object.keys(state.accounts).filter((id) => id !== EVERY_ACCOUNT);
-  // A login that has failed stays so after its circuit's time is over.
-  const ongoing = state.circuits
-    .filter((circuit) => isOpen(circuit, now) || (circuit.reason === AUTH && !circuit.manual))
-    .map(incidentOf);
+  const ongoing = state.circuits.filter((circuit) => isOngoing(circuit, now)).map(incidentOf);
   return incidentsSince(settings, since, current).filter(({ until }) => until >= since)
     .map((record) => {
       const { reason, account, model = null, opened_at, until } = record;
       const stopped = runs.filter((run) => wasStoppedBy(run, record));
+      const payments = paymentsForIncident(settings, record.incident);
       return {
         reason,
         account,
@@ -88,6 +89,7 @@ function outagesIn(settings: Settings, records: Records): ReportedOutage[] {
         until,
         ongoing: ongoing.includes(record.incident),
         one_account: account !== EVERY_ACCOUNT && accounts.some((other) => other !== account),
+        on_key: payments.some(({ dollars }) => dollars > 0) || undefined,
         jobs: [...new Set(stopped.flatMap(({ job }) => job ?? []))].sort(),
       };
     });
@@ -130,7 +132,7 @@ export function delaysIn(settings: Settings, records: Records): Delays {
   };
 }
 
-/** Whether it stopped every job, and not only those of one model or account. */
-export function stoppedAll({ model, one_account }: ReportedOutage): boolean {
-  return model === null && !one_account;
+/** Whether it stopped every job, and not only those of one model or account, or with no key. */
+export function stoppedAll({ model, one_account, on_key }: ReportedOutage): boolean {
+  return model === null && !one_account && !on_key;
 }

@@ -32,6 +32,7 @@ import { hasExpiredLogs, pruneLogs } from "../run/old_logs.ts";
 import { findChangedTrees } from "../run/work_trees.ts";
 import { startNow } from "../schedule/job_entries.ts";
 import { watchOneOffs } from "./one_offs.ts";
+import { closeReplaced } from "./replaced_accounts.ts";
 import { handleReplies } from "./replies.ts";
 
 /** The open circuits, and the limits whose reset has come: their end may wait long for a call. */
@@ -48,6 +49,7 @@ export async function tick(settings: Settings): Promise<void> {
   await flushRaised(settings);
   const account = await currentAccount();
   const state = await runDueProbes(settings, account, toProbe);
+  await closeReplaced(settings, state);
   await findChangedTrees(settings);
   await watchQuota(settings, account);
   await recoverRuns(settings, (label) => startNow(settings, label));

@@ -60,6 +60,7 @@ atLimit("only a job with --overflow pays, and the circuit stays open for the res
   assert.equal((await box.call()).code, 75);
   assert.deepEqual(box.titles, [PAYING]);
   assertHas(box.alerts[0], "$3.00", "$5.00");
+  assertHas((await box.run(["report"])).stdout, "Work on the plan has been stopped");
 
   box.claude(reply.OK);
   box.now += 60;

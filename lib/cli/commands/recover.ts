@@ -3,7 +3,13 @@ import { localTime, now } from "../../base/clock.ts";
 import { print } from "../../base/output.ts";
 import { circuitStore, describeScope } from "../../circuit/file.ts";
 import { credentialFor, probeCircuit } from "../../circuit/probe.ts";
-import { type Circuit, keyOf, openCircuits, type State } from "../../circuit/state.ts";
+import {
+  type Circuit,
+  keyOf,
+  lastsUntilMended,
+  openCircuits,
+  type State,
+} from "../../circuit/state.ts";
 import { type Account, currentAccount } from "../../claude/account.ts";
 import type { Settings } from "../../config/settings.ts";
 import { retryKey } from "../../gate/key_state.ts";
@@ -21,7 +27,7 @@ export const help = `Example:
 
 Probes every open circuit now, closes those that answer, says why the others
 stay open, and then runs "health". Exits 1 if a circuit is still open or a check
-is RED.`;
+is RED. A failed login or a lack of credit is probed even if its time is over.`;
 
 /** Probes one circuit if that can be done, and says what came of it. */
 async function recover(
@@ -48,8 +54,10 @@ export function plan(_: Input, settings: Settings): Plan {
       const state = store.read();
       retryKey(settings);
       const open = openCircuits(state, now());
-      if (open.length === 0) print("No circuit is open.");
-      for (const circuit of open) {
+      // What `status` still lists must be put right by this, though its circuit's time is over.
+      const lapsed = state.circuits.filter((it) => lastsUntilMended(it) && !open.includes(it));
+      if (open.length + lapsed.length === 0) print("No circuit is open.");
+      for (const circuit of [...open, ...lapsed]) {
         const result = await recover(settings, { state, circuit, own });
         print(`${circuit.reason} (${describeScope(state, circuit)}): ${result}`);
       }
