@@ -11,7 +11,7 @@ import { advance } from "../run/machine.ts";
 import { StoredRun } from "../run/stored_run.ts";
 import { leftoverList, policyAlert } from "./alerts/alerts.ts";
 import { raiseResult } from "./alerts/notify.ts";
-import { untriedFailure, warnOfCalls } from "./alerts/warnings.ts";
+import { noteIfUntried, untriedFailure, warnOfCalls } from "./alerts/warnings.ts";
 import type { RunningJob, Tally } from "./attempts/supervise.ts";
 import { afterWait } from "./cadence.ts";
 import { repoBefore } from "./half_applied.ts";
@@ -92,6 +92,7 @@ export async function finishRun(
       const restarted = parked.only === "restarted";
       const held = job.hold !== undefined;
       new StoredRun(settings, parked.id).send({ type: "superseded", restarted, held });
+      noteIfUntried(running, parked.id);
     }
     run.send({ type: "ended", outcome, goesOn, signalled: running.stop.aborted });
     if (isGood) raiseResult(running, job, work);

@@ -4,8 +4,7 @@ import { DAY, localTime } from "../base/clock.ts";
 import { safeLine } from "../base/redact.ts";
 import { capitalized, count } from "../base/text.ts";
 import { describeScope } from "../circuit/file.ts";
-import { AUTH, isOpen, QUOTA, REPEATED, type State } from "../circuit/state.ts";
-import { commandIn } from "../claude/continuation.ts";
+import { AUTH, isOngoing, QUOTA, REPEATED, type State } from "../circuit/state.ts";
 import { needsAnAdmin } from "../claude/wordings.ts";
 import type { Settings } from "../config/settings.ts";
 import { reading, startedAnewAt } from "../db/database.ts";
@@ -18,6 +17,7 @@ import { missingForOverflow } from "../gate/paying.ts";
 import { runChecks } from "../health/checks.ts";
 import { type Facts, gatherFacts } from "../health/facts.ts";
 import { stuckAlerts } from "../health/setup_checks.ts";
+import { cutShort } from "../job/alerts/warning_alerts.ts";
 import { type Condition, conditionsOf } from "../job/condition.ts";
 import { isHoldOf } from "../job/questions/holds.ts";
 import { isOfJob, openEntries } from "../job/questions/questions.ts";
@@ -80,7 +80,6 @@ function needsAPerson(condition: Condition): boolean {
 }
 
 function circuitNeeds(state: State, now: number): Need[] {
-  // A login that has failed stays so after its circuit's time is over.
   return state.circuits.flatMap((circuit): Need[] => {
     const { manual, reason, detail, opened_at } = circuit;
     const since = `since ${localTime(opened_at)} (${describeScope(state, circuit)})`;
@@ -90,7 +89,7 @@ function circuitNeeds(state: State, now: number): Need[] {
       return [{ label: null, kind: "login", text, command: "claude auth login" }];
     }
     const endsByItself = reason === REPEATED || (reason === QUOTA && !needsAnAdmin(detail));
-    if (endsByItself || !isOpen(circuit, now)) return [];
+    if (endsByItself || !isOngoing(circuit, now)) return [];
     const text = `Claude has refused calls ${since}: ${detail}. Once that is mended`;
     return [{ label: null, kind: "account", text, command: "claude-quota-guard recover" }];
   });
@@ -117,21 +116,14 @@ function failedOnce(label: string, run: EndedRun | undefined): string {
 
 /** What its last run has left that no condition tells of, such as a single task that failed. */
 function lastRunNeed({ job: { label }, runs, current }: StoredJob): Need | undefined {
-  if (current || runs.length === 0) return undefined;
-  const { state, circuit, tasks, conversation, at, kept } = runs.at(-1)!;
-  if (state === "failed") {
-    const text = failedOnce(label, runs.at(-1));
+  const last = runs.at(-1);
+  if (current || !last) return undefined;
+  if (last.state === "failed") {
+    const text = failedOnce(label, last);
     return { label, kind: "failed", text, command: commandFor("logs", label) };
   }
-  // A task that was cut short is still on its list.
-  if (state !== "deferred" || !circuit || tasks || !conversation?.steps) return undefined;
-  const steps = count(conversation.steps, "step");
-  const text = `${label} was cut short after ${steps}, in its run of ${localTime(at)}`;
-  // Work that was set aside is begun anew, and not continued.
-  const command = kept
-    ? commandFor("run", label)
-    : commandIn(conversation, ["--resume", conversation.id]);
-  return { label, kind: "unfinished", text, command };
+  const cut = cutShort(label, last);
+  return cut && { label, kind: "unfinished", ...cut };
 }
 
 function starvedNeed(settings: Settings, stored: StoredJob, now: number): Need | undefined {

@@ -3,8 +3,19 @@
 import assert from "node:assert/strict";
 import { readNeeds } from "../../lib/report/needs.ts";
 import { adopt, fire, withCrontab } from "../schedule/adopt/support.ts";
-import { viewOf } from "../support/agent.ts";
-import { DAY, HOUR, MAX_TURNS, NOW, OK, STREAM_JSON, streamed } from "../support/replies.ts";
+import { untilState, viewOf } from "../support/agent.ts";
+import { endLimit, meetLimit, useClock } from "../support/limit.ts";
+import {
+  DAY,
+  HOUR,
+  LOGGED_OUT,
+  MAX_TURNS,
+  NO_CREDIT,
+  NOW,
+  OK,
+  STREAM_JSON,
+  streamed,
+} from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, untilCommandRuns } from "../support/sandbox.ts";
 import { writing } from "../support/speaking.ts";
 import { inProcess } from "./in_process.ts";
@@ -79,6 +90,75 @@ e2e("an idle poll does not make up for work that has failed", async (box) => {
   await textsAfter(box, "exit 3");
   assert.equal(await textsAfter(box, "true"), "");
   assert.equal(box.headlines.at(-1), "j works again");
+});
+
+e2e("an idle poll does not make up for a conversation that a limit has cut", async (box) => {
+  meetLimit(box);
+  await box.job("j", "claude -p hi", ["--catch-up=0"]);
+  await endLimit(box);
+  assertHas(await textsAfter(box, "true"), "j was cut short after 1 step");
+  assert.equal(await textsAfter(box, "claude -p hi"), "");
+});
+
+e2e("an idle poll does not make up for a run that was killed", async (box) => {
+  await textsAfter(box, "claude -p hi");
+  const job = box.start(["--job", "j", "--", "sh", "-c", `claude -p hi; ${PAUSE}`]);
+  await untilCommandRuns(box);
+  job.kill("SIGKILL");
+  await job.done;
+  assertHas(await textsAfter(box, "true"), "idle since it failed", "it vanished");
+});
+
+e2e("an idle poll does not make up for a run that was ended while it waited", async (box) => {
+  const poll = ["--job", "j", "--catch-up", "--", "sh", "-c", "rm item || exit 0; claude -p hi"];
+  const clock = useClock(box);
+  meetLimit(box);
+  box.write("item", "");
+  const job = box.start(poll);
+  await untilState(box, "waiting");
+  job.kill("SIGTERM");
+  await clock.during(job.done);
+  await endLimit(box);
+  await box.run(poll);
+  assertHas(await textsIn(box), "j was cut short after 1 step");
+});
+
+e2e("a task's denied tool is still listed when no task is left", async (box) => {
+  const options = ["--tasks", box.write("TODO.md", "- [ ] a\n")];
+  box.claude(streamed({ permission_denials: [{ tool_name: "WebFetch", tool_input: {} }] }));
+  for (const _ of [1, 2]) {
+    box.now += HOUR;
+    await box.job("j", `claude -p hi ${STREAM_JSON.join(" ")}`, options);
+    assertHas(await textsIn(box), "j was not allowed to use WebFetch");
+  }
+});
+
+e2e("a lack of credit is listed past its circuit's time, until it is mended", async (box) => {
+  box.claude(NO_CREDIT);
+  await box.call();
+  box.now += DAY;
+  assertHas(await textsIn(box), "Credit balance is too low");
+  box.claude(OK);
+  await box.run(["recover"]);
+  assert.equal(await textsIn(box), "");
+  assert.equal(box.headlines.at(-1), "Work has resumed, after 1d");
+});
+
+e2e("a token that has failed is listed until each of its jobs has another", async (box) => {
+  const call = (token) => `CLAUDE_CODE_OAUTH_TOKEN=${token} claude -p hi`;
+  async function textsAfterTick() {
+    await box.run(["tick"]);
+    return await textsIn(box);
+  }
+  box.claude(LOGGED_OUT);
+  await textsAfter(box, call("old"));
+  box.now += 7 * HOUR;
+  box.claude(OK);
+  await box.job("other", call("new"));
+  assertHas(await textsAfterTick(), "no login");
+  await textsAfter(box, call("new"));
+  assert.equal(await textsAfterTick(), "");
+  assertHas(box.alerts.at(-1), "another login or key");
 });
 
 e2e("another denied program is alerted and listed, though the first is dismissed", async (box) => {

@@ -3,6 +3,7 @@
 import type { Alert } from "../../alert/alert.ts";
 import { localTime } from "../../base/clock.ts";
 import { count, dollars } from "../../base/text.ts";
+import { commandIn } from "../../claude/continuation.ts";
 import type { CallWarning } from "../../claude/undone_work.ts";
 import { describeKind } from "../../claude/wordings.ts";
 import type { EndedRun } from "../../db/schema.ts";
@@ -116,11 +117,31 @@ export function loginFails(label: string): Alert {
   };
 }
 
-export function untriedAlert(label: string, { at, reason }: EndedRun): Alert {
+/** If an outage has ended a run in the middle of a conversation: that in words, and how to go on. */
+export function cutShort(
+  label: string,
+  { state, circuit, tasks, conversation, at, kept }: EndedRun,
+): { text: string; command: string } | undefined {
+  // A task that was cut short is still on its list.
+  if (state !== "deferred" || !circuit || tasks || !conversation?.steps) return undefined;
+  const steps = count(conversation.steps, "step");
+  const text = `${label} was cut short after ${steps}, in its run of ${localTime(at)}`;
+  // Work that was set aside is begun anew, and not continued.
+  const command = kept
+    ? commandFor("run", label)
+    : commandIn(conversation, ["--resume", conversation.id]);
+  return { text, command };
+}
+
+export function untriedAlert(label: string, run: EndedRun): Alert {
+  const { text, command } = cutShort(label, run) ?? {
+    text: `${label} has been idle since it failed on ${localTime(run.at)}: ${run.reason}`,
+    command: `${commandFor("logs", label)} --failed`,
+  };
   return {
-    headline: `${label} has been idle since it failed on ${localTime(at)}: ${reason}`,
+    headline: text,
     needsYou: true,
-    listing: { kind: "unfinished", command: `${commandFor("logs", label)} --failed` },
+    listing: { kind: "unfinished", command },
     title: `job ${label} FAILED`,
     lines: [],
   };

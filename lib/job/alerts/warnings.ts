@@ -8,6 +8,7 @@ import { NOT_TRUSTED } from "../../claude/undone_work.ts";
 import { alertedAt, alertedKeys, forgetAlerted, noteAlerted } from "../../db/alerted.ts";
 import { lastWorkingRuns } from "../../db/idle.ts";
 import { endNeed, storedNeeds } from "../../db/needs.ts";
+import { findRun } from "../../db/runs.ts";
 import { type EndedRun, type Job, jobKey } from "../../db/schema.ts";
 import { metBudget } from "../attempts/result.ts";
 import type { RunningJob } from "../attempts/supervise.ts";
@@ -17,6 +18,7 @@ import {
   billedToKey,
   budgetSpentAlert,
   callWarningAlert,
+  cutShort,
   loginFails,
   notDoneAlert,
   overBudgetAlert,
@@ -27,10 +29,13 @@ import {
 
 const NOT_DONE = "not-done";
 const DENIED = "denied ";
+const UNDONE = "undone ";
 /** The keys of warnings that a good run does not make news again, such as a set of denied tools. */
 const LASTING = /^(denied |then$|land$|start-limit$|background$)/;
 /** The keys that leave "Needs you" after a good run in which their cause did not come up. */
 const UNTIL_A_CLEAN_RUN = /^(denied |background$|unfinished$)/;
+/** The keys of work that a task list has left. They are over once it has no task to run. */
+const OF_OPEN_TASKS = /^(undone |unfinished$|budget$)/;
 
 /** Each warning that holds of this run, by a key under which it is alerted once. */
 function warningsOf({ options, run, tally }: RunningJob, work: Work): Map<string, Alert> {
@@ -46,7 +51,7 @@ function warningsOf({ options, run, tally }: RunningJob, work: Work): Map<string
     warnings.set(NOT_DONE, notDoneAlert(label, work.lastWords.quote, work.kept));
   }
   if (!isAlertedAsFailure) {
-    for (const cause of tally.undone) warnings.set(cause, taskUndoneAlert(label, cause));
+    for (const cause of tally.undone) warnings.set(UNDONE + cause, taskUndoneAlert(label, cause));
   }
   for (const warning of records.flatMap(({ warnings = [] }) => warnings)) {
     const isInDeniedAlert = warning.text === NOT_TRUSTED.text;
@@ -66,17 +71,33 @@ function warningsOf({ options, run, tally }: RunningJob, work: Work): Map<string
   return warnings;
 }
 
-/** A poll that found nothing to do shows nothing of how its calls go. */
-function isEmptyPoll({ options, tally }: RunningJob, job: Job): boolean {
-  return tally.records.length === 0 && job.accounts !== undefined && !options.tasks;
+/** A run that found nothing to do shows nothing of how its job's calls go. */
+function madeNoCall({ tally }: RunningJob, job: Job): boolean {
+  return tally.records.length === 0 && job.accounts !== undefined;
 }
 
-/** The run before this one, if that failed at work which this one has not tried again. */
+function isEmptyPoll(running: RunningJob, job: Job): boolean {
+  return madeNoCall(running, job) && !running.options.tasks;
+}
+
+/** The run before this one, if that has left work undone which this one has not tried again. */
 export function untriedFailure(running: RunningJob, job: Job, work: Work): EndedRun | undefined {
   const { settings, options, runs } = running;
   const last = runs.at(-1);
-  if (work.result !== "ok" || last?.state !== "failed" || !isEmptyPoll(running, job)) return;
+  if (!last || work.result !== "ok" || !isEmptyPoll(running, job)) return;
+  if (last.state !== "failed" && last.state !== "vanished" && !cutShort(options.label, last)) {
+    return;
+  }
   return lastWorkingRuns(settings, options.label, 1).find(({ id }) => id === last.id);
+}
+
+/** Lists the conversation of a parked run, if the run that has ended it found nothing to do. */
+export function noteIfUntried({ settings, options, tally }: RunningJob, parkedId: string): void {
+  const { label, tasks } = options;
+  if (tasks || tally.records.length > 0) return;
+  const run = findRun(settings, parkedId);
+  if (!run || run.live || !cutShort(label, run)) return;
+  noteNeed(settings, jobKey(label, "unfinished"), untriedAlert(label, run));
 }
 
 /** Forgets the warnings that this run shows to be over, so that they are news if they come back. */
@@ -86,7 +107,9 @@ function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string
   forgetAlerted(settings, `${prefix}vanished`);
   if (!options.then) forgetAlerted(settings, `${prefix}then`);
   if (work.result !== "ok" || isEmptyPoll(running, job)) return;
-  for (const key of alertedKeys(settings, prefix)) {
+  const isTried = (key: string): boolean =>
+    !madeNoCall(running, job) || OF_OPEN_TASKS.test(key.slice(prefix.length));
+  for (const key of alertedKeys(settings, prefix).filter(isTried)) {
     const what = key.slice(prefix.length);
     if (what === NOT_DONE && work.lastWords?.say === "unknown") continue;
     if (!warnings.includes(what) && !LASTING.test(what)) forgetAlerted(settings, key);
@@ -94,7 +117,7 @@ function endWarnings(running: RunningJob, job: Job, work: Work, warnings: string
   const beganAt = run.read()?.began_at ?? 0;
   for (const { key, at, dismissed } of storedNeeds(settings, prefix)) {
     const isOver = UNTIL_A_CLEAN_RUN.test(key.slice(prefix.length)) && at < beganAt;
-    if (isOver && !dismissed) endNeed(settings, key);
+    if (isOver && isTried(key) && !dismissed) endNeed(settings, key);
   }
 }
 
