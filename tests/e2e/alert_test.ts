@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { flush, outboxStore } from "../../lib/alert/outbox.ts";
 import { enqueue } from "../../lib/alert/queue.ts";
+import { inProcess } from "../support/in_process.ts";
 import { failure, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const down = () => new Response("no", { status: 503 });
 const up = () => new Response("ok");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { tick } from "../../lib/tick/watchdog.ts";
+import { inProcess } from "../support/in_process.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import * as said from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 for (
   const [reply, headline, needsYou] of [

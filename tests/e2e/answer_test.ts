@@ -5,8 +5,8 @@ import { isOpen } from "../../lib/job/questions/ask_file.ts";
 import { ask, tendAskFile } from "../../lib/job/questions/questions.ts";
 import { storedJob } from "../../lib/job/state.ts";
 import { TaskList } from "../../lib/job/tasks/task_list.ts";
+import { inProcess } from "../support/in_process.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const OPTIONS = ["--tasks", "TODO.md", "--then", "echo then"];
 /** Asks about each task that starts with "drop", until it has been answered. */

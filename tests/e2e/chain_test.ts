@@ -5,10 +5,10 @@ import { sleep } from "../../lib/base/clock.ts";
 import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { jobsOf, untilState } from "../support/agent.ts";
+import { killRun } from "../support/in_process.ts";
 import { conversations, endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
 import { HOUR } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
-import { killRun } from "./in_process.ts";
 
 const THEN = ["--then", "claude-quota-guard run next"];
 

@@ -6,7 +6,7 @@ import { endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";
 import { HOUR } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { untilBehind } from "./stored_runs.ts";
+import { untilBehind } from "../support/stored_runs.ts";
 
 const CHANGED = "job second: its work tree has CHANGED";
 const TOOL = { type: "tool_use", id: "w", name: "Write", input: { file_path: "/w/notes.md" } };

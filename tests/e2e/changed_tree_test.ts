@@ -15,7 +15,7 @@ import {
 import { HOUR } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
-import { untilRunsEnd } from "./stored_runs.ts";
+import { untilRunsEnd } from "../support/stored_runs.ts";
 
 const CHANGED = "job j: its work tree has CHANGED";
 const PUBLISH = "git add -A; git commit -qm work; git push -q origin HEAD";

@@ -4,7 +4,7 @@ import { AGENT, jobsOf, untilState } from "../support/agent.ts";
 import { conversations, endLimit, fireLine, linesOf, meetLimit } from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { untilRunsEnd } from "./stored_runs.ts";
+import { untilRunsEnd } from "../support/stored_runs.ts";
 
 /** Adopts a crontab line, gives it options, and gives a function that fires it. */
 async function adopted(box, command, options) {

@@ -4,9 +4,9 @@ import assert from "node:assert/strict";
 import { outboxStore } from "../../lib/alert/outbox.ts";
 import { enqueue, noteFailure } from "../../lib/alert/queue.ts";
 import { tryLock } from "../../lib/base/lock.ts";
+import { inProcess } from "../support/in_process.ts";
 import { HOUR } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const up = () => new Response("ok");
 const refusing = (status, word) => ({ body }) =>

@@ -9,9 +9,9 @@ import {
 } from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
 import { untilState, viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 const BY_CRON = ["--scheduler", "cron"];

@@ -5,9 +5,9 @@ import { namesIn } from "../../lib/base/files.ts";
 import { tryLock } from "../../lib/base/lock.ts";
 import { totalsSince } from "../../lib/db/totals.ts";
 import { AGENT, jobsOf, viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, MAX_TURNS, NOW, OK, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 e2e("state in format 1 opens whole", async (box) => {
   const env = { FIXTURE: `${import.meta.dirname}/../fixtures/format_1` };

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { presentable } from "../../lib/cli/commands/health.ts";
 import { runChecks, worstOf } from "../../lib/health/checks.ts";
 import { gatherFacts } from "../../lib/health/facts.ts";
+import { inProcess } from "../support/in_process.ts";
 import { HOUR, LOGGED_OUT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 function checksIn(box) {
   return inProcess(

@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { MOST_LOGS } from "../../lib/run/old_logs.ts";
 import { viewOf } from "../support/agent.ts";
+import { repeatLastRun } from "../support/in_process.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { repeatLastRun } from "./in_process.ts";
 
 async function poll(box, code = "echo nothing new") {
   box.now += 600;

@@ -5,7 +5,7 @@ import { untilState } from "../support/agent.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import { DAY, HOUR } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { untilBehind } from "./stored_runs.ts";
+import { untilBehind } from "../support/stored_runs.ts";
 
 for (
   const [what, { worked, waited, line }] of Object.entries({

@@ -15,7 +15,7 @@ import {
 } from "../support/limit.ts";
 import { HOUR, OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until, untilCommandRuns } from "../support/sandbox.ts";
-import { untilBehind, untilRunsEnd } from "./stored_runs.ts";
+import { untilBehind, untilRunsEnd } from "../support/stored_runs.ts";
 
 function fire(box, label, code, options = [], more) {
   return box.start(["--job", label, ...options, "--", "sh", "-c", code], more);

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { database } from "../../lib/db/database.ts";
 import { CALLS } from "../../lib/db/schema.ts";
 import { AGENT, untilState } from "../support/agent.ts";
+import { inProcess, repeatLastRun } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
-import { inProcess, repeatLastRun } from "./in_process.ts";
 
 const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readNeeds } from "../../lib/report/needs.ts";
 import { adopt, fire, withCrontab } from "../schedule/adopt/support.ts";
 import { untilState, viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import {
   DAY,
@@ -18,7 +19,6 @@ import {
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, untilCommandRuns } from "../support/sandbox.ts";
 import { writing } from "../support/speaking.ts";
-import { inProcess } from "./in_process.ts";
 
 async function textsIn(box) {
   return (await inProcess(box, readNeeds)).map(({ text }) => text).join("\n");

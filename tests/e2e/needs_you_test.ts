@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { readNeeds } from "../../lib/report/needs.ts";
 import { viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
 const DENIED = streamed({ permission_denials: [{ tool_name: "WebFetch", tool_input: {} }] });

@@ -5,11 +5,11 @@ import { handleReplies } from "../../lib/tick/replies.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { conversations, endLimit, fireLine, meetLimit } from "../support/limit.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 function withNtfy(name, body, options) {
   e2e(name, async (box) => {

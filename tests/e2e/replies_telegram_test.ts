@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { runChecks } from "../../lib/health/checks.ts";
 import { gatherFacts } from "../../lib/health/facts.ts";
 import { tick } from "../../lib/tick/watchdog.ts";
+import { inProcess } from "../support/in_process.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, repeat, until } from "../support/sandbox.ts";
 import { ME, startTelegram } from "../support/telegram.ts";
-import { inProcess } from "./in_process.ts";
 
 const answersIn = (box) => box.read("ASK.md").match(/(?<=^ +Answer: ).*/gm) ?? [];
 const headlines = (bot) => bot.sent.map(({ text }) => text.split("\n")[0]);

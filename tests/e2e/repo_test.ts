@@ -3,7 +3,7 @@ import { tryLock } from "../../lib/base/lock.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { gitConfig } from "../support/repository.ts";
 import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
-import { untilRunsEnd } from "./stored_runs.ts";
+import { untilRunsEnd } from "../support/stored_runs.ts";
 
 const REPO = ["--repo", "."];
 

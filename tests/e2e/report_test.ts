@@ -9,6 +9,7 @@ import { EXECUTABLE } from "../../scripts/run.ts";
 import { writeSample } from "../../scripts/sample/history.ts";
 import { SAMPLE_JOBS } from "../../scripts/sample/jobs.ts";
 import { AGENT, viewOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { useClock } from "../support/limit.ts";
 import {
   DAY,
@@ -21,7 +22,6 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const SECRET = `sk-ant-api03-${"a1B2".repeat(12)}`;
 const GIT = "git -c user.name=T -c user.email=t@example.com";

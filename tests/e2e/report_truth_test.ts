@@ -6,6 +6,7 @@ import { shellWord } from "../../lib/base/text.ts";
 import { reportLines } from "../../lib/cli/views/report_view.ts";
 import { readPeriod } from "../../lib/report/report.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { inProcess, killRun } from "../support/in_process.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import {
   DAY,
@@ -18,7 +19,6 @@ import {
   streamed,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { inProcess, killRun } from "./in_process.ts";
 
 const GIT = "git -c user.name=T -c user.email=t@example.com";
 const PRICED = `claude -p hi ${STREAM_JSON.join(" ")}`;

@@ -15,7 +15,7 @@ import {
 } from "../support/limit.ts";
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { untilRunsEnd } from "./stored_runs.ts";
+import { untilRunsEnd } from "../support/stored_runs.ts";
 
 const JOB = ["--job", "j", "--catch-up"];
 const CALL = ["claude", "-p", "hi"];

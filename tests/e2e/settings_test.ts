@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
+import { inProcess } from "../support/in_process.ts";
 import { failure } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 /** Hits a limit with no reset, and gives the cooldown that was used and what we said. */
 async function cooldown(box, env) {

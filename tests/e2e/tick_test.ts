@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { tick as watch } from "../../lib/tick/watchdog.ts";
 import { jobsOf } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, LOGGED_OUT, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
-import { inProcess } from "./in_process.ts";
 
 const tick = (box) => box.run(["tick"]);
 

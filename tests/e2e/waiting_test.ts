@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { AGENT, jobsOf, untilState, waitingCount } from "../support/agent.ts";
-import { HOUR, OK } from "../support/replies.ts";
 import { endLimit, meetLimit, useFastClock } from "../support/limit.ts";
+import { HOUR, OK } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
-import { untilRunsEnd } from "./stored_runs.ts";
+import { untilRunsEnd } from "../support/stored_runs.ts";
 
 const WAIT = { env: { CLAUDE_GUARD_WAIT_SECONDS: "600" } };
 

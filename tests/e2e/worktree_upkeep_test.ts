@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { killRun } from "../support/in_process.ts";
 import { useClock } from "../support/limit.ts";
 import { DAY, OK } from "../support/replies.ts";
 import {
@@ -15,7 +16,6 @@ import {
   sh,
 } from "../support/repository.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { killRun } from "./in_process.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
 const needs = async (box) => (await viewOf(box, "status")).needs_you.map(({ kind }) => kind);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { build } from "plist";
 import { basename } from "../../lib/base/files.ts";
 import { lintAgents } from "../../lib/schedule/agents.ts";
-import { inProcess } from "../e2e/in_process.ts";
+import { inProcess } from "../support/in_process.ts";
 import { e2e } from "../support/sandbox.ts";
 import { fakeLaunchctl } from "./fakes.ts";
 import { callInside } from "./inside.ts";

@@ -10,7 +10,7 @@ import { scheduledJobs } from "../../lib/cli/views/jobs_view.ts";
 import { executablePath } from "../../lib/config/executable.ts";
 import { watchStore } from "../../lib/db/watch.ts";
 import { holdersOf, placement, schedulers } from "../../lib/schedule/placement.ts";
-import { inProcess } from "../e2e/in_process.ts";
+import { inProcess } from "../support/in_process.ts";
 import { EXECUTABLE } from "../support/sandbox.ts";
 
 async function inFolder(box, folder, action) {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { entryStates } from "../../lib/schedule/placement.ts";
-import { inProcess } from "../e2e/in_process.ts";
+import { inProcess } from "../support/in_process.ts";
 import { e2e } from "../support/sandbox.ts";
 import { alreadyScheduled } from "./direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "./fakes.ts";

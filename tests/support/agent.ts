@@ -1,11 +1,9 @@
 // A scripted claude that keeps a transcript, and so can be continued.
 
-import { DatabaseSync } from "node:sqlite";
-import { statOf } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
-import { UNFINISHED } from "../../lib/db/schema.ts";
 import { SESSION_LIMIT } from "./replies.ts";
 import { until } from "./sandbox.ts";
+import { mayBeWaiting } from "./stored_runs.ts";
 
 const row = (fields) => shellWord(JSON.stringify(fields));
 
@@ -38,20 +36,6 @@ export async function viewOf(box, ...command) {
 
 export async function callsIn(box) {
   return (await viewOf(box, "history")).records.filter(({ type }) => type === "call");
-}
-
-const WAITING_JOBS = `SELECT job FROM runs
-  WHERE ${UNFINISHED} AND (state = 'waiting' OR more LIKE '%"state":"waiting"%')`;
-
-/** False if the database shows that nothing waits, which spares a poll its start of `status`. */
-function mayBeWaiting(box, label) {
-  if (!statOf(box.paths.database)) return false;
-  try {
-    using db = new DatabaseSync(box.paths.database, { readOnly: true });
-    return db.prepare(WAITING_JOBS).all().some(({ job }) => (label ?? job) === job);
-  } catch {
-    return true;
-  }
 }
 
 export async function untilState(box, state, label) {

@@ -1,12 +1,27 @@
 // Waits that look at the database first, so that no poll has to start `status`.
 
 import { DatabaseSync } from "node:sqlite";
+import { statOf } from "../../lib/base/files.ts";
 import { UNFINISHED } from "../../lib/db/schema.ts";
-import { until } from "../support/sandbox.ts";
+import { until } from "./sandbox.ts";
 
 function unfinishedRuns(box) {
   using db = new DatabaseSync(box.paths.database, { timeout: 60_000 });
   return db.prepare(`SELECT job, more FROM runs WHERE ${UNFINISHED}`).all();
+}
+
+const WAITING_JOBS = `SELECT job FROM runs
+  WHERE ${UNFINISHED} AND (state = 'waiting' OR more LIKE '%"state":"waiting"%')`;
+
+/** False if the database shows that nothing waits. */
+export function mayBeWaiting(box, label) {
+  if (!statOf(box.paths.database)) return false;
+  try {
+    using db = new DatabaseSync(box.paths.database, { readOnly: true });
+    return db.prepare(WAITING_JOBS).all().some(({ job }) => (label ?? job) === job);
+  } catch {
+    return true;
+  }
 }
 
 /** Waits until no run waits, works or is parked. */
