@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
-import { adopt, guard, jobResults, shim } from "../schedule/adopt/support.ts";
+import { adopt, guard, shim } from "../schedule/adopt/support.ts";
+import { adoptDirect, resultsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl } from "../schedule/fakes.ts";
 import { needs, python, readPlists } from "../schedule/tools.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -71,14 +72,14 @@ e2e("an agent is wrapped in place, runs as a job, and comes back byte for byte",
     assertHas(box.read(files[index]), "<!-- was:");
     await box.launch(ProgramArguments, { env: { CLAUDE_REAL_BIN: undefined } }).done;
   }
-  assert.deepEqual(Object.values(await jobResults(box)), files.map(() => "ok"));
+  assert.deepEqual(Object.values(await resultsIn(box)), files.map(() => "ok"));
   const reloads = [
     `bootout gui/${Deno.uid()}/com.me.direct`,
     `bootstrap gui/${Deno.uid()} ${files[0]}`,
   ];
   assert.deepEqual(launchctl.calls.filter((call) => call.startsWith("boot")), reloads);
 
-  assertHas(await adopt(box), "Nothing to adopt");
+  assertHas(await adoptDirect(box), "Nothing to adopt");
   await adopt(box, "--undo");
   assert.deepEqual(files.map((file) => Deno.readFileSync(file)), bytes);
   assert.deepEqual([statOf(files[0]).mode & 0o777, launchctl.loaded()], [0o644, ["com.me.direct"]]);
@@ -108,7 +109,7 @@ e2e("an agent that a job would harm is left, with the reason", async (box) => {
   );
   Deno.chmodSync(files[6], 0o444);
   const before = box.everythingIn(`${box.home}/Library`);
-  const said = await adopt(box);
+  const said = await adoptDirect(box);
   for (const [name, [reason]] of Object.entries(cases)) {
     assert.match(said, new RegExp(`${name}.plist: .*${reason}`));
   }
@@ -130,11 +131,11 @@ e2e("adopt and health warn of a protected folder, until a run there goes well", 
   fakeLaunchctl(box);
   const folder = `${box.home}/Documents/notes`;
   writeAgent(box, "notes", runs(box.script(`${folder}/go.sh`, "claude -p hi")));
-  assertHas(await adopt(box), "macOS protects ~/Documents", "Full Disk Access");
+  assertHas(await adoptDirect(box), "macOS protects ~/Documents", "Full Disk Access");
   const schedule = ["schedule", "ours", "--every=1h", "--scheduler=launchd", "--yes", "--", "true"];
-  await box.run(schedule, { cwd: folder });
+  await runDirect(box, schedule, { cwd: folder });
   const warnings = async () =>
-    JSON.parse((await box.run(["health", "--json"])).stdout).checks
+    (await viewDirect(box, "health")).checks
       .filter(({ check }) => check === "macos").map(({ message }) => message.split(":")[0]);
   assert.deepEqual(await warnings(), ["~/Library/LaunchAgents/com.me.notes.plist", "job ours"]);
   await box.job("notes", "true");
@@ -143,9 +144,17 @@ e2e("adopt and health warn of a protected folder, until a run there goes well", 
 
 e2e("over ssh, health asks for our agents in the desktop's domain", async (box) => {
   const launchctl = fakeLaunchctl(box);
-  await box.run(["schedule", "j", "--every=1h", "--scheduler=launchd", "--yes", "--", "true"]);
+  await runDirect(box, [
+    "schedule",
+    "j",
+    "--every=1h",
+    "--scheduler=launchd",
+    "--yes",
+    "--",
+    "true",
+  ]);
   const finding = async () =>
-    JSON.parse((await box.run(["health", "--json"])).stdout).checks
+    (await viewDirect(box, "health")).checks
       .find(({ check }) => check === "scheduler");
   launchctl.set("list", "printf 'PID\\tStatus\\tLabel\\n'; exit");
   assert.equal((await finding()).level, "OK");

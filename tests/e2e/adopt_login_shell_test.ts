@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { build, parse } from "plist";
 import { adopt, fire, shim, withCrontab } from "../schedule/adopt/support.ts";
+import { adoptDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { untilState } from "../support/agent.ts";
 import { conversations, endLimit, meetLimit } from "../support/limit.ts";
@@ -31,7 +32,7 @@ e2e("the call of an adopted login shell waits out a limit, and is continued", as
   await untilState(box, "waiting");
   await endLimit(box);
   assert.deepEqual([(await run.done).stdout, conversations(box)], ["Done\n", "aa"]);
-  await adopt(box, "--undo");
+  await adoptDirect(box, "--undo");
   assert.equal(box.read(file), before);
 });
 
@@ -50,7 +51,7 @@ e2e(
       `0 6 * * * . ~/.profile; claude -p "a b"`,
     ]);
     const before = [crontab.text(), box.read(unit)];
-    await adopt(box);
+    await adoptDirect(box);
     const lines = crontab.text().trimEnd().split("\n");
     assert.deepEqual(lines.map((line) => line.includes(shim(box))), [true, true, false]);
     assertHas(box.read(unit), `timeout 1h ${shim(box)} -p`);
@@ -60,7 +61,7 @@ e2e(
       true,
       true,
     ]);
-    await adopt(box, "--undo");
+    await adoptDirect(box, "--undo");
     assert.deepEqual([crontab.text(), box.read(unit)], before);
   },
 );
@@ -71,13 +72,13 @@ e2e(
     writeProfile(box, 'claude() { command claude --model opus "$@"; }\n');
     const file = writeAgent(box);
     const before = box.read(file);
-    assertHas(await adopt(box), "in ~/.profile, which defines claude");
+    assertHas(await adoptDirect(box), "in ~/.profile, which defines claude");
     assertHas(box.read(file), "--job", "; claude -p hi");
     writeProfile(box);
-    assertHas(await adopt(box), "Mended 1 entry");
+    assertHas(await adoptDirect(box), "Mended 1 entry");
     assertHas(box.read(file), "--catch-up", `${shim(box)} -p hi`);
-    assertHas(await adopt(box), "Nothing to adopt");
-    await adopt(box, "--undo");
+    assertHas(await adoptDirect(box), "Nothing to adopt");
+    await adoptDirect(box, "--undo");
     assert.equal(box.read(file), before);
   },
 );
@@ -86,6 +87,10 @@ e2e("an entry that runs the Agent SDK is adopted, with the line that imports it"
   box.write(`${box.home}/digest.py`, "import os\nfrom claude_agent_sdk import query\n");
   box.write(`${box.home}/other.py`, "import plugins\n");
   const crontab = withCrontab(box, ["@daily python3 digest.py", "@daily python3 other.py"]);
-  assertHas(await adopt(box), "Line 2 of ~/digest.py imports the Agent SDK", "line 2: other.py");
+  assertHas(
+    await adoptDirect(box),
+    "Line 2 of ~/digest.py imports the Agent SDK",
+    "line 2: other.py",
+  );
   assert.match(crontab.text(), /--job digest .* python3 digest.py\n@daily python3 other.py/);
 });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { adopt, guard, jobResults, shim } from "../schedule/adopt/support.ts";
+import { adopt, guard, shim } from "../schedule/adopt/support.ts";
+import { adoptDirect, resultsIn, runDirect } from "../schedule/direct.ts";
 import { fakeSystemctl } from "../schedule/fakes.ts";
 import { execStarts, needs, verifyUnits } from "../schedule/tools.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -31,11 +32,11 @@ e2e("a unit is wrapped in place, runs as a job, and comes back byte for byte", a
     assert.deepEqual(command, [guard(box), "--job", label, "--catch-up=6h", "--", ...expected]);
     await box.launch(command, { cwd: box.home, env: { CLAUDE_REAL_BIN: undefined } }).done;
   }
-  assert.deepEqual(Object.values(await jobResults(box)), files.map(() => "ok"));
+  assert.deepEqual(Object.values(await resultsIn(box)), files.map(() => "ok"));
   assertHas(box.read(files[3]), `ExecStart=-${guard(box)}`);
   assert.ok(systemctl.calls.includes("--user daemon-reload"));
 
-  assertHas(await adopt(box), "Nothing to adopt");
+  assertHas(await adoptDirect(box), "Nothing to adopt");
   await adopt(box, "--undo");
   assert.deepEqual(files.map((file) => box.read(file)), texts);
 }, needs("systemd-analyze"));
@@ -58,7 +59,7 @@ e2e("a unit that a job would harm is left, with the reason", async (box) => {
   const folder = `${box.home}/.config/systemd/user`;
   box.write(`${folder}/overridden.service.d/override.conf`, `[Service]\nExecStart=\n${call}\n`);
   const before = box.everythingIn(folder);
-  const said = await adopt(box);
+  const said = await adoptDirect(box);
   for (const [name, [reason]] of Object.entries(cases)) {
     assert.match(said, new RegExp(`${name}.service: .*${reason}`));
   }
@@ -91,16 +92,16 @@ e2e("a unit's earlier commands run inside its job, in order, or not at all", asy
   );
   const original = box.read(file);
   box.claude("echo claude >> steps; echo OK");
-  await adopt(box);
+  await adoptDirect(box);
   const commands = execStarts(verifyUnits(box.home, [file]));
   assert.equal(commands.length, 1);
   const steps = `it's 100% ${box.home}\nsecond\nclaude\n`;
   await box.launch(commands[0]).done;
   assert.equal(box.read("steps"), steps);
-  await box.run(["pause", "steps"]);
+  await runDirect(box, ["pause", "steps"]);
   await box.launch(commands[0]).done;
   assert.equal(box.read("steps"), steps);
-  await adopt(box, "--undo");
+  await adoptDirect(box, "--undo");
   assert.equal(box.read(file), original);
 }, needs("systemd-analyze"));
 
@@ -114,8 +115,8 @@ e2e("a unit's time limit becomes the job's, which does not count a wait", async 
   const files = Object.entries(cases)
     .map(([name, [limit]]) => writeUnit(box, name, `${limit}\nExecStart=claude -p hi`));
   const texts = files.map((file) => box.read(file));
-  await adopt(box);
+  await adoptDirect(box);
   Object.values(cases).forEach(([, ...parts], at) => assertHas(box.read(files[at]), ...parts));
-  await adopt(box, "--undo");
+  await adoptDirect(box, "--undo");
   assert.deepEqual(files.map((file) => box.read(file)), texts);
 });

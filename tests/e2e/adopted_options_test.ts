@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { build } from "plist";
-import { adopt, shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
-import { refusalOf } from "../schedule/direct.ts";
+import { shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
+import { adoptDirect, refusalOf, runDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
@@ -30,21 +30,23 @@ for (const [scheduler, write] of Object.entries(ENTRIES)) {
     shareRuntime(box);
     const file = write(box);
     const original = box.read(file);
-    await adopt(box);
+    await adoptDirect(box);
     async function change(...args) {
-      const { code, stdout, stderr } = await box.run(["schedule", "mine", "--yes", ...args]);
+      const { code, stdout, stderr } = await runDirect(box, ["schedule", "mine", "--yes", ...args]);
       assert.equal(code, 0, stderr);
       return stdout;
     }
-    await change("--timeout", "30m", "--then", THEN, "--retry");
+    const options = ["--timeout", "30m", "--then", THEN, "--retry"];
+    const first = await box.run(["schedule", "mine", "--yes", ...options]);
+    assert.equal(first.code, 0, first.stderr);
     await change("--timeout", "1h", "--drop", "catch-up,retry");
     assertHas(await change("--timeout=1h"), "Nothing to change");
-    const shown = (await box.run(["jobs", "mine"])).stdout;
+    const shown = (await runDirect(box, ["jobs", "mine"])).stdout;
     assertHas(shown, "--timeout 1h");
     assert.doesNotMatch(shown, /30m|--retry|--catch-up/);
     assertHas((await box.run(["run", "mine"])).stderr, "mine: ok");
     assert.equal(box.read(`${box.home}/then.out`), `100% ${box.home} <a & b>\n--\nx\n`);
-    await adopt(box, "--undo");
+    await adoptDirect(box, "--undo");
     assert.equal(box.read(file), original);
   });
 }
@@ -53,7 +55,7 @@ e2e(
   "an option that the person wrote keeps its spelling, and a bad one changes nothing",
   async (box) => {
     const crontab = withCrontab(box, ["0 6 * * * claude -p hi # mine"]);
-    await adopt(box);
+    await adoptDirect(box);
     box.write(crontab.file, crontab.text().replace("--job mine", '$& --ask-file "$HOME"/ASK.md'));
     const before = crontab.text();
     const { code, stderr } = await box.run(["schedule", "mine", "--yes", "--timeout", "soon"]);
@@ -70,7 +72,7 @@ e2e(
       assertHas(message, reason);
       assert.deepEqual([code, crontab.text()], [2, before]);
     }
-    await box.run(["schedule", "mine", "--yes", "--budget", "2"]);
+    await runDirect(box, ["schedule", "mine", "--yes", "--budget", "2"]);
     assert.equal(crontab.text(), before.replace(" -- ", " --budget 2 -- "));
   },
 );

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { readJobsFile } from "../../lib/schedule/jobs_file.ts";
 import { ROOT } from "../../scripts/run.ts";
-import { alreadyScheduled, jobsIn } from "../schedule/direct.ts";
+import { alreadyScheduled, jobsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
@@ -12,8 +12,8 @@ import {
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
-import { AGENT, untilState, viewOf } from "../support/agent.ts";
-import { assertHas, e2e, PAUSE, Sandbox, until } from "../support/sandbox.ts";
+import { AGENT, untilState } from "../support/agent.ts";
+import { assertHas, e2e, PAUSE, Sandbox, until, untilCommandRuns } from "../support/sandbox.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 
@@ -36,10 +36,19 @@ command = "echo report | tr a-z A-Z"
 const job = (label, more = "") => `[jobs.${label}]\nevery = "1h"\ncommand = ["true"]\n${more}\n`;
 const usualFile = (box) => box.configFile.replace("config.toml", "jobs.toml");
 
-function apply(box, text, ...args) {
+function writeJobs(box, text) {
   Deno.mkdirSync(`${box.home}/notes`, { recursive: true });
   box.write(usualFile(box), text);
+}
+
+function apply(box, text, ...args) {
+  writeJobs(box, text);
   return box.run(["apply", "--yes", ...args]);
+}
+
+function applyDirect(box, text, ...args) {
+  writeJobs(box, text);
+  return runDirect(box, ["apply", "--yes", ...args]);
 }
 
 async function listed(box) {
@@ -49,7 +58,7 @@ async function listed(box) {
 const labels = async (box) => Object.keys(await listed(box));
 
 async function drift(box) {
-  const { checks } = JSON.parse((await box.run(["health", "--json"])).stdout);
+  const { checks } = await viewDirect(box, "health");
   return checks.filter(({ check }) => check === "jobs-file")
     .map(({ level, message }) => `${level} ${message}`).join("\n");
 }
@@ -105,7 +114,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       flags: daily,
       command: ["echo", "~/x"],
     });
-    const { stdout: text } = await box.run(["jobs", "--toml"]);
+    const { stdout: text } = await runDirect(box, ["jobs", "--toml"]);
     const start = 'cron = "0 6 * * *"\nfolder = "~/notes"\ncommand =';
     assert.equal(
       text,
@@ -121,16 +130,16 @@ budget = 2\nrepo = "~/notes"\nspare = true\ncatch_up = 0
     const elsewhere = scheduler === "cron" ? "systemd" : "cron";
     FAKES[elsewhere](other);
     other.script(`${other.home}/notes/report.sh`, "true");
-    assert.equal((await apply(other, text, "--scheduler", elsewhere)).code, 0);
-    assert.equal((await other.run(["jobs", "--toml"])).stdout, text);
+    assert.equal((await applyDirect(other, text, "--scheduler", elsewhere)).code, 0);
+    assert.equal((await runDirect(other, ["jobs", "--toml"])).stdout, text);
     assert.equal((await other.run(["run", "d"])).stdout, "~/x\n");
   });
 }
 
 e2e("jobs --toml names in comments an entry of the user's, and one with a secret", async (box) => {
   box.write(fakeCrontab(box).file, "0 1 * * * claude -p hi\n");
-  await box.run(["install", "--yes", "--scheduler", "none"]);
-  await box.run(["adopt", "--yes"]);
+  await runDirect(box, ["install", "--yes", "--scheduler", "none"]);
+  await runDirect(box, ["adopt", "--yes"]);
   const [adopted] = await labels(box);
   await alreadyScheduled(box, "cron", { command: ["echo", `ghp_${"a1B2".repeat(9)}`] });
   const { stdout } = await box.run(["jobs", "--toml"]);
@@ -163,12 +172,12 @@ ask_file = "q.md"\ncron = "@daily"\ntimeout = false\ncatch_up = false`,
     "--expect-every",
     "1d",
   ]);
-  assertHas((await box.run(["apply", "dotfiles/jobs.toml"])).stdout, "Nothing to change");
+  assertHas((await runDirect(box, ["apply", "dotfiles/jobs.toml"])).stdout, "Nothing to change");
 });
 
 e2e("a file with a BOM and CRLF gives sh no CR, and one in UTF-16 is refused", async (box) => {
   fakeUsualScheduler(box);
-  await apply(
+  await applyDirect(
     box,
     '\ufeff[jobs.a]\r\nevery = "1h"\r\ncommand = """\r\necho é\r\necho b\r\n"""\r\n',
   );
@@ -208,7 +217,7 @@ e2e("every mistake is listed with its job, and nothing changes", async (box) => 
 
 e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", async (box) => {
   fakeUsualScheduler(box);
-  await apply(box, job("a"));
+  await applyDirect(box, job("a"));
   const { code, stderr } = await apply(box, "");
   assert.equal(code, 2);
   assertHas(stderr, "write the line [jobs]");
@@ -218,28 +227,28 @@ e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", asy
   Deno.removeSync(usualFile(box));
   assert.equal((await box.run(["apply", "--yes"])).code, 2);
   box.write(usualFile(box), "[jobs]");
-  assert.equal((await box.run(["apply", "--dry-run"])).code, 0);
+  assert.equal((await runDirect(box, ["apply", "--dry-run"])).code, 0);
   assert.equal((await box.run(["apply"])).code, 2);
   assert.deepEqual(await labels(box), ["a"]);
-  await box.run(["apply", "--yes"]);
+  await runDirect(box, ["apply", "--yes"]);
   assert.deepEqual(await labels(box), []);
 });
 
 e2e("a file removes only its own jobs, and says when it takes one over", async (box) => {
   const crontab = fakeCrontab(box);
   await schedule(box, "cron", { label: "typed", env: { ANTHROPIC_MODEL: "haiku" } });
-  await box.run(["apply", box.write("other.toml", job("theirs")), "--yes", ...BY_CRON]);
-  await apply(box, job("mine"), ...BY_CRON);
-  await apply(box, "[jobs]");
+  await runDirect(box, ["apply", box.write("other.toml", job("theirs")), "--yes", ...BY_CRON]);
+  await applyDirect(box, job("mine"), ...BY_CRON);
+  await applyDirect(box, "[jobs]");
   assert.deepEqual(await labels(box), ["theirs", "typed"]);
-  const { stdout } = await apply(box, job("typed") + job("theirs"));
+  const { stdout } = await applyDirect(box, job("typed") + job("theirs"));
   assertHas(
     stdout,
     'Take over typed, which "schedule" made',
     `which ${box.path("other.toml")} made`,
   );
   assertHas(crontab.text(), "ANTHROPIC_MODEL=haiku");
-  await apply(box, "[jobs]");
+  await applyDirect(box, "[jobs]");
   assert.equal(crontab.text(), "");
 });
 
@@ -247,9 +256,9 @@ e2e("a changed job keeps its history, its hold and its pause, in any scheduler",
   const [crontab] = [fakeCrontab(box), fakeLaunchctl(box)];
   const text = job("held", "degrade_after = 1\non_streak = 'hold'").replace("true", "false") +
     job("paused");
-  await apply(box, text, ...BY_CRON);
+  await applyDirect(box, text, ...BY_CRON);
   await box.run(["run", "held"]);
-  await box.run(["pause", "paused"]);
+  await runDirect(box, ["pause", "paused"]);
   const facts = async () =>
     Object.values(await listed(box)).map(({ state, last_result }) => [state, last_result]);
   const before = await facts();
@@ -257,23 +266,26 @@ e2e("a changed job keeps its history, its hold and its pause, in any scheduler",
   const { stdout } = await apply(box, `[defaults]\nbudget = 1\n${text}`, "--scheduler", "launchd");
   assertHas(stdout, "Change held, moving it from cron to launchd");
   assert.deepEqual([await facts(), crontab.text()], [before, ""]);
-  assertHas((await box.run(["history", "held"])).stdout, "failed");
+  assertHas((await runDirect(box, ["history", "held"])).stdout, "failed");
 });
 
 e2e("the preview says what becomes of a run that is under way", async (box) => {
   fakeLaunchctl(box);
   const text = `[jobs.a]\nevery = "1h"\nfolder = "${box.work}"\ncommand = '${PAUSE}'\n`;
-  await apply(box, text, "--scheduler", "launchd");
+  await applyDirect(box, text, "--scheduler", "launchd");
   const run = box.start(["run", "a"]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   for (const next of [`${text}retry = true`, "[jobs]"]) {
     assertHas(
-      (await apply(box, next, "--dry-run")).stdout,
+      (await applyDirect(box, next, "--dry-run")).stdout,
       "a: The job is running now",
       "launchd ends",
     );
   }
-  assert.doesNotMatch((await apply(box, text + job("b"), "--scheduler=launchd")).stdout, /running/);
+  assert.doesNotMatch(
+    (await applyDirect(box, text + job("b"), "--scheduler=launchd")).stdout,
+    /running/,
+  );
   box.write("go", "");
   await run.done;
 });
@@ -283,7 +295,7 @@ async function cutShort(box) {
   fakeCrontab(box);
   box.claude(AGENT);
   box.write("limit", "");
-  await apply(box, job("a"), ...BY_CRON);
+  await applyDirect(box, job("a"), ...BY_CRON);
   const run = box.start(["--job", "a", "--catch-up", "--", "claude", "-p", "hi"]);
   await untilState(box, "waiting");
   return run;
@@ -293,15 +305,15 @@ e2e("the preview says what becomes of a parked conversation", async (box) => {
   const run = await cutShort(box);
   run.kill("SIGKILL");
   await run.done;
-  assertHas((await apply(box, job("a", "budget = 2"))).stdout, "a: The job has a parked run");
+  assertHas((await applyDirect(box, job("a", "budget = 2"))).stdout, "a: The job has a parked run");
   const { stdout } = await apply(box, "[jobs]");
   assertHas(stdout, "that run is stopped", "left after 1 step", box.read("steps").trim());
-  assert.equal((await viewOf(box, "report")).jobs[0].stopped, 1);
+  assert.equal((await viewDirect(box, "report")).jobs[0].stopped, 1);
 });
 
 e2e("a waiting run whose job is removed can still be stopped", async (box) => {
   const run = await cutShort(box);
-  assertHas((await apply(box, "[jobs]")).stdout, "goes on as it began", "stop a");
+  assertHas((await applyDirect(box, "[jobs]")).stdout, "goes on as it began", "stop a");
   assertHas((await box.run(["stop", "a"])).stdout, "Stopped the run of a");
   await run.done;
   assert.deepEqual(await labels(box), []);
@@ -312,10 +324,13 @@ e2e(
   async (box) => {
     fakeUsualScheduler(box);
     const options = 'overflow = 0.5\ngive_up_after = "2d"';
-    assertHas((await apply(box, job("a", options))).stdout, "a: --overflow does nothing until");
-    const { stdout } = await box.run(["jobs", "--toml"]);
+    assertHas(
+      (await applyDirect(box, job("a", options))).stdout,
+      "a: --overflow does nothing until",
+    );
+    const { stdout } = await runDirect(box, ["jobs", "--toml"]);
     assertHas(stdout, options);
-    assertHas((await apply(box, stdout)).stdout, "Nothing to change");
+    assertHas((await applyDirect(box, stdout)).stdout, "Nothing to change");
   },
 );
 
@@ -327,7 +342,10 @@ e2e("after a scheduler fails, apply says what was done, and a second one finishe
   assert.equal(half.code, 1);
   assertHas(half.stderr, "Bootstrap failed", "Done: a. Not done: b, c");
   launchctl.set("bootstrap", "");
-  assert.doesNotMatch((await apply(box, text, "--scheduler", "launchd")).stdout, /(Add|Change) a/);
+  assert.doesNotMatch(
+    (await applyDirect(box, text, "--scheduler", "launchd")).stdout,
+    /(Add|Change) a/,
+  );
   assert.equal(launchctl.loaded().length, 3);
 
   systemctl.set("restart", "exit 1");
@@ -338,7 +356,7 @@ e2e("after a scheduler fails, apply says what was done, and a second one finishe
   ]);
 
   Deno.removeSync(`${launchctl.state}/claude-quota-guard.c`);
-  assertHas((await apply(box, text)).stdout, "Load c again");
+  assertHas((await applyDirect(box, text)).stdout, "Load c again");
   assert.equal(launchctl.loaded().length, 3);
 });
 
@@ -346,9 +364,12 @@ e2e("health warns when the file and the entries have drifted apart", async (box)
   fakeUsualScheduler(box);
   assert.equal(await drift(box), "");
   const file = box.write("jobs.toml", job("a") + job("b"));
-  await box.run(["apply", file, "--yes"]);
+  await runDirect(box, ["apply", file, "--yes"]);
   assert.equal(await drift(box), `OK the entries match ${file}`);
-  assertHas((await box.run(["schedule", "a", "--retry", "--yes"])).stdout, `comes from ${file}`);
+  assertHas(
+    (await runDirect(box, ["schedule", "a", "--retry", "--yes"])).stdout,
+    `comes from ${file}`,
+  );
   box.write(file, job("a") + job("c"));
   assert.equal(await drift(box), `WARN ${file} and the entries differ in a, c, b`);
   box.write(file, job("a", "nope = 1"));

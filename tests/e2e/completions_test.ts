@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { NAMES } from "../../lib/cli/subcommands.ts";
 import { which } from "../../lib/process/programs.ts";
+import { runDirect } from "../schedule/direct.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
 
 /** Types each line and a tab into an interactive shell, and presses Enter. */
@@ -53,7 +54,10 @@ e2e("help lists every command, shows one, and knows a misspelt one", async (box)
   const { stdout } = await box.run(["help"]);
   assertHas(stdout, ...NAMES.map((name) => `\n  ${name} `));
   for (const name of ["logs", "--job"]) {
-    assert.equal((await box.run(["help", name])).stdout, (await box.run([name, "--help"])).stdout);
+    assert.equal(
+      (await runDirect(box, ["help", name])).stdout,
+      (await box.run([name, "--help"])).stdout,
+    );
   }
   const { code, stderr } = await box.run(["help", "pasue"]);
   assertHas(stderr, 'Did you mean "pause"?');

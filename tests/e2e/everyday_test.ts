@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { startNow } from "../../lib/schedule/job_entries.ts";
-import { alreadyScheduled, jobsIn, refusalOf } from "../schedule/direct.ts";
+import { alreadyScheduled, jobsIn, refusalOf, runDirect, viewDirect } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
@@ -8,7 +8,7 @@ import {
   fakeUsualScheduler,
 } from "../schedule/fakes.ts";
 import { callInside } from "../schedule/inside.ts";
-import { untilState, viewOf } from "../support/agent.ts";
+import { untilState } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
@@ -25,8 +25,14 @@ async function schedule(box, label, args, options) {
   return done.stdout;
 }
 
+async function scheduleDirect(box, label, args, options) {
+  const done = await runDirect(box, ["schedule", label, "--yes", ...args], options);
+  assert.equal(done.code, 0, done.stderr);
+  return done.stdout;
+}
+
 async function shown(box, label) {
-  return JSON.parse((await box.run(["jobs", label, "--json"])).stdout).jobs[0];
+  return (await viewDirect(box, "jobs", label)).jobs[0];
 }
 
 async function listed(box, label) {
@@ -52,7 +58,11 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       (await box.run(["jobs"])).stdout,
       /^日報 1 +0 6 \* \* 1-5 +Mon Jan 4 06:00 +idle/m,
     );
-    assertHas((await box.run(["jobs", "日報 1"])).stdout, "--retry --catch-up=2d23h59m", box.work);
+    assertHas(
+      (await runDirect(box, ["jobs", "日報 1"])).stdout,
+      "--retry --catch-up=2d23h59m",
+      box.work,
+    );
   });
 
   e2e(`run gives a job the folder and variables of ${scheduler}, not the shell's`, async (box) => {
@@ -67,7 +77,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       env: { MINE: "1", CLAUDE_CONFIG_DIR: "/" },
     });
     assert.deepEqual([ran.code, ran.stdout], [3, `${box.work} unset /then\n`]);
-    assert.equal((await viewOf(box, "history")).totals.runs, 1);
+    assert.equal((await viewDirect(box, "history")).totals.runs, 1);
   });
 
   e2e(`schedule with no command changes only what is given, in ${scheduler}`, async (box) => {
@@ -78,7 +88,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
     const preview = await schedule(box, "j", ["--cron", "0 7 * * *"], { cwd: "/" });
     assertHas(preview, '- at "0 6 * * 1-5"', '+ at "0 7 * * *"', "+ --expect-every 1d");
     assert.doesNotMatch(preview, /timeout|by hand/);
-    await schedule(box, "j", ["--drop", "retry", "--budget", "2"], { cwd: "/" });
+    await scheduleDirect(box, "j", ["--drop", "retry", "--budget", "2"], { cwd: "/" });
     assert.deepEqual(await listed(box, "j"), {
       ...before,
       schedule: "0 7 * * *",
@@ -100,7 +110,7 @@ e2e("a crontab line wrapped by hand is listed, run, paused and started again", a
   await until(async () =>
     box.read("ran") === "yes\nyes\n" && (await listed(box, "mine")).state === "idle"
   );
-  await box.run(["pause", "mine"]);
+  await runDirect(box, ["pause", "mine"]);
   assert.equal((await listed(box, "mine")).state, "paused");
   assertHas((await box.run(["schedule", "mine", "--every", "1h"])).stderr, "edit crontab line 3");
 });
@@ -120,7 +130,7 @@ e2e("a job with no entry is shown and run as it last ran", async (box) => {
 
 e2e("schedule warns of an entry of the user's that does the same work", async (box) => {
   box.write(fakeCrontab(box).file, "0 6 * * * claude -p 'Sum up'\n");
-  const preview = await schedule(box, "j", [
+  const preview = await scheduleDirect(box, "j", [
     ...BY_CRON,
     "--every",
     "1h",
@@ -135,10 +145,13 @@ e2e("schedule warns of an entry of the user's that does the same work", async (b
 e2e("a new entry waits until its next firing, six hours at least, unless declined", async (box) => {
   fakeUsualScheduler(box);
   for (const [every, flag] of [["1h", "6h"], ["1d", "23h59m"], ["7d", "6d23h59m"]]) {
-    assertHas(await schedule(box, every, ["--every", every, "--", "true"]), `--catch-up=${flag}:`);
+    assertHas(
+      await scheduleDirect(box, every, ["--every", every, "--", "true"]),
+      `--catch-up=${flag}:`,
+    );
   }
   await alreadyScheduled(box, USUAL, { label: "j", flags: ["--every", "1h", "--catch-up=0"] });
-  await schedule(box, "j", ["--every", "1d"]);
+  await scheduleDirect(box, "j", ["--every", "1d"]);
   assert.deepEqual((await listed(box, "j")).options, ["--catch-up=0", "--expect-every", "1d"]);
 });
 
@@ -148,7 +161,7 @@ e2e("a line of the first release, retimed by hand, is read and edited as it is",
     `cd /tmp && HOME=/h PATH=/bin /g --job old --expect-every 1h -- /bin/date +\\%F`;
   box.write(crontab.file, `${line} # claude-quota-guard job: old\n`);
   assert.equal((await listed(box, "old")).schedule, "30 5 * * *");
-  await schedule(box, "old", ["--retry"]);
+  await scheduleDirect(box, "old", ["--retry"]);
   assertHas(
     crontab.text(),
     "30 5 * * * ",
@@ -160,7 +173,7 @@ e2e("replacing an entry names the options that it drops", async (box) => {
   fakeUsualScheduler(box);
   const flags = ["--every", "1h", "--timeout", "9m", "--retry", "--spare"];
   await alreadyScheduled(box, USUAL, { label: "j", flags });
-  const preview = await schedule(box, "j", ["--every", "2h", "--spare", "--", "true"]);
+  const preview = await scheduleDirect(box, "j", ["--every", "2h", "--spare", "--", "true"]);
   assertHas(preview, "This drops --timeout 9m, --retry from");
 });
 
@@ -233,12 +246,12 @@ e2e("a paused job is skipped with no alert, until its time is up or it is resume
   await box.job("j", "true", ["--expect-every", "10m"]);
   assertHas((await box.run(["pause", "j", "--for", "1h"])).stdout, "until Fri Jan 1 13:00");
   assertHas((await box.job("j", "echo ran")).stderr, "reason=paused");
-  assertHas((await box.run(["status"])).stdout, "j is paused until Fri Jan 1 13:00");
+  assertHas((await runDirect(box, ["status"])).stdout, "j is paused until Fri Jan 1 13:00");
   await tickFor(box, 1);
-  assert.deepEqual([box.alerts, (await box.run(["health"])).code], [[], 0]);
+  assert.deepEqual([box.alerts, (await runDirect(box, ["health"])).code], [[], 0]);
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 
-  await box.run(["pause", "j"]);
+  await runDirect(box, ["pause", "j"]);
   box.now += 30 * DAY;
   await box.run(["tick"]);
   assert.deepEqual([box.alerts, (await listed(box, "j")).state], [[], "paused"]);
@@ -270,7 +283,7 @@ e2e("status tells a run cut short from one skipped, and says who waits", async (
   await box.job("unstarted", "claude -p hi");
   box.start(["--job", "waiter", "--catch-up=6h", "--", "true"]);
   await untilState(box, "waiting", "waiter");
-  const { stdout } = await box.run(["status"]);
+  const { stdout } = await runDirect(box, ["status"]);
   assertHas(stdout, "job waiter waits");
   assert.match(stdout, /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting/m);
   assert.equal((await listed(box, "waiter")).until, NOW + 6 * HOUR);

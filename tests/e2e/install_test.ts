@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
 import { SETTING_ROWS } from "../../lib/config/settings.ts";
+import { runDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { needs } from "../schedule/tools.ts";
 import { e2e, EXECUTABLE, until } from "../support/sandbox.ts";
@@ -12,6 +13,10 @@ const shim = (box) => `${box.home}/.local/share/claude-quota-guard/bin/claude`;
 
 function install(box, flags = [], options) {
   return box.run(["install", "--yes", "--scheduler", "none", ...flags], options);
+}
+
+function installDirect(box, flags = []) {
+  return runDirect(box, ["install", "--yes", "--scheduler", "none", ...flags]);
 }
 
 /** Runs the guard on a real terminal, typing each answer once its question has been shown. */
@@ -135,7 +140,7 @@ e2e("on a terminal it asks for the webhook unseen, and then for consent", async 
 
 e2e("installing again replaces the file by rename while a job runs", async (box) => {
   const crontab = fakeCrontab(box);
-  await install(box, ["--scheduler", "cron"]);
+  await installDirect(box, ["--scheduler", "cron"]);
   const before = [statOf(guard(box)).ino, box.read(box.configFile), crontab.text()];
   const code = "touch started; until [ -f go ]; do sleep 0.05; done; claude -p after";
   const job = box.launch([guard(box), "--job", "long", "--", "sh", "-c", code]);
@@ -152,7 +157,7 @@ e2e("a file that is not ours is neither replaced nor removed", async (box) => {
   for (const path of [guard(box), shim(box)]) {
     box.script(path, "echo mine");
     assert.match((await install(box)).stderr, /is not ours/);
-    assert.match((await box.run(["uninstall", "--yes"])).stdout, /not installed/);
+    assert.match((await runDirect(box, ["uninstall", "--yes"])).stdout, /not installed/);
     assert.match(box.read(path), /echo mine/);
     Deno.removeSync(path);
   }
@@ -193,8 +198,17 @@ for (const scheduler of ["launchd", "systemd", "cron"]) {
 e2e("uninstall names all that depends on the guard before it asks", async (box) => {
   const crontab = fakeCrontab(box);
   box.write(crontab.file, `0 1 * * * ${shim(box)} -p hi\n0 2 * * * backup\n`);
-  await install(box, ["--scheduler", "cron"]);
-  await box.run(["schedule", "tick", "--every", "1h", "--scheduler=cron", "--yes", "--", "true"]);
+  await installDirect(box, ["--scheduler", "cron"]);
+  await runDirect(box, [
+    "schedule",
+    "tick",
+    "--every",
+    "1h",
+    "--scheduler=cron",
+    "--yes",
+    "--",
+    "true",
+  ]);
   await box.job("by-hand", "true");
   box.write(
     `${box.home}/.config/systemd/user/my.service`,

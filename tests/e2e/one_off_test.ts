@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn } from "../../lib/base/files.ts";
-import { alreadyScheduled, jobsIn, refusalOf } from "../schedule/direct.ts";
+import { alreadyScheduled, jobsIn, refusalOf, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl } from "../schedule/fakes.ts";
 import { agents, schedule } from "../schedule/scheduling.ts";
-import { untilState, viewOf } from "../support/agent.ts";
+import { untilState } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -39,7 +39,7 @@ async function oneOff(box, time, command, flags = [], by = alreadyScheduled) {
 /** The same by the command, with what that has printed. */
 const typedOneOff = (box, time, command) => oneOff(box, time, command, [], schedule);
 
-const needsIn = async (box) => (await viewOf(box, "status")).needs_you.map(({ text }) => text);
+const needsIn = async (box) => (await viewDirect(box, "status")).needs_you.map(({ text }) => text);
 
 e2e(
   "a one-off job runs at its time, tells its answer, and leaves only its history",
@@ -52,16 +52,16 @@ e2e(
     ]);
     assertHas(stdout, "Run it once, on Fri Jan 01 2027 at 22:00 (UTC), in 10h");
     assert.match(line, /^0 22 1 1 \* /);
-    const [{ schedule, next_at }] = (await viewOf(box, "jobs")).jobs;
+    const [{ schedule, next_at }] = (await viewDirect(box, "jobs")).jobs;
     assert.deepEqual([schedule, next_at], ["once", NOW + 10 * HOUR]);
-    assertHas((await box.run(["status"])).stdout, "j runs once, at Fri Jan 1 22:00");
+    assertHas((await runDirect(box, ["status"])).stdout, "j runs once, at Fri Jan 1 22:00");
     await box.run(["tick"]);
 
     box.now += 10 * HOUR;
     await fire();
     assert.deepEqual([box.titles, crontab.text(), await jobsIn(box)], [["job j RESULT"], "", []]);
     assertHas(box.alerts[0], "> All moved.");
-    assertHas((await box.run(["logs", "j"])).stdout, "All moved.");
+    assertHas((await runDirect(box, ["logs", "j"])).stdout, "All moved.");
 
     await fire();
     box.now += 365 * DAY;
@@ -76,7 +76,7 @@ e2e("one that fails stays without firing, is never overdue, and goes after a run
   await fire();
   assert.deepEqual(box.titles, ["job j FAILED"]);
   assertHas(box.alerts[0], "it does not fire again", "claude-quota-guard run j");
-  await box.run(["schedule", "j", "--timeout", "1h", "--yes"]);
+  await runDirect(box, ["schedule", "j", "--timeout", "1h", "--yes"]);
   box.now += 365 * DAY;
   await fire();
   await box.run(["tick"]);
@@ -90,7 +90,10 @@ e2e("one that fails stays without firing, is never overdue, and goes after a run
     (await needsIn(box)).filter((it) => it.startsWith("j ")).length,
   ], ["idle", null, 1]);
 
-  assertHas((await box.run(["resume", "j"])).stdout, "only when you run: claude-quota-guard run j");
+  assertHas(
+    (await runDirect(box, ["resume", "j"])).stdout,
+    "only when you run: claude-quota-guard run j",
+  );
   box.write("mended", "");
   await box.run(["run", "j"]);
   assert.deepEqual([box.read("starts"), crontab.text(), box.titles.at(-1)], [
@@ -108,9 +111,9 @@ e2e(
     await fire();
     assert.equal(box.read("starts"), undefined);
     box.now += 400 * DAY;
-    await box.run(["pause", "j"]);
+    await runDirect(box, ["pause", "j"]);
     await fire();
-    await box.run(["resume", "j"]);
+    await runDirect(box, ["resume", "j"]);
     await box.run(["tick"]);
     await until(() => crontab.text() === "");
     assert.equal(box.read("starts"), "\n");
@@ -172,7 +175,7 @@ e2e("one that is killed is alerted once, each time that it happens", async (box)
     await box.run(["tick"]);
     assert.deepEqual(jobTitles(box), Array(times).fill("job j VANISHED"));
     assertHas(box.alerts.at(-1), "It does not fire again", "claude-quota-guard run j");
-    await box.run(["schedule", "j", "--at", "+1m", "--yes"]);
+    await runDirect(box, ["schedule", "j", "--at", "+1m", "--yes"]);
   }
 });
 
@@ -218,7 +221,7 @@ e2e("-c is the conversation of now, and is not run once that has gone further", 
 
 e2e("reset is the end of the limit, or else of the 5-hour window, or an error", async (box) => {
   async function resetTime() {
-    await typedOneOff(box, "reset", "true");
+    await oneOff(box, "reset", "true");
     return (await jobsIn(box))[0].next_at;
   }
   assertHas((await typedOneOff(box, "reset", "true")).stderr, "Use --at now");
@@ -232,10 +235,10 @@ e2e("reset is the end of the limit, or else of the 5-hour window, or an error", 
 
 e2e("apply and jobs --toml leave it alone, and no edit changes its kind", async (box) => {
   const { crontab, line } = await oneOff(box, "22:00", "true");
-  assert.equal((await box.run(["jobs", "--toml"])).stdout.trim(), "");
+  assert.equal((await runDirect(box, ["jobs", "--toml"])).stdout.trim(), "");
   const apply = (label) => {
     box.write("jobs.toml", `[jobs.${label}]\nevery = "1h"\nfolder = "."\ncommand = ["true"]\n`);
-    return box.run(["apply", "jobs.toml", "--yes", "--scheduler", "cron"]);
+    return runDirect(box, ["apply", "jobs.toml", "--yes", "--scheduler", "cron"]);
   };
   assertHas((await apply("j")).stderr, "A job that fires once has this label");
   assert.equal((await apply("hourly")).code, 0);
@@ -244,7 +247,7 @@ e2e("apply and jobs --toml leave it alone, and no edit changes its kind", async 
     assert.equal((await refusalOf(box, ["schedule", ...edit.split(" ")])).code, 2, edit);
   }
   assertHas(crontab.text(), line);
-  await box.run(["schedule", "j", "--at", "23:00", "--yes"]);
+  await runDirect(box, ["schedule", "j", "--at", "23:00", "--yes"]);
   assert.equal((await jobsIn(box)).at(-1).next_at, NOW + 11 * HOUR);
 });
 

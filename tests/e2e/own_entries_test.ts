@@ -3,8 +3,10 @@
 import assert from "node:assert/strict";
 import { build } from "plist";
 import { statOf } from "../../lib/base/files.ts";
-import { adopt, guard, withCrontab } from "../schedule/adopt/support.ts";
+import { guard, withCrontab } from "../schedule/adopt/support.ts";
+import { adoptDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { viewOf } from "../support/agent.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
 /** One entry in each scheduler, none of which has the word claude in it. */
@@ -22,13 +24,14 @@ function threeEntries(box) {
 }
 
 async function findings(box) {
-  const { checks } = JSON.parse((await box.run(["health", "--json"])).stdout);
+  const { checks } = await viewDirect(box, "health");
   return checks.filter(({ check }) => check === "own-entries");
 }
 
 e2e("health warns of an unguarded entry in each scheduler, until it is adopted", async (box) => {
   threeEntries(box);
-  const warnings = await findings(box);
+  const { checks } = await viewOf(box, "health");
+  const warnings = checks.filter(({ check }) => check === "own-entries");
   assert.deepEqual(
     warnings.map(({ level, fix }) => `${level} ${fix}`),
     Array(3).fill("WARN claude-quota-guard adopt"),
@@ -40,7 +43,7 @@ e2e("health warns of an unguarded entry in each scheduler, until it is adopted",
     "mine.service",
     "~/nightly.sh",
   );
-  await adopt(box);
+  await adoptDirect(box);
   assert.deepEqual((await findings(box)).map(({ level }) => level), ["OK"]);
 });
 
@@ -60,7 +63,7 @@ e2e("install shows the status line, and ends with how many could be adopted", as
 e2e("uninstall offers to put the adopted entries back", async (box) => {
   const texts = threeEntries(box);
   const before = texts();
-  await adopt(box);
+  await adoptDirect(box);
   const { stdout } = await box.run(["uninstall"]);
   assertHas(stdout, "adopt --undo", "Put back the entry of the job nightly");
   assert.doesNotMatch(stdout, /yours to edit/);
@@ -83,5 +86,11 @@ e2e("what cannot be followed is named, and never said to be guarded", async (box
   assert.match(found[0], /^WARN crontab line 1 .*through make, and ~\/site\/Makefile calls claude/);
   assert.match(found[1], /^OK crontab line 2 .*could not be followed through npm/);
   assert.match(found[2], /^OK crontab line 3 .*could not be followed through python3/);
-  assertHas(await adopt(box), "Nothing to adopt.", "line 1: make", "line 2: npm", "--job LABEL");
+  assertHas(
+    await adoptDirect(box),
+    "Nothing to adopt.",
+    "line 1: make",
+    "line 2: npm",
+    "--job LABEL",
+  );
 });

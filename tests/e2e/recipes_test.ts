@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
+import { resultsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeUsualScheduler } from "../schedule/fakes.ts";
-import { AGENT, jobsOf, untilState } from "../support/agent.ts";
+import { AGENT, untilState } from "../support/agent.ts";
 import { DAY, failure, HOUR, streamed } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 
@@ -41,8 +42,9 @@ function recipe(heading, behaviour, body) {
     box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
     box.env.GIT_PAGER = "cat";
     fakeUsualScheduler(box);
-    const setUp = await box.shell(`set -e; ${PROJECT}; "$GUARD" install --yes`);
+    const setUp = await box.shell(`set -e; ${PROJECT}`);
     assert.equal(setUp.code, 0, setUp.stderr);
+    assert.equal((await runDirect(box, ["install", "--yes"])).code, 0);
     const [schedule, ...blocks] = RECIPES.get(heading).map((block) => async (expected = 0) => {
       const { code, stdout } = await box.launch(["python3", "-c", TYPE_YES, block]).done;
       assert.equal(code, expected, stdout);
@@ -63,7 +65,7 @@ e2e("going on after a limit waits for it, and continues the desk's conversation"
   const crontab = fakeCrontab(box);
   box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
   box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
-  await box.run(["install", "--yes", "--scheduler", "cron"]);
+  await runDirect(box, ["install", "--yes", "--scheduler", "cron"]);
   const id = crypto.randomUUID();
   box.write(`${box.home}/.claude/projects/${box.work.replace(/\W|_/g, "-")}/${id}.jsonl`, "{}\n");
   await box.run(["--open", "3600", "limit"]);
@@ -128,7 +130,7 @@ recipe("An endless loop", "pushes its work until it is stopped", async (box, run
   await until(async () => (await pushed(box)).startsWith("Fix"));
   await end();
   await running;
-  const [{ state, last_result }] = await jobsOf(box);
+  const [{ state, last_result }] = (await viewDirect(box, "status")).jobs;
   assert.deepEqual([state, last_result, box.alerts.slice(before)], ["paused", "stopped", []]);
 });
 
@@ -160,7 +162,7 @@ recipe("A chain", "runs the second job after a good run of the first", async (bo
   const prompts = () => box.calls.flatMap(({ args }) => args.filter((word) => / /.test(word)));
   await run();
   assert.deepEqual(prompts(), ["Replace one deprecated call", "Bring the changelog up to date"]);
-  assert.deepEqual((await jobsOf(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
+  assert.deepEqual(Object.values(await resultsIn(box)), ["ok", "ok"]);
   box.claude(failure("Error: Reached max turns (2)"));
   await run(1);
   assert.deepEqual(prompts().slice(2), ["Replace one deprecated call"]);
