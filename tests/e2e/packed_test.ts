@@ -4,9 +4,24 @@ import { e2e, EXECUTABLE, isPacked, until } from "../support/sandbox.ts";
 
 function packed(name, body) {
   e2e(name, (box) => {
+    const shared = { XDG_CACHE_HOME: box.env.XDG_CACHE_HOME };
     delete box.env.XDG_CACHE_HOME;
-    return body(box, `${box.home}/.cache/claude-quota-guard`);
+    return body(box, `${box.home}/.cache/claude-quota-guard`, shared);
   }, { ignore: !isPacked() });
+}
+
+/** Copies the runtime that the other tests share, without Deno's caches. Unpacking is slower. */
+async function alreadyUnpacked(box, cache, shared) {
+  const { code, stdout, stderr } = await box.shell(
+    `set -e; "$GUARD" --version > /dev/null
+    hash=$(head -n 100 "$GUARD" | LC_ALL=C sed -n 's|^CLAUDE_GUARD_RUNTIME=.*/||p')
+    mkdir -p ${cache}/$hash; cd "$XDG_CACHE_HOME/claude-quota-guard/$hash"
+    for file in *; do [ -d "$file" ] || cp -p "$file" ${cache}/$hash; done
+    printf %s ${cache}/$hash`,
+    { env: shared },
+  );
+  assert.equal(code, 0, stderr);
+  return stdout;
 }
 
 packed("first runs that race all work, and leave one runtime", async (box, cache) => {
@@ -29,27 +44,28 @@ packed("a first run that is killed leaves nothing half unpacked in use", async (
   }
 });
 
-packed("a runtime that has lost a file is unpacked again", async (box, cache) => {
-  await box.call();
-  const runtime = `${cache}/${namesIn(cache)[0]}`;
+packed("a runtime that has lost a file is unpacked again", async (box, cache, shared) => {
+  const runtime = await alreadyUnpacked(box, cache, shared);
   Deno.removeSync(`${runtime}/main.mjs`);
   assert.equal((await box.call()).stdout, "OK\n");
   assert.ok(statOf(`${runtime}/main.mjs`));
 });
 
-packed("a runtime with an emptied or cut-short file is unpacked again", async (box, cache) => {
-  await box.call();
-  const runtime = `${cache}/${namesIn(cache)[0]}`;
-  const modules = namesIn(runtime).filter((name) => name.endsWith(".mjs"));
-  for (
-    const [name, length] of [["deno", 1000], ["main.mjs", 0], ...modules.map((m) => [m, 1000])]
-  ) {
-    const { size } = statOf(`${runtime}/${name}`);
-    Deno.truncateSync(`${runtime}/${name}`, length);
-    assert.equal((await box.call()).stdout, "OK\n", name);
-    assert.equal(statOf(`${runtime}/${name}`).size, size, name);
-  }
-});
+packed(
+  "a runtime with an emptied or cut-short file is unpacked again",
+  async (box, cache, shared) => {
+    const runtime = await alreadyUnpacked(box, cache, shared);
+    const modules = namesIn(runtime).filter((name) => name.endsWith(".mjs"));
+    for (
+      const [name, length] of [["deno", 1000], ["main.mjs", 0], ...modules.map((m) => [m, 1000])]
+    ) {
+      const { size } = statOf(`${runtime}/${name}`);
+      Deno.truncateSync(`${runtime}/${name}`, length);
+      assert.equal((await box.call()).stdout, "OK\n", name);
+      assert.equal(statOf(`${runtime}/${name}`).size, size, name);
+    }
+  },
+);
 
 packed("Deno's own damaged caches change nothing", async (box, cache) => {
   await box.call();
@@ -58,7 +74,8 @@ packed("Deno's own damaged caches change nothing", async (box, cache) => {
   assert.deepEqual([stdout, stderr], ["OK\n", ""]);
 });
 
-packed("a waiting job with a task list outlives its cache", async (box, cache) => {
+packed("a waiting job with a task list outlives its cache", async (box, cache, shared) => {
+  await alreadyUnpacked(box, cache, shared);
   box.now = undefined;
   box.write("tasks.md", "- [ ] One\n");
   await box.run(["--open", "3600", "maintenance"]);
@@ -66,7 +83,7 @@ packed("a waiting job with a task list outlives its cache", async (box, cache) =
   const job = box.start(args);
   await until(async () => /list.*waiting|waiting.*list/is.test((await box.run(["status"])).stdout));
   await box.shell(`rm -rf ${cache}`);
-  await box.run(["--reset"], { env: { XDG_CACHE_HOME: `${box.root}/newer` } });
+  await box.run(["--reset"], { env: shared });
   const { code, stderr } = await job.done;
   assert.deepEqual([code, box.read("tasks.md")], [0, "- [x] One\n"], stderr);
 });
