@@ -4,6 +4,7 @@ import { enqueue } from "../../lib/alert/queue.ts";
 import { inProcess } from "../support/in_process.ts";
 import { failure, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const down = () => new Response("no", { status: 503 });
 const up = () => new Response("ok");
@@ -72,10 +73,10 @@ e2e("a webhook that answers 429 is left alone for as long as it asks", async (bo
   await limit(box);
   box.webhook.answer = up;
   box.now += 599;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.equal(box.webhook.requests.length, 1);
   box.now += 1;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.equal(box.alerts.length, 1);
 });
 
@@ -89,7 +90,7 @@ e2e(
     await box.run(["tick"], { env });
     assert.equal(box.webhook.requests.length, 1);
     box.webhook.answer = up;
-    await box.run(["tick"]);
+    await runHere(box, ["tick"]);
     assertHas(box.alerts[0], "circuit OPEN");
   },
 );
@@ -111,7 +112,7 @@ e2e("the outbox is bounded, and says how many it dropped", async (box) => {
     }));
   await box.run(["ask", "question 54?"]);
   box.webhook.answer = up;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   await repeat(4, () => inProcess(box, (settings) => flush(settings, { retryNow: true })));
   assert.equal(box.alerts.length, 50);
   assertHas(box.alerts[0], "question 5?", "5 older alerts");

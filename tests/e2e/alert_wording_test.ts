@@ -4,6 +4,7 @@ import { inProcess } from "../support/in_process.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import * as said from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 for (
   const [reply, headline, needsYou] of [
@@ -44,8 +45,8 @@ e2e("a nightly git push that stays broken is told twice, and its silence never",
   }
   await night("true");
   await repeat(5, () => night("git push origin HEAD"));
-  await box.run(["resume", "notes"]);
-  await box.run(["tick"]);
+  await runHere(box, ["resume", "notes"]);
+  await runHere(box, ["tick"]);
   await night("true");
   assert.deepEqual(box.headlines, ["notes failed: exit 1", "notes keeps failing: exit 1"]);
   assert.deepEqual(box.titles.slice(1), [
@@ -61,8 +62,8 @@ e2e("the silence of a held job is not told, neither then nor once it is resumed"
     box.now += 20 * said.HOUR;
     await inProcess(box, tick);
   });
-  await box.run(["resume", "j"]);
-  await box.run(["tick"]);
+  await runHere(box, ["resume", "j"]);
+  await runHere(box, ["tick"]);
   assert.deepEqual(box.titles, ["job j HELD"]);
 });
 
@@ -84,7 +85,7 @@ for (const guarded of [false, true]) {
     const ntfy = await startNtfy(box, { guarded });
     await box.job("日報", `yes '日本語 😀' | head -n 2000; exit 3`);
     await box.job("日報", "true");
-    await box.run(["ask", "Is =?UTF-8?B?YQ==?= text?"]);
+    await runHere(box, ["ask", "Is =?UTF-8?B?YQ==?= text?"]);
     box.claude(said.WEEKLY_LIMIT);
     await box.call();
     const messages = await ntfy.messages();

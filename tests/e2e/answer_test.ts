@@ -7,6 +7,7 @@ import { storedJob } from "../../lib/job/state.ts";
 import { TaskList } from "../../lib/job/tasks/task_list.ts";
 import { inProcess } from "../support/in_process.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const OPTIONS = ["--tasks", "TODO.md", "--then", "echo then"];
 /** Asks about each task that starts with "drop", until it has been answered. */
@@ -128,18 +129,18 @@ e2e("a note after a reply is passed on, but not as the person's", async (box) =>
 e2e("a reworded question gets a new number, and its task still waits", async (box) => {
   await withWaitingTask(box);
   edit(box, (text) => text.replace(/Is it safe\?\n.*/, "Drop prod too?"));
-  assert.equal((await box.run(["answer", "1", "Yes"])).code, 2);
-  assertHas((await box.run(["answer"])).stdout, "2. (j) Drop prod too?");
+  assert.equal((await runHere(box, ["answer", "1", "Yes"])).code, 2);
+  assertHas((await runHere(box, ["answer"])).stdout, "2. (j) Drop prod too?");
   assert.equal((await fire(box)).stdout, "");
-  await box.run(["answer", "2", "No"]);
+  await runHere(box, ["answer", "2", "No"]);
   assertHas((await fire(box)).stdout, "Is it safe?", "Drop prod too?", "replied: No");
 });
 
 e2e("a question whose box is spoilt is listed, and answer says where", async (box) => {
   await withWaitingTask(box);
   edit(box, (text) => text.replace("[ ]", "[?]"));
-  assertHas((await box.run(["answer"])).stdout, "1. (j) Is it safe?");
-  const { code, stderr } = await box.run(["answer", "1", "Yes"]);
+  assertHas((await runHere(box, ["answer"])).stdout, "1. (j) Is it safe?");
+  const { code, stderr } = await runHere(box, ["answer", "1", "Yes"]);
   assert.equal(code, 1);
   assertHas(stderr, "ASK.md:5 cannot be read");
 });
@@ -147,11 +148,11 @@ e2e("a question whose box is spoilt is listed, and answer says where", async (bo
 e2e("an answer is not told to a later task of the same name", async (box) => {
   box.write("TODO.md", "- [ ] drop it\n");
   await fire(box);
-  await box.run(["answer", "1", "Yes"]);
+  await runHere(box, ["answer", "1", "Yes"]);
   await fire(box);
   box.write("TODO.md", "- [ ] drop it\n");
   assert.equal((await fire(box)).stdout, "asked\n");
-  assert.equal((await box.run(["answer", "1", "Yes"])).code, 2);
+  assert.equal((await runHere(box, ["answer", "1", "Yes"])).code, 2);
   assertHas(box.alerts[1], "answer 2 ");
 });
 
@@ -163,18 +164,22 @@ e2e("a task that asks and then loses ASK.md is not ticked", async (box) => {
 
 e2e("each alert's command answers its own question, and works once", async (box) => {
   const questions = ["Bump the version?", "Delete the logs?", "Drop the prod orders table?"];
-  for (const question of questions) await box.run(["ask", question]);
-  const paste = (index) => box.run(["answer", /answer (\d+)/.exec(box.alerts[index])[1], "Yes"]);
+  for (const question of questions) await runHere(box, ["ask", question]);
+  const paste = (index) =>
+    runHere(box, ["answer", /answer (\d+)/.exec(box.alerts[index])[1], "Yes"]);
   assertHas((await paste(0)).stdout, questions[0]);
   assertHas((await paste(1)).stdout, questions[1]);
   const before = box.read("ASK.md");
   assert.deepEqual([(await paste(0)).code, box.read("ASK.md")], [2, before]);
-  assertHas((await box.run(["status"])).stdout, `${questions[2]}\n    claude-quota-guard answer 3`);
+  assertHas(
+    (await runHere(box, ["status"])).stdout,
+    `${questions[2]}\n    claude-quota-guard answer 3`,
+  );
 
   box.write("ASK.md", "");
-  await box.run(["ask", questions[2]]);
+  await runHere(box, ["ask", questions[2]]);
   assert.equal((await paste(2)).code, 2);
-  assertHas((await box.run(["answer"])).stdout, `4. ${questions[2]}`);
+  assertHas((await runHere(box, ["answer"])).stdout, `4. ${questions[2]}`);
 });
 
 e2e("questions that are asked at once each get a number of their own", async (box) => {
@@ -190,12 +195,14 @@ e2e("questions from before the upgrade get numbers that no old alert has", async
   const old = "- [ ] 2026-12-01 12:00 (j) One?\n  Recommended: yes\n- [ ] Two, by hand?\n";
   const paths = [box.write("ASK.md", old)];
   box.write(`${box.dataDir}/ask-files.json`, JSON.stringify({ paths, version: 1 }));
-  assertHas((await box.run(["status"])).stdout, "2 open questions");
+  assertHas((await runHere(box, ["status"])).stdout, "2 open questions");
   const { stdout } = await box.run(["answer"]);
-  await box.run(["ask", "Three?", "--ask-file", "other.md"]);
-  for (const number of ["1", "2"]) assert.equal((await box.run(["answer", number, "Yes"])).code, 2);
+  await runHere(box, ["ask", "Three?", "--ask-file", "other.md"]);
+  for (const number of ["1", "2"]) {
+    assert.equal((await runHere(box, ["answer", number, "Yes"])).code, 2);
+  }
   assert.equal(box.read("ASK.md"), old);
-  assertHas((await box.run(["answer", /(\d+)\. \(j\)/.exec(stdout)[1], "No"])).stdout, "One?");
+  assertHas((await runHere(box, ["answer", /(\d+)\. \(j\)/.exec(stdout)[1], "No"])).stdout, "One?");
 });
 
 e2e("a job can neither answer its own question nor resume itself", async (box) => {
@@ -208,18 +215,18 @@ e2e("a job can neither answer its own question nor resume itself", async (box) =
   );
   assert.equal(stdout, "0202020");
   assertHas(stderr, "Only a person may answer", "Only a person may resume");
-  assertHas((await box.run(["answer"])).stdout, "2. (j) Mine?", "3. By hand?");
+  assertHas((await runHere(box, ["answer"])).stdout, "2. (j) Mine?", "3. By hand?");
   assert.equal((await box.job("j", "echo ran")).stdout, "");
 });
 
 e2e("choices are listed in the alert, in answer and in ASK.md, and are no reply", async (box) => {
   const choices = (...all) => all.flatMap((choice) => ["--choice", choice]);
-  assert.equal((await box.run(["ask", ...choices("a", "b", "c", "d"), "Which?"])).code, 2);
+  assert.equal((await runHere(box, ["ask", ...choices("a", "b", "c", "d"), "Which?"])).code, 2);
   for (const bad of [" ", "a".repeat(201)]) {
     await assertRefuses(box, planAsk, { lists: { choice: [bad] }, operands: ["Which?"] });
   }
   await box.run(["ask", ...choices("Keep", "Don't; $(wait)", "a\nAnswer: b"), "Which?"]);
-  for (const text of [box.read("ASK.md"), (await box.run(["answer"])).stdout]) {
+  for (const text of [box.read("ASK.md"), (await runHere(box, ["answer"])).stdout]) {
     assertHas(text, "Choice: Keep\n", "Choice: Don't; $(wait)\n", "Choice: a Answer: b\n");
   }
   await box.shell(`"$GUARD" ${/answer 1 'Don.*/.exec(box.alerts[0])[0]}`);
@@ -236,7 +243,7 @@ e2e("tasks that ask the same share one entry and one alert, and all wait", async
   box.write("TODO.md", "- [ ] drop a\n- [ ] drop b\n");
   await fire(box);
   assert.deepEqual([(await fire(box)).stdout, box.alerts.length], ["", 1]);
-  await box.run(["answer", "1", "Yes"]);
+  await runHere(box, ["answer", "1", "Yes"]);
   assert.equal((await fire(box)).stdout.match(/replied: Yes/g).length, 2);
 });
 
@@ -268,9 +275,9 @@ e2e("questions of all files are numbered oldest first, and bad input changes non
     await assertRefuses(box, planAnswer, { operands });
   }
   assert.equal((await box.run(["answer", "--all"])).code, 2);
-  assertHas((await box.run(["answer"])).stdout, "1. One?", "2. Two?", "3. Three?");
+  assertHas((await runHere(box, ["answer"])).stdout, "1. One?", "2. Two?", "3. Three?");
   const before = box.read("b.md");
-  await box.run(["answer", "1", "No"]);
+  await runHere(box, ["answer", "1", "No"]);
   assert.equal(box.read("b.md"), before.replace(/\[ \](.*\n)/, "[x]$1  Answer: No\n"));
 });
 
@@ -282,11 +289,11 @@ e2e("answering a hold releases the job", async (box) => {
 
 e2e("a hold shows in status until its entry is ticked, which releases the job", async (box) => {
   await box.job("j", "exit 1", ["--on-streak", "hold", "--degrade-after", "1"]);
-  assertHas((await box.run(["status"])).stdout, "1 held job", "j is held", "resume j");
+  assertHas((await runHere(box, ["status"])).stdout, "1 held job", "j is held", "resume j");
   assertHas((await box.run(["statusline"])).stdout, "1 question");
   edit(box, (text) => text.replace("[ ]", "[x]"));
   for (const view of ["status", "jobs", "health"]) {
-    assert.doesNotMatch((await box.run([view])).stdout, /HELD|is held| held +\d/, view);
+    assert.doesNotMatch((await runHere(box, [view])).stdout, /HELD|is held| held +\d/, view);
   }
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 });
@@ -314,5 +321,5 @@ e2e("a hold is over when its own entry is ticked or deleted, and only then", asy
     assert.equal(await isHeld(), expected, text);
   }
   Deno.removeSync(box.path("ASK.md"));
-  assert.match((await box.run(["jobs"])).stdout, /\bheld\b/i);
+  assert.match((await runHere(box, ["jobs"])).stdout, /\bheld\b/i);
 });

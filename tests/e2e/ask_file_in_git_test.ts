@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { viewOf } from "../support/agent.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere, viewHere } from "./subcommands.ts";
 
 const COMMIT = "git -c user.name=Me -c user.email=me@example.com commit -q --allow-empty -m One";
 const added = async (box, cwd) => (await box.shell("git add -A -n", { cwd })).stdout;
@@ -20,7 +20,7 @@ e2e("an untracked ASK.md is kept out of git, in any folder and work tree", async
 
 e2e("a tracked ASK.md stays tracked", async (box) => {
   await box.shell(`git init -q; touch ASK.md; git add ASK.md; ${COMMIT}`);
-  await box.run(["ask", "One?"]);
+  await runHere(box, ["ask", "One?"]);
   assert.equal(await added(box), "add 'ASK.md'\n");
   assert.doesNotMatch(box.read(".git/info/exclude") ?? "", /ASK/);
 });
@@ -34,11 +34,11 @@ e2e("questions and replies outlast git clean, and closed ones stay closed", asyn
     assert.equal(box.read("ASK.md"), undefined);
   };
   await box.shell("git init -q; echo '- [ ] one' > TODO.md; git add TODO.md");
-  await box.run(["ask", "Closed?"]);
+  await runHere(box, ["ask", "Closed?"]);
   await fire();
-  await box.run(["answer", "1", "Yes"]);
+  await runHere(box, ["answer", "1", "Yes"]);
   await clean();
-  assert.deepEqual((await viewOf(box, "status")).needs_you.map(({ text }) => text), [
+  assert.deepEqual((await viewHere(box, "status")).needs_you.map(({ text }) => text), [
     "j asks: Drop it?",
   ]);
 

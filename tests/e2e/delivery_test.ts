@@ -7,6 +7,7 @@ import { tryLock } from "../../lib/base/lock.ts";
 import { inProcess } from "../support/in_process.ts";
 import { HOUR } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const up = () => new Response("ok");
 const refusing = (status, word) => ({ body }) =>
@@ -50,9 +51,9 @@ e2e("an alert whose very title is refused gives way to a notice", async (box) =>
 e2e("a service that refuses everything loses nothing", async (box) => {
   box.webhook.answer = refusing(400, "");
   await box.job("j", "echo details; false");
-  assertHas((await box.run(["health"])).stdout, "1 alert stuck");
+  assertHas((await runHere(box, ["health"])).stdout, "1 alert stuck");
   box.webhook.answer = up;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assertHas(box.alerts[0], "job j FAILED", "> details");
 });
 
@@ -84,7 +85,7 @@ e2e("a job and its calls begin no send that they might have to cut short", async
   assert.equal((await box.job("j", "claude -p hi; claude -p hi")).stdout, "OK\nOK\n");
   assert.deepEqual(questions(box), ["question 0"]);
   box.webhook.answer = up;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.deepEqual(questions(box), [0, 1, 2, 3, 4, 5].map((index) => `question ${index}`));
 });
 
@@ -93,7 +94,7 @@ e2e("the questions that a job asks share its time for delivery", async (box) => 
   await box.job("j", 'for n in 0 1 2; do claude-quota-guard ask "question $n?"; done; false');
   assert.deepEqual([box.alerts.length, questions(box)], [1, ["question 0"]]);
   box.webhook.answer = up;
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.deepEqual(questions(box), ["question 0", "question 1", "question 2"]);
   assert.ok(box.titles.includes("job j FAILED"));
 });

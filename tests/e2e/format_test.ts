@@ -8,6 +8,7 @@ import { AGENT, jobsOf, viewOf } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, MAX_TURNS, NOW, OK, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { jobsHere, runHere, viewHere } from "./subcommands.ts";
 
 e2e("state in format 1 opens whole", async (box) => {
   const env = { FIXTURE: `${import.meta.dirname}/../fixtures/format_1` };
@@ -87,7 +88,7 @@ function sorted(items) {
 
 async function assertSameHistory(box, views) {
   const theirs = views["history --json --since 30d"];
-  const ours = await viewOf(box, "history", "--since", "30d");
+  const ours = await viewHere(box, "history", "--since", "30d");
   assertSame(sorted(ours.records), sorted(theirs.records).map(({ v: _, ...record }) => record));
   assertSame(ours.totals, theirs.totals);
 }
@@ -117,7 +118,7 @@ e2e(
   async (box) => {
     const views = await restore(box, "last");
     for (const command of ["status", "jobs"]) {
-      const [theirs, ours] = [views[`${command} --json`], await viewOf(box, command)];
+      const [theirs, ours] = [views[`${command} --json`], await viewHere(box, command)];
       const parked = ours.jobs.filter(({ state }) => state === "parked");
       assert.deepEqual(parked.map(({ label }) => label), ["left", "owed", "queued"]);
       const news = parked.map((
@@ -129,12 +130,12 @@ e2e(
       });
     }
     await assertSameHistory(box, views);
-    const [theirs, ours] = [views["usage --json"], await viewOf(box, "usage")];
+    const [theirs, ours] = [views["usage --json"], await viewHere(box, "usage")];
     assertSame({ ...ours, jobs: sorted(ours.jobs) }, { ...theirs, jobs: sorted(theirs.jobs) });
     for (const args of [["digest"], ["Two calls/day"], ["flaky", "--failed"], ["cut"]]) {
-      assert.equal((await box.run(["logs", ...args])).stdout, views[`logs ${args.join(" ")}`]);
+      assert.equal((await runHere(box, ["logs", ...args])).stdout, views[`logs ${args.join(" ")}`]);
     }
-    assertHas((await box.run(["answer"])).stdout, "(deploy) The job is held", "Which region?");
+    assertHas((await runHere(box, ["answer"])).stdout, "(deploy) The job is held", "Which region?");
     assert.deepEqual(namesIn(box.dataDir), ["holds.json", "logs", "state.db", "state.db-journal"]);
   },
 );
@@ -159,7 +160,7 @@ e2e("work that format 1 had stopped, held or owed is taken up where it was", asy
   assertHas((await box.job("deploy", "echo ran")).stderr, "reason=held");
   assertHas((await box.job("resting", "echo ran")).stderr, "reason=paused");
   await box.job("flaky", "false");
-  assert.equal((await jobsOf(box)).find(({ label }) => label === "flaky").streak, 3);
+  assert.equal((await jobsHere(box)).find(({ label }) => label === "flaky").streak, 3);
 });
 
 e2e("days that a cut history no longer covers keep their tallies", async (box) => {
@@ -168,9 +169,9 @@ e2e("days that a cut history no longer covers keep their tallies", async (box) =
   // The cut falls between the two skips of one day.
   box.write(path, box.read(path).replace(/^[^]*?"result":"skipped".*\n/, ""));
   const days = (jobs) => jobs.map(({ label, last_result, days }) => [label, last_result, days]);
-  assertSame(days(await jobsOf(box)), days(views["status --json"].jobs));
+  assertSame(days(await jobsHere(box)), days(views["status --json"].jobs));
   await box.job("digest", "claude -p hi");
-  assert.deepEqual((await jobsOf(box)).flatMap((job) => job.days).filter(({ idle }) => idle), []);
+  assert.deepEqual((await jobsHere(box)).flatMap((job) => job.days).filter(({ idle }) => idle), []);
 });
 
 /** Adds this many calls to the old history. */
@@ -221,7 +222,10 @@ e2e("several first starts at once import everything once", async (box) => {
 e2e("a job's file that goes during the import makes no job", async (box) => {
   box.write(`${box.dataDir}/jobs/kept.json`, '{"streak": 2}');
   Deno.symlinkSync("nowhere", `${box.dataDir}/jobs/gone.json`);
-  assert.deepEqual((await jobsOf(box)).map(({ label, streak }) => [label, streak]), [["kept", 2]]);
+  assert.deepEqual((await jobsHere(box)).map(({ label, streak }) => [label, streak]), [[
+    "kept",
+    2,
+  ]]);
 });
 
 e2e("a run of format 1 that still waits keeps its place, and is counted once", async (box) => {
@@ -260,9 +264,9 @@ e2e("a run of format 1 is signalled when a call below it fails", async (box) => 
 });
 
 e2e("a question's number stands when a process of format 1 writes its file anew", async (box) => {
-  await box.run(["ask", "Which region?"]);
+  await runHere(box, ["ask", "Which region?"]);
   box.write(`${box.dataDir}/ask-files.json`, '{"paths": [], "version": 1}');
-  assert.equal((await box.run(["answer", "1", "North"])).code, 0);
+  assert.equal((await runHere(box, ["answer", "1", "North"])).code, 0);
 });
 
 e2e("the classic guard's circuit file opens beside the files of format 1", async (box) => {
@@ -275,5 +279,5 @@ e2e("the classic guard's circuit file opens beside the files of format 1", async
   };
   box.write(box.stateFile, JSON.stringify(classic));
   assert.equal((await box.status()).open_until, NOW + HOUR);
-  assert.equal((await viewOf(box, "history")).totals.runs_deferred, 2);
+  assert.equal((await viewHere(box, "history")).totals.runs_deferred, 2);
 });

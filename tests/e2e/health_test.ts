@@ -5,6 +5,7 @@ import { gatherFacts } from "../../lib/health/facts.ts";
 import { inProcess } from "../support/in_process.ts";
 import { HOUR, LOGGED_OUT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 function checksIn(box) {
   return inProcess(
@@ -43,7 +44,7 @@ for (
     ["RED", "alerts", "no alert channel", (box) => delete box.env.CLAUDE_GUARD_WEBHOOK_URL],
     ["RED", "outbox", "1 alert stuck", (box) => {
       box.webhook.answer = () => new Response("", { status: 500 });
-      return box.run(["ask", "Why?"]);
+      return runHere(box, ["ask", "Why?"]);
     }],
     [
       "RED",
@@ -88,7 +89,7 @@ for (
     ["WARN", "clock", "CLAUDE_GUARD_NOW", () => {}],
     ["WARN", "path", "bypasses the guard", (box) => box.env.PATH += `:${box.root}/real`],
     ["WARN", "tick", "not running", () => {}],
-    ["WARN", "questions", "1 open question", (box) => box.run(["ask", "Why?"])],
+    ["WARN", "questions", "1 open question", (box) => runHere(box, ["ask", "Why?"])],
     ["WARN", "config", "others can read", (box) => box.write(box.configFile, "", 0o644)],
   ]
 ) {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 function answerPings(box, body, status = 200) {
   box.env.CLAUDE_GUARD_HEARTBEAT_URL = `${box.webhook.origin}/ping/check-id`;
@@ -7,18 +8,18 @@ function answerPings(box, body, status = 200) {
     url.pathname.startsWith("/ping/") ? new Response(body, { status }) : new Response("ok");
 }
 
-const health = async (box) => (await box.run(["health"])).stdout;
+const health = async (box) => (await runHere(box, ["health"])).stdout;
 
 for (const [body, status] of [["OK (not found)", 200], ["not found", 404]]) {
   e2e(`a ping answered ${status} ${body} is told once, and red until mended`, async (box) => {
     answerPings(box, body, status);
     assertHas((await box.run(["tick"])).stderr, "Cannot ping the heartbeat URL");
     assert.deepEqual(box.titles, ["health RED: the heartbeat URL is wrong"]);
-    await repeat(2, () => box.run(["tick"]));
+    await repeat(2, () => runHere(box, ["tick"]));
     assert.equal(box.alerts.length, 1);
     assert.match(await health(box), /RED.*heartbeat URL is wrong/);
     answerPings(box, "OK");
-    await box.run(["tick"]);
+    await runHere(box, ["tick"]);
     assert.doesNotMatch(await health(box), /heartbeat/);
   });
 }

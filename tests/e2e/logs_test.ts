@@ -6,6 +6,7 @@ import { inProcess, repeatLastRun } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 
@@ -35,11 +36,11 @@ e2e("logs prints the last run or the last failure, even after unschedule", async
   await box.job("j", "echo first; echo why >&2; exit 4");
   box.now += 60;
   await box.job("j", "echo second");
-  assert.equal((await box.run(["logs", "j"])).stdout, "second\n");
+  assert.equal((await runHere(box, ["logs", "j"])).stdout, "second\n");
   const failed = await box.run(["logs", "j", "--failed"]);
   assertHas(failed.stdout + failed.stderr, "first\n", "why\n", "failed (exit 4)");
   await box.run(["unschedule", "j", "--yes"]);
-  assert.equal((await box.run(["logs", "j"])).stdout, "second\n");
+  assert.equal((await runHere(box, ["logs", "j"])).stdout, "second\n");
 });
 
 e2e("with nothing to show, logs says so and exits 1", async (box) => {
@@ -62,7 +63,7 @@ e2e("--follow prints a run as it goes, each line once, and ends with it", async 
 e2e("an agent's steps are shown redacted, and not stored", async (box) => {
   agent(box, "echo Done.");
   await box.job("j", "claude -p hi");
-  const { stdout } = await box.run(["logs", "j"]);
+  const { stdout } = await runHere(box, ["logs", "j"]);
   assert.match(
     stdout,
     /Bash +use \[redacted\]\n +Edit +\/a\.md\n +denied +Not allowed\n[^]*Done\./,
@@ -70,7 +71,11 @@ e2e("an agent's steps are shown redacted, and not stored", async (box) => {
   assert.doesNotMatch(stdout, /private|sk-ant/);
   // The alert of the denial names its file, and passes through the outbox.
   assert.doesNotMatch(box.everythingIn(box.dataDir), /use \[redacted|private|Not allowed/);
-  assertHas((await box.run(["history"])).stdout, "2 steps, the last: Edit", "claude --resume ");
+  assertHas(
+    (await runHere(box, ["history"])).stdout,
+    "2 steps, the last: Edit",
+    "claude --resume ",
+  );
 });
 
 e2e("--follow shows an agent's steps before it has printed anything", async (box) => {
@@ -98,7 +103,7 @@ e2e("--failed, as its alert says, finds a failure behind over 20 successes", asy
   await succeed();
   await repeatLastRun(box, "j", 20);
   await succeed();
-  assert.equal((await box.run(["logs", "j", "--failed"])).stdout, "why\n");
+  assert.equal((await runHere(box, ["logs", "j", "--failed"])).stdout, "why\n");
   const command = /Log: claude-quota-guard (.+)/.exec(box.alerts[0])[1].split(" ");
   assertHas((await box.run(command)).stdout, "why");
 });
@@ -113,7 +118,7 @@ e2e("logs shows every conversation of a run", async (box) => {
       CALLS.save(database(settings), { ...call, transcript });
     }
   });
-  const { stdout } = await box.run(["logs", "j"]);
+  const { stdout } = await runHere(box, ["logs", "j"]);
   assert.equal(new Set(stdout.match(/^Steps of conversation .*/gm)).size, 30);
 });
 
@@ -143,5 +148,5 @@ e2e("a run that was continued after a restart shows its output from before that"
   await job.done;
   await endLimit(box);
   await box.run(line, { env: { SAID: "after" } });
-  assert.match((await box.run(["logs", "j"])).stdout, /^before\n.*^after\nDone$/ms);
+  assert.match((await runHere(box, ["logs", "j"])).stdout, /^before\n.*^after\nDone$/ms);
 });

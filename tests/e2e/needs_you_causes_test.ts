@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readNeeds } from "../../lib/report/needs.ts";
 import { adopt, fire, withCrontab } from "../schedule/adopt/support.ts";
 import { untilState, viewOf } from "../support/agent.ts";
-import { inProcess } from "../support/in_process.ts";
+import { inProcess, killRun } from "../support/in_process.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import {
   DAY,
@@ -19,6 +19,7 @@ import {
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, untilCommandRuns } from "../support/sandbox.ts";
 import { writing } from "../support/speaking.ts";
+import { runHere } from "./subcommands.ts";
 
 async function textsIn(box) {
   return (await inProcess(box, readNeeds)).map(({ text }) => text).join("\n");
@@ -61,7 +62,7 @@ e2e("claude --bg is listed past a killed run, until a run does without", async (
   assertHas(await textsAfter(box, "claude --bg hi"), "in the background");
   const job = box.start(["--job", "j", "--", "sh", "-c", PAUSE]);
   await untilCommandRuns(box);
-  job.kill("SIGKILL");
+  await killRun(box, "j");
   await job.done;
   await box.run(["tick"]);
   assertHas(await textsIn(box), "vanished", "in the background");
@@ -104,7 +105,7 @@ e2e("an idle poll does not make up for a run that was killed", async (box) => {
   await textsAfter(box, "claude -p hi");
   const job = box.start(["--job", "j", "--", "sh", "-c", `claude -p hi; ${PAUSE}`]);
   await untilCommandRuns(box);
-  job.kill("SIGKILL");
+  await killRun(box, "j");
   await job.done;
   assertHas(await textsAfter(box, "true"), "idle since it failed", "it vanished");
 });
@@ -147,7 +148,7 @@ e2e("a lack of credit is listed past its circuit's time, until it is mended", as
 e2e("a token that has failed is listed until each of its jobs has another", async (box) => {
   const call = (token) => `CLAUDE_CODE_OAUTH_TOKEN=${token} claude -p hi`;
   async function textsAfterTick() {
-    await box.run(["tick"]);
+    await runHere(box, ["tick"]);
     return await textsIn(box);
   }
   box.claude(LOGGED_OUT);
@@ -173,7 +174,7 @@ e2e("another denied program is alerted and listed, though the first is dismissed
     return textsAfter(box, "claude -p hi");
   }
   assertHas(await textsAfterDenial("python3 one.py"), "python3 one.py");
-  await box.run(["resume", "j"]);
+  await runHere(box, ["resume", "j"]);
   assert.equal(await textsAfterDenial("cd sub && python3 two.py"), "");
   assertHas(await textsAfterDenial("git push origin"), "git push");
   await textsAfterDenial("git push -u origin main");

@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { readNeeds } from "../../lib/report/needs.ts";
-import { viewOf } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere, viewHere } from "./subcommands.ts";
 
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
 const DENIED = streamed({ permission_denials: [{ tool_name: "WebFetch", tool_input: {} }] });
@@ -23,15 +23,17 @@ e2e("a --then that fails needs the person in every view, until it has worked", a
   box.now += 12 * DAY;
   await box.job("j", "true", then);
   assert.equal(box.alerts.length, 1);
-  const [need, ...others] = (await viewOf(box, "status")).needs_you;
+  const [need, ...others] = (await viewHere(box, "status")).needs_you;
   assert.deepEqual([need.label, need.command, others], ["j", "claude-quota-guard logs j", []]);
-  const health = await box.run(["health"]);
-  for (const { stdout } of [await box.run(["report"]), health, await box.run(["jobs", "j"])]) {
+  const health = await runHere(box, ["health"]);
+  for (
+    const { stdout } of [await runHere(box, ["report"]), health, await runHere(box, ["jobs", "j"])]
+  ) {
     assertHas(stdout, "its --then command failed: exit 1");
   }
   assert.equal(health.code, 1);
-  await box.run(["pause", "j"]);
-  await box.run(["resume", "j"]);
+  await runHere(box, ["pause", "j"]);
+  await runHere(box, ["resume", "j"]);
   assert.deepEqual(await needsIn(box), [need]);
   box.write("remote", "");
   await box.job("j", "true", then);
@@ -59,7 +61,7 @@ e2e("a denied tool is listed while runs meet it, unless the person dismisses it"
   assertHas(await textsAfter(OK, "true"), "WebFetch");
   assert.equal(await textsAfter(streamed()), "");
   assertHas(await textsAfter(DENIED), "WebFetch");
-  assertHas((await box.run(["resume", "j"])).stdout, "Dismissed: j was not allowed");
+  assertHas((await runHere(box, ["resume", "j"])).stdout, "Dismissed: j was not allowed");
   assert.equal(await textsAfter(DENIED), "");
   assert.equal(box.alerts.length, 1);
 });

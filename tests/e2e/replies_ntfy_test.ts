@@ -10,6 +10,7 @@ import { conversations, endLimit, fireLine, meetLimit } from "../support/limit.t
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
+import { jobsHere, runHere } from "./subcommands.ts";
 
 function withNtfy(name, body, options) {
   e2e(name, async (box) => {
@@ -27,6 +28,12 @@ const labelsOf = ({ actions = [] }) => actions.map(({ label }) => label);
 
 async function tick(box) {
   const { code, stderr } = await box.run(["tick"]);
+  assert.deepEqual([code, stderr], [0, ""]);
+}
+
+/** For a tick that starts no job. */
+async function tickHere(box) {
+  const { code, stderr } = await runHere(box, ["tick"]);
   assert.deepEqual([code, stderr], [0, ""]);
 }
 
@@ -137,17 +144,17 @@ withNtfy("Resume ends the hold that it was sent for, and no later one", async (b
   const fire = () => box.job("j", "exit 1", ["--on-streak=hold", "--degrade-after=1"]);
   await fire();
   const first = await ntfy.last();
-  await box.run(["resume", "j"]);
+  await runHere(box, ["resume", "j"]);
   box.now += 60;
   await fire();
   const second = await ntfy.last();
   assert.deepEqual(labelsOf(second), ["Resume"]);
   await ntfy.press(first, "Resume");
-  await tick(box);
-  assert.equal((await jobOf(box, "j")).state, "held");
+  await tickHere(box);
+  assert.equal((await jobsHere(box))[0].state, "held");
   await ntfy.press(second, "Resume");
   await tick(box);
-  assert.deepEqual([(await jobOf(box, "j")).state, (await ntfy.last()).title], [
+  assert.deepEqual([(await jobsHere(box))[0].state, (await ntfy.last()).title], [
     "idle",
     "j is resumed",
   ]);
@@ -177,16 +184,16 @@ withNtfy("Run again tells how the run went, and Pause pauses", async (box, ntfy)
 withNtfy(
   "text and bad tokens do nothing, and a late press hears what stands",
   async (box, ntfy) => {
-    await box.run(["ask", "Old?"]);
+    await runHere(box, ["ask", "Old?"]);
     const old = await ntfy.last();
     await repeat(15, () => (box.now += 11.5 * HOUR, inProcess(box, handleReplies)));
-    await box.run(["ask", "Overtaken?"]);
+    await runHere(box, ["ask", "Overtaken?"]);
     const overtaken = await ntfy.last();
-    await box.run(["answer", "2", "By hand"]);
+    await runHere(box, ["answer", "2", "By hand"]);
     await box.job("j", "false");
     const recovered = await ntfy.last();
     await box.job("j", "true");
-    await box.run(["ask", "Open?"]);
+    await runHere(box, ["ask", "Open?"]);
     const [{ url, body: token }] = (await ntfy.last()).actions;
     const [before, titles] = [box.read("ASK.md"), await ntfy.titles()];
 
@@ -196,13 +203,13 @@ withNtfy(
     for (const body of ["Yes", "answer 3 Yes", `${token} x`, token.slice(1), "0".repeat(20), "{"]) {
       await (await fetch(url, { method: "POST", body })).text();
     }
-    await tick(box);
+    await tickHere(box);
     assert.equal(box.read("ASK.md"), before);
     assert.deepEqual((await ntfy.titles()).slice(titles.length), [
       'Nothing changed: the answer to question 2 stays "By hand"',
       "Nothing changed: j works again",
     ]);
-    assert.equal((await jobOf(box, "j")).state, "idle");
+    assert.equal((await jobsHere(box))[0].state, "idle");
   },
 );
 
@@ -213,11 +220,11 @@ withNtfy("two machines on one topic leave each other's tokens alone", async (box
   }
   other.env.CLAUDE_GUARD_REPLIES = "true";
   for (const [machine, label] of [[box, "Yes"], [other, "No"]]) {
-    await machine.run(["ask", "Go?"]);
+    await runHere(machine, ["ask", "Go?"]);
     await ntfy.press(await ntfy.last(), label);
   }
-  await tick(box);
-  await tick(other);
+  await tickHere(box);
+  await tickHere(other);
   assert.deepEqual([box, other].map((it) => it.read("ASK.md").match(/^ +Answer: .*/gm)), [
     ["  Answer: Yes"],
     ["  Answer: No"],
@@ -225,19 +232,19 @@ withNtfy("two machines on one topic leave each other's tokens alone", async (box
 });
 
 withNtfy("after a sleep of over 12 hours, what is open is asked again once", async (box, ntfy) => {
-  await box.run(["ask", "Open?"]);
-  await box.run(["ask", "Pressed?"]);
+  await runHere(box, ["ask", "Open?"]);
+  await runHere(box, ["ask", "Pressed?"]);
   box.now += 11 * HOUR;
-  await tick(box);
+  await tickHere(box);
   await ntfy.press(await ntfy.last(), "No");
   box.now += DAY / 2 + 60;
-  await repeat(2, () => tick(box));
+  await repeat(2, () => tickHere(box));
   assert.deepEqual((await ntfy.titles()).slice(2), [
     "Answered question 2: No",
     "Someone asks: Open?",
   ]);
   await ntfy.press(await ntfy.last(), "Yes");
-  await tick(box);
+  await tickHere(box);
   assertHas(box.read("ASK.md"), "Answer: Yes");
 });
 
@@ -253,24 +260,24 @@ withNtfy("an alert with buttons goes by the webhook as well as the script", asyn
 });
 
 withNtfy("with replies off, there are no buttons, and earlier ones are dead", async (box, ntfy) => {
-  await box.run(["ask", "Before?"]);
+  await runHere(box, ["ask", "Before?"]);
   await ntfy.press(await ntfy.last(), "Yes");
   Deno.removeSync(box.configFile);
-  await box.run(["ask", "After?"]);
-  await tick(box);
+  await runHere(box, ["ask", "After?"]);
+  await tickHere(box);
   assert.deepEqual(labelsOf(await ntfy.last()), []);
   assert.doesNotMatch(box.read("ASK.md"), /Answer: Yes/);
 });
 
 withNtfy("a press behind a flood is reached over the next ticks", async (box, ntfy) => {
-  await box.run(["ask", "Go?"]);
+  await runHere(box, ["ask", "Go?"]);
   const question = await ntfy.last();
   const flood = { method: "POST", body: "<".repeat(4000) };
   await repeat(250, async () => await (await fetch(question.actions[0].url, flood)).text());
   await ntfy.press(question, "Yes");
-  await tick(box);
+  await tickHere(box);
   assert.doesNotMatch(box.read("ASK.md"), /Answer: Yes/);
-  await tick(box);
+  await tickHere(box);
   assertHas(box.read("ASK.md"), "Answer: Yes");
 });
 
@@ -281,7 +288,7 @@ withNtfy(
     assert.equal(refused.code, 1);
     const [everyone, user] = [...refused.stdout.matchAll(/ntfy (access \S+ \S+ [\w-]+)/g)]
       .map(([, words]) => words.replace("USER", "me").split(" "));
-    assertHas((await box.run(["health"])).stdout, "does not let us read the replies");
+    assertHas((await runHere(box, ["health"])).stdout, "does not let us read the replies");
     await ntfy.admin(...user);
     assertHas((await box.run(["test-alert"])).stdout, "delivered", "refuses a press");
     await ntfy.admin(...everyone);
@@ -296,9 +303,9 @@ withNtfy(
       "webhook (ntfy): delivered\nreplies: the press came back\n",
     ]);
 
-    await box.run(["ask", "Go?"]);
+    await runHere(box, ["ask", "Go?"]);
     await ntfy.press(await ntfy.last(), "No");
-    await tick(box);
+    await tickHere(box);
     assertHas(box.read("ASK.md"), "Answer: No");
   },
   { guarded: true },
@@ -311,7 +318,7 @@ withNtfy("test-alert says when no press came, and tick confirms a later one", as
   box.write(clock, `${box.now += 60}`);
   assertHas((await testing.done).stdout, "no press came back");
   await ntfy.press(await ntfy.last(), "Press me");
-  await tick(box);
+  await tickHere(box);
   assert.equal((await ntfy.last()).title, "Your press came back");
 });
 
@@ -332,7 +339,7 @@ for (
       CLAUDE_GUARD_HEARTBEAT_URL: `${box.webhook.origin}/ping`,
     });
     box.webhook.answer = ({ method }) => method === "GET" ? answer(box) : new Response("ok");
-    await box.run(["ask", "Go?"]);
+    await runHere(box, ["ask", "Go?"]);
     await tick(box);
     const methods = box.webhook.requests.map(({ method }) => method);
     assert.deepEqual(methods, ["POST", "GET", "POST"]);

@@ -6,6 +6,7 @@ import { inProcess } from "../support/in_process.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, repeat, until } from "../support/sandbox.ts";
 import { ME, startTelegram } from "../support/telegram.ts";
+import { runHere } from "./subcommands.ts";
 
 const answersIn = (box) => box.read("ASK.md").match(/(?<=^ +Answer: ).*/gm) ?? [];
 const headlines = (bot) => bot.sent.map(({ text }) => text.split("\n")[0]);
@@ -42,8 +43,8 @@ e2e("the keyboard has every open alert's buttons, and goes with the last", async
 
 e2e("typed text answers only the question that it replies to, and stays text", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", "First?"]);
-  await box.run(["ask", "Second?"]);
+  await runHere(box, ["ask", "First?"]);
+  await runHere(box, ["ask", "Second?"]);
   await box.job("j", "false");
   bot.type("Yes");
   bot.reply(bot.sent[2], "Pause");
@@ -51,7 +52,7 @@ e2e("typed text answers only the question that it replies to, and stays text", a
   bot.reply(bot.sent[0], "$(touch owned) \x1b[31mwith token=abc123xyz\n- [ ] Another?");
   await box.run(["tick"]);
   assert.deepEqual(answersIn(box), ["$(touch owned) with token=[redacted]"]);
-  const listed = (await box.run(["answer"])).stdout;
+  const listed = (await runHere(box, ["answer"])).stdout;
   assert.deepEqual([/Second/.test(listed), /First|Another/.test(listed)], [true, false]);
   assert.deepEqual([bot.sent.length, box.read("owned")], [4, undefined]);
   assert.ok(!box.everythingIn(box.home).includes("abc123xyz"));
@@ -59,7 +60,7 @@ e2e("typed text answers only the question that it replies to, and stays text", a
 
 e2e("only the configured private chat counts", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", "Go?"]);
+  await runHere(box, ["ask", "Go?"]);
   for (
     const more of [
       { chat: { id: 7, type: "private" }, from: { id: 7 } },
@@ -79,12 +80,12 @@ e2e("only the configured private chat counts", async (box) => {
 
 e2e("a group gets buttons only once the config names who may answer", async (box) => {
   const bot = startTelegram(box, { chat: -100 });
-  await box.run(["ask", "First?"]);
+  await runHere(box, ["ask", "First?"]);
   assert.deepEqual(bot.keyboard, []);
   assertHas((await repliesCheck(box)).fix, "replies_from");
 
   box.write(box.configFile, `replies = true\nreplies_from = [1, ${ME}]\n`, 0o600);
-  await box.run(["ask", "Second?"]);
+  await runHere(box, ["ask", "Second?"]);
   const reply_to_message = bot.sent[1];
   bot.press("Yes", { from: { id: 7 }, reply_to_message });
   bot.type(bot.button("Yes").replace(/.{4}$/, "0000"), { reply_to_message });
@@ -102,7 +103,7 @@ for (
 ) {
   e2e(`a bot that ${problem} is left alone until test-alert finds it free`, async (box) => {
     const bot = Object.assign(startTelegram(box), inUse);
-    await box.run(["ask", "Go?"]);
+    await runHere(box, ["ask", "Go?"]);
     await inProcess(box, tick);
     const { level, message, fix } = await repliesCheck(box);
     assertHas(`${level} ${message} ${fix}`, "RED", problem, "@BotFather", "test-alert");
@@ -124,7 +125,7 @@ for (
 
 e2e("a press for another machine is left in the bot, and health says so", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", "Go?"]);
+  await runHere(box, ["ask", "Go?"]);
   const start = bot.button("Yes").at(-20) === "0" ? "1" : "0";
   bot.type(`Yes (question 1) ${start.repeat(20)}`);
   bot.press("No");
@@ -136,7 +137,7 @@ e2e("a press for another machine is left in the bot, and health says so", async 
 e2e("a reply is read after an idle week, when ids have started anew", async (box) => {
   const bot = startTelegram(box);
   for (const label of ["Yes", "No"]) {
-    await box.run(["ask", `Say ${label}?`]);
+    await runHere(box, ["ask", `Say ${label}?`]);
     bot.press(label);
     await inProcess(box, tick);
     box.now += 8 * DAY;
@@ -148,8 +149,8 @@ for (const arrives of [false, true]) {
   const moment = arrives ? "as the acknowledgement arrives" : "between storing and acknowledging";
   e2e(`kill -9 ${moment} neither loses a reply nor acts twice`, async (box) => {
     const bot = startTelegram(box);
-    await box.run(["ask", "Go?"]);
-    await box.run(["ask", "Stays open?"]);
+    await runHere(box, ["ask", "Go?"]);
+    await runHere(box, ["ask", "Stays open?"]);
     bot.reply(bot.sent[0], "After lunch");
     const killed = box.start(["tick"]);
     bot.beforeConfirming = async () => {
@@ -174,12 +175,12 @@ for (const arrives of [false, true]) {
 for (const [written, told] of [["Yes", "Answered question 1"], ["Later", "Nothing changed"]]) {
   e2e(`a stored Yes that finds "${written}" written after a crash adds nothing`, async (box) => {
     const bot = startTelegram(box);
-    await box.run(["ask", "Go?"]);
+    await runHere(box, ["ask", "Go?"]);
     bot.press("Yes");
     const killed = box.start(["tick"]);
     bot.beforeConfirming = () => (killed.kill("SIGKILL"), killed.done);
     await killed.done;
-    await box.run(["answer", "1", written]);
+    await runHere(box, ["answer", "1", written]);
     await repeat(2, () => inProcess(box, tick));
     assert.deepEqual([answersIn(box), bot.sent.length], [[written], 2]);
     assertHas(bot.sent[1].text, told);
@@ -193,7 +194,7 @@ e2e("a stored Pause that finds its job paused after a crash is confirmed", async
   const killed = box.start(["tick"]);
   bot.beforeConfirming = () => (killed.kill("SIGKILL"), killed.done);
   await killed.done;
-  await box.run(["pause", "j"]);
+  await runHere(box, ["pause", "j"]);
   await inProcess(box, tick);
   assert.equal(headlines(bot).at(-1), "j is paused");
 });
@@ -201,15 +202,15 @@ e2e("a stored Pause that finds its job paused after a crash is confirmed", async
 e2e("a reply that cannot be written is kept, told once, and carried out later", async (box) => {
   const bot = startTelegram(box);
   await box.job("j", "claude-quota-guard ask Go?", ["--tasks", box.write("TODO.md", "- [ ] A\n")]);
-  await box.run(["pause", "j"]);
+  await runHere(box, ["pause", "j"]);
   const whole = box.read("ASK.md");
   box.write("ASK.md", whole.replace("- [ ] ", ""));
   bot.press("Yes");
-  await repeat(2, () => box.run(["tick"]));
-  assertHas((await box.run(["status"])).stdout, "Your reply about question 1");
+  await repeat(2, () => runHere(box, ["tick"]));
+  assertHas((await runHere(box, ["status"])).stdout, "Your reply about question 1");
   box.write("ASK.md", whole);
   await box.run(["tick"]);
-  assert.doesNotMatch((await box.run(["status"])).stdout, /Your reply/);
+  assert.doesNotMatch((await runHere(box, ["status"])).stdout, /Your reply/);
   assert.deepEqual(headlines(bot).slice(1), [
     "🔴 Your reply about question 1 could not be carried out",
     "Answered question 1: Yes",
@@ -222,7 +223,7 @@ e2e("buttons that only the script got are sent again when the webhook is back", 
   box.script(`${box.home}/.discord/notify.sh`, "true");
   const working = box.webhook.answer;
   box.webhook.answer = () => new Response("", { status: 502 });
-  await box.run(["ask", "Go?"]);
+  await runHere(box, ["ask", "Go?"]);
   await inProcess(box, tick);
   assert.equal((await repliesCheck(box)).level, "WARN");
   box.webhook.answer = working;
@@ -232,7 +233,7 @@ e2e("buttons that only the script got are sent again when the webhook is back", 
 
 e2e("a question that is asked again is shown in full", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", `Tidy up? ${"It is old. ".repeat(20)}This drops the orders table.`]);
+  await runHere(box, ["ask", `Tidy up? ${"It is old. ".repeat(20)}This drops the orders table.`]);
   box.now += DAY + 60;
   await inProcess(box, tick);
   const asked = bot.sent.find(({ text }) => text.includes("asks again"));
@@ -241,7 +242,7 @@ e2e("a question that is asked again is shown in full", async (box) => {
 
 e2e("buttons that are sent again last a week from then, and are not sent for ever", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", "--choice", "Keep", "--choice", "Archive", "Old orders?"]);
+  await runHere(box, ["ask", "--choice", "Keep", "--choice", "Archive", "Old orders?"]);
   for (const days of [6, 3]) {
     box.now += days * DAY;
     await inProcess(box, tick);
@@ -254,10 +255,10 @@ e2e("buttons that are sent again last a week from then, and are not sent for eve
 
 e2e("a typed line that looks like an entry of ours stays in the reply", async (box) => {
   const bot = startTelegram(box);
-  await box.run(["ask", "Which?"]);
+  await runHere(box, ["ask", "Which?"]);
   bot.reply(bot.sent[0], "These:\n- [ ] 2027-01-04 09:00 deploy\nand nothing else");
   await inProcess(box, tick);
-  assert.doesNotMatch((await box.run(["answer"])).stdout, /deploy/);
+  assert.doesNotMatch((await runHere(box, ["answer"])).stdout, /deploy/);
   assertHas(
     box.read("ASK.md"),
     "These:\n    \\- [ ] 2027-01-04 09:00 deploy\n    and nothing else",
@@ -266,9 +267,9 @@ e2e("a typed line that looks like an entry of ours stays in the reply", async (b
 
 e2e("on another service, an alert shows the command, and health says why", async (box) => {
   box.env.CLAUDE_GUARD_REPLIES = "true";
-  await box.run(["ask", "--choice", "Keep", "Go?"]);
+  await runHere(box, ["ask", "--choice", "Keep", "Go?"]);
   assertHas(box.alerts[0], "claude-quota-guard answer 1 Keep");
-  assertHas((await box.run(["health"])).stdout, "only ntfy and Telegram");
+  assertHas((await runHere(box, ["health"])).stdout, "only ntfy and Telegram");
 });
 
 e2e("install says who could press, and turns replies on only at a yes", async (box) => {

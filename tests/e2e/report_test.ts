@@ -8,7 +8,7 @@ import { readPeriod } from "../../lib/report/report.ts";
 import { EXECUTABLE } from "../../scripts/run.ts";
 import { writeSample } from "../../scripts/sample/history.ts";
 import { SAMPLE_JOBS } from "../../scripts/sample/jobs.ts";
-import { AGENT, viewOf } from "../support/agent.ts";
+import { AGENT } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { useClock } from "../support/limit.ts";
 import {
@@ -22,6 +22,7 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { runHere, viewHere } from "./subcommands.ts";
 
 const SECRET = `sk-ant-api03-${"a1B2".repeat(12)}`;
 const GIT = "git -c user.name=T -c user.email=t@example.com";
@@ -57,15 +58,15 @@ e2e("a job's runs, cost, commits and last words agree with history and usage", a
   box.claude(saying(`Fixed it with ${SECRET} today`));
   await box.job("j", `claude -p hi; ${GIT} commit -q --allow-empty -m 'Fix it with ${SECRET}'`);
   await box.job("j", "exit 3");
-  const { jobs: [job], totals } = await viewOf(box, "report");
+  const { jobs: [job], totals } = await viewHere(box, "report");
   assert.deepEqual([job.label, job.ok, job.failed, job.cost_usd], ["j", 1, 1, 1]);
   assert.deepEqual(job.commits.map(({ hash }) => `${hash}\n`), [
     (await box.shell("git rev-parse HEAD")).stdout,
   ]);
   assert.match(job.last_words, /^Fixed it with .* today$/);
-  assert.deepEqual(totals, (await viewOf(box, "history", "--since", "24h")).totals);
-  assert.equal(job.cost_usd, (await viewOf(box, "usage")).jobs[0].cost_usd);
-  const { stdout } = await box.run(["report"]);
+  assert.deepEqual(totals, (await viewHere(box, "history", "--since", "24h")).totals);
+  assert.equal(job.cost_usd, (await viewHere(box, "usage")).jobs[0].cost_usd);
+  const { stdout } = await runHere(box, ["report"]);
   assertHas(stdout, "j: 1 ok, 1 failed, $1.00", "Fix it with", "> Fixed it", "logs j");
   assert.equal((await box.run(["report", "--send"])).code, 0);
   assertHas(box.alerts.at(-1), "Needs you: 1 failed job", "> Fixed it", "Fix it with");
@@ -130,22 +131,21 @@ e2e(
       ["deploy", "held", "claude-quota-guard resume deploy"],
       ["lint", "failed", "claude-quota-guard logs lint"],
     ]);
-    const { stdout } = await box.run(["status"]);
+    const { stdout } = await runHere(box, ["status"]);
     assert.match(
       stdout,
       /^Needs you: 1 failed login, 1 open question, 1 held job, 1 failed job\.\n/,
     );
     assertHas(stdout, "db asks: Drop the table?\n    claude-quota-guard answer 1");
     box.claude(OK);
-    for (
-      const args of [["--reset"], ["answer", "1", "No"], ["resume", "deploy"], ["pause", "lint"]]
-    ) {
-      await box.run(args);
+    await box.run(["--reset"]);
+    for (const args of [["answer", "1", "No"], ["resume", "deploy"], ["pause", "lint"]]) {
+      await runHere(box, args);
     }
     await box.job("deploy", "true");
     assert.deepEqual(await needsIn(box), []);
     assertHas(
-      (await box.run(["status"])).stdout,
+      (await runHere(box, ["status"])).stdout,
       "lint is paused.\n    claude-quota-guard resume lint",
     );
   },
@@ -159,8 +159,11 @@ e2e("a limit needs nobody, but the conversation that it cut short does", async (
   const [[label, kind, command], ...others] = await needsIn(box);
   assert.deepEqual([label, kind, others], ["cut", "unfinished", []]);
   assertHas(command, `claude --resume ${box.read("steps").trim()}`);
-  assertHas((await box.run(["status"])).stdout, "other: last skipped because of a usage limit.");
-  assertHas((await box.run(["report"])).stdout, "Skipped for a usage limit: 1 run of other.");
+  assertHas(
+    (await runHere(box, ["status"])).stdout,
+    "other: last skipped because of a usage limit.",
+  );
+  assertHas((await runHere(box, ["report"])).stdout, "Skipped for a usage limit: 1 run of other.");
 });
 
 e2e(
@@ -176,7 +179,7 @@ e2e(
     box.claude(saying("Done at last"), OK);
     clock.advance(4 * HOUR);
     await job;
-    const { jobs: [{ ok, from_earlier, last_words }], late, outages } = await viewOf(
+    const { jobs: [{ ok, from_earlier, last_words }], late, outages } = await viewHere(
       box,
       "report",
       "--since",
@@ -198,7 +201,7 @@ e2e("status says when a --spare backlog has had no quota for days", async (box) 
     box.now = NOW + days * DAY;
     await box.job("backlog", "true", ["--spare", "--catch-up=0"]);
   }
-  assertHas((await box.run(["status"])).stdout, "backlog has had no spare quota for 3 days");
+  assertHas((await runHere(box, ["status"])).stdout, "backlog has had no spare quota for 3 days");
 });
 
 e2e("tick sends one report a day in local time, and one after a sleep", async (box) => {

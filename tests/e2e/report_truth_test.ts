@@ -5,7 +5,7 @@ import { now } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { reportLines } from "../../lib/cli/views/report_view.ts";
 import { readPeriod } from "../../lib/report/report.ts";
-import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { AGENT, untilState } from "../support/agent.ts";
 import { inProcess, killRun } from "../support/in_process.ts";
 import { endLimit, meetLimit, useClock } from "../support/limit.ts";
 import {
@@ -19,6 +19,7 @@ import {
   streamed,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { runHere, viewHere } from "./subcommands.ts";
 
 const GIT = "git -c user.name=T -c user.email=t@example.com";
 const PRICED = `claude -p hi ${STREAM_JSON.join(" ")}`;
@@ -55,7 +56,7 @@ e2e(
     const text = await reportOf(box);
     assertHas(text, "Work on opus has been stopped since Fri Jan 1 12:00", "It has stopped big.");
     assert.doesNotMatch(text, /All work|was stopped/);
-    await box.run(["report", "--html", "r.html"]);
+    await runHere(box, ["report", "--html", "r.html"]);
     const [behind, big, small] = box.read("r.html").split('class="legend"')[0].split('class="row"');
     assert.deepEqual([behind, big, small].map((part) => part.includes('"outage"')), [
       false,
@@ -72,7 +73,7 @@ e2e("last words keep their lines, and are dated against later failures", async (
   await box.job("j", "claude -p hi");
   box.now += HOUR;
   await box.job("j", "exit 3");
-  await box.run(["report", "--send"]);
+  await runHere(box, ["report", "--send"]);
   assertHas(
     box.alerts.at(-1),
     "Failed Fri Jan 1 13:00: exit 3\n" +
@@ -88,8 +89,8 @@ e2e("the daily message has all that ran or is paused, and no empty figures", asy
   await box.job("unpriced", "claude -p hi");
   await box.job("backup", "true");
   await box.call();
-  await box.run(["pause", "backup"]);
-  await box.run(["report", "--send"]);
+  await runHere(box, ["pause", "backup"]);
+  await runHere(box, ["report", "--send"]);
   assertHas(
     box.alerts.at(-1),
     "Jobs: 4 runs, at least $0.50\n",
@@ -127,7 +128,7 @@ e2e("a wait for a repository names the job in the way, also if it ends in a skip
 const PERSONS_COMMIT = `sleep 1; ${GIT} commit -q --allow-empty -m Mine; sleep 1`;
 
 async function commitsIn(box) {
-  return (await viewOf(box, "report")).jobs.flatMap(({ commits }) =>
+  return (await viewHere(box, "report")).jobs.flatMap(({ commits }) =>
     commits.map(({ subject }) => subject)
   );
 }

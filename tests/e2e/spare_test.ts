@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, NOW, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const SPARE = ["--spare"];
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
@@ -24,14 +25,17 @@ e2e("a --spare job waits for the pace, says why, and leaves an idle account alon
   box.claude(reading(0.5));
   assertHas((await box.job("backlog", "echo ran", SPARE)).stderr, "job=backlog reason=no-spare");
   assertHas(
-    (await box.run(["status"])).stdout,
+    (await runHere(box, ["status"])).stdout,
     "backlog waits: weekly 50% + 1.5% a run is over the 38% pace line",
   );
   box.now += 6 * HOUR;
   assertHas((await box.job("backlog", "echo ran", SPARE)).stderr, "reason=no-spare");
   box.now += DAY;
   assert.equal((await box.job("backlog", "echo ran", SPARE)).stdout, "ran\n");
-  assertHas((await box.run(["status"])).stdout, "backlog ran: weekly 50% + 1.5% a run is within");
+  assertHas(
+    (await runHere(box, ["status"])).stdout,
+    "backlog ran: weekly 50% + 1.5% a run is within",
+  );
   assert.equal(box.probes.length, 1);
 });
 
@@ -73,7 +77,7 @@ e2e("a week that will run out early is told once, with its dearest jobs", async 
   box.now += 60;
   box.claude(reading(0.8));
   await repeat(2, () => box.call(STREAM_JSON));
-  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.equal(quotaAlerts(box).length, 1);
   assertHas(box.alerts[0], "quota FORECAST", "large $9.00 (1 call), small $1.00");
 });
@@ -82,7 +86,8 @@ e2e("tick tells what the status line's readings show", async (box) => {
   const rate_limits = { seven_day: { used_percentage: 92, resets_at: RESET } };
   await box.run(["statusline"], { input: JSON.stringify({ rate_limits }) });
   box.now += 240;
-  await repeat(2, () => box.run(["tick"]));
+  await box.run(["tick"]);
+  await runHere(box, ["tick"]);
   assert.equal(quotaAlerts(box).length, 1);
   assertHas(box.alerts.join(), "quota FORECAST", "weekly limit 92% used");
   assert.deepEqual(box.probes, []);
@@ -95,7 +100,10 @@ e2e("extra usage is told once, and no --spare job runs on it", async (box) => {
   assert.deepEqual(box.titles, ["EXTRA USAGE has begun: calls now cost real money"]);
   assertHas(box.alerts[0], "job digest", "Fri Jan 1 15:00");
   assertHas((await box.job("backlog", "echo ran", SPARE)).stderr, "reason=no-spare");
-  assertHas((await box.run(["status"])).stdout, "backlog waits: calls are billed as extra usage");
+  assertHas(
+    (await runHere(box, ["status"])).stdout,
+    "backlog waits: calls are billed as extra usage",
+  );
   box.now += 3 * HOUR;
   assert.equal((await box.job("backlog", "echo ran", SPARE)).stdout, "ran\n");
 });

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { storeGoodRuns } from "../db/stored.ts";
-import { AGENT, jobsOf } from "../support/agent.ts";
+import { AGENT } from "../support/agent.ts";
 import { OK, STREAM_JSON, WEEKLY_LIMIT, withUsage } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { jobsHere } from "./subcommands.ts";
 
 const TASKS = ["--tasks", "TODO.md"];
 
@@ -45,13 +46,13 @@ e2e("--yield-at is checked before each task, and each further call", async (box)
   box.claude(withUsage(0.89));
   const { code, stderr } = await box.job("calls", `${call}; ${call}`, ["--yield-at", "88%"]);
   assertHas(stderr, "reason=yield");
-  assert.deepEqual([code, (await jobsOf(box))[0].last_result, box.alerts], [75, "deferred", []]);
+  assert.deepEqual([code, (await jobsHere(box))[0].last_result, box.alerts], [75, "deferred", []]);
 });
 
 e2e("a run whose last call alone succeeded stays ok, and is told once", async (box) => {
   box.claude(`[ "$2" = 4 ] || exit 2`);
   await repeat(2, () => box.job("j", "for i in 1 2 3 4; do claude -p $i; done"));
-  assert.deepEqual([(await jobsOf(box))[0].last_result, box.titles], ["ok", [
+  assert.deepEqual([(await jobsHere(box))[0].last_result, box.titles], ["ok", [
     "job j: 3 of 4 calls FAILED",
   ]]);
 });
@@ -62,7 +63,7 @@ e2e("a limit in the output of a failed run with no call is put to a probe", asyn
   await box.job("quoting", script);
   box.claude(WEEKLY_LIMIT);
   await box.job("limited", script);
-  assert.deepEqual((await jobsOf(box)).map((job) => job.last_result), ["deferred", "failed"]);
+  assert.deepEqual((await jobsHere(box)).map((job) => job.last_result), ["deferred", "failed"]);
   assert.deepEqual(box.titles, ["job quoting FAILED", "circuit OPEN (reason=quota-message)"]);
 });
 
@@ -79,7 +80,7 @@ e2e("a transcript that is cut, or in a new format, changes nothing", async (box)
     const folder = "$HOME/.claude/projects/work";
     box.claude(`mkdir -p ${folder}; printf '${text}' > ${folder}/$4.jsonl; echo OK`);
     const { stdout, stderr } = await box.job("j", "claude -p hi");
-    const [{ last_result, cost_usd }] = await jobsOf(box);
+    const [{ last_result, cost_usd }] = await jobsHere(box);
     assert.deepEqual([stdout, stderr, last_result, cost_usd], ["OK\n", "", "ok", null]);
   }
 });

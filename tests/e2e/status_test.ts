@@ -10,6 +10,7 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 const PRICED = `claude -p "a private prompt" ${STREAM_JSON.join(" ")}`;
 
@@ -81,7 +82,7 @@ e2e("history totals time down, skips and spend, and holds no prompt or answer", 
   await box.call();
   box.now += HOUR;
   const totals = async (...args) =>
-    JSON.parse((await box.run(["history", "--json", ...args])).stdout).totals;
+    JSON.parse((await runHere(box, ["history", "--json", ...args])).stdout).totals;
   const { down_seconds, runs_skipped, runs_failed, spend_usd, incidents, calls } = await totals();
   assert.deepEqual([down_seconds, runs_skipped, runs_failed], [2 * HOUR, 1, 1]);
   assert.deepEqual([spend_usd, incidents, calls], [0.5, 1, 5]);
@@ -96,6 +97,6 @@ e2e("history totals time down, skips and spend, and holds no prompt or answer", 
     "$0.50",
     "unknown cost",
   );
-  assert.doesNotMatch((await box.run(["history", "--json"])).stdout, /private/);
-  assert.equal((await box.run(["history", "digets"])).code, 2);
+  assert.doesNotMatch((await runHere(box, ["history", "--json"])).stdout, /private/);
+  assert.equal((await runHere(box, ["history", "digets"])).code, 2);
 });

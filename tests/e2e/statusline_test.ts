@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere } from "./subcommands.ts";
 
 /** Three days into the week. */
 function json(fiveHour, weekly) {
@@ -13,7 +14,7 @@ function json(fiveHour, weekly) {
 
 const redraw = (box, input, args = [], env = {}) =>
   box.run(["statusline", ...args], { input, env });
-const windows = async (box) => JSON.parse((await box.run(["usage", "--json"])).stdout).windows;
+const windows = async (box) => JSON.parse((await runHere(box, ["usage", "--json"])).stdout).windows;
 
 e2e("it shows both windows and the forecast, and stores the reading at no cost", async (box) => {
   assert.equal((await redraw(box, json(23.5, 30))).stdout, "5h 24% · week 30%, will last\n");
@@ -23,7 +24,7 @@ e2e("it shows both windows and the forecast, and stores the reading at no cost",
     (await windows(box)).map(({ utilization, runs_out_at }) => [utilization, runs_out_at]),
     [[0.42, null], [0.6, NOW + 2 * DAY]],
   );
-  assertHas((await box.run(["status"])).stdout, "60%", "runs out Sun Jan 3 12:00, 2d early");
+  assertHas((await runHere(box, ["status"])).stdout, "60%", "runs out Sun Jan 3 12:00, 2d early");
   assert.deepEqual([box.calls, box.probes], [[], []]);
 });
 
@@ -35,7 +36,7 @@ e2e("a redraw with nothing new writes nothing, and an old reading goes stale", a
   await redraw(box, json(42, 30));
   assertHas((await redraw(box, json(35, 30))).stdout, "week 30% (stale)");
   assert.deepEqual([file().ino, file().mtime], [before.ino, before.mtime]);
-  assertHas((await box.run(["status"])).stdout, "stale: 59m old");
+  assertHas((await runHere(box, ["status"])).stdout, "stale: 59m old");
 });
 
 e2e("a limit shows as a stop, and its window as full", async (box) => {
@@ -46,13 +47,13 @@ e2e("a limit shows as a stop, and its window as full", async (box) => {
     "week 100%, full",
     "stopped (limit) until Wed",
   );
-  assert.match((await box.run(["status"])).stdout, /weekly \[#{20}\] 100% .*full/);
+  assert.match((await runHere(box, ["status"])).stdout, /weekly \[#{20}\] 100% .*full/);
 });
 
 e2e("an open question shows in the line and in status", async (box) => {
-  await box.run(["ask", "Delete the branch?"]);
+  await runHere(box, ["ask", "Delete the branch?"]);
   assertHas((await redraw(box, json(5, 9))).stdout, " · 1 question\n");
-  assertHas((await box.run(["status"])).stdout, "Delete the branch?");
+  assertHas((await runHere(box, ["status"])).stdout, "Delete the branch?");
 });
 
 e2e("each account has its own readings", async (box) => {

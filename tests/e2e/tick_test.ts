@@ -1,17 +1,15 @@
 import assert from "node:assert/strict";
 import { tick as watch } from "../../lib/tick/watchdog.ts";
-import { jobsOf } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, LOGGED_OUT, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
-import { assertHas, e2e, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { assertHas, e2e, PAUSE, repeat, untilCommandRuns } from "../support/sandbox.ts";
+import { jobsHere, runHere } from "./subcommands.ts";
 
 const tick = (box) => box.run(["tick"]);
 
-/** Lets time pass with the machine awake. The last tick is the executable's. */
+/** Lets time pass with the machine awake. */
 async function tickFor(box, seconds) {
-  await repeat(seconds / 900 - 1, () => (box.now += 900, inProcess(box, watch)));
-  box.now += 900;
-  await tick(box);
+  await repeat(seconds / 900, () => (box.now += 900, inProcess(box, watch)));
 }
 
 e2e("it prints nothing when all is well, and pings the heartbeat", async (box) => {
@@ -38,7 +36,8 @@ e2e("it runs due probes, only where it has the credential", async (box) => {
   box.claude(OK, `[ "$CLAUDE_CONFIG_DIR" = ${box.home}/work ]`);
   await tick(box);
   assert.equal(box.probes.length, 0);
-  await tickFor(box, 900);
+  box.now += 900;
+  await tick(box);
   const { circuits } = await box.status();
   assert.deepEqual([box.probes.length, circuits.length], [1, 1]);
   assertHas(circuits[0].account_name, "API key");
@@ -65,7 +64,9 @@ e2e("a new RED is told once, again each day, and anew after it has been mended",
     assert.equal(box.alerts.length, alerts);
   }
   assertHas(box.alerts[2], "health RED, still", "colour");
-  for (const text of ["", "colour = 1"]) await (box.write(box.configFile, text, 0o600), tick(box));
+  for (const text of ["", "colour = 1"]) {
+    await (box.write(box.configFile, text, 0o600), inProcess(box, watch));
+  }
   assert.equal(box.alerts.length, 4);
 });
 
@@ -92,10 +93,12 @@ e2e("a day with no success is told, with the hours", async (box) => {
 
 e2e("it notices a hung run, once", async (box) => {
   const job = box.start(["--job", "j", "--expect-every", "5m", "--", "sh", "-c", PAUSE]);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   await tickFor(box, HOUR);
   assert.deepEqual(box.titles, []);
-  await tickFor(box, 1800);
+  await tickFor(box, 900);
+  box.now += 900;
+  await tick(box);
   assert.deepEqual(box.titles, ["job j has probably HUNG"]);
   box.write("go", "");
   await job.done;
@@ -103,7 +106,7 @@ e2e("it notices a hung run, once", async (box) => {
 
 e2e("a job that stops firing is overdue, but not for time that the machine slept", async (box) => {
   await box.job("j", "true", ["--expect-every", "1h"]);
-  await tick(box);
+  await inProcess(box, watch);
   box.now += 10 * HOUR;
   await tickFor(box, HOUR);
   assert.deepEqual(box.titles, []);
@@ -111,7 +114,7 @@ e2e("a job that stops firing is overdue, but not for time that the machine slept
   assert.deepEqual(box.titles, ["health RED: job j is overdue"]);
 
   await box.run(["unschedule", "j", "--yes"]);
-  assert.equal((await box.run(["health"])).code, 0);
+  assert.equal((await runHere(box, ["health"])).code, 0);
 });
 
 e2e("with no --expect-every, five firings teach it the cadence", async (box) => {
@@ -131,9 +134,9 @@ e2e(
     await box.job("j", "claude -p hi", ["--expect-every", "3d"]);
     await box.job("j", "true");
     box.now += 2 * DAY;
-    assert.equal((await jobsOf(box))[0].state, "idle");
+    assert.equal((await jobsHere(box))[0].state, "idle");
     box.now += 2 * DAY;
-    await tick(box);
+    await inProcess(box, watch);
     assertHas(box.alerts[0], "job j is overdue", "no successful call for 96 hours");
   },
 );
