@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { jobsOf, untilState } from "../support/agent.ts";
+import { closeCircuit, jobSummaries, openCircuit } from "../run/in_lib.ts";
+import { untilState } from "../support/agent.ts";
 import { OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 
@@ -10,7 +11,7 @@ async function startWaiter(box, label, code, options = []) {
 }
 
 e2e("a catch-up job waits, skips later firings, and runs once, untimed", async (box) => {
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   const waiter = await startWaiter(box, "daily", "echo ran", [
     "--timeout",
     "1s",
@@ -38,7 +39,7 @@ e2e("a waiter probes, and so finds the recovery by itself", async (box) => {
 });
 
 e2e("waiting ends after MAX as a skip, and on a signal with no alert", async (box) => {
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   const { code, stdout, stderr } = await box.job("daily", "echo ran", ["--catch-up=1s"]);
   assert.deepEqual([code, stdout], [0, ""]);
   assertHas(stderr, "JOB_SKIPPED job=daily reason=pause");
@@ -46,23 +47,23 @@ e2e("waiting ends after MAX as a skip, and on a signal with no alert", async (bo
   const waiter = await startWaiter(box, "daily", "echo ran");
   waiter.kill("SIGTERM");
   assert.equal((await waiter.done).signal, "SIGTERM");
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   assert.equal((await box.job("daily", "echo ran")).stdout, "ran\n");
   assert.equal(box.alerts.length, 2);
 });
 
 e2e("a waiter that went first and met the limit again keeps the next one waiting", async (box) => {
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   const waiters = [];
   for (const label of ["a", "b"]) waiters.push(await startWaiter(box, label, "claude -p hi"));
   box.claude(WEEKLY_LIMIT);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   await Promise.race(waiters.map(({ done }) => done));
-  assert.deepEqual((await jobsOf(box)).map(({ state }) => state).sort(), ["idle", "waiting"]);
+  assert.deepEqual((await jobSummaries(box)).map(({ state }) => state).sort(), ["idle", "waiting"]);
   assert.equal(box.calls.length, 1);
 
   box.claude(OK);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   const codes = await Promise.all(waiters.map(async ({ done }) => (await done).code));
   assert.deepEqual(codes.sort(), [0, 1]);
 });
@@ -70,11 +71,11 @@ e2e("a waiter that went first and met the limit again keeps the next one waiting
 e2e("a run that had begun when the limit hit is repeated only with --retry", async (box) => {
   box.claude(WEEKLY_LIMIT);
   assert.equal((await box.job("once", "claude -p hi", ["--catch-up"])).code, 1);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
 
   const waiter = await startWaiter(box, "again", "echo began; claude -p hi", ["--retry"]);
   box.claude(OK);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   const { code, stdout } = await waiter.done;
   assert.deepEqual([code, stdout], [0, `began\n${WEEKLY_LIMIT.stdout}began\nOK\n`]);
 });
@@ -82,9 +83,9 @@ e2e("a run that had begun when the limit hit is repeated only with --retry", asy
 e2e("a degraded job that is resumed while it waits runs, and does not explain", async (box) => {
   const options = ["--degrade-after", "1"];
   await box.job("j", "false", options);
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   const waiter = await startWaiter(box, "j", "echo ran", options);
   await box.run(["resume", "j"]);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   assert.deepEqual([(await waiter.done).stdout, box.probes], ["ran\n", []]);
 });

@@ -1,9 +1,10 @@
 // A run that has waited goes on only in the work tree that it left.
 
 import assert from "node:assert/strict";
+import { jobSummaries, openCircuit } from "../run/in_lib.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, jobsOf, untilState } from "../support/agent.ts";
+import { AGENT, untilState } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -72,11 +73,11 @@ for (const ending of ["stop", "give up"]) {
       await untilTold(box, clock);
       await box.run(["stop", "j"]);
     } else {
-      await box.run(["--open", `${20 * HOUR}`, "pause"]);
+      await openCircuit(box, 20 * HOUR);
       clock.advance(11 * HOUR);
     }
     await clock.during(job.done);
-    const [{ last_result }] = await jobsOf(box);
+    const [{ last_result }] = await jobSummaries(box);
     assert.equal(last_result, ending === "stop" ? "stopped" : "failed");
     assert.deepEqual([await pushed(box), box.read("mine")], ["", "draft\n"]);
   });
@@ -161,6 +162,7 @@ e2e("after a reboot, --retry does not start a script again in a changed tree", a
   await untilState(box, "waiting");
   kill("SIGKILL");
   await done;
+  await untilState(box, "parked");
   box.write("mine", "draft");
   await endLimit(box);
   await box.run(["tick"]);

@@ -1,9 +1,10 @@
 // The order in which runs go on after a wait, and how often a waiter tries.
 
 import assert from "node:assert/strict";
+import { closeCircuit, jobSummaries, liftLimit, openCircuit, untilInLine } from "../run/in_lib.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, jobsOf, untilState } from "../support/agent.ts";
+import { AGENT, untilState } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -31,13 +32,14 @@ async function fireLate(box, options, catchUp = "--catch-up", then = "echo build
   clock.advance(HOUR);
   const review = fire(box, "review", `echo review >> ${box.work}/order`, [catchUp], options);
   await untilState(box, "waiting", "review");
-  await endLimit(box);
+  await clock.pass(0, () => review.pid);
+  await liftLimit(box);
   return { clock, build, review };
 }
 
 async function untilBehindBuild(box) {
   await until(() => box.read("started"));
-  await untilBehind(box, "review", "build");
+  await untilInLine(box, "review", "build");
 }
 
 e2e("a late run lets an earlier one in its repository finish first", async (box) => {
@@ -65,16 +67,16 @@ const begins = (name) =>
 
 e2e("in a chain, the gap counts from when the earlier run's turn has come", async (box) => {
   const clock = useClock(box);
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   const runs = {};
   for (const [label, gap] of [["build", 2 * HOUR], ["review", HOUR / 2], ["deploy", 0]]) {
     runs[label] = fire(box, label, begins(label), ["--catch-up"]);
     await untilState(box, "waiting", label);
     clock.advance(gap);
   }
-  await box.run(["--reset"]);
-  await clock.during(untilBehind(box, "review", "build"));
-  await clock.during(untilBehind(box, "deploy", "review"));
+  await closeCircuit(box);
+  await clock.during(untilInLine(box, "review", "build"));
+  await clock.during(untilInLine(box, "deploy", "review"));
   await clock.pass(HOUR, () => runs.deploy.pid);
   box.write("build.go", "");
   await clock.during(until(() => linesOf(box, "order").length > 1));
@@ -86,12 +88,12 @@ e2e("a second outage does not use up the gap", async (box) => {
   const callsAgain = `rm go; claude -p again; ${PAUSE}`;
   const { clock, review } = await fireLate(box, undefined, undefined, callsAgain);
   await clock.during(untilBehindBuild(box));
-  await box.run(["--open", "86400", "pause"]);
+  await openCircuit(box, 86400);
   box.write("go", "");
   await untilState(box, "waiting", "build");
   await clock.pass(60, () => review.pid);
   await clock.pass(2 * HOUR, () => review.pid);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   await clock.during(untilBehindBuild(box));
   assert.deepEqual(linesOf(box, "order"), []);
 });
@@ -100,9 +102,9 @@ e2e("a run that is in line past its --catch-up is not lost to a short outage", a
   const { clock, review } = await fireLate(box, undefined, "--catch-up=10m");
   await clock.during(untilBehindBuild(box));
   await clock.pass(HOUR / 2, () => review.pid);
-  await box.run(["--open", "120", "pause"]);
+  await openCircuit(box, 120);
   await clock.pass(10, () => review.pid);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   box.write("go", "");
   await clock.during(review.done);
   assert.deepEqual(linesOf(box, "order"), ["build", "review"]);
@@ -117,7 +119,7 @@ e2e("a script that changes folder keeps its place in the one where it works", as
   clock.advance(HOUR);
   fire(box, "review", "echo review >> order", ["--catch-up"]);
   await untilState(box, "waiting", "review");
-  await endLimit(box);
+  await liftLimit(box);
   await clock.during(untilBehindBuild(box));
   assert.deepEqual(linesOf(box, "order"), []);
 });
@@ -145,7 +147,7 @@ for (
     clock.advance(HOUR);
     build();
     await untilState(box, "waiting", "build");
-    await endLimit(box);
+    await liftLimit(box);
     await clock.during(review.done);
     assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["Done", "review"]]);
   });
@@ -170,9 +172,10 @@ e2e("late runs that tick restarts keep their order, and follow the clock's file"
     await untilState(box, "parked", label);
     clock.advance(600);
   }
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(["tick"]);
-  await untilBehindBuild(box);
+  await until(() => box.read("started"));
+  await untilBehind(box, "review", "build");
   // The gap counts from when `review` first sees the restarted run, which may be at its next look.
   await until(() => {
     clock.advance(60);
@@ -180,7 +183,7 @@ e2e("late runs that tick restarts keep their order, and follow the clock's file"
   });
   box.write("go", "");
   await untilRunsEnd(box);
-  assert.deepEqual((await jobsOf(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
+  assert.deepEqual((await jobSummaries(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
   assert.equal(conversations(box), "aa");
 });
 
@@ -200,7 +203,7 @@ for (const [sharing, options] of [["folder", []], ["--repo", ["--repo", "."]]]) 
     const review = fire(box, "review", "echo review >> order", ["--catch-up", ...options]);
     await untilState(box, "waiting", "review");
     await endLimit(box);
-    await clock.during(untilBehind(box, "review", "build"));
+    await clock.during(untilInLine(box, "review", "build"));
     await box.run(["tick"]);
     await clock.during(review.done);
     assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["build", "review"]]);
@@ -212,7 +215,7 @@ e2e("two runs with the same --repo never overlap", async (box) => {
   fire(box, "build", `${PAUSE}; echo build >> order`, ["--repo", "repo"]);
   await until(() => box.read("started"));
   const review = fire(box, "review", "echo review >> order", ["--repo", "link/docs"]);
-  await untilBehindBuild(box);
+  await untilBehind(box, "review", "build");
   const hasty = await fire(box, "hasty", "true", ["--repo", "repo", "--catch-up=0"]).done;
   assertHas(hasty.stderr, "SKIPPED job=hasty reason=repo-busy");
   box.write("go", "");
@@ -226,7 +229,7 @@ e2e("a run waits for the command of a killed one in its --repo to end", async (b
   const build = fire(box, "build", `${lastWords}; ${PAUSE}`, ["--repo", "repo"]);
   await untilCommandRuns(box);
   const review = fire(box, "review", "echo review >> order", ["--repo", "repo"]);
-  await untilBehindBuild(box);
+  await untilBehind(box, "review", "build");
   build.kill("SIGKILL");
   await review.done;
   assert.deepEqual(linesOf(box, "order"), ["build", "review"]);
@@ -242,7 +245,7 @@ e2e("a run that has waited for days is not hung, overdue or timed out", async (b
   clock.advance(72 * HOUR);
   await clock.during(until(() => box.read("started")));
   await box.run(["tick"]);
-  assert.deepEqual([(await jobsOf(box))[0].state, jobTitles(box)], ["running", []]);
+  assert.deepEqual([(await jobSummaries(box))[0].state, jobTitles(box)], ["running", []]);
   box.write("go", "");
   assert.equal((await job.done).code, 0);
   await box.run(["tick"]);
@@ -277,7 +280,7 @@ e2e("a late run does not wait for the parked run of a job that is paused", async
   const review = fire(box, "review", "echo review", ["--catch-up"]);
   await untilState(box, "waiting", "review");
   await clock.pass(0, () => review.pid);
-  await endLimit(box);
+  await liftLimit(box);
   clock.advance(60);
   assert.equal((await review.done).stdout, "review\n");
 });

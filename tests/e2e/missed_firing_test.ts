@@ -1,6 +1,7 @@
 // systemd starts a firing that fell in a run as soon as that run ends.
 
 import assert from "node:assert/strict";
+import { closeCircuit, openCircuit } from "../run/in_lib.ts";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule, units } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";
@@ -49,11 +50,11 @@ for (
   ]
 ) {
   e2e(`in a service, just after a run that waited, a firing with ${what}`, async (box) => {
-    await box.run(["--open", "3600", "pause"]);
+    await openCircuit(box, 3600);
     const env = { INVOCATION_ID: "1" };
     const done = box.shell(`${FIRING} sh -c 'echo ran; cat' one; ${next}`, { env });
     await untilState(box, "waiting");
-    await box.run(["--reset"]);
+    await closeCircuit(box);
     assert.equal((await done).stdout, printed);
   });
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { tryLock } from "../../lib/base/lock.ts";
+import { jobSummaries } from "../run/in_lib.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { gitConfig } from "../support/repository.ts";
 import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
@@ -20,6 +21,11 @@ async function makeRepo(box) {
 
 async function isHeld(box) {
   return (await box.job("j", "true", REPO)).stderr.includes("reason=held");
+}
+
+/** Whether the hold is on record already, with no further firing. */
+async function hasHold(box) {
+  return (await jobSummaries(box))[0].state === "held";
 }
 
 e2e(
@@ -50,7 +56,7 @@ for (
   e2e(`${what} ${held ? "holds" : "does not hold"} the job`, async (box) => {
     await makeRepo(box);
     await box.job("j", code, REPO);
-    assert.equal(await isHeld(box), held);
+    assert.equal(await (held ? hasHold(box) : isHeld(box)), held);
   });
 }
 
@@ -88,7 +94,7 @@ e2e("half-applied work is never retried", async (box) => {
   await makeRepo(box);
   box.claude(OVERLOADED);
   await box.job("j", "touch half.txt; claude -p hi", [...REPO, "--retry", "--retry-delay", "0"]);
-  assert.deepEqual([box.calls.length, await isHeld(box)], [1, true]);
+  assert.deepEqual([box.calls.length, await hasHold(box)], [1, true]);
 });
 
 e2e("our ticks, and the work of tasks that succeeded, do not count", async (box) => {
@@ -111,7 +117,7 @@ e2e("a repository with no commit yet can be watched", async (box) => {
 e2e("work that a failed run stashed holds the job", async (box) => {
   await makeRepo(box);
   await box.job("j", "echo half >> kept.txt; git stash -q; exit 1", REPO);
-  assert.equal(await isHeld(box), true);
+  assert.ok(await hasHold(box));
 });
 
 e2e("a stop that comes before the command keeps it from starting", async (box) => {

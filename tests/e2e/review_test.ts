@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
+import { alreadyScheduled, refusalOf } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { viewOf } from "../support/agent.ts";
@@ -47,7 +48,7 @@ e2e("a check that was given after the run must pass too", async (box) => {
   await makeRepository(box);
   await fire(box, "echo good > b");
   const flags = ["--every", "1h", "--worktree", "--check", "false"];
-  await schedule(box, "cron", { label: "deps", flags });
+  await alreadyScheduled(box, "cron", { label: "deps", flags });
   const { stdout, stderr } = await review(box, "deps", "--accept", "--yes");
   assertHas(stdout + stderr, "has not passed on exactly this", "its --check failed");
   assert.deepEqual(await landed(box), {});
@@ -102,11 +103,14 @@ e2e("a job at work cannot be reviewed, and stop names the branch of its work", a
 e2e("schedule and apply refuse what cannot work", async (box) => {
   fakeCrontab(box);
   const refusal = async (...flags) => {
-    const { code, stderr } = await schedule(box, "cron", { flags: ["--every", "1h", ...flags] });
+    const line = ["job", "--every", "1h", ...flags, "--yes", "--scheduler", "cron", "--", "true"];
+    const { code, message } = await refusalOf(box, ["schedule", ...line]);
     assert.equal(code, 2);
-    return stderr;
+    return message;
   };
-  assertHas(await refusal("--worktree"), "not in a git repository");
+  const refused = await schedule(box, "cron", { flags: ["--every", "1h", "--worktree"] });
+  assert.equal(refused.code, 2);
+  assertHas(refused.stderr, "not in a git repository");
   assertHas(await refusal("--worktree", "--repo", "."), "drop one");
   assertHas(await refusal("--land"), "--land needs --worktree");
   await sh(box, "git init -q");

@@ -1,10 +1,11 @@
 // What is continued after a wait or a restart, and what is not.
 
 import assert from "node:assert/strict";
+import { closeCircuit, jobSummaries, liftLimit, openCircuit } from "../run/in_lib.ts";
 import { adopt, withCrontab } from "../schedule/adopt/support.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, jobsOf, untilState, waitingCount } from "../support/agent.ts";
+import { AGENT, untilState, waitingCount } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -21,7 +22,7 @@ const JOB = ["--job", "j", "--catch-up"];
 const CALL = ["claude", "-p", "hi"];
 const READS = `cat >> inputs; ${AGENT}`;
 
-const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+const lastResult = async (box) => (await jobSummaries(box))[0].last_result;
 
 /** The result of the run that is parked or under way, once it has one. */
 async function finalResult(box) {
@@ -55,7 +56,7 @@ for (const [input, steps, titles] of [["Monday", "aa", 0], ["Tuesday", "ab", 1],
   e2e(`Monday's conversation, and a firing with the input "${input}"`, async (box) => {
     meetLimit(box, READS);
     await restart(box, box.start([...JOB, "--", ...CALL], { input: "Monday" }));
-    await endLimit(box);
+    await liftLimit(box);
     await box.run([...JOB, "--", ...CALL], { input });
     assert.deepEqual([conversations(box), jobTitles(box).length], [steps, titles]);
     assert.equal(box.read("inputs"), steps === "aa" ? "Monday" : `Monday${input}`);
@@ -89,7 +90,7 @@ e2e("a retry continues a call that was ended just as it met the limit", async (b
   meetLimit(box, `trap : TERM; ${agent}`);
   const job = box.start([...JOB, "--", "sh", "-c", "until claude -p hi; do :; done"]);
   await untilState(box, "waiting");
-  await endLimit(box);
+  await liftLimit(box);
   await job.done;
   assert.deepEqual([conversations(box), await lastResult(box)], ["aa", "ok"]);
 });
@@ -99,7 +100,7 @@ e2e("after a restart, tick has a task continued, and the list goes on", async (b
   box.claude(`[ "$2" = two ] && touch limit; ${AGENT}`, OK);
   const command = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
   await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(["tick"]);
   assert.equal(await finalResult(box), "ok");
   assert.deepEqual([conversations(box), jobTitles(box)], ["abbc", []]);
@@ -112,7 +113,7 @@ e2e("the task that was cut goes first, though another has come before it", async
   const command = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
   await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
   box.write("TODO.md", "- [ ] new\n- [ ] cut\n");
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(["tick"]);
   await untilRunsEnd(box);
   assert.deepEqual([conversations(box), jobTitles(box)], ["aab", []]);
@@ -124,7 +125,7 @@ e2e("tick does not repeat a task that failed, and the next firing goes on", asyn
   meetLimit(box, `[ "$2" = bad ] && { echo >> tries; kill -9 $$; }; ${AGENT}`);
   const command = ["sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
   await restart(box, await fireScheduled(box, command, ["--tasks", "TODO.md"]));
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(["tick"]);
   assertHas(box.alerts.at(-1), "that could repeat work");
   assert.equal(box.read("tries"), "\n");
@@ -139,7 +140,7 @@ e2e("a list that was parked after a failed task, with nothing cut, goes on untol
   );
   const line = [...JOB, "--tasks", "TODO.md", "--", "sh", "-c", 'claude -p "$CLAUDE_GUARD_TASK"'];
   await restart(box, box.start(line));
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   await box.run(line);
   assert.deepEqual([box.read("TODO.md"), jobTitles(box)], ["- [x] bad\n- [x] next\n", []]);
 });
@@ -149,7 +150,7 @@ e2e("one task's conversation is not continued for another with the same words", 
   box.write("TODO.md", "- [ ] one\n");
   const line = [...JOB, "--tasks", "TODO.md", "--", "claude", "-p", "Do $CLAUDE_GUARD_TASK"];
   await restart(box, box.start(line));
-  await endLimit(box);
+  await liftLimit(box);
   box.write("TODO.md", "- [ ] urgent\n");
   await box.run(line);
   assert.equal(conversations(box), "ab");
@@ -158,7 +159,7 @@ e2e("one task's conversation is not continued for another with the same words", 
 e2e("tick does no work for a line whose words have changed", async (box) => {
   meetLimit(box);
   await restart(box, await fireScheduled(box, ["sh", "-c", 'claude -p "Report $$"']));
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(["tick"]);
   await until(() => jobTitles(box).length > 0);
   await untilRunsEnd(box);
@@ -177,7 +178,7 @@ for (const [prompt, input, steps, alerts] of ADOPTED) {
     const crontab = withCrontab(box, [`0 3 * * * ${box.realClaude} -p ${prompt}`]);
     await adopt(box);
     await restart(box, fireLine(box, crontab.text(), { input }));
-    await endLimit(box);
+    await liftLimit(box);
     await box.run(["tick"]);
     if (alerts > 0) await until(() => jobTitles(box).length > 0);
     else assert.equal(await finalResult(box), "ok");
@@ -245,10 +246,10 @@ e2e("a -c that waited through a restart still means its own conversation", async
   const [own, other] = [crypto.randomUUID(), crypto.randomUUID()];
   const project = `${box.home}/.claude/projects/${box.work.replace(/[^a-z0-9]/gi, "-")}`;
   box.write(`${project}/${own}.jsonl`, "");
-  await box.run(["--open", "3600", "pause"]);
+  await openCircuit(box, 3600);
   await restart(box, await fireScheduled(box, [...CALL, "-c"]));
   box.write(`${project}/${other}.jsonl`, "");
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   await box.run(["tick"]);
   assert.equal(await finalResult(box), "ok");
   assert.deepEqual(box.calls[0].args.slice(-2), ["--resume", own]);

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { closeCircuit } from "../run/in_lib.ts";
+import { repeatLastRun } from "../support/in_process.ts";
 import { OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
 
@@ -47,7 +49,7 @@ for (const [what, reply] of [["a limit", WEEKLY_LIMIT], ["an overload", OVERLOAD
     box.write("TODO.md", "- [ ] one\n- [ ] two\n");
     box.claude(reply, OK);
     await box.job("j", "claude -p hi", STRICT);
-    await box.run(["--reset"]);
+    await closeCircuit(box);
     await box.job("j", "claude -p hi", STRICT);
     assert.equal(box.calls.length, reply === WEEKLY_LIMIT ? 2 : 4);
     assert.equal(box.read("TODO.md"), "- [ ] one\n- [ ] two\n");
@@ -155,7 +157,9 @@ for (
 e2e("a task that only ever meets a passing fault is told by the watchdog", async (box) => {
   box.write("TODO.md", "- [ ] one\n");
   box.claude(OVERLOADED, OK);
-  await repeat(5, () => (box.now += 3600, box.job("j", "claude -p hi", TASKS)));
+  await repeat(2, () => (box.now += 3600, box.job("j", "claude -p hi", TASKS)));
+  await repeatLastRun(box, "j", 3);
+  box.now += 3 * 3600;
   await box.run(["tick"]);
   assertHas(box.alerts.join(), "job j has been deferred 5 times");
 });

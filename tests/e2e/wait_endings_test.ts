@@ -1,7 +1,8 @@
 // What is owed, and what the closing alert says, after each way in which a pause can end.
 
 import assert from "node:assert/strict";
-import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { closeCircuit, jobSummaries, liftLimit } from "../run/in_lib.ts";
+import { AGENT, waitingCount } from "../support/agent.ts";
 import { endLimit, jobTitles } from "../support/limit.ts";
 import { OK, OPUS_LIMIT, SESSION_LIMIT, streamed } from "../support/replies.ts";
 import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
@@ -45,7 +46,7 @@ for (const [whom, signal] of [["waiter", "SIGTERM"], ["waiter", "SIGKILL"], ["pi
     const job = await startPaused(box, line);
     Deno.kill(job[whom], signal);
     await job.done;
-    await endLimit(box);
+    await liftLimit(box);
     assert.equal((await box.run(line)).stdout, "Done\n");
     assert.deepEqual([steps(box).length, new Set(steps(box)).size], [2, 1]);
     assert.deepEqual(box.calls.at(-1).args.slice(-2), ["--max-budget-usd", "4"]);
@@ -57,7 +58,7 @@ e2e("a model's limit that is met on the fallback model too ends the call", async
   box.env.CLAUDE_GUARD_FALLBACK_MODEL = "sonnet";
   const { code, stdout } = await box.job("j", "claude -p hi --model opus");
   assert.deepEqual([code, stdout, steps(box).length], [1, OPUS_LIMIT.stdout, 2]);
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   assertHas(closing(box), "to continue it by hand");
 });
 
@@ -67,7 +68,7 @@ e2e("with time to wait, it waits for that limit instead", async (box) => {
   const line = ["--job", "j", "--catch-up", "--", ...CALL, "--model", "opus"];
   const job = await startPaused(box, line, { env, claude });
   assert.equal(steps(box).length, 2);
-  await endLimit(box);
+  await liftLimit(box);
   assert.equal((await job.done).stdout, "Done\n");
 });
 
@@ -76,7 +77,7 @@ e2e("a call that ended well on the fallback model is not said to be cut short", 
   box.claude(agentThen(limited), OK);
   box.env.CLAUDE_GUARD_FALLBACK_MODEL = "sonnet";
   assert.equal((await box.job("j", "claude -p hi --model opus")).stdout, "Done\n");
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   assert.doesNotMatch(closing(box), /cut short/);
 });
 
@@ -87,7 +88,7 @@ e2e("a script that is killed while its call goes on after a limit has failed", a
   const call = "claude -p hi --model opus >/dev/null 2>&1 &";
   await box.job("j", `${call} until [ -f started ]; do sleep 0.05; done; kill $$`);
   box.write("go", "");
-  assert.equal((await jobsOf(box))[0].last_result, "failed");
+  assert.equal((await jobSummaries(box))[0].last_result, "failed");
   assertHas(box.alerts.at(-1), "j failed: claude was killed");
 });
 
@@ -111,7 +112,7 @@ e2e("our own note of a pause, in a log in the repository, is nobody's change", a
 e2e("a call in --then waits like any other", async (box) => {
   const line = ["--job", "j", "--catch-up", "--then", "claude -p hi", "--", "true"];
   const job = await startPaused(box, line);
-  await endLimit(box);
+  await liftLimit(box);
   assert.equal((await job.done).stdout, "Done\n");
   assert.deepEqual(box.titles.filter((title) => title.startsWith("job")), []);
 });
@@ -123,7 +124,7 @@ e2e("a cost that only the output gives counts towards the call's cap", async (bo
   const flags = ["--output-format", "json", "--max-budget-usd", "5"];
   const env = { CLAUDE_GUARD_WAIT_SECONDS: "6h" };
   const call = await startPaused(box, [...CALL, ...flags], { env, claude });
-  await endLimit(box);
+  await liftLimit(box);
   await call.done;
   assert.deepEqual(box.calls.at(-1).args.slice(-2), ["--max-budget-usd", "2"]);
 });
@@ -134,9 +135,9 @@ e2e("a run that gives up says so, and is not continued", async (box) => {
   box.write("limit", "");
   const { code, stdout } = await box.run(line);
   assert.deepEqual([code, stdout], [1, SESSION_LIMIT.stdout]);
-  assert.equal((await jobsOf(box))[0].last_result, "deferred");
+  assert.equal((await jobSummaries(box))[0].last_result, "deferred");
   assertHas(box.alerts[1], "job j GAVE UP", `--resume ${steps(box)[0]}`);
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(line);
   assert.equal(new Set(steps(box)).size, 2);
 });
@@ -155,7 +156,7 @@ for (
     job.kill("SIGKILL");
     await job.done;
     await until(() => !isAlive(job.waiter));
-    await endLimit(box);
+    await liftLimit(box);
     await box.shell(change);
     await box.run([...line, ...more]);
     assert.equal(new Set(steps(box)).size, 2);
@@ -168,7 +169,7 @@ e2e("claude behind nice is claude itself", async (box) => {
   const job = await startPaused(box, line);
   job.kill("SIGTERM");
   await job.done;
-  await endLimit(box);
+  await liftLimit(box);
   await box.run(line);
   assert.deepEqual([steps(box).length, new Set(steps(box)).size], [2, 1]);
 });
@@ -176,7 +177,7 @@ e2e("claude behind nice is claude itself", async (box) => {
 e2e("a job that is cut short with no transcript is named in both alerts", async (box) => {
   box.claude(SESSION_LIMIT, OK);
   await box.job("j", "claude -p hi --no-session-persistence");
-  await box.run(["--reset"]);
+  await closeCircuit(box);
   assert.equal(
     box.alerts.filter((alert) => /job j was cut short, with no tr/.test(alert)).length,
     2,

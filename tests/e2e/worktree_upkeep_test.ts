@@ -1,9 +1,11 @@
 // What a person is told of a job's worktree stays true between its runs, and after a cut.
 
 import assert from "node:assert/strict";
+import { needsIn } from "../run/in_lib.ts";
+import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, untilState, viewOf } from "../support/agent.ts";
+import { AGENT, untilState } from "../support/agent.ts";
 import { killRun } from "../support/in_process.ts";
 import { useClock } from "../support/limit.ts";
 import { DAY, OK } from "../support/replies.ts";
@@ -18,7 +20,7 @@ import {
 import { assertHas, e2e } from "../support/sandbox.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
-const needs = async (box) => (await viewOf(box, "status")).needs_you.map(({ kind }) => kind);
+const needs = async (box) => (await needsIn(box)).map(({ kind }) => kind);
 
 async function limitedRepository(box) {
   await makeRepository(box);
@@ -72,7 +74,7 @@ e2e("review lands on the --base that was given after the run", async (box) => {
   await sh(box, "git push -q origin main:next");
   await fire(box, "echo good > b");
   const flags = ["--every", "1h", "--worktree", "--base", "next"];
-  await schedule(box, "cron", { label: "deps", flags });
+  await alreadyScheduled(box, "cron", { label: "deps", flags });
   await box.run(["review", "deps", "--accept", "--yes"]);
   assert.deepEqual([await landed(box), await changedAt(box, "origin/next")], [{}, { b: "good" }]);
 });
@@ -144,7 +146,7 @@ e2e("review finds the work of a parked run whose job has lost its --worktree", a
     "Work",
   ]);
   await untilState(box, "waiting");
-  job.kill("SIGKILL");
+  await killRun(box, "deps");
   await job.done;
   await box.run(["--reset"]);
   await box.job("deps", ":");
