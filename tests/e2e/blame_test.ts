@@ -1,6 +1,10 @@
 // Whose fault a failure is: the account's, one model's, one job's, or the caller's own.
 
 import assert from "node:assert/strict";
+import { flush } from "../../lib/alert/outbox.ts";
+import { runDueProbes } from "../../lib/circuit/probe.ts";
+import { blocking } from "../../lib/circuit/state.ts";
+import { asCaller, settle } from "../circuit/settled.ts";
 import { statusOf } from "../circuit/stored.ts";
 import { useClock } from "../support/limit.ts";
 import {
@@ -17,29 +21,55 @@ import {
   WEEKLY_LIMIT,
   WEEKLY_RESET,
 } from "../support/replies.ts";
-import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
+import { assertHas, e2e, hasCommand, repeat, until } from "../support/sandbox.ts";
 
 const CHINESE = "API Error: Request rejected (429) · 今日额度已用完 (request id: 2027a1)";
 const FRENCH = "API Error: 400 Le solde de votre équipe est épuisé";
 const twoAlerts = (reason) => ["OPEN", "CLOSED"].map((is) => `circuit ${is} (reason=${reason})`);
 
+/** Runs the probes that are due, as the next caller would, and says whether a circuit stops it. */
+function isStoppedAfterProbes(box) {
+  return asCaller(box, {}, async (settings, { account, model }) => {
+    const stopping = (state) => blocking(state, { account: account.id, model }, box.now);
+    const state = await runDueProbes(settings, account, stopping);
+    await flush(settings, { unhurried: true });
+    return stopping(state).length > 0;
+  });
+}
+
 for (
-  const [what, reply, reason, { jobs = 1, flags = [] } = {}] of [
-    ["a 429 in Chinese, for three jobs,", failure(CHINESE), "api-error", { jobs: 3 }],
+  const [what, reply, reason, args] of [
     ["a 400 in French", failure(FRENCH), "api-error"],
     ["a new wording of the CLI's", failure("Your allowance is used up · try later"), "api-error"],
     [
       "a refusal that only JSON marks",
       streamed({ is_error: true, api_error_status: 451, result: "Kontingent aufgebraucht" }),
       "api-error",
-      { flags: STREAM_JSON },
+      STREAM_JSON,
     ],
-    ["a network blip", OFFLINE, "repeated-exit-1"],
     ["an overload", OVERLOADED, "repeated-exit-1"],
   ]
 ) {
+  e2e(`${what} is put down to a circuit and not to the job, for two alerts`, async (box) => {
+    box.claude(reply);
+    assert.equal((await settle(box, reply, { job: "j", args }))?.reason, reason);
+    box.now += HOUR;
+    assert.equal(await isStoppedAfterProbes(box), true);
+    box.claude(streamed());
+    box.now += 300;
+    assert.equal(await isStoppedAfterProbes(box), false);
+    assert.deepEqual(box.titles, twoAlerts(reason));
+  });
+}
+
+for (
+  const [what, reply, reason, jobs] of [
+    ["a 429 in Chinese, for three jobs,", failure(CHINESE), "api-error", 3],
+    ["a network blip", OFFLINE, "repeated-exit-1", 1],
+  ]
+) {
   e2e(`${what} costs two alerts, and no job is blamed`, async (box) => {
-    const fireAll = () => repeat(jobs, (i) => box.job(`j${i}`, `claude -p hi ${flags.join(" ")}`));
+    const fireAll = () => repeat(jobs, (i) => box.job(`j${i}`, "claude -p hi"));
     box.claude(reply);
     await fireAll();
     box.now += HOUR;
@@ -78,14 +108,14 @@ e2e("a refusal that another model is free of stops only the model that met it", 
 });
 
 e2e("an organisation's limit says to ask an admin", async (box) => {
-  box.claude(failure("The organization you're using is out of usage credits"));
-  await box.call();
+  const reply = failure("The organization you're using is out of usage credits");
+  box.claude(reply);
+  await settle(box, reply);
   assertHas(box.alerts[0], "Next: Ask an admin");
 });
 
 e2e("a Sonnet call that meets the Opus limit stops Opus alone, and Opus is probed", async (box) => {
-  box.claude(OPUS_LIMIT);
-  await box.call(["--model", "sonnet"]);
+  await settle(box, OPUS_LIMIT, { args: ["--model", "sonnet"] });
   box.claude(`case "$*" in *opus*) echo "${OPUS_LIMIT.stdout}"; exit 1; esac; echo OK`);
   assert.equal((await box.call(["--model", "sonnet"])).code, 0);
   box.now += 900;
@@ -95,8 +125,7 @@ e2e("a Sonnet call that meets the Opus limit stops Opus alone, and Opus is probe
 });
 
 e2e("calls that name no model go on once a probe finds the default to be another", async (box) => {
-  box.claude(OPUS_LIMIT);
-  await box.call();
+  await settle(box, OPUS_LIMIT);
   box.claude(`case "$*" in *opus*) echo "${OPUS_LIMIT.stdout}"; exit 1; esac; echo OK`);
   box.now += 900;
   assert.deepEqual([(await box.call()).code, (await box.call(["--model=opus"])).code], [0, 75]);
@@ -130,7 +159,7 @@ e2e("a job that times out after its call has stated a limit opens the circuit", 
   box.claude(HANGS);
   const clock = useClock(box);
   const job = box.job("j", "claude -p hi", ["--timeout", "1m"]);
-  await until(() => box.read(`${box.home}/printed`) !== undefined);
+  await until(() => box.read(`${box.home}/printed`) !== undefined && hasCommand(box));
   clock.advance(61);
   assert.equal((await job).code, 124);
   assert.equal(statusOf(box, NOW + 61).open_until, WEEKLY_RESET + 60);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { settle } from "../circuit/settled.ts";
 import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
@@ -51,35 +52,42 @@ for (
   ]
 ) {
   e2e(`a reset that ${what}`, async (box) => {
-    box.claude(failure(`You've hit your ${line}`));
-    await box.call();
+    await settle(box, failure(`You've hit your ${line}`));
     assert.equal(statusOf(box).remaining_seconds, seconds);
   });
 }
 
+/** A whole call, whose exit status must be claude's own. */
+async function callThrough(box, reply) {
+  assert.equal((await box.call()).code, reply.exit ?? 0);
+}
+
+const QUOTA = "quota-message";
+
 for (
-  const [what, reply, reason] of [
-    ["a login error", LOGGED_OUT, "auth"],
+  const [what, reply, reason, meet = settle] of [
+    ["a login error", LOGGED_OUT, "auth", callThrough],
     ["a billing error", NO_CREDIT, "billing"],
-    ["a match on the classic patterns", failure("Sorry, quota exceeded today"), "quota-message"],
+    ["a match on the classic patterns", failure("Sorry, quota exceeded today"), QUOTA],
+    ["prose that starts like a limit", failure("Daily limit reached on the shop's API"), QUOTA],
     [
-      "prose that starts like a limit",
-      failure("Daily limit reached on the shop's API"),
-      "quota-message",
+      "exit 0 with a limit as its output",
+      { stdout: "You've hit your limit\n" },
+      QUOTA,
+      callThrough,
     ],
-    ["exit 0 with a limit as its output", { stdout: "You've hit your limit\n" }, "quota-message"],
-    ["exit 0 with a limit on stderr", { stderr: "You've hit your limit\n" }, "quota-message"],
+    ["exit 0 with a limit on stderr", { stderr: "You've hit your limit\n" }, QUOTA, callThrough],
   ]
 ) {
   e2e(`${what} opens nothing if a probe is answered`, async (box) => {
     box.claude(reply, OK);
-    await box.call();
+    await meet(box, reply);
     assert.deepEqual([box.probes.length, statusOf(box).is_open, box.alerts], [1, false, []]);
   });
 
   e2e(`${what} opens as ${reason} if a probe confirms it`, async (box) => {
     box.claude(reply);
-    assert.equal((await box.call()).code, reply.exit ?? 0);
+    await meet(box, reply);
     const { reason: found, remaining_seconds, last_success } = statusOf(box);
     assert.deepEqual([found, remaining_seconds, last_success], [reason, 21600, 0]);
     assert.deepEqual(box.titles, [`circuit OPEN (reason=${reason})`]);
@@ -93,8 +101,7 @@ e2e("an answer that quotes a limit opens nothing when its probe meets a blip", a
 });
 
 e2e("with probes off, a failed call is believed and exit 0 is not doubted", async (box) => {
-  box.claude({ stdout: WEEKLY_LIMIT.stdout });
-  await box.call([], NO_PROBES);
+  await settle(box, { stdout: WEEKLY_LIMIT.stdout }, NO_PROBES);
   assert.equal(statusOf(box).last_success, NOW);
   box.claude(LOGGED_OUT);
   await box.call([], NO_PROBES);
@@ -124,7 +131,7 @@ e2e("a version that rejects the probe's flags gets a plainer form", async (box) 
 
 e2e("three failures in the window open the circuit if the probe fails too", async (box) => {
   box.claude(OFFLINE);
-  await repeat(2, () => box.call());
+  await repeat(2, () => settle(box, OFFLINE));
   assert.deepEqual(statusOf(box).consecutive_failures, [NOW, NOW]);
   await box.call();
   const { reason, remaining_seconds, consecutive_failures } = statusOf(box);
@@ -137,7 +144,8 @@ e2e("three failures in the window open the circuit if the probe fails too", asyn
 
 e2e("three failures open nothing if Claude answers, which is no caller's success", async (box) => {
   box.claude(failure("something odd"), OK);
-  await repeat(3, () => box.call());
+  await repeat(2, () => settle(box, failure("something odd")));
+  await box.call();
   const { is_open, consecutive_failures, last_success } = statusOf(box);
   assert.deepEqual([is_open, consecutive_failures, last_success], [false, [], 0]);
   assert.equal(box.probes.length, 1);
@@ -145,16 +153,16 @@ e2e("three failures open nothing if Claude answers, which is no caller's success
 
 e2e("a caller's own failures never count towards the threshold", async (box) => {
   const badFlag = { stderr: "error: unknown option '--x'\n", exit: 1 };
-  for (const reply of [MAX_TURNS, badFlag, failure("Prompt is too long"), "kill -TERM $$"]) {
-    box.claude(reply);
-    await box.call();
-  }
+  for (const reply of [MAX_TURNS, badFlag, failure("Prompt is too long")]) await settle(box, reply);
+  box.claude("kill -TERM $$");
+  await box.call();
   assert.deepEqual([statusOf(box).consecutive_failures, box.probes], [[], []]);
 });
 
 e2e("five failed calls in a row, a day apart, send one alert and open nothing", async (box) => {
   box.claude(OFFLINE);
-  await repeat(6, () => (box.now += DAY, box.call()));
+  await repeat(4, () => (box.now += DAY, settle(box, OFFLINE)));
+  await repeat(2, () => (box.now += DAY, box.call()));
   assert.deepEqual(box.titles, ["calls are FAILING (5 in a row)"]);
   assert.deepEqual([statusOf(box).is_open, box.probes], [false, []]);
 });
@@ -169,8 +177,7 @@ for (
     box.claude(`${PAUSE}; ${ending}`);
     const slow = box.call();
     await until(() => box.read("started") !== undefined);
-    box.claude(WEEKLY_LIMIT);
-    await box.call();
+    await settle(box, WEEKLY_LIMIT);
     box.write("go", "");
     await slow;
     assert.deepEqual([statusOf(box).open_until, box.alerts.length], [WEEKLY_RESET + 60, 1]);
@@ -252,8 +259,8 @@ e2e("the classic guard's file opens as it is, and its other keys survive", async
 });
 
 e2e("a doubtful line's reset is not believed when its probe meets a blip", async (box) => {
-  box.claude(failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"), OFFLINE);
-  await box.call();
+  box.claude(OFFLINE);
+  await settle(box, failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"));
   assert.equal(statusOf(box).remaining_seconds, 21600);
 });
 

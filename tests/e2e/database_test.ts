@@ -3,8 +3,12 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
-import { storeJob } from "../db/stored.ts";
-import { AGENT, jobsOf, waitingCount } from "../support/agent.ts";
+import { questionList } from "../../lib/cli/views/questions_view.ts";
+import { ask, closeEntry, openEntries } from "../../lib/job/questions/questions.ts";
+import { storeGoodRuns, storeJob } from "../db/stored.ts";
+import { listedJobs } from "../job/listed.ts";
+import { AGENT, waitingCount } from "../support/agent.ts";
+import { inProcess } from "../support/in_process.ts";
 import { useFastClock } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
@@ -15,6 +19,15 @@ async function storeJobs(box) {
   await box.job("held", "touch half; false", ["--repo", "."], { cwd: box.path("repo") });
   storeJob(box, "paused", { paused: { at: NOW } });
   storeJob(box, "well");
+}
+
+/** Files a question, and closes it if there is a reply. */
+function storeQuestion(box, text, reply) {
+  return inProcess(box, async (settings) => {
+    const { number } = await ask(settings, box.path("ASK.md"), { text });
+    const entry = openEntries(settings).find((entry) => entry.number === number);
+    if (reply) assert.ok(await closeEntry(settings, entry, reply));
+  });
 }
 
 async function assertStillStopped(box) {
@@ -65,8 +78,7 @@ const DAMAGE = {
 for (const [what, damage] of Object.entries(DAMAGE)) {
   e2e(`a database with ${what} starts anew, which is told once and lifts no hold`, async (box) => {
     await storeJobs(box);
-    await box.run(["ask", "Which region?"]);
-    await box.run(["answer", "2", "North"]);
+    await storeQuestion(box, "Which region?", "North");
     damage(box);
     await assertStillStopped(box);
     await assertWorkGoesOn(box);
@@ -75,14 +87,15 @@ for (const [what, damage] of Object.entries(DAMAGE)) {
     const aside = namesIn(box.dataDir).filter((name) => name.includes(".damaged-"));
     assert.equal(aside.length, what === "nothing left" ? 0 : 1);
 
-    await box.run(["ask", "Which colour?"]);
-    assert.match((await box.run(["answer"])).stdout, /^ +3\. \(held\)[^]* 4\. Which colour/);
-    const states = (await jobsOf(box)).map(({ state }) => state);
+    await storeQuestion(box, "Which colour?");
+    const listed = await inProcess(box, (settings) => questionList(openEntries(settings)));
+    assert.match(listed.join("\n"), /^ +3\. \(held\)[^]* 4\. Which colour/);
+    const states = (await listedJobs(box)).map(({ state }) => state);
     assert.deepEqual(states, ["held", "paused", "idle"]);
   });
 
   e2e(`with ${what} in the middle of a run, a failed call is not taken for ok`, async (box) => {
-    await box.job("j", "claude -p hi");
+    storeGoodRuns(box, "j", [1]);
     box.claude(MAX_TURNS);
     const job = box.job("j", `claude -p hi; ${PAUSE}`, ["--then", "touch then"]);
     await untilCommandRuns(box);
@@ -90,7 +103,10 @@ for (const [what, damage] of Object.entries(DAMAGE)) {
     await box.run(["status"]);
     box.write("go", "");
     await job;
-    assert.deepEqual([box.read("then"), (await jobsOf(box))[0].last_result], [undefined, "failed"]);
+    assert.deepEqual([box.read("then"), (await listedJobs(box))[0].last_result], [
+      undefined,
+      "failed",
+    ]);
     assert.ok(box.titles.includes("job j FAILED"));
   });
 }

@@ -80,7 +80,7 @@ e2e("--on-streak hold waits for resume, which ticks the entry in ASK.md", async 
 });
 
 e2e("resume of an unknown job suggests a known one", async (box) => {
-  await box.job("nightly", "true");
+  storeJob(box, "nightly");
   const { code, stderr } = await box.run(["resume", "nighty"]);
   assert.equal(code, 2);
   assertHas(stderr, 'Did you mean "nightly"?');

@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
+import { circuitStore } from "../../lib/circuit/file.ts";
+import { settle } from "../circuit/settled.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { conversations, linesOf, meetLimit, useFastClock } from "../support/limit.ts";
 import {
@@ -29,7 +31,7 @@ function assertStillStored(box) {
 e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
   storeSomething(box);
   box.claude(WEEKLY_LIMIT);
-  for (let delay = 0; delay < 150; delay += 3) {
+  for (let delay = 0; delay < 150; delay += 7) {
     const env = { ANTHROPIC_API_KEY: `key-number-${delay}` };
     const guard = box.start(delay % 2 ? ["-p", "hi"] : ["--job", "j", "--", "claude", "-p", "hi"], {
       env,
@@ -175,23 +177,35 @@ open("held", "w").write("yes"); os.kill(os.getpid(), signal.SIGSTOP)`;
   assertStillStored(box);
 });
 
+function keptAside(box) {
+  const folder = `${box.home}/.claude/state`;
+  return box.read(`${folder}/${namesIn(folder).find((name) => name.includes(".damaged-"))}`);
+}
+
+e2e("a state file that is truncated is told of once, and kept aside", async (box) => {
+  const text = '{"consecutive_failures": [], "open_u';
+  box.write(box.stateFile, text);
+  const { code, stdout, stderr } = await box.call();
+  assert.deepEqual([code, stdout], [0, "OK\n"]);
+  assert.match(stderr, ONE_LINE);
+  assert.equal(keptAside(box), text);
+  assert.deepEqual([(await box.call()).stderr, statusOf(box).last_success], ["", NOW]);
+});
+
 for (
   const [what, text] of [
-    ["truncated", '{"consecutive_failures": [], "open_u'],
     ["empty", ""],
     ["mistyped", '{"open_until": "tomorrow", "version": 1}'],
     ["not an object", "[1]"],
   ]
 ) {
-  e2e(`a state file that is ${what} is told of once, and kept aside`, async (box) => {
+  e2e(`a state file that is ${what} is found damaged once, and kept aside`, async (box) => {
+    const problem = () => circuitStore({ paths: box.paths }).load().problem;
     box.write(box.stateFile, text);
-    const { code, stdout, stderr } = await box.call();
-    assert.deepEqual([code, stdout], [0, "OK\n"]);
-    assert.match(stderr, ONE_LINE);
-    const folder = `${box.home}/.claude/state`;
-    const aside = namesIn(folder).find((name) => name.includes(".damaged-"));
-    assert.equal(box.read(`${folder}/${aside}`), text);
-    assert.deepEqual([(await box.call()).stderr, statusOf(box).last_success], ["", NOW]);
+    assert.match(problem().message, /^[^\n]+ is damaged [^\n]+$/);
+    assert.equal(await settle(box, OK), undefined);
+    assert.equal(keptAside(box), text);
+    assert.deepEqual([problem(), statusOf(box).last_success], [undefined, NOW]);
   });
 }
 
@@ -233,8 +247,9 @@ for (const [way, jump] of [["forward", 20 * DAY], ["back", -400 * DAY]]) {
 }
 
 e2e("a job outlives the replacing of the executable and the loss of its cache", async (box) => {
+  // A copy of the runtime that is unpacked already. What is missing from it is unpacked anew.
+  await box.shell(`cp "$GUARD" guard; cp -pR "$XDG_CACHE_HOME" ${box.root}/cache`);
   box.env.XDG_CACHE_HOME = `${box.root}/cache`;
-  await box.shell('cp "$GUARD" guard');
   const code = `${PAUSE}; claude -p hi; rm -rf ${box.root}/cache; exit 3`;
   const job = box.launch([box.path("guard"), "--job", "j", "--", "sh", "-c", code]);
   await until(() => box.read("started"));

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { sleep } from "../../lib/base/clock.ts";
-import { AGENT, jobsOf, untilState, viewOf, waitingCount } from "../support/agent.ts";
+import { listedJobs } from "../job/listed.ts";
+import { AGENT, untilState, viewOf, waitingCount } from "../support/agent.ts";
 import {
   conversations,
   endLimit,
@@ -21,7 +22,7 @@ const CALL = ["claude", "-p", "hi"];
 
 const pushes = (box) => box.read("pushes")?.length;
 const start = (box, options, code) => box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
-const lastResult = async (box) => (await jobsOf(box))[0].last_result;
+const lastResult = async (box) => (await listedJobs(box))[0].last_result;
 
 /** Lets a run go on from its PAUSE as if it had met 19 refusals in a row. */
 async function after19Refusals(box) {
@@ -114,7 +115,7 @@ e2e("calls that wait side by side go on within one budget", async (box) => {
 e2e("stop ends a running job with its whole tree, and is no failure", async (box) => {
   box.claude(AGENT.replace("echo Done", `sh -c '${PAUSE}' & wait`));
   const job = start(box, ["--then", "touch then"], "claude -p hi; touch after");
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   const { code, stdout } = await box.run(["stop", "j"]);
   assertHas(stdout, "It was running", `--resume ${linesOf(box, "steps")[0]}`, "run j");
   await job.done;
@@ -148,10 +149,10 @@ for (const state of ["waiting", "parked"]) {
 e2e("stop holds a job whose repository it leaves half changed", async (box) => {
   await box.shell("git init -q .");
   const job = start(box, ["--repo", "."], `touch half; ${PAUSE}`);
-  await until(() => box.read("started"));
+  await untilCommandRuns(box);
   assertHas((await box.run(["stop", "j"])).stdout, "half changed", "half", "resume j");
   await job.done;
-  assert.deepEqual([(await jobsOf(box))[0].state, box.alerts], ["held", []]);
+  assert.deepEqual([(await listedJobs(box))[0].state, box.alerts], ["held", []]);
 });
 
 e2e("under the name claude, stop is Claude's", async (box) => {
@@ -167,7 +168,7 @@ e2e("unschedule stops a run that has not begun", async (box) => {
   await job.done;
   await box.run(["--reset"]);
   await box.run(["tick"]);
-  assert.deepEqual([box.calls, await jobsOf(box), jobTitles(box)], [[], [], []]);
+  assert.deepEqual([box.calls, await listedJobs(box), jobTitles(box)], [[], [], []]);
   assert.equal((await viewOf(box, "history")).records.find(({ job }) => job).result, "stopped");
 });
 

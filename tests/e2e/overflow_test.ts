@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
 import { sleep } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
+import { settle } from "../circuit/settled.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
+import { listedJobs } from "../job/listed.ts";
+import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
-import { AGENT, jobsOf, untilState, viewOf } from "../support/agent.ts";
+import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { fireLine, meetLimit, useFastClock } from "../support/limit.ts";
 import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
@@ -104,7 +107,7 @@ atLimit("a job does not pay if an agent fires it with run", async (box) => {
   const config = `overflow_key_command = "${box.path("key")}"\noverflow_monthly_usd = 20\n`;
   box.write(box.configFile, config, 0o600);
   const flags = ["--every", "1d", "--overflow", "3", "--catch-up=0"];
-  await schedule(box, "cron", { label: "inner", flags, command: ["claude", "-p", "hi"] });
+  await alreadyScheduled(box, "cron", { label: "inner", flags, command: ["claude", "-p", "hi"] });
   await fire(box, { env: { ON_KEY: "claude-quota-guard run inner 2> inner" } });
   assert.deepEqual(budgets(box), [3]);
   assertHas(box.read("inner"), "an agent has started it");
@@ -138,7 +141,7 @@ atLimit("a script that tick starts anew does not get its --overflow again", asyn
   box.write(box.configFile, config, 0o600);
   const flags = ["--every", "1d", "--overflow", "1", "--retry"];
   const command = ["sh", "-c", "echo >> starts; claude -p one; claude -p two"];
-  await schedule(box, "cron", { label: "j", flags, command });
+  await alreadyScheduled(box, "cron", { label: "j", flags, command });
   const onPlan = `[ "$CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR" ] || { ${AGENT} }`;
   meetLimit(box, onPlan + claudeWith(WEEKLY_LIMIT));
   const job = fireLine(box, crontab.text());
@@ -201,8 +204,9 @@ atLimit("a near reset is waited for, unless the run may not wait", async (box) =
 
 atLimit("the month's cap holds for all jobs, is alerted once, and ends with it", async (box) => {
   box.now = NOW + 29 * DAY;
-  box.claude(claudeWith(reply.failure("You've hit your weekly limit · resets Feb 3, 5am (UTC)")));
-  await box.call();
+  const limit = reply.failure("You've hit your weekly limit · resets Feb 3, 5am (UTC)");
+  box.claude(claudeWith(limit));
+  await settle(box, limit);
   for (const label of ["a", "b", "c", "d"]) await fire(box, { label, env: { COST: "2" } });
   assert.deepEqual(budgets(box), [3, 3, 1]);
   assert.equal(box.titles.filter((title) => title === MONTH).length, 1);
@@ -260,7 +264,7 @@ atLimit(
     ) {
       box.script("key", code);
       const { stderr } = await fire(box);
-      assert.equal((await jobsOf(box))[0].last_result, "deferred");
+      assert.equal((await listedJobs(box))[0].last_result, "deferred");
       assert.doesNotMatch(stderr + box.alerts + box.everythingIn(box.home), /hunter2/);
       box.now += HOUR;
     }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { settle } from "../circuit/settled.ts";
 import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
@@ -20,7 +21,7 @@ const CLOSED = "circuit CLOSED (reason=quota-message)";
 
 async function meet(box, reply) {
   box.claude(reply);
-  await box.call();
+  await settle(box, reply);
 }
 
 async function callAt(box, time, options) {
@@ -125,7 +126,8 @@ e2e("an end that moves is told again only if it moves by over an hour", async (b
   await meet(box, failure("You've hit your 5-hour limit · resets 3:50pm (UTC)"));
   assert.deepEqual(box.titles, [OPENED]);
   box.now += HOUR;
-  await meet(box, WEEKLY_LIMIT);
+  box.claude(WEEKLY_LIMIT);
+  await box.call();
   assert.deepEqual(box.titles, [OPENED, OPENED]);
   assertHas(box.alerts[1], "same incident", "Jan 6");
 });
@@ -134,7 +136,8 @@ e2e("a flapping service sends a few alerts an hour, and how it ended", async (bo
   await repeat(3, async () => {
     await meet(box, LOGGED_OUT);
     box.now += 480;
-    await meet(box, OK);
+    box.claude(OK);
+    await box.call();
     box.now += 480;
   });
   assert.equal(box.alerts.length, 4);
@@ -152,7 +155,7 @@ e2e("with probes off, a circuit stays open until its end", async (box) => {
 
 e2e("recover closes what answers, says what does not, and ends with health", async (box) => {
   await meet(box, WEEKLY_LIMIT);
-  await box.call([], { env: { ANTHROPIC_API_KEY: "another-key" } });
+  await settle(box, WEEKLY_LIMIT, { env: { ANTHROPIC_API_KEY: "another-key" } });
   const early = await box.run(["recover"]);
   assert.equal(early.code, 1);
   assertHas(early.stdout, "still open until Wed Jan 6 05:01: You've hit", "its credential is set");
@@ -172,7 +175,7 @@ e2e("recover leaves a manual pause alone", async (box) => {
 
 e2e("a circuit that a call with a mistyped model opened still closes", async (box) => {
   box.claude(LOGGED_OUT);
-  await box.call(["--model", "typo"]);
+  await settle(box, LOGGED_OUT, { args: ["--model", "typo"] });
   box.claude(`case "$*" in *typo*) echo "There's an issue with the selected model"; exit 1; esac`);
   assert.equal(await callAt(box, NOW + 60), 0);
 });

@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { circuitStore } from "../../lib/circuit/file.ts";
+import { blocking } from "../../lib/circuit/state.ts";
+import { asCaller, settle } from "../circuit/settled.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { OK, OPUS_LIMIT, streamed, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -6,20 +9,31 @@ import { assertHas, e2e } from "../support/sandbox.ts";
 const OPUS = ["--model", "opus"];
 
 async function limitOpus(box, args = OPUS) {
-  box.claude(OPUS_LIMIT);
-  await box.call(args);
   box.claude(OK, OPUS_LIMIT);
+  await settle(box, OPUS_LIMIT, { args });
+}
+
+/** Whether a circuit stops a call with these `args` and this `env`. */
+function isStopped(box, how) {
+  return asCaller(box, how, (settings, { account, model }) => {
+    const state = circuitStore(settings).read();
+    return blocking(state, { account: account.id, model }, box.now).length > 0;
+  });
 }
 
 e2e("a limit on one model refuses that family however it is named, and no other", async (box) => {
-  await limitOpus(box);
-  const code = async (args, env) => (await box.call(args, { env })).code;
-  for (const args of [OPUS, ["--model=claude-opus-4-6"], ["--model", "Opus[1m]"]]) {
-    assert.equal(await code(args), 75);
-  }
-  assert.equal(await code([], { ANTHROPIC_MODEL: "us.anthropic.claude-opus-4-1-v1:0" }), 75);
-  assert.equal(await code(["--model", "sonnet"], { ANTHROPIC_MODEL: "opus" }), 0);
-  assert.equal(await code([]), 0);
+  box.claude(OPUS_LIMIT);
+  await box.call(OPUS);
+  box.claude(OK, OPUS_LIMIT);
+  for (
+    const [args, env, stopped] of [
+      [["--model=claude-opus-4-6"], {}, true],
+      [["--model", "Opus[1m]"], {}, true],
+      [[], { ANTHROPIC_MODEL: "us.anthropic.claude-opus-4-1-v1:0" }, true],
+      [["--model", "sonnet"], { ANTHROPIC_MODEL: "opus" }, false],
+    ]
+  ) assert.equal(await isStopped(box, { args, env }), stopped, JSON.stringify([args, env]));
+  assert.deepEqual([(await box.call(OPUS)).code, (await box.call()).code], [75, 0]);
 
   const { is_open, open_until, circuits: [circuit] } = await box.status();
   assert.deepEqual([is_open, open_until], [false, 0]);
@@ -57,9 +71,11 @@ e2e("a probe that finds a weekly limit to be one model's lets the others go", as
 });
 
 e2e("each credential has its own circuit, and no secret is stored or told", async (box) => {
-  const credentials = [
+  const called = [
     { CLAUDE_CONFIG_DIR: `${box.home}/work` },
     { ANTHROPIC_API_KEY: "hush-one-0001" },
+  ];
+  const others = [
     { ANTHROPIC_API_KEY: "hush-two-0002" },
     { CLAUDE_CODE_OAUTH_TOKEN: "hush-three-0003" },
     { ANTHROPIC_AUTH_TOKEN: "hush-four-0004" },
@@ -67,11 +83,16 @@ e2e("each credential has its own circuit, and no secret is stored or told", asyn
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "a" },
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "b" },
   ];
-  await box.call();
+  await settle(box, OK);
   box.claude(WEEKLY_LIMIT);
-  for (const env of credentials) {
+  for (const env of called) {
     assert.equal((await box.call([], { env })).code, 1);
     assert.equal((await box.call([], { env })).code, 75);
+  }
+  for (const env of others) {
+    assert.equal(await isStopped(box, { env }), false);
+    await settle(box, WEEKLY_LIMIT, { env });
+    assert.equal(await isStopped(box, { env }), true);
   }
   box.claude(OK);
   assert.equal((await box.call()).code, 0);
