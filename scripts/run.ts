@@ -10,6 +10,9 @@ export const ON_STAND_IN = Deno.build.standalone;
 
 export const EXECUTABLE = ON_STAND_IN ? MAC_STAND_IN : `${ROOT}/dist/claude-quota-guard`;
 
+/** Tests share this, so that the packed form is unpacked once for all of them. */
+export const TEST_CACHE = `${ROOT}/.cache/test`;
+
 /** Runs a program from the project's root, with our streams. Throws if it fails. */
 export async function mustRun(
   [program, ...args]: string[],

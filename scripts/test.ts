@@ -1,10 +1,13 @@
 // Runs the tests that need no real claude: all of them, or the files and folders that are given.
-// With --mac first, they run against the stand-in for a Mac. Other arguments go to `deno test`.
+// With --mac first, they run against the stand-in for a Mac. test_claude.ts gives --claude first, for
+// the other tests. Other arguments go to `deno test`.
 
 import { formatDuration, stopwatch } from "../lib/base/clock.ts";
 import { absolute, namesIn, statOf } from "../lib/base/files.ts";
 import { buildStandIn } from "./mac/build.ts";
-import { AS_MAC, ROOT } from "./run.ts";
+import { AS_MAC, EXECUTABLE, mustRun, ROOT, TEST_CACHE } from "./run.ts";
+
+const REAL_CLAUDE = `${ROOT}/tests/real_claude`;
 
 /** Most tests wait for their processes, so with one file to a core the machine would be half idle. */
 const FILES_TO_A_CORE = 4;
@@ -22,7 +25,6 @@ interface Tested {
 }
 
 function testFilesIn(path: string): string[] {
-  if (path.startsWith(`${ROOT}/tests/real_claude`)) return [];
   if (path.endsWith("_test.ts")) return [path];
   return namesIn(path).flatMap((name) => testFilesIn(`${path}/${name}`));
 }
@@ -43,11 +45,18 @@ async function testFile(file: string, flags: string[]): Promise<Tested> {
 function inStartingOrder(files: string[]): string[] {
   const bySize = files.toSorted((a, b) => Deno.statSync(b).size - Deno.statSync(a).size);
   const first = bySize.filter((file) => START_FIRST.test(file));
-  return [...first, ...bySize.filter((file) => !first.includes(file))];
+  const endToEnd = bySize.filter((file) => file.startsWith(`${ROOT}/tests/e2e/`));
+  return [...new Set([...first, ...endToEnd, ...bySize])];
+}
+
+/** Otherwise the first tests would each wait for the packed form to be unpacked. */
+async function unpack(): Promise<void> {
+  const env = { HOME: TEST_CACHE, XDG_CACHE_HOME: TEST_CACHE };
+  await mustRun([EXECUTABLE, "--version"], { env, clearEnv: true, stdout: "null" });
 }
 
 /** Prints what each file that passes has said, as it ends. */
-async function testAll(files: string[], flags: string[]): Promise<Tested[]> {
+async function testAll(files: string[], flags: string[], toACore: number): Promise<Tested[]> {
   const queue = inStartingOrder(files).values();
   const results: Tested[] = [];
   async function work(): Promise<void> {
@@ -57,8 +66,7 @@ async function testAll(files: string[], flags: string[]): Promise<Tested[]> {
       results.push(result);
     }
   }
-  const length = Number(Deno.env.get("DENO_JOBS")) ||
-    navigator.hardwareConcurrency * FILES_TO_A_CORE;
+  const length = Number(Deno.env.get("DENO_JOBS")) || navigator.hardwareConcurrency * toACore;
   await Promise.all(Array.from({ length }, work));
   return results;
 }
@@ -72,20 +80,24 @@ function total(results: Tested[], word: string): string {
 
 async function main(): Promise<number> {
   const isMac = Deno.args[0] === "--mac";
-  const args = Deno.args.slice(isMac ? 1 : 0);
+  const isClaude = Deno.args[0] === "--claude";
+  const args = Deno.args.slice(isMac || isClaude ? 1 : 0);
   const paths = args.filter((arg, index) => !arg.startsWith("-") && args[index - 1] !== "--filter");
   const missing = paths.find((path) => !statOf(path));
   if (missing) throw new Error(`There is no file or folder ${missing}`);
   const flags = [...isMac ? [AS_MAC] : [], ...args.filter((arg) => !paths.includes(arg))];
-  const files = (paths.length > 0 ? paths : [`${ROOT}/tests`]).map(absolute).flatMap(testFilesIn);
+  const files = (paths.length > 0 ? paths : [`${ROOT}/tests`]).map(absolute).flatMap(testFilesIn)
+    .filter((file) => file.startsWith(REAL_CLAUDE) === isClaude);
   if (files.length === 0) throw new Error("Found no tests. For the real claude's: test:claude");
   if (isMac) await buildStandIn();
+  else await unpack();
 
   const elapsed = stopwatch();
+  // The real claude keeps a core busy by itself.
+  const toACore = isClaude ? 1 : FILES_TO_A_CORE;
   const results = [
-    ...await testAll(files.filter((file) => file !== RUNS_ALONE), flags),
-    // Last, or its 200 processes would each wait for the packed form to be unpacked.
-    ...await testAll(files.filter((file) => file === RUNS_ALONE), flags),
+    ...await testAll(files.filter((file) => file !== RUNS_ALONE), flags, toACore),
+    ...await testAll(files.filter((file) => file === RUNS_ALONE), flags, toACore),
   ];
   const failures = results.filter(({ success }) => !success);
   for (const { output } of failures) console.log(output.trim());

@@ -1,5 +1,5 @@
 // Runs tests/real_claude/: the real Claude Code, behind the built guard, against a stand-in API.
-// Arguments, such as a file or --filter, go to `deno test`.
+// Arguments, such as a file or --filter, go to test.ts.
 
 import { isolation } from "./isolation.ts";
 import { installClaude, installSdk } from "./pinned_claude.ts";
@@ -9,8 +9,7 @@ try {
   const prefix = await isolation();
   await installClaude();
   await installSdk();
-  const files = Deno.args.some((arg) => arg.endsWith(".ts")) ? [] : ["tests/real_claude"];
-  const test = [Deno.execPath(), "test", "-A", "--no-check", "--parallel", ...files, ...Deno.args];
+  const test = [Deno.execPath(), "run", "-A", "scripts/test.ts", "--claude", ...Deno.args];
   await mustRun([...prefix, ...test], { env: { DENO_NO_UPDATE_CHECK: "1" } });
 } catch (error) {
   console.error((error as Error).message);

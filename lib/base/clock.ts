@@ -4,7 +4,7 @@ import { attempt, UsageError } from "./errors.ts";
 
 const SIMULATED = "CLAUDE_GUARD_NOW";
 /** How often, in real seconds, a waiting process reads a clock that is kept in a file. */
-const GLANCE_SECONDS = 0.01;
+const GLANCE_SECONDS = 0.025;
 
 export const MINUTE = 60;
 export const HOUR = 3600;

@@ -1,11 +1,7 @@
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
-
+import { trialFault } from "../../scripts/trial.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-
-// In a process of its own, since it writes programs: see `writeProgram` in the sandbox.
-const TRIAL = `import { trialFault } from "${ROOT}/scripts/trial.ts";
-  console.log(await trialFault(...Deno.args));`;
 
 e2e("a compiled form that does not work gives way to the packed form, with why", async (box) => {
   const { code, stderr } = await new Deno.Command(Deno.execPath(), {
@@ -34,8 +30,6 @@ for (
   ]
 ) {
   e2e(`the trial finds an executable that ${what}`, async (box) => {
-    const args = ["eval", TRIAL, box.script("guard", code), box.path("trial")];
-    const { stdout } = await new Deno.Command(Deno.execPath(), { args, cwd: ROOT }).output();
-    assert.match(new TextDecoder().decode(stdout), fault);
+    assert.match(await trialFault(box.script("guard", code), box.path("trial")), fault);
   });
 }

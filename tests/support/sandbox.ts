@@ -6,7 +6,7 @@ import { DatabaseSync } from "node:sqlite";
 import { dirname, discard, namesIn, readText } from "../../lib/base/files.ts";
 import { shellWord } from "../../lib/base/text.ts";
 import { statePaths } from "../../lib/config/paths.ts";
-import { EXECUTABLE, ROOT } from "../../scripts/run.ts";
+import { EXECUTABLE, TEST_CACHE } from "../../scripts/run.ts";
 import { NOW, OK } from "./replies.ts";
 import { startWebhook } from "./webhook.ts";
 
@@ -44,16 +44,6 @@ function asScript(reply) {
   return `printf %s ${shellWord(stdout)}; printf %s ${shellWord(stderr)} >&2; exit ${exit}\n`;
 }
 
-/**
- * Another test's child inherits, for a moment, each file that this process has open, and Linux will
- * not run a file that is open for writing. So another process makes the file that is run.
- */
-function writeProgram(path, bytes, mode) {
-  Deno.writeFileSync(`${path}.text`, bytes, { mode });
-  assert.ok(new Deno.Command("/bin/cp", { args: [`${path}.text`, path] }).outputSync().success);
-  Deno.removeSync(`${path}.text`);
-}
-
 export class Sandbox {
   /** The simulated time. Set it to undefined for the real clock. */
   now = NOW;
@@ -76,8 +66,7 @@ export class Sandbox {
     TZ: "UTC",
     // Apple's Python would write a cache into the home.
     PYTHONDONTWRITEBYTECODE: "1",
-    // Shared, so that the packed form is unpacked once for all tests.
-    XDG_CACHE_HOME: `${ROOT}/.cache/test`,
+    XDG_CACHE_HOME: TEST_CACHE,
     CLAUDE_REAL_BIN: this.realClaude,
     CLAUDE_GUARD_WEBHOOK_URL: `${this.webhook.origin}/hooks/very-secret-path`,
   };
@@ -103,8 +92,7 @@ export class Sandbox {
     const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
     // By rename, since a running script may be reading the old one.
     const draft = `${this.path(path)}.new`;
-    if (mode & 0o111) writeProgram(draft, bytes, mode);
-    else Deno.writeFileSync(draft, bytes, { mode });
+    Deno.writeFileSync(draft, bytes, { mode });
     Deno.renameSync(draft, this.path(path));
     return this.path(path);
   }
