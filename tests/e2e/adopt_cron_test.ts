@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
 import { adopt, fire, guard, shim, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, resultsIn } from "../schedule/direct.ts";
+import { adoptHere, resultsIn } from "../schedule/here.ts";
 import { needs } from "../schedule/tools.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
@@ -91,7 +91,7 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
     const lines = commands.map((command) => `0 6 * * 1-5 ${command}`);
     const crontab = withCrontab(box, [`PATH=${env.PATH}`, ...lines]);
     const original = crontab.text();
-    await adoptDirect(box);
+    await adoptHere(box);
     const adopted = crontab.text().trimEnd().split("\n").slice(1);
     for (const [index, line] of adopted.entries()) {
       assert.ok(line.startsWith("0 6 * * 1-5 ") && !line.includes(".local/bin/claude "), line);
@@ -114,8 +114,8 @@ for (const [kind, commands] of Object.entries(SHAPES)) {
       );
       assert.deepEqual([code, stdout, written, box.calls.length], [0, "", [], calls], line);
     }
-    assertHas(await adoptDirect(box), "Nothing to adopt");
-    await adoptDirect(box, "--undo");
+    assertHas(await adoptHere(box), "Nothing to adopt");
+    await adoptHere(box, "--undo");
     assert.equal(crontab.text(), original);
   });
 }
@@ -159,7 +159,7 @@ e2e("a line that needs a shell inside its job keeps the crontab's shell", async 
   const env = furnish(box);
   const line = `0 6 * * * set -o pipefail; claude -p "\${BASH_VERSION:0:1}" |& cat &> out/log`;
   const crontab = withCrontab(box, ["SHELL=/bin/bash", line]);
-  await adoptDirect(box);
+  await adoptHere(box);
   const [adopted, options] = [crontab.text().split("\n")[1], { shell: "/bin/bash", env }];
   assertHas(adopted, "-- /bin/bash -c 'set -o pipefail;");
   assert.deepEqual(await effectsOf(box, adopted, options), await effectsOf(box, line, options));
@@ -185,7 +185,7 @@ e2e("lines that only mention claude are not touched", async (box) => {
     "0 6 * * * ssh elsewhere claude -p hi",
     "0 7 * * * claude-quota-guard --job mine -- claude -p hi",
   ]);
-  assertHas(await adoptDirect(box), "Nothing to adopt");
+  assertHas(await adoptHere(box), "Nothing to adopt");
   assert.deepEqual([crontab.calls.includes("-"), statOf(guard(box))], [false, undefined]);
 });
 
@@ -199,7 +199,7 @@ e2e("what cannot be rewritten safely is left, with the reason", async (box) => {
   };
   const lines = Object.keys(reasons).map((command) => `0 6 * * * ${command}`);
   const crontab = withCrontab(box, [...lines, "SHELL=/usr/bin/fish", "@daily claude -p hi"]);
-  const said = await adoptDirect(box);
+  const said = await adoptHere(box);
   for (const [index, reason] of Object.values(reasons).entries()) {
     assert.match(said, new RegExp(`line ${index + 1}: .*${reason}`));
   }
@@ -223,7 +223,7 @@ e2e("a script is never edited, and each line to change in it is named", async (b
     box,
     Object.keys(scripts).filter((name) => name !== "inner.sh").map((name) => `@daily ~/s/${name}`),
   );
-  const said = await adoptDirect(box);
+  const said = await adoptHere(box);
   assertHas(said, "Adopted 5 entries", shim(box));
   assert.deepEqual(said.match(/Line \d+ of \S+/g), [
     "Line 3 of ~/s/direct.sh",
@@ -234,7 +234,7 @@ e2e("a script is never edited, and each line to change in it is named", async (b
   for (const [name, text] of Object.entries(scripts)) {
     assert.equal(box.read(`${box.home}/s/${name}`), text);
   }
-  assertHas(await adoptDirect(box), "direct: Line 3");
+  assertHas(await adoptHere(box), "direct: Line 3");
 });
 
 e2e("a claude that only the entry could find is stored for the shim", async (box) => {
@@ -253,7 +253,7 @@ e2e("a home with a space and a quote in its name is no obstacle", async (box) =>
   const lines = [`"$HOME/.local/bin/claude" -p a | cat`, `sh -c '~/.local/bin/claude -p b'`]
     .map((command) => `0 6 * * * ${command}`);
   const crontab = withCrontab(box, lines);
-  await adoptDirect(box);
+  await adoptHere(box);
   for (const [index, line] of crontab.text().trimEnd().split("\n").entries()) {
     assertHas(line, "--job", "claude-quota-guard/bin/claude");
     assert.deepEqual(

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
 import { adopt, guard, shim } from "../schedule/adopt/support.ts";
-import { adoptDirect, resultsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl } from "../schedule/fakes.ts";
+import { adoptHere, resultsIn } from "../schedule/here.ts";
 import { needs, python, readPlists } from "../schedule/tools.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const strings = (...words) => words.map((word) => `\n\t\t<string>${word}</string>`).join("");
 const runs = (...words) => `<key>ProgramArguments</key>\n\t<array>${strings(...words)}\n\t</array>`;
@@ -79,7 +80,7 @@ e2e("an agent is wrapped in place, runs as a job, and comes back byte for byte",
   ];
   assert.deepEqual(launchctl.calls.filter((call) => call.startsWith("boot")), reloads);
 
-  assertHas(await adoptDirect(box), "Nothing to adopt");
+  assertHas(await adoptHere(box), "Nothing to adopt");
   await adopt(box, "--undo");
   assert.deepEqual(files.map((file) => Deno.readFileSync(file)), bytes);
   assert.deepEqual([statOf(files[0]).mode & 0o777, launchctl.loaded()], [0o644, ["com.me.direct"]]);
@@ -109,7 +110,7 @@ e2e("an agent that a job would harm is left, with the reason", async (box) => {
   );
   Deno.chmodSync(files[6], 0o444);
   const before = box.everythingIn(`${box.home}/Library`);
-  const said = await adoptDirect(box);
+  const said = await adoptHere(box);
   for (const [name, [reason]] of Object.entries(cases)) {
     assert.match(said, new RegExp(`${name}.plist: .*${reason}`));
   }
@@ -131,11 +132,11 @@ e2e("adopt and health warn of a protected folder, until a run there goes well", 
   fakeLaunchctl(box);
   const folder = `${box.home}/Documents/notes`;
   writeAgent(box, "notes", runs(box.script(`${folder}/go.sh`, "claude -p hi")));
-  assertHas(await adoptDirect(box), "macOS protects ~/Documents", "Full Disk Access");
+  assertHas(await adoptHere(box), "macOS protects ~/Documents", "Full Disk Access");
   const schedule = ["schedule", "ours", "--every=1h", "--scheduler=launchd", "--yes", "--", "true"];
-  await runDirect(box, schedule, { cwd: folder });
+  await runHere(box, schedule, { cwd: folder });
   const warnings = async () =>
-    (await viewDirect(box, "health")).checks
+    (await viewHere(box, "health")).checks
       .filter(({ check }) => check === "macos").map(({ message }) => message.split(":")[0]);
   assert.deepEqual(await warnings(), ["~/Library/LaunchAgents/com.me.notes.plist", "job ours"]);
   await box.job("notes", "true");
@@ -144,7 +145,7 @@ e2e("adopt and health warn of a protected folder, until a run there goes well", 
 
 e2e("over ssh, health asks for our agents in the desktop's domain", async (box) => {
   const launchctl = fakeLaunchctl(box);
-  await runDirect(box, [
+  await runHere(box, [
     "schedule",
     "j",
     "--every=1h",
@@ -154,7 +155,7 @@ e2e("over ssh, health asks for our agents in the desktop's domain", async (box) 
     "true",
   ]);
   const finding = async () =>
-    (await viewDirect(box, "health")).checks
+    (await viewHere(box, "health")).checks
       .find(({ check }) => check === "scheduler");
   launchctl.set("list", "printf 'PID\\tStatus\\tLabel\\n'; exit");
   assert.equal((await finding()).level, "OK");

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { build, parse } from "plist";
 import { adopt, fire, shim, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { adoptHere } from "../schedule/here.ts";
 import { untilState } from "../support/agent.ts";
 import { conversations, endLimit, meetLimit } from "../support/limit.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -32,7 +32,7 @@ e2e("the call of an adopted login shell waits out a limit, and is continued", as
   await untilState(box, "waiting");
   await endLimit(box);
   assert.deepEqual([(await run.done).stdout, conversations(box)], ["Done\n", "aa"]);
-  await adoptDirect(box, "--undo");
+  await adoptHere(box, "--undo");
   assert.equal(box.read(file), before);
 });
 
@@ -51,7 +51,7 @@ e2e(
       `0 6 * * * . ~/.profile; claude -p "a b"`,
     ]);
     const before = [crontab.text(), box.read(unit)];
-    await adoptDirect(box);
+    await adoptHere(box);
     const lines = crontab.text().trimEnd().split("\n");
     assert.deepEqual(lines.map((line) => line.includes(shim(box))), [true, true, false]);
     assertHas(box.read(unit), `timeout 1h ${shim(box)} -p`);
@@ -61,7 +61,7 @@ e2e(
       true,
       true,
     ]);
-    await adoptDirect(box, "--undo");
+    await adoptHere(box, "--undo");
     assert.deepEqual([crontab.text(), box.read(unit)], before);
   },
 );
@@ -72,13 +72,13 @@ e2e(
     writeProfile(box, 'claude() { command claude --model opus "$@"; }\n');
     const file = writeAgent(box);
     const before = box.read(file);
-    assertHas(await adoptDirect(box), "in ~/.profile, which defines claude");
+    assertHas(await adoptHere(box), "in ~/.profile, which defines claude");
     assertHas(box.read(file), "--job", "; claude -p hi");
     writeProfile(box);
-    assertHas(await adoptDirect(box), "Mended 1 entry");
+    assertHas(await adoptHere(box), "Mended 1 entry");
     assertHas(box.read(file), "--catch-up", `${shim(box)} -p hi`);
-    assertHas(await adoptDirect(box), "Nothing to adopt");
-    await adoptDirect(box, "--undo");
+    assertHas(await adoptHere(box), "Nothing to adopt");
+    await adoptHere(box, "--undo");
     assert.equal(box.read(file), before);
   },
 );
@@ -88,7 +88,7 @@ e2e("an entry that runs the Agent SDK is adopted, with the line that imports it"
   box.write(`${box.home}/other.py`, "import plugins\n");
   const crontab = withCrontab(box, ["@daily python3 digest.py", "@daily python3 other.py"]);
   assertHas(
-    await adoptDirect(box),
+    await adoptHere(box),
     "Line 2 of ~/digest.py imports the Agent SDK",
     "line 2: other.py",
   );

@@ -5,9 +5,10 @@ import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { ROOT } from "../../scripts/run.ts";
 import { adopt, fire, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeSystemctl } from "../schedule/fakes.ts";
+import { adoptHere } from "../schedule/here.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { viewHere } from "../support/subcommands.ts";
 
 const FIXTURES = `${ROOT}/tests/fixtures/adopted_early`;
 const FILES = ["crontab", "pre.service", "retries.service"];
@@ -33,7 +34,7 @@ function adoptedEarly(box) {
 }
 
 async function flagged(box) {
-  const { checks } = await viewDirect(box, "health");
+  const { checks } = await viewHere(box, "health");
   return checks.filter(({ check, level }) => check === "own-entries" && level === "WARN")
     .map(({ message }) => /^job (\w+)/.exec(message)[1]);
 }
@@ -48,15 +49,15 @@ e2e("health flags them, adopt mends them, and undo gives the original bytes", as
   assertHas(lines, "--job report --then 'cp -- a ~/b' -- /bin/sh", "--job fine -- claude");
   assert.doesNotMatch(pre, /ExecStartPre/);
   assertHas(retries, "--timeout 20m", "--catch-up=8d", "TimeoutStartSec=infinity");
-  assertHas(await adoptDirect(box), "Nothing to adopt");
-  await adoptDirect(box, "--undo");
+  assertHas(await adoptHere(box), "Nothing to adopt");
+  await adoptHere(box, "--undo");
   assert.deepEqual(texts(), FILES.map((name) => fixture(box, `original/${name}`)));
 });
 
 e2e("once mended, a skipped line drains, wipes and empties nothing", async (box) => {
   const { crontab } = adoptedEarly(box);
   const files = ["queue", "project/steps", "report.md"].map((name) => `${box.home}/${name}`);
-  await adoptDirect(box);
+  await adoptHere(box);
   async function afterFiring() {
     for (const file of files) box.write(file, "kept\n");
     for (const line of box.read(crontab).match(/^0 .*/gm)) {
@@ -71,7 +72,7 @@ e2e("once mended, a skipped line drains, wipes and empties nothing", async (box)
 
 e2e("undo needs no mending first", async (box) => {
   const { texts } = adoptedEarly(box);
-  await adoptDirect(box, "--undo");
+  await adoptHere(box, "--undo");
   assert.deepEqual(texts(), FILES.map((name) => fixture(box, `original/${name}`)));
 });
 
@@ -80,7 +81,7 @@ e2e("an entry that cannot be mended is left, with the reason, and stays flagged"
   const edited = box.read(crontab).replace("--job report --", "--job report -- nice")
     .replace(/--job reset (.*) # reset/, "--job reset --repo . $1; date # reset");
   box.write(crontab, edited);
-  assert.match(await adoptDirect(box), /line 3: part of it runs.*would not mean the same/);
+  assert.match(await adoptHere(box), /line 3: part of it runs.*would not mean the same/);
   assertHas(box.read(crontab), edited.split("\n")[2], "--job report -- /bin/sh -c 'nice claude");
   assertHas((await flagged(box)).join(), "reset");
 });

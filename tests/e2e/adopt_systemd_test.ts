@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { adopt, guard, shim } from "../schedule/adopt/support.ts";
-import { adoptDirect, resultsIn, runDirect } from "../schedule/direct.ts";
 import { fakeSystemctl } from "../schedule/fakes.ts";
+import { adoptHere, resultsIn } from "../schedule/here.ts";
 import { execStarts, needs, verifyUnits } from "../schedule/tools.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { runHere } from "../support/subcommands.ts";
 
 function writeUnit(box, name, lines) {
   const text = `[Unit]\nDescription=Mine\n\n[Service]\nType=oneshot\n# ExecStart=old\n${lines}\n`;
@@ -36,7 +37,7 @@ e2e("a unit is wrapped in place, runs as a job, and comes back byte for byte", a
   assertHas(box.read(files[3]), `ExecStart=-${guard(box)}`);
   assert.ok(systemctl.calls.includes("--user daemon-reload"));
 
-  assertHas(await adoptDirect(box), "Nothing to adopt");
+  assertHas(await adoptHere(box), "Nothing to adopt");
   await adopt(box, "--undo");
   assert.deepEqual(files.map((file) => box.read(file)), texts);
 }, needs("systemd-analyze"));
@@ -59,7 +60,7 @@ e2e("a unit that a job would harm is left, with the reason", async (box) => {
   const folder = `${box.home}/.config/systemd/user`;
   box.write(`${folder}/overridden.service.d/override.conf`, `[Service]\nExecStart=\n${call}\n`);
   const before = box.everythingIn(folder);
-  const said = await adoptDirect(box);
+  const said = await adoptHere(box);
   for (const [name, [reason]] of Object.entries(cases)) {
     assert.match(said, new RegExp(`${name}.service: .*${reason}`));
   }
@@ -92,16 +93,16 @@ e2e("a unit's earlier commands run inside its job, in order, or not at all", asy
   );
   const original = box.read(file);
   box.claude("echo claude >> steps; echo OK");
-  await adoptDirect(box);
+  await adoptHere(box);
   const commands = execStarts(verifyUnits(box.home, [file]));
   assert.equal(commands.length, 1);
   const steps = `it's 100% ${box.home}\nsecond\nclaude\n`;
   await box.launch(commands[0]).done;
   assert.equal(box.read("steps"), steps);
-  await runDirect(box, ["pause", "steps"]);
+  await runHere(box, ["pause", "steps"]);
   await box.launch(commands[0]).done;
   assert.equal(box.read("steps"), steps);
-  await adoptDirect(box, "--undo");
+  await adoptHere(box, "--undo");
   assert.equal(box.read(file), original);
 }, needs("systemd-analyze"));
 
@@ -115,8 +116,8 @@ e2e("a unit's time limit becomes the job's, which does not count a wait", async 
   const files = Object.entries(cases)
     .map(([name, [limit]]) => writeUnit(box, name, `${limit}\nExecStart=claude -p hi`));
   const texts = files.map((file) => box.read(file));
-  await adoptDirect(box);
+  await adoptHere(box);
   Object.values(cases).forEach(([, ...parts], at) => assertHas(box.read(files[at]), ...parts));
-  await adoptDirect(box, "--undo");
+  await adoptHere(box, "--undo");
   assert.deepEqual(files.map((file) => box.read(file)), texts);
 });

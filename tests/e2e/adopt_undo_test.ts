@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
 import { adopt, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, resultsIn } from "../schedule/direct.ts";
+import { adoptHere, resultsIn } from "../schedule/here.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
 
 e2e("undo gives back the same bytes, whatever the other lines hold", async (box) => {
@@ -16,7 +16,7 @@ e2e("undo gives back the same bytes, whatever the other lines hold", async (box)
   assert.deepEqual([Deno.readFileSync(backup), statOf(backup).mode & 0o777], [bytes, 0o600]);
   await adopt(box, "--undo");
   assert.deepEqual(Deno.readFileSync(crontab.file), bytes);
-  assertHas(await adoptDirect(box, "--undo"), "Nothing to undo");
+  assertHas(await adoptHere(box, "--undo"), "Nothing to undo");
 });
 
 e2e("undo keeps what has been changed since, and forgets the jobs", async (box) => {
@@ -26,7 +26,7 @@ e2e("undo keeps what has been changed since, and forgets the jobs", async (box) 
     "0 3 * * * claude -p three | cat",
     "0 4 * * * claude -p four",
   ]);
-  await adoptDirect(box);
+  await adoptHere(box);
   await box.job("one", "true");
   const changed = crontab.text().replace("0 1 ", "5 1 ").replace(
     "--job two",
@@ -53,7 +53,7 @@ e2e("without consent nothing changes, and the preview hides secrets", async (box
   assert.deepEqual(runs.map(({ code }) => code), [2, 0]);
   assertHas(runs[1].stdout, "--job");
   assert.doesNotMatch(runs[1].stdout, /abcdefghijklmnop/);
-  assertHas(await adoptDirect(box, "--scheduler", "systemd"), "Nothing to adopt");
+  assertHas(await adoptHere(box, "--scheduler", "systemd"), "Nothing to adopt");
   assert.deepEqual([crontab.calls.includes("-"), namesIn(box.home)], [false, []]);
 });
 

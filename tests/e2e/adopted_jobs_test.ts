@@ -2,20 +2,21 @@
 
 import assert from "node:assert/strict";
 import { guard, shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, resultsIn, runDirect, scheduleDirect } from "../schedule/direct.ts";
+import { adoptHere, resultsIn, scheduleHere } from "../schedule/here.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { runHere } from "../support/subcommands.ts";
 
 async function adoptDigest(box) {
   const crontab = withCrontab(box, [`0 * * * * ${box.realClaude} -p hi >> digest.log 2>&1`]);
-  await adoptDirect(box);
+  await adoptHere(box);
   return crontab;
 }
 
 e2e("an adopted job is in status before it has fired, and gone after an undo", async (box) => {
   await adoptDigest(box);
   assert.deepEqual(await resultsIn(box), { digest: null });
-  await adoptDirect(box, "--undo");
+  await adoptHere(box, "--undo");
   assert.deepEqual(await resultsIn(box), {});
 });
 
@@ -32,7 +33,7 @@ e2e("a job that only its entry knows of can be named to any command", async (box
 e2e("run says how it went, though the entry sends all output to a file", async (box) => {
   shareRuntime(box);
   await adoptDigest(box);
-  await runDirect(box, ["schedule", "digest", "--drop", "catch-up", "--yes"]);
+  await runHere(box, ["schedule", "digest", "--drop", "catch-up", "--yes"]);
   assertHas((await box.run(["run", "digest"])).stderr, "digest: ok");
   box.claude(WEEKLY_LIMIT);
   assertHas((await box.run(["run", "digest"])).stderr, "digest: deferred");
@@ -46,7 +47,7 @@ e2e("an adopted line that is commented out is told once, and not as RED", async 
   box.now += 3 * HOUR;
   await box.run(["tick"]);
   box.now += 600;
-  assertHas((await runDirect(box, ["jobs", "digest"])).stdout, "commented out", "crontab -e");
+  assertHas((await runHere(box, ["jobs", "digest"])).stdout, "commented out", "crontab -e");
   box.now += 2 * DAY;
   await box.run(["tick"]);
   assert.equal(box.alerts.length, 1, box.alerts.join("\n"));
@@ -56,7 +57,7 @@ e2e("an adopted line that is commented out is told once, and not as RED", async 
 e2e("a command that cannot do its work says why, and sends no alert", async (box) => {
   withCrontab(box, []);
   Deno.mkdirSync(box.path("gone"));
-  await scheduleDirect(box, "cron", { cwd: box.path("gone") });
+  await scheduleHere(box, "cron", { cwd: box.path("gone") });
   Deno.removeSync(box.path("gone"));
   box.script(`${box.root}/bin/crontab`, "exit 127");
   const ran = await box.run(["run", "job"]);

@@ -3,9 +3,10 @@
 import assert from "node:assert/strict";
 import { build } from "plist";
 import { shareRuntime, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, refusalOf, runDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { adoptHere } from "../schedule/here.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { refusalOf, runHere } from "../support/subcommands.ts";
 
 const THEN = `printf '%s\\n' "100% $HOME <a & b>" -- x > ~/then.out`;
 
@@ -30,9 +31,9 @@ for (const [scheduler, write] of Object.entries(ENTRIES)) {
     shareRuntime(box);
     const file = write(box);
     const original = box.read(file);
-    await adoptDirect(box);
+    await adoptHere(box);
     async function change(...args) {
-      const { code, stdout, stderr } = await runDirect(box, ["schedule", "mine", "--yes", ...args]);
+      const { code, stdout, stderr } = await runHere(box, ["schedule", "mine", "--yes", ...args]);
       assert.equal(code, 0, stderr);
       return stdout;
     }
@@ -41,12 +42,12 @@ for (const [scheduler, write] of Object.entries(ENTRIES)) {
     assert.equal(first.code, 0, first.stderr);
     await change("--timeout", "1h", "--drop", "catch-up,retry");
     assertHas(await change("--timeout=1h"), "Nothing to change");
-    const shown = (await runDirect(box, ["jobs", "mine"])).stdout;
+    const shown = (await runHere(box, ["jobs", "mine"])).stdout;
     assertHas(shown, "--timeout 1h");
     assert.doesNotMatch(shown, /30m|--retry|--catch-up/);
     assertHas((await box.run(["run", "mine"])).stderr, "mine: ok");
     assert.equal(box.read(`${box.home}/then.out`), `100% ${box.home} <a & b>\n--\nx\n`);
-    await adoptDirect(box, "--undo");
+    await adoptHere(box, "--undo");
     assert.equal(box.read(file), original);
   });
 }
@@ -55,7 +56,7 @@ e2e(
   "an option that the person wrote keeps its spelling, and a bad one changes nothing",
   async (box) => {
     const crontab = withCrontab(box, ["0 6 * * * claude -p hi # mine"]);
-    await adoptDirect(box);
+    await adoptHere(box);
     box.write(crontab.file, crontab.text().replace("--job mine", '$& --ask-file "$HOME"/ASK.md'));
     const before = crontab.text();
     const { code, stderr } = await box.run(["schedule", "mine", "--yes", "--timeout", "soon"]);
@@ -72,7 +73,7 @@ e2e(
       assertHas(message, reason);
       assert.deepEqual([code, crontab.text()], [2, before]);
     }
-    await runDirect(box, ["schedule", "mine", "--yes", "--budget", "2"]);
+    await runHere(box, ["schedule", "mine", "--yes", "--budget", "2"]);
     assert.equal(crontab.text(), before.replace(" -- ", " --budget 2 -- "));
   },
 );

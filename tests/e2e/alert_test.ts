@@ -4,7 +4,7 @@ import { enqueue } from "../../lib/alert/queue.ts";
 import { inProcess } from "../support/in_process.ts";
 import { failure, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const down = () => new Response("no", { status: 503 });
 const up = () => new Response("ok");

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
+import * as said from "../support/replies.ts";
 import { tick } from "../../lib/tick/watchdog.ts";
 import { inProcess } from "../support/in_process.ts";
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
-import * as said from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 for (
   const [reply, headline, needsYou] of [

@@ -7,7 +7,7 @@ import { storedJob } from "../../lib/job/state.ts";
 import { TaskList } from "../../lib/job/tasks/task_list.ts";
 import { inProcess } from "../support/in_process.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const OPTIONS = ["--tasks", "TODO.md", "--then", "echo then"];
 /** Asks about each task that starts with "drop", until it has been answered. */

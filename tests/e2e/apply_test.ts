@@ -2,18 +2,19 @@ import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { readJobsFile } from "../../lib/schedule/jobs_file.ts";
 import { ROOT } from "../../scripts/run.ts";
-import { alreadyScheduled, jobsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
   fakeSystemctl,
   fakeUsualScheduler,
 } from "../schedule/fakes.ts";
+import { alreadyScheduled, scheduledJobsHere } from "../schedule/here.ts";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
 import { AGENT, untilState } from "../support/agent.ts";
 import { assertHas, e2e, PAUSE, Sandbox, until, untilCommandRuns } from "../support/sandbox.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 
@@ -48,17 +49,17 @@ function apply(box, text, ...args) {
 
 function applyDirect(box, text, ...args) {
   writeJobs(box, text);
-  return runDirect(box, ["apply", "--yes", ...args]);
+  return runHere(box, ["apply", "--yes", ...args]);
 }
 
 async function listed(box) {
-  return Object.fromEntries((await jobsIn(box)).map((job) => [job.label, job]));
+  return Object.fromEntries((await scheduledJobsHere(box)).map((job) => [job.label, job]));
 }
 
 const labels = async (box) => Object.keys(await listed(box));
 
 async function drift(box) {
-  const { checks } = await viewDirect(box, "health");
+  const { checks } = await viewHere(box, "health");
   return checks.filter(({ check }) => check === "jobs-file")
     .map(({ level, message }) => `${level} ${message}`).join("\n");
 }
@@ -114,7 +115,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       flags: daily,
       command: ["echo", "~/x"],
     });
-    const { stdout: text } = await runDirect(box, ["jobs", "--toml"]);
+    const { stdout: text } = await runHere(box, ["jobs", "--toml"]);
     const start = 'cron = "0 6 * * *"\nfolder = "~/notes"\ncommand =';
     assert.equal(
       text,
@@ -131,15 +132,15 @@ budget = 2\nrepo = "~/notes"\nspare = true\ncatch_up = 0
     FAKES[elsewhere](other);
     other.script(`${other.home}/notes/report.sh`, "true");
     assert.equal((await applyDirect(other, text, "--scheduler", elsewhere)).code, 0);
-    assert.equal((await runDirect(other, ["jobs", "--toml"])).stdout, text);
+    assert.equal((await runHere(other, ["jobs", "--toml"])).stdout, text);
     assert.equal((await other.run(["run", "d"])).stdout, "~/x\n");
   });
 }
 
 e2e("jobs --toml names in comments an entry of the user's, and one with a secret", async (box) => {
   box.write(fakeCrontab(box).file, "0 1 * * * claude -p hi\n");
-  await runDirect(box, ["install", "--yes", "--scheduler", "none"]);
-  await runDirect(box, ["adopt", "--yes"]);
+  await runHere(box, ["install", "--yes", "--scheduler", "none"]);
+  await runHere(box, ["adopt", "--yes"]);
   const [adopted] = await labels(box);
   await alreadyScheduled(box, "cron", { command: ["echo", `ghp_${"a1B2".repeat(9)}`] });
   const { stdout } = await box.run(["jobs", "--toml"]);
@@ -172,7 +173,7 @@ ask_file = "q.md"\ncron = "@daily"\ntimeout = false\ncatch_up = false`,
     "--expect-every",
     "1d",
   ]);
-  assertHas((await runDirect(box, ["apply", "dotfiles/jobs.toml"])).stdout, "Nothing to change");
+  assertHas((await runHere(box, ["apply", "dotfiles/jobs.toml"])).stdout, "Nothing to change");
 });
 
 e2e("a file with a BOM and CRLF gives sh no CR, and one in UTF-16 is refused", async (box) => {
@@ -227,17 +228,17 @@ e2e("a missing, empty or broken file removes nothing, and [jobs] alone all", asy
   Deno.removeSync(usualFile(box));
   assert.equal((await box.run(["apply", "--yes"])).code, 2);
   box.write(usualFile(box), "[jobs]");
-  assert.equal((await runDirect(box, ["apply", "--dry-run"])).code, 0);
+  assert.equal((await runHere(box, ["apply", "--dry-run"])).code, 0);
   assert.equal((await box.run(["apply"])).code, 2);
   assert.deepEqual(await labels(box), ["a"]);
-  await runDirect(box, ["apply", "--yes"]);
+  await runHere(box, ["apply", "--yes"]);
   assert.deepEqual(await labels(box), []);
 });
 
 e2e("a file removes only its own jobs, and says when it takes one over", async (box) => {
   const crontab = fakeCrontab(box);
   await schedule(box, "cron", { label: "typed", env: { ANTHROPIC_MODEL: "haiku" } });
-  await runDirect(box, ["apply", box.write("other.toml", job("theirs")), "--yes", ...BY_CRON]);
+  await runHere(box, ["apply", box.write("other.toml", job("theirs")), "--yes", ...BY_CRON]);
   await applyDirect(box, job("mine"), ...BY_CRON);
   await applyDirect(box, "[jobs]");
   assert.deepEqual(await labels(box), ["theirs", "typed"]);
@@ -258,7 +259,7 @@ e2e("a changed job keeps its history, its hold and its pause, in any scheduler",
     job("paused");
   await applyDirect(box, text, ...BY_CRON);
   await box.run(["run", "held"]);
-  await runDirect(box, ["pause", "paused"]);
+  await runHere(box, ["pause", "paused"]);
   const facts = async () =>
     Object.values(await listed(box)).map(({ state, last_result }) => [state, last_result]);
   const before = await facts();
@@ -266,7 +267,7 @@ e2e("a changed job keeps its history, its hold and its pause, in any scheduler",
   const { stdout } = await apply(box, `[defaults]\nbudget = 1\n${text}`, "--scheduler", "launchd");
   assertHas(stdout, "Change held, moving it from cron to launchd");
   assert.deepEqual([await facts(), crontab.text()], [before, ""]);
-  assertHas((await runDirect(box, ["history", "held"])).stdout, "failed");
+  assertHas((await runHere(box, ["history", "held"])).stdout, "failed");
 });
 
 e2e("the preview says what becomes of a run that is under way", async (box) => {
@@ -308,7 +309,7 @@ e2e("the preview says what becomes of a parked conversation", async (box) => {
   assertHas((await applyDirect(box, job("a", "budget = 2"))).stdout, "a: The job has a parked run");
   const { stdout } = await apply(box, "[jobs]");
   assertHas(stdout, "that run is stopped", "left after 1 step", box.read("steps").trim());
-  assert.equal((await viewDirect(box, "report")).jobs[0].stopped, 1);
+  assert.equal((await viewHere(box, "report")).jobs[0].stopped, 1);
 });
 
 e2e("a waiting run whose job is removed can still be stopped", async (box) => {
@@ -328,7 +329,7 @@ e2e(
       (await applyDirect(box, job("a", options))).stdout,
       "a: --overflow does nothing until",
     );
-    const { stdout } = await runDirect(box, ["jobs", "--toml"]);
+    const { stdout } = await runHere(box, ["jobs", "--toml"]);
     assertHas(stdout, options);
     assertHas((await applyDirect(box, stdout)).stdout, "Nothing to change");
   },
@@ -364,10 +365,10 @@ e2e("health warns when the file and the entries have drifted apart", async (box)
   fakeUsualScheduler(box);
   assert.equal(await drift(box), "");
   const file = box.write("jobs.toml", job("a") + job("b"));
-  await runDirect(box, ["apply", file, "--yes"]);
+  await runHere(box, ["apply", file, "--yes"]);
   assert.equal(await drift(box), `OK the entries match ${file}`);
   assertHas(
-    (await runDirect(box, ["schedule", "a", "--retry", "--yes"])).stdout,
+    (await runHere(box, ["schedule", "a", "--retry", "--yes"])).stdout,
     `comes from ${file}`,
   );
   box.write(file, job("a") + job("c"));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere, viewHere } from "./subcommands.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const COMMIT = "git -c user.name=Me -c user.email=me@example.com commit -q --allow-empty -m One";
 const added = async (box, cwd) => (await box.shell("git add -A -n", { cwd })).stdout;

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { flush } from "../../lib/alert/outbox.ts";
 import { runDueProbes } from "../../lib/circuit/probe.ts";
 import { blocking } from "../../lib/circuit/state.ts";
-import { asCaller, settle } from "../circuit/settled.ts";
+import { asCaller, recordCall } from "../circuit/here.ts";
 import { statusOf } from "../circuit/stored.ts";
 import { useClock } from "../support/limit.ts";
 import {
@@ -52,7 +52,7 @@ for (
 ) {
   e2e(`${what} is put down to a circuit and not to the job, for two alerts`, async (box) => {
     box.claude(reply);
-    assert.equal((await settle(box, reply, { job: "j", args }))?.reason, reason);
+    assert.equal((await recordCall(box, reply, { job: "j", args }))?.reason, reason);
     box.now += HOUR;
     assert.equal(await isStoppedAfterProbes(box), true);
     box.claude(streamed());
@@ -110,12 +110,12 @@ e2e("a refusal that another model is free of stops only the model that met it", 
 e2e("an organisation's limit says to ask an admin", async (box) => {
   const reply = failure("The organization you're using is out of usage credits");
   box.claude(reply);
-  await settle(box, reply);
+  await recordCall(box, reply);
   assertHas(box.alerts[0], "Next: Ask an admin");
 });
 
 e2e("a Sonnet call that meets the Opus limit stops Opus alone, and Opus is probed", async (box) => {
-  await settle(box, OPUS_LIMIT, { args: ["--model", "sonnet"] });
+  await recordCall(box, OPUS_LIMIT, { args: ["--model", "sonnet"] });
   box.claude(`case "$*" in *opus*) echo "${OPUS_LIMIT.stdout}"; exit 1; esac; echo OK`);
   assert.equal((await box.call(["--model", "sonnet"])).code, 0);
   box.now += 900;
@@ -125,7 +125,7 @@ e2e("a Sonnet call that meets the Opus limit stops Opus alone, and Opus is probe
 });
 
 e2e("calls that name no model go on once a probe finds the default to be another", async (box) => {
-  await settle(box, OPUS_LIMIT);
+  await recordCall(box, OPUS_LIMIT);
   box.claude(`case "$*" in *opus*) echo "${OPUS_LIMIT.stdout}"; exit 1; esac; echo OK`);
   box.now += 900;
   assert.deepEqual([(await box.call()).code, (await box.call(["--model=opus"])).code], [0, 75]);

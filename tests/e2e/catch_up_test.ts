@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { closeCircuit, jobSummaries, openCircuit } from "../run/in_lib.ts";
+import { closeCircuit, openCircuit } from "../circuit/here.ts";
 import { untilState } from "../support/agent.ts";
 import { OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 async function startWaiter(box, label, code, options = []) {
   const waiter = box.start(["--job", label, "--catch-up", ...options, "--", "sh", "-c", code]);
@@ -59,7 +60,7 @@ e2e("a waiter that went first and met the limit again keeps the next one waiting
   box.claude(WEEKLY_LIMIT);
   await closeCircuit(box);
   await Promise.race(waiters.map(({ done }) => done));
-  assert.deepEqual((await jobSummaries(box)).map(({ state }) => state).sort(), ["idle", "waiting"]);
+  assert.deepEqual((await jobsHere(box)).map(({ state }) => state).sort(), ["idle", "waiting"]);
   assert.equal(box.calls.length, 1);
 
   box.claude(OK);

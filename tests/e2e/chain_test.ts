@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { sleep } from "../../lib/base/clock.ts";
-import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
+import { alreadyScheduled } from "../schedule/here.ts";
 import { jobsOf, untilState } from "../support/agent.ts";
 import { killRun } from "../support/in_process.ts";
 import { conversations, endLimit, jobTitles, meetLimit, useClock } from "../support/limit.ts";

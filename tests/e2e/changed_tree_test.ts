@@ -1,7 +1,7 @@
 // A run that has waited goes on only in the work tree that it left.
 
 import assert from "node:assert/strict";
-import { jobSummaries, openCircuit } from "../run/in_lib.ts";
+import { openCircuit } from "../circuit/here.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState } from "../support/agent.ts";
@@ -17,6 +17,7 @@ import { HOUR } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
 import { untilRunsEnd } from "../support/stored_runs.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const CHANGED = "job j: its work tree has CHANGED";
 const PUBLISH = "git add -A; git commit -qm work; git push -q origin HEAD";
@@ -77,7 +78,7 @@ for (const ending of ["stop", "give up"]) {
       clock.advance(11 * HOUR);
     }
     await clock.during(job.done);
-    const [{ last_result }] = await jobSummaries(box);
+    const [{ last_result }] = await jobsHere(box);
     assert.equal(last_result, ending === "stop" ? "stopped" : "failed");
     assert.deepEqual([await pushed(box), box.read("mine")], ["", "draft\n"]);
   });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { settle } from "../circuit/settled.ts";
+import { recordCall } from "../circuit/here.ts";
 import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
@@ -52,7 +52,7 @@ for (
   ]
 ) {
   e2e(`a reset that ${what}`, async (box) => {
-    await settle(box, failure(`You've hit your ${line}`));
+    await recordCall(box, failure(`You've hit your ${line}`));
     assert.equal(statusOf(box).remaining_seconds, seconds);
   });
 }
@@ -65,7 +65,7 @@ async function callThrough(box, reply) {
 const QUOTA = "quota-message";
 
 for (
-  const [what, reply, reason, meet = settle] of [
+  const [what, reply, reason, meet = recordCall] of [
     ["a login error", LOGGED_OUT, "auth", callThrough],
     ["a billing error", NO_CREDIT, "billing"],
     ["a match on the classic patterns", failure("Sorry, quota exceeded today"), QUOTA],
@@ -101,7 +101,7 @@ e2e("an answer that quotes a limit opens nothing when its probe meets a blip", a
 });
 
 e2e("with probes off, a failed call is believed and exit 0 is not doubted", async (box) => {
-  await settle(box, { stdout: WEEKLY_LIMIT.stdout }, NO_PROBES);
+  await recordCall(box, { stdout: WEEKLY_LIMIT.stdout }, NO_PROBES);
   assert.equal(statusOf(box).last_success, NOW);
   box.claude(LOGGED_OUT);
   await box.call([], NO_PROBES);
@@ -131,7 +131,7 @@ e2e("a version that rejects the probe's flags gets a plainer form", async (box) 
 
 e2e("three failures in the window open the circuit if the probe fails too", async (box) => {
   box.claude(OFFLINE);
-  await repeat(2, () => settle(box, OFFLINE));
+  await repeat(2, () => recordCall(box, OFFLINE));
   assert.deepEqual(statusOf(box).consecutive_failures, [NOW, NOW]);
   await box.call();
   const { reason, remaining_seconds, consecutive_failures } = statusOf(box);
@@ -144,7 +144,7 @@ e2e("three failures in the window open the circuit if the probe fails too", asyn
 
 e2e("three failures open nothing if Claude answers, which is no caller's success", async (box) => {
   box.claude(failure("something odd"), OK);
-  await repeat(2, () => settle(box, failure("something odd")));
+  await repeat(2, () => recordCall(box, failure("something odd")));
   await box.call();
   const { is_open, consecutive_failures, last_success } = statusOf(box);
   assert.deepEqual([is_open, consecutive_failures, last_success], [false, [], 0]);
@@ -153,7 +153,9 @@ e2e("three failures open nothing if Claude answers, which is no caller's success
 
 e2e("a caller's own failures never count towards the threshold", async (box) => {
   const badFlag = { stderr: "error: unknown option '--x'\n", exit: 1 };
-  for (const reply of [MAX_TURNS, badFlag, failure("Prompt is too long")]) await settle(box, reply);
+  for (const reply of [MAX_TURNS, badFlag, failure("Prompt is too long")]) {
+    await recordCall(box, reply);
+  }
   box.claude("kill -TERM $$");
   await box.call();
   assert.deepEqual([statusOf(box).consecutive_failures, box.probes], [[], []]);
@@ -161,7 +163,7 @@ e2e("a caller's own failures never count towards the threshold", async (box) => 
 
 e2e("five failed calls in a row, a day apart, send one alert and open nothing", async (box) => {
   box.claude(OFFLINE);
-  await repeat(4, () => (box.now += DAY, settle(box, OFFLINE)));
+  await repeat(4, () => (box.now += DAY, recordCall(box, OFFLINE)));
   await repeat(2, () => (box.now += DAY, box.call()));
   assert.deepEqual(box.titles, ["calls are FAILING (5 in a row)"]);
   assert.deepEqual([statusOf(box).is_open, box.probes], [false, []]);
@@ -177,7 +179,7 @@ for (
     box.claude(`${PAUSE}; ${ending}`);
     const slow = box.call();
     await until(() => box.read("started") !== undefined);
-    await settle(box, WEEKLY_LIMIT);
+    await recordCall(box, WEEKLY_LIMIT);
     box.write("go", "");
     await slow;
     assert.deepEqual([statusOf(box).open_until, box.alerts.length], [WEEKLY_RESET + 60, 1]);
@@ -260,7 +262,7 @@ e2e("the classic guard's file opens as it is, and its other keys survive", async
 
 e2e("a doubtful line's reset is not believed when its probe meets a blip", async (box) => {
   box.claude(OFFLINE);
-  await settle(box, failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"));
+  await recordCall(box, failure("GitHub rate limit exceeded, resets at 2027-03-01 10:00 UTC"));
   assert.equal(statusOf(box).remaining_seconds, 21600);
 });
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { NAMES } from "../../lib/cli/subcommands.ts";
 import { which } from "../../lib/process/programs.ts";
-import { runDirect } from "../schedule/direct.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
+import { runHere } from "../support/subcommands.ts";
 
 /** Types each line and a tab into an interactive shell, and presses Enter. */
 const TYPIST = `import os, pty, sys
@@ -55,7 +55,7 @@ e2e("help lists every command, shows one, and knows a misspelt one", async (box)
   assertHas(stdout, ...NAMES.map((name) => `\n  ${name} `));
   for (const name of ["logs", "--job"]) {
     assert.equal(
-      (await runDirect(box, ["help", name])).stdout,
+      (await runHere(box, ["help", name])).stdout,
       (await box.run([name, "--help"])).stdout,
     );
   }

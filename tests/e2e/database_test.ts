@@ -6,12 +6,12 @@ import { namesIn, statOf, writeAll } from "../../lib/base/files.ts";
 import { questionList } from "../../lib/cli/views/questions_view.ts";
 import { ask, closeEntry, openEntries } from "../../lib/job/questions/questions.ts";
 import { storeGoodRuns, storeJob } from "../db/stored.ts";
-import { listedJobs } from "../job/listed.ts";
 import { AGENT, waitingCount } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { useFastClock } from "../support/limit.ts";
 import { DAY, MAX_TURNS, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 /** Stores a held job with its question 1, a paused job, and one that is well. */
 async function storeJobs(box) {
@@ -90,7 +90,7 @@ for (const [what, damage] of Object.entries(DAMAGE)) {
     await storeQuestion(box, "Which colour?");
     const listed = await inProcess(box, (settings) => questionList(openEntries(settings)));
     assert.match(listed.join("\n"), /^ +3\. \(held\)[^]* 4\. Which colour/);
-    const states = (await listedJobs(box)).map(({ state }) => state);
+    const states = (await jobsHere(box)).map(({ state }) => state);
     assert.deepEqual(states, ["held", "paused", "idle"]);
   });
 
@@ -103,7 +103,7 @@ for (const [what, damage] of Object.entries(DAMAGE)) {
     await box.run(["status"]);
     box.write("go", "");
     await job;
-    assert.deepEqual([box.read("then"), (await listedJobs(box))[0].last_result], [
+    assert.deepEqual([box.read("then"), (await jobsHere(box))[0].last_result], [
       undefined,
       "failed",
     ]);

@@ -7,7 +7,7 @@ import { tryLock } from "../../lib/base/lock.ts";
 import { inProcess } from "../support/in_process.ts";
 import { HOUR } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const up = () => new Response("ok");
 const refusing = (status, word) => ({ body }) =>

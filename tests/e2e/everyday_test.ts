@@ -1,17 +1,18 @@
 import assert from "node:assert/strict";
 import { startNow } from "../../lib/schedule/job_entries.ts";
-import { alreadyScheduled, jobsIn, refusalOf, runDirect, viewDirect } from "../schedule/direct.ts";
 import {
   fakeCrontab,
   fakeLaunchctl,
   fakeSystemctl,
   fakeUsualScheduler,
 } from "../schedule/fakes.ts";
+import { alreadyScheduled, scheduledJobsHere } from "../schedule/here.ts";
 import { callInside } from "../schedule/inside.ts";
 import { untilState } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, isPacked, PAUSE, repeat, until } from "../support/sandbox.ts";
+import { refusalOf, runHere, viewHere } from "../support/subcommands.ts";
 
 const FAKES = { cron: fakeCrontab, launchd: fakeLaunchctl, systemd: fakeSystemctl };
 const BY_CRON = ["--scheduler", "cron"];
@@ -26,17 +27,17 @@ async function schedule(box, label, args, options) {
 }
 
 async function scheduleDirect(box, label, args, options) {
-  const done = await runDirect(box, ["schedule", label, "--yes", ...args], options);
+  const done = await runHere(box, ["schedule", label, "--yes", ...args], options);
   assert.equal(done.code, 0, done.stderr);
   return done.stdout;
 }
 
 async function shown(box, label) {
-  return (await viewDirect(box, "jobs", label)).jobs[0];
+  return (await viewHere(box, "jobs", label)).jobs[0];
 }
 
 async function listed(box, label) {
-  return (await jobsIn(box)).find((job) => job.label === label);
+  return (await scheduledJobsHere(box)).find((job) => job.label === label);
 }
 
 for (const [scheduler, fake] of Object.entries(FAKES)) {
@@ -59,7 +60,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       /^日報 1 +0 6 \* \* 1-5 +Mon Jan 4 06:00 +idle/m,
     );
     assertHas(
-      (await runDirect(box, ["jobs", "日報 1"])).stdout,
+      (await runHere(box, ["jobs", "日報 1"])).stdout,
       "--retry --catch-up=2d23h59m",
       box.work,
     );
@@ -77,7 +78,7 @@ for (const [scheduler, fake] of Object.entries(FAKES)) {
       env: { MINE: "1", CLAUDE_CONFIG_DIR: "/" },
     });
     assert.deepEqual([ran.code, ran.stdout], [3, `${box.work} unset /then\n`]);
-    assert.equal((await viewDirect(box, "history")).totals.runs, 1);
+    assert.equal((await viewHere(box, "history")).totals.runs, 1);
   });
 
   e2e(`schedule with no command changes only what is given, in ${scheduler}`, async (box) => {
@@ -110,7 +111,7 @@ e2e("a crontab line wrapped by hand is listed, run, paused and started again", a
   await until(async () =>
     box.read("ran") === "yes\nyes\n" && (await listed(box, "mine")).state === "idle"
   );
-  await runDirect(box, ["pause", "mine"]);
+  await runHere(box, ["pause", "mine"]);
   assert.equal((await listed(box, "mine")).state, "paused");
   assertHas((await box.run(["schedule", "mine", "--every", "1h"])).stderr, "edit crontab line 3");
 });
@@ -246,12 +247,12 @@ e2e("a paused job is skipped with no alert, until its time is up or it is resume
   await box.job("j", "true", ["--expect-every", "10m"]);
   assertHas((await box.run(["pause", "j", "--for", "1h"])).stdout, "until Fri Jan 1 13:00");
   assertHas((await box.job("j", "echo ran")).stderr, "reason=paused");
-  assertHas((await runDirect(box, ["status"])).stdout, "j is paused until Fri Jan 1 13:00");
+  assertHas((await runHere(box, ["status"])).stdout, "j is paused until Fri Jan 1 13:00");
   await tickFor(box, 1);
-  assert.deepEqual([box.alerts, (await runDirect(box, ["health"])).code], [[], 0]);
+  assert.deepEqual([box.alerts, (await runHere(box, ["health"])).code], [[], 0]);
   assert.equal((await box.job("j", "echo ran")).stdout, "ran\n");
 
-  await runDirect(box, ["pause", "j"]);
+  await runHere(box, ["pause", "j"]);
   box.now += 30 * DAY;
   await box.run(["tick"]);
   assert.deepEqual([box.alerts, (await listed(box, "j")).state], [[], "paused"]);
@@ -283,7 +284,7 @@ e2e("status tells a run cut short from one skipped, and says who waits", async (
   await box.job("unstarted", "claude -p hi");
   box.start(["--job", "waiter", "--catch-up=6h", "--", "true"]);
   await untilState(box, "waiting", "waiter");
-  const { stdout } = await runDirect(box, ["status"]);
+  const { stdout } = await runHere(box, ["status"]);
   assertHas(stdout, "job waiter waits");
   assert.match(stdout, /^cut .*\.\/\nunstarted .*\.-\nwaiter +waiting/m);
   assert.equal((await listed(box, "waiter")).until, NOW + 6 * HOUR);

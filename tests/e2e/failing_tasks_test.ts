@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { needsIn } from "../run/in_lib.ts";
 import { viewOf } from "../support/agent.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { needsHere } from "../support/subcommands.ts";
 
 const OPTIONS = ["--tasks", "TODO.md", "--then", "echo then"];
 /** Fails each task that starts with "bad", until the person has replied. */
@@ -32,7 +32,7 @@ e2e("ticking a task that waits closes its question, and lets --then run", async 
   await fire(box, "--degrade-after", "1");
   box.write("TODO.md", "- [x] good\n- [x] bad\n");
   assert.equal((await fire(box)).stdout, "then\n");
-  assert.deepEqual(await needsIn(box), []);
+  assert.deepEqual(await needsHere(box), []);
   box.write("TODO.md", "- [ ] bad\n");
   assert.equal((await fire(box)).stdout, "<bad> it broke\n");
 });

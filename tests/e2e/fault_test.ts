@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { circuitStore } from "../../lib/circuit/file.ts";
-import { settle } from "../circuit/settled.ts";
+import { recordCall } from "../circuit/here.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { conversations, linesOf, meetLimit, useFastClock } from "../support/limit.ts";
 import {
@@ -31,7 +31,7 @@ function assertStillStored(box) {
 e2e("kill -9 at any moment damages nothing, and leaves no stop untold", async (box) => {
   storeSomething(box);
   box.claude(WEEKLY_LIMIT);
-  for (let delay = 0; delay < 150; delay += 7) {
+  for (let delay = 0; delay < 150; delay += 3) {
     const env = { ANTHROPIC_API_KEY: `key-number-${delay}` };
     const guard = box.start(delay % 2 ? ["-p", "hi"] : ["--job", "j", "--", "claude", "-p", "hi"], {
       env,
@@ -203,7 +203,7 @@ for (
     const problem = () => circuitStore({ paths: box.paths }).load().problem;
     box.write(box.stateFile, text);
     assert.match(problem().message, /^[^\n]+ is damaged [^\n]+$/);
-    assert.equal(await settle(box, OK), undefined);
+    assert.equal(await recordCall(box, OK), undefined);
     assert.equal(keptAside(box), text);
     assert.deepEqual([problem(), statusOf(box).last_success], [undefined, NOW]);
   });

@@ -8,7 +8,7 @@ import { AGENT, jobsOf, viewOf } from "../support/agent.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, MAX_TURNS, NOW, OK, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { jobsHere, runHere, viewHere } from "./subcommands.ts";
+import { jobsHere, runHere, viewHere } from "../support/subcommands.ts";
 
 e2e("state in format 1 opens whole", async (box) => {
   const env = { FIXTURE: `${import.meta.dirname}/../fixtures/format_1` };

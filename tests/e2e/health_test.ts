@@ -5,7 +5,7 @@ import { gatherFacts } from "../../lib/health/facts.ts";
 import { inProcess } from "../support/in_process.ts";
 import { HOUR, LOGGED_OUT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 function checksIn(box) {
   return inProcess(

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 function answerPings(box, body, status = 200) {
   box.env.CLAUDE_GUARD_HEARTBEAT_URL = `${box.webhook.origin}/ping/check-id`;

@@ -5,7 +5,7 @@ import { MOST_LOGS } from "../../lib/run/old_logs.ts";
 import { repeatLastRun } from "../support/in_process.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere, viewHere } from "./subcommands.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 async function poll(box, code = "echo nothing new") {
   box.now += 600;

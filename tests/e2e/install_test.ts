@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { namesIn, statOf } from "../../lib/base/files.ts";
 import { SETTING_ROWS } from "../../lib/config/settings.ts";
-import { runDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
 import { needs } from "../schedule/tools.ts";
 import { e2e, EXECUTABLE, until } from "../support/sandbox.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const NO_WEBHOOK = { env: { CLAUDE_GUARD_WEBHOOK_URL: undefined } };
 
@@ -16,7 +16,7 @@ function install(box, flags = [], options) {
 }
 
 function installDirect(box, flags = []) {
-  return runDirect(box, ["install", "--yes", "--scheduler", "none", ...flags]);
+  return runHere(box, ["install", "--yes", "--scheduler", "none", ...flags]);
 }
 
 /** Runs the guard on a real terminal, typing each answer once its question has been shown. */
@@ -157,7 +157,7 @@ e2e("a file that is not ours is neither replaced nor removed", async (box) => {
   for (const path of [guard(box), shim(box)]) {
     box.script(path, "echo mine");
     assert.match((await install(box)).stderr, /is not ours/);
-    assert.match((await runDirect(box, ["uninstall", "--yes"])).stdout, /not installed/);
+    assert.match((await runHere(box, ["uninstall", "--yes"])).stdout, /not installed/);
     assert.match(box.read(path), /echo mine/);
     Deno.removeSync(path);
   }
@@ -199,7 +199,7 @@ e2e("uninstall names all that depends on the guard before it asks", async (box) 
   const crontab = fakeCrontab(box);
   box.write(crontab.file, `0 1 * * * ${shim(box)} -p hi\n0 2 * * * backup\n`);
   await installDirect(box, ["--scheduler", "cron"]);
-  await runDirect(box, [
+  await runHere(box, [
     "schedule",
     "tick",
     "--every",

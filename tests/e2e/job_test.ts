@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { listedJobs } from "../job/listed.ts";
 import { useClock } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import {
@@ -13,6 +12,7 @@ import {
   repeat,
   until,
 } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const firstLog = (box) => `${box.paths.logs}/j/${namesIn(`${box.paths.logs}/j`).sort()[0]}`;
 const startJob = (box, code, options = []) =>
@@ -284,7 +284,7 @@ e2e("a job that is unscheduled while it runs stays forgotten", async (box) => {
   await box.run(["unschedule", "j", "--yes"]);
   box.write("go", "");
   await job.done;
-  assert.deepEqual([await listedJobs(box), box.alerts], [[], []]);
+  assert.deepEqual([await jobsHere(box), box.alerts], [[], []]);
 });
 
 e2e("a clock that goes back does not hide that the last call failed", async (box) => {

@@ -1,16 +1,16 @@
 import assert from "node:assert/strict";
 import { shellWord } from "../../lib/base/text.ts";
-import { jobSummaries, needsIn } from "../run/in_lib.ts";
 import { viewOf } from "../support/agent.ts";
 import { streamed, WEEKLY_LIMIT } from "../support/replies.ts";
 import { makeRepository, sh } from "../support/repository.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
+import { jobsHere, needsHere } from "../support/subcommands.ts";
 
 const TASKS = ["--tasks", "TODO.md", "--then", "touch then"];
 const CALL = 'claude -p "$CLAUDE_GUARD_TASK"';
 const WORDS = "I could not reach the registry with password=hunter2hunter2.";
 const answers = (result) => streamed({ result, total_cost_usd: 0.01 });
-const needs = async (box) => (await needsIn(box)).map(({ text }) => text);
+const needs = async (box) => (await needsHere(box)).map(({ text }) => text);
 
 /** An agent whose one tool fails or not, and that then says `WORDS`. */
 function agent({ toolFails }) {
@@ -40,7 +40,7 @@ e2e("NOT DONE makes a task a question, and an answer runs it again", async (box)
     undefined,
     1,
   ]);
-  assert.deepEqual([box.titles, (await jobSummaries(box))[0].streak], [["QUESTION from job j"], 0]);
+  assert.deepEqual([box.titles, (await jobsHere(box))[0].streak], [["QUESTION from job j"], 0]);
   for (const text of [box.alerts[0], box.read("ASK.md"), ...await needs(box)]) {
     assertHas(text, "Update", "I could not reach the registry");
   }
@@ -100,7 +100,7 @@ e2e("a job that says NOT DONE is ok, told once, and needs you until a clean run"
   box.lastWordsModel(answers("NOT DONE"));
   await fire();
   const { code, stdout } = await fire();
-  assert.deepEqual([code, stdout, (await jobSummaries(box))[0].last_result], [
+  assert.deepEqual([code, stdout, (await jobsHere(box))[0].last_result], [
     0,
     "Said\nthen\n",
     "ok",

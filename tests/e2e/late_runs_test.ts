@@ -1,7 +1,7 @@
 // The order in which runs go on after a wait, and how often a waiter tries.
 
 import assert from "node:assert/strict";
-import { closeCircuit, jobSummaries, liftLimit, openCircuit, untilInLine } from "../run/in_lib.ts";
+import { closeCircuit, liftLimit, openCircuit } from "../circuit/here.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState } from "../support/agent.ts";
@@ -17,6 +17,7 @@ import {
 import { HOUR, OK, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, until, untilCommandRuns } from "../support/sandbox.ts";
 import { untilBehind, untilRunsEnd } from "../support/stored_runs.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 function fire(box, label, code, options = [], more) {
   return box.start(["--job", label, ...options, "--", "sh", "-c", code], more);
@@ -39,7 +40,7 @@ async function fireLate(box, options, catchUp = "--catch-up", then = "echo build
 
 async function untilBehindBuild(box) {
   await until(() => box.read("started"));
-  await untilInLine(box, "review", "build");
+  await untilBehind(box, "review", "build");
 }
 
 e2e("a late run lets an earlier one in its repository finish first", async (box) => {
@@ -75,8 +76,8 @@ e2e("in a chain, the gap counts from when the earlier run's turn has come", asyn
     clock.advance(gap);
   }
   await closeCircuit(box);
-  await clock.during(untilInLine(box, "review", "build"));
-  await clock.during(untilInLine(box, "deploy", "review"));
+  await clock.during(untilBehind(box, "review", "build"));
+  await clock.during(untilBehind(box, "deploy", "review"));
   await clock.pass(HOUR, () => runs.deploy.pid);
   box.write("build.go", "");
   await clock.during(until(() => linesOf(box, "order").length > 1));
@@ -183,7 +184,7 @@ e2e("late runs that tick restarts keep their order, and follow the clock's file"
   });
   box.write("go", "");
   await untilRunsEnd(box);
-  assert.deepEqual((await jobSummaries(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
+  assert.deepEqual((await jobsHere(box)).map(({ last_result }) => last_result), ["ok", "ok"]);
   assert.equal(conversations(box), "aa");
 });
 
@@ -203,7 +204,7 @@ for (const [sharing, options] of [["folder", []], ["--repo", ["--repo", "."]]]) 
     const review = fire(box, "review", "echo review >> order", ["--catch-up", ...options]);
     await untilState(box, "waiting", "review");
     await endLimit(box);
-    await clock.during(untilInLine(box, "review", "build"));
+    await clock.during(untilBehind(box, "review", "build"));
     await box.run(["tick"]);
     await clock.during(review.done);
     assert.deepEqual([conversations(box), linesOf(box, "order")], ["aa", ["build", "review"]]);
@@ -245,7 +246,7 @@ e2e("a run that has waited for days is not hung, overdue or timed out", async (b
   clock.advance(72 * HOUR);
   await clock.during(until(() => box.read("started")));
   await box.run(["tick"]);
-  assert.deepEqual([(await jobSummaries(box))[0].state, jobTitles(box)], ["running", []]);
+  assert.deepEqual([(await jobsHere(box))[0].state, jobTitles(box)], ["running", []]);
   box.write("go", "");
   assert.equal((await job.done).code, 0);
   await box.run(["tick"]);

@@ -6,7 +6,7 @@ import { inProcess, repeatLastRun } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { HOUR, NOW, OK, SESSION_LIMIT, SESSION_RESET } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, PAUSE, repeat, until } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const KEY = `sk-ant-api03-${"k".repeat(40)}`;
 

@@ -3,7 +3,6 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { sleep } from "../../lib/base/clock.ts";
-import { listedJobs } from "../job/listed.ts";
 import { AGENT, untilState, viewOf, waitingCount } from "../support/agent.ts";
 import {
   conversations,
@@ -15,6 +14,7 @@ import {
 } from "../support/limit.ts";
 import { MAX_TURNS, OK, SESSION_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const LOOP = "until claude -p hi; do echo >> pushes; done";
 const ENDLESS = "while :; do claude -p hi; echo >> pushes; done";
@@ -22,7 +22,7 @@ const CALL = ["claude", "-p", "hi"];
 
 const pushes = (box) => box.read("pushes")?.length;
 const start = (box, options, code) => box.start(["--job", "j", ...options, "--", "sh", "-c", code]);
-const lastResult = async (box) => (await listedJobs(box))[0].last_result;
+const lastResult = async (box) => (await jobsHere(box))[0].last_result;
 
 /** Lets a run go on from its PAUSE as if it had met 19 refusals in a row. */
 async function after19Refusals(box) {
@@ -152,7 +152,7 @@ e2e("stop holds a job whose repository it leaves half changed", async (box) => {
   await untilCommandRuns(box);
   assertHas((await box.run(["stop", "j"])).stdout, "half changed", "half", "resume j");
   await job.done;
-  assert.deepEqual([(await listedJobs(box))[0].state, box.alerts], ["held", []]);
+  assert.deepEqual([(await jobsHere(box))[0].state, box.alerts], ["held", []]);
 });
 
 e2e("under the name claude, stop is Claude's", async (box) => {
@@ -168,7 +168,7 @@ e2e("unschedule stops a run that has not begun", async (box) => {
   await job.done;
   await box.run(["--reset"]);
   await box.run(["tick"]);
-  assert.deepEqual([box.calls, await listedJobs(box), jobTitles(box)], [[], [], []]);
+  assert.deepEqual([box.calls, await jobsHere(box), jobTitles(box)], [[], [], []]);
   assert.equal((await viewOf(box, "history")).records.find(({ job }) => job).result, "stopped");
 });
 

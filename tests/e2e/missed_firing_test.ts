@@ -1,7 +1,7 @@
 // systemd starts a firing that fell in a run as soon as that run ends.
 
 import assert from "node:assert/strict";
-import { closeCircuit, openCircuit } from "../run/in_lib.ts";
+import { closeCircuit, openCircuit } from "../circuit/here.ts";
 import { withSchedulers } from "../schedule/real_schedulers.ts";
 import { schedule, units } from "../schedule/scheduling.ts";
 import { untilState, viewOf } from "../support/agent.ts";

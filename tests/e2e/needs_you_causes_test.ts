@@ -19,7 +19,7 @@ import {
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, untilCommandRuns } from "../support/sandbox.ts";
 import { writing } from "../support/speaking.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 async function textsIn(box) {
   return (await inProcess(box, readNeeds)).map(({ text }) => text).join("\n");

@@ -6,7 +6,7 @@ import { inProcess } from "../support/in_process.ts";
 import { endLimit, meetLimit } from "../support/limit.ts";
 import { DAY, HOUR, MAX_TURNS, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere, viewHere } from "./subcommands.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;
 const DENIED = streamed({ permission_denials: [{ tool_name: "WebFetch", tool_input: {} }] });

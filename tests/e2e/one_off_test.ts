@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
 import { namesIn } from "../../lib/base/files.ts";
-import { alreadyScheduled, jobsIn, refusalOf, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl } from "../schedule/fakes.ts";
+import { alreadyScheduled, scheduledJobsHere } from "../schedule/here.ts";
 import { agents, schedule } from "../schedule/scheduling.ts";
 import { untilState } from "../support/agent.ts";
 import {
@@ -18,6 +18,7 @@ import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, NOW, SESSION_RESET, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 import { answering } from "../support/speaking.ts";
+import { refusalOf, runHere, viewHere } from "../support/subcommands.ts";
 
 /** Schedules `j` with cron. `fire` runs its line as cron would, even after that is removed. */
 async function oneOff(box, time, command, flags = [], by = alreadyScheduled) {
@@ -39,7 +40,7 @@ async function oneOff(box, time, command, flags = [], by = alreadyScheduled) {
 /** The same by the command, with what that has printed. */
 const typedOneOff = (box, time, command) => oneOff(box, time, command, [], schedule);
 
-const needsIn = async (box) => (await viewDirect(box, "status")).needs_you.map(({ text }) => text);
+const needsIn = async (box) => (await viewHere(box, "status")).needs_you.map(({ text }) => text);
 
 e2e(
   "a one-off job runs at its time, tells its answer, and leaves only its history",
@@ -52,16 +53,20 @@ e2e(
     ]);
     assertHas(stdout, "Run it once, on Fri Jan 01 2027 at 22:00 (UTC), in 10h");
     assert.match(line, /^0 22 1 1 \* /);
-    const [{ schedule, next_at }] = (await viewDirect(box, "jobs")).jobs;
+    const [{ schedule, next_at }] = (await viewHere(box, "jobs")).jobs;
     assert.deepEqual([schedule, next_at], ["once", NOW + 10 * HOUR]);
-    assertHas((await runDirect(box, ["status"])).stdout, "j runs once, at Fri Jan 1 22:00");
+    assertHas((await runHere(box, ["status"])).stdout, "j runs once, at Fri Jan 1 22:00");
     await box.run(["tick"]);
 
     box.now += 10 * HOUR;
     await fire();
-    assert.deepEqual([box.titles, crontab.text(), await jobsIn(box)], [["job j RESULT"], "", []]);
+    assert.deepEqual([box.titles, crontab.text(), await scheduledJobsHere(box)], [
+      ["job j RESULT"],
+      "",
+      [],
+    ]);
     assertHas(box.alerts[0], "> All moved.");
-    assertHas((await runDirect(box, ["logs", "j"])).stdout, "All moved.");
+    assertHas((await runHere(box, ["logs", "j"])).stdout, "All moved.");
 
     await fire();
     box.now += 365 * DAY;
@@ -76,14 +81,14 @@ e2e("one that fails stays without firing, is never overdue, and goes after a run
   await fire();
   assert.deepEqual(box.titles, ["job j FAILED"]);
   assertHas(box.alerts[0], "it does not fire again", "claude-quota-guard run j");
-  await runDirect(box, ["schedule", "j", "--timeout", "1h", "--yes"]);
+  await runHere(box, ["schedule", "j", "--timeout", "1h", "--yes"]);
   box.now += 365 * DAY;
   await fire();
   await box.run(["tick"]);
   assert.deepEqual([box.read("starts"), box.titles.filter((it) => it.includes("job j"))], ["\n", [
     "job j FAILED",
   ]]);
-  const [{ state, next_at }] = await jobsIn(box);
+  const [{ state, next_at }] = await scheduledJobsHere(box);
   assert.deepEqual([
     state,
     next_at,
@@ -91,7 +96,7 @@ e2e("one that fails stays without firing, is never overdue, and goes after a run
   ], ["idle", null, 1]);
 
   assertHas(
-    (await runDirect(box, ["resume", "j"])).stdout,
+    (await runHere(box, ["resume", "j"])).stdout,
     "only when you run: claude-quota-guard run j",
   );
   box.write("mended", "");
@@ -111,9 +116,9 @@ e2e(
     await fire();
     assert.equal(box.read("starts"), undefined);
     box.now += 400 * DAY;
-    await runDirect(box, ["pause", "j"]);
+    await runHere(box, ["pause", "j"]);
     await fire();
-    await runDirect(box, ["resume", "j"]);
+    await runHere(box, ["resume", "j"]);
     await box.run(["tick"]);
     await until(() => crontab.text() === "");
     assert.equal(box.read("starts"), "\n");
@@ -127,7 +132,7 @@ e2e("one that a limit cuts, and a restart then ends, is continued by tick", asyn
   const job = fireLine(box, line);
   await untilState(box, "waiting");
   job.kill("SIGKILL");
-  await until(async () => (await jobsIn(box))[0].state === "parked");
+  await until(async () => (await scheduledJobsHere(box))[0].state === "parked");
   await endLimit(box);
   await box.run(["tick"]);
   await until(() => crontab.text() === "");
@@ -159,7 +164,7 @@ e2e("one that is scheduled anew while its result is on its way is not removed", 
   box.now += 60;
   await fire();
   await until(() => box.alerts.length > 0);
-  assert.deepEqual((await jobsIn(box)).map(({ next_at }) => next_at), [NOW + 10 * HOUR]);
+  assert.deepEqual((await scheduledJobsHere(box)).map(({ next_at }) => next_at), [NOW + 10 * HOUR]);
 });
 
 e2e("one that is killed is alerted once, each time that it happens", async (box) => {
@@ -171,11 +176,11 @@ e2e("one that is killed is alerted once, each time that it happens", async (box)
     job.kill("SIGKILL");
     await job.done;
     Deno.removeSync(box.path("started"));
-    await until(async () => (await jobsIn(box))[0].state === "idle");
+    await until(async () => (await scheduledJobsHere(box))[0].state === "idle");
     await box.run(["tick"]);
     assert.deepEqual(jobTitles(box), Array(times).fill("job j VANISHED"));
     assertHas(box.alerts.at(-1), "It does not fire again", "claude-quota-guard run j");
-    await runDirect(box, ["schedule", "j", "--at", "+1m", "--yes"]);
+    await runHere(box, ["schedule", "j", "--at", "+1m", "--yes"]);
   }
 });
 
@@ -222,7 +227,7 @@ e2e("-c is the conversation of now, and is not run once that has gone further", 
 e2e("reset is the end of the limit, or else of the 5-hour window, or an error", async (box) => {
   async function resetTime() {
     await oneOff(box, "reset", "true");
-    return (await jobsIn(box))[0].next_at;
+    return (await scheduledJobsHere(box))[0].next_at;
   }
   assertHas((await typedOneOff(box, "reset", "true")).stderr, "Use --at now");
   const rate_limits = { five_hour: { used_percentage: 40, resets_at: SESSION_RESET } };
@@ -235,10 +240,10 @@ e2e("reset is the end of the limit, or else of the 5-hour window, or an error", 
 
 e2e("apply and jobs --toml leave it alone, and no edit changes its kind", async (box) => {
   const { crontab, line } = await oneOff(box, "22:00", "true");
-  assert.equal((await runDirect(box, ["jobs", "--toml"])).stdout.trim(), "");
+  assert.equal((await runHere(box, ["jobs", "--toml"])).stdout.trim(), "");
   const apply = (label) => {
     box.write("jobs.toml", `[jobs.${label}]\nevery = "1h"\nfolder = "."\ncommand = ["true"]\n`);
-    return runDirect(box, ["apply", "jobs.toml", "--yes", "--scheduler", "cron"]);
+    return runHere(box, ["apply", "jobs.toml", "--yes", "--scheduler", "cron"]);
   };
   assertHas((await apply("j")).stderr, "A job that fires once has this label");
   assert.equal((await apply("hourly")).code, 0);
@@ -247,8 +252,8 @@ e2e("apply and jobs --toml leave it alone, and no edit changes its kind", async 
     assert.equal((await refusalOf(box, ["schedule", ...edit.split(" ")])).code, 2, edit);
   }
   assertHas(crontab.text(), line);
-  await runDirect(box, ["schedule", "j", "--at", "23:00", "--yes"]);
-  assert.equal((await jobsIn(box)).at(-1).next_at, NOW + 11 * HOUR);
+  await runHere(box, ["schedule", "j", "--at", "23:00", "--yes"]);
+  assert.equal((await scheduledJobsHere(box)).at(-1).next_at, NOW + 11 * HOUR);
 });
 
 e2e("one whose --then fails is not forgotten, and needs the person", async (box) => {

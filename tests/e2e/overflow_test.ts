@@ -1,16 +1,16 @@
 import assert from "node:assert/strict";
+import * as reply from "../support/replies.ts";
 import { sleep } from "../../lib/base/clock.ts";
 import { shellWord } from "../../lib/base/text.ts";
-import { settle } from "../circuit/settled.ts";
+import { recordCall } from "../circuit/here.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
-import { listedJobs } from "../job/listed.ts";
-import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
+import { alreadyScheduled } from "../schedule/here.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState, viewOf } from "../support/agent.ts";
 import { fireLine, meetLimit, useFastClock } from "../support/limit.ts";
-import * as reply from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const { DAY, HOUR, NOW, SESSION_RESET, WEEKLY_LIMIT } = reply;
 const KEY = "sk-ant-api03-not-a-real-key";
@@ -206,7 +206,7 @@ atLimit("the month's cap holds for all jobs, is alerted once, and ends with it",
   box.now = NOW + 29 * DAY;
   const limit = reply.failure("You've hit your weekly limit · resets Feb 3, 5am (UTC)");
   box.claude(claudeWith(limit));
-  await settle(box, limit);
+  await recordCall(box, limit);
   for (const label of ["a", "b", "c", "d"]) await fire(box, { label, env: { COST: "2" } });
   assert.deepEqual(budgets(box), [3, 3, 1]);
   assert.equal(box.titles.filter((title) => title === MONTH).length, 1);
@@ -264,7 +264,7 @@ atLimit(
     ) {
       box.script("key", code);
       const { stderr } = await fire(box);
-      assert.equal((await listedJobs(box))[0].last_result, "deferred");
+      assert.equal((await jobsHere(box))[0].last_result, "deferred");
       assert.doesNotMatch(stderr + box.alerts + box.everythingIn(box.home), /hunter2/);
       box.now += HOUR;
     }

@@ -4,10 +4,11 @@ import assert from "node:assert/strict";
 import { build } from "plist";
 import { statOf } from "../../lib/base/files.ts";
 import { guard, withCrontab } from "../schedule/adopt/support.ts";
-import { adoptDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { adoptHere } from "../schedule/here.ts";
 import { viewOf } from "../support/agent.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { viewHere } from "../support/subcommands.ts";
 
 /** One entry in each scheduler, none of which has the word claude in it. */
 function threeEntries(box) {
@@ -24,7 +25,7 @@ function threeEntries(box) {
 }
 
 async function findings(box) {
-  const { checks } = await viewDirect(box, "health");
+  const { checks } = await viewHere(box, "health");
   return checks.filter(({ check }) => check === "own-entries");
 }
 
@@ -43,7 +44,7 @@ e2e("health warns of an unguarded entry in each scheduler, until it is adopted",
     "mine.service",
     "~/nightly.sh",
   );
-  await adoptDirect(box);
+  await adoptHere(box);
   assert.deepEqual((await findings(box)).map(({ level }) => level), ["OK"]);
 });
 
@@ -63,7 +64,7 @@ e2e("install shows the status line, and ends with how many could be adopted", as
 e2e("uninstall offers to put the adopted entries back", async (box) => {
   const texts = threeEntries(box);
   const before = texts();
-  await adoptDirect(box);
+  await adoptHere(box);
   const { stdout } = await box.run(["uninstall"]);
   assertHas(stdout, "adopt --undo", "Put back the entry of the job nightly");
   assert.doesNotMatch(stdout, /yours to edit/);
@@ -87,7 +88,7 @@ e2e("what cannot be followed is named, and never said to be guarded", async (box
   assert.match(found[1], /^OK crontab line 2 .*could not be followed through npm/);
   assert.match(found[2], /^OK crontab line 3 .*could not be followed through python3/);
   assertHas(
-    await adoptDirect(box),
+    await adoptHere(box),
     "Nothing to adopt.",
     "line 1: make",
     "line 2: npm",

@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import { ROOT } from "../../scripts/run.ts";
-import { resultsIn, runDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeUsualScheduler } from "../schedule/fakes.ts";
+import { resultsIn } from "../schedule/here.ts";
 import { AGENT, untilState } from "../support/agent.ts";
 import { DAY, failure, HOUR, streamed } from "../support/replies.ts";
 import { assertHas, e2e, until } from "../support/sandbox.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 /** The shell blocks under each heading. */
 const RECIPES = new Map(
@@ -44,7 +45,7 @@ function recipe(heading, behaviour, body) {
     fakeUsualScheduler(box);
     const setUp = await box.shell(`set -e; ${PROJECT}`);
     assert.equal(setUp.code, 0, setUp.stderr);
-    assert.equal((await runDirect(box, ["install", "--yes"])).code, 0);
+    assert.equal((await runHere(box, ["install", "--yes"])).code, 0);
     const [schedule, ...blocks] = RECIPES.get(heading).map((block) => async (expected = 0) => {
       const { code, stdout } = await box.launch(["python3", "-c", TYPE_YES, block]).done;
       assert.equal(code, expected, stdout);
@@ -65,7 +66,7 @@ e2e("going on after a limit waits for it, and continues the desk's conversation"
   const crontab = fakeCrontab(box);
   box.env.PATH = `${box.home}/.local/bin:${box.env.PATH}`;
   box.write(box.configFile, `webhook_url = "${box.env.CLAUDE_GUARD_WEBHOOK_URL}"\n`, 0o600);
-  await runDirect(box, ["install", "--yes", "--scheduler", "cron"]);
+  await runHere(box, ["install", "--yes", "--scheduler", "cron"]);
   const id = crypto.randomUUID();
   box.write(`${box.home}/.claude/projects/${box.work.replace(/\W|_/g, "-")}/${id}.jsonl`, "{}\n");
   await box.run(["--open", "3600", "limit"]);
@@ -130,7 +131,7 @@ recipe("An endless loop", "pushes its work until it is stopped", async (box, run
   await until(async () => (await pushed(box)).startsWith("Fix"));
   await end();
   await running;
-  const [{ state, last_result }] = (await viewDirect(box, "status")).jobs;
+  const [{ state, last_result }] = (await viewHere(box, "status")).jobs;
   assert.deepEqual([state, last_result, box.alerts.slice(before)], ["paused", "stopped", []]);
 });
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { settle } from "../circuit/settled.ts";
+import { recordCall } from "../circuit/here.ts";
 import { statusOf } from "../circuit/stored.ts";
 import {
   DAY,
@@ -21,7 +21,7 @@ const CLOSED = "circuit CLOSED (reason=quota-message)";
 
 async function meet(box, reply) {
   box.claude(reply);
-  await settle(box, reply);
+  await recordCall(box, reply);
 }
 
 async function callAt(box, time, options) {
@@ -155,7 +155,7 @@ e2e("with probes off, a circuit stays open until its end", async (box) => {
 
 e2e("recover closes what answers, says what does not, and ends with health", async (box) => {
   await meet(box, WEEKLY_LIMIT);
-  await settle(box, WEEKLY_LIMIT, { env: { ANTHROPIC_API_KEY: "another-key" } });
+  await recordCall(box, WEEKLY_LIMIT, { env: { ANTHROPIC_API_KEY: "another-key" } });
   const early = await box.run(["recover"]);
   assert.equal(early.code, 1);
   assertHas(early.stdout, "still open until Wed Jan 6 05:01: You've hit", "its credential is set");
@@ -175,7 +175,7 @@ e2e("recover leaves a manual pause alone", async (box) => {
 
 e2e("a circuit that a call with a mistyped model opened still closes", async (box) => {
   box.claude(LOGGED_OUT);
-  await settle(box, LOGGED_OUT, { args: ["--model", "typo"] });
+  await recordCall(box, LOGGED_OUT, { args: ["--model", "typo"] });
   box.claude(`case "$*" in *typo*) echo "There's an issue with the selected model"; exit 1; esac`);
   assert.equal(await callAt(box, NOW + 60), 0);
 });

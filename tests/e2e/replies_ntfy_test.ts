@@ -10,7 +10,7 @@ import { conversations, endLimit, fireLine, meetLimit } from "../support/limit.t
 import { NEEDS_NTFY, startNtfy } from "../support/ntfy.ts";
 import { DAY, HOUR, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat, Sandbox, until } from "../support/sandbox.ts";
-import { jobsHere, runHere } from "./subcommands.ts";
+import { jobsHere, runHere } from "../support/subcommands.ts";
 
 function withNtfy(name, body, options) {
   e2e(name, async (box) => {

@@ -5,8 +5,8 @@ import { tick } from "../../lib/tick/watchdog.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE, repeat, until } from "../support/sandbox.ts";
+import { runHere } from "../support/subcommands.ts";
 import { ME, startTelegram } from "../support/telegram.ts";
-import { runHere } from "./subcommands.ts";
 
 const answersIn = (box) => box.read("ASK.md").match(/(?<=^ +Answer: ).*/gm) ?? [];
 const headlines = (bot) => bot.sent.map(({ text }) => text.split("\n")[0]);

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { tryLock } from "../../lib/base/lock.ts";
-import { jobSummaries } from "../run/in_lib.ts";
 import { OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { gitConfig } from "../support/repository.ts";
 import { assertHas, e2e, isAlive, PAUSE, until, untilCommandRuns } from "../support/sandbox.ts";
 import { untilRunsEnd } from "../support/stored_runs.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const REPO = ["--repo", "."];
 
@@ -25,7 +25,7 @@ async function isHeld(box) {
 
 /** Whether the hold is on record already, with no further firing. */
 async function hasHold(box) {
-  return (await jobSummaries(box))[0].state === "held";
+  return (await jobsHere(box))[0].state === "held";
 }
 
 e2e(

@@ -22,7 +22,7 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { runHere, viewHere } from "./subcommands.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const SECRET = `sk-ant-api03-${"a1B2".repeat(12)}`;
 const GIT = "git -c user.name=T -c user.email=t@example.com";

@@ -19,7 +19,7 @@ import {
   streamed,
 } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
-import { runHere, viewHere } from "./subcommands.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 const GIT = "git -c user.name=T -c user.email=t@example.com";
 const PRICED = `claude -p hi ${STREAM_JSON.join(" ")}`;

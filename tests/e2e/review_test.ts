@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { statOf } from "../../lib/base/files.ts";
-import { alreadyScheduled, refusalOf } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
+import { alreadyScheduled } from "../schedule/here.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { viewOf } from "../support/agent.ts";
 import {
@@ -17,6 +17,7 @@ import {
   worktreePath,
 } from "../support/repository.ts";
 import { assertHas, e2e, EXECUTABLE, until } from "../support/sandbox.ts";
+import { refusalOf } from "../support/subcommands.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
 const review = (box, ...args) => box.run(["review", ...args], { cwd: box.home });

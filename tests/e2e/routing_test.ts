@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { helpFor, NAMES } from "../../lib/cli/subcommands.ts";
-import { refusalOf } from "../schedule/direct.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
+import { refusalOf } from "../support/subcommands.ts";
 
 const SEARCHING = { CLAUDE_REAL_BIN: undefined };
 /** With one of these, a search that should fail would find and run the machine's own claude. */

@@ -1,7 +1,7 @@
 // What is continued after a wait or a restart, and what is not.
 
 import assert from "node:assert/strict";
-import { closeCircuit, jobSummaries, liftLimit, openCircuit } from "../run/in_lib.ts";
+import { closeCircuit, liftLimit, openCircuit } from "../circuit/here.ts";
 import { adopt, withCrontab } from "../schedule/adopt/support.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
 import { schedule } from "../schedule/scheduling.ts";
@@ -17,12 +17,13 @@ import {
 import { OK } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, until } from "../support/sandbox.ts";
 import { untilRunsEnd } from "../support/stored_runs.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const JOB = ["--job", "j", "--catch-up"];
 const CALL = ["claude", "-p", "hi"];
 const READS = `cat >> inputs; ${AGENT}`;
 
-const lastResult = async (box) => (await jobSummaries(box))[0].last_result;
+const lastResult = async (box) => (await jobsHere(box))[0].last_result;
 
 /** The result of the run that is parked or under way, once it has one. */
 async function finalResult(box) {

@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
-import { alreadyScheduled, runDirect, scheduleDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { alreadyScheduled, scheduleHere } from "../schedule/here.ts";
 import { agents, fire, schedule, units } from "../schedule/scheduling.ts";
 import { AWKWARD, recorder } from "../schedule/tools.ts";
 import { e2e } from "../support/sandbox.ts";
+import { runHere, viewHere } from "../support/subcommands.ts";
 
 e2e("other people's crontab lines stay byte for byte", async (box) => {
   const crontab = fakeCrontab(box);
@@ -18,12 +19,12 @@ e2e("other people's crontab lines stay byte for byte", async (box) => {
   box.write(crontab.file, theirs);
   await schedule(box, "cron");
   await alreadyScheduled(box, "cron", { label: "job2" });
-  await scheduleDirect(box, "cron", { flags: ["--every", "5m"] });
+  await scheduleHere(box, "cron", { flags: ["--every", "5m"] });
   assert.deepEqual(crontab.text().split("\n").slice(5, -1).map((line) => line.slice(0, 3)), [
     "*/5",
     "0 *",
   ]);
-  for (const label of ["job", "job2"]) await runDirect(box, ["unschedule", label, "--yes"]);
+  for (const label of ["job", "job2"]) await runHere(box, ["unschedule", label, "--yes"]);
   assert.deepEqual(Deno.readFileSync(crontab.file), theirs);
 });
 
@@ -85,7 +86,7 @@ e2e("scheduling a label again replaces its entry, in any scheduler", async (box)
     ]], ["launchd", [2, 0, 0]]]
   ) {
     for (const every of ["1h", "2h"]) {
-      const by = every === "1h" ? schedule : scheduleDirect;
+      const by = every === "1h" ? schedule : scheduleHere;
       const done = await by(box, scheduler, { label: "../x", flags: ["--every", every] });
       assert.deepEqual([done.code, done.stderr, counts()], [0, "", expected]);
     }
@@ -99,7 +100,7 @@ e2e("an agent is loaded once the old one has gone, and left alone if unchanged",
   const launchctl = fakeLaunchctl(box);
   await alreadyScheduled(box, "launchd");
   const before = launchctl.calls.length;
-  await scheduleDirect(box, "launchd");
+  await scheduleHere(box, "launchd");
   assert.deepEqual(launchctl.calls.slice(before), ["list"]);
 
   launchctl.set("bootstrap", "rm $S.bootstrap; echo 'Bootstrap failed: 5' >&2; exit 5");
@@ -116,7 +117,7 @@ e2e("a failed load leaves nothing behind, and keeps the entry that was there", a
   assert.deepEqual([
     namesIn(units(box)),
     systemctl.active(),
-    (await viewDirect(box, "status")).jobs,
+    (await viewHere(box, "status")).jobs,
   ], [
     [],
     [],
@@ -141,7 +142,7 @@ e2e("a file of the user's with our name is neither replaced nor removed", async 
   const file = box.write(`${agents(box)}/claude-quota-guard.job.plist`, "mine");
   assert.match((await schedule(box, "launchd")).stderr, /is not ours/);
   await box.job("job", "true");
-  await runDirect(box, ["unschedule", "job", "--yes"]);
+  await runHere(box, ["unschedule", "job", "--yes"]);
   assert.equal(box.read(file), "mine");
 });
 
@@ -152,10 +153,10 @@ e2e(
     const misspelt = await box.run(["unschedule", "retried", "--yes"]);
     assert.equal(misspelt.code, 2);
     assert.match(misspelt.stderr, /Did you mean "retired"/);
-    await runDirect(box, ["unschedule", "retired", "--dry-run"]);
-    assert.equal((await viewDirect(box, "status")).jobs.length, 1);
+    await runHere(box, ["unschedule", "retired", "--dry-run"]);
+    assert.equal((await viewHere(box, "status")).jobs.length, 1);
     assert.equal((await box.run(["unschedule", "retired", "--yes"])).code, 0);
-    assert.deepEqual((await viewDirect(box, "status")).jobs, []);
+    assert.deepEqual((await viewHere(box, "status")).jobs, []);
     assert.equal(namesIn(`${box.dataDir}/logs/retired`).length, 1);
   },
 );

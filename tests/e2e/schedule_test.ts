@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { namesIn } from "../../lib/base/files.ts";
 import { helpFor } from "../../lib/cli/subcommands.ts";
-import { refusalOf, runDirect, scheduleDirect, viewDirect } from "../schedule/direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "../schedule/fakes.ts";
+import { scheduleHere } from "../schedule/here.ts";
 import { agents, fire, modeOf, schedule, units } from "../schedule/scheduling.ts";
 import {
   AWKWARD,
@@ -14,6 +14,7 @@ import {
 } from "../schedule/tools.ts";
 import { NOW } from "../support/replies.ts";
 import { e2e, EXECUTABLE } from "../support/sandbox.ts";
+import { refusalOf, runHere, viewHere } from "../support/subcommands.ts";
 
 e2e("a LaunchAgent has absolute paths, a PATH, a private log and the cadence", async (box) => {
   const [launchctl, { program, recorded }] = [fakeLaunchctl(box), recorder(box)];
@@ -70,18 +71,18 @@ e2e("a timer and its service pass systemd's checks, and the timer is started", a
 
 e2e("a scheduled job is known at once, so that never firing makes it overdue", async (box) => {
   fakeCrontab(box);
-  await scheduleDirect(box, "cron", { flags: ["--every", "1h", "--expect-every", "2h"] });
-  assert.equal((await viewDirect(box, "status")).jobs[0].state, "idle");
+  await scheduleHere(box, "cron", { flags: ["--every", "1h", "--expect-every", "2h"] });
+  assert.equal((await viewHere(box, "status")).jobs[0].state, "idle");
   box.now += 3 * 3600;
-  assert.equal((await viewDirect(box, "status")).jobs[0].state, "overdue");
+  assert.equal((await viewHere(box, "status")).jobs[0].state, "overdue");
 });
 
 e2e("claude, by name or by a link to the real one, is scheduled through the guard", async (box) => {
   const crontab = fakeCrontab(box);
   Deno.symlinkSync(box.realClaude, box.path("ai"));
   await schedule(box, "cron", { label: "named", command: ["claude", "-p", "one"] });
-  await runDirect(box, ["install", "--yes", "--scheduler", "none"]);
-  await scheduleDirect(box, "cron", { label: "linked", command: ["./ai", "-p", "two"] });
+  await runHere(box, ["install", "--yes", "--scheduler", "none"]);
+  await scheduleHere(box, "cron", { label: "linked", command: ["./ai", "-p", "two"] });
   const [named, linked] = crontab.text().split("\n");
   assert.ok(named.includes(`-- ${EXECUTABLE} claude -p one`), named);
   assert.ok(linked.includes(` ${box.home}/.local/bin/claude-quota-guard --job linked`), linked);
@@ -161,7 +162,7 @@ e2e("what cannot be scheduled is refused with the reason", async (box) => {
 
 e2e("systemd is preferred where it answers, then cron", async (box) => {
   const words = (label) => ["schedule", label, "--every", "1h", "--yes", "--", "true"];
-  const run = (label) => runDirect(box, words(label));
+  const run = (label) => runHere(box, words(label));
   assert.match((await box.run(words("a"))).stderr, /Found no scheduler/);
   fakeCrontab(box);
   assert.match((await run("a")).stdout, /by cron/);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { circuitStore } from "../../lib/circuit/file.ts";
 import { blocking } from "../../lib/circuit/state.ts";
-import { asCaller, settle } from "../circuit/settled.ts";
+import { asCaller, recordCall } from "../circuit/here.ts";
 import { statusOf, storeOutage } from "../circuit/stored.ts";
 import { OK, OPUS_LIMIT, streamed, WEEKLY_LIMIT, WEEKLY_RESET } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
@@ -10,7 +10,7 @@ const OPUS = ["--model", "opus"];
 
 async function limitOpus(box, args = OPUS) {
   box.claude(OK, OPUS_LIMIT);
-  await settle(box, OPUS_LIMIT, { args });
+  await recordCall(box, OPUS_LIMIT, { args });
 }
 
 /** Whether a circuit stops a call with these `args` and this `env`. */
@@ -83,7 +83,7 @@ e2e("each credential has its own circuit, and no secret is stored or told", asyn
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "a" },
     { CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "b" },
   ];
-  await settle(box, OK);
+  await recordCall(box, OK);
   box.claude(WEEKLY_LIMIT);
   for (const env of called) {
     assert.equal((await box.call([], { env })).code, 1);
@@ -91,7 +91,7 @@ e2e("each credential has its own circuit, and no secret is stored or told", asyn
   }
   for (const env of others) {
     assert.equal(await isStopped(box, { env }), false);
-    await settle(box, WEEKLY_LIMIT, { env });
+    await recordCall(box, WEEKLY_LIMIT, { env });
     assert.equal(await isStopped(box, { env }), true);
   }
   box.claude(OK);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, NOW, OK, STREAM_JSON, streamed } from "../support/replies.ts";
 import { assertHas, e2e, repeat, until } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const SPARE = ["--spare"];
 const CALL = `claude -p hi ${STREAM_JSON.join(" ")}`;

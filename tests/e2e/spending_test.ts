@@ -3,7 +3,7 @@ import { storeGoodRuns } from "../db/stored.ts";
 import { AGENT } from "../support/agent.ts";
 import { OK, STREAM_JSON, WEEKLY_LIMIT, withUsage } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";
-import { jobsHere } from "./subcommands.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const TASKS = ["--tasks", "TODO.md"];
 

@@ -10,7 +10,7 @@ import {
   withUsage,
 } from "../support/replies.ts";
 import { assertHas, e2e, EXECUTABLE } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 const PRICED = `claude -p "a private prompt" ${STREAM_JSON.join(" ")}`;
 

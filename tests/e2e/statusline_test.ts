@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { DAY, HOUR, NOW, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
-import { runHere } from "./subcommands.ts";
+import { runHere } from "../support/subcommands.ts";
 
 /** Three days into the week. */
 function json(fiveHour, weekly) {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { closeCircuit } from "../run/in_lib.ts";
+import { closeCircuit } from "../circuit/here.ts";
 import { repeatLastRun } from "../support/in_process.ts";
 import { OK, OVERLOADED, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, repeat } from "../support/sandbox.ts";

@@ -3,7 +3,7 @@ import { tick as watch } from "../../lib/tick/watchdog.ts";
 import { inProcess } from "../support/in_process.ts";
 import { DAY, HOUR, LOGGED_OUT, NOW, OK, SESSION_LIMIT, WEEKLY_LIMIT } from "../support/replies.ts";
 import { assertHas, e2e, PAUSE, repeat, untilCommandRuns } from "../support/sandbox.ts";
-import { jobsHere, runHere } from "./subcommands.ts";
+import { jobsHere, runHere } from "../support/subcommands.ts";
 
 const tick = (box) => box.run(["tick"]);
 

@@ -1,11 +1,12 @@
 // What is owed, and what the closing alert says, after each way in which a pause can end.
 
 import assert from "node:assert/strict";
-import { closeCircuit, jobSummaries, liftLimit } from "../run/in_lib.ts";
+import { closeCircuit, liftLimit } from "../circuit/here.ts";
 import { AGENT, waitingCount } from "../support/agent.ts";
 import { endLimit, jobTitles } from "../support/limit.ts";
 import { OK, OPUS_LIMIT, SESSION_LIMIT, streamed } from "../support/replies.ts";
 import { assertHas, e2e, isAlive, PAUSE, until } from "../support/sandbox.ts";
+import { jobsHere } from "../support/subcommands.ts";
 
 const CALL = ["claude", "-p", "hi"];
 
@@ -88,7 +89,7 @@ e2e("a script that is killed while its call goes on after a limit has failed", a
   const call = "claude -p hi --model opus >/dev/null 2>&1 &";
   await box.job("j", `${call} until [ -f started ]; do sleep 0.05; done; kill $$`);
   box.write("go", "");
-  assert.equal((await jobSummaries(box))[0].last_result, "failed");
+  assert.equal((await jobsHere(box))[0].last_result, "failed");
   assertHas(box.alerts.at(-1), "j failed: claude was killed");
 });
 
@@ -135,7 +136,7 @@ e2e("a run that gives up says so, and is not continued", async (box) => {
   box.write("limit", "");
   const { code, stdout } = await box.run(line);
   assert.deepEqual([code, stdout], [1, SESSION_LIMIT.stdout]);
-  assert.equal((await jobSummaries(box))[0].last_result, "deferred");
+  assert.equal((await jobsHere(box))[0].last_result, "deferred");
   assertHas(box.alerts[1], "job j GAVE UP", `--resume ${steps(box)[0]}`);
   await liftLimit(box);
   await box.run(line);

@@ -1,7 +1,6 @@
 // Jobs with --worktree, from their firing to the landing of their work.
 
 import assert from "node:assert/strict";
-import { jobSummaries, needsIn } from "../run/in_lib.ts";
 import { AGENT, viewOf } from "../support/agent.ts";
 import { jobTitles } from "../support/limit.ts";
 import { DAY } from "../support/replies.ts";
@@ -17,6 +16,7 @@ import {
   worktreePath,
 } from "../support/repository.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { jobsHere, needsHere } from "../support/subcommands.ts";
 
 const fire = (box, code, flags = [], options) =>
   box.job("deps", code, ["--worktree", ...flags], options);
@@ -126,7 +126,7 @@ e2e("a call in the person's checkout is refused, and ends the run there", async 
   assert.deepEqual([code, box.calls, box.read("went-on")], [1, [], undefined]);
   assert.deepEqual(box.titles, ["job deps FAILED"]);
   assertHas(box.alerts[0], "called claude in your checkout");
-  assert.equal((await jobSummaries(box))[0].last_result, "failed");
+  assert.equal((await jobsHere(box))[0].last_result, "failed");
 });
 
 e2e("a run that a limit cuts, and that may not wait, has its work set aside", async (box) => {
@@ -136,7 +136,7 @@ e2e("a run that a limit cuts, and that may not wait, has its work set aside", as
   const [kept] = await keptBranches(box);
   assert.deepEqual(jobTitles(box), ["job deps: its work was SET ASIDE"]);
   assertHas(box.alerts.at(-1), kept);
-  const [{ command }] = await needsIn(box);
+  const [{ command }] = await needsHere(box);
   assert.equal(command, "claude-quota-guard run deps");
 });
 

@@ -1,9 +1,8 @@
 // What a person is told of a job's worktree stays true between its runs, and after a cut.
 
 import assert from "node:assert/strict";
-import { needsIn } from "../run/in_lib.ts";
-import { alreadyScheduled } from "../schedule/direct.ts";
 import { fakeCrontab } from "../schedule/fakes.ts";
+import { alreadyScheduled } from "../schedule/here.ts";
 import { schedule } from "../schedule/scheduling.ts";
 import { AGENT, untilState } from "../support/agent.ts";
 import { killRun } from "../support/in_process.ts";
@@ -18,9 +17,10 @@ import {
   sh,
 } from "../support/repository.ts";
 import { assertHas, e2e } from "../support/sandbox.ts";
+import { needsHere } from "../support/subcommands.ts";
 
 const fire = (box, code, flags = []) => box.job("deps", code, ["--worktree", ...flags]);
-const needs = async (box) => (await needsIn(box)).map(({ kind }) => kind);
+const needs = async (box) => (await needsHere(box)).map(({ kind }) => kind);
 
 async function limitedRepository(box) {
   await makeRepository(box);

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { entryStates } from "../../lib/schedule/placement.ts";
 import { inProcess } from "../support/in_process.ts";
 import { e2e } from "../support/sandbox.ts";
-import { alreadyScheduled } from "./direct.ts";
 import { fakeCrontab, fakeLaunchctl, fakeSystemctl } from "./fakes.ts";
+import { alreadyScheduled } from "./here.ts";
 import { callInside } from "./inside.ts";
 
 const states = (box) => inProcess(box, entryStates);

@@ -13,16 +13,18 @@ function replaceEnvironment(env) {
   }
 }
 
-/** Gives what `action(settings)` does, with the sandbox's environment and clock. One at a time. */
-export async function inProcess(box, action) {
-  const own = Deno.env.toObject();
-  replaceEnvironment({ ...box.env, CLAUDE_GUARD_NOW: box.now?.toString() });
+/** Gives what `action(settings)` does, in the sandbox's folder, environment and time. One at a time. */
+export async function inProcess(box, action, { cwd = box.work, env } = {}) {
+  const own = { cwd: Deno.cwd(), env: Deno.env.toObject() };
+  Deno.chdir(cwd);
+  replaceEnvironment({ ...box.env, CLAUDE_GUARD_NOW: box.now?.toString(), ...env });
   try {
     const settings = loadSettings();
     using _database = { [Symbol.dispose]: () => closeDatabase(settings) };
     return await action(settings);
   } finally {
-    replaceEnvironment(own);
+    replaceEnvironment(own.env);
+    Deno.chdir(own.cwd);
   }
 }
 
