@@ -283,7 +283,7 @@ export async function until(condition, what = String(condition)) {
     if (await condition()) return;
     if (Date.now() > giveUp) throw new Error(`Gave up waiting for ${what}`);
     // A condition that starts the guard would otherwise take a whole core from what it waits for.
-    const pause = Math.min(20 + 3 * (Date.now() - asked), 1000);
+    const pause = Math.min(40 + 3 * (Date.now() - asked), 1000);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
