@@ -86,12 +86,13 @@ function mustLetAnotherPay(settings: Settings, { run, call, isCut }: Payer): boo
   return isAnotherPaying || (!isCut && isCutCallInLine(settings, run));
 }
 
+/** A query for the ids of a job's runs that called claude. Its one value is the job's label. */
+const CALLING_RUNS = `SELECT id FROM runs WHERE job = ? AND (state = 'skipped') = 0
+  AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)`;
+
 /** A connector that was used in this run, or in the last good one of those that called claude. */
 function connectorOfRuns(settings: Settings, { job, run = "" }: Payer): string | undefined {
-  const lastGoodRun = `SELECT id FROM runs
-    WHERE job = ? AND (state = 'skipped') = 0 AND state = 'ok'
-      AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
-    ORDER BY rowid DESC LIMIT 1`;
+  const lastGoodRun = `${CALLING_RUNS} AND state = 'ok' ORDER BY rowid DESC LIMIT 1`;
   const clause = `run IN (?, (${lastGoodRun})) AND more ->> 'connector' IS NOT NULL LIMIT 1`;
   return CALLS.where(reading(settings), clause, run, job)[0]?.connector;
 }
@@ -101,9 +102,7 @@ function connectorOfRuns(settings: Settings, { job, run = "" }: Payer): string |
  * call can neither pay nor wait, so a run that began in the limit would be lost.
  */
 function wentAroundShim(settings: Settings, job: string, { account }: Circuit): boolean {
-  const lastRun = `SELECT id FROM runs
-    WHERE job = ? AND (state = 'skipped') = 0 AND EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id)
-    ORDER BY rowid DESC LIMIT 1`;
+  const lastRun = `${CALLING_RUNS} ORDER BY rowid DESC LIMIT 1`;
   // A claude that an agent has started has no `began_ms`, and is that agent's to make up for.
   const clause = `run = (${lastRun}) AND account = ?
     AND more ->> 'call' IS NULL AND more ->> 'began_ms' IS NOT NULL LIMIT 1`;
