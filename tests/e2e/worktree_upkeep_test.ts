@@ -27,6 +27,15 @@ async function limitedRepository(box) {
   box.claude(AGENT.replace("[ -f limit ]", "true"), OK);
 }
 
+/** Starts a call in a worktree, which a limit cuts short. */
+async function startWaitingRun(box) {
+  await limitedRepository(box);
+  const call = ["claude", "-p", "Work"];
+  const job = box.start(["--job", "deps", "--worktree", "--catch-up", "--", ...call]);
+  await untilState(box, "waiting");
+  return job;
+}
+
 e2e("the watchdog sees a merged pull request, and removes old kept work", async (box) => {
   await makeRepository(box);
   await fire(box, "echo bad > a; exit 1");
@@ -134,18 +143,7 @@ e2e("what --then commits waits for review, and is set aside if it fails", async 
 });
 
 e2e("review finds the work of a parked run whose job has lost its --worktree", async (box) => {
-  await limitedRepository(box);
-  const job = box.start([
-    "--job",
-    "deps",
-    "--worktree",
-    "--catch-up",
-    "--",
-    "claude",
-    "-p",
-    "Work",
-  ]);
-  await untilState(box, "waiting");
+  const job = await startWaitingRun(box);
   await killRun(box, "deps");
   await job.done;
   await box.run(["--reset"]);
@@ -227,18 +225,7 @@ e2e(
 );
 
 e2e("the alert of a run whose job was removed says where its work is", async (box) => {
-  await limitedRepository(box);
-  const job = box.start([
-    "--job",
-    "deps",
-    "--worktree",
-    "--catch-up",
-    "--",
-    "claude",
-    "-p",
-    "Work",
-  ]);
-  await untilState(box, "waiting");
+  const job = await startWaitingRun(box);
   await box.run(["unschedule", "deps", "--yes"]);
   await killRun(box, "deps");
   await job.done;
